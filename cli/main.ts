@@ -1,0 +1,36 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { FleetError } from "../provider/common/errors";
+
+/** Each is a file here that exports `define`, and loads what is slow to load only when it runs. */
+const COMMANDS = ["sandbox", "queues", "allocate", "repair", "status", "convert", "crds"];
+
+const WRONG_USE = 2;
+
+async function main(): Promise<void> {
+  const program = new Command("compute-fleet")
+    .description("Tools for clusters that are managed with pulumi-compute-fleet.")
+    .enablePositionalOptions()
+    .showHelpAfterError("Add --help for the options and examples.")
+    .exitOverride();
+  for (const name of COMMANDS) {
+    const { define } = (await import(`./${name}`)) as { define?: (command: Command) => void };
+    define?.(program.command(name));
+  }
+  await program.parseAsync();
+}
+
+// A reader such as `head` may close the pipe early, which is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+  process.exit();
+});
+
+main().catch((error: unknown) => {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : WRONG_USE;
+    return;
+  }
+  console.error(error instanceof FleetError ? `error: ${error.message}` : error);
+  process.exitCode = 1;
+});
