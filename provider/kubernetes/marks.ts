@@ -1,0 +1,14 @@
+import type { Metadata } from "./objects";
+
+// These names are stored in users' clusters, so they never change.
+export const FIELD_MANAGER = "pulumi-compute-fleet";
+/** Opens the key of every annotation and label of ours. */
+export const MARK_PREFIX = "compute-fleet/";
+/** The URN of the resource that an object belongs to. */
+export const OWNER_MARK = `${MARK_PREFIX}owner`;
+/** Who does the work for an object: `direct` or `controller`. */
+export const MODE_MARK = `${MARK_PREFIX}mode`;
+
+export function ownerOf(object: { metadata: Metadata }): string | undefined {
+  return object.metadata.annotations?.[OWNER_MARK];
+}

@@ -1,0 +1,98 @@
+/** Where the API serves one kind. */
+export interface Kind {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  namespaced: boolean;
+}
+
+export interface ObjectRef {
+  name: string;
+  namespace?: string;
+}
+
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+  blockOwnerDeletion?: boolean;
+}
+
+export interface Metadata extends ObjectRef {
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  ownerReferences?: OwnerReference[];
+  finalizers?: string[];
+}
+
+export interface LiveMetadata extends Metadata {
+  uid: string;
+  resourceVersion: string;
+  creationTimestamp: string;
+  generation?: number;
+  deletionTimestamp?: string;
+  managedFields?: { manager: string; subresource?: string; time?: string }[];
+}
+
+/** An object as the API server returns it. */
+export interface LiveObject<Spec = unknown, Status = unknown> {
+  apiVersion: string;
+  kind: string;
+  metadata: LiveMetadata;
+  spec?: Spec;
+  status?: Status;
+}
+
+export interface Secret extends LiveObject {
+  type?: string;
+  /** Values in base64. */
+  data?: Record<string, string>;
+}
+
+export interface ConfigMap extends LiveObject {
+  data?: Record<string, string>;
+}
+
+/** An object to write. The client adds `apiVersion` and `kind`. A `resourceVersion` or `uid` is a precondition. */
+export interface Manifest {
+  metadata: Metadata & { resourceVersion?: string; uid?: string };
+  [field: string]: unknown;
+}
+
+const core = (kind: string, namespaced: boolean): Kind => ({
+  apiVersion: "v1",
+  kind,
+  plural: `${kind.toLowerCase()}s`,
+  namespaced,
+});
+
+export const CONFIG_MAP = core("ConfigMap", true);
+export const NAMESPACE = core("Namespace", false);
+export const NODE = core("Node", false);
+export const POD = core("Pod", true);
+export const SECRET = core("Secret", true);
+export const CRD: Kind = {
+  apiVersion: "apiextensions.k8s.io/v1",
+  kind: "CustomResourceDefinition",
+  plural: "customresourcedefinitions",
+  namespaced: false,
+};
+
+/** `name`, or `namespace/name`. */
+export function qualifiedName({ name, namespace }: ObjectRef): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+export function secretText(secret: Secret, key: string): string | undefined {
+  const value = secret.data?.[key];
+  return value === undefined ? undefined : Buffer.from(value, "base64").toString();
+}
+
+export function pathOf(kind: Kind, { namespace, name }: Partial<ObjectRef>, subresource?: string): string {
+  const root = `${kind.apiVersion.includes("/") ? "/apis" : "/api"}/${kind.apiVersion}`;
+  const scope = kind.namespaced && namespace ? ["namespaces", namespace] : [];
+  const segments = [...scope, kind.plural, name, subresource].filter((segment) => segment !== undefined);
+  return `${root}/${segments.map(encodeURIComponent).join("/")}`;
+}

@@ -1,0 +1,3 @@
+import type { AnyDefinition } from "../lifecycle/definition";
+
+export const definitions: AnyDefinition[] = [];
