@@ -1,0 +1,227 @@
+import type { z } from "zod";
+import type { JsonObject } from "../common/json";
+import type { Deadline, NotYet, WaitOptions } from "../common/wait";
+import type { Kube } from "../kubernetes/connect";
+import type { Kind, LiveObject, Manifest, ObjectRef } from "../kubernetes/objects";
+import type { CommonArgs, Mode } from "./arguments";
+import type { OnChange } from "./fields";
+
+/** The types of one resource. `memory` is what its hooks keep in the state, as plain JSON. */
+export interface Shape {
+  args: CommonArgs;
+  status: object;
+  memory: object;
+}
+
+/** What the state holds of a deployed resource. */
+export interface Deployed<R extends Shape> {
+  /** The arguments last applied. Edits made in the cluster never show here. */
+  args: R["args"];
+  mode: Mode;
+  status?: R["status"];
+  memory: Partial<R["memory"]>;
+  /** The last create or update failed half-way, so the world may be behind `args`. */
+  unfinished: boolean;
+}
+
+export interface Finding {
+  severity: "refusal" | "warning" | "note";
+  /** Names the field, the value and the way out. The resource's name is put in front of it. */
+  message: string;
+}
+
+export const refusal = (message: string): Finding => ({ severity: "refusal", message });
+export const warning = (message: string): Finding => ({ severity: "warning", message });
+/** Tells what a change will do, where the diff alone cannot. */
+export const note = (message: string): Finding => ({ severity: "note", message });
+
+/**
+ * The program's other resources in the same cluster that the engine has checked so far, which includes all that this
+ * one depends on. Their arguments are guarded like a rule's own.
+ */
+export interface Program {
+  all<Args extends CommonArgs>(className: string): Args[];
+  find<Args extends CommonArgs>(className: string, ref: ObjectRef): Args | undefined;
+}
+
+export interface Plan<R extends Shape> {
+  /** The resource's URN. */
+  owner: string;
+  /** Absent for a new resource. A replacement is planned twice: with it, and then as a new resource. */
+  previous?: Deployed<R>;
+  program: Program;
+}
+
+export interface LivePlan<R extends Shape> extends Plan<R> {
+  kube: Kube;
+  mode: Mode;
+  /** The resource's own object, if it exists and is ours or about to be adopted. */
+  object?: Live<R>;
+  /** Shares one read, such as a list, among all resources of a run that ask for the same key. */
+  once<T>(key: string, read: () => Promise<T>): Promise<T>;
+}
+
+/**
+ * Rules are written as if every value were known and valid. Reading one that is not ends that rule quietly, and keeps
+ * what it has yielded; `known()` reads one without ending it. So keep rules small, one concern each.
+ */
+export type Rule<R extends Shape, Extra = void> = (args: R["args"], extra: Extra) => Iterable<Finding>;
+export type LiveRule<R extends Shape> = (args: R["args"], plan: LivePlan<R>) => AsyncIterable<Finding>;
+
+export interface Change {
+  /** As `formatPath` writes it, such as `spec.zone`. */
+  path: string;
+  effect: OnChange;
+  before?: unknown;
+  after?: unknown;
+  /** The new value is not known yet. */
+  unknown?: boolean;
+  secret?: boolean;
+}
+
+export type Live<R extends Shape> = LiveObject<R["args"]["spec"], R["status"]>;
+
+export interface Log {
+  /** A passing line on the resource's row. */
+  progress(message: string): void;
+  info(message: string): void;
+  warn(message: string): void;
+}
+
+/** What a hook works with. */
+export interface Context<R extends Shape> {
+  readonly owner: string;
+  /** In a delete or a refresh, the arguments last applied. */
+  readonly args: R["args"];
+  /** Set in an update. Prefer `memory` and the cluster: after a failure or a kill it is not the whole truth. */
+  readonly previous?: Deployed<R>;
+  readonly mode: Mode;
+  /** Saved in the state, also when a create or update fails. Not encrypted. */
+  readonly memory: Partial<R["memory"]>;
+  /** Like `memory`, but encrypted and kept out of messages. */
+  readonly secrets: Record<string, string>;
+  /** The object goes to a file, and there is no `kube`. */
+  readonly rendering: boolean;
+  readonly kube: Kube;
+  /** The resource's own object as last seen. Absent before it is made, and when someone has deleted it. */
+  readonly object?: Live<R>;
+  /** The existing object had another owner or none, and `adopt` lets this resource take it. */
+  readonly adopting: boolean;
+  /** This delete is the first half of a replacement. */
+  readonly replacing: boolean;
+  /** The `status` output. It follows the object's unless a hook sets it. */
+  status?: R["status"];
+  readonly deadline: Deadline;
+  readonly log: Log;
+  /** `waitFor`, with this operation's deadline and progress line. */
+  waitFor<T>(goal: string, probe: () => Promise<T | NotYet>, options?: Partial<WaitOptions>): Promise<T>;
+  /** Reads the object again. */
+  reload(): Promise<Live<R> | undefined>;
+  /** Applies the manifest again, after `memory` has changed what is in it. */
+  apply(): Promise<void>;
+  /** Sets the whole status, of the object (if there is one) and of the output. Writes nothing if it is so already. */
+  writeStatus(status: R["status"]): Promise<void>;
+  /** Keeps a value out of every message of this run. */
+  conceal(secret: string): void;
+  /** One value for the whole run, by key: a connection pool, a batch, a lock. */
+  shared<T>(key: string, make: () => T): T;
+}
+
+export interface Observation {
+  /** Drops the resource from the state. The default is true exactly when its object is gone. */
+  gone?: boolean;
+  /** Why the next `up` has work to do, beyond edits to the object, which are noticed anyway. */
+  drift?: string;
+}
+
+/**
+ * The work itself. Each hook looks at what is there and does what is missing, so that it can be run again after a
+ * failure or a kill at any point. Throw a `FleetError` to fail.
+ */
+export interface Hooks<R extends Shape> {
+  /** Direct mode, before the object is applied. */
+  prepare?(context: Context<R>): Promise<void>;
+  /** Direct mode, after the object is applied: does the work and writes the status. */
+  provision?(context: Context<R>): Promise<void>;
+  /** Controller mode on a cluster, after the object is applied, unless `wait` is false. It only reads. */
+  awaitController?(context: Context<R>): Promise<void>;
+  /** Refresh, in both modes. It only reads, and may set `status` and `memory`. */
+  observe?(context: Context<R>): Promise<Observation | undefined>;
+  /** Both modes, before a delete touches anything: throws to refuse it. */
+  guardDelete?(context: Context<R>): Promise<void>;
+  /** Direct mode, before the object is deleted. */
+  teardown?(context: Context<R>): Promise<void>;
+  /** Direct mode, once the object is gone. */
+  release?(context: Context<R>): Promise<void>;
+}
+
+export interface PrinterColumn {
+  name: string;
+  type: "string" | "integer" | "number" | "boolean" | "date";
+  jsonPath: string;
+  /** 1 shows it under `-o wide` only. */
+  priority?: number;
+}
+
+/** What this package's CRD for a kind is generated from. */
+export interface CrdSource {
+  kind: Kind;
+  description: string;
+  shortNames?: string[];
+  /** The top-level fields beside `metadata`. One named `status` becomes a subresource. */
+  fields: Record<string, z.ZodType>;
+  /** `Age` is added. */
+  columns: PrinterColumn[];
+}
+
+/** Everything that the lifecycle knows about one resource class. */
+export interface Definition<R extends Shape> {
+  className: string;
+  /** The kind of the object that it emits. */
+  kind: Kind;
+  /** Installed by `installCrds`. Whose it is decides the default mode. */
+  crd: CrdSource;
+  /** A strict object of `metadata`, `spec`, `commonFields` and the rest. Parsing its own result must change nothing. */
+  schema: z.ZodType<R["args"]>;
+  statusSchema: z.ZodType<R["status"]>;
+  /** The bound of an operation that has no `customTimeouts`. The default is ten minutes. */
+  timeoutMs?: number;
+
+  /** Pure, and run at every check. */
+  rules?: Rule<R>[];
+  /** Pure, and run for new or changed inputs: rules about a change, and between the resources of a program. */
+  planRules?: Rule<R, Plan<R>>[];
+  /** Run for new or changed inputs. They only read, and need no Secret and no SSH. */
+  liveRules?: LiveRule<R>[];
+  /** Corrects the changes that the schema finds, where more than one field or the state decides. `args` is guarded. */
+  reviseChanges?(changes: Change[], args: R["args"], previous: Deployed<R>): Change[];
+  /** Why a replacement, for any cause, would destroy data. A clause that follows "but", then the way out. */
+  irreplaceable?(previous: Deployed<R>): string | undefined;
+
+  /** The object to emit, if not simply `metadata` and `spec`. The marks are added to it. Pure. */
+  manifest?(args: R["args"], state: { mode: Mode; memory: Partial<R["memory"]> }): Manifest;
+  /** For a resource whose `spec` and `status` are not its object's: only `metadata` is then watched for drift. */
+  hasOwnSpec?: boolean;
+  /** The object is someone else's. It must exist, it is marked without `adopt`, and a delete only removes our fields. */
+  borrowsObject?(args: R["args"]): boolean;
+  /** The default mode on a cluster, for a kind that has no operator. */
+  defaultMode?: Mode;
+  /** Direct mode needs no cluster, so it may be asked for while rendering. */
+  directWithoutCluster?: boolean;
+  /** Direct mode, when asked for by name, goes on although an operator writes the status too. */
+  toleratesOperator?: boolean;
+
+  /** Loaded on first use. */
+  hooks(): Promise<Hooks<R>>;
+}
+
+/** A resource of which the lifecycle knows only what all have in common. */
+export interface AnyShape extends Shape {
+  args: CommonArgs & JsonObject;
+  memory: JsonObject;
+}
+export type AnyDefinition = Definition<AnyShape>;
+
+export function defineResource<R extends Shape>(definition: Definition<R>): AnyDefinition {
+  return definition as unknown as AnyDefinition;
+}
