@@ -1,1 +1,64 @@
-export {};
+import { Command, InvalidArgumentError } from "commander";
+import { ChildProcess } from "node:child_process";
+import { once } from "node:events";
+import { codeOf, messageOf } from "../provider/common/errors";
+import type { SandboxOptions } from "../sandbox";
+
+const EXAMPLES = `
+Examples:
+  compute-fleet sandbox                                a shell with pulumi and kubectl
+  compute-fleet sandbox -- kubectl get namespaces
+  compute-fleet sandbox --hosts 2 -- sh -c 'pulumi stack init dev && pulumi up --yes'`;
+
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+/** How long a command may take to end after a signal, before it is killed with the rest. */
+const GRACE_MS = 30_000;
+const NOT_EXECUTABLE = 126;
+const NOT_FOUND = 127;
+
+function count(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("Give a whole number, 0 or more.");
+  return Number(text);
+}
+
+const say = (line: string): void => console.error(`sandbox: ${line}`);
+
+export function define(command: Command): void {
+  command
+    .description("Run a command, or a shell, against a throw-away Pulumi backend, cluster and hosts.")
+    .argument("[command...]", "what to run (default: your shell)")
+    .option("--hosts <count>", "SSH hosts that are ready to join; needs Linux and root", count, 0)
+    .option("--inventories <count>", "simulated Elemental hosts", count, 3)
+    .option("--kubernetes-version <version>", "the cluster's version (default: 1.34.3)")
+    .passThroughOptions()
+    .addHelpText("after", EXAMPLES)
+    .action(async (argv: string[], options: SandboxOptions) => {
+      process.exitCode = await runInSandbox(argv, options);
+    });
+}
+
+async function runInSandbox(argv: string[], options: SandboxOptions): Promise<number> {
+  const { startSandbox } = await import("../sandbox");
+  const { exitCodeOf } = await import("../sandbox/processes");
+  const sandbox = await startSandbox({ ...options, progress: say });
+  const [program = process.env.SHELL || "/bin/sh", ...args] = argv;
+  try {
+    if (argv.length === 0) say("Ready. Leaving this shell removes everything.");
+    const child = sandbox.spawn(program, args, { stdio: "inherit" });
+    for (const signal of SIGNALS) process.on(signal, () => passOn(signal, child));
+    await once(child, "exit");
+    return exitCodeOf(child.exitCode, child.signalCode);
+  } catch (error) {
+    say(`Cannot run ${program}: ${codeOf(error) === "ENOENT" ? "there is no such program" : messageOf(error)}.`);
+    return codeOf(error) === "ENOENT" ? NOT_FOUND : NOT_EXECUTABLE;
+  } finally {
+    await sandbox.stop();
+  }
+}
+
+function passOn(signal: NodeJS.Signals, child: ChildProcess): void {
+  // A terminal sends Ctrl-C to the command itself, and Pulumi takes a second one as an order to stop at once.
+  if (signal === "SIGINT" && process.stdin.isTTY) return;
+  child.kill(signal);
+  setTimeout(() => child.kill("SIGKILL"), GRACE_MS).unref();
+}
