@@ -1,0 +1,24 @@
+/** A Kubernetes version. A vendor's suffix, as in `v1.33.7-2`, has no say in which of two is newer. */
+export interface Version {
+  major: number;
+  minor: number;
+  patch: number;
+}
+
+const VERSION = /^v?(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})(?:[-+~][0-9A-Za-z][-+~.0-9A-Za-z]*)?$/;
+
+export function parseVersion(text: string | undefined): Version | undefined {
+  const match = VERSION.exec(text ?? "");
+  return match ? { major: Number(match[1]), minor: Number(match[2]), patch: Number(match[3]) } : undefined;
+}
+
+/** `1.33.7`, for `v1.33.7-2` too. Text that is no version is returned as it is. */
+export function plainVersion(text: string): string {
+  const version = parseVersion(text);
+  return version ? `${version.major}.${version.minor}.${version.patch}` : text;
+}
+
+/** Negative if `a` is the older. */
+export function compareVersions(a: Version, b: Version): number {
+  return a.major - b.major || a.minor - b.minor || a.patch - b.patch;
+}
