@@ -1,0 +1,128 @@
+import { randomUUID } from "node:crypto";
+import * as errors from "./errors";
+import {
+  type Any,
+  type ApiVersion,
+  type EmulatedNode,
+  type EmulatedQueuedResource,
+  type Operation,
+  type PageRequest,
+  secondsOf,
+} from "./messages";
+import { pack } from "./protos";
+
+export type ZoneCondition = "available" | "stockout" | "quota" | "small-reservation";
+export type ProjectCondition = "available" | "api-disabled" | "forbidden" | "read-only";
+
+/** What a test has made of one project. */
+export class Project {
+  condition: ProjectCondition = "available";
+  readonly zones = new Map<string, ZoneCondition>();
+  operationMs = 20;
+  /** While operations are held, the steps that have come due. */
+  held?: (() => void)[];
+}
+
+/** Small, so that a client that reads one page misses something. */
+const PAGE_SIZE = 3;
+
+export function placeOf(name: string): { project: string; zone: string } {
+  const [, project, zone] = /^projects\/([^/]+)\/locations\/([^/]+)(?:\/|$)/.exec(name) ?? [];
+  if (!project || !zone) throw errors.invalid(`Malformed name: "${name}"`);
+  return { project, zone };
+}
+
+/** Everything that the emulator holds. Any project exists, and so does any well-formed zone. */
+export class Cloud {
+  readonly nodes = new Map<string, EmulatedNode>();
+  readonly queuedResources = new Map<string, EmulatedQueuedResource>();
+  readonly operations = new Map<string, Operation>();
+  private readonly projects = new Map<string, Project>();
+  private serial = 0;
+  stopped = false;
+
+  project(id: string): Project {
+    const project = this.projects.get(id) ?? new Project();
+    this.projects.set(id, project);
+    return project;
+  }
+
+  nextSerial(): number {
+    return ++this.serial;
+  }
+
+  zoneCondition(name: string): ZoneCondition {
+    const { project, zone } = placeOf(name);
+    return this.project(project).zones.get(zone) ?? "available";
+  }
+
+  authorize(name: string, permission: string): void {
+    const { project, zone } = placeOf(name);
+    const { condition } = this.project(project);
+    if (condition === "api-disabled") throw errors.apiDisabled(project);
+    const writes = !/\.(get|list)$/.test(permission);
+    if (condition === "forbidden" || (condition === "read-only" && writes)) throw errors.forbidden(permission, name);
+    if (!/^([a-z]+-[a-z]+\d+-[a-z]+\d*[a-z]?|-)$/.test(zone)) throw errors.unknownZone(zone);
+  }
+
+  requireQuota(name: string): void {
+    const { project, zone } = placeOf(name);
+    if (this.zoneCondition(name) === "quota") throw errors.overQuota(project, zone);
+  }
+
+  /** Runs a step once the project's operation time has passed, and its operations are not held. */
+  later(name: string, step: () => void): void {
+    const project = this.project(placeOf(name).project);
+    setTimeout(() => {
+      if (project.held) project.held.push(step);
+      else if (!this.stopped) step();
+    }, project.operationMs).unref();
+  }
+
+  /** Starts an operation that ends with what `finish` returns or throws. */
+  operate(apiVersion: ApiVersion, verb: string, target: string, finish: () => Any): Operation {
+    const { project, zone } = placeOf(target);
+    const facts = { createTime: secondsOf(Date.now()), target, verb, apiVersion };
+    const operation: Operation = {
+      name: `projects/${project}/locations/${zone}/operations/operation-${randomUUID()}`,
+      done: false,
+      // The service labels it with a type that its client does not know.
+      metadata: pack(
+        `google.cloud.tpu.${apiVersion}.OperationMetadata`,
+        facts,
+        "google.cloud.common.OperationMetadata",
+      ),
+    };
+    this.operations.set(operation.name, operation);
+    this.later(target, () => {
+      try {
+        operation.response = finish();
+      } catch (error) {
+        if (!(error instanceof errors.Refusal)) throw error;
+        operation.error = error.status;
+      }
+      operation.done = true;
+    });
+    return operation;
+  }
+}
+
+export function find<T>(items: Map<string, T>, name: string): T {
+  const item = items.get(name);
+  if (!item) throw errors.notFound(name);
+  return item;
+}
+
+export function page<T extends { name: string }>(
+  items: Map<string, T>,
+  { parent, pageSize, pageToken }: PageRequest,
+): { items: T[]; nextPageToken: string } {
+  const prefix = `${parent}/`.replace(/\/-\/$/, "/");
+  const after = Buffer.from(pageToken, "base64url").toString();
+  const rest = [...items.values()]
+    .filter(({ name }) => name.startsWith(prefix) && name > after)
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
+  const shown = rest.slice(0, Math.min(pageSize || PAGE_SIZE, PAGE_SIZE));
+  const last = rest.length > shown.length ? shown.at(-1)?.name : undefined;
+  return { items: shown, nextPageToken: Buffer.from(last ?? "").toString("base64url") };
+}
