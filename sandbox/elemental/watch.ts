@@ -1,0 +1,36 @@
+import type { IncomingMessage } from "node:http";
+import { get } from "node:https";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Kube } from "../../provider/kubernetes/client";
+import { Credentials } from "../../provider/kubernetes/credentials";
+import { type Kind, type LiveObject, pathOf } from "../../provider/kubernetes/objects";
+
+const RECONNECT_MS = 500;
+
+/** Reports every object that matches, and then each change, until `signal` aborts. After a break it starts over. */
+export async function watch<T extends LiveObject>(
+  kube: Kube,
+  kind: Kind,
+  fieldSelector: string,
+  signal: AbortSignal,
+  changed: (object: T) => void,
+): Promise<void> {
+  const credentials = new Credentials(kube.target);
+  const url = `${kube.target.server}${pathOf(kind, {})}?watch=true&fieldSelector=${encodeURIComponent(fieldSelector)}`;
+  while (!signal.aborted) {
+    try {
+      const access = await credentials.get();
+      const stream = await new Promise<IncomingMessage>((resolve, reject) => {
+        get(url, { ...access, signal }, resolve).on("error", reject);
+      });
+      for await (const line of createInterface({ input: stream })) {
+        const event = JSON.parse(line) as { type?: string; object: T };
+        if (event.type === "ADDED" || event.type === "MODIFIED") changed(event.object);
+      }
+    } catch {
+      // The API server is restarting, or the simulation is stopping.
+    }
+    await sleep(RECONNECT_MS, undefined, { signal }).catch(() => undefined);
+  }
+}
