@@ -1,8 +1,10 @@
 import { Command, InvalidArgumentError } from "commander";
 import { ChildProcess } from "node:child_process";
 import { once } from "node:events";
+import { isatty } from "node:tty";
 import { codeOf, messageOf } from "../provider/common/errors";
 import type { SandboxOptions } from "../sandbox";
+import { exitCodeOf } from "../sandbox/processes";
 
 const EXAMPLES = `
 Examples:
@@ -39,13 +41,19 @@ export function define(command: Command): void {
 
 async function runInSandbox(argv: string[], options: SandboxOptions): Promise<number> {
   const { startSandbox } = await import("../sandbox");
-  const { exitCodeOf } = await import("../sandbox/processes");
-  const sandbox = await startSandbox({ ...options, progress: say });
+  const starting = new AbortController();
+  let child: ChildProcess | undefined;
+  for (const signal of SIGNALS) process.on(signal, () => (child ? passOn(signal, child) : starting.abort(signal)));
+
+  const sandbox = await startSandbox({ ...options, progress: say, signal: starting.signal }).catch((error: unknown) => {
+    if (!starting.signal.aborted) throw error;
+  });
+  if (!sandbox) return exitCodeOf(null, starting.signal.reason as NodeJS.Signals);
+
   const [program = process.env.SHELL || "/bin/sh", ...args] = argv;
   try {
     if (argv.length === 0) say("Ready. Leaving this shell removes everything.");
-    const child = sandbox.spawn(program, args, { stdio: "inherit" });
-    for (const signal of SIGNALS) process.on(signal, () => passOn(signal, child));
+    child = sandbox.spawn(program, args, { stdio: "inherit" });
     await once(child, "exit");
     return exitCodeOf(child.exitCode, child.signalCode);
   } catch (error) {
@@ -58,7 +66,7 @@ async function runInSandbox(argv: string[], options: SandboxOptions): Promise<nu
 
 function passOn(signal: NodeJS.Signals, child: ChildProcess): void {
   // A terminal sends Ctrl-C to the command itself, and Pulumi takes a second one as an order to stop at once.
-  if (signal === "SIGINT" && process.stdin.isTTY) return;
+  if (signal === "SIGINT" && [0, 1, 2].some(isatty)) return;
   child.kill(signal);
   setTimeout(() => child.kill("SIGKILL"), GRACE_MS).unref();
 }

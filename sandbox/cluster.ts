@@ -72,6 +72,11 @@ export class Cluster {
     private readonly profile: Profile,
   ) {}
 
+  /** A copy of the sandbox's kubeconfig for its own servers, so that a test may edit or remove the original. */
+  get serversKubeconfig(): string {
+    return this.workspace.path("servers.kubeconfig");
+  }
+
   private get url(): string {
     return `https://${this.profile.address}:${this.profile.port}`;
   }
@@ -83,7 +88,7 @@ export class Cluster {
     workspace.write("tokens.csv", `${this.token},admin,admin,system:masters\n`);
     await this.startEtcd();
     await this.startApiServer();
-    workspace.write("kubeconfig", this.kubeconfig());
+    for (const name of ["kubeconfig", "servers.kubeconfig"]) workspace.write(name, this.kubeconfig());
     this.startControllers();
     await this.publishClusterInfo();
   }
@@ -103,7 +108,12 @@ export class Cluster {
     if (status !== 201) throw new FleetError(`The sandbox's API server refused an object in ${collection}: ${text}`);
   }
 
-  ask(method: string, path: string, body?: object): Promise<{ status: number; text: string }> {
+  async remove(path: string): Promise<void> {
+    const { status, text } = await this.ask("DELETE", path);
+    if (status !== 200) throw new FleetError(`The sandbox's API server did not delete ${path}: ${text}`);
+  }
+
+  private ask(method: string, path: string, body?: object): Promise<{ status: number; text: string }> {
     return this.services.main.askApiServer({ url: this.url + path, ca: this.ca, token: this.token, method, body });
   }
 
@@ -156,8 +166,7 @@ export class Cluster {
 
   private startControllers(): void {
     const common = {
-      // A copy, so that a test may edit or remove the sandbox's kubeconfig.
-      kubeconfig: this.workspace.write("controllers.kubeconfig", this.kubeconfig()),
+      kubeconfig: this.serversKubeconfig,
       "leader-elect": false,
       "secure-port": 0,
       "kube-api-qps": 500,

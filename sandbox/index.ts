@@ -1,31 +1,46 @@
 import { ChildProcess, SpawnOptions } from "node:child_process";
 import { symlinkSync } from "node:fs";
+import { FleetError } from "../provider/common/errors";
 import { Cluster, standaloneProfile } from "./cluster";
+import type { ElementalControls } from "./elemental";
+import { SandboxHost } from "./hosts/host";
+import { SandboxLab, buildLab } from "./hosts/lab";
+import { whyNoHosts } from "./hosts/requirements";
+import { HostOptions, Plan, SandboxOptions, planOf } from "./options";
 import { RunOptions, RunResult, allOf } from "./processes";
 import { providePulumi } from "./pulumi";
 import { Services } from "./services";
-import { DEFAULT_KUBERNETES_VERSION, etcd, kubernetesClient, kubernetesServer } from "./tools/catalog";
+import { etcd, kubernetesClient, kubernetesServer } from "./tools/catalog";
 import { locate } from "./tools/install";
+import type { TpuControls } from "./tpu";
 import { Workspace } from "./workspace";
 
-export type { RunOptions, RunResult };
-
-export interface SandboxOptions {
-  hosts?: number;
-  inventories?: number;
-  /** Default: `COMPUTE_FLEET_KUBERNETES_VERSION`, or else 1.34.3. */
-  kubernetesVersion?: string;
-  /** Told about each slow step. */
-  progress?: (line: string) => void;
-}
+export type {
+  ElementalControls,
+  HostOptions,
+  RunOptions,
+  RunResult,
+  SandboxHost,
+  SandboxLab,
+  SandboxOptions,
+  TpuControls,
+};
+export { whyNoHosts };
 
 export interface Sandbox {
-  /** The complete environment for commands. */
+  /** The complete environment for commands. With hosts, only `run` and `spawn` reach the addresses in it. */
   readonly env: NodeJS.ProcessEnv;
   /** A private folder that is removed with the sandbox. The servers log to `logs/` in it. */
   readonly directory: string;
   readonly kubernetesVersion: string;
-  readonly hosts: never[];
+  /** Empty where hosts cannot run; see `whyNoHosts`. */
+  readonly hosts: readonly SandboxHost[];
+  /** Reading it throws in a sandbox without hosts. */
+  readonly lab: SandboxLab;
+  /** Inspects and disturbs the Cloud TPU emulator. */
+  readonly tpu: TpuControls;
+  /** Inspects and disturbs the simulated Elemental hosts. Reading it throws in a sandbox without inventories. */
+  readonly elemental: ElementalControls;
   /** Runs a command to its end, without a shell. It resolves whatever the exit code is. */
   run(command: string, args?: readonly string[], options?: RunOptions): Promise<RunResult>;
   /** Starts a command, which ends with the sandbox at the latest. `options.env` is added to the sandbox's. */
@@ -36,41 +51,75 @@ export interface Sandbox {
   stop(): Promise<void>;
 }
 
-/** Starts a throw-away Pulumi backend and Kubernetes cluster. */
+/** Starts a throw-away world: Pulumi, Kubernetes, simulations of Cloud TPU and Elemental, and SSH hosts. */
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
-  const kubernetesVersion =
-    options.kubernetesVersion ?? (process.env.COMPUTE_FLEET_KUBERNETES_VERSION || DEFAULT_KUBERNETES_VERSION);
-  const workspace = new Workspace(options.progress ?? (() => undefined));
+  const { progress, signal } = options;
+  signal?.throwIfAborted();
+  const plan = planOf(options, process.env);
+  const obstacle = plan.hosts.length > 0 && whyNoHosts();
+  if (obstacle) (progress ?? console.error)(`Starting without hosts: ${obstacle}.`);
+
+  const workspace = new Workspace(progress ?? (() => undefined));
+  // Whoever awaits the start or `stop` is told if the clean-up fails.
+  signal?.addEventListener("abort", () => void workspace.close().catch(() => undefined), { once: true });
   try {
-    const [etcdPrograms, servers, { kubectl }] = await allOf([
-      locate(workspace, etcd),
-      locate(workspace, kubernetesServer(kubernetesVersion)),
-      locate(workspace, kubernetesClient(kubernetesVersion)),
-      providePulumi(workspace),
-    ]);
-    symlinkSync(kubectl, workspace.path("bin", "kubectl"));
-    workspace.progress(`Starting Kubernetes ${kubernetesVersion}`);
-    const services = new Services(workspace);
-    const cluster = new Cluster(
-      workspace,
-      services,
-      { ...etcdPrograms, ...servers },
-      await standaloneProfile(workspace),
-    );
-    await cluster.start();
-    await cluster.controllersReady();
-    return {
-      env: workspace.env,
-      directory: workspace.directory,
-      kubernetesVersion,
-      hosts: [],
-      run: (command, args = [], options) => workspace.run([command, ...args], options),
-      spawn: (command, args = [], options) => workspace.spawn([command, ...args], options),
-      restartApiServer: () => cluster.restartApiServer(),
-      stop: () => workspace.close(),
-    };
+    return await populate(workspace, obstacle ? { ...plan, hosts: [] } : plan);
   } catch (error) {
     await workspace.close();
+    signal?.throwIfAborted();
     throw error;
   }
+}
+
+async function populate(workspace: Workspace, plan: Plan): Promise<Sandbox> {
+  const { kubernetesVersion, inventories } = plan;
+  const [etcdPrograms, servers, { kubectl }] = await allOf([
+    locate(workspace, etcd),
+    locate(workspace, kubernetesServer(kubernetesVersion)),
+    locate(workspace, kubernetesClient(kubernetesVersion)),
+    providePulumi(workspace),
+  ]);
+  symlinkSync(kubectl, workspace.path("bin", "kubectl"));
+  const lab = plan.hosts.length > 0 ? await buildLab(workspace, plan) : undefined;
+  const hosts = lab?.hosts ?? [];
+
+  const withHosts = lab ? ` and ${hosts.length} ${hosts.length === 1 ? "host" : "hosts"}` : "";
+  workspace.progress(`Starting Kubernetes ${kubernetesVersion}${withHosts}`);
+  const services = new Services(workspace);
+  const profile = lab?.profile ?? (await standaloneProfile(workspace));
+  const cluster = new Cluster(workspace, services, { ...etcdPrograms, ...servers }, profile);
+  const furnishCluster = (): Promise<unknown> =>
+    allOf([
+      cluster.controllersReady(),
+      lab?.open(cluster),
+      inventories > 0 &&
+        services.main.startElemental({ kubeconfig: cluster.serversKubeconfig, inventories, kubernetesVersion }),
+    ]);
+  const [tpuAddress] = await allOf([
+    services.main.startTpu(),
+    inventories > 0 && services.main.loadElemental(),
+    cluster.start().then(furnishCluster),
+    ...hosts.map((host) => host.powerOn()),
+  ]);
+  workspace.env.TPU_EMULATOR_HOST = tpuAddress;
+
+  return {
+    env: workspace.env,
+    directory: workspace.directory,
+    kubernetesVersion,
+    hosts,
+    get lab() {
+      if (!lab) throw new FleetError(`This sandbox has no hosts: ${whyNoHosts() ?? "none were asked for"}.`);
+      return lab.facts;
+    },
+    tpu: services.remote("tpu"),
+    get elemental() {
+      if (inventories === 0) throw new FleetError("This sandbox has no Elemental. Start it with inventories above 0.");
+      return services.remote<ElementalControls>("elemental");
+    },
+    run: (command, args = [], options) => workspace.run([command, ...args], options),
+    spawn: (command, args = [], options) => workspace.spawn([command, ...args], options),
+    restartApiServer: () => cluster.restartApiServer(),
+    stop: () => workspace.close(),
+  };
 }

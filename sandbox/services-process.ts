@@ -1,6 +1,7 @@
 // Runs inside the sandbox's network, apart from its owner, so that a test that blocks cannot stall the simulations.
 import { request } from "node:https";
 import { messageOf } from "../provider/common/errors";
+import type { ElementalOptions } from "./elemental";
 
 export interface ApiRequest {
   url: string;
@@ -26,6 +27,24 @@ export interface Reply {
 const REQUEST_MS = 30_000;
 
 const main = {
+  /** Returns the emulator's address. */
+  async startTpu(): Promise<string> {
+    const { startTpuEmulator } = await import("./tpu");
+    const { address, controls } = await startTpuEmulator();
+    services.tpu = controls;
+    return address;
+  },
+
+  /** Loading takes a second, which can pass while the API server starts. */
+  async loadElemental(): Promise<void> {
+    await import("./elemental");
+  },
+
+  async startElemental(options: ElementalOptions): Promise<void> {
+    const { startElemental } = await import("./elemental");
+    services.elemental = (await startElemental(options)).controls;
+  },
+
   /** A request to the API server, which the owner cannot reach from outside the lab. Status 0 means no answer. */
   askApiServer({ url, ca, token, method, body }: ApiRequest): Promise<{ status: number; text: string }> {
     const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };

@@ -21,6 +21,7 @@ export class Workspace {
 
   private readonly janitor: ChildProcess;
   private readonly servers = new Map<string, ChildProcess>();
+  private readonly dispensable = new Set<string>();
   private readonly closing = new AbortController();
   private closed?: Promise<void>;
 
@@ -87,7 +88,18 @@ export class Workspace {
     server.on("error", (error) => this.progress(`${name}: ${error.message}`)).unref();
     closeSync(log);
     this.servers.set(name, server);
+    this.dispensable.delete(name);
     return server;
+  }
+
+  isUp(name: string): boolean {
+    const server = this.servers.get(name);
+    return server !== undefined && isRunning(server);
+  }
+
+  /** From now on the end of this server is no failure of the sandbox. */
+  mayExit(name: string): void {
+    this.dispensable.add(name);
   }
 
   async killServer(name: string): Promise<void> {
@@ -103,7 +115,7 @@ export class Workspace {
   checkServers(): void {
     this.signal.throwIfAborted();
     for (const [name, server] of this.servers) {
-      if (isRunning(server)) continue;
+      if (isRunning(server) || this.dispensable.has(name)) continue;
       const log = lastLines(readFileSync(this.path("logs", `${name}.log`), "utf8"));
       const code = exitCodeOf(server.exitCode, server.signalCode);
       throw new FleetError(`The sandbox's ${name} exited with code ${code}. The end of its log:\n${log}`);

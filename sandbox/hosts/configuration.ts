@@ -1,0 +1,135 @@
+import { SYSTEM_PATH } from "./requirements";
+import { Tree } from "./files";
+
+export const IMAGE_REPOSITORY = "images.test";
+/** Where a host keeps the programs of its images, and where its containers see them. */
+export const PROGRAMS = "/opt/sandbox/programs";
+export const IMAGES = "/opt/sandbox/images";
+
+/** Units that would reach the kernel, which a host shares with the machine, or a network that is not there. */
+const MASKED = [
+  "systemd-binfmt.service",
+  "proc-sys-fs-binfmt_misc.automount",
+  "systemd-modules-load.service",
+  "systemd-pstore.service",
+  "systemd-random-seed.service",
+  "systemd-journald-audit.socket",
+  "sys-kernel-config.mount",
+  "sys-kernel-debug.mount",
+  "sys-kernel-tracing.mount",
+  "dev-hugepages.mount",
+  "getty.target",
+  "console-getty.service",
+  "fstrim.timer",
+  "e2scrub_all.timer",
+  "e2scrub_reap.service",
+  "apt-daily.timer",
+  "apt-daily-upgrade.timer",
+];
+
+const DROP_INS = "usr/local/lib/systemd/system";
+
+// containerd's shim runs this from the container's bundle.
+const RUNC = `#!/bin/sh
+case " $* " in *" create "*)
+  # Lowering the OOM score takes a capability that root may lack here. Images hold only links to their programs.
+  sed -i -e 's/"oomScoreAdj":-[0-9]*/"oomScoreAdj":0/' \\
+    -e 's|"mounts":\\[|&{"destination":"${PROGRAMS}","source":"${PROGRAMS}","type":"bind","options":["bind","ro"]},|' config.json
+esac
+PATH=${SYSTEM_PATH} exec runc "$@"
+`;
+
+const LOAD_IMAGES = `#!/bin/sh -e
+[ ! -e /var/lib/containerd/.sandbox-images ] || exit 0
+for archive in ${IMAGES}/*.tar; do ctr --namespace k8s.io images import "$archive"; done
+touch /var/lib/containerd/.sandbox-images
+`;
+
+const INSTALL_CNI = `#!/bin/sh -e
+mkdir -p /etc/cni/net.d /opt/cni/bin
+for plugin in bridge host-local loopback; do
+  [ -e /opt/cni/bin/$plugin ] || ln -sf /usr/lib/cni/$plugin /opt/cni/bin/
+done
+[ -e /etc/cni/net.d/10-sandbox.conflist ] || cat /opt/sandbox/cni.json > /etc/cni/net.d/10-sandbox.conflist
+`;
+
+/** What stands in for a registry on every host. It hooks into containerd whenever that is installed. */
+const EVERY_HOST: Tree = {
+  ...Object.fromEntries(MASKED.map((unit) => [`etc/systemd/system/${unit}`, { link: "/dev/null" }])),
+  "etc/systemd/journald.conf.d/sandbox.conf": "[Journal]\nReadKMsg=no\nAudit=\nStorage=volatile\n",
+  "opt/sandbox/bin/runc": RUNC,
+  "opt/sandbox/load-images": LOAD_IMAGES,
+  "opt/sandbox/install-cni": INSTALL_CNI,
+  [`${PROGRAMS}/.keep`]: "",
+  [`${DROP_INS}/containerd.service.d/sandbox.conf`]: `[Service]
+Environment=PATH=/opt/sandbox/bin:${SYSTEM_PATH}
+ExecStartPost=/opt/sandbox/load-images
+TimeoutStartSec=5min
+`,
+};
+
+/** A CNI's DaemonSet would write its configuration once the kubelet runs, also after a reset. */
+const CNI: Tree = {
+  [`${DROP_INS}/kubelet.service.d/sandbox.conf`]: "[Service]\nExecStartPre=/opt/sandbox/install-cni\n",
+};
+
+/** What an administrator would have set up on a host that is ready to join. */
+const PREPARED: Tree = {
+  "etc/sysctl.d/kubernetes.conf": "net.ipv4.ip_forward = 1\n",
+  "etc/containerd/config.toml": `version = 2
+
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "${IMAGE_REPOSITORY}/pause:3.10.1"
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+  runtime_type = "io.containerd.runc.v2"
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
+  SystemdCgroup = true
+`,
+  "usr/lib/systemd/system/kubelet.service": `[Unit]
+Description=Kubernetes node agent
+After=containerd.service
+ConditionPathExists=/var/lib/kubelet/config.yaml
+StartLimitIntervalSec=0
+
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+EnvironmentFile=-/etc/default/kubelet
+ExecStart=/usr/bin/kubelet --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \\
+  --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml \\
+  $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
+Restart=always
+RestartSec=2
+
+[Install]
+WantedBy=multi-user.target
+`,
+  "etc/systemd/system/multi-user.target.wants/kubelet.service": { link: "/lib/systemd/system/kubelet.service" },
+};
+
+export interface HostSettings {
+  name: string;
+  ip: string;
+  podSubnet: string;
+  machineId: string;
+  authorizedKey: string;
+  prepared: boolean;
+  cni: boolean;
+}
+
+/** The files that turn the shared filesystem into one host's. */
+export function hostFiles({ name, ip, podSubnet, machineId, authorizedKey, prepared, cni }: HostSettings): Tree {
+  const ipam = { type: "host-local", ranges: [[{ subnet: podSubnet }]], routes: [{ dst: "0.0.0.0/0" }] };
+  const network = { cniVersion: "1.0.0", name: "sandbox", plugins: [{ type: "bridge", isGateway: true, ipam }] };
+  return {
+    ...EVERY_HOST,
+    ...(prepared ? PREPARED : {}),
+    ...(cni ? CNI : {}),
+    "etc/hostname": `${name}\n`,
+    "etc/hosts": `127.0.0.1 localhost\n::1 localhost\n${ip} ${name}\n`,
+    "etc/machine-id": `${machineId}\n`,
+    "root/.ssh/authorized_keys": authorizedKey,
+    "opt/sandbox/cni.json": `${JSON.stringify(network)}\n`,
+  };
+}

@@ -1,0 +1,79 @@
+import { FleetError } from "../provider/common/errors";
+import { MOST_HOSTS } from "./hosts/network";
+import { DEFAULT_KUBERNETES_VERSION, minorOf } from "./tools/catalog";
+
+export interface HostOptions {
+  /**
+   * The Kubernetes version of the host's kubeadm, kubelet and kubectl, or `"none"` for a host that has neither those
+   * nor containerd. Default: the cluster's version.
+   */
+  software?: string;
+  /** With `false` the host's Node stays NotReady until `/opt/sandbox/install-cni` is run on it. Default: true. */
+  cni?: boolean;
+}
+
+export interface SandboxOptions {
+  /** How many SSH hosts to start, or a description of each. They need Linux and root. Default: none. */
+  hosts?: number | readonly HostOptions[];
+  /** How many simulated Elemental hosts to register. Default: none, and no Elemental. */
+  inventories?: number;
+  /** Default: `COMPUTE_FLEET_KUBERNETES_VERSION`, or else 1.34.3. */
+  kubernetesVersion?: string;
+  /** The Kubernetes versions whose control-plane images every host has, so that it can run `kubeadm init`. */
+  controlPlaneImages?: readonly string[];
+  /** Told about each slow step. Default: only the absence of hosts that were asked for is reported, on stderr. */
+  progress?: (line: string) => void;
+  /** Aborting it gives up the start, or stops the sandbox. */
+  signal?: AbortSignal;
+}
+
+export type HostPlan = Required<HostOptions>;
+
+/** Options that have been checked, with their defaults filled in. */
+export interface Plan {
+  hosts: HostPlan[];
+  inventories: number;
+  kubernetesVersion: string;
+  controlPlaneImages: string[];
+}
+
+const MOST_INVENTORIES = 1000;
+const OLDEST_MINOR = 30;
+/** Older kubeadm needs crictl, which Debian 12 does not have. */
+const OLDEST_MINOR_ON_HOSTS = 32;
+
+function countOf(field: string, value: number, most: number): number {
+  if (Number.isInteger(value) && value >= 0 && value <= most) return value;
+  throw new FleetError(`${field} is ${String(value)}. Give a whole number from 0 to ${most}.`);
+}
+
+/** A version without its `v`. */
+export function kubernetesVersionOf(field: string, value: string, oldestMinor: number = OLDEST_MINOR): string {
+  const version = /^v?(1\.\d+\.\d+)$/.exec(value)?.[1];
+  if (version && minorOf(version) >= oldestMinor) return version;
+  const wanted = `a full Kubernetes version of 1.${oldestMinor} or later, such as ${DEFAULT_KUBERNETES_VERSION}`;
+  throw new FleetError(`${field} is ${JSON.stringify(value)}. Give ${wanted}.`);
+}
+
+export function planOf(options: SandboxOptions, env: NodeJS.ProcessEnv): Plan {
+  const { hosts = 0, inventories = 0, controlPlaneImages = [] } = options;
+  const hostCount = countOf("hosts", typeof hosts === "object" ? hosts.length : hosts, MOST_HOSTS);
+  const field = options.kubernetesVersion === undefined ? "COMPUTE_FLEET_KUBERNETES_VERSION" : "kubernetesVersion";
+  const kubernetesVersion = kubernetesVersionOf(
+    hostCount > 0 ? `With hosts, ${field}` : field,
+    options.kubernetesVersion ?? (env.COMPUTE_FLEET_KUBERNETES_VERSION || DEFAULT_KUBERNETES_VERSION),
+    hostCount > 0 ? OLDEST_MINOR_ON_HOSTS : OLDEST_MINOR,
+  );
+  const onHosts = (field: string, value: string): string => kubernetesVersionOf(field, value, OLDEST_MINOR_ON_HOSTS);
+  return {
+    kubernetesVersion,
+    inventories: countOf("inventories", inventories, MOST_INVENTORIES),
+    hosts: Array.from({ length: hostCount }, (_, index) => {
+      const { software = kubernetesVersion, cni = true } = (typeof hosts === "object" && hosts[index]) || {};
+      return { software: software === "none" ? software : onHosts(`hosts[${index}].software`, software), cni };
+    }),
+    controlPlaneImages: [
+      ...new Set(controlPlaneImages.map((each, index) => onHosts(`controlPlaneImages[${index}]`, each))),
+    ],
+  };
+}
