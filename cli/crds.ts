@@ -1,1 +1,35 @@
-export {};
+import type { Command } from "commander";
+import { listOf, quote } from "../provider/common/text";
+import { withExamples } from "./options";
+
+export function define(command: Command): void {
+  withExamples(
+    command,
+    "compute-fleet crds | kubectl apply --server-side -f -",
+    "compute-fleet crds Queue TPUNode > crds.yaml",
+  )
+    .description("Print this package's CRDs as YAML. Apply only those of kinds that have no operator in the cluster.")
+    .argument("[kind...]", "the kinds to print (default: all)")
+    .action((kinds: string[]) => print(command, kinds));
+}
+
+async function print(command: Command, kinds: string[]): Promise<void> {
+  const { definitions } = await import("../provider/resources");
+  const { generateCrd } = await import("../provider/lifecycle/crd");
+  const { toYaml } = await import("../provider/common/yaml");
+
+  const chosen = kinds.map((kind) => {
+    const names = ({ className, crd }: (typeof definitions)[number]): string[] => [
+      className,
+      crd.kind.kind,
+      crd.kind.plural,
+    ];
+    const found = definitions.find((definition) =>
+      names(definition).some((name) => name.toLowerCase() === kind.toLowerCase()),
+    );
+    const valid = definitions.map(({ crd }) => crd.kind.kind);
+    return found ?? command.error(`error: ${quote(kind)} is not one of the kinds. Use ${listOf(valid, "or")}.`);
+  });
+  const documents = (chosen.length > 0 ? chosen : definitions).map(({ crd }) => toYaml(generateCrd(crd)));
+  process.stdout.write(documents.join("---\n"));
+}

@@ -1,3 +1,5 @@
+export type { ClusterArgs } from "./types/cluster";
+export type { Metadata } from "./resource";
 export * from "./baremetal-machine";
 export * from "./machine-inventory-pool";
 export * from "./machine-pool";

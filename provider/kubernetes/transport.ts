@@ -16,6 +16,8 @@ export interface ApiRequest {
   accept?: string;
   /** Statuses that are answers rather than passing faults, as 429 is to an eviction. */
   final?: number[];
+  /** Receives the `Warning` header, through which admission speaks of what it lets pass. */
+  onWarning?: (header: string) => void;
 }
 
 interface Reply {
@@ -91,6 +93,7 @@ export class Transport {
     const reply = new Promise<Reply>((resolve, reject) => {
       outgoing.on("error", reject).on("response", (incoming) => {
         const chunks: Buffer[] = [];
+        if (incoming.headers.warning) request.onWarning?.(incoming.headers.warning);
         incoming.on("error", reject).on("data", (chunk: Buffer) => chunks.push(chunk));
         incoming.on("end", () => {
           this.server = "answered";

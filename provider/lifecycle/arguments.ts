@@ -9,6 +9,7 @@ const cluster = z.strictObject({
   kubeconfig: field(
     z.string().optional(),
     "A kubeconfig's path or content. Content is stored as a secret. Defaults to the `kubernetes:kubeconfig` stack config, then to `KUBECONFIG`.",
+    { secret: true },
   ),
   context: field(
     z.string().optional(),
@@ -69,7 +70,7 @@ export const commonFields = {
     { onChange: "state" },
   ),
   wait: field(
-    z.boolean().optional(),
+    z.boolean().default(true),
     "`false` returns without waiting for readiness. The `customTimeouts` option bounds the wait.",
     { onChange: "state" },
   ),

@@ -44,6 +44,12 @@ export interface Program {
   find<Args extends CommonArgs>(className: string, ref: ObjectRef): Args | undefined;
 }
 
+export interface Surroundings {
+  program: Program;
+  /** The arguments as written, before defaults and units, and guarded. */
+  given: JsonObject;
+}
+
 export interface Plan<R extends Shape> {
   /** The resource's URN. */
   owner: string;
@@ -65,7 +71,7 @@ export interface LivePlan<R extends Shape> extends Plan<R> {
  * Rules are written as if every value were known and valid. Reading one that is not ends that rule quietly, and keeps
  * what it has yielded; `known()` reads one without ending it. So keep rules small, one concern each.
  */
-export type Rule<R extends Shape, Extra = void> = (args: R["args"], extra: Extra) => Iterable<Finding>;
+export type Rule<R extends Shape, Extra = Surroundings> = (args: R["args"], extra: Extra) => Iterable<Finding>;
 export type LiveRule<R extends Shape> = (args: R["args"], plan: LivePlan<R>) => AsyncIterable<Finding>;
 
 export interface Change {
@@ -100,7 +106,7 @@ export interface Context<R extends Shape> {
   readonly memory: Partial<R["memory"]>;
   /** Like `memory`, but encrypted and kept out of messages. */
   readonly secrets: Record<string, string>;
-  /** The object goes to a file, and there is no `kube`. */
+  /** There is no `kube`: the object goes to a file, or its cluster is yet to be founded or has been let go. */
   readonly rendering: boolean;
   readonly kube: Kube;
   /** The resource's own object as last seen. Absent before it is made, and when someone has deleted it. */
@@ -141,6 +147,8 @@ export interface Observation {
 export interface Hooks<R extends Shape> {
   /** Direct mode, before the object is applied. */
   prepare?(context: Context<R>): Promise<void>;
+  /** Direct mode, when the object cannot be applied: gives back what `prepare` took, and clears it from `memory`. */
+  abandon?(context: Context<R>, cause: unknown): Promise<void>;
   /** Direct mode, after the object is applied: does the work and writes the status. */
   provision?(context: Context<R>): Promise<void>;
   /** Controller mode on a cluster, after the object is applied, unless `wait` is false. It only reads. */
@@ -206,8 +214,14 @@ export interface Definition<R extends Shape> {
   borrowsObject?(args: R["args"]): boolean;
   /** The default mode on a cluster, for a kind that has no operator. */
   defaultMode?: Mode;
-  /** Direct mode needs no cluster, so it may be asked for while rendering. */
+  /** Direct mode needs no cluster: it may be asked for while rendering, and cleans up after `deleteUnreachable`. */
   directWithoutCluster?: boolean;
+  /**
+   * The resource founds the cluster that will hold its object. This is asked once, of a new resource. `prepare` then
+   * runs with no `kube` and leaves that cluster's kubeconfig in `secrets.kubeconfig`. The object ends with the cluster,
+   * and `guardDelete` and `teardown` run without `kube` if it does not answer.
+   */
+  bringsCluster?(args: R["args"]): boolean;
   /** Direct mode, when asked for by name, goes on although an operator writes the status too. */
   toleratesOperator?: boolean;
 

@@ -1,0 +1,6 @@
+import { createProvider, type DynamicProvider } from "./lifecycle/dynamic-provider";
+import { engineLogger } from "./lifecycle/engine-log";
+import { definitions } from "./resources";
+
+/** What the stub in every stack's state loads. This module's path and this name never change. */
+export const provider: DynamicProvider = createProvider(definitions, engineLogger());

@@ -1,0 +1,97 @@
+import { isPlainObject, type JsonObject, type Path, withValueAt } from "../common/json";
+import { quote } from "../common/text";
+import { Unreachable } from "../kubernetes/errors";
+import { type AnyDefinition, type Finding, refusal, warning } from "./definition";
+import { type Args, refOf, type Resource } from "./resource";
+import { review } from "./review";
+import { collect, conclude } from "./rules";
+import type { Run } from "./run";
+import { guarded, known, UNKNOWN } from "./unknown";
+import { parseUrn, titleOf } from "./urn";
+import { validate } from "./validate";
+
+/** What the constructor knows and the provider could not. */
+export interface Hints {
+  dependent?: boolean;
+  secretPaths?: Path[];
+  /** Names that refer to each other in a ring, through this field. */
+  cycle?: { field: string; names: string[] };
+}
+
+export interface Declaration {
+  definition: AnyDefinition;
+  owner: string;
+  input: JsonObject;
+  hints: Hints;
+}
+
+/** Validates what the program declares and fills in the defaults. `before` is its last accepted declaration. */
+export async function check(run: Run, declaration: Declaration, before?: Resource): Promise<Resource> {
+  const { definition, owner, input, hints } = declaration;
+  const raw = { definition, owner, args: input as Args, secretPaths: hints.secretPaths };
+  run.concealSecretsOf(raw);
+  if (before && before.owner !== owner) run.formerOwners.set(owner, before.owner);
+  run.verified.delete(owner);
+
+  const { args, findings } = validate(definition, input, parseUrn(owner).name, run.programOf(raw));
+  const resource = await withNamespace(run, { ...raw, args }, before);
+
+  const rival = run.declare(resource, known(() => refOf({ ...resource, args: guarded(resource.args) })) !== undefined);
+  if (rival) {
+    findings.push(
+      refusal(
+        `metadata.name is ${quote(args.metadata.name)}, which ${titleOf(rival.owner)} of this program has too. Choose another name.`,
+      ),
+    );
+  }
+  if (hints.cycle) {
+    const { field, names } = hints.cycle;
+    findings.push(
+      refusal(
+        `${field} is ${quote(names[1])}, which closes a cycle: ${names.join(" → ")}. Remove or change it in one of them.`,
+      ),
+    );
+  }
+  collect(() => exposedSecrets(guarded(resource.args), hints), findings);
+  // A resource that exists is reviewed by the diff, which knows its state and whether anything changed.
+  if (!before && !hints.cycle && !rival)
+    findings.push(...(await review(run, resource, { dependent: hints.dependent })));
+
+  conclude(findings, run.logFor(owner));
+  return resource;
+}
+
+function* exposedSecrets(args: Args, { secretPaths = [] }: Hints): Iterable<Finding> {
+  if (secretPaths.some(([key]) => key === "metadata" || key === "spec") && args.cluster?.renderYamlToDirectory) {
+    yield warning(
+      "metadata or spec holds a secret, which the rendered file shows in plain text. Keep that file private.",
+    );
+  }
+}
+
+async function withNamespace(run: Run, resource: Resource, before?: Resource): Promise<Resource> {
+  const { definition, args } = resource;
+  if (!definition.kind.namespaced || !isPlainObject(args.metadata) || args.metadata.namespace) return resource;
+  const placed = (namespace: string | undefined, namespaceFromContext?: boolean): Resource => ({
+    ...resource,
+    args: withValueAt(args, ["metadata", "namespace"], namespace),
+    namespaceFromContext,
+  });
+
+  const readable = guarded(args);
+  const cluster = known(() => ({ namespace: readable.cluster?.namespace }));
+  if (cluster?.namespace) return placed(cluster.namespace);
+  if (cluster && before?.namespaceFromContext) return placed(before.args.metadata.namespace, true);
+  if (known(() => readable.cluster?.renderYamlToDirectory || definition.bringsCluster?.(readable)))
+    return placed("default", true);
+
+  // An unknown cluster never plans a replacement, so an object that exists is taken to stay where it is.
+  const connection = known(() => ({ kubeconfig: readable.cluster?.kubeconfig, context: readable.cluster?.context }));
+  if (!cluster || !connection) return placed(before?.args.metadata.namespace ?? UNKNOWN, before?.namespaceFromContext);
+  try {
+    return placed((await run.connect(connection)).target.namespace, true);
+  } catch (error) {
+    if (!(error instanceof Unreachable)) throw error;
+    return placed("default", true);
+  }
+}

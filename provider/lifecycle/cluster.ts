@@ -1,0 +1,58 @@
+import { messageOf } from "../common/errors";
+import type { Kube } from "../kubernetes/connect";
+import { hasStatus, Unreachable } from "../kubernetes/errors";
+import type { Connection } from "../kubernetes/source";
+import type { Resource, Saved } from "./resource";
+import type { Run } from "./run";
+
+/** A cluster answers, but it is not the one that holds the resource. */
+export class WrongCluster extends Unreachable {}
+
+export function cannotAsk(error: unknown): error is Error {
+  return error instanceof Unreachable || hasStatus(error, 403);
+}
+
+/** The cluster of a create or an update: the one that the program names, which must be the one recorded. */
+export async function namedCluster(run: Run, { args }: Resource, saved?: Saved): Promise<Kube> {
+  const connection = saved?.ownCluster ? { kubeconfig: saved.secrets.kubeconfig } : args.cluster;
+  return verified(run, connection, saved?.clusterId);
+}
+
+/** The cluster of a refresh or a delete, which see no program: the saved connection, or else the ambient one. */
+export async function recordedCluster(run: Run, saved: Saved): Promise<Kube> {
+  const { kubeconfig, context } = saved.args.cluster ?? {};
+  try {
+    return await namedCluster(run, saved, saved);
+  } catch (error) {
+    if (!cannotAsk(error) || saved.ownCluster || !saved.clusterId) throw error;
+    const ambient = [...(kubeconfig && context ? [{ context }] : []), ...(kubeconfig || context ? [{}] : [])];
+    for (const connection of ambient) {
+      const kube = await verified(run, connection, saved.clusterId).catch(() => undefined);
+      if (kube) return kube;
+    }
+    throw error;
+  }
+}
+
+async function verified(run: Run, connection: Connection | undefined, expected: string | undefined): Promise<Kube> {
+  const kube = await run.connect(connection);
+  const found = await kube.clusterId();
+  if (expected === undefined || found === expected) return kube;
+  throw new WrongCluster(
+    `The cluster at ${kube.target.server} is a different cluster from the one that holds this resource ` +
+      `(its kube-system has the UID ${found}, not ${expected}).`,
+  );
+}
+
+export function mayLetGo({ args }: Resource): boolean {
+  return (
+    args.cluster?.deleteUnreachable === true || /^(true|1)$/i.test(process.env.PULUMI_K8S_DELETE_UNREACHABLE ?? "")
+  );
+}
+
+export function keptMessage(error: unknown): string {
+  return (
+    `${messageOf(error)} The resource stays in the state. Point KUBECONFIG at its cluster or, if that is gone for ` +
+    "good, set cluster.deleteUnreachable or PULUMI_K8S_DELETE_UNREACHABLE=true."
+  );
+}

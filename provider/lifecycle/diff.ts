@@ -1,0 +1,78 @@
+import { quote } from "../common/text";
+import { findChanges, isImmutable } from "./changes";
+import { cannotAsk, namedCluster, WrongCluster } from "./cluster";
+import { type Change, type Finding, note, refusal, warning } from "./definition";
+import { directoryOf, type Resource, type Saved } from "./resource";
+import { review, wrongCluster } from "./review";
+import { collect, conclude } from "./rules";
+import type { Run } from "./run";
+import { guarded, known, UNKNOWN } from "./unknown";
+
+export interface Difference {
+  changes: Change[];
+  /** The object, or what stands behind it, has to be written. Otherwise at most the state and the mark change. */
+  needsWork: boolean;
+  changed: boolean;
+}
+
+/** Pure: what separates the state from the program. */
+export function compare(saved: Saved, resource: Resource): Difference {
+  const { definition, args } = resource;
+  // The namespace has been folded into `metadata`, and a mode that is left out stays as recorded.
+  const found = findChanges(definition.schema, { ...saved.args, mode: saved.mode }, { mode: saved.mode, ...args })
+    .filter(({ path }) => path !== "cluster.namespace")
+    .map((change): Change => (leavesOrEntersCluster(change) ? { ...change, effect: "replace" } : change));
+  const changes = known(() => definition.reviseChanges?.(found, guarded(args), saved)) ?? found;
+
+  const isBehind = saved.unfinished || saved.drift !== undefined || saved.edits !== undefined;
+  const needsWork = isBehind || changes.some(({ effect }) => effect !== "state");
+  return { changes, needsWork, changed: needsWork || changes.length > 0 || saved.owner !== resource.owner };
+}
+
+function leavesOrEntersCluster({ path, before, after, unknown }: Change): boolean {
+  return path === "cluster.renderYamlToDirectory" && !unknown && (before === undefined || after === undefined);
+}
+
+/** The diff of a preview or a deployment: refuses what must not happen, and returns the changes that replace. */
+export async function planChange(run: Run, saved: Saved, resource: Resource): Promise<Change[]> {
+  const { changes, needsWork } = compare(saved, resource);
+  const findings: Finding[] = saved.drift ? [note(saved.drift)] : [];
+  const loss = saved.definition.irreplaceable?.(saved);
+  const forbidden = changes.filter((change) => change.effect === "refuse" || (loss && change.effect === "replace"));
+  findings.push(...forbidden.map((change) => refuseChange(change, loss)));
+
+  const replacing = changes.filter((change) => isImmutable(change) && !forbidden.includes(change));
+  if (replacing.length > 0) {
+    // The cluster is asked when the engine checks the replacement as a new resource.
+    const plan = { owner: resource.owner, previous: saved, program: run.programOf(resource) };
+    for (const rule of resource.definition.planRules ?? []) collect(() => rule(guarded(resource.args), plan), findings);
+    findings.push(...(await checkSameCluster(run, saved, resource, changes)));
+  } else if (needsWork && forbidden.every(({ unknown }) => unknown)) {
+    findings.push(...(await review(run, resource, { previous: saved, dependent: true })));
+  } else {
+    findings.push(...(await checkSameCluster(run, saved, resource, changes)));
+  }
+  conclude(findings, run.logFor(resource.owner));
+  return replacing;
+}
+
+function refuseChange({ path, before, after, unknown, secret }: Change, loss: string | undefined): Finding {
+  if (unknown) return warning(`${path} is not known yet. The deployment is refused if it has changed.`);
+  const change = secret ? `${path} has changed` : `${path} changes from ${quote(before)} to ${quote(after)}`;
+  return refusal(`${change}, which needs a replacement, but ${loss ?? "that would destroy data. Restore the value."}`);
+}
+
+/** New credentials need no connection, but where there is one they must lead to the same cluster. */
+async function checkSameCluster(run: Run, saved: Saved, resource: Resource, changes: Change[]): Promise<Finding[]> {
+  const reconnects = changes.filter(({ path }) => path === "cluster.kubeconfig" || path === "cluster.context");
+  const isKnown = reconnects.every(({ after }) => after !== UNKNOWN);
+  if (reconnects.length === 0 || !isKnown || !saved.clusterId || saved.ownCluster || directoryOf(resource)) return [];
+  try {
+    await namedCluster(run, resource, saved);
+    return [];
+  } catch (error) {
+    if (error instanceof WrongCluster) return [wrongCluster(error)];
+    if (!cannotAsk(error)) throw error;
+    return [warning(`The new connection is saved but not checked. ${error.message}`)];
+  }
+}

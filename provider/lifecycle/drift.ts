@@ -1,0 +1,59 @@
+import type { z } from "zod";
+import { isPlainObject, type Path, valueAt, withValueAt } from "../common/json";
+import { MODE_MARK, OWNER_MARK } from "../kubernetes/marks";
+import type { LiveObject, Manifest } from "../kubernetes/objects";
+import { findChanges, type LocatedChange } from "./changes";
+import { memberOf, traitsOf } from "./fields";
+import type { Edit, Resource } from "./resource";
+
+/** How an object's spec (`before`) differs from the one wanted (`after`), leaving out what controllers fill in. */
+export function specEdits({ definition }: Resource, wanted: unknown, object: LiveObject): LocatedChange[] {
+  const schema = memberOf(definition.schema, "spec");
+  if (!schema || definition.hasOwnSpec) return [];
+  const live = withoutNulls(object.spec);
+  return findChanges(schema, live, wanted, ["spec"]).filter(
+    ({ at, after }) => after !== undefined || !isFilledIn(definition.schema, at),
+  );
+}
+
+function withoutNulls(value: unknown): unknown {
+  if (!isPlainObject(value)) return value;
+  const entries = Object.entries(value).filter(([, member]) => member !== null);
+  return Object.fromEntries(entries.map(([key, member]) => [key, withoutNulls(member)]));
+}
+
+function isFilledIn(schema: z.core.$ZodType | undefined, [key, ...rest]: Path): boolean {
+  if (!schema) return false;
+  return traitsOf(schema).filledIn === true || (key !== undefined && isFilledIn(memberOf(schema, key), rest));
+}
+
+/** What has been edited in an object since `manifest` was applied. Labels and annotations that others add are theirs. */
+export function findEdits(resource: Resource, manifest: Manifest, object: LiveObject): Edit[] {
+  const metadata = (["labels", "annotations"] as const).flatMap((section) =>
+    Object.entries(manifest.metadata[section] ?? {})
+      .filter(([key, value]) => object.metadata[section]?.[key] !== value)
+      .map(([key]) => ({ at: ["metadata", section, key], live: object.metadata[section]?.[key] })),
+  );
+  return [...metadata, ...specEdits(resource, manifest.spec, object).map(({ at, before }) => ({ at, live: before }))];
+}
+
+/**
+ * A merge patch that removes the spec fields that someone else added, which an apply leaves alone because they are
+ * not ours. `undefined` if there are none.
+ */
+export function patchForAdditions(resource: Resource, manifest: Manifest, object: LiveObject): object | undefined {
+  let patch: object | undefined;
+  for (const { at } of specEdits(resource, manifest.spec, object)) {
+    // A merge patch takes a list whole, and removing a field's last member must remove the field.
+    const list = at.findIndex((key) => typeof key === "number");
+    const absent = at.findIndex((_, depth) => valueAt(manifest, at.slice(0, depth + 1)) === undefined);
+    const path = at.slice(0, Math.min(list < 0 ? at.length : list, absent < 0 ? at.length : absent + 1));
+    patch = withValueAt(patch ?? {}, path, valueAt(manifest, path) ?? null);
+  }
+  return patch;
+}
+
+export function withMarks(manifest: Manifest, owner: string, mode: string): Manifest {
+  const annotations = { ...manifest.metadata.annotations, [OWNER_MARK]: owner, [MODE_MARK]: mode };
+  return { ...manifest, metadata: { ...manifest.metadata, annotations } };
+}

@@ -1,0 +1,181 @@
+import { durationInMs } from "../common/duration";
+import { FleetError } from "../common/errors";
+import { sameJson, toJson } from "../common/json";
+import { quote } from "../common/text";
+import { Deadline, type NotYet, waitFor, type WaitOptions } from "../common/wait";
+import { retryOnConflict } from "../kubernetes/conflicts";
+import type { Kube } from "../kubernetes/connect";
+import { hasStatus } from "../kubernetes/errors";
+import type { Manifest } from "../kubernetes/objects";
+import type { Mode } from "./arguments";
+import { ClusterStore } from "./cluster-store";
+import type { AnyShape, Context, Live, Log } from "./definition";
+import { withMarks } from "./drift";
+import { assertAdoptable, assertSameImmutables, isOwnedBy } from "./ownership";
+import { type Args, manifestOf, refOf, type Saved } from "./resource";
+import type { Run } from "./run";
+import { nowhere, type Store } from "./store";
+
+const DEFAULT_TIMEOUT_MS = 10 * 60_000;
+
+export type Verb = "create" | "update" | "refresh" | "delete";
+
+/** One create, update, refresh or delete. It is the hooks' context, and `state` is what would be saved if it ended now. */
+export class Operation implements Context<AnyShape> {
+  readonly deadline: Deadline;
+  readonly log: Log;
+  readonly replacing: boolean;
+  object?: Live<AnyShape>;
+  adopting = false;
+  /** The object has been written with the new arguments. */
+  applied = false;
+  store: Store = nowhere;
+  private cluster?: Kube;
+
+  constructor(
+    private readonly run: Run,
+    readonly state: Saved,
+    verb: Verb,
+    readonly previous?: Saved,
+  ) {
+    const custom = verb === "refresh" ? undefined : state.args.customTimeouts?.[verb];
+    const timeoutMs = durationInMs(custom ?? "") || (state.definition.timeoutMs ?? DEFAULT_TIMEOUT_MS);
+    this.deadline = new Deadline(
+      timeoutMs,
+      verb === "refresh" ? "" : `Run it again to go on, or raise customTimeouts.${verb}.`,
+    );
+    this.replacing = verb === "delete" && run.isDeclared(state.owner);
+    const log = run.logFor(state.owner);
+    const concealing = (say: (message: string) => void) => (message: string) => {
+      this.concealSecrets();
+      say(message);
+    };
+    this.log = {
+      progress: concealing((m) => log.progress(m)),
+      info: concealing((m) => log.info(m)),
+      warn: concealing((m) => log.warn(m)),
+    };
+  }
+
+  get owner(): string {
+    return this.state.owner;
+  }
+  get args(): Args {
+    return this.state.args;
+  }
+  get mode(): Mode {
+    return this.state.mode;
+  }
+  get memory(): AnyShape["memory"] {
+    return this.state.memory;
+  }
+  get secrets(): Record<string, string> {
+    return this.state.secrets;
+  }
+  get status(): object | undefined {
+    return this.state.status;
+  }
+  set status(status: object | undefined) {
+    this.state.status = status;
+  }
+  get rendering(): boolean {
+    return this.cluster === undefined;
+  }
+  get kube(): Kube {
+    if (!this.cluster) throw new Error("A hook asked for the cluster of a resource that has none.");
+    return this.cluster;
+  }
+
+  async useCluster(kube: Kube): Promise<void> {
+    this.cluster = kube;
+    this.store = new ClusterStore(kube, this.state, this.waiting());
+    this.state.clusterId = await kube.clusterId();
+  }
+
+  async useDirectory(directory: string): Promise<void> {
+    const { DirectoryStore } = await import("./directory-store");
+    this.store = new DirectoryStore(directory, this.state.definition.kind);
+  }
+
+  waitFor<T>(goal: string, probe: () => Promise<T | NotYet>, options?: Partial<WaitOptions>): Promise<T> {
+    return waitFor(goal, probe, { ...this.waiting(), ...options });
+  }
+
+  async reload(): Promise<Live<AnyShape> | undefined> {
+    this.see((await this.store.get(refOf(this.state))) as Live<AnyShape> | undefined);
+    return this.object;
+  }
+
+  isOwn(object: Live<AnyShape>): boolean {
+    return isOwnedBy(object, { owner: this.owner, formerOwner: this.previous?.owner, uid: this.state.uid });
+  }
+
+  manifest(): Manifest {
+    return withMarks(toJson(manifestOf(this.state, this.state)), this.owner, this.mode);
+  }
+
+  /** Looks at the object, and throws unless this resource may write it. */
+  async claim(): Promise<void> {
+    let object = await this.reload();
+    if (object?.metadata.deletionTimestamp) {
+      await this.store.remove(object);
+      object = await this.reload();
+    }
+    const { definition, args } = this.state;
+    if (!object && !this.rendering && definition.borrowsObject?.(args))
+      throw new FleetError(missingBorrowed(this.state));
+    if (!object) return;
+    if (!this.isOwn(object)) {
+      assertAdoptable(this.state, object);
+      this.adopting = true;
+    }
+    if (!this.rendering && !this.applied && (this.adopting || !this.previous))
+      assertSameImmutables(this.state, args.spec, object);
+  }
+
+  apply(): Promise<void> {
+    return retryOnConflict(async () => {
+      try {
+        this.see((await this.store.put(this.manifest(), this.object)) as Live<AnyShape> | undefined);
+      } catch (error) {
+        if (hasStatus(error, 409)) await this.claim();
+        throw error;
+      }
+      this.state.uid = this.object?.metadata.uid || undefined;
+      this.applied = true;
+    });
+  }
+
+  async writeStatus(status: object): Promise<void> {
+    const wanted = toJson(status);
+    if (this.object && !this.state.definition.hasOwnSpec && !sameJson(this.object.status, wanted)) {
+      this.object = (await this.store.putStatus(this.object, wanted)) as Live<AnyShape>;
+    }
+    this.status = wanted;
+  }
+
+  conceal(secret: string): void {
+    this.run.concealer.add(secret);
+  }
+
+  concealSecrets(): void {
+    for (const secret of Object.values(this.secrets)) this.conceal(secret);
+  }
+
+  shared<T>(key: string, make: () => T): T {
+    return this.run.shared(`hook ${key}`, make);
+  }
+
+  private see(object: Live<AnyShape> | undefined): void {
+    this.object = object;
+    if (object && !this.rendering && !this.state.definition.hasOwnSpec) this.status = object.status;
+  }
+
+  private waiting(): WaitOptions {
+    return { deadline: this.deadline, progress: (message) => this.log.progress(message) };
+  }
+}
+
+export function missingBorrowed({ definition, args }: Pick<Saved, "definition" | "args">): string {
+  return `metadata.name is ${quote(args.metadata.name)}, but there is no such ${definition.kind.kind}, and this resource is told not to create it. Create it first, or let this resource do so.`;
+}

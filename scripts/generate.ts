@@ -1,0 +1,49 @@
+// Writes what is derived from the schemas: the SDK's types and the docs' field tables. `--check` only compares.
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { format, resolveConfig } from "prettier";
+import { commonFields } from "../provider/lifecycle/arguments";
+import { definitions } from "../provider/resources";
+import { fieldTable, ownFields } from "./field-table";
+import { clusterTypes, resourceTypes } from "./sdk-types";
+
+const TABLE = /(<!-- fields:(\w+) -->)[\s\S]*?(<!-- \/fields -->)/g;
+
+function fileName(className: string): string {
+  return className.replace(/([a-z])([A-Z])|([A-Z])([A-Z][a-z])/g, "$1$3-$2$4").toLowerCase();
+}
+
+function withTables(page: string): string {
+  return page.replace(TABLE, (_, open: string, className: string, close: string) => {
+    const definition = definitions.find((candidate) => candidate.className === className);
+    if (!definition && className !== "common")
+      throw new Error(`The docs ask for the fields of ${className}, which does not exist.`);
+    return [open, fieldTable(definition ? ownFields(definition.schema) : commonFields), close].join("\n\n");
+  });
+}
+
+function* wantedFiles(): Iterable<[path: string, text: string]> {
+  yield ["sdk/types/cluster.ts", clusterTypes()];
+  for (const definition of definitions)
+    yield [`sdk/types/${fileName(definition.className)}.ts`, resourceTypes(definition)];
+  for (const path of readdirSync("docs").map((name) => `docs/${name}`)) {
+    const page = readFileSync(path, "utf8");
+    if (page.search(TABLE) >= 0) yield [path, withTables(page)];
+  }
+}
+
+async function main(): Promise<void> {
+  mkdirSync("sdk/types", { recursive: true });
+  for (const [path, text] of wantedFiles()) {
+    const formatted = await format(text, { ...(await resolveConfig(path)), filepath: path });
+    if (existsSync(path) && readFileSync(path, "utf8") === formatted) continue;
+    if (process.argv.includes("--check")) {
+      console.error(`${path} is out of date. Run: npm run generate`);
+      process.exitCode = 1;
+    } else {
+      writeFileSync(path, formatted);
+      console.log(`wrote ${path}`);
+    }
+  }
+}
+
+void main();

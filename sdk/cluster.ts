@@ -1,0 +1,30 @@
+import * as pulumi from "@pulumi/pulumi";
+import { isPlainObject, type JsonObject } from "../provider/common/json";
+import { isKubeconfigPath } from "../provider/kubernetes/source";
+import { changeAt, withInputAt } from "./inputs";
+
+const CONFIG_KEYS = ["kubeconfig", "context", "namespace", "renderYamlToDirectory"];
+
+/** The `cluster` argument with the `kubernetes:` stack config as its defaults, and a kubeconfig's content as a secret. */
+export function clusterInput(cluster: unknown): unknown {
+  const completed = withInputAt<unknown>(cluster, [], (given) =>
+    !given || isPlainObject(given) ? withConfig({ ...(given as JsonObject) }) : given,
+  );
+  return changeAt(completed, ["kubeconfig"], (kubeconfig) => {
+    // Some cluster components give their kubeconfig as an object.
+    if (isPlainObject(kubeconfig)) return pulumi.secret(pulumi.jsonStringify(kubeconfig));
+    return typeof kubeconfig === "string" && !isKubeconfigPath(kubeconfig) ? pulumi.secret(kubeconfig) : kubeconfig;
+  });
+}
+
+function withConfig(given: JsonObject): JsonObject | undefined {
+  const config = new pulumi.Config("kubernetes");
+  // The config's context is one of the config's kubeconfig, and would not exist in one that the program brings.
+  const keys = given.kubeconfig ? CONFIG_KEYS.filter((key) => key !== "context") : CONFIG_KEYS;
+  for (const key of keys) {
+    const configured = given[key] ? undefined : config.get(key);
+    if (configured) given[key] = configured;
+  }
+  if (given.deleteUnreachable === undefined && config.getBoolean("deleteUnreachable")) given.deleteUnreachable = true;
+  return Object.keys(given).length > 0 ? given : undefined;
+}

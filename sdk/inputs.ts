@@ -1,0 +1,38 @@
+// Helpers for arguments in which any value may be an Output. None of them waits for more than it has to: one unknown
+// or secret value inside `pulumi.output(args)` would make all of it unknown or secret.
+import * as pulumi from "@pulumi/pulumi";
+import { isPlainObject, type Path } from "../provider/common/json";
+
+function isPending(value: unknown): value is Promise<object> {
+  return pulumi.Output.isInstance(value) || value instanceof Promise;
+}
+
+/** A copy with `change` applied to each value at `path`, where `*` is any member. Absent values stay absent. */
+export function changeAt(value: unknown, path: Path, change: (value: unknown) => unknown): unknown {
+  if (value === undefined || value === null) return value;
+  if (isPending(value)) return pulumi.output(value).apply((resolved) => changeAt(resolved, path, change));
+  const [key, ...rest] = path;
+  if (key === undefined) return change(value);
+  const member = (name: string | number, child: unknown): unknown =>
+    key === "*" || key === name ? changeAt(child, rest, change) : child;
+  if (Array.isArray(value)) return value.map((child, index) => member(index, child));
+  if (!isPlainObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, child]) => [name, member(name, child)]));
+}
+
+/** Calls `use` with the value at `path`, at once if it is plain. */
+export function withInputAt<T>(value: unknown, path: Path, use: (value: unknown) => pulumi.Input<T>): pulumi.Input<T> {
+  if (isPending(value))
+    return pulumi.output(value).apply((resolved) => withInputAt(resolved, path, use)) as pulumi.Input<T>;
+  const [key, ...rest] = path;
+  return key === undefined ? use(value) : withInputAt(isPlainObject(value) ? value[key] : undefined, rest, use);
+}
+
+/** Where the program passed secrets. Hooks get them as plain text, and could not tell otherwise. */
+export async function secretPathsIn(value: unknown, path: Path = []): Promise<Path[]> {
+  if (pulumi.Output.isInstance(value)) return (await pulumi.isSecret(value)) ? [path] : [];
+  if (value instanceof Promise) return secretPathsIn(await value, path);
+  if (!Array.isArray(value) && !isPlainObject(value)) return [];
+  const members = Object.entries(value).filter(([, child]) => typeof child === "object");
+  return (await Promise.all(members.map(([key, child]) => secretPathsIn(child, [...path, key])))).flat();
+}

@@ -1,0 +1,98 @@
+import type * as kubernetes from "@pulumi/kubernetes/types/output";
+import * as pulumi from "@pulumi/pulumi";
+import { isEmpty, type JsonObject } from "../provider/common/json";
+import type { Hints } from "../provider/lifecycle/check";
+import { clusterInput } from "./cluster";
+import { changeAt, secretPathsIn } from "./inputs";
+import { Entry, type Reference } from "./registry";
+import { stub } from "./stub";
+
+const MODULE = "compute-fleet";
+
+/** What the constructor needs of a resource's schema. It is generated, which keeps zod out of the program. */
+export interface ResourceClass {
+  className: string;
+  secrets: string[][];
+}
+
+/** An object's name and namespace, with the labels and annotations that the program gave it. */
+export type Metadata = Pick<kubernetes.meta.v1.ObjectMeta, "name"> &
+  Partial<Pick<kubernetes.meta.v1.ObjectMeta, "namespace" | "labels" | "annotations">>;
+
+/** What all resources of this package have in common. */
+export abstract class FleetResource<Spec, Status, Memory = object> extends pulumi.dynamic.Resource {
+  /** The object's metadata, with the defaults of `name` and `namespace` filled in. */
+  declare readonly metadata: pulumi.Output<Metadata>;
+  /** The spec as emitted: defaults are filled in, and values are in the object's own units. */
+  declare readonly spec: pulumi.Output<Spec>;
+  /** The status as of the last change or refresh. It is `undefined` until someone has written one. */
+  declare readonly status: pulumi.Output<Status>;
+  /** Who does the work: this package (`direct`) or an operator (`controller`). */
+  declare readonly mode: pulumi.Output<"direct" | "controller">;
+
+  /** @internal What the hooks keep in `context.memory`, for conveniences to derive from. */
+  declare protected readonly record: pulumi.Output<{ memory?: Partial<Memory> }>;
+  /** @internal What the hooks keep in `context.secrets`. */
+  declare protected readonly secrets: pulumi.Output<Record<string, string> | undefined>;
+
+  /** @internal `after` orders this resource behind the one that an argument names. */
+  constructor(
+    { className, secrets }: ResourceClass,
+    name: string,
+    given: object | undefined,
+    options: pulumi.CustomResourceOptions = {},
+    after?: Reference,
+  ) {
+    assertUsable(`${className} ${JSON.stringify(name)}`, options);
+    const args: JsonObject = { ...given };
+    const entry = new Entry(className, name, args);
+    const order = after && entry.follow(after);
+
+    const hints = async (): Promise<Hints> => ({
+      dependent: !isEmpty(options.dependsOn),
+      secretPaths: await secretPathsIn({ metadata: args.metadata, spec: args.spec }),
+      cycle: (await order)?.cycle,
+    });
+    const inputs = {
+      ...{ metadata: undefined, spec: undefined, status: undefined, mode: undefined },
+      ...(secrets.reduce<unknown>((marked, path) => changeAt(marked, path, pulumi.secret), args) as JsonObject),
+      ...{ record: undefined, secrets: undefined },
+      cluster: clusterInput(args.cluster),
+      customTimeouts: options.customTimeouts && {
+        create: options.customTimeouts.create,
+        update: options.customTimeouts.update,
+        delete: options.customTimeouts.delete,
+      },
+      owner: pulumi.createUrn(name, `pulumi-nodejs:dynamic/${MODULE}:${className}`, options.parent),
+      hints: hints(),
+    };
+    // `up --replace` asks no hook. Were it to create first, its delete would take the object that it had just claimed.
+    const own = {
+      deleteBeforeReplace: true,
+      additionalSecretOutputs: ["secrets"],
+      dependsOn: order?.then(({ dependsOn }) => dependsOn),
+    };
+    super(stub, name, inputs, pulumi.mergeOptions(options, own), MODULE, className);
+    entry.resource = this;
+  }
+}
+
+function assertUsable(
+  title: string,
+  { provider, deleteBeforeReplace, import: importId }: pulumi.CustomResourceOptions,
+): void {
+  const refuse = (message: string): never => {
+    throw new pulumi.RunError(`${title}: ${message}`);
+  };
+  if (provider && (provider as { __pkg?: string }).__pkg !== "pulumi-nodejs") {
+    refuse(
+      "the provider option cannot be used by a dynamic resource. Pass the connection as cluster: { kubeconfig, context }.",
+    );
+  }
+  if (importId) refuse("a dynamic resource cannot be imported. Remove the import option and set adopt: true.");
+  if (deleteBeforeReplace === false) {
+    refuse(
+      "deleteBeforeReplace is false, but a replacement needs the name and the hardware of the original. Remove the option.",
+    );
+  }
+}
