@@ -30,12 +30,12 @@ export function define(command: Command): void {
     .description("Run a command, or a shell, against a throw-away Pulumi backend, cluster and hosts.")
     .argument("[command...]", "what to run (default: your shell)")
     .option("--hosts <count>", "SSH hosts that are ready to join; needs Linux and root", count, 0)
-    .option("--inventories <count>", "simulated Elemental hosts", count, 3)
+    .option("--inventories <count>", "simulated Elemental hosts; 0 leaves Elemental out", count, 3)
     .option("--kubernetes-version <version>", "the cluster's version (default: 1.34.3)")
     .passThroughOptions()
     .addHelpText("after", EXAMPLES)
     .action(async (argv: string[], options: SandboxOptions) => {
-      process.exitCode = await runInSandbox(argv, options);
+      process.exitCode = await runInSandbox(argv, { ...options, inventories: options.inventories || undefined });
     });
 }
 

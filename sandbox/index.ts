@@ -39,7 +39,7 @@ export interface Sandbox {
   readonly lab: SandboxLab;
   /** Inspects and disturbs the Cloud TPU emulator. */
   readonly tpu: TpuControls;
-  /** Inspects and disturbs the simulated Elemental hosts. Reading it throws in a sandbox without inventories. */
+  /** Inspects and disturbs the simulated Elemental hosts. Reading it throws in a sandbox started without `inventories`. */
   readonly elemental: ElementalControls;
   /** Runs a command to its end, without a shell. It resolves whatever the exit code is. */
   run(command: string, args?: readonly string[], options?: RunOptions): Promise<RunResult>;
@@ -92,12 +92,12 @@ async function populate(workspace: Workspace, plan: Plan): Promise<Sandbox> {
     allOf([
       cluster.controllersReady(),
       lab?.open(cluster),
-      inventories > 0 &&
+      inventories !== undefined &&
         services.main.startElemental({ kubeconfig: cluster.serversKubeconfig, inventories, kubernetesVersion }),
     ]);
   const [tpuAddress] = await allOf([
     services.main.startTpu(),
-    inventories > 0 && services.main.loadElemental(),
+    inventories !== undefined && services.main.loadElemental(),
     cluster.start().then(furnishCluster),
     ...hosts.map((host) => host.powerOn()),
   ]);
@@ -114,7 +114,8 @@ async function populate(workspace: Workspace, plan: Plan): Promise<Sandbox> {
     },
     tpu: services.remote("tpu"),
     get elemental() {
-      if (inventories === 0) throw new FleetError("This sandbox has no Elemental. Start it with inventories above 0.");
+      if (inventories === undefined)
+        throw new FleetError("This sandbox has no Elemental. Start it with the option inventories.");
       return services.remote<ElementalControls>("elemental");
     },
     run: (command, args = [], options) => workspace.run([command, ...args], options),

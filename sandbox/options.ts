@@ -15,7 +15,7 @@ export interface HostOptions {
 export interface SandboxOptions {
   /** How many SSH hosts to start, or a description of each. They need Linux and root. Default: none. */
   hosts?: number | readonly HostOptions[];
-  /** How many simulated Elemental hosts to register. Default: none, and no Elemental. */
+  /** How many simulated Elemental hosts to register, which may be 0. Left out, there is no Elemental. */
   inventories?: number;
   /** Default: `COMPUTE_FLEET_KUBERNETES_VERSION`, or else 1.34.3. */
   kubernetesVersion?: string;
@@ -32,7 +32,7 @@ export type HostPlan = Required<HostOptions>;
 /** Options that have been checked, with their defaults filled in. */
 export interface Plan {
   hosts: HostPlan[];
-  inventories: number;
+  inventories: number | undefined;
   kubernetesVersion: string;
   controlPlaneImages: string[];
 }
@@ -56,7 +56,7 @@ export function kubernetesVersionOf(field: string, value: string, oldestMinor: n
 }
 
 export function planOf(options: SandboxOptions, env: NodeJS.ProcessEnv): Plan {
-  const { hosts = 0, inventories = 0, controlPlaneImages = [] } = options;
+  const { hosts = 0, inventories, controlPlaneImages = [] } = options;
   const hostCount = countOf("hosts", typeof hosts === "object" ? hosts.length : hosts, MOST_HOSTS);
   const field = options.kubernetesVersion === undefined ? "COMPUTE_FLEET_KUBERNETES_VERSION" : "kubernetesVersion";
   const kubernetesVersion = kubernetesVersionOf(
@@ -67,7 +67,7 @@ export function planOf(options: SandboxOptions, env: NodeJS.ProcessEnv): Plan {
   const onHosts = (field: string, value: string): string => kubernetesVersionOf(field, value, OLDEST_MINOR_ON_HOSTS);
   return {
     kubernetesVersion,
-    inventories: countOf("inventories", inventories, MOST_INVENTORIES),
+    inventories: inventories === undefined ? undefined : countOf("inventories", inventories, MOST_INVENTORIES),
     hosts: Array.from({ length: hostCount }, (_, index) => {
       const { software = kubernetesVersion, cni = true } = (typeof hosts === "object" && hosts[index]) || {};
       return { software: software === "none" ? software : onHosts(`hosts[${index}].software`, software), cni };

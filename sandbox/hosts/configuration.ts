@@ -29,13 +29,15 @@ const MASKED = [
 
 const DROP_INS = "usr/local/lib/systemd/system";
 
-// containerd's shim runs this from the container's bundle.
+// Lowering the OOM score takes a capability that root may lack here, and images hold only links to their programs.
 const RUNC = `#!/bin/sh
-case " $* " in *" create "*)
-  # Lowering the OOM score takes a capability that root may lack here. Images hold only links to their programs.
-  sed -i -e 's/"oomScoreAdj":-[0-9]*/"oomScoreAdj":0/' \\
-    -e 's|"mounts":\\[|&{"destination":"${PROGRAMS}","source":"${PROGRAMS}","type":"bind","options":["bind","ro"]},|' config.json
-esac
+programs='{"destination":"${PROGRAMS}","source":"${PROGRAMS}","type":"bind","options":["bind","ro"]}'
+for argument; do
+  if [ "$previous" = --bundle ]; then
+    sed -i -e 's/"oomScoreAdj":-[0-9]*/"oomScoreAdj":0/' -e 's|"mounts":\\[|&'"$programs,|" "$argument/config.json"
+  fi
+  previous=$argument
+done
 PATH=${SYSTEM_PATH} exec runc "$@"
 `;
 
