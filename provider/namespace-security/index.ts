@@ -1,3 +1,25 @@
-import type { AnyDefinition } from "../lifecycle/definition";
+import { NAMESPACE } from "../kubernetes/objects";
+import { type AnyDefinition, defineResource } from "../lifecycle/definition";
+import { liveRules } from "./live-rules";
+import { manifest } from "./manifest";
+import { irreplaceable, planRules, reviseChanges, rules } from "./rules";
+import { crd, type NamespaceSecurityShape, schema, statusSchema } from "./schema";
 
-export const definitions: AnyDefinition[] = [];
+export const definitions: AnyDefinition[] = [
+  defineResource<NamespaceSecurityShape>({
+    className: "NamespaceSecurity",
+    kind: NAMESPACE,
+    crd,
+    schema,
+    statusSchema,
+    rules,
+    planRules,
+    liveRules,
+    reviseChanges,
+    irreplaceable,
+    manifest,
+    hasOwnSpec: true,
+    borrowsObject: (args) => !args.spec.createNamespace,
+    hooks: async () => (await import("./hooks")).hooks,
+  }),
+];

@@ -1,0 +1,3 @@
+name: tenants
+description: Tenant namespaces, each with its own UID block and SELinux label
+runtime: nodejs

@@ -1,0 +1,115 @@
+import { FleetError } from "../common/errors";
+import { sameJson } from "../common/json";
+import { quote } from "../common/text";
+import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "../lifecycle/definition";
+import { tooOld } from "./admission/enforcement";
+import { requestFor } from "./annotate";
+import { type Allocation, carriedBy, collect, isComplete, PARTS, pinsOf } from "./ids/allocation";
+import { clashesOf } from "./ids/holder";
+import { disagreements, parseSettings, type Settings } from "./ids/settings";
+import { Books } from "./ledger/books";
+import { type Census, listHolders, listVolumes } from "./ledger/census";
+import { decodeLedger } from "./ledger/format";
+import { readLedger } from "./ledger/store";
+import { enforcementOf, pinnedValues } from "./manifest";
+import { controllerRules } from "./rules";
+import type { Args, NamespaceSecurityShape as Shape } from "./schema";
+
+type Plan = LivePlan<Shape>;
+
+/** Turns what the deployment would fail with into a refusal. */
+function* refusing(check: () => unknown): Iterable<Finding> {
+  try {
+    check();
+  } catch (error) {
+    if (!(error instanceof FleetError)) throw error;
+    yield refusal(error.message);
+  }
+}
+
+function remembered({ metadata }: Args, { previous }: Plan): Allocation | undefined {
+  return previous?.args.metadata.name === metadata.name ? previous.memory.allocation : undefined;
+}
+
+const namespaces = (plan: Plan): Promise<Census["namespaces"]> =>
+  plan.once("namespace-holders", () => listHolders(plan.kube));
+
+async function* enforceable({ spec }: Args, plan: Plan): AsyncIterable<Finding> {
+  const enforce = enforcementOf(spec);
+  if (plan.mode !== "direct" || enforce === "off") return;
+  const problem = await plan.once(`admission-policies/${enforce}`, () => tooOld(plan.kube, enforce));
+  if (problem) yield refusal(problem);
+}
+
+/** A copy of the books for one purpose, shared by the resources of a run. Nothing in it is written back. */
+function rehearsal(purpose: string, settings: Settings, plan: Plan): Promise<Books> {
+  return plan.once(`books ${purpose} ${JSON.stringify(settings)}`, async () => {
+    const stored = await plan.once("uid-ledger", () => readLedger(plan.kube));
+    const volumes = await plan.once("claimed-volumes", () => listVolumes(plan.kube));
+    const census = { namespaces: new Map(await namespaces(plan)), volumes };
+    return new Books(decodeLedger(stored, settings), census).tidy();
+  });
+}
+
+async function* allocatable(args: Args, plan: Plan): AsyncIterable<Finding> {
+  if (plan.mode !== "direct") return;
+  const { object, previous } = plan;
+  const { name } = args.metadata;
+  const settings = parseSettings(args.spec.allocator);
+  const takesAny = PARTS.every((part) => !args.spec[part]) && !previous;
+  const books = await rehearsal(takesAny ? "newcomers" : "pins", settings, plan);
+
+  const isSettled = isComplete(carriedBy(object)) && sameJson(previous?.args.spec.allocator, args.spec.allocator);
+  const problems = isSettled ? [] : disagreements(settings, books.ledger.settings, "the cluster");
+  yield* problems.map(refusal);
+  if (problems.length > 0) return;
+
+  const counted = await plan.once("counted-newcomers", () => Promise.resolve(new Set<string>()));
+  yield* refusing(() => {
+    const request = requestFor(name, args.spec, object, remembered(args, plan));
+    if (isComplete(request.kept) || (takesAny && counted.has(name))) return;
+    books.agreeOn(settings);
+    const values = books.choose(request);
+    if (!takesAny) return;
+    // Each newcomer uses up a block, so that a range with room for some of them but not for all is noticed.
+    books.record(name, values);
+    counted.add(name);
+  });
+}
+
+async function* leftToController(args: Args, plan: Plan): AsyncIterable<Finding> {
+  const { metadata, spec, mode } = args;
+  if (plan.mode !== "controller") return;
+  if (mode === undefined) yield* controllerRules(spec);
+  if (PARTS.every((part) => !spec[part])) return;
+  yield* refusing(() => requestFor(metadata.name, spec, plan.object));
+
+  const carried = carriedBy(plan.object);
+  const added = collect((part) => (carried[part] === undefined ? pinnedValues(spec)[part] : undefined));
+  const clashWith = clashesOf(pinsOf(spec), added);
+  for (const other of (await namespaces(plan)).values()) {
+    const clash = other.name !== metadata.name && clashWith(other);
+    if (!clash) continue;
+    yield refusal(clash);
+    return;
+  }
+  if (added.uidRange) {
+    yield warning(
+      `spec.uidRange is ${quote(spec.uidRange)}. OpenShift learns of a pinned block only at its next repair, and may hand it out until then. Restart its cluster-policy-controller after this deployment.`,
+    );
+  }
+}
+
+/** A block that is on a namespace stays there, but its new owner should know whom it is shared with. */
+async function* keptValuesAreUnique({ metadata }: Args, plan: Plan): AsyncIterable<Finding> {
+  const carried = carriedBy(plan.object);
+  if (plan.previous || Object.keys(carried).length === 0) return;
+  const clashWith = clashesOf(carried, carried);
+  const other = [...(await namespaces(plan)).values()].find((one) => one.name !== metadata.name && clashWith(one));
+  if (!other) return;
+  yield warning(
+    `The namespace keeps IDs or a label that namespace ${quote(other.name)} has too, so they are not isolated from each other. Run "compute-fleet repair" for the details.`,
+  );
+}
+
+export const liveRules: LiveRule<Shape>[] = [enforceable, allocatable, leftToController, keptValuesAreUnique];

@@ -1,0 +1,150 @@
+// Generated from the schema by `npm run generate`. Do not edit.
+import type * as pulumi from "@pulumi/pulumi";
+import type { ClusterArgs } from "./cluster";
+
+/** The arguments of a `NamespaceSecurity`. */
+export interface NamespaceSecurityArgs {
+  /** Optional, so that a manifest can be pasted in. */
+  apiVersion?: pulumi.Input<"v1">;
+  /** Optional, so that a manifest can be pasted in. */
+  kind?: pulumi.Input<"Namespace">;
+  /** The object's name, labels and annotations. */
+  metadata?: pulumi.Input<{
+    /** The namespace. Defaults to the resource's own name, with no suffix. Changing it replaces the resource. */
+    name?: pulumi.Input<string | undefined>;
+    /** Labels of the object. Those that others add are kept. */
+    labels?: pulumi.Input<Record<string, pulumi.Input<string>> | undefined>;
+    /** Annotations of the object. Those that others add are kept. */
+    annotations?: pulumi.Input<Record<string, pulumi.Input<string>> | undefined>;
+  }>;
+  /** Which IDs the namespace gets, and how they are enforced. */
+  spec?: pulumi.Input<NamespaceSecuritySpecArgs>;
+  /** Lets a delete go on although the namespace holds PersistentVolumeClaims, which go with it. */
+  deleteVolumes?: pulumi.Input<boolean | undefined>;
+  /** The cluster that holds the object. */
+  cluster?: pulumi.Input<ClusterArgs>;
+  /**
+   * Who does the work: this package (`direct`) or an operator (`controller`). Left out, it is `direct` where
+   * the CRD is this package's. Changing it hands over.
+   */
+  mode?: pulumi.Input<"direct" | "controller" | undefined>;
+  /** `true` takes over an object that exists and has no owner. An owner's URN takes it from that owner. */
+  adopt?: pulumi.Input<boolean | string | undefined>;
+  /**
+   * `false` returns without waiting for readiness. The `customTimeouts` option bounds the wait. Default:
+   * `true`.
+   */
+  wait?: pulumi.Input<boolean | undefined>;
+}
+
+/** Which IDs the namespace gets, and how they are enforced. */
+export interface NamespaceSecuritySpecArgs {
+  /** What the cluster allocates by. All of its namespaces must agree. */
+  allocator?: pulumi.Input<{
+    /**
+     * The IDs to hand out, as `first-last/blockSize`. Only `last` can change later, and only upwards. Default:
+     * `"1000000000-1999999999/10000"`.
+     */
+    uidRange?: pulumi.Input<string | undefined>;
+    /** The SELinux labels to hand out, as `prefix/k` or `prefix/k,n`: k categories out of n. Default: `"s0:/2"`. */
+    mcsRange?: pulumi.Input<string | undefined>;
+    /** How many labels each block takes up. A namespace gets the first of them. Default: `5`. */
+    mcsLabelsPerProject?: pulumi.Input<number | undefined>;
+  }>;
+  /**
+   * Pins the UID block, as `start/size` or `start-end`. Left out, it is the lowest free one. It cannot differ
+   * from the value that the namespace has.
+   */
+  uidRange?: pulumi.Input<string | undefined>;
+  /**
+   * Pins the group blocks, joined by commas. Left out, they are the UID block. It cannot differ from the
+   * value that the namespace has.
+   */
+  supplementalGroups?: pulumi.Input<string | undefined>;
+  /**
+   * Pins the SELinux level, such as `s0:c26,c15`. Left out, it follows from the UID block. It cannot differ
+   * from the value that the namespace has.
+   */
+  mcs?: pulumi.Input<string | undefined>;
+  /**
+   * `false` secures a namespace that something else owns: it keeps the values on it, adds those that are
+   * missing and never deletes it. Default: `true`.
+   */
+  createNamespace?: pulumi.Input<boolean | undefined>;
+  /**
+   * What happens to a pod with other IDs or another label, and to an edit of the annotations. Defaults to
+   * `deny`, or to `warn` where `createNamespace` is false.
+   */
+  enforce?: pulumi.Input<"deny" | "warn" | "off" | undefined>;
+  /**
+   * The Pod Security level, which only warns where `enforce` is `warn`. Defaults to `restricted`, or to none
+   * where `enforce` is `off`.
+   */
+  podSecurity?: pulumi.Input<"restricted" | "baseline" | "privileged" | undefined>;
+  /**
+   * Service accounts of this namespace whose pods may use any ID and label. To use the host as well, they
+   * need `podSecurity: "privileged"`.
+   */
+  exemptServiceAccounts?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+}
+
+/** The `spec` output of a `NamespaceSecurity`. */
+export interface NamespaceSecuritySpec {
+  /** What the cluster allocates by. All of its namespaces must agree. */
+  allocator: {
+    /** The IDs to hand out, as `first-last/blockSize`. Only `last` can change later, and only upwards. */
+    uidRange: string;
+    /** The SELinux labels to hand out, as `prefix/k` or `prefix/k,n`: k categories out of n. */
+    mcsRange: string;
+    /** How many labels each block takes up. A namespace gets the first of them. */
+    mcsLabelsPerProject: number;
+  };
+  /**
+   * Pins the UID block, as `start/size` or `start-end`. Left out, it is the lowest free one. It cannot differ
+   * from the value that the namespace has.
+   */
+  uidRange?: string;
+  /**
+   * Pins the group blocks, joined by commas. Left out, they are the UID block. It cannot differ from the
+   * value that the namespace has.
+   */
+  supplementalGroups?: string;
+  /**
+   * Pins the SELinux level, such as `s0:c26,c15`. Left out, it follows from the UID block. It cannot differ
+   * from the value that the namespace has.
+   */
+  mcs?: string;
+  /**
+   * `false` secures a namespace that something else owns: it keeps the values on it, adds those that are
+   * missing and never deletes it.
+   */
+  createNamespace: boolean;
+  /**
+   * What happens to a pod with other IDs or another label, and to an edit of the annotations. Defaults to
+   * `deny`, or to `warn` where `createNamespace` is false.
+   */
+  enforce?: "deny" | "warn" | "off";
+  /**
+   * The Pod Security level, which only warns where `enforce` is `warn`. Defaults to `restricted`, or to none
+   * where `enforce` is `off`.
+   */
+  podSecurity?: "restricted" | "baseline" | "privileged";
+  /**
+   * Service accounts of this namespace whose pods may use any ID and label. To use the host as well, they
+   * need `podSecurity: "privileged"`.
+   */
+  exemptServiceAccounts?: string[];
+}
+
+/** The `status` output of a `NamespaceSecurity`. */
+export interface NamespaceSecurityStatus {
+  /** The namespace's UID block. */
+  uidRange?: string;
+  /** The namespace's group blocks, joined by commas. */
+  supplementalGroups?: string;
+  /** The namespace's SELinux level. */
+  mcs?: string;
+}
+
+/** @internal */
+export const resourceClass = { className: "NamespaceSecurity", secrets: [] };
