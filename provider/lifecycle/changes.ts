@@ -47,7 +47,7 @@ function compare(schema: z.core.$ZodType, before: unknown, after: unknown, outer
   if (!keys) {
     const isUnset = (value: unknown): boolean =>
       value === undefined ||
-      (unwrap(schema) instanceof z.ZodBoolean && value === false) ||
+      (value === false && !(unwrap(schema) instanceof z.ZodUnknown)) ||
       (unwrap(schema) instanceof z.ZodArray && !traits.keepEmpty && isEmpty(value));
     return isUnset(before) && isUnset(after) ? [] : whole();
   }

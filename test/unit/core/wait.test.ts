@@ -1,4 +1,4 @@
-import { bounded, Deadline, notYet, waitFor } from "../../provider/common/wait";
+import { bounded, Deadline, notYet, waitFor } from "../../../provider/common/wait";
 
 test("a wait returns the first result and reports each new sighting once", async () => {
   const answers = [notYet("creating"), notYet("creating"), notYet("starting"), "ready"];

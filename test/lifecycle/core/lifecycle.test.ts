@@ -1,0 +1,464 @@
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parse } from "yaml";
+import { FleetError } from "../../../provider/common/errors";
+import { notYet } from "../../../provider/common/wait";
+import { generateCrd } from "../../../provider/lifecycle/crd";
+import { Driver, succeeded, UNKNOWN } from "../../support/driver";
+import { FaultyProxy, kubeconfigOf } from "../../support/proxy";
+import { widget } from "../../support/widget";
+import { eventually, useSandbox } from "../../support/world";
+
+const world = useSandbox();
+const OWNER = "compute-fleet/owner";
+const cluster = { installCrds: true };
+const base = { cluster, spec: { zone: "a" } };
+
+let stacks = 0;
+const stackOf = (overrides?: object, plural?: string) => new Driver(`stack-${++stacks}`, [widget(plural, overrides)]);
+const live = (name: string, plural = "widgets") => world.get(plural, name);
+const raw = (name: string, spec: object, kind = "Widget") => ({
+  apiVersion: "test.example/v1",
+  kind,
+  metadata: { name },
+  spec,
+});
+
+/** The widget's CRD as an operator would ship it. */
+async function installOperatorsCrd(plural: string) {
+  const crd: any = JSON.parse(JSON.stringify(generateCrd(widget(plural).crd)));
+  crd.spec.versions[0].schema.openAPIV3Schema.description = "The operator's own.";
+  await world.apply(crd);
+  await eventually(() => world.kubectl(["get", plural]));
+}
+
+let proxy: FaultyProxy;
+beforeAll(async () => {
+  proxy = await FaultyProxy.start(world.sandbox.env.KUBECONFIG!);
+  await stackOf().resource("Widget", "first").up(base);
+});
+afterAll(() => proxy.stop());
+afterEach(() => (proxy.fault = () => undefined));
+const proxied = (more = {}) => ({ ...base, cluster: { ...cluster, kubeconfig: proxy.kubeconfig, ...more } });
+
+describe("a resource's life", () => {
+  test("create, no change, update, replace, delete", async () => {
+    const resource = stackOf().resource("Widget", "life");
+    const args = { ...proxied(), metadata: { labels: { team: "a" } } };
+    expect((await resource.preview(args)).step).toBe("create");
+    expect(await live("life")).toBeUndefined();
+
+    const { outputs } = await resource.up(args);
+    const created = await live("life");
+    expect(outputs).toMatchObject({ mode: "direct", metadata: { namespace: "default" }, status: { phase: "Ready" } });
+    expect(created).toMatchObject({
+      spec: { zone: "a", size: 1 },
+      metadata: { annotations: { [OWNER]: resource.urn() } },
+    });
+    expect(created.metadata.managedFields[0]).toMatchObject({ manager: "pulumi-compute-fleet", operation: "Apply" });
+
+    proxy.requests.length = 0;
+    expect((await resource.up(args)).step).toBe("same");
+    expect(proxy.requests).toEqual([]);
+
+    expect((await resource.up({ ...proxied(), spec: { zone: "a", size: 2 } })).step).toBe("update");
+    const updated = await live("life");
+    expect([updated.spec.size, updated.metadata.labels, updated.metadata.uid]).toEqual([
+      2,
+      undefined,
+      created.metadata.uid,
+    ]);
+
+    expect((await resource.up({ ...proxied(), spec: { zone: "b" } })).step).toBe("replace");
+    expect((await live("life")).metadata.uid).not.toBe(created.metadata.uid);
+    await resource.destroy();
+    expect(await live("life")).toBeUndefined();
+  });
+
+  test("a change that would destroy data is refused in the preview", async () => {
+    const resource = stackOf().resource("Widget", "data");
+    await resource.up({ cluster, spec: { zone: "a", disk: "one" } });
+    expect((await resource.preview({ cluster, spec: { zone: "a", disk: "two" } })).errors).toEqual([
+      'Widget "data": spec.disk changes from "one" to "two", which needs a replacement, but that would destroy data. Restore the value.',
+    ]);
+    expect(await resource.preview({ cluster, spec: { zone: "a", disk: UNKNOWN } })).toMatchObject({
+      step: "update",
+      errors: [],
+    });
+  });
+
+  test("an unknown immutable value shows as a replacement, and an unknown cluster never does", async () => {
+    const resource = stackOf().resource("Widget", "unknowns");
+    await resource.up(base);
+    expect((await resource.preview({ cluster, spec: { zone: UNKNOWN } })).step).toBe("replace");
+    expect((await resource.preview({ cluster, spec: { zone: "a", size: UNKNOWN } })).step).toBe("update");
+    expect((await resource.preview({ ...base, cluster: { kubeconfig: UNKNOWN } })).step).toBe("update");
+    expect(await resource.preview({ ...base, cluster: UNKNOWN })).toMatchObject({
+      step: "update",
+      warnings: [expect.stringContaining("Not checked")],
+    });
+  });
+
+  test("a half-finished create is recorded, and resumed or destroyed after a refresh", async () => {
+    let broken = true;
+    const undone: unknown[] = [];
+    const hooks = {
+      async provision(context: any) {
+        context.memory.held ??= "host-1";
+        if (broken) throw new FleetError("the host does not answer.");
+      },
+      teardown: async ({ memory }: any) => void undone.push(memory.held),
+    };
+    const [resumed, destroyed] = ["resumed", "destroyed"].map((name) => stackOf({ hooks }).resource("Widget", name));
+    for (const resource of [resumed!, destroyed!]) {
+      expect((await resource.tryUp(base)).errors[0]).toContain("the host does not answer.");
+      await resource.refresh();
+    }
+    await destroyed!.destroy();
+    expect([undone, await live("destroyed")]).toEqual([["host-1"], undefined]);
+
+    broken = false;
+    expect((await resumed!.up(base)).step).toBe("update");
+    expect((await resumed!.up(base)).step).toBe("same");
+  });
+
+  test("a create whose state was lost is picked up without adopt, unless an immutable value differs", async () => {
+    const stack = stackOf();
+    const resource = stack.resource("Widget", "lost");
+    const { outputs } = await resource.up(base);
+    stack.state.clear();
+    expect((await resource.tryUp({ cluster, spec: { zone: "b" } })).errors[0]).toContain(
+      'spec.zone is "b" here and "a" there',
+    );
+    expect((await resource.up(base)).outputs.record.uid).toBe(outputs.record.uid);
+  });
+
+  test("waits end at the custom time-out and say what they saw", async () => {
+    const hooks = { provision: (context: any) => context.waitFor("the paint", async () => notYet("it is wet")) };
+    const outcome = await stackOf({ hooks })
+      .resource("Widget", "slow")
+      .tryUp({ ...base, customTimeouts: { create: "1s" } });
+    expect(outcome.errors[0]).toMatch(
+      /Timed out after 1s waiting for the paint. Last seen: it is wet. .*customTimeouts.create/,
+    );
+    expect(outcome.messages).toEqual(["Waiting for the paint: it is wet"]);
+  });
+
+  test("a delete names the finalizer that holds the object", async () => {
+    const resource = stackOf().resource("Widget", "held");
+    await resource.up({ ...base, customTimeouts: { delete: "1s" } });
+    await world.patch("widgets", "held", { metadata: { finalizers: ["example.com/guard"] } });
+    expect((await resource.tryDestroy()).errors[0]).toContain('it is held by the finalizer "example.com/guard"');
+    await world.patch("widgets", "held", { metadata: { finalizers: null } });
+    await resource.destroy();
+  });
+
+  test("state from a newer release is refused", async () => {
+    const resource = stackOf().resource("Widget", "newer");
+    (await resource.up(base)).outputs.record.format = 2;
+    for (const outcome of [await resource.preview(base), await resource.refresh(), await resource.tryDestroy()]) {
+      expect(outcome.errors[0]).toContain("Its state has format 2, from a newer pulumi-compute-fleet");
+    }
+    expect(await live("newer")).toBeDefined();
+  });
+
+  test("a hook's error does not repeat a secret", async () => {
+    const hooks = { provision: ({ args }: any) => Promise.reject(new Error(`login ${args.password} failed`)) };
+    const outcome = await stackOf({ hooks })
+      .resource("Widget", "leaky")
+      .tryUp({ ...base, password: "correct horse" });
+    expect(outcome.errors).toEqual(['Widget "leaky": login [secret] failed']);
+  });
+
+  test("the namespace comes from metadata, the cluster argument or the context, and then stays", async () => {
+    await world.kubectl(["create", "namespace", "team"]);
+    const server = JSON.parse(proxy.kubeconfig).clusters[0].cluster;
+    const resource = stackOf().resource("Widget", "placed");
+    await resource.up({ ...base, cluster: { kubeconfig: kubeconfigOf(server, {}, { namespace: "team" }) } });
+    expect(await world.get("widgets", "placed", { namespace: "team" })).toBeDefined();
+    expect((await resource.up(proxied())).step).toBe("update");
+    expect((await resource.up(proxied({ namespace: "team" }))).step).toBe("same");
+    expect((await resource.preview(proxied({ namespace: "default" }))).step).toBe("replace");
+  });
+
+  test("a missing namespace is warned of, and waited for", async () => {
+    const resource = stackOf().resource("Widget", "early");
+    const args = { ...base, metadata: { namespace: "late" } };
+    expect((await resource.preview(args)).warnings[0]).toContain(
+      'metadata.namespace is "late", which does not exist yet.',
+    );
+    const failed = await resource.tryUp({ ...args, customTimeouts: { create: "500ms" } });
+    expect([failed.errors[0], failed.outputs]).toEqual([
+      expect.stringContaining('the namespace "late" does not exist'),
+      undefined,
+    ]);
+    await Promise.all([resource.up(args), world.kubectl(["create", "namespace", "late"])]);
+  });
+});
+
+describe("ownership", () => {
+  test("an object without an owner takes adopt, and keeps its identity", async () => {
+    await world.apply(raw("stray", { zone: "a", size: 7, limit: 9 }));
+    const { uid } = (await live("stray")).metadata;
+    const resource = stackOf().resource("Widget", "stray");
+    expect((await resource.preview(base)).errors[0]).toContain("already exists and has no owner. Set adopt: true");
+    expect((await resource.preview({ cluster, spec: { zone: "b" }, adopt: true })).errors[0]).toContain(
+      "other immutable values",
+    );
+    await resource.up({ ...base, adopt: true });
+    const adopted = await live("stray");
+    expect([adopted.spec, adopted.metadata.uid]).toEqual([{ zone: "a", size: 1 }, uid]);
+  });
+
+  test("another's object takes that owner's URN, and the former owner then leaves it alone", async () => {
+    const [first, second] = [stackOf().resource("Widget", "shared"), stackOf().resource("Widget", "shared")];
+    await first.up(base);
+    expect((await second.preview({ ...base, adopt: true })).errors[0]).toContain(`belongs to ${first.urn()}`);
+    await second.up({ ...base, adopt: first.urn() });
+
+    expect((await first.tryUp({ cluster, spec: { zone: "a", size: 3 } })).errors[0]).toContain(
+      `belongs to ${second.urn()}`,
+    );
+    expect((await first.destroy()).warnings[0]).toContain("so it is left alone");
+    expect(await live("shared")).toMatchObject({
+      spec: { size: 1 },
+      metadata: { annotations: { [OWNER]: second.urn() } },
+    });
+  });
+
+  test("of stacks that race for one name, exactly one wins", async () => {
+    const rivals = Array.from({ length: 6 }, () => stackOf().resource("Widget", "prize"));
+    const outcomes = await Promise.all(rivals.map((rival) => rival.tryUp(base)));
+    const winners = rivals.filter((_, index) => outcomes[index]!.errors.length === 0);
+    expect(winners.map((winner) => winner.urn())).toEqual([(await live("prize")).metadata.annotations[OWNER]]);
+    expect(outcomes.filter(({ outputs }) => outputs)).toHaveLength(1);
+  });
+
+  test("two resources of one program cannot share a name", async () => {
+    const twins = ["one", "two"].map((name) => ({
+      className: "Widget",
+      name,
+      args: { ...base, metadata: { name: "twin" } },
+    }));
+    expect((await stackOf().preview(twins)).errors[0]).toContain('which Widget "one" of this program has too');
+  });
+
+  test("a delete spares an object that was made again by someone else", async () => {
+    const resource = stackOf().resource("Widget", "reborn");
+    await resource.up(base);
+    await world.kubectl(["delete", "widgets", "reborn"]);
+    await world.apply(raw("reborn", { zone: "z" }));
+    await resource.destroy();
+    expect((await live("reborn")).spec).toEqual({ zone: "z" });
+  });
+
+  test("a stack rename moves the mark alone, and runs no hook", async () => {
+    const provision = jest.fn();
+    const stack = stackOf({ hooks: { provision } });
+    const resource = stack.resource("Widget", "moved");
+    await resource.up(base);
+    stack.stackName = "renamed";
+    expect((await resource.up(base)).step).toBe("update");
+    expect((await live("moved")).metadata).toMatchObject({ generation: 1, annotations: { [OWNER]: resource.urn() } });
+    expect(provision).toHaveBeenCalledTimes(1);
+
+    stack.stackName = "renamed-again";
+    expect((await resource.up({ cluster, spec: { zone: "b" } })).step).toBe("replace");
+  });
+});
+
+describe("drift", () => {
+  test("edits and additions are seen and repaired; others' labels and filled-in fields stay", async () => {
+    const resource = stackOf().resource("Widget", "edited");
+    const args = {
+      cluster,
+      metadata: { labels: { ours: "1" } },
+      spec: { zone: "a", grace: "90m", ports: [{ port: 1 }] },
+    };
+    await resource.up(args);
+    await world.patch("widgets", "edited", {
+      metadata: { labels: { theirs: "2" } },
+      spec: { assignedId: "7", grace: "1h30m0s" },
+    });
+    expect((await resource.refresh()).step).toBe("same");
+
+    await world.patch("widgets", "edited", {
+      metadata: { labels: { ours: null } },
+      spec: { size: 5, limit: 6, ports: [{ port: 1, name: "x" }] },
+    });
+    expect(await resource.refresh()).toMatchObject({ step: "update", outputs: { spec: { size: 5, limit: 6 } } });
+    expect((await resource.up(args)).step).toBe("update");
+    const repaired = await live("edited");
+    expect(repaired.spec).toEqual({ ...args.spec, size: 1, assignedId: "7" });
+    expect(repaired.metadata.labels).toEqual({ ours: "1", theirs: "2" });
+    expect((await resource.refresh()).step).toBe("same");
+  });
+
+  test("an edit to an immutable field is put back, and never replaces or misleads a delete", async () => {
+    const zones: string[] = [];
+    const resource = stackOf({
+      hooks: { teardown: async ({ args }: any) => void zones.push(args.spec.zone) },
+    }).resource("Widget", "fixed");
+    await resource.up(base);
+    await world.patch("widgets", "fixed", { spec: { zone: "elsewhere" } });
+    await resource.refresh();
+    expect((await resource.preview(base)).step).toBe("update");
+    await resource.destroy();
+    expect(zones).toEqual(["a"]);
+  });
+
+  test("drift that is undone by hand leaves nothing to do", async () => {
+    const resource = stackOf().resource("Widget", "undone");
+    await resource.up(base);
+    for (const size of [4, 1]) {
+      await world.patch("widgets", "undone", { spec: { size } });
+      await resource.refresh();
+    }
+    expect((await resource.preview(base)).step).toBe("same");
+  });
+
+  test("a deleted object is made again", async () => {
+    const resource = stackOf().resource("Widget", "deleted");
+    await resource.up(base);
+    await world.kubectl(["delete", "widgets", "deleted"]);
+    expect((await resource.refresh()).step).toBe("delete");
+    expect((await resource.up(base)).step).toBe("create");
+    expect(await live("deleted")).toBeDefined();
+  });
+});
+
+describe("modes", () => {
+  const recording = (calls: string[]) => ({
+    hooks: Object.fromEntries(
+      ["provision", "awaitController", "teardown"].map((name) => [name, async () => void calls.push(name)]),
+    ),
+  });
+
+  test("a missing CRD fails the preview unless installCrds is set, which installs nothing yet", async () => {
+    const resource = stackOf({}, "absents").resource("Widget", "w");
+    expect((await resource.preview({ spec: base.spec })).errors[0]).toContain(
+      "no CRD absents.test.example. Set cluster.installCrds",
+    );
+    expect((await resource.preview(base)).errors).toEqual([]);
+    expect(await world.get("crd", "absents.test.example")).toBeUndefined();
+  });
+
+  test("an operator's CRD means controller mode: it is left as it is, and so is the status", async () => {
+    await installOperatorsCrd("operateds");
+    const { resourceVersion } = (await world.get("crd", "operateds.test.example")).metadata;
+    const calls: string[] = [];
+    const resource = stackOf(recording(calls), "operateds").resource("Widget", "w");
+    expect((await resource.up(base)).outputs.mode).toBe("controller");
+    await resource.up({ cluster, spec: { zone: "a", size: 2 }, wait: false });
+    expect((await live("w", "operateds")).status).toBeUndefined();
+    await resource.destroy();
+    expect(calls).toEqual(["awaitController"]);
+    expect((await world.get("crd", "operateds.test.example")).metadata.resourceVersion).toBe(resourceVersion);
+  });
+
+  test("when an operator takes over the CRD, changes stop until the handover, which goes both ways", async () => {
+    const calls: string[] = [];
+    const resource = stackOf(recording(calls), "takens").resource("Widget", "w");
+    const { outputs } = await resource.up(base);
+    await installOperatorsCrd("takens");
+    expect((await resource.up(base)).step).toBe("same");
+    const changed = { cluster, spec: { zone: "a", size: 2 } };
+    for (const outcome of [await resource.preview(changed), await resource.tryDestroy()]) {
+      expect(outcome.errors[0]).toMatch(/replaced the CRD takens.test.example.*Set mode: "controller" to hand over/);
+    }
+
+    expect((await resource.up({ ...changed, mode: "controller" })).step).toBe("update");
+    expect((await resource.up(changed)).step).toBe("same");
+    await world.patch("takens", "w", { status: { phase: "Operated" } }, { subresource: "status" });
+    await resource.up({ ...changed, mode: "direct" });
+    await resource.up({ ...base, mode: "direct" });
+    expect(calls).toEqual(["provision", "awaitController", "provision", "provision"]);
+    expect((await live("w", "takens")).metadata).toMatchObject({
+      uid: outputs.record.uid,
+      annotations: { "compute-fleet/mode": "direct" },
+    });
+  });
+
+  test("when someone else writes the status, the next change stops", async () => {
+    const resource = stackOf().resource("Widget", "contested");
+    await resource.up(base);
+    await world.patch("widgets", "contested", { status: { phase: "Operated" } }, { subresource: "status" });
+    const changed = { cluster, spec: { zone: "a", size: 2 } };
+    expect((await resource.tryUp(changed)).errors[0]).toContain('"kubectl-patch" has written its status');
+    expect((await live("contested")).spec.size).toBe(1);
+    await resource.up({ ...changed, mode: "direct" });
+    expect((await live("contested")).status).toEqual({ phase: "Ready" });
+  });
+});
+
+describe("rendering", () => {
+  const rendered = (directory: string, spec = {}) => ({
+    cluster: { renderYamlToDirectory: join(world.sandbox.directory, directory), kubeconfig: proxy.kubeconfig },
+    spec: { zone: "no", ...spec },
+  });
+  const path = (directory: string) => join(world.sandbox.directory, directory, "widget_default_file.yaml");
+
+  test("one stable file follows the resource, and no cluster is contacted", async () => {
+    proxy.requests.length = 0;
+    const resource = stackOf().resource("Widget", "file");
+    expect((await resource.up(rendered("out"))).outputs.mode).toBe("controller");
+    const text = readFileSync(path("out"), "utf8");
+    expect(parse(text, { version: "1.1" })).toMatchObject({
+      kind: "Widget",
+      metadata: { name: "file" },
+      spec: { zone: "no" },
+    });
+
+    writeFileSync(path("out"), text.replace("size: 1", "size: 3"));
+    expect((await resource.refresh()).step).toBe("update");
+    await resource.up(rendered("out"));
+    expect(readFileSync(path("out"), "utf8")).toBe(text);
+    rmSync(path("out"));
+    await resource.refresh();
+    await resource.up(rendered("out"));
+
+    expect((await resource.up(rendered("moved"))).step).toBe("update");
+    expect([readdirSync(join(path("out"), "..")), readFileSync(path("moved"), "utf8")]).toEqual([[], text]);
+    await resource.destroy();
+    expect([readdirSync(join(path("moved"), "..")), proxy.requests]).toEqual([[], []]);
+  });
+
+  test("another stack's file is not overwritten", async () => {
+    await stackOf().resource("Widget", "file").up(rendered("taken"));
+    expect(
+      (
+        await stackOf()
+          .resource("Widget", "file")
+          .tryUp(rendered("taken", { size: 2 }))
+      ).errors[0],
+    ).toContain("belongs to");
+    expect(readFileSync(path("taken"), "utf8")).toContain("size: 1");
+  });
+});
+
+describe("passing faults", () => {
+  test.each([429, 500, 503, "reset", "lose-reply"] as const)(
+    "a whole life survives %s on each request's first try",
+    async (fault) => {
+      const failed = new Set<string>();
+      proxy.fault = ({ method, url }) => (failed.size < failed.add(method + url).size ? fault : undefined);
+      const name = `faulty-${fault}`;
+      const resource = stackOf().resource("Widget", name);
+      await resource.up(proxied());
+      failed.clear();
+      await resource.up({ ...proxied(), spec: { zone: "a", size: 2 } });
+      expect(await live(name)).toMatchObject({ spec: { size: 2 }, status: { phase: "Ready" } });
+      await resource.destroy();
+      expect(await live(name)).toBeUndefined();
+    },
+  );
+
+  test("a deployment outlasts a restart of the API server", async () => {
+    let restart: Promise<void> | undefined;
+    const hooks = { prepare: async () => void (restart ??= world.sandbox.restartApiServer()) };
+    const program = ["a", "b", "c"].map((name) => ({ className: "Widget", name: `restart-${name}`, args: base }));
+    succeeded(await stackOf({ hooks }).up(program));
+    await restart;
+    expect((await live("restart-c")).status).toEqual({ phase: "Ready" });
+  });
+});
