@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { isEmpty, type JsonObject } from "../provider/common/json";
 import type { Hints } from "../provider/lifecycle/check";
 import { clusterInput } from "./cluster";
+import { programError } from "./errors";
 import { changeAt, secretPathsIn } from "./inputs";
 import { Entry, type Reference } from "./registry";
 import { stub } from "./stub";
@@ -63,7 +64,10 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
         update: options.customTimeouts.update,
         delete: options.customTimeouts.delete,
       },
-      owner: pulumi.createUrn(name, `pulumi-nodejs:dynamic/${MODULE}:${className}`, options.parent),
+      // As an Output it would depend on the parent, and so on all of a component's other children.
+      owner: new Promise((resolve) =>
+        pulumi.createUrn(name, `pulumi-nodejs:dynamic/${MODULE}:${className}`, options.parent).apply(resolve),
+      ),
       hints: hints(),
     };
     // `up --replace` asks no hook. Were it to create first, its delete would take the object that it had just claimed.
@@ -82,7 +86,7 @@ function assertUsable(
   { provider, deleteBeforeReplace, import: importId }: pulumi.CustomResourceOptions,
 ): void {
   const refuse = (message: string): never => {
-    throw new pulumi.RunError(`${title}: ${message}`);
+    throw programError(`${title}: ${message}`);
   };
   if (provider && (provider as { __pkg?: string }).__pkg !== "pulumi-nodejs") {
     refuse(

@@ -63,6 +63,8 @@ export interface LivePlan<R extends Shape> extends Plan<R> {
   mode: Mode;
   /** The resource's own object, if it exists and is ours or about to be adopted. */
   object?: Live<R>;
+  /** In the second plan of a replacement, the resource that is deleted first. */
+  replaces?: Deployed<R>;
   /** Shares one read, such as a list, among all resources of a run that ask for the same key. */
   once<T>(key: string, read: () => Promise<T>): Promise<T>;
 }
@@ -115,6 +117,8 @@ export interface Context<R extends Shape> {
   readonly adopting: boolean;
   /** This delete is the first half of a replacement. */
   readonly replacing: boolean;
+  /** When `replacing`, the arguments of what comes next. */
+  readonly successor?: R["args"];
   /** The `status` output. It follows the object's unless a hook sets it. */
   status?: R["status"];
   readonly deadline: Deadline;

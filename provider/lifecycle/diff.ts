@@ -43,6 +43,7 @@ export async function planChange(run: Run, saved: Saved, resource: Resource): Pr
 
   const replacing = changes.filter((change) => isImmutable(change) && !forbidden.includes(change));
   if (replacing.length > 0) {
+    run.replaced.set(resource.owner, saved);
     // The cluster is asked when the engine checks the replacement as a new resource.
     const plan = { owner: resource.owner, previous: saved, program: run.programOf(resource) };
     for (const rule of resource.definition.planRules ?? []) collect(() => rule(guarded(resource.args), plan), findings);

@@ -24,7 +24,7 @@ export type Verb = "create" | "update" | "refresh" | "delete";
 export class Operation implements Context<AnyShape> {
   readonly deadline: Deadline;
   readonly log: Log;
-  readonly replacing: boolean;
+  readonly successor?: Args;
   object?: Live<AnyShape>;
   adopting = false;
   /** The object has been written with the new arguments. */
@@ -44,7 +44,7 @@ export class Operation implements Context<AnyShape> {
       timeoutMs,
       verb === "refresh" ? "" : `Run it again to go on, or raise customTimeouts.${verb}.`,
     );
-    this.replacing = verb === "delete" && run.isDeclared(state.owner);
+    this.successor = verb === "delete" ? run.successorOf(state.owner)?.args : undefined;
     const log = run.logFor(state.owner);
     const concealing = (say: (message: string) => void) => (message: string) => {
       this.concealSecrets();
@@ -77,6 +77,9 @@ export class Operation implements Context<AnyShape> {
   }
   set status(status: object | undefined) {
     this.state.status = status;
+  }
+  get replacing(): boolean {
+    return this.successor !== undefined;
   }
   get rendering(): boolean {
     return this.cluster === undefined;

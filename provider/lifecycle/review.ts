@@ -107,7 +107,10 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
   const clusterId = await kube.clusterId();
   const once = <T>(key: string, read: () => Promise<T>): Promise<T> => run.once(`live ${clusterId} ${key}`, read);
   for (const rule of definition.liveRules ?? []) {
-    await collectLive(() => rule(args, { ...plan, kube, mode, object, once }), findings);
+    await collectLive(
+      () => rule(args, { ...plan, kube, mode, object, replaces: run.replaced.get(owner), once }),
+      findings,
+    );
   }
   if (!containsUnknown(resource.args)) run.verified.set(owner, { exists: found !== undefined });
 }

@@ -4,7 +4,7 @@ import { qualifiedName } from "../kubernetes/objects";
 import type { Connection } from "../kubernetes/source";
 import type { CommonArgs } from "./arguments";
 import type { AnyDefinition, Log, Program } from "./definition";
-import { refOf, type Resource } from "./resource";
+import { refOf, type Resource, type Saved } from "./resource";
 import { Concealer, secretPatterns, secretTexts } from "./secrets";
 import { guarded } from "./unknown";
 import { titleOf } from "./urn";
@@ -17,12 +17,14 @@ export class Run {
   readonly concealer = new Concealer();
   /** The URN that each resource had before an alias or a stack rename. */
   readonly formerOwners = new Map<string, string>();
+  /** The state of each resource whose replacement is planned. */
+  readonly replaced = new Map<string, Saved>();
   /** Resources whose live checks have passed, and whether their object existed then. */
   readonly verified = new Map<string, { exists: boolean }>();
 
   private readonly values = new Map<string, unknown>();
   private readonly said = new Set<string>();
-  private readonly declaredOwners = new Set<string>();
+  private readonly declaredByOwner = new Map<string, Resource>();
   private readonly clusterKeys = new Map<string, number>();
 
   constructor(
@@ -78,7 +80,7 @@ export class Run {
   /** Records a checked resource, and returns another of the program that emits the same object, if there is one. */
   declare(resource: Resource, named: boolean): Resource | undefined {
     const { owner, definition } = resource;
-    this.declaredOwners.add(owner).add(this.formerOwners.get(owner) ?? owner);
+    this.declaredByOwner.set(owner, resource).set(this.formerOwners.get(owner) ?? owner, resource);
     const siblings = this.declared(resource, definition.className);
     const key = named ? qualifiedName(refOf(resource)) : owner;
     const rival = siblings.get(key);
@@ -88,8 +90,8 @@ export class Run {
   }
 
   /** A resource that is deleted although the program still declares it is being replaced. */
-  isDeclared(owner: string): boolean {
-    return this.declaredOwners.has(owner);
+  successorOf(owner: string): Resource | undefined {
+    return this.declaredByOwner.get(owner);
   }
 
   programOf(resource: Resource): Program {
