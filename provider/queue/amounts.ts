@@ -73,7 +73,7 @@ function readText(resource: Resource, text: string): number | undefined {
 }
 
 /** The two things that a bare number may mean. */
-export function readings(resource: Resource, count: string | number | undefined): string {
+function readings(resource: Resource, count: string | number | undefined): string {
   return resource === "cpu"
     ? `"${count} cores" for cores, or "${count}m" for millicores`
     : `"${count}Gi" for gibibytes, or "${count}MB" for megabytes`;

@@ -1,13 +1,6 @@
+import { listOf, nearest, quote } from "../common/text";
 import type { Metadata } from "../kubernetes/objects";
-import {
-  ABSENT_ALLOWANCE,
-  type Allowance,
-  exceeds,
-  formatAmount,
-  type Resource,
-  RESOURCES,
-  sumAmounts,
-} from "./amounts";
+import { ABSENT_ALLOWANCE, type Allowance, exceeds, formatAmount, type Resource, sumAmounts } from "./amounts";
 import type { StoredSpec } from "./schema";
 
 /** What arguments, manifests and live objects have in common. */
@@ -16,6 +9,9 @@ export interface QueueLike {
   spec?: StoredSpec;
 }
 
+export const SCHEDULER_NAME = "kai-scheduler";
+/** By which a workload names its queue. */
+export const QUEUE_LABEL = "kai.scheduler/queue";
 /** A scheduler sees only the queues that carry its own value of this label. */
 export const NODE_POOL_LABEL = "kai.scheduler/node-pool";
 
@@ -32,16 +28,50 @@ export function allowed(queue: QueueLike, resource: Resource, key: keyof Allowan
   return queue.spec?.resources?.[resource]?.[key] ?? ABSENT_ALLOWANCE[key];
 }
 
-/** A sentence for each resource of which the children are promised more than the parent is. */
-export function* oversubscriptions(parent: QueueLike, children: readonly QueueLike[]): Iterable<string> {
-  for (const resource of RESOURCES) {
-    const quota = allowed(parent, resource, "quota");
-    const sum = sumAmounts(children.map((child) => allowed(child, resource, "quota")));
-    if (!exceeds(sum, quota)) continue;
-    yield (
-      `spec.resources.${resource}.quota adds up to ${formatAmount(resource, sum)} over the children of ` +
-      `"${parent.metadata.name}", which exceeds its own quota of ${formatAmount(resource, quota)}, so they cannot ` +
-      "all have their guarantee at once. Raise the parent's quota, or lower theirs."
-    );
-  }
+/** Why a child is out of its parent's sight, if it is. */
+export function nodePoolMismatch(child: QueueLike, parent: QueueLike): string | undefined {
+  if (nodePoolOf(child) === nodePoolOf(parent)) return undefined;
+  return (
+    `metadata.labels["${NODE_POOL_LABEL}"] is ${quote(nodePoolOf(child))}, but on its parent ` +
+    `"${parent.metadata.name}" it is ${quote(nodePoolOf(parent))}. A scheduler sees the queues of one node pool ` +
+    "only, and would drop this one as an orphan. Give both the same value."
+  );
+}
+
+export function missingParent(parent: string, existing: readonly string[]): string {
+  const likely = nearest(parent, existing);
+  return (
+    `spec.parentQueue is "${parent}", but there is no such queue, so the scheduler would ignore this one. ` +
+    (likely ? `Did you mean "${likely}"?` : "Create the parent first, or correct the name.")
+  );
+}
+
+/** `path` goes up from a queue, and the parent of its last member is `repeated`, which it holds already. */
+export function cycleThrough(path: readonly string[], repeated: string): string {
+  const shown = path.length > 12 ? [...path.slice(0, 10), "…", ...path.slice(-1)] : path;
+  return (
+    `spec.parentQueue is "${path[1] ?? repeated}", which leads to a cycle: ${[...shown, repeated].join(" → ")}. ` +
+    "Give one of them another parent, or none."
+  );
+}
+
+export function totalQuota(queues: readonly QueueLike[], resource: Resource): number {
+  return sumAmounts(queues.map((queue) => allowed(queue, resource, "quota")));
+}
+
+/** Says so if the children are promised more than the parent is. */
+export function oversubscription(
+  parent: QueueLike,
+  children: readonly QueueLike[],
+  resource: Resource,
+): string | undefined {
+  const quota = allowed(parent, resource, "quota");
+  const sum = totalQuota(children, resource);
+  if (!exceeds(sum, quota)) return undefined;
+  const names = children.filter((child) => allowed(child, resource, "quota") !== 0).map((child) => child.metadata.name);
+  return (
+    `spec.resources.${resource}.quota adds up to ${formatAmount(resource, sum)} among the children of ` +
+    `"${parent.metadata.name}" (${listOf(names, "and", 6)}), which exceeds the parent's quota of ` +
+    `${formatAmount(resource, quota)}, so that much is not guaranteed. Raise the parent's quota, or lower theirs.`
+  );
 }

@@ -1,15 +1,17 @@
 import { type AnyDefinition, defineResource } from "../lifecycle/definition";
+import { liveRules } from "./live-rules";
 import { rules } from "./rules";
 import { crd, QUEUE, type QueueShape, schema, statusSchema } from "./schema";
 
-export const definitions: AnyDefinition[] = [
-  defineResource<QueueShape>({
-    className: "Queue",
-    kind: QUEUE,
-    crd,
-    schema,
-    statusSchema,
-    rules,
-    hooks: async () => (await import("./hooks")).hooks,
-  }),
-];
+export const queueDefinition: AnyDefinition = defineResource<QueueShape>({
+  className: "Queue",
+  kind: QUEUE,
+  crd,
+  schema,
+  statusSchema,
+  rules,
+  liveRules,
+  hooks: async () => (await import("./hooks")).hooks,
+});
+
+export const definitions: AnyDefinition[] = [queueDefinition];

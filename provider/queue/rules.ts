@@ -1,5 +1,8 @@
-import { type Finding, refusal, type Rule, warning } from "../lifecycle/definition";
+import { valueAt } from "../common/json";
+import { type Finding, refusal, type Rule, type Surroundings, warning } from "../lifecycle/definition";
+import { known } from "../lifecycle/unknown";
 import { exceeds, formatAmount, type Resource, RESOURCES } from "./amounts";
+import { nodePoolMismatch, oversubscription, parentOf, totalQuota } from "./hierarchy";
 import type { Args, QueueShape } from "./schema";
 
 const LABEL_LENGTH = 63;
@@ -40,9 +43,75 @@ function* gpuQuotaIsUsable({ spec: { resources } }: Args): Iterable<Finding> {
   );
 }
 
+function letsPodsThrough(resource: "cpu" | "memory"): Rule<QueueShape> {
+  return function* ({ spec }) {
+    const { quota, limit } = spec.resources[resource];
+    if (limit !== 0 || quota !== 0) return;
+    yield warning(
+      `spec.resources.${resource}.limit is 0, which blocks every pod that requests any, here and in all queues ` +
+        "below. Use -1 for no limit.",
+    );
+  };
+}
+
+/** What a bare number was probably meant as, if not in the CR's unit. */
+function unitMistake(resource: "cpu" | "memory", value: number): string | undefined {
+  if (resource === "cpu") {
+    const isUsualMillicores = value >= 1000 || (value >= 100 && value % 50 === 0);
+    if (isUsualMillicores) return undefined;
+    return `millicores. If you mean cores, write "${value} cores" or ${value * 1000}; if not, write "${value}m".`;
+  }
+  if (value < 1000)
+    return `MB. If you mean gigabytes, write "${value}Gi" or ${value * 1000}; if not, write "${value}MB".`;
+  return value >= 1e9
+    ? `MB. If you mean bytes, write "${value}B" or ${value / 1e6}; if not, write "${value}MB".`
+    : undefined;
+}
+
+function* numbersHaveLikelyUnits(_: Args, { given }: Surroundings): Iterable<Finding> {
+  for (const resource of ["cpu", "memory"] as const) {
+    for (const key of ["quota", "limit"]) {
+      const value = known(() => valueAt(given, ["spec", "resources", resource, key]));
+      const mistake = typeof value === "number" && value > 0 && unitMistake(resource, value);
+      if (mistake) yield warning(`spec.resources.${resource}.${key} is ${value}, which is read as ${value} ${mistake}`);
+    }
+  }
+}
+
+function declaredParent(args: Args, { program }: Surroundings): Args | undefined {
+  const name = parentOf(args);
+  return name === undefined ? undefined : program.find<Args>("Queue", { name });
+}
+
+function* sharesParentsNodePool(args: Args, surroundings: Surroundings): Iterable<Finding> {
+  const parent = declaredParent(args, surroundings);
+  const mismatch = parent && nodePoolMismatch(args, parent);
+  if (mismatch) yield refusal(mismatch);
+}
+
+/** Of many children, the one that takes their sum past the parent's quota says so. */
+function fitsParentsQuota(resource: Resource): Rule<QueueShape> {
+  return function* (args, surroundings) {
+    const parent = declaredParent(args, surroundings);
+    if (!parent || args.spec.resources[resource].quota === 0) return;
+    const { quota } = parent.spec.resources[resource];
+    const elders = surroundings.program
+      .all<Args>("Queue")
+      .filter((other) => known(() => parentOf(other) === parentOf(args) && other.spec.resources[resource].quota !== 0));
+    const excess =
+      !exceeds(totalQuota(elders, resource), quota) && oversubscription(parent, [...elders, args], resource);
+    if (excess) yield warning(excess);
+  };
+}
+
 export const rules: Rule<QueueShape>[] = [
   nameFitsLabel,
   notItsOwnParent,
   ...RESOURCES.map(limitCoversQuota),
+  sharesParentsNodePool,
   gpuQuotaIsUsable,
+  letsPodsThrough("cpu"),
+  letsPodsThrough("memory"),
+  numbersHaveLikelyUnits,
+  ...RESOURCES.map(fitsParentsQuota),
 ];

@@ -109,7 +109,7 @@ export type Status = z.output<typeof statusSchema>;
 export interface QueueShape {
   args: Args;
   status: Status;
-  memory: Record<string, never>;
+  memory: { formerParent: string };
 }
 
 /** A spec as anyone may have stored it, with any value absent. */

@@ -1,0 +1,288 @@
+import { succeeded, UNKNOWN } from "../../support/driver";
+import { useSandbox } from "../../support/world";
+import { conditionOf, gpus, installQueueCrds, outsider, podGroup, queue, running } from "./support";
+
+const world = useSandbox();
+const POOL = "kai.scheduler/node-pool";
+const inPool = (pool: string) => ({ metadata: { labels: { [POOL]: pool } } });
+const only = (pattern: RegExp) => [expect.stringMatching(pattern)];
+const statusOf = async (name: string) => (await world.get("queue", name)).status;
+
+beforeAll(() => installQueueCrds(world));
+afterEach(() => world.kubectl(["delete", "--raw", "/apis/scheduling.run.ai/v2/queues"]));
+
+describe("the spec", () => {
+  test("all of it updates in place, and another spelling is no change", async () => {
+    const stack = world.driver();
+    succeeded(await stack.up([queue("p"), queue("q")]));
+    const before = await world.get("queue", "q");
+    const open = { quota: 0, limit: -1, overQuotaWeight: 1 };
+    expect(before.spec).toEqual({ resources: { gpu: open, cpu: open, memory: open } });
+
+    const spec = {
+      displayName: "Équipe: vision",
+      parentQueue: "p",
+      priority: -5,
+      preemptMinRuntime: "90m",
+      reclaimMinRuntime: "0s",
+      resources: {
+        gpu: { quota: 0.5, limit: 2, overQuotaWeight: 0 },
+        cpu: { quota: 8000, limit: -1, overQuotaWeight: 2 },
+        memory: { quota: 1073.741824, limit: 64_000, overQuotaWeight: 0.25 },
+      },
+    };
+    expect(succeeded(await stack.up([queue("p"), queue("q", spec)])).steps).toEqual({ p: "same", q: "update" });
+    expect(await world.get("queue", "q")).toMatchObject({ metadata: { uid: before.metadata.uid }, spec });
+
+    const resources = {
+      gpu: { quota: "500m", limit: "2", overQuotaWeight: 0 },
+      cpu: { quota: "8 cores", limit: "unlimited", overQuotaWeight: 2 },
+      memory: { quota: "1Gi", limit: "64GB", overQuotaWeight: 0.25 },
+    };
+    const respelt = queue("q", { ...spec, preemptMinRuntime: "1h30m0s", reclaimMinRuntime: "0", resources });
+    expect(succeeded(await stack.up([queue("p"), respelt])).steps).toEqual({ p: "same", q: "same" });
+  });
+});
+
+describe("a preview refuses", () => {
+  test("a missing parent, and guesses its name", async () => {
+    await world.apply(outsider("research"));
+    const { errors } = await world.driver().preview([queue("vision", { parentQueue: "reserch" })]);
+    expect(errors).toEqual(
+      only(/spec.parentQueue is "reserch", but there is no such queue.*Did you mean "research"\?/),
+    );
+  });
+
+  test("no parent that may turn out to be a queue whose name is not known yet", async () => {
+    const program = [queue("p", {}, { metadata: { name: UNKNOWN } }), queue("c", { parentQueue: "later" })];
+    const { errors } = await world.driver().preview([...program, queue("d", { parentQueue: UNKNOWN })]);
+    expect(errors).toEqual([]);
+  });
+
+  test("a cycle that closes through queues outside the stack", async () => {
+    const stack = world.driver();
+    succeeded(await stack.up([queue("a")]));
+    await world.apply(outsider("x", { parentQueue: "a" }), outsider("y", { parentQueue: "x" }));
+    const { errors } = await stack.preview([queue("a", { parentQueue: "y" })]);
+    expect(errors).toEqual(only(/cycle: a → y → x → a\./));
+  });
+
+  test("a parent without resources, whose children KAI's webhook would refuse", async () => {
+    await world.apply({ ...outsider("bare"), spec: {} });
+    const { errors } = await world.driver().preview([queue("c", { parentQueue: "bare" })]);
+    expect(errors).toEqual(only(/"bare", which has no spec.resources/));
+  });
+
+  test("a node pool unlike that of a parent outside the stack", async () => {
+    await world.apply(outsider("p", {}, { [POOL]: "a100" }));
+    const stack = world.driver();
+    const { errors } = await stack.preview([queue("c", { parentQueue: "p" })]);
+    expect(errors).toEqual(only(/node-pool"\] is absent, but on its parent "p" it is "a100"/));
+    expect((await stack.preview([queue("c", { parentQueue: "p" }, inPool("a100"))])).errors).toEqual([]);
+  });
+
+  test("a parent's change of node pool that its children do not follow", async () => {
+    const stack = world.driver();
+    succeeded(await stack.up([queue("p"), queue("c", { parentQueue: "p" })]));
+    const parent = queue("p", {}, inPool("h100"));
+    expect((await stack.preview([parent, queue("c", { parentQueue: "p" })])).errors).toEqual(
+      only(/^Queue "c".*"h100"/),
+    );
+
+    const both = [parent, queue("c", { parentQueue: "p" }, inPool("h100"))];
+    expect((await stack.preview(both)).errors).toEqual([]);
+    await world.apply(outsider("theirs", { parentQueue: "p" }));
+    expect((await stack.preview(both)).errors).toEqual(only(/^Queue "p".*outside this stack: theirs/));
+  });
+});
+
+describe("a preview warns, and goes on,", () => {
+  test("when a parent's quota is cut below that of its unchanged children", async () => {
+    const stack = world.driver();
+    const children = (quota: number) => ["a", "b"].map((name) => queue(name, { parentQueue: "p", ...gpus(quota) }));
+    expect(succeeded(await stack.up([queue("p", gpus(16)), ...children(8)])).warnings).toEqual([]);
+    const cut = succeeded(await stack.preview([queue("p", gpus(8)), ...children(8)]));
+    expect(cut.warnings).toEqual(only(/adds up to 16 among the children of "p" \(a and b\).*quota of 8/));
+    expect(succeeded(await stack.preview([queue("p", gpus(8)), ...children(4)])).warnings).toEqual([]);
+  });
+
+  test("when children of several owners exceed their parent's quota", async () => {
+    await world.apply(outsider("p", gpus(8)), outsider("theirs", { parentQueue: "p", ...gpus(6) }));
+    const stack = world.driver();
+    expect(succeeded(await stack.preview([queue("c", { parentQueue: "p", ...gpus(2) })])).warnings).toEqual([]);
+    const { warnings } = succeeded(await stack.up([queue("c", { parentQueue: "p", ...gpus(3) })]));
+    expect(warnings).toEqual(only(/adds up to 9 among the children of "p" \(theirs and c\)/));
+  });
+
+  test("of an ancestor that is missing, or whose absent limit blocks every pod", async () => {
+    await world.apply(outsider("p", { parentQueue: "gone", resources: { gpu: { quota: 8, limit: 8 } } }));
+    const { warnings } = succeeded(await world.driver().preview([queue("c", { parentQueue: "p" })]));
+    expect(warnings).toEqual([
+      ...only(/"p", whose cpu and memory limit is 0 or absent/),
+      ...only(/leads up to "gone"/),
+    ]);
+  });
+
+  test("of a cut below what is allocated now, although the work began after the last change", async () => {
+    const stack = world.driver();
+    const child = queue("busy-child", { parentQueue: "busy" });
+    succeeded(await stack.up([queue("busy", gpus(8)), child]));
+    await world.apply(podGroup("cut", "busy-child", running(6)));
+    expect(succeeded(await stack.preview([queue("busy", gpus(6, 6)), child])).warnings).toEqual([]);
+    expect(succeeded(await stack.up([queue("busy", gpus(2, 4)), child])).warnings).toEqual([
+      ...only(/gpu.limit is cut to 4, below the 6 allocated now/),
+      ...only(/gpu.quota is cut to 2, below the 6 allocated now/),
+    ]);
+    expect(succeeded(await stack.preview([queue("busy", gpus(3, 5)), child])).warnings).toEqual([]);
+  });
+
+  test("of a cut below what an operator reports", async () => {
+    const stack = world.driver();
+    const withLimit = (limit: string) => [queue("q", { resources: { memory: { limit } } }, { mode: "controller" })];
+    succeeded(await stack.up(withLimit("64Gi")));
+    expect(await statusOf("q")).toBeUndefined();
+    await world.patch("queue", "q", { status: { allocated: { memory: "48Gi" } } }, { subresource: "status" });
+    expect(succeeded(await stack.preview(withLimit("32Gi"))).warnings).toEqual(only(/cut to 32Gi, below the 48Gi/));
+  });
+
+  test("of a child under a queue that has work of its own, but not under one whose children have", async () => {
+    const stack = world.driver();
+    const program = [queue("dept"), queue("team", { parentQueue: "dept" })];
+    succeeded(await stack.up(program));
+    await world.apply(podGroup("own", "team", running(1)));
+    expect(succeeded(await stack.preview([...program, queue("new", { parentQueue: "dept" })])).warnings).toEqual([]);
+    const { warnings } = succeeded(await stack.preview([...program, queue("new", { parentQueue: "team" })]));
+    expect(warnings).toEqual(only(/"team", which has running or pending work of its own/));
+  });
+});
+
+describe("a delete", () => {
+  test.each(["direct", "controller"])("fails while there are children, and names them (%s)", async (mode) => {
+    const [ours, theirs] = [world.driver(), world.driver()];
+    succeeded(await ours.up([queue("p", {}, { mode }), queue("own", { parentQueue: "p" }, { mode })]));
+    succeeded(await theirs.up([queue("b", { parentQueue: "p" }, { mode })]));
+    await world.apply(outsider("a", { parentQueue: "p" }));
+    expect((await ours.destroy()).errors).toEqual(only(/^Queue "p": .*has children: a and b\./));
+    expect(await world.get("queue", "p")).toBeDefined();
+
+    succeeded(await theirs.destroy());
+    await world.kubectl(["delete", "queue", "a"]);
+    succeeded(await ours.destroy());
+    expect(await world.list("queues")).toEqual([]);
+  });
+
+  test("that is half of a replacement is held up only by the children of others", async () => {
+    const stack = world.driver();
+    const family = (name: string) => [queue("p", {}, { metadata: { name } }), queue("c", { parentQueue: name })];
+    succeeded(await stack.up(family("old")));
+    succeeded(await stack.up(family("old"), { replace: ["p"] }));
+    expect((await statusOf("old")).childQueues).toEqual(["c"]);
+    expect(conditionOf(await world.get("queue", "c"), "Orphan").status).toBe("False");
+
+    expect(succeeded(await stack.up(family("new"))).steps).toEqual({ p: "replace", c: "update" });
+    expect((await statusOf("new")).childQueues).toEqual(["c"]);
+    await world.apply(outsider("theirs", { parentQueue: "new" }));
+    expect((await stack.preview(family("newer"))).errors).toEqual(only(/the parent of theirs. They are outside/));
+    expect((await stack.up(family("new"), { replace: ["p"] })).errors).toEqual(only(/has children: theirs/));
+  });
+});
+
+describe("the status in direct mode", () => {
+  test("sums work up the tree, follows a move and a delete, and says who is over quota", async () => {
+    const allocated = { "nvidia.com/gpu": "1500m", cpu: "100m", memory: "2Gi" };
+    const usage = { allocated, allocatedNonPreemptible: { cpu: "100m" }, requested: { "nvidia.com/gpu": 4 } };
+    await world.apply(podGroup("one", "leaf", usage), podGroup("two", "leaf", usage));
+    const stack = world.driver();
+    const above = [
+      queue("root", gpus(4)),
+      queue("left", { parentQueue: "root" }),
+      queue("right", { parentQueue: "root" }),
+    ];
+    succeeded(await stack.up([...above, queue("leaf", { parentQueue: "left", ...gpus(2) })]));
+    const sums = {
+      allocated: { "nvidia.com/gpu": "3", cpu: "200m", memory: "4Gi" },
+      allocatedNonPreemptible: { cpu: "200m" },
+      requested: { "nvidia.com/gpu": "8" },
+    };
+    const [root, leaf] = [await world.get("queue", "root"), await world.get("queue", "leaf")];
+    expect(root.status).toMatchObject({ childQueues: ["left", "right"], ...sums });
+    expect(conditionOf(root, "OverQuota").status).toBe("False");
+    expect(conditionOf(leaf, "OverQuota")).toMatchObject({ status: "True", message: "gpu: 3 allocated, quota 2" });
+    expect(stack.outputs("leaf").status).toEqual(leaf.status);
+
+    succeeded(await stack.up([...above, queue("leaf", { parentQueue: "right", ...gpus(2) })]));
+    expect(Object.keys(await statusOf("left"))).toEqual(["conditions"]);
+    expect(await statusOf("right")).toMatchObject({ childQueues: ["leaf"], ...sums });
+    expect(await statusOf("root")).toMatchObject(sums);
+
+    succeeded(await stack.up(above));
+    expect(Object.keys(await statusOf("root"))).toEqual(["childQueues", "conditions"]);
+  });
+
+  test("loses no child when several stacks add theirs at once", async () => {
+    succeeded(await world.driver().up([queue("shared")]));
+    const families = ["a", "b", "c"].map((team) => [1, 2, 3, 4].map((index) => `${team}${index}`));
+    const stacks = families.map(() => world.driver());
+    const programs = families.map((names) => names.map((name) => queue(name, { parentQueue: "shared" })));
+    (await Promise.all(stacks.map((stack, index) => stack.up(programs[index], { parallel: true })))).forEach(succeeded);
+    expect((await statusOf("shared")).childQueues).toEqual(families.flat());
+
+    (await Promise.all(stacks.slice(1).map((stack) => stack.destroy({ parallel: true })))).forEach(succeeded);
+    expect((await statusOf("shared")).childQueues).toEqual(families[0]);
+  });
+
+  test("is never written to a parent that is someone else's or in controller mode", async () => {
+    await world.apply(outsider("theirs"));
+    const handedOver = queue("handed-over", {}, { mode: "controller" });
+    const children = [queue("a", { parentQueue: "theirs" }), queue("b", { parentQueue: "handed-over" })];
+    succeeded(await world.driver().up([handedOver, ...children]));
+    expect([await statusOf("theirs"), await statusOf("handed-over")]).toEqual([undefined, undefined]);
+  });
+
+  test("is repaired after a refresh has found that a child or a parent went", async () => {
+    const [parents, children] = [world.driver(), world.driver()];
+    succeeded(await parents.up([queue("p")]));
+    succeeded(await children.up([queue("a", { parentQueue: "p" }), queue("b", { parentQueue: "p" })]));
+    expect(succeeded(await parents.refresh()).steps).toEqual({ p: "same" });
+    await world.kubectl(["delete", "queue", "b"]);
+    expect(succeeded(await parents.refresh()).steps).toEqual({ p: "update" });
+    succeeded(await parents.up([queue("p")]));
+    expect((await statusOf("p")).childQueues).toEqual(["a"]);
+
+    await world.kubectl(["delete", "queue", "p"]);
+    expect(succeeded(await children.refresh()).steps).toEqual({ a: "update", b: "delete" });
+    expect((await children.preview([queue("a", { parentQueue: "p" })])).errors).toEqual(only(/no such queue/));
+  });
+
+  test("marks a child an orphan between the halves of its parent's renaming, and for good if it stays behind", async () => {
+    const stack = world.driver();
+    const child = queue("c", { parentQueue: "p" });
+    succeeded(await stack.up([queue("p"), child]));
+    const { warnings } = succeeded(await stack.up([queue("p", {}, { metadata: { name: "renamed" } }), child]));
+    expect(warnings).toEqual(only(/keeps the old name will be an orphan/));
+    expect(conditionOf(await world.get("queue", "c"), "Orphan")).toMatchObject({
+      status: "True",
+      reason: "ParentNotFound",
+    });
+  });
+
+  test("takes one list, and few requests a queue, also under one parent", async () => {
+    const requests = async () => {
+      const lines = (await world.kubectl(["get", "--raw", "/metrics"])).split("\n");
+      const ours = lines.filter(
+        (line) => /^apiserver_request_total.*resource="queues"/.test(line) && !/WATCH/.test(line),
+      );
+      const count = (some: string[]) => some.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+      return { all: count(ours), lists: count(ours.filter((line) => line.includes('verb="LIST"'))) };
+    };
+    const stack = world.driver();
+    succeeded(await stack.up([queue("p")]));
+    const before = await requests();
+    const children = Array.from({ length: 60 }, (_, index) => queue(`c${index}`, { parentQueue: "p" }));
+    succeeded(await stack.up([queue("p"), ...children], { parallel: true }));
+    const after = await requests();
+    expect(after.lists - before.lists).toBeLessThan(10);
+    expect(after.all - before.all).toBeLessThan(4 * children.length);
+    expect((await statusOf("p")).childQueues).toHaveLength(children.length);
+  });
+});
