@@ -1,1 +1,116 @@
-export {};
+import * as pulumi from "@pulumi/pulumi";
+import { isPlainObject } from "../provider/common/json";
+import { containsUnknown, UNKNOWN } from "../provider/lifecycle/unknown";
+import type { ResourceAmounts } from "../provider/queue/fair-share";
+import type * as Tree from "../provider/queue/tree";
+import { Queue } from "./queue";
+import type { QueueArgs, QueueSpecArgs } from "./types/queue";
+
+/** A queue's spec, with the queues below it. Only one at the top of the tree needs a `parentQueue`, for one outside. */
+export interface QueueTreeNode extends QueueSpecArgs {
+  /** The queues below this one, by name. */
+  children?: Record<string, QueueTreeNode>;
+}
+
+export interface QueueTreeArgs extends Pick<QueueArgs, "cluster" | "mode" | "adopt"> {
+  /** The queues at the top, by name. The names and the nesting are plain; every value in a spec may be an `Input`. */
+  queues: Record<string, QueueTreeNode>;
+  /** What the tree divides. With it, the preview prints each queue's guarantee and its share when all are busy. */
+  capacity?: pulumi.Input<{ [Resource in keyof ResourceAmounts]: pulumi.Input<ResourceAmounts[Resource]> }>;
+  /** Labels of every queue, such as `kai.scheduler/node-pool`. */
+  labels?: pulumi.Input<Record<string, pulumi.Input<string>>>;
+}
+
+const ARGUMENTS = ["queues", "capacity", "labels", "cluster", "mode", "adopt"];
+const MAX_PROBLEMS = 50;
+
+/**
+ * A hierarchy of queues, which is checked as a whole before any of it is written. Moving a queue is an update.
+ *
+ * @example
+ * const tree = new fleet.QueueTree("teams", {
+ *   capacity: { gpu: 64 },
+ *   queues: { research: { children: { vision: { priority: 200 }, speech: {} } } },
+ * });
+ * export const labels = tree.queues.vision.podLabels;
+ */
+export class QueueTree extends pulumi.ComponentResource {
+  /** Every queue of the tree, by name. */
+  readonly queues: Record<string, Queue>;
+
+  constructor(name: string, args: QueueTreeArgs, options?: pulumi.ComponentResourceOptions) {
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program without a tree need not load zod
+    const { checkTree, describeShares, flattenTree } = require("../provider/queue/tree") as typeof Tree;
+    const { queues, capacity, labels, cluster, mode, adopt } = { ...args };
+    const { members, problems } = flattenTree(queues);
+    for (const key of Object.keys({ ...args }).filter((key) => !ARGUMENTS.includes(key))) {
+      problems.push(`${key} is not a known argument. They are ${ARGUMENTS.join(", ")}.`);
+    }
+
+    // What is plain is checked at once, and the rest as soon as it is known.
+    const { values, settling } = placeholdersFor({ members, capacity: capacity as ResourceAmounts | undefined });
+    const check = (): ReturnType<typeof checkTree>["queues"] => {
+      const checked = checkTree(values.members, values.capacity);
+      refuse(name, [...problems, ...checked.problems]);
+      return checked.queues;
+    };
+    const first = check();
+
+    super("compute-fleet:index:QueueTree", name, {}, options);
+    const accepted = Promise.all(settling).then(() => {
+      const checked = settling.length > 0 ? check() : first;
+      if (!values.capacity || !Object.values(values.capacity).some((amount) => amount !== undefined)) return [];
+      const deciding = [values.capacity, checked.map(({ spec }) => [spec.parentQueue, spec.priority, spec.resources])];
+      const text = containsUnknown(deciding)
+        ? "The shares are not shown, since a value that they depend on is secret or not known yet."
+        : describeShares(checked, values.capacity);
+      void pulumi.log.info(text, this);
+      return [];
+    });
+    // All are children of the component, and none of another queue, so that a move leaves their URNs as they are.
+    this.queues = Object.fromEntries(
+      members.map((member) => {
+        const queueArgs = { metadata: { name: member.name, labels }, spec: member.spec, cluster, mode, adopt };
+        const dependsOn = settling.length > 0 ? accepted : undefined;
+        return [member.name, new Queue(`${name}-${member.name}`, queueArgs, { parent: this, dependsOn })];
+      }),
+    );
+    this.registerOutputs();
+  }
+}
+
+function refuse(tree: string, problems: string[]): void {
+  if (problems.length === 0) return;
+  const more = problems.length > MAX_PROBLEMS ? [`There are ${problems.length - MAX_PROBLEMS} more problems.`] : [];
+  const lines = [...problems.slice(0, MAX_PROBLEMS), ...more];
+  const error = new pulumi.RunError(lines.map((line) => `QueueTree ${JSON.stringify(tree)}: ${line}`).join("\n"));
+  // Once the program's body has ended, Pulumi prints the stack of any error, even of this kind.
+  error.stack = error.message;
+  throw error;
+}
+
+/**
+ * A copy with `UNKNOWN` in the place of each Output and promise. Once `settling` has, the copy holds the value of
+ * each that is known and no secret.
+ */
+function placeholdersFor<T extends object>(input: T): { values: T; settling: Promise<void>[] } {
+  const settling: Promise<void>[] = [];
+  const copyOf = (container: object): object => {
+    const copy = (Array.isArray(container) ? [] : {}) as Record<string, unknown>;
+    for (const [key, member] of Object.entries(container) as [string, unknown][]) {
+      const isPending = pulumi.Output.isInstance(member) || member instanceof Promise;
+      if (isPending) settling.push(publicValueOf(member).then((value) => void (copy[key] = value)));
+      copy[key] = isPending ? UNKNOWN : Array.isArray(member) || isPlainObject(member) ? copyOf(member) : member;
+    }
+    return copy;
+  };
+  return { values: copyOf(input) as T, settling };
+}
+
+async function publicValueOf(input: unknown): Promise<unknown> {
+  let value: unknown = UNKNOWN;
+  const isSecret = await pulumi.isSecret(
+    pulumi.output(input as object).apply((known: unknown) => void (value = known)),
+  );
+  return isSecret ? UNKNOWN : value;
+}
