@@ -1,0 +1,70 @@
+import { createReadStream } from "node:fs";
+import { readdir, realpath, stat } from "node:fs/promises";
+import { join } from "node:path";
+import type { Readable } from "node:stream";
+import { codeOf, FleetError, messageOf } from "../../provider/common/errors";
+import { decodeText, expandHome } from "../../provider/common/text";
+
+/** Well above a dump of 10,000 queues, and small enough to parse in memory. */
+export const MAX_FILE_BYTES = 32 * 2 ** 20;
+
+/** A path that cannot be read at all, which is wrong use rather than a finding. */
+export class UnreadableSource extends FleetError {}
+
+export interface Source {
+  /** As the user would name it. */
+  file: string;
+  text: string;
+  /** Found in a folder, where other kinds of YAML and JSON are to be expected. */
+  found: boolean;
+}
+
+const CAUSES: Record<string, string> = { ENOENT: "there is no such file or folder", EACCES: "permission is denied" };
+
+/** The text of each file, of each YAML and JSON file at any depth of each folder, and of standard input for `-`. */
+export async function* readSources(paths: readonly string[], stdin?: Readable): AsyncIterable<Source> {
+  const seen = new Set<string>();
+
+  async function* read(file: string, found: boolean): AsyncIterable<Source> {
+    // A pipe such as /dev/fd/63 has no real path.
+    const identity = await realpath(file).catch(() => file);
+    const wanted = !found || /\.(ya?ml|json)$/i.test(file);
+    const stats = await stat(file).catch((error: unknown) => (wanted ? unreadable(file, error) : undefined));
+    if (!stats || seen.has(identity)) return;
+    if (stats.isDirectory()) {
+      seen.add(identity);
+      const names = await readdir(file).catch((error: unknown) => unreadable(file, error));
+      for (const name of names.sort()) {
+        if (!name.startsWith(".") && name !== "node_modules") yield* read(join(file, name), true);
+      }
+    } else if (wanted && (!found || stats.isFile())) {
+      seen.add(identity);
+      yield { file, text: await textOf(file, createReadStream(file)), found };
+    }
+  }
+
+  for (const path of new Set(paths)) {
+    if (path === "-") yield { file: "<stdin>", text: await textOf("<stdin>", stdin ?? process.stdin), found: false };
+    else yield* read(expandHome(path), false);
+  }
+}
+
+function unreadable(file: string, error: unknown): never {
+  throw new UnreadableSource(`${file} cannot be read: ${CAUSES[String(codeOf(error))] ?? messageOf(error)}.`);
+}
+
+async function textOf(file: string, stream: Readable): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > MAX_FILE_BYTES)
+        throw new Error(`it is over ${MAX_FILE_BYTES / 2 ** 20} MiB. Split it into several files`);
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    unreadable(file, error);
+  }
+  return decodeText(Buffer.concat(chunks));
+}

@@ -1,0 +1,100 @@
+import { formatAmount, type Resource, UNLIMITED } from "../../provider/queue/amounts";
+import { type Branch, descend, growForest } from "../../provider/queue/forest";
+import { bar, type Paint, printable, table } from "../terminal";
+import type { Figures, Report, Row } from "./report";
+
+const TITLES: Record<Resource, string> = { gpu: "GPUs", cpu: "CPU", memory: "Memory" };
+/** Deeper queues are drawn at this depth, or a long chain would fill the screen with indentation. */
+const MAX_INDENT = 12;
+
+/** Each queue with the lines that tie it to its parent. Those that the scheduler drops come last. */
+function outline(rows: readonly Row[]): { row: Row; label: string; dropped: boolean }[] {
+  const forest = growForest(rows, (row) => [row.name, (row.after ?? row).parentQueue ?? undefined]);
+  const dropped = descend([...forest.orphans, ...forest.cycles.flatMap((cycle) => cycle.slice(0, 1))]);
+  const rails = new Map<Branch<Row>, string>();
+  return [...forest.rooted, ...dropped].map((branch, index) => {
+    const { parent, depth, name, queue } = branch;
+    const above = (parent && rails.get(parent)) ?? "";
+    const isLast = parent?.children.at(-1) === branch;
+    const rail = depth === 0 || depth >= MAX_INDENT ? "" : isLast ? "   " : "│  ";
+    rails.set(branch, above + rail);
+    const joint = depth === 0 ? "" : depth > MAX_INDENT ? `└${depth}─ ` : isLast ? "└─ " : "├─ ";
+    return { row: queue, label: above + joint + printable(name), dropped: index >= forest.rooted.length };
+  });
+}
+
+function drawResource(report: Report, resource: Resource, paint: Paint): string[] {
+  const capacity = report.capacity[resource];
+  const format = (amount: number): string => formatAmount(resource, amount);
+  const largest = report.queues.reduce(
+    (most, row) => Math.max(most, (row.after ?? row).resources[resource].quota, row.allocated[resource]),
+    0,
+  );
+  const whole = capacity || largest || 1;
+  const showsDemand = report.assume === "current" || report.queues.some(({ after }) => after);
+
+  const lines = outline(report.queues).map(({ row, label, dropped }) => {
+    const now = row.after ?? row;
+    const change = (read: (figures: Figures) => number | undefined, show = format): string => {
+      const [before, after] = [read(row), read(now)].map((amount) => (amount === undefined ? "" : show(amount)));
+      return before === after ? (after ?? "") : paint("bold", `${before} → ${after}`);
+    };
+    const { quota } = now.resources[resource];
+    const held = row.allocated[resource];
+    const share = now.share[resource] ?? 0;
+    const gain = Number((share - (row.share[resource] ?? 0)).toFixed(3));
+    const asks = (amount: number): string => (amount === UNLIMITED ? "all" : amount === 0 ? "-" : format(amount));
+    return [
+      dropped ? paint("red", `${label} (never scheduled)`) : label,
+      change(({ resources }) => resources[resource].quota),
+      paint("cyan", bar(quota === UNLIMITED ? whole : quota, whole)),
+      change(
+        ({ resources }) => resources[resource].limit,
+        (limit) => (limit === UNLIMITED ? "none" : format(limit)),
+      ),
+      format(held),
+      paint(quota !== UNLIMITED && held > quota ? "yellow" : "dim", bar(held, whole)),
+      ...(capacity === undefined
+        ? []
+        : [
+            ...(showsDemand ? [change(({ demand }) => demand[resource], asks)] : []),
+            change((figures) => figures.share[resource]),
+            paint("green", bar(share, whole)) +
+              (gain > 0 ? paint("green", `  +${format(gain)}`) : gain < 0 ? paint("red", `  -${format(-gain)}`) : ""),
+          ]),
+    ];
+  });
+
+  const shareColumns = capacity === undefined ? [] : [...(showsDemand ? ["DEMAND"] : []), "SHARE", ""];
+  const header = ["QUEUE", "QUOTA", "", "LIMIT", "ALLOCATED", "", ...shareColumns];
+  const numeric = header.flatMap((title, column) => (column > 0 && title ? [column] : []));
+  const total =
+    capacity === undefined
+      ? `no capacity is known. Add --capacity ${resource}=… to see shares.`
+      : `${format(capacity)} to divide`;
+  return [
+    `${paint("bold", TITLES[resource])}: ${total}`,
+    ...table([header.map((title) => paint("dim", title)), ...lines], numeric),
+  ];
+}
+
+export function draw(report: Report, resources: readonly Resource[], paint: Paint): string {
+  const basis =
+    report.assume === "busy" ? "every queue asks for all that it can get" : "each queue's work as it is now";
+  const hasShares = resources.some((resource) => report.capacity[resource] !== undefined);
+  const notes = [
+    ...(hasShares ? [`Shares assume ${report.assume === "busy" ? "that " : ""}${basis}.`] : []),
+    ...(report.queues.some(({ after }) => after) ? ["Changes are shown as before → after. Nothing was written."] : []),
+    ...report.notes,
+  ];
+  const findings = report.findings.map(({ severity, queue, message, file, line }) => {
+    const place = file === undefined ? "" : `${file}:${line}: `;
+    const text = printable(`${place}${queue === undefined ? "" : `Queue "${queue}": `}${message}`);
+    return `${paint(severity === "error" ? "red" : "yellow", `${severity}:`)} ${text}`;
+  });
+  const tables = report.queues.length === 0 ? [] : resources.map((resource) => drawResource(report, resource, paint));
+  return [...tables, notes.map(printable), findings]
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.join("\n"))
+    .join("\n\n");
+}

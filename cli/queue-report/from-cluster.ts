@@ -1,0 +1,69 @@
+import { type Condition, findCondition } from "../../provider/kubernetes/conditions";
+import type { Kube } from "../../provider/kubernetes/connect";
+import { type LiveObject, NODE, POD } from "../../provider/kubernetes/objects";
+import { type ResourceList, sumResourceLists } from "../../provider/kubernetes/quantity";
+import { type Amounts, amountsOf, perResource } from "../../provider/queue/amounts";
+import { Census } from "../../provider/queue/census";
+import { NODE_POOL_LABEL, SCHEDULER_NAME } from "../../provider/queue/hierarchy";
+import type { LiveQueue } from "../../provider/queue/schema";
+import { type SceneQueue, sceneQueue } from "./scene";
+
+type Node = LiveObject<{ unschedulable?: boolean }, { allocatable?: ResourceList; conditions?: Condition[] }>;
+
+interface Container {
+  restartPolicy?: string;
+  resources?: { requests?: ResourceList };
+}
+
+type Pod = LiveObject<{
+  nodeName?: string;
+  containers: Container[];
+  initContainers?: Container[];
+  overhead?: ResourceList;
+}>;
+
+export async function withWork(census: Census, toScene: (queue: LiveQueue) => SceneQueue): Promise<SceneQueue[]> {
+  const queues: SceneQueue[] = [];
+  for (const queue of census.all()) {
+    const [held, asked] = [await census.ownUsageOf(queue, "allocated"), await census.ownUsageOf(queue, "requested")];
+    const allocated = amountsOf((await census.usageOf(queue)).allocated);
+    queues.push({ ...toScene(queue), allocated, demand: perResource((key) => Math.max(held[key], asked[key])) });
+  }
+  return queues;
+}
+
+export async function queuesFromCluster(kube: Kube): Promise<SceneQueue[]> {
+  return withWork(await Census.take(kube), sceneQueue);
+}
+
+function requestsOf({ spec }: Pod): Amounts {
+  const requests = (containers: Container[]): Amounts =>
+    amountsOf(sumResourceLists([spec?.overhead, ...containers.map(({ resources }) => resources?.requests)]));
+  const initial = spec?.initContainers ?? [];
+  const running = requests([...(spec?.containers ?? []), ...initial.filter((one) => one.restartPolicy === "Always")]);
+  const phases = [running, ...initial.map((container) => requests([container]))];
+  return perResource((resource) => Math.max(...phases.map((phase) => phase[resource])));
+}
+
+/** What the scheduler of one node pool divides: its usable Nodes, less what the pods of other schedulers request. */
+export async function capacityOfNodes(kube: Kube, nodePool: string | undefined): Promise<Amounts | undefined> {
+  const labelSelector = nodePool === undefined ? `!${NODE_POOL_LABEL}` : `${NODE_POOL_LABEL}=${nodePool}`;
+  const nodes = (await kube.list<Node>(NODE, { labelSelector })).filter(
+    ({ spec, status }) =>
+      !spec?.unschedulable && (findCondition(status?.conditions, "Ready")?.status ?? "True") === "True",
+  );
+  if (nodes.length === 0) return undefined;
+
+  const names = new Set<string | undefined>(nodes.map(({ metadata }) => metadata.name));
+  const fieldSelector = `spec.schedulerName!=${SCHEDULER_NAME},status.phase!=Succeeded,status.phase!=Failed`;
+  const taken = (await kube.list<Pod>(POD, { fieldSelector }))
+    .filter(({ spec }) => names.has(spec?.nodeName))
+    .map(requestsOf);
+  const allocatable = amountsOf(sumResourceLists(nodes.map(({ status }) => status?.allocatable)));
+  return perResource((resource) =>
+    Math.max(
+      0,
+      taken.reduce((left, pod) => left - pod[resource], allocatable[resource]),
+    ),
+  );
+}

@@ -1,0 +1,77 @@
+import { formatPath, isPlainObject, type Path, valueAt } from "../../provider/common/json";
+import { quote } from "../../provider/common/text";
+import { readAmount, RESOURCES } from "../../provider/queue/amounts";
+import { Census } from "../../provider/queue/census";
+import { type LiveQueue, QUEUE } from "../../provider/queue/schema";
+import { POD_GROUP, type PodGroup } from "../../provider/queue/status";
+import { type ManifestEntry, readManifests, type Remark } from "../manifests";
+import { withWork } from "./from-cluster";
+import { type SceneQueue, sceneQueue } from "./scene";
+
+const TYPES = {
+  "an object": isPlainObject,
+  text: (value: unknown) => typeof value === "string",
+  "a number": (value: unknown) => typeof value === "number",
+};
+
+/** What the tree and the shares are made from. A wrong type here leaves nothing true to draw. */
+const FIELDS: [Path, keyof typeof TYPES][] = [
+  [["metadata", "name"], "text"],
+  [["metadata", "labels"], "an object"],
+  [["spec"], "an object"],
+  [["spec", "parentQueue"], "text"],
+  [["spec", "priority"], "a number"],
+  [["spec", "resources"], "an object"],
+  ...RESOURCES.flatMap((resource): typeof FIELDS => [
+    [["spec", "resources", resource], "an object"],
+    [["spec", "resources", resource, "quota"], "a number"],
+    [["spec", "resources", resource, "limit"], "a number"],
+    [["spec", "resources", resource, "overQuotaWeight"], "a number"],
+  ]),
+];
+
+function* wrongTypes(entry: ManifestEntry): Iterable<Remark> {
+  const at = (path: Path, message: string): Remark => ({ file: entry.file, line: entry.lineOf(path), message });
+  if (entry.object.apiVersion !== QUEUE.apiVersion) {
+    yield at(["apiVersion"], `apiVersion is ${quote(entry.object.apiVersion)}. KAI serves "${QUEUE.apiVersion}".`);
+  }
+  if ((valueAt(entry.object, ["metadata", "name"]) ?? "") === "")
+    yield at(["metadata"], "metadata.name is missing. Set it.");
+  for (const [path, type] of FIELDS) {
+    const value = valueAt(entry.object, path) ?? undefined;
+    if (value === undefined || TYPES[type](value)) continue;
+    const resource = RESOURCES.find((name) => name === path[2]);
+    const amount = resource && type === "a number" ? readAmount(resource, value) : undefined;
+    const written = typeof value === "string" ? quote(value) : (entry.textOf(path) ?? quote(value));
+    const wayOut = typeof amount === "number" ? ` Write ${amount}.` : type === "text" ? " Put it in quotes." : "";
+    yield at(path, `${formatPath(path)} is ${written}, but in a manifest it must be ${type}.${wayOut}`);
+  }
+}
+
+/** The queues of manifests, with the work that their statuses and any PodGroups among them report. */
+export async function queuesFromFiles(paths: string[]): Promise<{ queues: SceneQueue[]; problems: Remark[] }> {
+  const { entries, problems } = await readManifests(paths);
+  const ofKind = (kind: string): ManifestEntry[] =>
+    entries.filter(({ object }) => object.kind === kind && object.apiVersion.startsWith("scheduling.run.ai/"));
+
+  const byName = new Map<unknown, ManifestEntry>();
+  for (const entry of ofKind(QUEUE.kind)) {
+    const name = valueAt(entry.object, ["metadata", "name"]);
+    const first = name ? byName.get(name) : undefined;
+    problems.push(...wrongTypes(entry));
+    if (first) {
+      const message = `the queue ${quote(name)} is in ${first.file}:${first.lineOf([])} too. Remove or rename one.`;
+      problems.push({ file: entry.file, line: entry.lineOf(["metadata", "name"]), message });
+    }
+    byName.set(name, first ?? entry);
+  }
+  if (problems.length > 0) return { queues: [], problems };
+
+  const podGroups = ofKind(POD_GROUP.kind).map(({ object }) => object as unknown as PodGroup);
+  const stored = [...byName.values()].map(({ object }) => object as unknown as LiveQueue);
+  // A dump has lost the record of who wrote each status, so any that tells of work is believed.
+  const isReported = ({ status }: LiveQueue): boolean => Boolean(status?.requested ?? status?.allocated);
+  const census = new Census(stored, () => Promise.resolve(podGroups), isReported);
+  const queues = await withWork(census, (queue) => ({ ...sceneQueue(queue), entry: byName.get(queue.metadata.name) }));
+  return { queues, problems };
+}

@@ -1,0 +1,97 @@
+import { listOf, quote } from "../../provider/common/text";
+import { connect, type Kube } from "../../provider/kubernetes/connect";
+import { ApiError, Unreachable } from "../../provider/kubernetes/errors";
+import type { Connection } from "../../provider/kubernetes/source";
+import { type Amounts, type Resource, RESOURCES } from "../../provider/queue/amounts";
+import { nodePoolOf } from "../../provider/queue/hierarchy";
+import { UnreadableSource } from "../manifests";
+import { capacityOfNodes, queuesFromCluster } from "./from-cluster";
+import { queuesFromFiles } from "./from-files";
+import { findingsOf, type Report, rowsOf } from "./report";
+import { allBusy, hasWork, type Scene, type SceneQueue } from "./scene";
+import { BadOption, edited, parseCapacity, parseEdits, type WhatIf } from "./what-if";
+
+export { draw } from "./draw";
+
+export function isWrongUse(error: unknown): error is Error {
+  return error instanceof BadOption || error instanceof UnreadableSource;
+}
+
+export interface QueuesOptions extends Connection, WhatIf {
+  file?: string[];
+  capacity?: string[];
+  assume?: Report["assume"];
+  nodePool?: string;
+}
+
+/** Reads the queues and works out their shares. `resources` are those worth drawing. */
+export async function reportQueues(options: QueuesOptions): Promise<{ report: Report; resources: Resource[] }> {
+  const given = parseCapacity(options.capacity ?? []);
+  let connecting: Promise<Kube> | undefined;
+  const cluster = (): Promise<Kube> => (connecting ??= connect(options));
+  const { queues: all, problems } = options.file
+    ? await queuesFromFiles(options.file)
+    : { queues: await queuesFromCluster(await cluster()), problems: [] };
+  if (all.length === 0) {
+    const findings = problems.map((problem) => ({ severity: "error" as const, ...problem }));
+    const notes =
+      problems.length > 0 ? [] : [`There are no queues in ${options.file ? listOf(options.file) : "the cluster"}.`];
+    return { report: { capacity: given, assume: "current", queues: [], findings, notes }, resources: [] };
+  }
+
+  const notes: string[] = [];
+  const nodePool = chooseNodePool(all, options.nodePool, notes);
+  const queues = all.filter((queue) => nodePoolOf(queue) === nodePool);
+  const edits = parseEdits(
+    options,
+    queues.map(({ metadata }) => metadata.name),
+  );
+  const capacity = options.capacity ? given : await askNodes(cluster, nodePool, notes);
+
+  const scene: Scene = { queues, capacity };
+  const assume = options.assume ?? (hasWork(scene) ? "current" : "busy");
+  const assumed = (world: Scene): Scene => (assume === "busy" ? allBusy(world) : world);
+  // A move changes which queues can be busy, and a stated demand then takes the place of the assumed one.
+  const after = edits.length > 0 ? edited(assumed(edited(scene, edits)), edits) : undefined;
+  const findings = findingsOf(edited({ queues: all, capacity }, edits).queues);
+
+  const mentioned = [...Object.keys(given), ...edits.map((edit) => edit.resource)];
+  const wanted = options.resource ? [options.resource] : RESOURCES.filter((resource) => mentioned.includes(resource));
+  return {
+    report: { capacity, assume, queues: rowsOf(assumed(scene), after), findings, notes },
+    resources: wanted.length > 0 ? wanted : ["gpu"],
+  };
+}
+
+/** Each node pool has a scheduler of its own, which divides its own Nodes among its own queues. */
+function chooseNodePool(queues: SceneQueue[], asked: string | undefined, notes: string[]): string | undefined {
+  const pools = [...new Set(queues.map(nodePoolOf))];
+  const named = (list: typeof pools): string => listOf(list.map((pool) => quote(pool ?? "")));
+  const chosen = asked === undefined ? (pools.includes(undefined) ? undefined : pools[0]) : asked || undefined;
+  if (!pools.includes(chosen))
+    throw new BadOption(`--node-pool is ${quote(asked)}, but the queues are in ${named(pools)}.`);
+  const others = pools.filter((pool) => pool !== chosen);
+  if (chosen !== undefined) notes.push(`These are the queues of the node pool ${quote(chosen)}.`);
+  if (others.length > 0) notes.push(`Other queues are in the node pool ${named(others)}. Choose one with --node-pool.`);
+  return chosen;
+}
+
+async function askNodes(
+  cluster: () => Promise<Kube>,
+  nodePool: string | undefined,
+  notes: string[],
+): Promise<Partial<Amounts>> {
+  try {
+    const capacity = await capacityOfNodes(await cluster(), nodePool);
+    notes.push(
+      capacity
+        ? "The capacity is that of the ready Nodes, less what other schedulers use."
+        : "The cluster has no ready Nodes.",
+    );
+    return capacity ?? {};
+  } catch (error) {
+    if (!(error instanceof Unreachable || error instanceof ApiError)) throw error;
+    notes.push(`The Nodes could not be asked for their capacity. ${error.message}`);
+    return {};
+  }
+}
