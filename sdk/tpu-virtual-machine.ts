@@ -1,1 +1,69 @@
-export {};
+import * as pulumi from "@pulumi/pulumi";
+import { placeOf } from "../provider/gcp/names";
+import { sizeOf } from "../provider/tpu/accelerators";
+import { withGcpConfig } from "./gcp";
+import { FleetResource } from "./resource";
+import {
+  resourceClass,
+  type TPUVirtualMachineArgs,
+  type TPUVirtualMachineSpec,
+  type TPUVirtualMachineStatus,
+} from "./types/tpu-virtual-machine";
+
+export type {
+  TPUVirtualMachineArgs,
+  TPUVirtualMachineSpec,
+  TPUVirtualMachineSpecArgs,
+  TPUVirtualMachineStatus,
+} from "./types/tpu-virtual-machine";
+
+/** Where one worker of a TPU VM is reached. */
+export interface TPUEndpoint {
+  ipAddress: string;
+  port: number;
+  /** Present with `enableExternalIPs`. */
+  externalIp?: string;
+}
+
+/**
+ * A Cloud TPU VM or slice. Its description, tags, labels, metadata and external IPs change in place, and any other
+ * change replaces it.
+ *
+ * @example
+ * const slice = new fleet.TPUVirtualMachine("slice", {
+ *   spec: {
+ *     projectRef: { external: "my-project" },
+ *     location: "us-west4-a",
+ *     acceleratorType: "v5litepod-16",
+ *     runtimeVersion: "v2-alpha-tpuv5-lite",
+ *   },
+ *   fallbackZones: ["us-east1-c"],
+ * });
+ * export const { zone, endpoints } = slice;
+ */
+export class TPUVirtualMachine extends FleetResource<
+  TPUVirtualMachineSpec,
+  TPUVirtualMachineStatus,
+  { node: string; endpoints: TPUEndpoint[] }
+> {
+  /** The number of TPU chips. It is `undefined` for a family that this package does not know. */
+  readonly chips: pulumi.Output<number | undefined>;
+  /** The number of VMs. */
+  readonly workers: pulumi.Output<number>;
+  /** One for each worker, the coordinator first. It is empty until direct mode has seen the node. */
+  readonly endpoints: pulumi.Output<TPUEndpoint[]>;
+  /** The zone that the node is in: `spec.location`, or one of `fallbackZones`. */
+  readonly zone: pulumi.Output<string>;
+
+  constructor(name: string, args: TPUVirtualMachineArgs, options?: pulumi.CustomResourceOptions) {
+    super(resourceClass, name, withGcpConfig(args), options);
+    // A secret elsewhere in the spec, such as a startup script, says nothing about these.
+    const spec = pulumi.unsecret(this.spec);
+    this.chips = spec.apply((known) => sizeOf(known)?.chips);
+    this.endpoints = this.record.apply(({ memory }) => memory?.endpoints ?? []);
+    this.workers = spec.apply((known) => pulumi.output(sizeOf(known)?.workers ?? this.endpoints.length));
+    this.zone = this.record.apply(({ memory }) =>
+      memory?.node ? pulumi.output(placeOf(memory.node).zone) : spec.location,
+    );
+  }
+}

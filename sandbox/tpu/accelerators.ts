@@ -25,7 +25,7 @@ interface Config {
 
 export interface Accelerator {
   acceleratorType: string;
-  acceleratorConfig: Config;
+  acceleratorConfig: Config | null;
   workers: number;
 }
 
@@ -36,6 +36,8 @@ export function acceleratorOf(acceleratorType: string, config: Config | null | u
     ? [Object.keys(FAMILIES).find((key) => key !== "tpu7x" && FAMILIES[key]?.type === config.type)]
     : acceleratorType.split("-");
   const family = FAMILIES[name];
+  // A family that is newer than this table is taken on trust.
+  if (!family && /^\w+-\d+$/.test(acceleratorType)) return { acceleratorType, acceleratorConfig: null, workers: 1 };
   const topology = config?.topology ?? family?.sizes[size];
   if (!family || !topology || !/^\d+(x\d+){1,2}$/.test(topology)) {
     throw invalid(`The accelerator ${acceleratorType || JSON.stringify(config)} was not found in this zone`);

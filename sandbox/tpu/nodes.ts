@@ -8,9 +8,6 @@ interface Named {
   name: string;
 }
 
-const lastSegment = (path = ""): string => path.slice(path.lastIndexOf("/") + 1);
-const networkOf = (node: EmulatedNode): string => lastSegment(node.network ?? node.networkConfig?.network);
-
 /** A node as one version of the API shows it. It has no addresses until it has been made. */
 function view(version: ApiVersion, node: EmulatedNode): EmulatedNode {
   const account =
@@ -29,11 +26,7 @@ export function obstacleTo(cloud: Cloud, node: EmulatedNode): errors.Refusal | u
   if (condition === "stockout") return errors.stockout(zone);
   if (condition === "small-reservation") return errors.smallReservation();
   const holder = [...cloud.nodes.values()].find(
-    (other) =>
-      other !== node &&
-      other.cidrBlock === node.cidrBlock &&
-      placeOf(other.name).project === project &&
-      networkOf(other) === networkOf(node),
+    (other) => other !== node && other.cidrBlock === node.cidrBlock && placeOf(other.name).project === project,
   );
   if (!holder || !node.cidrBlock.endsWith("/29")) return undefined;
   return errors.invalid(`The 'CIDR Range' ${node.cidrBlock} conflicts with an existing TPU`);

@@ -1,0 +1,48 @@
+// Try it at no cost, against the emulator:
+//   npx compute-fleet sandbox -- sh -c 'pulumi stack init dev && pulumi up'
+import * as pulumi from "@pulumi/pulumi";
+import * as fleet from "pulumi-compute-fleet";
+
+const cluster = { installCrds: true };
+const projectRef = { external: new pulumi.Config("gcp").get("project") ?? "my-project" };
+
+// A spec written for the retired TPU Node architecture, provisioned as a TPU VM.
+const trainer = new fleet.TPUNode("trainer", {
+  cluster,
+  api: "v2",
+  spec: { projectRef, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0" },
+});
+
+// On demand, in the first of three zones that has room.
+const serving = new fleet.TPUVirtualMachine("serving", {
+  cluster,
+  metadata: { labels: { team: "inference" } },
+  spec: {
+    projectRef,
+    location: "us-west4-a",
+    acceleratorType: "v5litepod-16",
+    runtimeVersion: "v2-alpha-tpuv5-lite",
+    metadata: { "startup-script": "#!/bin/bash\npip install 'jax[tpu]'\n" },
+  },
+  fallbackZones: ["us-east1-c", "europe-west4-b"],
+});
+
+// Spot capacity through the queue. The request is withdrawn if two hours pass without it.
+const sweep = new fleet.TPUVirtualMachine(
+  "sweep",
+  {
+    cluster,
+    spec: {
+      projectRef,
+      location: "us-central2-b",
+      acceleratorConfig: { type: "V4", topology: "2x2x2" },
+      runtimeVersion: "tpu-ubuntu2204-base",
+    },
+    queued: { spot: true },
+  },
+  { customTimeouts: { create: "2h", update: "2h" } },
+);
+
+export const trainerAddress = trainer.status.apply((status) => status.networkEndpoints?.[0]?.ipAddress);
+export const { zone, chips, workers, endpoints } = serving;
+export const sweepChips = sweep.chips;

@@ -1,0 +1,90 @@
+// Nodes and queued resources as the rest of the package sees them: in the shape of API v2, whichever API serves them.
+
+export type Api = "v1" | "v2";
+
+export interface NetworkSettings {
+  network?: string;
+  subnetwork?: string;
+  enableExternalIps?: boolean;
+  canIpForward?: boolean;
+  queueCount?: number;
+}
+
+/** What a node is made from. Absent, empty and false are the same. */
+export interface NodeSettings {
+  acceleratorType?: string;
+  acceleratorConfig?: { type: string; topology: string };
+  /** In v1, the TensorFlow version. */
+  runtimeVersion?: string;
+  description?: string;
+  cidrBlock?: string;
+  labels?: Record<string, string>;
+  schedulingConfig?: { preemptible?: boolean; spot?: boolean; reserved?: boolean };
+  useServiceNetworking?: boolean;
+  networkConfig?: NetworkSettings;
+  networkConfigs?: NetworkSettings[];
+  serviceAccount?: { email?: string; scope?: string[] };
+  dataDisks?: { sourceDisk: string; mode?: string }[];
+  shieldedInstanceConfig?: { enableSecureBoot?: boolean };
+  metadata?: Record<string, string>;
+  tags?: string[];
+}
+
+export interface Timestamp {
+  seconds?: string;
+  nanos?: number;
+}
+
+export interface CloudNode extends NodeSettings {
+  name: string;
+  /** The API that made it. */
+  api: Api;
+  state: string;
+  createTime?: Timestamp;
+  health?: string;
+  healthDescription?: string;
+  networkEndpoints?: { ipAddress?: string; port?: number; accessConfig?: { externalIp?: string } }[];
+  symptoms?: { createTime?: Timestamp; symptomType?: string; details?: string; workerId?: string }[];
+  queuedResource?: string;
+  multisliceNode?: boolean;
+}
+
+/** A queued resource. */
+export interface CloudRequest {
+  name: string;
+  state: string;
+  createTime?: Timestamp;
+  /** Why it is FAILED. */
+  error?: { code?: number; message?: string };
+  /** The node that it asks for, and its labels. */
+  settings?: NodeSettings;
+  labels?: Record<string, string>;
+  asksForSeveral: boolean;
+}
+
+export interface Queueing {
+  spot?: boolean;
+  reservationName?: string;
+  validUntil?: Date;
+  validForMs?: number;
+}
+
+/** A node as v1 carries it, where that differs from v2. */
+export interface V1Fields {
+  tensorflowVersion?: string;
+  network?: string;
+  serviceAccount?: string;
+}
+
+export function toV1({ runtimeVersion, networkConfig, ...shared }: NodeSettings): object {
+  return { ...shared, tensorflowVersion: runtimeVersion, network: networkConfig?.network };
+}
+
+export function fromV1({ tensorflowVersion, network, serviceAccount, ...shared }: V1Fields): NodeSettings {
+  return {
+    ...shared,
+    runtimeVersion: tensorflowVersion,
+    networkConfig: { network },
+    serviceAccount: { email: serviceAccount },
+  };
+}

@@ -1,0 +1,100 @@
+import { FleetError, messageOf } from "../common/errors";
+import { notYet } from "../common/wait";
+import type { Context, Hooks } from "../lifecycle/definition";
+import { type Flavor, resolveOffline, type TpuShape } from "./flavor";
+import { describeHolding, phaseOf } from "./holding";
+import { abandons } from "./manifest";
+import { controllerVerdict, notReady } from "./status";
+import { awaitOrder, claim } from "./steps/claim";
+import { type Job, look, openJob, recalled } from "./steps/job";
+import { obtain } from "./steps/obtain";
+import { remove } from "./steps/remove";
+import { driftOf, report, warnIfUnusable, withReadiness } from "./steps/report";
+import { update } from "./steps/update";
+
+type TpuContext = Context<TpuShape>;
+
+async function makeReady(job: Job): Promise<void> {
+  const { context, flavor } = job;
+  const order = await awaitOrder(flavor, context);
+  try {
+    if (!context.status) await context.writeStatus(withReadiness(job, notReady("Updating", "The node is being made")));
+    const holding = await update(job, order, await obtain(job, order));
+    warnIfUnusable(job, holding);
+    await context.writeStatus(report(job, holding));
+  } catch (error) {
+    const failed = withReadiness(job, notReady("UpdateFailed", messageOf(error)));
+    // The first failure is the one to tell of, also when the cluster cannot take the news.
+    await context.writeStatus(failed).catch(() => undefined);
+    throw error;
+  }
+}
+
+/** Refresh and delete see no program, only what was recorded. */
+function reopenJob(flavor: Flavor, context: TpuContext): Promise<Job> {
+  Object.assign(context.memory, recalled(context));
+  return openJob(flavor, context, { saved: true });
+}
+
+async function letGo(flavor: Flavor, context: TpuContext): Promise<void> {
+  const { args, object, memory, log } = context;
+  // On a shared object the annotation is ours, and meant for Config Connector alone.
+  const abandoned = abandons(args.metadata) || (!memory.shared && object !== undefined && abandons(object.metadata));
+  const job = await reopenJob(flavor, context);
+  if (!abandoned) return remove(job);
+
+  const holding = await look(job);
+  if (!holding.node && phaseOf(holding) === "lost") return remove(job);
+  if (phaseOf(holding) !== "absent")
+    log.warn(`${memory.node} is abandoned and may go on costing money: ${describeHolding(holding)}.`);
+}
+
+/**
+ * An object that Config Connector may see comes after its node and goes before it, so that the two never make or
+ * delete a node at once. Any other object comes first and goes last, as the record of what may exist.
+ */
+export function hooksOf(flavor: Flavor): Hooks<TpuShape> {
+  return {
+    async prepare(context) {
+      const job = await openJob(flavor, context);
+      await claim(job, await awaitOrder(flavor, context));
+      if (context.memory.shared) await makeReady(job);
+    },
+
+    async provision(context) {
+      const job = await openJob(flavor, context);
+      if (context.memory.shared) await context.writeStatus(report(job, await look(job)));
+      else await makeReady(job);
+    },
+
+    async awaitController(context) {
+      await context.waitFor("Config Connector", async () => {
+        const object = await context.reload();
+        if (!object) throw new FleetError("Its object was deleted meanwhile. Run this again.");
+        const { outcome, seen } = controllerVerdict(object);
+        if (outcome === "failed") throw new FleetError(`Config Connector reports ${seen}`);
+        return outcome === "ready" || notYet(seen);
+      });
+    },
+
+    async observe(context) {
+      if (context.mode !== "direct") return undefined;
+      const job = await reopenJob(flavor, context);
+      const holding = await look(job);
+      const drift = driftOf(job, flavor.orderOf(context.args, resolveOffline(context.args)), holding);
+      context.status = report(job, holding);
+      warnIfUnusable(job, holding);
+      if (drift && context.object) context.log.warn(drift);
+      return { gone: !context.object && phaseOf(holding) === "absent", drift };
+    },
+
+    async teardown(context) {
+      Object.assign(context.memory, recalled(context));
+      if (!context.memory.shared) await letGo(flavor, context);
+    },
+
+    async release(context) {
+      if (context.memory.shared) await letGo(flavor, context);
+    },
+  };
+}

@@ -1,0 +1,16 @@
+import { withSharedParts } from "../definition";
+import { flavor } from "./flavor";
+import { inTermsOfApi, planRules, rules, v2NeedsDirect } from "./rules";
+import { crd, schema, statusSchema, type TpuNodeShape } from "./schema";
+
+export const tpuNode = withSharedParts<TpuNodeShape>(flavor, {
+  className: "TPUNode",
+  crd,
+  schema,
+  statusSchema,
+  rules,
+  planRules,
+  liveRules: [v2NeedsDirect],
+  reviseChanges: inTermsOfApi,
+  toleratesOperator: true,
+});

@@ -1,0 +1,117 @@
+// Whether a node that exists may be used. The preview and the deployment ask the same question.
+import { listOf, quote } from "../common/text";
+import type { TpuApi } from "../gcp/connect";
+import { nodeName, placeOf, requestName } from "../gcp/names";
+import type { Kube } from "../kubernetes/connect";
+import { ignoring } from "../kubernetes/errors";
+import { ownerOf } from "../kubernetes/marks";
+import type { Kind, LiveObject } from "../kubernetes/objects";
+import type { Memory, Order, TpuArgs } from "./flavor";
+import { type Claim, claimed, creationIdOf, describeHolding, type Holding, phaseOf } from "./holding";
+import { CREATION_MARK, NODE_MARK } from "./manifest";
+import { TPU_NODE } from "./node/schema";
+import { mismatches, traitsOf } from "./traits";
+import { TPU_VIRTUAL_MACHINE } from "./virtual-machine/schema";
+
+/** What is under a node's name, whoever it belongs to. */
+export async function lookAt(api: TpuApi, name: string, knownRequest?: string): Promise<Holding> {
+  const node = await api.getNode(name);
+  if (api.version === "v1") return { node };
+  return { node, request: await api.getRequest(node?.queuedResource || knownRequest || requestName(placeOf(name))) };
+}
+
+/** The memory, corrected by the object, which is written first and so survives a kill. */
+export function recall(memory: Partial<Memory>, object: LiveObject | undefined): Partial<Memory> {
+  const { [CREATION_MARK]: creationId, [NODE_MARK]: node } = object?.metadata.annotations ?? {};
+  if (!creationId || !node || (creationId === memory.creationId && node === memory.node)) return memory;
+  return { ...memory, creationId, node, createdAt: undefined, request: undefined };
+}
+
+export interface Holder {
+  kind: Kind;
+  object: LiveObject;
+}
+
+export async function findHolder(kube: Kube, creationId: string): Promise<Holder | undefined> {
+  for (const kind of [TPU_NODE, TPU_VIRTUAL_MACHINE]) {
+    const objects = await kube.list(kind, { metadataOnly: true }).catch(ignoring(403));
+    const object = objects?.find(({ metadata }) => metadata.annotations?.[CREATION_MARK] === creationId);
+    if (object) return { kind, object };
+  }
+  return undefined;
+}
+
+export interface Inquiry {
+  api: TpuApi;
+  kube?: Kube;
+  owner: string;
+  args: TpuArgs;
+  order: Order;
+  memory: Partial<Memory>;
+  /** The id that a killed run of this resource would have used, with no object to record it. */
+  derivedId: string;
+  /** A controller has run the node for this resource until now. */
+  inherited: boolean;
+}
+
+export interface Discovery extends Holding {
+  name: string;
+  creationId: string;
+  /** It is neither this resource's nor about to pass to it from its controller. */
+  foreign: boolean;
+  /** The object that claims a foreign node. */
+  holder?: Holder;
+}
+
+/** Looks wherever the node may be. One of our own comes before any other. */
+export async function discover(inquiry: Inquiry): Promise<Discovery | undefined> {
+  const { api, kube, order, memory, derivedId, inherited } = inquiry;
+  const candidates = [order.zone, ...order.fallbackZones].map((zone) => nodeName({ ...order, zone }));
+  const claim: Claim = memory;
+  let other: Omit<Discovery, "foreign"> | undefined;
+  for (const name of new Set([memory.node ?? [], candidates].flat())) {
+    const found = await lookAt(api, name, name === memory.node ? memory.request : undefined);
+    const own = claimed(found, claim);
+    if (claim.creationId && phaseOf(own) !== "absent") {
+      return { ...own, name, creationId: claim.creationId, foreign: false };
+    }
+    const made = (found.node?.queuedResource && found.request) || (found.node ?? found.request);
+    if (!made || !candidates.includes(name)) continue;
+    const creationId = creationIdOf(made);
+    if (!other || creationId === derivedId) other = { ...claimed(found, { creationId }), name, creationId };
+  }
+  if (!other) return undefined;
+  const holder = kube && (await findHolder(kube, other.creationId));
+  const isOwn = holder ? ownerOf(holder.object) === inquiry.owner : inherited || other.creationId === derivedId;
+  return { ...other, foreign: !isOwn, holder: isOwn ? undefined : holder };
+}
+
+/** How the node is not what the order asks for, as a clause. */
+export function unlike(order: Order, { name, node }: Discovery): string | undefined {
+  const place = placeOf(name);
+  const isInPlace = place.project === order.project && place.id === order.id;
+  if (!isInPlace) return `it is not ${nodeName(order)}`;
+  if (!node) return undefined;
+  const wanted = traitsOf(order.settings, order.api, order.project);
+  return listOf(mismatches(wanted, traitsOf(node, node.api, order.project))) || undefined;
+}
+
+/** Why a foreign node cannot be taken, with the way out. */
+export function adoptionProblem({ args, order }: Inquiry, found: Discovery): string | undefined {
+  const field = args.spec.resourceID ? "spec.resourceID" : "metadata.name";
+  const exists = `${field} is ${quote(order.id)}, but ${found.node?.name ?? found.request?.name} already exists`;
+  const holder = found.holder && ownerOf(found.holder.object);
+  if (holder && args.adopt !== holder) {
+    return `${exists} and belongs to ${holder}. Choose another name, or set adopt: ${JSON.stringify(holder)} to take it from that owner.`;
+  }
+  if (!args.adopt)
+    return `${exists} and this resource did not make it. Set adopt: true to take it over, or choose another name.`;
+
+  const never = `adopt is set, but adoption never replaces a node, and ${found.name} is not the one asked for`;
+  if (found.node?.multisliceNode || found.request?.asksForSeveral) {
+    return `${never}: its queued resource holds other nodes too. Choose another name.`;
+  }
+  if (phaseOf(found) === "lost") return `${never}: ${describeHolding(found)}. Delete it, and a new one is made.`;
+  const difference = unlike(order, found);
+  return difference && `${never}: ${difference}. Adopt it with its own values, and change them afterwards.`;
+}

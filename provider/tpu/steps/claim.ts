@@ -1,0 +1,82 @@
+import { randomUUID } from "node:crypto";
+import { FleetError } from "../../common/errors";
+import { notYet } from "../../common/wait";
+import { isEmulated } from "../../gcp/connect";
+import { nodeName, placeOf } from "../../gcp/names";
+import { ignoring } from "../../kubernetes/errors";
+import { CRD } from "../../kubernetes/objects";
+import { crdName, isOurs, type LiveCrd } from "../../lifecycle/crd";
+import type { Context } from "../../lifecycle/definition";
+import type { Flavor, Order, TpuShape } from "../flavor";
+import { derivedId, phaseOf } from "../holding";
+import { CREATION_LABEL, CREATION_MARK } from "../manifest";
+import { adoptionProblem, discover, type Discovery, type Holder, type Inquiry, unlike } from "../ownership";
+import { resolveOrder, Unresolved } from "../references";
+import { type Job, recalled } from "./job";
+
+export function awaitOrder(flavor: Flavor, context: Context<TpuShape>): Promise<Order> {
+  return context.waitFor("the objects that the spec names", () =>
+    resolveOrder(flavor, context.args, context.rendering ? undefined : context.kube).catch((error: unknown) => {
+      if (error instanceof Unresolved && error.exists) return notYet(error.message);
+      throw error;
+    }),
+  );
+}
+
+/** Whether Config Connector may act on the object too. A rendered one may be applied anywhere. */
+async function isShared({ flavor, context }: Job): Promise<boolean> {
+  if (!flavor.hasController || context.rendering) return flavor.hasController;
+  const crd = await context.kube.get<LiveCrd>(CRD, { name: crdName(flavor.kind) });
+  return crd !== undefined && !isOurs(crd);
+}
+
+/** Gives the former owner's object a claim that covers nothing, so that deleting it leaves the node. */
+async function dispossess({ kube }: Context<TpuShape>, { kind, object }: Holder): Promise<void> {
+  const { resourceVersion } = object.metadata;
+  const metadata = { resourceVersion, annotations: { [CREATION_MARK]: randomUUID() } };
+  await kube.patch(kind, object.metadata, { metadata }).catch(ignoring(404));
+}
+
+/** A node that the state does not describe, such as a killed run's, must not be passed off as what is asked for now. */
+function assertFits({ previous }: Context<TpuShape>, order: Order, found: Discovery): void {
+  const isDescribed = previous?.mode === "direct" && placeOf(found.name).project === order.project;
+  const difference = isDescribed || phaseOf(found) === "lost" ? undefined : unlike(order, found);
+  if (!difference) return;
+  throw new FleetError(
+    `This resource already has the node ${found.name}, but ${difference}. ` +
+      "Deploy with the node's own values first, and change them afterwards to replace it.",
+  );
+}
+
+/** Settles which node is this resource's, and records it. A refusal records nothing. */
+export async function claim(job: Job, order: Order): Promise<void> {
+  const { context, api } = job;
+  const { memory, owner, args, previous, rendering } = context;
+  const kube = rendering ? undefined : context.kube;
+  const inquiry: Inquiry = {
+    ...{ api, kube, owner, args, order },
+    memory: recalled(context),
+    derivedId: derivedId(owner, await kube?.clusterId()),
+    inherited: previous?.mode === "controller",
+  };
+  const found = await discover(inquiry);
+  if (found?.foreign) {
+    const problem = adoptionProblem(inquiry, found);
+    if (problem) throw new FleetError(problem);
+    if (found.holder) await dispossess(context, found.holder);
+  } else if (found) {
+    assertFits(context, order, found);
+  }
+
+  const shared = await isShared(job);
+  const freshId = shared || rendering ? inquiry.derivedId : randomUUID();
+  const living = found && phaseOf(found) !== "lost" ? found.node : undefined;
+  Object.assign(memory, inquiry.memory, {
+    creationId: found?.creationId ?? inquiry.memory.creationId ?? freshId,
+    node: found?.name ?? nodeName(order),
+    request: found?.request?.name,
+    unlabeled: (living?.api === "v1" && !living.labels?.[CREATION_LABEL]) || undefined,
+    shared: shared || undefined,
+    emulated: isEmulated(),
+  });
+}

@@ -1,0 +1,52 @@
+import { listOf } from "../../common/text";
+import { placeOf } from "../../gcp/names";
+import { type Condition, findCondition, stamped } from "../../kubernetes/conditions";
+import type { Order, TpuStatus } from "../flavor";
+import { createdAt, describeHolding, type Holding, phaseOf } from "../holding";
+import { endpointsOf, readiness } from "../status";
+import { traitsOf } from "../traits";
+import type { Job } from "./job";
+import { pendingEdit } from "./update";
+
+/** The status as it stands, with another `Ready` condition. */
+export function withReadiness({ context: { status, object } }: Job, ready: Condition): TpuStatus {
+  return {
+    ...status,
+    conditions: stamped([ready], status?.conditions),
+    observedGeneration: object?.metadata.generation,
+  };
+}
+
+/** Remembers what was seen, and returns its status. */
+export function report(job: Job, holding: Holding): TpuStatus {
+  const { memory } = job.context;
+  const { node, request } = holding;
+  Object.assign(memory, {
+    request: request?.name,
+    createdAt: node && createdAt(node),
+    traits: node && traitsOf(node, node.api, placeOf(node.name).project),
+    endpoints: endpointsOf(node),
+  });
+  const { conditions, observedGeneration } = withReadiness(job, readiness(holding));
+  return { ...(node && job.flavor.describe(node)), conditions, observedGeneration };
+}
+
+export function warnIfUnusable({ context: { memory, log } }: Job, holding: Holding): void {
+  if (phaseOf(holding) !== "unusable") return;
+  log.warn(`${memory.node} cannot be used now: ${describeHolding(holding)}. It is kept.`);
+}
+
+/** What the next `up` has to do about the node. */
+export function driftOf(job: Job, order: Order, holding: Holding): string | undefined {
+  const { memory, object } = job.context;
+  const phase = phaseOf(holding);
+  if (phase === "absent") return `${memory.node} is gone. The next \`up\` makes it again.`;
+  if (phase === "lost")
+    return `${memory.node} is lost: ${describeHolding(holding)}. The next \`up\` deletes it and makes it again.`;
+  if (phase !== "ready" || !holding.node) return undefined;
+
+  const { paths } = pendingEdit(job, order, holding.node);
+  if (paths.length > 0) return `The ${listOf(paths)} of ${memory.node} changed outside Pulumi.`;
+  const written = findCondition(object?.status?.conditions, "Ready");
+  return written?.status === "False" ? `${memory.node} is ready, which its object does not say yet.` : undefined;
+}

@@ -1,0 +1,74 @@
+import { useSandbox } from "../../support/world";
+
+const world = useSandbox();
+const tpu = () => world.sandbox.tpu;
+const writes = async (project: string) =>
+  (await tpu().calls(project)).filter(({ write }) => write).map(({ method }) => method);
+
+const KEY_MARKER = "private-key-marker-7f3a";
+
+test("a TPUNode is created, reimaged, made again after a preemption, replaced and deleted", async () => {
+  const program = (spec: object) => `
+    const node = new fleet.TPUNode("trainer", { cluster: { installCrds: true }, spec: {
+      zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0", ...${JSON.stringify(spec)},
+    } });
+    exports.status = node.status;`;
+  const stack = world.stack(program({}));
+  const key = JSON.stringify({ private_key: KEY_MARKER });
+  await stack.pulumi("config", "set-all", "--plaintext", "gcp:project=story", "--secret", `gcp:credentials=${key}`);
+
+  const { text } = await stack.up();
+  expect(text.split("Diagnostics:")[1].match(/Google has retired/g)).toHaveLength(1);
+  const [node] = await tpu().nodes("story");
+  expect(node).toMatchObject({ name: "projects/story/locations/us-central1-b/nodes/trainer", state: "READY" });
+  const object = await world.get("tpunode", "trainer");
+  expect(object.spec.projectRef).toEqual({ external: "story" });
+  expect(object.status).toMatchObject({
+    conditions: [{ type: "Ready", status: "True", reason: "UpToDate" }],
+    networkEndpoints: node.networkEndpoints,
+    serviceAccount: node.serviceAccount,
+    observedGeneration: 1,
+  });
+  const state = await stack.export();
+  expect(state).toContain(node.networkEndpoints[0].ipAddress);
+  expect(text + state + JSON.stringify(object)).not.toContain(KEY_MARKER);
+
+  await stack.write(program({ tensorflowVersion: "2.14.0", network: "default" })).up();
+  expect(await tpu().nodes("story")).toMatchObject([{ tensorflowVersion: "2.14.0", createTime: node.createTime }]);
+
+  await tpu().preempt(node.name);
+  expect((await stack.up("--refresh")).text).toContain("the node is PREEMPTED");
+  expect(await tpu().nodes("story")).toMatchObject([{ state: "READY", tensorflowVersion: "2.14.0" }]);
+
+  expect((await stack.write(program({ acceleratorType: "v3-32" })).up()).text).toContain("1 replaced");
+  expect(await tpu().nodes("story")).toMatchObject([{ acceleratorType: "v3-32" }]);
+
+  await stack.destroy();
+  expect(await tpu().nodes("story")).toEqual([]);
+  expect(await world.get("tpunode", "trainer")).toBeUndefined();
+  const remade = ["DeleteNode", "CreateNode"];
+  expect(await writes("story")).toEqual(["CreateNode", "ReimageNode", ...remade, ...remade, "DeleteNode"]);
+});
+
+test("examples/tpu deploys through a stockout, and a second run changes nothing", async () => {
+  const stack = world.example("tpu");
+  await tpu().setZone("my-project", "us-west4-a", "stockout");
+  await stack.up();
+
+  const nodes = await tpu().nodes("my-project");
+  const serving = nodes.find(({ name }) => name === "projects/my-project/locations/us-east1-c/nodes/serving");
+  expect(nodes.map(({ state }) => state)).toEqual(["READY", "READY", "READY"]);
+  expect(await tpu().queuedResources("my-project")).toMatchObject([{ state: { state: "ACTIVE" }, spot: {} }]);
+  expect(await stack.outputs()).toEqual({
+    trainerAddress: nodes.find(({ name }) => name.endsWith("trainer"))?.networkEndpoints[0].ipAddress,
+    zone: "us-east1-c",
+    chips: 16,
+    workers: 4,
+    endpoints: serving?.networkEndpoints.map(({ ipAddress, port }) => ({ ipAddress, port })),
+    sweepChips: 8,
+  });
+
+  await stack.up("--refresh", "--expect-no-changes");
+  await stack.destroy();
+  expect([...(await tpu().nodes("my-project")), ...(await tpu().queuedResources("my-project"))]).toEqual([]);
+});
