@@ -1,0 +1,3 @@
+name: baremetal
+description: Two worker Nodes on a rack of three Elemental hosts
+runtime: nodejs

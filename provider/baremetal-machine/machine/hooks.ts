@@ -1,0 +1,103 @@
+import { FleetError } from "../../common/errors";
+import { notYet } from "../../common/wait";
+import type { Context, Hooks, Observation } from "../../lifecycle/definition";
+import { revokeTokens } from "../../nodes/tokens";
+import { updateCounts } from "../pool/counts";
+import { hostsOf } from "./host";
+import { Job } from "./job";
+import type { MachineShape } from "./schema";
+import { Setback } from "./setback";
+import { driftOf, isServing, statusOf } from "./status";
+import { awaitService, ensurePlan } from "./steps/install";
+import { giveBack } from "./steps/release";
+import { resumeClaim } from "./steps/resume";
+import { failSlots, releaseSlots, resumeSlots, slotDrift, takeSlot } from "./steps/slots";
+
+type MachineContext = Context<MachineShape>;
+
+/** Runs the steps. A failure goes into the status, and stops the other machines of a rollout. */
+async function withJob(context: MachineContext, steps: (job: Job) => Promise<void>): Promise<void> {
+  const job = new Job(context);
+  try {
+    await resumeSlots(job);
+    await steps(job);
+  } catch (error) {
+    const setback = error instanceof Setback ? error : undefined;
+    const host = setback?.reason === "HostLost" ? undefined : job.host;
+    // If the cluster is at fault these fail too, and the first error is the one to tell.
+    await Promise.allSettled([failSlots(job), (host ?? setback) && job.report(host, setback)]);
+    throw error;
+  }
+}
+
+async function provision(job: Job): Promise<void> {
+  const resumed = await resumeClaim(job);
+  await job.report(resumed);
+  const host = await ensurePlan(job, resumed);
+  await job.report(host);
+  // A slot is given back only for a Ready Node, so a rollout waits whatever `wait` says.
+  if (job.args.wait === false && job.slots.length === 0 && !isServing(host)) return;
+  await awaitService(job, host);
+  await releaseSlots(job);
+}
+
+/** Only a machine in direct mode, in this cluster, would give back a slot that is left to it. */
+function hasHeir({ args, successor }: MachineContext): boolean {
+  if (successor?.version === undefined && successor?.image === undefined) return false;
+  return (["kubeconfig", "context"] as const).every((key) => successor.cluster?.[key] === args.cluster?.[key]);
+}
+
+async function teardown(job: Job): Promise<void> {
+  const hosts = await hostsOf(job.kube, job.machine);
+  const handsOverSlot = hasHeir(job.context);
+  if (handsOverSlot && hosts.some(isServing)) await takeSlot(job);
+  for (const host of hosts) await giveBack(job, host);
+  await revokeTokens(job.kube, job.tokenHolder);
+  await updateCounts(job.context, job.pool);
+  if (!handsOverSlot) await releaseSlots(job);
+}
+
+async function observe(context: MachineContext): Promise<Observation | undefined> {
+  if (context.mode !== "direct") return undefined;
+  const { object } = context;
+  const hosts = await hostsOf(context.kube, context.args.metadata);
+  const host = hosts.find(({ node }) => node) ?? hosts[0];
+  context.memory.installed = host?.claim.recipe;
+  // The status of a machine that is stuck says why, which a look at the host cannot.
+  const isStuck = object?.status?.phase === "Failed" || (!host && object?.status?.phase === "Pending");
+  if (!isStuck) context.status = statusOf(host, undefined, context.status);
+  // The claim outlives an object that someone deleted, and only this resource can give it back.
+  const drift = driftOf(host, object?.status) ?? (await slotDrift(new Job(context)));
+  return { gone: host ? false : undefined, drift };
+}
+
+/** Upstream does nothing for an object that no Machine owns, or that is paused. */
+async function awaitController(context: MachineContext): Promise<void> {
+  const { ownerReferences = [], annotations = {} } = context.object?.metadata ?? {};
+  if (!ownerReferences.some(({ kind }) => kind === "Machine") || "cluster.x-k8s.io/paused" in annotations) {
+    context.log.info("It is paused or no Machine owns it yet, so the operator does nothing and it is not waited for.");
+    return;
+  }
+  await context.waitFor("the operator", async () => {
+    const object = await context.reload();
+    if (!object) throw new FleetError("The object was deleted while the operator was awaited. Run this again.");
+    const { ready, phase, failureReason, failureMessage, conditions = [] } = object.status ?? {};
+    if (ready) return undefined;
+    const unmet = conditions.filter(({ status }) => status === "False");
+    const reasons = unmet.map(({ type, reason, message }) => `${type} is False (${message || reason})`);
+    if (phase === "Failed") {
+      const cause = failureMessage ?? failureReason ?? reasons.join(", ");
+      throw new FleetError(
+        `The operator reports it Failed: ${cause.replace(/\.$/, "")}. Delete its Machine to get another host.`,
+      );
+    }
+    return notYet([phase ? `the phase is ${phase}` : "it has written no status", ...reasons].join(", "));
+  });
+}
+
+export const hooks: Hooks<MachineShape> = {
+  provision: (context) => withJob(context, provision),
+  teardown: (context) => withJob(context, teardown),
+  observe,
+  awaitController,
+};

@@ -1,0 +1,17 @@
+import { defineResource } from "../../lifecycle/definition";
+import { liveRules } from "./live-rules";
+import { planRules, rules } from "./rules";
+import { crd, MACHINE, type MachineShape, schema, statusSchema } from "./schema";
+
+export const definition = defineResource<MachineShape>({
+  className: MACHINE.kind,
+  kind: MACHINE,
+  crd,
+  schema,
+  statusSchema,
+  timeoutMs: 30 * 60_000,
+  rules,
+  planRules,
+  liveRules,
+  hooks: async () => (await import("./hooks")).hooks,
+});

@@ -1,0 +1,110 @@
+// What a host's agent is told to do. Values reach the scripts through the environment and arguments, never as code.
+import { type Inventory, volumesOf } from "../inventory";
+import { networkConfig } from "./network";
+
+interface Instruction {
+  name: string;
+  command: string;
+  args: string[];
+  env: string[];
+  saveOutput: true;
+}
+
+export interface Order {
+  /** Unique to this plan: the agent skips one that it has applied, and cloud-init an instance that it knows. */
+  id: string;
+  inventory: Inventory;
+  hostname: string;
+  image: string;
+  userData: string;
+}
+
+const SEED = "/var/lib/cloud/seed/nocloud";
+/** Beside the agent's own state, which outlives an upgrade and a reboot. */
+const MARKERS = "/var/lib/elemental/compute-fleet";
+
+/** Ends the node's work and unmounts the volumes that are its arguments. It changes nothing on an idle host. */
+const STOP_NODE = `
+if systemctl cat kubelet >/dev/null 2>&1; then systemctl stop kubelet; fi
+if systemctl is-active -q containerd && command -v crictl >/dev/null; then
+  CONTAINER_RUNTIME_ENDPOINT=unix:///var/run/containerd/containerd.sock crictl rmp --all --force
+elif systemctl is-active -q containerd; then
+  for task in $(ctr -n k8s.io tasks list -q); do ctr -n k8s.io tasks delete --force "$task"; done
+fi
+if systemctl cat containerd >/dev/null 2>&1; then systemctl stop containerd; fi
+for volume in "$@"; do
+  if mountpoint -q "$volume"; then umount -R "$volume"; fi
+done`;
+
+/** A pod's volume that is still mounted would be emptied with the folder, so one that stays ends the plan. */
+const WIPE = `
+for folder in /var/lib/kubelet /var/lib/containerd /var/lib/etcd /etc/kubernetes; do
+  [ -d "$folder" ] || continue
+  real=$(cd "$folder" && pwd -P)
+  findmnt -ln -o TARGET | grep "^$real/" | sort -r | while IFS= read -r target; do umount "$target" || true; done
+  if findmnt -ln -o TARGET | grep "^$real/"; then echo "These are still mounted, so $folder is not wiped."; exit 1; fi
+  find "$real" -xdev -mindepth 1 -delete
+done`;
+
+/** `--seed` empties the seed folder, so the new seed is copied there afterwards. */
+const SEED_CLOUD_INIT = `
+cloud-init clean --logs --seed
+mkdir -p ${SEED}
+cp "$STAGED"/* ${SEED}/`;
+
+/** The agent reports after the last instruction, so the reboot waits a minute. */
+const REBOOT = `
+shutdown -r +1
+mkdir -p ${MARKERS}
+touch "$DONE"
+sync "$DONE"`;
+
+function instruction(name: string, script: string, env: Record<string, string>, args: string[] = []): Instruction {
+  return {
+    name,
+    command: "/bin/sh",
+    // The agent keeps only the standard output.
+    args: ["-euc", `exec 2>&1${script}`, name, ...args],
+    env: Object.entries(env).map(([key, value]) => `${key}=${value}`),
+    saveOutput: true,
+  };
+}
+
+const mountPaths = (inventory: Inventory): string[] => volumesOf(inventory).map(({ mountPath }) => mountPath);
+
+/** The agent runs its plan again at every boot. The marker that the last step leaves turns each step off. */
+export function reprovisionPlan({ id, inventory, hostname, image, userData }: Order): string {
+  const staged = `/run/compute-fleet/${id}`;
+  const seed = {
+    "user-data": userData,
+    "meta-data": JSON.stringify({ "instance-id": id, "local-hostname": hostname }),
+    "network-config": JSON.stringify(networkConfig(inventory)) as string | undefined,
+  };
+  const once = (name: string, script: string, env: Record<string, string> = {}, args?: string[]): Instruction =>
+    instruction(name, `\n[ -e "$DONE" ] && exit 0${script}`, { DONE: `${MARKERS}/${id}`, ...env }, args);
+  return JSON.stringify({
+    files: Object.entries(seed).flatMap(([name, content]) =>
+      content
+        ? [{ path: `${staged}/${name}`, content: Buffer.from(content).toString("base64"), permissions: "0600" }]
+        : [],
+    ),
+    instructions: [
+      once("stop-node", STOP_NODE, {}, mountPaths(inventory)),
+      once("install-image", '\nelemental upgrade --reboot=false --system "$IMAGE"', { IMAGE: image }),
+      once("wipe-node", WIPE),
+      once("seed-cloud-init", SEED_CLOUD_INIT, { STAGED: staged }),
+      once("reboot", REBOOT),
+    ],
+  });
+}
+
+/** Without its credentials and its seed, a host that reboots cannot come back as a Node. */
+export function cleanPlan(id: string, inventory: Inventory): string {
+  const leave = `\nrm -rf /etc/kubernetes/kubelet.conf /etc/kubernetes/bootstrap-kubelet.conf /var/lib/kubelet/pki ${SEED}`;
+  return JSON.stringify({
+    instructions: [
+      instruction("stop-node", STOP_NODE, {}, mountPaths(inventory)),
+      instruction("leave-cluster", leave, { PLAN: id }),
+    ],
+  });
+}

@@ -1,0 +1,58 @@
+import { createHash } from "node:crypto";
+import { quote } from "../../common/text";
+import type { Args } from "./schema";
+
+/** What decides the contents of a host. It is stored in the clear, so the user data is only a digest. */
+export interface Recipe {
+  image: string;
+  /** Absent when the image was named. */
+  version?: string;
+  secretName?: string;
+  /** Absent when we wrote the user data ourselves. */
+  userData?: string;
+}
+
+export const BOOTSTRAP_TOKEN = /\b[a-z0-9]{6}\.[a-z0-9]{16}\b/g;
+
+export function sha256(content: string | Buffer): string {
+  return createHash("sha256").update(content).digest("hex");
+}
+
+/** The text as cloud-init reads it, however it was saved. */
+export function tidy(userData: string): string {
+  return userData.replace(/\r\n?/g, "\n").trimStart();
+}
+
+/** A new token alone is no reason to reinstall a host, so it does not count. */
+export function digestOf(userData: string): string {
+  const tokenAfterItsName = new RegExp(`(?<=token["'\\\\]*[:= ]\\s*["'\\\\]*)${BOOTSTRAP_TOKEN.source}`, "gi");
+  return sha256(tidy(userData).trimEnd().replace(tokenAfterItsName, "token"));
+}
+
+export function sameVersion(a: string, b: string): boolean {
+  return a.replace(/^v/, "") === b.replace(/^v/, "");
+}
+
+/** A clause such as `version changes from "v1.34.3" to "v1.34.4"`, if the arguments ask for another image. */
+export function imageChange({ image, version }: Args, installed: Recipe): string | undefined {
+  if (image !== undefined) {
+    return image === installed.image ? undefined : `image changes from ${quote(installed.image)} to ${quote(image)}`;
+  }
+  if (version === undefined || sameVersion(version, installed.version ?? "")) return undefined;
+  return `version changes from ${quote(installed.version ?? installed.image)} to ${quote(version)}`;
+}
+
+export function bootstrapChange({ bootstrap }: Args, installed: Recipe): string | undefined {
+  const { secretName, userData } = bootstrap ?? {};
+  if (secretName !== undefined) {
+    return secretName === installed.secretName ? undefined : `bootstrap.secretName changes to ${quote(secretName)}`;
+  }
+  if (userData !== undefined)
+    return digestOf(userData) === installed.userData ? undefined : "bootstrap.userData changes";
+  return installed.userData === undefined ? undefined : "bootstrap is removed";
+}
+
+/** Two ways of asking for the same contents. */
+export function sameContents(a: Recipe, b: Recipe): boolean {
+  return a.image === b.image && a.userData === b.userData;
+}

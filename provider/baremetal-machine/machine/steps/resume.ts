@@ -1,0 +1,40 @@
+import { quote } from "../../../common/text";
+import { isReady } from "../../../nodes/node";
+import { marksOf } from "../../inventory";
+import { type Host, hostsOf } from "../host";
+import type { Job } from "../job";
+import { describeFailure, howToPutBack } from "./agent";
+import { setAside } from "./release";
+
+function faultOf({ inventory, claim, outcome, node }: Host): string | undefined {
+  const { state, fault } = marksOf(inventory);
+  if (node && isReady(node)) return undefined;
+  if (outcome === "failed" && !claim.joined) return `its ${claim.plan?.type} plan failed`;
+  return state === "Unavailable" ? (fault ?? "it was marked so") : undefined;
+}
+
+/** The host that an earlier run claimed, whether or not the state learnt of it. One that is unfit is given up. */
+export async function resumeClaim(job: Job): Promise<Host | undefined> {
+  const { log, status } = job.context;
+  const hosts = await hostsOf(job.kube, job.machine);
+  const former = status?.machineInventoryRef?.name;
+  if (former !== undefined && !hosts.some(({ name }) => name === former)) {
+    log.warn(
+      `The MachineInventory ${quote(former)} is gone or no longer marked as this machine's, so it is left alone.`,
+    );
+  }
+  const fit: Host[] = [];
+  for (const host of hosts) {
+    const fault = faultOf(host);
+    if (fault === undefined) {
+      fit.push(host);
+      continue;
+    }
+    await setAside(job, host, fault);
+    const output = host.outcome === "failed" ? describeFailure(host) : "";
+    log.warn(
+      `${output}The host ${quote(host.name)} is Unavailable, so the machine gets another. ${howToPutBack(host)}`,
+    );
+  }
+  return fit.find(({ node }) => node) ?? fit[0];
+}
