@@ -136,7 +136,7 @@ export class Cluster {
       "heartbeat-interval": 20,
       "election-timeout": 100,
     };
-    const env = { ETCD_UNSUPPORTED_ARCH: process.arch === "arm64" ? "arm64" : undefined };
+    const env = { ETCD_UNSAFE_NO_FSYNC: "true", ETCD_UNSUPPORTED_ARCH: process.arch === "arm64" ? "arm64" : undefined };
     this.workspace.startServer("etcd", command(this.programs.etcd, flags), { env });
     await this.workspace.waitFor("etcd", () => existsSync(this.workspace.path("etcd:2379")) || notYet("no socket"));
   }

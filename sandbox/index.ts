@@ -55,6 +55,8 @@ export interface Sandbox {
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
   const { progress, signal } = options;
   signal?.throwIfAborted();
+  if (process.platform === "win32")
+    throw new FleetError("The sandbox needs Linux or macOS. On Windows, run it in WSL.");
   const plan = planOf(options, process.env);
   const obstacle = plan.hosts.length > 0 && whyNoHosts();
   if (obstacle) (progress ?? console.error)(`Starting without hosts: ${obstacle}.`);

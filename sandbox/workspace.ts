@@ -27,6 +27,8 @@ export class Workspace {
 
   constructor(readonly progress: Progress) {
     for (const folder of ["bin", "home", "logs", "state"]) mkdirSync(this.path(folder));
+    // Without one, zsh opens with its questions for new users.
+    this.write("home/.zshrc", "");
     this.janitor = spawn(process.execPath, [join(__dirname, "janitor.js"), this.directory], {
       detached: true,
       cwd: "/",

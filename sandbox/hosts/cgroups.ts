@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
+import { FleetError, messageOf } from "../../provider/common/errors";
 import { Workspace } from "../workspace";
 
 export interface Hierarchy {
@@ -38,24 +39,34 @@ export function hierarchiesOf(membership: string, mountinfo: string): Hierarchy[
   });
 }
 
+const read = (...path: string[]): string => readFileSync(join(...path), "utf8");
+
+function createCgroup({ parent, type, folder }: Hierarchy, path: string): void {
+  if (folder === "") {
+    const available = read(parent, "cgroup.controllers").split(/\s+/);
+    const enable = KUBELET_NEEDS.filter((each) => available.includes(each)).map((each) => `+${each}`);
+    writeFileSync(join(parent, "cgroup.subtree_control"), enable.join(" "));
+  }
+  mkdirSync(path);
+  // A new version 1 cpuset has no processors, and so accepts no process.
+  for (const file of type === "cgroup" ? ["cpuset.cpus", "cpuset.mems"] : []) {
+    if (existsSync(join(parent, file))) writeFileSync(join(path, file), read(parent, file));
+  }
+}
+
 /** Makes a cgroup `name` in every hierarchy. Returns a line for each: type, options, mount point and its path. */
 export function createCgroups(workspace: Workspace, name: string): string {
-  const read = (...path: string[]): string => readFileSync(join(...path), "utf8");
-  const hierarchies = hierarchiesOf(read("/proc/self/cgroup"), read("/proc/self/mountinfo"));
-  const lines = hierarchies.map(({ parent, type, options, folder }) => {
-    const path = join(parent, name);
+  workspace.signal.throwIfAborted();
+  const lines = hierarchiesOf(read("/proc/self/cgroup"), read("/proc/self/mountinfo")).map((hierarchy) => {
+    const path = join(hierarchy.parent, name);
     workspace.tellJanitor({ cgroup: path });
-    if (folder === "") {
-      const available = read(parent, "cgroup.controllers").split(/\s+/);
-      const enable = KUBELET_NEEDS.filter((each) => available.includes(each)).map((each) => `+${each}`);
-      writeFileSync(join(parent, "cgroup.subtree_control"), enable.join(" "));
+    try {
+      createCgroup(hierarchy, path);
+    } catch (error) {
+      const wayOut = "A container needs to be privileged and in the machine's cgroup namespace.";
+      throw new FleetError(`Could not give a host its cgroup: ${messageOf(error)}. ${wayOut}`);
     }
-    mkdirSync(path);
-    // A new version 1 cpuset has no processors, and so accepts no process.
-    for (const file of type === "cgroup" ? ["cpuset.cpus", "cpuset.mems"] : []) {
-      if (existsSync(join(parent, file))) writeFileSync(join(path, file), read(parent, file));
-    }
-    return `${type} ${options} /sys/fs/cgroup/${folder} ${path}\n`;
+    return `${hierarchy.type} ${hierarchy.options} /sys/fs/cgroup/${hierarchy.folder} ${path}\n`;
   });
   return lines.join("");
 }

@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { chmodSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { must } from "../processes";
 import { cached, fingerprint } from "../tools/cache";
@@ -62,6 +62,8 @@ export async function debian(workspace: Workspace): Promise<Debian> {
     const mirror = process.env.COMPUTE_FLEET_DEBIAN_MIRROR || "http://deb.debian.org/debian";
     const build = contained(["--mount-proc", ...script(BUILD, folder, mirror)]);
     await must("build the hosts' filesystem", workspace.runOutside(build, { timeoutMs: LONGEST_BUILD_MS }));
+    // It holds setuid programs that never get updates, which other users have no business running.
+    chmodSync(folder, 0o700);
   });
   const files = readdirSync(join(folder, "packages"));
   const deb = (name: string): string =>

@@ -66,6 +66,10 @@ const answerWith =
   (_, reply) =>
     reply(null, new Message());
 
+// A CLI that is killed cannot end its plugins.
+const engine = process.ppid;
+setInterval(() => process.ppid === engine || process.exit(1), 1000).unref();
+
 const server = new grpc.Server({ "grpc.max_receive_message_length": -1 });
 server.addService(services.LanguageRuntimeService, {
   run,
