@@ -65,6 +65,9 @@ const BYTES_PER_MEGABYTE = 1e6;
  * }).vision.gpu; // 8
  */
 export function fairShare({ capacity, queues, k = 1 }: FairShareArgs): FairShares {
+  if (!Array.isArray(queues as unknown)) {
+    throw new FleetError(`fairShare: queues is ${quote(queues)}. Use a list of { name, spec, demand }.`);
+  }
   const shares = new Map<string, FairShares[string]>();
   for (const { name } of queues) {
     if (shares.has(name)) throw new FleetError(`fairShare: two queues are named ${quote(name)}. Give each once.`);
@@ -120,7 +123,8 @@ function claimOf({ name, spec, demand, usage, created }: FairShareQueue, resourc
     const number = typeof value === "number" && value < 0 ? finite(value, path) : amount(resource, value, path);
     return resource === "memory" ? Math.max(UNLIMITED, number * BYTES_PER_MEGABYTE) : number;
   };
-  checkResourceNames(demand, `${at}demand`);
+  checkResourceNames(demand ?? {}, `${at}demand`);
+  checkResourceNames(usage ?? {}, `${at}usage`);
   return {
     name,
     priority: finite(spec?.priority ?? DEFAULT_PRIORITY, `${at}spec.priority`),
@@ -157,7 +161,6 @@ function finite(value: number, path: string): number {
 }
 
 function checkResourceNames(amounts: unknown, path: string): void {
-  if (amounts === undefined || amounts === null) return;
   if (isPlainObject(amounts) && Object.keys(amounts).every((key) => RESOURCES.some((name) => name === key))) return;
   throw new FleetError(`fairShare: ${path} is ${quote(amounts)}. Use an object with gpu, cpu or memory.`);
 }

@@ -1,0 +1,80 @@
+import { parseDuration } from "../../../provider/common/duration";
+import { parseQuantity } from "../../../provider/kubernetes/quantity";
+import { validate } from "../../../provider/lifecycle/validate";
+import { queueDefinition } from "../../../provider/queue";
+import { Census } from "../../../provider/queue/census";
+import { fairShare } from "../../../provider/queue/fair-share";
+import { statusOf } from "../../../provider/queue/status";
+import { describeConformance, vectors } from "../../support/conformance";
+
+describeConformance("KAI's division", () => {
+  // The vectors have one unit, to which the scheduler rounds. For memory that is the byte.
+  describe.each([
+    ["gpu", 1],
+    ["cpu", 1],
+    ["memory", 1e6],
+  ])("of %s", (resource, unit) => {
+    test.each(vectors("queue-division"))("$id: $note", ({ total, k, queues, expect: expected }) => {
+      const scaled = (amount: number) => (amount === -1 ? -1 : amount / unit);
+      const shares: any = fairShare({
+        capacity: { [resource]: scaled(total) },
+        k,
+        queues: queues.map(
+          ({ name, parent, priority, created, quota, limit, overQuotaWeight, request, usage }: any) => ({
+            name,
+            spec: {
+              parentQueue: parent,
+              priority,
+              resources: { [resource]: { quota: scaled(quota), limit: scaled(limit), overQuotaWeight } },
+            },
+            demand: { [resource]: scaled(request) },
+            usage: { [resource]: usage },
+            created,
+          }),
+        ),
+      });
+      expect(Object.keys(shares).sort()).toEqual(Object.keys(expected.fairShare).sort());
+      for (const [name, share] of Object.entries<number>(expected.fairShare)) {
+        expect(shares[name][resource] * unit).toBeCloseTo(share, 9);
+      }
+    });
+  });
+});
+
+describeConformance("Go's durations", () => {
+  test.each(vectors("queue-duration"))("$id: $input", ({ input, expect: { valid, nanoseconds, canonical } }) => {
+    expect(parseDuration(input)?.toString()).toBe(nanoseconds);
+    if (valid) expect(parseDuration(canonical)).toBe(parseDuration(input));
+    const { findings } = validate(queueDefinition, { spec: { preemptMinRuntime: input } }, "q");
+    expect(findings).toHaveLength(valid && !nanoseconds.startsWith("-") ? 0 : 1);
+  });
+});
+
+describeConformance("KAI's queue controller", () => {
+  const byValue = (list: object = {}) =>
+    Object.entries(list)
+      .map(([name, value]) => [name, parseQuantity(value)])
+      .sort();
+
+  test.each(vectors("queue-status"))("$id: $note", async ({ queue, otherQueues, podGroups, expect: expected }) => {
+    const others = otherQueues.map(({ name, parent, ...status }: any) => ({
+      metadata: { name },
+      spec: { parentQueue: parent },
+      status,
+    }));
+    const groups = podGroups.map(({ queue, ...resourcesStatus }: any) => ({
+      spec: { queue },
+      status: { resourcesStatus },
+    }));
+    const census = new Census(others, async () => groups);
+    const surroundings = {
+      parentExists: true,
+      children: census.childrenOf(queue),
+      podGroups: await census.podGroupsOf(queue),
+    };
+    const status: any = statusOf({ metadata: { name: queue } }, surroundings);
+    for (const list of ["allocated", "allocatedNonPreemptible", "requested"]) {
+      expect(byValue(status[list])).toEqual(byValue(expected[list]));
+    }
+  });
+});

@@ -1,0 +1,172 @@
+import fc from "fast-check";
+import { parseQuantity, sumResourceLists } from "../../../provider/kubernetes/quantity";
+import { guarded, UNKNOWN } from "../../../provider/lifecycle/unknown";
+import { validate } from "../../../provider/lifecycle/validate";
+import { queueDefinition } from "../../../provider/queue";
+import { formatAmount, readAmount, RESOURCES } from "../../../provider/queue/amounts";
+
+function check(spec: object, { name = "q", others = [] as any[] } = {}) {
+  const declared = others.map((other) => guarded(validate(queueDefinition, other, "").args));
+  const program: any = {
+    all: () => declared,
+    find: (_: string, ref: any) => declared.find((one) => one.metadata.name === ref.name),
+  };
+  const { args, findings } = validate(queueDefinition, { spec }, name, program);
+  const said = (severity: string) => findings.filter((one) => one.severity === severity).map((one) => one.message);
+  return { spec: args.spec as any, refusals: said("refusal"), warnings: said("warning") };
+}
+
+const quotaOf = (resource: string, quota: unknown) => ({ resources: { [resource]: { quota } } });
+
+describe("an amount", () => {
+  test.each([
+    ["gpu", "8", 8],
+    ["gpu", "500m", 0.5],
+    ["gpu", "2 GPUs", 2],
+    ["cpu", "500m", 500],
+    ["cpu", "8 cores", 8000],
+    ["cpu", " 1.1 Core ", 1100],
+    ["cpu", "0", 0],
+    ["cpu", "unlimited", -1],
+    ["memory", "64Gi", 68_719.476736],
+    ["memory", "64 GiB", 68_719.476736],
+    ["memory", "1.5TB", 1_500_000],
+    ["memory", "512M", 512],
+    ["memory", "-1", -1],
+  ])("of %s written %j is %d", (resource, text, amount) => {
+    const { spec, refusals } = check(quotaOf(resource, text));
+    expect([refusals, spec.resources[resource].quota]).toEqual([[], amount]);
+  });
+
+  test.each([
+    ["cpu", "8", 'which has no unit. Write "8 cores" for cores, or "8m" for millicores.'],
+    ["memory", "8", 'which has no unit. Write "8Gi" for gibibytes, or "8MB" for megabytes.'],
+    ["memory", "500m", "which is not an amount."],
+    ["memory", "8 cores", "which is not an amount."],
+    ["cpu", "8Gi", "which is not an amount."],
+    ["cpu", "1,5 cores", "which is not an amount."],
+    ["cpu", "-1m", "which is negative."],
+    ["gpu", -2, "which is negative."],
+    ["gpu", -0.5, "which is negative."],
+    ["gpu", true, "but it must be a finite number"],
+  ])("of %s written %j is refused", (resource, value, problem) => {
+    expect(check(quotaOf(resource, value)).refusals).toEqual([
+      expect.stringContaining(`spec.resources.${resource}.quota is ${JSON.stringify(value)}, ${problem}`),
+    ]);
+  });
+
+  test.each([
+    ["cpu", 8, /read as 8 millicores.*"8 cores"/],
+    ["cpu", 128, /read as 128 millicores/],
+    ["memory", 64, /read as 64 MB.*"64Gi"/],
+    ["memory", 68_719_476_736, /If you mean bytes/],
+  ])("of %s that is the number %d looks like a mistake", (resource, value, warning) => {
+    expect(check(quotaOf(resource, value)).warnings).toEqual([expect.stringMatching(warning)]);
+  });
+
+  test.each([
+    ["cpu", "8m"],
+    ["cpu", 500],
+    ["cpu", 8000],
+    ["cpu", -1],
+    ["memory", "64MB"],
+    ["memory", 4096],
+  ])("of %s written %j does not", (resource, value) => expect(check(quotaOf(resource, value)).warnings).toEqual([]));
+
+  test("as it is shown can be read again", () => {
+    const shown = fc.property(fc.constantFrom(...RESOURCES), fc.nat(1e9), (resource, amount) => {
+      const again = readAmount(resource, formatAmount(resource, amount)) as number;
+      expect(Math.abs(again - amount)).toBeLessThanOrEqual(amount / 1000);
+    });
+    fc.assert(shown, { seed: 1 });
+  });
+});
+
+test.each([
+  [
+    { resources: { gpu: { quota: 8, limit: 4 } } },
+    "spec.resources.gpu.limit is 4, below its quota of 8. Raise the limit, or use -1 for no limit.",
+  ],
+  [{ resources: { cpu: { quota: "unlimited", limit: "4 cores" } } }, "limit is 4 cores, below its quota of unlimited."],
+  [{ resources: { gpu: { overQuotaWeight: -1 } } }, "overQuotaWeight is -1, which is negative."],
+  [{ preemptMinRuntime: "1d" }, 'Write "24h".'],
+  [{ reclaimMinRuntime: "-5m" }, "which is negative."],
+  [{ parentQueue: "q" }, "cannot be its own parent"],
+  [{ priority: 1.5 }, "spec.priority is 1.5"],
+])("%j is refused", (spec, message) => {
+  expect(check(spec).refusals).toEqual([expect.stringContaining(message)]);
+});
+
+test("a name has to fit a label", () => {
+  expect(check({}, { name: "a".repeat(63) }).refusals).toEqual([]);
+  expect(check({}, { name: "a".repeat(64) }).refusals).toEqual([expect.stringContaining("has 64 characters")]);
+});
+
+test("a GPU quota without the others, and a limit of no CPU, are warned of", () => {
+  const resources = { gpu: { quota: 8 }, cpu: { quota: 8000 }, memory: { quota: -1 } };
+  expect(check({ resources }).warnings).toEqual([]);
+  expect(check({ resources: { ...resources, memory: {} } }).warnings).toEqual([
+    expect.stringMatching(/no memory quota.*non-preemptible/),
+  ]);
+  expect(check({ resources: { cpu: { limit: 0 }, gpu: { limit: 0 } } }).warnings).toEqual([
+    expect.stringMatching(/cpu.limit is 0/),
+  ]);
+});
+
+test("an unknown value skips only the rules that need it", () => {
+  const resources = { gpu: { quota: UNKNOWN, limit: 1 }, cpu: { quota: 2000, limit: 1000 }, memory: UNKNOWN };
+  expect(check({ parentQueue: UNKNOWN, resources })).toMatchObject({
+    refusals: [expect.stringContaining("cpu.limit")],
+    warnings: [],
+  });
+});
+
+test.each([
+  [0.3, [0.1], 0.2, false],
+  [0.3, [0.1], 0.21, true],
+  [-1, [500], 500, false],
+  [-1, [-1], -1, false],
+  [8, [], -1, true],
+  [0, [], 1, true],
+  [8, [4, UNKNOWN], 5, true],
+  [8, [5, 5], 5, false],
+])(
+  "under a quota of %d, beside %j, whether a quota of %d is the one that oversubscribes is %s",
+  (parent, elders, own, warned) => {
+    const others = [
+      { metadata: { name: "p" }, spec: quotaOf("gpu", parent) },
+      { metadata: { name: "cousin" }, spec: { parentQueue: "aunt", ...quotaOf("gpu", 99) } },
+      ...elders.map((quota, index) => ({
+        metadata: { name: `e${index}` },
+        spec: { parentQueue: "p", ...quotaOf("gpu", quota) },
+      })),
+    ];
+    const { warnings, refusals } = check({ parentQueue: "p", ...quotaOf("gpu", own) }, { others });
+    expect([refusals, warnings.some((warning) => warning.includes("exceeds the parent's quota"))]).toEqual([
+      [],
+      warned,
+    ]);
+  },
+);
+
+describe("Kubernetes quantities", () => {
+  test.each([
+    ["100m", 0.1],
+    ["1.5Gi", 1_610_612_736],
+    ["12e3", 12_000],
+    ["2E", 2e18],
+    [3, 3],
+    ["0.1n", 1e-9],
+    ["1gi", undefined],
+    ["", undefined],
+  ])("%j is %s", (text, value) => expect(parseQuantity(text)).toBe(value));
+
+  test("add up exactly, over the names of all lists", () => {
+    const lists = [
+      { cpu: "100m", memory: "512Mi", a: "1Ki" },
+      undefined,
+      { cpu: "0.2", memory: "1.5Gi", a: 1, b: "4000" },
+    ];
+    expect(sumResourceLists(lists)).toEqual({ cpu: "300m", memory: "2Gi", a: "1025", b: "4k" });
+  });
+});
