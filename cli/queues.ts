@@ -16,9 +16,10 @@ export function define(command: Command): void {
     .option("--demand <queue=amount...>", "what if a queue asked for this; QUEUE.cpu=… names the resource")
     .option("--set <queue.field=value...>", "what if a quota, limit, overQuotaWeight, priority or parentQueue changed")
     .addOption(
-      new Option("--assume <demand>", "the other queues' demand (default: current if there is any, else busy)").choices(
-        ["current", "busy"],
-      ),
+      new Option(
+        "--assume <demand>",
+        "the other queues' demand (default: busy if there is no work and no --demand)",
+      ).choices(["current", "busy"]),
     )
     .addOption(
       new Option("--resource <name>", "the one to draw (default: those named in other options, else gpu)").choices(

@@ -57,6 +57,17 @@ const CAUSES: Partial<Record<YAMLError["code"], string>> = {
   TAB_AS_INDENT: "a tab indents this line. YAML takes spaces only.",
 };
 
+const UNANCHORED = "this alias has no anchor before it in its own document. If it is text, put it in quotes.";
+const SLASH_COMMENT = "JSON has no comments, and those of YAML begin with #. Remove this one.";
+const NO_BREAK_SPACE = "a no-break space stands where YAML needs an ordinary one. Type it again.";
+
+/** What comes along when text is copied from a web page or a chat, and explains a syntax error at or after it. */
+const PASTED: [RegExp, string][] = [
+  [/^```/m, "this is a Markdown fence. Remove it, and the one that closes it."],
+  [/^[ \t]*\/[/*]/m, SLASH_COMMENT],
+  [/^ *\u00a0|:\u00a0/m, NO_BREAK_SPACE],
+];
+
 /** Evens out what editors, `cat` and `jq` leave in a file, keeping every line where it is. */
 function tidy(text: string): string {
   const lines = text.replace(/\r\n?/g, "\n").replace(/^\ufeff/gm, "");
@@ -109,7 +120,11 @@ function syntaxFlaw(document: Document.Parsed, text: string): FlawAt | undefined
   const upToError = text.slice(start, lineEnd < 0 ? end : lineEnd);
   const action = /^(?:[^#\n"']*[:-] )?[ \t]*\{\{/m.exec(upToError) ?? HELM_ACTION.exec(text.slice(start, end));
   if (action) return [start + action.index, TEMPLATE];
-  return [error.pos[0], CAUSES[error.code] ?? `this is not valid YAML or JSON: ${error.message}.`];
+  const [pattern, cause] = PASTED.find(([suspect]) => suspect.test(upToError)) ?? [];
+  if (pattern && cause) return [start + upToError.search(pattern), cause];
+  // Where the library quotes the source, it does so after a colon. Only a tag is sure to be no secret.
+  const message = error.code === "TAG_RESOLVE_FAILED" ? error.message : error.message.replace(/: .*/s, "");
+  return [error.pos[0], CAUSES[error.code] ?? `this is not valid YAML or JSON: ${message}.`];
 }
 
 function valueFlaw(document: Document): FlawAt | undefined {
@@ -118,7 +133,7 @@ function valueFlaw(document: Document): FlawAt | undefined {
   visit(document, {
     Node(_, node) {
       if (isAlias(node) && !anchors.has(node.source)) {
-        flaw = [node.range?.[0], `*${node.source} has no anchor before it. An anchor does not reach past \`---\`.`];
+        flaw = [node.range?.[0], UNANCHORED];
       }
       if (!isAlias(node)) anchors.add(node.anchor);
       const message = isScalar(node) && scalarFlaw(node);
@@ -133,6 +148,9 @@ function scalarFlaw({ value, source, type }: Scalar): string | undefined {
   if (typeof value === "number" && !Number.isFinite(value)) return `${source} is no number that Kubernetes can store.`;
   if (typeof value !== "string") return undefined;
   if (value.includes("\ufffd")) return "this text is neither UTF-8 nor UTF-16. Save the file as UTF-8.";
+  if (type === "PLAIN" && /^\u00a0|^[\w./-]+:\u00a0/.test(value)) return NO_BREAK_SPACE;
+  // Between braces, YAML joins such a comment and the quoted key after it into one key.
+  if (type === "PLAIN" && /^\/[/*].*"$/s.test(value)) return SLASH_COMMENT;
   // A block of text, such as a ConfigMap's, may well hold a template for some other program.
   return !type?.startsWith("BLOCK") && HELM_ACTION.test(value) ? TEMPLATE : undefined;
 }

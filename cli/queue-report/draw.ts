@@ -4,6 +4,10 @@ import { bar, type Paint, printable, table } from "../terminal";
 import type { Figures, Report, Row } from "./report";
 
 const TITLES: Record<Resource, string> = { gpu: "GPUs", cpu: "CPU", memory: "Memory" };
+const ASSUMPTIONS: Record<Report["assume"], string> = {
+  busy: "Shares are for when every queue asks for all that it can get.",
+  current: "Shares are for the demand shown. Add --assume busy to see them when every queue is busy.",
+};
 /** Deeper queues are drawn at this depth, or a long chain would fill the screen with indentation. */
 const MAX_INDENT = 12;
 
@@ -79,11 +83,9 @@ function drawResource(report: Report, resource: Resource, paint: Paint): string[
 }
 
 export function draw(report: Report, resources: readonly Resource[], paint: Paint): string {
-  const basis =
-    report.assume === "busy" ? "every queue asks for all that it can get" : "each queue's work as it is now";
   const hasShares = resources.some((resource) => report.capacity[resource] !== undefined);
   const notes = [
-    ...(hasShares ? [`Shares assume ${report.assume === "busy" ? "that " : ""}${basis}.`] : []),
+    ...(hasShares ? [ASSUMPTIONS[report.assume]] : []),
     ...(report.queues.some(({ after }) => after) ? ["Changes are shown as before → after. Nothing was written."] : []),
     ...report.notes,
   ];

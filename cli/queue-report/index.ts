@@ -33,9 +33,10 @@ export async function reportQueues(options: QueuesOptions): Promise<{ report: Re
     ? await queuesFromFiles(options.file)
     : { queues: await queuesFromCluster(await cluster()), problems: [] };
   if (all.length === 0) {
-    const findings = problems.map((problem) => ({ severity: "error" as const, ...problem }));
-    const notes =
-      problems.length > 0 ? [] : [`There are no queues in ${options.file ? listOf(options.file) : "the cluster"}.`];
+    const empty =
+      options.file && problems.length === 0 ? [{ message: `There is no Queue in ${listOf(options.file)}.` }] : [];
+    const findings = [...problems, ...empty].map((problem) => ({ severity: "error" as const, ...problem }));
+    const notes = options.file ? [] : ["The cluster has no queues."];
     return { report: { capacity: given, assume: "current", queues: [], findings, notes }, resources: [] };
   }
 
@@ -49,16 +50,20 @@ export async function reportQueues(options: QueuesOptions): Promise<{ report: Re
   const capacity = options.capacity ? given : await askNodes(cluster, nodePool, notes);
 
   const scene: Scene = { queues, capacity };
-  const assume = options.assume ?? (hasWork(scene) ? "current" : "busy");
+  const assume = options.assume ?? (hasWork(scene) || options.demand ? "current" : "busy");
+  const demands = edits.filter(({ path }) => path[0] === "demand");
+  const changes = edits.filter((edit) => !demands.includes(edit));
   const assumed = (world: Scene): Scene => (assume === "busy" ? allBusy(world) : world);
-  // A move changes which queues can be busy, and a stated demand then takes the place of the assumed one.
-  const after = edits.length > 0 ? edited(assumed(edited(scene, edits)), edits) : undefined;
-  const findings = findingsOf(edited({ queues: all, capacity }, edits).queues);
+  // A change of spec is compared under one demand, or its own effect could not be seen.
+  const before = edited(assumed(scene), changes.length > 0 ? demands : []);
+  const after = edits.length > 0 ? edited(assumed(edited(scene, changes)), demands) : undefined;
+  if (changes.length > 0 && demands.length > 0) notes.push("--demand holds both before and after --set.");
+  const findings = findingsOf(edited({ queues: all, capacity }, changes).queues);
 
   const mentioned = [...Object.keys(given), ...edits.map((edit) => edit.resource)];
   const wanted = options.resource ? [options.resource] : RESOURCES.filter((resource) => mentioned.includes(resource));
   return {
-    report: { capacity, assume, queues: rowsOf(assumed(scene), after), findings, notes },
+    report: { capacity, assume, queues: rowsOf(before, after), findings, notes },
     resources: wanted.length > 0 ? wanted : ["gpu"],
   };
 }

@@ -45,7 +45,10 @@ function figuresOf(scene: Scene): Figures[] {
   return scene.queues.map((queue) => ({
     parentQueue: parentOf(queue) ?? null,
     priority: queue.spec.priority ?? null,
-    resources: queue.spec.resources,
+    resources: perResource((resource) => {
+      const { quota, limit, overQuotaWeight } = queue.spec.resources[resource];
+      return { quota, limit, overQuotaWeight };
+    }),
     demand: perResource((resource) => (queue.demand[resource] === Infinity ? UNLIMITED : queue.demand[resource])),
     share: Object.fromEntries(divided.map((resource) => [resource, shares[queue.metadata.name]?.[resource]])),
   }));

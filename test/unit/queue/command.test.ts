@@ -1,0 +1,142 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { stringify } from "yaml";
+import { draw, isWrongUse, reportQueues } from "../../../cli/queue-report";
+import { bar, painterFor } from "../../../cli/terminal";
+
+const folder = mkdtempSync(join(tmpdir(), "queues-"));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+const open = () => ({ quota: -1, limit: -1, overQuotaWeight: 1 });
+const queue = (name: string, quota: number, parentQueue?: string, more: object = {}) => ({
+  apiVersion: "scheduling.run.ai/v2",
+  kind: "Queue",
+  metadata: { name },
+  spec: { parentQueue, resources: { gpu: { ...open(), quota }, cpu: open(), memory: open() } },
+  ...more,
+});
+const teams = [
+  queue("research", 24),
+  queue("vision", 8, "research"),
+  queue("nlp.cpu", 8, "research"),
+  queue("serving", 8),
+];
+
+async function run(objects: object[], options: object = {}) {
+  const file = join(folder, "queues.yaml");
+  writeFileSync(file, objects.map((object) => stringify(object)).join("---\n"));
+  const { report, resources } = await reportQueues({ file: [file], capacity: ["gpu=40"], ...options });
+  const text = draw(report, resources, painterFor({}, {})).replaceAll(`${folder}/`, "");
+  const shares = report.queues.map(({ name, share, after }) => [
+    name,
+    [share.gpu, ...(after ? [after.share.gpu] : [])],
+  ]);
+  return { report, text, shares: Object.fromEntries(shares) };
+}
+
+test("a change is drawn as before and after, with bars", async () => {
+  const { text } = await run(teams, { set: ["vision.gpu.quota=16"] });
+  expect(text.split("\n").slice(0, 6)).toMatchInlineSnapshot(`
+   [
+     "GPUs: 40 to divide",
+     "QUEUE        QUOTA              LIMIT  ALLOCATED              DEMAND    SHARE",
+     "research        24  ██████····   none          0  ··········       -       28  ███████···",
+     "├─ vision   8 → 16  ████······   none          0  ··········     all  14 → 18  ████▌·····  +4",
+     "└─ nlp.cpu       8  ██········   none          0  ··········     all  14 → 10  ██▌·······  -4",
+     "serving          8  ██········   none          0  ··········     all       12  ███·······",
+   ]
+  `);
+});
+
+test("a demand is compared with none, but holds on both sides of a change", async () => {
+  expect((await run(teams, { demand: ["vision=32"] })).shares).toMatchObject({ vision: [0, 32], serving: [0, 0] });
+  expect((await run(teams, { demand: ["vision=4"], assume: "busy" })).shares["nlp.cpu"]).toEqual([14, 24]);
+  const { shares } = await run(teams, { demand: ["vision=32,nlp.cpu=32"], set: ["vision.gpu.overQuotaWeight=3"] });
+  expect(shares).toMatchObject({ vision: [20, 26], "nlp.cpu": [20, 14] });
+});
+
+test("a move, a priority and other resources can be tried", async () => {
+  expect((await run(teams, { set: ["serving.priority=200"] })).shares.serving).toEqual([12, 16]);
+  expect((await run(teams, { set: ["serving.parentQueue=research"] })).shares.research).toEqual([28, 40]);
+  const { text } = await run(teams, { capacity: ["memory=1Ti"], demand: ["nlp.cpu.memory=64Gi"] });
+  expect(text).toMatch(/^Memory: 1Ti to divide[^]*nlp.cpu .* 0 → 64Gi/);
+});
+
+test("the work in a dump's statuses is the demand, and is not counted twice", async () => {
+  const status = { allocated: { "nvidia.com/gpu": "6" }, requested: { "nvidia.com/gpu": "10" } };
+  const { report, shares } = await run([
+    queue("research", 8, undefined, { status }),
+    queue("vision", 8, "research", { status }),
+  ]);
+  expect([report.assume, report.queues[0].allocated.gpu, shares]).toEqual([
+    "current",
+    6,
+    { research: [10], vision: [10] },
+  ]);
+});
+
+test("in a manifest an absent limit is 0, and the finding says so with its line", async () => {
+  const { text, shares } = await run([queue("a", 0), { ...queue("b", 0), spec: { resources: { gpu: { quota: 8 } } } }]);
+  expect(shares).toEqual({ a: [40], b: [0] });
+  expect(text).toMatch(/error: queues.yaml:26: Queue "b": .*limit is 0, below its quota of 8.*absent limit as 0/);
+});
+
+test("orphans and cycles are drawn apart and reported, and names cannot reach the terminal's controls", async () => {
+  const { text } = await run([
+    queue("lost\x1b[2J", 0, "reserch"),
+    queue("hen", 0, "egg"),
+    queue("egg", 0, "hen"),
+    ...teams,
+  ]);
+  expect(text.match(/\(never scheduled\)/g)).toHaveLength(3);
+  expect(text).toMatch(/Did you mean "research"\?[^]*cycle: hen → egg → hen/);
+  expect(text).not.toContain("\x1b");
+});
+
+test.each([
+  [
+    [{ ...queue("a", 0), spec: { resources: { memory: { quota: "1Gi" } } } }],
+    /:8: .*must be a number. Write 1073.741824\./,
+  ],
+  [[queue("a", 0), queue("a", 1)], /:23: the queue "a" is in queues.yaml:1 too/],
+  [[{ ...queue("a", 0), metadata: { name: 7 } }], /:4: metadata.name is 7, .*Put it in quotes/],
+  [[{ apiVersion: "scheduling.volcano.sh/v1beta1", kind: "Queue" }], /There is no Queue in/],
+])("manifests that leave nothing true to draw give only their errors: %#", async (objects, error) => {
+  const { report, text } = await run(objects);
+  expect([report.queues, text]).toEqual([[], expect.stringMatching(error)]);
+});
+
+test("each node pool is divided by itself", async () => {
+  const pooled = queue("big", 0, undefined, {
+    metadata: { name: "big", labels: { "kai.scheduler/node-pool": "h100" } },
+  });
+  expect((await run([queue("a", 0), pooled])).shares).toEqual({ a: [40] });
+  expect((await run([queue("a", 0), pooled], { nodePool: "h100" })).shares).toEqual({ big: [40] });
+});
+
+test("without a capacity or a cluster the tree is drawn with no shares", async () => {
+  const { text } = await run(teams, { capacity: undefined });
+  expect(text).toMatch(/no capacity is known[^]*├─ vision[^]*could not be asked/);
+});
+
+test.each([
+  [{ capacity: ["64"] }, "is not of the form gpu=64"],
+  [{ capacity: ["tpu=4"] }, "tpu is not a resource"],
+  [{ capacity: ["cpu=8"] }, 'Write "8 cores" for cores'],
+  [{ demand: ["vison=3"] }, 'Did you mean "vision"?'],
+  [{ demand: ["vision=-3"] }, "which is negative"],
+  [{ set: ["vision.quota=3"] }, "is not a field that can be set"],
+  [{ set: ["vision.priority=high"] }, "must be a whole number"],
+  [{ nodePool: "h100" }, '--node-pool is "h100"'],
+])("%j is wrong use", async (options, message) => {
+  const error = await run(teams, options).catch((thrown) => thrown);
+  expect([isWrongUse(error), error.message]).toEqual([true, expect.stringContaining(message)]);
+});
+
+test("colour is for terminals, and a bar keeps its width", () => {
+  const red = (isTTY: boolean, env: NodeJS.ProcessEnv) => painterFor({ isTTY }, env)("red", "x");
+  expect([red(true, {}), red(false, { FORCE_COLOR: "1" })]).toEqual(Array(2).fill("\x1b[31mx\x1b[39m"));
+  expect([red(false, {}), red(true, { NO_COLOR: "1" }), red(true, { TERM: "dumb" })]).toEqual(["x", "x", "x"]);
+  expect([bar(0, 8, 4), bar(0.01, 8, 4), bar(5, 8, 4), bar(99, 8, 4)]).toEqual(["····", "▏···", "██▌·", "████"]);
+});
