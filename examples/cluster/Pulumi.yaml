@@ -1,0 +1,3 @@
+name: cluster
+description: A machine-learning cluster in one program
+runtime: nodejs

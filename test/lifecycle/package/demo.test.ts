@@ -1,0 +1,18 @@
+import { shell } from "../../support/installed";
+import { ROOT } from "../../support/stack";
+import { describeWithHosts } from "../../support/world";
+
+describeWithHosts("npm start", () => {
+  test("tells the main example's story, from preview to destroy", async () => {
+    const [, preview, up, seen, change, mistake, destroy] = (
+      await shell(ROOT, "sh", "-c", "node dist/scripts/demo.js 2>&1")
+    ).split("━━");
+    expect(preview).toContain("+ 7 to create");
+    expect(up).toContain("+ 7 created");
+    expect(seen).toMatch(/host-1\s+Ready/);
+    expect(seen).toContain("openshift.io/sa.scc.uid-range: 1000000000/10000");
+    expect(change).toMatch(/~ 1 to update\s+\+-1 to replace/);
+    expect(mistake).toContain('Queue "research": spec.resources.gpu.limit is 4, below its quota of 8.');
+    expect(destroy).toMatch(/- 7 deleted[^]*No resources found/);
+  });
+});

@@ -1,0 +1,118 @@
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import { newProject, pack, PEERS, QUIETLY, shell, useScratch } from "../../support/installed";
+import { ROOT, Stack } from "../../support/stack";
+import { useSandbox } from "../../support/world";
+
+const scratch = useScratch();
+let tarball: string;
+let files: string[];
+beforeAll(async () => void ({ tarball, files } = await pack(scratch)));
+
+/** Deploys the main example with the project's own `compute-fleet`, and asks `kubectl` what became of it. */
+async function expectMainExampleRuns(project: string, ...executable: [string, ...string[]]) {
+  const script =
+    "pulumi stack init dev && pulumi up --yes --skip-preview && kubectl get upmachinepool,bmm,tpunodes,queues,ns -o name";
+  const output = await shell(project, ...executable, "sandbox", "--", "sh", "-c", script);
+  for (const name of ["io/gpu", "io/worker-0", "com/trainer", "ai/research", "namespace/research"])
+    expect(output).toContain(name);
+}
+
+test("the tarball holds the compiled package and its README, and nothing else", () => {
+  expect(files.filter((path) => !/^dist\/(sdk|provider|cli|sandbox)\/.*\.(js|d\.ts)$/.test(path)).sort()).toEqual([
+    "README.md",
+    "package.json",
+  ]);
+});
+
+describe("installed from the tarball", () => {
+  const world = useSandbox();
+  const QUEUE = (name: string) => `new Queue("${name}", { cluster: { installCrds: true } });`;
+  let project: string;
+  beforeAll(async () => {
+    project = newProject(scratch, "npm");
+    await shell(project, "npm", "install", "--ignore-scripts", ...QUIETLY, tarball, ...PEERS);
+  });
+
+  function programIn(folder: string, program: string, manifest: object = {}) {
+    const stack = new Stack(world.sandbox, join(project, folder), folder);
+    stack.writeFile("Pulumi.yaml", "name: fleet\nruntime: { name: nodejs, options: { typescript: false } }\n");
+    stack.writeFile("package.json", JSON.stringify({ name: folder, main: "index.js", ...manifest }));
+    stack.writeFile("index.js", program);
+    return stack;
+  }
+
+  test("it runs the main example under `npx compute-fleet sandbox -- pulumi up`", async () => {
+    const output = await shell(
+      project,
+      "npx",
+      "compute-fleet",
+      "sandbox",
+      "--",
+      "pulumi",
+      "up",
+      "--yes",
+      "--skip-preview",
+    );
+    expect(output).toMatch(/uidRange\s*: "1000000000\/10000"/);
+    expect(output).toContain("+ 7 created");
+  });
+
+  test("it works from an ES module", async () => {
+    const stack = programIn("esm", `import { Queue } from "pulumi-compute-fleet";\n${QUEUE("esm")}`, {
+      type: "module",
+    });
+    await stack.up();
+    expect(await world.get("queues", "esm")).toBeDefined();
+    await stack.destroy();
+    expect(await world.get("queues", "esm")).toBeUndefined();
+  });
+
+  test("after an upgrade into a workspace's symlink, a preview shows no change and destroy runs the new code", async () => {
+    const stack = programIn("upgraded", `const { Queue } = require("pulumi-compute-fleet");\n${QUEUE("upgraded")}`);
+    await stack.up();
+
+    const [installed, linked] = [join(project, "node_modules/pulumi-compute-fleet"), join(project, "packages/fleet")];
+    const evidence = join(scratch, "new-code-ran");
+    mkdirSync(join(project, "packages"));
+    renameSync(installed, linked);
+    symlinkSync(linked, installed);
+    const stub = join(linked, "dist/sdk/stub.js");
+    writeFileSync(stub, readFileSync(stub, "utf8").replace("Object.assign", "/* compiled otherwise */ Object.assign"));
+    appendFileSync(
+      join(linked, "dist/provider/index.js"),
+      `const remove = exports.provider.delete;
+       exports.provider.delete = (...args) => (require("fs").writeFileSync(${JSON.stringify(evidence)}, ""), remove(...args));`,
+    );
+
+    await stack.preview("--expect-no-changes");
+    await stack.destroy();
+    expect([existsSync(evidence), await world.get("queues", "upgraded")]).toEqual([true, undefined]);
+    await stack.up();
+    expect(await world.get("queues", "upgraded")).toBeDefined();
+  });
+
+  afterAll(() => rmSync(project, { recursive: true }));
+});
+
+test("it works under pnpm", async () => {
+  const project = newProject(scratch, "pnpm");
+  const pnpm = join(ROOT, "node_modules/.bin/pnpm");
+  await shell(project, pnpm, "add", "--prefer-offline", "--ignore-scripts", tarball, ...PEERS, "@types/node@20");
+  await expectMainExampleRuns(project, pnpm, "exec", "compute-fleet");
+});
+
+test("it builds itself when installed from a git URL", async () => {
+  const project = newProject(scratch, "git");
+  await shell(project, "npm", "install", ...QUIETLY, `git+file://${ROOT}`, ...PEERS);
+  await expectMainExampleRuns(project, "npx", "compute-fleet");
+});
