@@ -50,19 +50,17 @@ export class Stack {
     writeFileSync(join(this.directory, path), text);
   }
 
+  /** Creates the stack, which any command does if need be. */
+  async init() {
+    if (this.initialised) return;
+    this.initialised = true;
+    await this.pulumi("stack", "select", "--create", this.name);
+  }
+
   async tryPulumi(...args: string[]): Promise<Result> {
-    const run = (argv: string[]) =>
-      this.sandbox.run("pulumi", ["--non-interactive", ...argv], {
-        cwd: this.directory,
-        env: this.env,
-        timeoutMs: 20 * 60_000,
-      });
-    if (!this.initialised) {
-      const { code, stderr } = await run(["stack", "select", "--create", this.name]);
-      if (code !== 0) throw new Error(stderr);
-      this.initialised = true;
-    }
-    const { code, stdout, stderr } = await run(args);
+    await this.init();
+    const options = { cwd: this.directory, env: this.env, timeoutMs: 20 * 60_000 };
+    const { code, stdout, stderr } = await this.sandbox.run("pulumi", ["--non-interactive", ...args], options);
     return { code, stdout, text: stdout + stderr };
   }
 

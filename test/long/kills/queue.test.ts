@@ -1,0 +1,5 @@
+import { queue } from "../../support/kills/queue";
+import { testEveryKill } from "../../support/kills/trial";
+import { useSandbox } from "../../support/world";
+
+testEveryKill(useSandbox(), queue);
