@@ -9,7 +9,7 @@ import { exitCodeOf } from "../sandbox/processes";
 const EXAMPLES = `
 Examples:
   compute-fleet sandbox                                a shell with pulumi and kubectl
-  compute-fleet sandbox -- kubectl get namespaces
+  compute-fleet sandbox -- pulumi up                   on a new stack named "sandbox"
   compute-fleet sandbox --hosts 2 -- sh -c 'pulumi stack init dev && pulumi up --yes'`;
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -41,13 +41,17 @@ export function define(command: Command): void {
 
 async function runInSandbox(argv: string[], options: SandboxOptions): Promise<number> {
   const { startSandbox } = await import("../sandbox");
+  const { folderNeedingStack } = await import("../sandbox/first-stack");
+  const project = folderNeedingStack(argv, process.cwd());
   const starting = new AbortController();
   let child: ChildProcess | undefined;
   for (const signal of SIGNALS) process.on(signal, () => (child ? passOn(signal, child) : starting.abort(signal)));
 
-  const sandbox = await startSandbox({ ...options, progress: say, signal: starting.signal }).catch((error: unknown) => {
-    if (!starting.signal.aborted) throw error;
-  });
+  const sandbox = await startSandbox({ ...options, project, progress: say, signal: starting.signal }).catch(
+    (error: unknown) => {
+      if (!starting.signal.aborted) throw error;
+    },
+  );
   if (!sandbox) return exitCodeOf(null, starting.signal.reason as NodeJS.Signals);
 
   const [program = process.env.SHELL || "/bin/sh", ...args] = argv;

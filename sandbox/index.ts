@@ -1,8 +1,10 @@
 import { ChildProcess, SpawnOptions } from "node:child_process";
 import { symlinkSync } from "node:fs";
+import { resolve } from "node:path";
 import { FleetError } from "../provider/common/errors";
 import { Cluster, standaloneProfile } from "./cluster";
 import type { ElementalControls } from "./elemental";
+import { createFirstStack } from "./first-stack";
 import { SandboxHost } from "./hosts/host";
 import { SandboxLab, buildLab } from "./hosts/lab";
 import { whyNoHosts } from "./hosts/requirements";
@@ -53,7 +55,7 @@ export interface Sandbox {
 
 /** Starts a throw-away world: Pulumi, Kubernetes, simulations of Cloud TPU and Elemental, and SSH hosts. */
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
-  const { progress, signal } = options;
+  const { progress, project, signal } = options;
   signal?.throwIfAborted();
   if (process.platform === "win32")
     throw new FleetError("The sandbox needs Linux or macOS. On Windows, run it in WSL.");
@@ -65,7 +67,9 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   // Whoever awaits the start or `stop` is told if the clean-up fails.
   signal?.addEventListener("abort", () => void workspace.close().catch(() => undefined), { once: true });
   try {
-    return await populate(workspace, obstacle ? { ...plan, hosts: [] } : plan);
+    const sandbox = await populate(workspace, obstacle ? { ...plan, hosts: [] } : plan);
+    if (project !== undefined) await createFirstStack(workspace, resolve(project));
+    return sandbox;
   } catch (error) {
     await workspace.close();
     signal?.throwIfAborted();

@@ -7,7 +7,7 @@ import { Deadline, notYet, waitFor } from "../provider/common/wait";
 import { kill } from "./processes";
 
 /** One line of the janitor's input. A negative id is a process group. */
-export type Chore = { started: number } | { ended: number } | { cgroup: string } | { folder: string };
+export type Chore = { started: number } | { ended: number } | { cgroup: string } | { path: string };
 
 const PATIENCE_MS = 60_000;
 
@@ -45,13 +45,13 @@ function removeCgroup(path: string): void {
 async function main(directory: string): Promise<void> {
   const processes = new Set<number>();
   const cgroups: string[] = [];
-  const folders = [directory];
+  const paths = [directory];
   for await (const line of createInterface({ input: process.stdin })) {
     const chore = JSON.parse(line) as Chore;
     if ("started" in chore) processes.add(chore.started);
     else if ("ended" in chore) processes.delete(chore.ended);
     else if ("cgroup" in chore) cgroups.push(chore.cgroup);
-    else folders.push(chore.folder);
+    else paths.push(chore.path);
   }
 
   processes.forEach(kill);
@@ -63,7 +63,7 @@ async function main(directory: string): Promise<void> {
       if (left.length > 0) return Promise.resolve(notYet(`processes ${left.join(", ")} still run`));
       try {
         cgroups.forEach(removeCgroup);
-        for (const folder of folders) rmSync(folder, { recursive: true, force: true });
+        for (const path of paths) rmSync(path, { recursive: true, force: true });
         return Promise.resolve(true);
       } catch (error) {
         return Promise.resolve(notYet(messageOf(error)));

@@ -21,6 +21,8 @@ export interface SandboxOptions {
   kubernetesVersion?: string;
   /** The Kubernetes versions whose control-plane images every host has, so that it can run `kubeadm init`. */
   controlPlaneImages?: readonly string[];
+  /** A folder in a Pulumi project, for which the stack `sandbox` is created and selected. Default: no stack. */
+  project?: string;
   /** Told about each slow step. Default: only the absence of hosts that were asked for is reported, on stderr. */
   progress?: (line: string) => void;
   /** Aborting it gives up the start, or stops the sandbox. */

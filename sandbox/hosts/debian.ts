@@ -36,7 +36,7 @@ command -v mmdebstrap || unpack mmdebstrap
 [ -e $keyring ] || { unpack debian-archive-keyring; keyring=$PWD/tools$keyring; }
 
 export PATH="$PATH:$PWD/tools/usr/bin" DOWNLOADS="$PWD/packages"
-mmdebstrap --mode=root --variant=apt --keyring="$keyring" --include=${PACKAGES} \\
+TMPDIR=$PWD/tools mmdebstrap --mode=root --variant=apt --keyring="$keyring" --include=${PACKAGES} \\
   --dpkgopt=force-unsafe-io --dpkgopt='path-exclude=/usr/share/doc/*' \\
   --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \\
   --customize-hook='cd "$DOWNLOADS" && APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get download containerd runc containernetworking-plugins' \\

@@ -41,7 +41,7 @@ export async function cached(
 
 async function fill(workspace: Workspace, entry: string, build: (folder: string) => Promise<void>): Promise<void> {
   const partial = mkdtempSync(`${entry}.partial-`);
-  workspace.tellJanitor({ folder: partial });
+  workspace.tellJanitor({ path: partial });
   try {
     await chmod(partial, 0o755);
     await build(partial);

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, readdirSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cacheDirectory } from "../../../sandbox/environment";
 import { ROOT } from "../../support/stack";
@@ -49,6 +49,25 @@ test("without root and without a command, it opens a shell with everything but t
     stderr: expect.stringMatching(/Starting without hosts: they need (root|Linux)\./),
   });
   expect(cli.folders()).toEqual([]);
+});
+
+test("pulumi gets a stack, whose settings file goes with the sandbox unless it was there before", async () => {
+  const project = folderWith({
+    "Pulumi.yaml": "name: p\nruntime: nodejs\nstackConfigDir: stacks\n",
+    "stacks/keep": "",
+  });
+  const settings = join(project, "stacks/Pulumi.sandbox.yaml");
+  const pulumi = (...args: string[]) => start(["pulumi", "-C", join(project, "stacks"), ...args]).ended;
+  expect(await pulumi("stack", "--show-name")).toEqual({
+    code: 0,
+    stdout: "sandbox\n",
+    stderr: expect.stringContaining('Creating the stack "sandbox"'),
+  });
+  expect(readdirSync(join(project, "stacks"))).toEqual(["keep"]);
+
+  writeFileSync(settings, "");
+  expect(await pulumi("config", "set", "--secret", "word", "hush")).toMatchObject({ code: 0 });
+  expect(await pulumi("config", "get", "word")).toMatchObject({ code: 0, stdout: "hush\n" });
 });
 
 test("refuses a count that is not one before it starts anything", async () => {

@@ -1,4 +1,5 @@
 import { cacheDirectory, sandboxEnvironment } from "../../../sandbox/environment";
+import { folderNeedingStack } from "../../../sandbox/first-stack";
 import { hierarchiesOf } from "../../../sandbox/hosts/cgroups";
 import { planOf } from "../../../sandbox/options";
 import { checksumOf } from "../../../sandbox/tools/download";
@@ -58,6 +59,22 @@ describe("the environment", () => {
   test("leads a sandbox inside a sandbox to the same cache", () => {
     expect(cacheDirectory(sandboxEnvironment({ XDG_CACHE_HOME: "/cache" }, "/box"))).toBe("/cache/compute-fleet");
   });
+});
+
+test.each([
+  ["pulumi up --yes", "/here"],
+  ["pulumi stack output", "/here"],
+  ["pulumi -C infra preview", "/here/infra"],
+  ["pulumi up --cwd=/there", "/there"],
+  ["pulumi up -s dev", undefined],
+  ["pulumi up --stack=dev", undefined],
+  ["pulumi up --help", undefined],
+  ["pulumi --color never stack init dev", undefined],
+  ["pulumi version", undefined],
+  ["pulumi", undefined],
+  ["sh -c pulumi up", undefined],
+])("`%s` needs a first stack in %s", (line, folder) => {
+  expect(folderNeedingStack(line.split(" "), "/here")).toBe(folder);
 });
 
 describe("a published checksum", () => {
