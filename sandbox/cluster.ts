@@ -30,7 +30,7 @@ const ETCD = "unix://etcd:2379";
 /** Those that make sense without a kubelet. The node controller would declare every hand-made Node dead. */
 const CONTROLLERS_WITHOUT_HOSTS =
   "namespace,garbagecollector,serviceaccount,serviceaccount-token,clusterrole-aggregation,resourcequota," +
-  "disruption,deployment,replicaset,bootstrapsigner,tokencleaner";
+  "disruption,deployment,replicaset,bootstrapsigner,tokencleaner,pvc-protection,pv-protection";
 
 /** Below the range that outgoing connections use, so that nothing takes the port while the API server restarts. */
 async function freePort(): Promise<number> {

@@ -36,6 +36,18 @@ describe("the cluster", () => {
     expect(await kubectl("auth whoami --token abcdef.0123456789abcdef")).toContain("system:bootstrap:abcdef");
   });
 
+  test("lets go of volumes and claims, whose finalizers need a controller", async () => {
+    const [accessModes, size] = [["ReadWriteOnce"], { storage: "1Gi" }];
+    const items = [
+      { kind: "PersistentVolume", spec: { accessModes, capacity: size, hostPath: { path: "/unused" } } },
+      { kind: "PersistentVolumeClaim", spec: { accessModes, resources: { requests: size } } },
+    ].map((item) => ({ apiVersion: "v1", metadata: { name: "data" }, ...item }));
+    const input = JSON.stringify({ apiVersion: "v1", kind: "List", items });
+    await output(sandbox.run("kubectl", ["create", "-f", "-"], { input }));
+    await kubectl("delete pv/data pvc/data --timeout=2m");
+    expect(await kubectl("get pv,pvc -o name")).toBe("");
+  });
+
   test("keeps its address and data when the API server restarts", async () => {
     const apiServer = () => descendantsOf(process.pid).filter((each) => each.endsWith(" kube-apiserver"));
     await kubectl("create configmap kept --from-literal=a=b");
