@@ -40,8 +40,8 @@ export function field<Schema extends z.ZodType>(
 }
 
 function innerOf(schema: z.core.$ZodType): z.core.$ZodType | undefined {
-  const wraps = schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault;
-  return wraps ? schema.unwrap() : undefined;
+  const { def } = (schema as z.core.$ZodTypes)._zod;
+  return def.type === "optional" || def.type === "default" || def.type === "prefault" ? def.innerType : undefined;
 }
 
 export function traitsOf(schema: z.core.$ZodType): Partial<Described> {

@@ -18,8 +18,18 @@ export interface Parsed<T> {
 
 /** Validates member by member, where zod alone would stop at an unknown and return nothing after a mistake. */
 export function parse<T>(schema: z.ZodType<T>, input: unknown): Parsed<T> {
+  // Most input is valid as it stands, and zod takes that several times faster in one piece.
+  const whole = isFilledIn(input) ? schema.safeParse(input) : undefined;
+  if (whole?.success) return { value: whole.data, problems: [] };
   const problems: Problem[] = [];
   return { value: visit(schema, input, { path: [], secret: false, problems }) as T, problems };
+}
+
+/** Holds nothing that is unknown or that counts as absent. */
+function isFilledIn(value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return value !== UNKNOWN && (value ?? "") !== "";
+  const members = Object.values(value);
+  return members.length > 0 && members.every(isFilledIn);
 }
 
 interface Place {
@@ -30,10 +40,11 @@ interface Place {
 
 function visit(schema: z.core.$ZodType, input: unknown, outer: Place): unknown {
   if (input === UNKNOWN) return UNKNOWN;
-  const place = { ...outer, secret: outer.secret || traitsOf(schema).secret === true };
+  const place = traitsOf(schema).secret ? { ...outer, secret: true } : outer;
+  const { path, secret, problems } = place;
   const container = unwrap(schema);
   const member = (key: string | number, value: unknown): unknown =>
-    visit(memberOf(container, key) ?? z.unknown(), value, { ...place, path: [...place.path, key] });
+    visit(memberOf(container, key) ?? z.unknown(), value, { path: [...path, key], secret, problems });
 
   let members: unknown;
   if (container instanceof z.ZodObject && isPlainObject(input)) {
@@ -88,9 +99,11 @@ function holdsNothing(schema: z.core.$ZodType, value: unknown): boolean {
 }
 
 function parseWhole(schema: z.core.$ZodType, input: unknown, place: Place): unknown {
-  const result = z.safeParse(schema, input, { error: complaint });
+  // Options make zod several times slower, and only a failure needs them.
+  const result = z.safeParse(schema, input);
   if (result.success) return result.data;
-  for (const issue of result.error.issues) report(schema, input, issue, place);
+  for (const issue of z.safeParse(schema, input, { error: complaint }).error?.issues ?? [])
+    report(schema, input, issue, place);
   return UNKNOWN;
 }
 

@@ -40,8 +40,8 @@ export function validate(
   collect(() => reservedKeys(readable), findings);
   collect(() => sizeLimits(args), findings);
   collect(() => renderedMode(readable, definition), findings);
-  for (const rule of definition.rules ?? [])
-    collect(() => rule(readable, { program, given: guarded(input) }), findings);
+  const surroundings = { program, given: guarded(input) };
+  for (const rule of definition.rules ?? []) collect(() => rule(readable, surroundings), findings);
   return { args, findings };
 }
 
