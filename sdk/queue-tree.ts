@@ -3,6 +3,7 @@ import { isPlainObject } from "../provider/common/json";
 import { containsUnknown, UNKNOWN } from "../provider/lifecycle/unknown";
 import type { ResourceAmounts } from "../provider/queue/fair-share";
 import type * as Tree from "../provider/queue/tree";
+import { programError } from "./errors";
 import { Queue } from "./queue";
 import type { QueueArgs, QueueSpecArgs } from "./types/queue";
 
@@ -83,10 +84,7 @@ function refuse(tree: string, problems: string[]): void {
   if (problems.length === 0) return;
   const more = problems.length > MAX_PROBLEMS ? [`There are ${problems.length - MAX_PROBLEMS} more problems.`] : [];
   const lines = [...problems.slice(0, MAX_PROBLEMS), ...more];
-  const error = new pulumi.RunError(lines.map((line) => `QueueTree ${JSON.stringify(tree)}: ${line}`).join("\n"));
-  // Once the program's body has ended, Pulumi prints the stack of any error, even of this kind.
-  error.stack = error.message;
-  throw error;
+  throw programError(lines.map((line) => `QueueTree ${JSON.stringify(tree)}: ${line}`).join("\n"));
 }
 
 /**

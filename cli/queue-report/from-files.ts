@@ -1,5 +1,5 @@
 import { formatPath, isPlainObject, type Path, valueAt } from "../../provider/common/json";
-import { quote } from "../../provider/common/text";
+import { nearest, quote } from "../../provider/common/text";
 import { readAmount, RESOURCES } from "../../provider/queue/amounts";
 import { Census } from "../../provider/queue/census";
 import { type LiveQueue, QUEUE } from "../../provider/queue/schema";
@@ -32,8 +32,9 @@ const FIELDS: [Path, keyof typeof TYPES][] = [
 
 function* wrongTypes(entry: ManifestEntry): Iterable<Remark> {
   const at = (path: Path, message: string): Remark => ({ file: entry.file, line: entry.lineOf(path), message });
-  if (entry.object.apiVersion !== QUEUE.apiVersion) {
-    yield at(["apiVersion"], `apiVersion is ${quote(entry.object.apiVersion)}. KAI serves "${QUEUE.apiVersion}".`);
+  for (const key of ["apiVersion", "kind"] as const) {
+    if (entry.object[key] !== QUEUE[key])
+      yield at([key], `${key} is ${quote(entry.object[key])}. Write "${QUEUE[key]}".`);
   }
   if ((valueAt(entry.object, ["metadata", "name"]) ?? "") === "")
     yield at(["metadata"], "metadata.name is missing. Set it.");
@@ -52,7 +53,7 @@ function* wrongTypes(entry: ManifestEntry): Iterable<Remark> {
 export async function queuesFromFiles(paths: string[]): Promise<{ queues: SceneQueue[]; problems: Remark[] }> {
   const { entries, problems } = await readManifests(paths);
   const ofKind = (kind: string): ManifestEntry[] =>
-    entries.filter(({ object }) => object.kind === kind && object.apiVersion.startsWith("scheduling.run.ai/"));
+    entries.filter(({ object }) => /run\.ai\b/i.test(object.apiVersion) && nearest(object.kind, [kind]) !== undefined);
 
   const byName = new Map<unknown, ManifestEntry>();
   for (const entry of ofKind(QUEUE.kind)) {

@@ -1,9 +1,17 @@
 import { FleetError } from "../common/errors";
 import { isPlainObject } from "../common/json";
 import { quote } from "../common/text";
-import { DEFAULT_ALLOWANCE, readAmount, type Resource, RESOURCES, UNLIMITED } from "./amounts";
+import {
+  type Amounts,
+  DEFAULT_ALLOWANCE,
+  perResource,
+  readAmount,
+  type Resource,
+  RESOURCES,
+  UNLIMITED,
+} from "./amounts";
 import { type Claim, divide } from "./division";
-import { type Branch, type Forest, growForest } from "./forest";
+import { type Branch, growForest } from "./forest";
 
 /** Numbers are GPUs, millicores and megabytes. Text carries a unit, as in `"8 cores"` or `"64Gi"`. */
 export interface ResourceAmounts {
@@ -65,102 +73,111 @@ const BYTES_PER_MEGABYTE = 1e6;
  * }).vision.gpu; // 8
  */
 export function fairShare({ capacity, queues, k = 1 }: FairShareArgs): FairShares {
-  if (!Array.isArray(queues as unknown)) {
-    throw new FleetError(`fairShare: queues is ${quote(queues)}. Use a list of { name, spec, demand }.`);
-  }
-  const shares = new Map<string, FairShares[string]>();
-  for (const { name } of queues) {
-    if (shares.has(name)) throw new FleetError(`fairShare: two queues are named ${quote(name)}. Give each once.`);
-    shares.set(name, { gpu: 0, cpu: 0, memory: 0 });
-  }
-  const forest = growForest(queues, ({ name, spec }) => [name, spec?.parentQueue]);
-  const sensitivity = Math.max(0, finite(k, "k"));
+  if (!Array.isArray(queues as unknown)) refuse("queues", queues, "but it must be a list of { name, spec, demand }.");
   checkResourceNames(capacity, "capacity");
-  for (const resource of RESOURCES) {
-    const total = exactly(resource, amount(resource, capacity[resource] ?? 0, `capacity.${resource}`));
-    if (total === Infinity) throw new FleetError(`fairShare: capacity.${resource} is unlimited. Give an amount.`);
-    for (const [{ name }, share] of divideDown(forest, resource, total, sensitivity)) {
-      const result = shares.get(name);
-      if (result) result[resource] = resource === "memory" ? share / BYTES_PER_MEGABYTE : share;
+  const names = new Set<string>();
+  const entries = queues.map((queue): Entry => {
+    if (names.has(queue.name)) throw new FleetError(`fairShare: two queues are named ${quote(queue.name)}.`);
+    names.add(queue.name);
+    return { queue, claims: claimsOf(queue), shares: { gpu: 0, cpu: 0, memory: 0 } };
+  });
+
+  const { roots, rooted } = growForest(entries, ({ queue }) => [queue.name, queue.spec?.parentQueue]);
+  for (const { queue, parent } of rooted.toReversed()) {
+    if (parent)
+      for (const resource of RESOURCES) parent.queue.claims[resource].request += queue.claims[resource].request;
+  }
+  const sensitivity = Math.max(0, finite(k, "k"));
+  const divideAmong = (siblings: Branch<Entry>[], totals: Amounts): void => {
+    for (const resource of RESOURCES) {
+      const parts = divide(
+        totals[resource],
+        siblings.map(({ queue }) => queue.claims[resource]),
+        sensitivity,
+      );
+      siblings.forEach(({ queue }, index) => (queue.shares[resource] = parts[index] ?? 0));
     }
-  }
-  return Object.fromEntries(shares);
+  };
+  divideAmong(
+    roots,
+    perResource((resource) => totalOf(capacity, resource)),
+  );
+  for (const { queue, children } of rooted) if (children.length > 0) divideAmong(children, queue.shares);
+
+  for (const { shares } of entries) shares.memory /= BYTES_PER_MEGABYTE;
+  return Object.fromEntries(entries.map(({ queue, shares }) => [queue.name, shares]));
 }
 
-type QueueBranch = Branch<FairShareQueue>;
-
-function divideDown(
-  { roots, rooted }: Forest<FairShareQueue>,
-  resource: Resource,
-  total: number,
-  k: number,
-): Map<QueueBranch, number> {
-  const claims = new Map<QueueBranch, Claim>();
-  const claimsOf = (branches: QueueBranch[]): Claim[] => branches.flatMap((branch) => claims.get(branch) ?? []);
-  for (const branch of rooted.toReversed()) {
-    const claim = claimOf(branch.queue, resource);
-    for (const child of claimsOf(branch.children)) claim.request += child.request;
-    claims.set(branch, claim);
-  }
-
-  const shares = new Map<QueueBranch, number>();
-  const divideAmong = (siblings: QueueBranch[], whole: number): void => {
-    const parts = divide(whole, claimsOf(siblings), k);
-    siblings.forEach((sibling, index) => shares.set(sibling, parts[index] ?? 0));
-  };
-  divideAmong(roots, total);
-  for (const branch of rooted) if (branch.children.length > 0) divideAmong(branch.children, shares.get(branch) ?? 0);
-  return shares;
+/** Amounts are in the scheduler's units, so memory is in bytes. */
+interface Entry {
+  queue: FairShareQueue;
+  claims: Record<Resource, Claim>;
+  shares: Amounts;
 }
 
-function claimOf({ name, spec, demand, usage, created }: FairShareQueue, resource: Resource): Claim {
-  const given = spec?.resources?.[resource];
-  const at = `queue "${name}": `;
-  const bound = (key: "quota" | "limit"): number => {
-    const value = given?.[key] ?? DEFAULT_ALLOWANCE[key];
-    const path = `${at}spec.resources.${resource}.${key}`;
-    // The scheduler accepts any number, and so must a function that says what it would do.
-    const number = typeof value === "number" && value < 0 ? finite(value, path) : amount(resource, value, path);
-    return resource === "memory" ? Math.max(UNLIMITED, number * BYTES_PER_MEGABYTE) : number;
-  };
-  checkResourceNames(demand ?? {}, `${at}demand`);
-  checkResourceNames(usage ?? {}, `${at}usage`);
-  return {
-    name,
-    priority: finite(spec?.priority ?? DEFAULT_PRIORITY, `${at}spec.priority`),
-    created: finite(created ?? 0, `${at}created`),
-    quota: bound("quota"),
-    limit: bound("limit"),
-    weight: finite(
-      given?.overQuotaWeight ?? DEFAULT_ALLOWANCE.overQuotaWeight,
-      `${at}spec.resources.${resource}.overQuotaWeight`,
-    ),
-    request: exactly(resource, amount(resource, demand?.[resource] ?? 0, `${at}demand.${resource}`)),
-    usage: finite(usage?.[resource] ?? 0, `${at}usage.${resource}`),
-  };
+function totalOf(capacity: ResourceAmounts, resource: Resource): number {
+  const total = exactly(resource, amount(resource, capacity[resource] ?? 0, `capacity.${resource}`));
+  return total === Infinity
+    ? refuse(`capacity.${resource}`, capacity[resource], "but it must be a finite amount.")
+    : total;
 }
 
-/** In the scheduler's unit. It counts capacity and demand in bytes, so multiplying must not add an error. */
+const PATHS = perResource((resource) => ({
+  quota: `spec.resources.${resource}.quota`,
+  limit: `spec.resources.${resource}.limit`,
+  weight: `spec.resources.${resource}.overQuotaWeight`,
+  demand: `demand.${resource}`,
+  usage: `usage.${resource}`,
+}));
+
+function claimsOf({ name, spec, demand, usage, created }: FairShareQueue): Record<Resource, Claim> {
+  if (demand) checkResourceNames(demand, "demand", name);
+  if (usage) checkResourceNames(usage, "usage", name);
+  return perResource((resource) => {
+    const [given, paths] = [spec?.resources?.[resource], PATHS[resource]];
+    return {
+      name,
+      priority: finite(spec?.priority ?? DEFAULT_PRIORITY, "spec.priority", name),
+      created: finite(created ?? 0, "created", name),
+      quota: bound(resource, given?.quota ?? DEFAULT_ALLOWANCE.quota, paths.quota, name),
+      limit: bound(resource, given?.limit ?? DEFAULT_ALLOWANCE.limit, paths.limit, name),
+      weight: finite(given?.overQuotaWeight ?? DEFAULT_ALLOWANCE.overQuotaWeight, paths.weight, name),
+      request: exactly(resource, amount(resource, demand?.[resource] ?? 0, paths.demand, name)),
+      usage: finite(usage?.[resource] ?? 0, paths.usage, name),
+    };
+  });
+}
+
+/** A quota or limit as the scheduler takes it, which is with any negative number too. */
+function bound(resource: Resource, value: number | string, path: string, queue: string): number {
+  const number =
+    typeof value === "number" && value < 0 ? finite(value, path, queue) : amount(resource, value, path, queue);
+  return resource === "memory" ? Math.max(UNLIMITED, number * BYTES_PER_MEGABYTE) : number;
+}
+
+/** The scheduler counts capacity and demand in bytes to begin with, so scaling them must add no error. */
 function exactly(resource: Resource, value: number): number {
   if (value === UNLIMITED) return Infinity;
-  if (resource !== "memory" || Number.isInteger(value))
-    return resource === "memory" ? value * BYTES_PER_MEGABYTE : value;
+  if (resource !== "memory" || value === 0) return value;
   const [digits, exponent] = value.toExponential().split("e");
   return Number(`${digits}e${Number(exponent) + Math.log10(BYTES_PER_MEGABYTE)}`);
 }
 
-function amount(resource: Resource, value: unknown, path: string): number {
+function amount(resource: Resource, value: unknown, path: string, queue?: string): number {
   const result = readAmount(resource, value);
-  if (typeof result === "number") return result;
-  throw new FleetError(`fairShare: ${path} is ${quote(value)}, ${result.problem}`);
+  return typeof result === "number" ? result : refuse(path, value, result.problem, queue);
 }
 
-function finite(value: number, path: string): number {
-  if (Number.isFinite(value)) return value;
-  throw new FleetError(`fairShare: ${path} is ${quote(value)}, but it must be a finite number.`);
+function finite(value: number, path: string, queue?: string): number {
+  return Number.isFinite(value) ? value : refuse(path, value, "but it must be a finite number.", queue);
 }
 
-function checkResourceNames(amounts: unknown, path: string): void {
-  if (isPlainObject(amounts) && Object.keys(amounts).every((key) => RESOURCES.some((name) => name === key))) return;
-  throw new FleetError(`fairShare: ${path} is ${quote(amounts)}. Use an object with gpu, cpu or memory.`);
+function checkResourceNames(amounts: unknown, path: string, queue?: string): void {
+  if (isPlainObject(amounts) && Object.keys(amounts).every((key) => Object.hasOwn(PATHS, key))) return;
+  refuse(path, amounts, "but it must be an object with gpu, cpu or memory.", queue);
+}
+
+function refuse(path: string, value: unknown, problem: string, queue?: string): never {
+  const subject = queue === undefined ? path : `queue ${quote(queue)}: ${path}`;
+  throw new FleetError(`fairShare: ${subject} is ${quote(value)}, ${problem}`);
 }

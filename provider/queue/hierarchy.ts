@@ -1,6 +1,14 @@
 import { listOf, nearest, quote } from "../common/text";
 import type { Metadata } from "../kubernetes/objects";
-import { ABSENT_ALLOWANCE, type Allowance, exceeds, formatAmount, type Resource, sumAmounts } from "./amounts";
+import {
+  ABSENT_ALLOWANCE,
+  type Allowance,
+  exceeds,
+  formatAmount,
+  type Resource,
+  sumAmounts,
+  UNLIMITED,
+} from "./amounts";
 import type { StoredSpec } from "./schema";
 
 /** What arguments, manifests and live objects have in common. */
@@ -53,6 +61,11 @@ export function cycleThrough(path: readonly string[], repeated: string): string 
     `spec.parentQueue is "${path[1] ?? repeated}", which leads to a cycle: ${[...shown, repeated].join(" → ")}. ` +
     "Give one of them another parent, or none."
   );
+}
+
+/** Whether the child's quota takes up some of a quota that has an end. */
+export function drawsOn(child: QueueLike, parent: QueueLike, resource: Resource): boolean {
+  return allowed(child, resource, "quota") !== 0 && allowed(parent, resource, "quota") !== UNLIMITED;
 }
 
 export function totalQuota(queues: readonly QueueLike[], resource: Resource): number {

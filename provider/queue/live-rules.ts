@@ -1,5 +1,4 @@
 import { listOf } from "../common/text";
-import { ownerOf } from "../kubernetes/marks";
 import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "../lifecycle/definition";
 import { known } from "../lifecycle/unknown";
 import { amountsOf, exceeds, formatAmount, RESOURCES } from "./amounts";
@@ -7,6 +6,7 @@ import { Census, sharesStack } from "./census";
 import {
   allowed,
   cycleThrough,
+  drawsOn,
   missingParent,
   NODE_POOL_LABEL,
   nodePoolMismatch,
@@ -93,16 +93,11 @@ function* limitsLetWorkThrough(args: Args, ancestor: QueueLike): Iterable<Findin
   );
 }
 
-/** A new name is a replacement, which is checked as a new resource while the old object still bears its mark. */
 async function* renamingKeepsChildren(args: Args, plan: QueuePlan): AsyncIterable<Finding> {
-  const census = await censusOf(plan);
-  const names = await plan.once("queues by owner", () => {
-    return Promise.resolve(new Map(census.all().map((queue) => [ownerOf(queue), nameOf(queue)])));
-  });
-  const before = names.get(plan.owner);
+  const before = plan.replaces?.args.metadata.name;
   if (before === undefined || before === nameOf(args)) return;
   const foreign = await foreignChildren(plan, before);
-  const children = foreign.length > 0 ? foreign : census.childrenOf(before);
+  const children = foreign.length > 0 ? foreign : (await censusOf(plan)).childrenOf(before);
   if (children.length === 0) return;
   const change = `metadata.name changes from "${before}", the parent of ${listOf(children.map(nameOf))}.`;
   yield foreign.length > 0
@@ -135,14 +130,16 @@ async function* sharedQuotasFit(args: Args, plan: QueuePlan): AsyncIterable<Find
     if (own && (await foreignChildren(plan, name)).length === 0) continue;
     const parent = own ?? (await stored(plan, name));
     const told = await plan.once(`oversubscriptions of queue ${name}`, () => Promise.resolve(new Set<string>()));
-    const census = await censusOf(plan);
-    for (const resource of RESOURCES) {
-      const addsNothing = parent !== args && allowed(args, resource, "quota") === 0;
-      if (!parent || addsNothing || told.has(resource)) continue;
-      const versions = [...census.childrenOf(name), ...plan.program.all<Args>("Queue"), args];
-      const latest = new Map<string, QueueLike>(versions.map((queue) => [nameOf(queue), queue]));
-      const children = [...latest.values()].filter((queue) => parentOf(queue) === name);
-      const excess = oversubscription(parent, children, resource);
+    const atStake = RESOURCES.filter(
+      (resource) => !told.has(resource) && parent && (parent === args || drawsOn(args, parent, resource)),
+    );
+    if (!parent || atStake.length === 0) continue;
+
+    const versions = [...(await censusOf(plan)).childrenOf(name), ...plan.program.all<Args>("Queue"), args];
+    const latest = new Map<string, QueueLike>(versions.map((queue) => [nameOf(queue), queue]));
+    const children = [...latest.values()].filter((queue) => parentOf(queue) === name);
+    for (const resource of atStake) {
+      const excess = !told.has(resource) && oversubscription(parent, children, resource);
       if (!excess) continue;
       told.add(resource);
       yield warning(excess);

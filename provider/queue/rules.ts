@@ -2,7 +2,7 @@ import { valueAt } from "../common/json";
 import { type Finding, refusal, type Rule, type Surroundings, warning } from "../lifecycle/definition";
 import { known } from "../lifecycle/unknown";
 import { exceeds, formatAmount, type Resource, RESOURCES } from "./amounts";
-import { nodePoolMismatch, oversubscription, parentOf, totalQuota } from "./hierarchy";
+import { drawsOn, nodePoolMismatch, oversubscription, parentOf, totalQuota } from "./hierarchy";
 import type { Args, QueueShape } from "./schema";
 
 const LABEL_LENGTH = 63;
@@ -90,18 +90,19 @@ function* sharesParentsNodePool(args: Args, surroundings: Surroundings): Iterabl
 }
 
 /** Of many children, the one that takes their sum past the parent's quota says so. */
-function fitsParentsQuota(resource: Resource): Rule<QueueShape> {
-  return function* (args, surroundings) {
-    const parent = declaredParent(args, surroundings);
-    if (!parent || args.spec.resources[resource].quota === 0) return;
-    const { quota } = parent.spec.resources[resource];
-    const elders = surroundings.program
-      .all<Args>("Queue")
-      .filter((other) => known(() => parentOf(other) === parentOf(args) && other.spec.resources[resource].quota !== 0));
-    const excess =
-      !exceeds(totalQuota(elders, resource), quota) && oversubscription(parent, [...elders, args], resource);
+function* fitsParentsQuota(args: Args, surroundings: Surroundings): Iterable<Finding> {
+  const parent = declaredParent(args, surroundings);
+  const atStake = parent ? RESOURCES.filter((resource) => known(() => drawsOn(args, parent, resource))) : [];
+  if (!parent || atStake.length === 0) return;
+  const siblings = surroundings.program
+    .all<Args>("Queue")
+    .filter((other) => known(() => parentOf(other)) === parentOf(args));
+  for (const resource of atStake) {
+    const elders = siblings.filter((sibling) => known(() => drawsOn(sibling, parent, resource)));
+    if (exceeds(totalQuota(elders, resource), parent.spec.resources[resource].quota)) continue;
+    const excess = oversubscription(parent, [...elders, args], resource);
     if (excess) yield warning(excess);
-  };
+  }
 }
 
 export const rules: Rule<QueueShape>[] = [
@@ -113,5 +114,5 @@ export const rules: Rule<QueueShape>[] = [
   letsPodsThrough("cpu"),
   letsPodsThrough("memory"),
   numbersHaveLikelyUnits,
-  ...RESOURCES.map(fitsParentsQuota),
+  fitsParentsQuota,
 ];

@@ -54,7 +54,8 @@ export function flattenTree(queues: unknown): { members: Member[]; problems: str
             `${title}: parentQueue is set, but the queue is among the children of "${parent}". Remove it, or move the queue.`,
           );
         }
-        members.set(name, { name, spec: { ...spec, parentQueue: parent ?? spec.parentQueue } });
+        if (parent !== undefined) spec.parentQueue = parent;
+        members.set(name, { name, spec });
         if (below !== undefined && below !== null) families.push({ parent: name, children: below });
       }
     }

@@ -26,10 +26,12 @@ function treeOf(parentOf) {
   return top.children;
 }
 
+/** Processor time, which other work on the machine does not inflate as it does the clock. */
 function timed(work) {
-  const start = performance.now();
+  const start = process.cpuUsage();
   const result = work();
-  return [performance.now() - start, result];
+  const { user, system } = process.cpuUsage(start);
+  return [(user + system) / 1000, result];
 }
 
 const median = (values) => Math.round(values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)]);

@@ -101,6 +101,7 @@ test.each([
   ],
   [[queue("a", 0), queue("a", 1)], /:23: the queue "a" is in queues.yaml:1 too/],
   [[{ ...queue("a", 0), metadata: { name: 7 } }], /:4: metadata.name is 7, .*Put it in quotes/],
+  [[queue("a", 0), { ...queue("b", 0), kind: "queue" }], /kind is "queue". Write "Queue"/],
   [[{ apiVersion: "scheduling.volcano.sh/v1beta1", kind: "Queue" }], /There is no Queue in/],
 ])("manifests that leave nothing true to draw give only their errors: %#", async (objects, error) => {
   const { report, text } = await run(objects);

@@ -63,15 +63,15 @@ test("a chain 20,000 deep does not overflow the stack", () => {
 });
 
 test.each([
-  [{ capacity: { gpus: 8 } }, 'capacity is {"gpus":8}. Use an object with gpu, cpu or memory.'],
-  [{ capacity: undefined }, "capacity is absent."],
-  [{ capacity: { gpu: -1 } }, "capacity.gpu is unlimited."],
+  [{ capacity: { gpus: 8 } }, 'capacity is {"gpus":8}, but it must be an object with gpu, cpu or memory.'],
+  [{ capacity: undefined }, "capacity is absent,"],
+  [{ capacity: { gpu: -1 } }, "capacity.gpu is -1,"],
   [{ capacity: { cpu: "8" } }, 'capacity.cpu is "8", which has no unit.'],
   [{ k: NaN }, "k is NaN"],
   [{ queues: { a: {} } }, "queues is "],
   [{ queues: [{ name: "a" }, { name: "a" }] }, 'two queues are named "a"'],
-  [{ queues: [{ name: "a", demand: 4 }] }, 'queue "a": demand is 4.'],
-  [{ queues: [{ name: "a", usage: 0.5 }] }, 'queue "a": usage is 0.5.'],
+  [{ queues: [{ name: "a", demand: 4 }] }, 'queue "a": demand is 4,'],
+  [{ queues: [{ name: "a", usage: 0.5 }] }, 'queue "a": usage is 0.5,'],
   [{ queues: [{ name: "a", demand: { gpu: NaN } }] }, 'queue "a": demand.gpu is NaN'],
 ])("refuses %j", (args: any, message) => {
   expect(() => fairShare({ capacity: {}, queues: [], ...args })).toThrow(message);
