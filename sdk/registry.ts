@@ -8,6 +8,8 @@ import { withInputAt } from "./inputs";
 export interface Reference {
   className: string;
   path: Path;
+  /** The name is not an object's. It stands for the resource that has it at `path` too, and has a value here. */
+  providedBy?: Path;
 }
 
 interface Order {
@@ -34,16 +36,21 @@ export class Entry {
   }
 
   /** The resource that `reference` names, to depend on, or else the ring that this would close. */
-  async follow({ className, path }: Reference): Promise<Order> {
+  async follow({ className, path, providedBy }: Reference): Promise<Order> {
+    const group = providedBy ? `${className} ${formatPath(path)}` : className;
+    if (providedBy) {
+      const offer = (name: unknown): void => void entriesNamed(group, String(name)).push(this);
+      void withInputAt(this.args, providedBy, (value) => (value ? withInputAt(this.args, path, offer) : undefined));
+    }
     let name: unknown;
     // `isSecret` is the one public promise that settles with an Output, whether or not its value is known.
     await pulumi.isSecret(pulumi.output(withInputAt(this.args, path, (value) => void (name = value))));
     // The rest of the program runs first, so the order of declarations does not matter.
     await setImmediate();
 
-    const candidates = typeof name === "string" ? entriesNamed(className, name) : [];
+    const candidates = typeof name === "string" ? entriesNamed(group, name) : [];
     const target = candidates.find((other) => other.placement() === this.placement()) ?? candidates[0];
-    if (!target?.resource || target === this) return { dependsOn: [] };
+    if (!target?.resource || target === this || (providedBy && candidates.includes(this))) return { dependsOn: [] };
 
     const names = [this.name ?? ""];
     for (let next: Entry | undefined = target; next; next = next.waitsFor) {

@@ -2,6 +2,7 @@ import { messageOf } from "../common/errors";
 import type { Kube } from "../kubernetes/connect";
 import { hasStatus, Unreachable } from "../kubernetes/errors";
 import type { Connection } from "../kubernetes/source";
+import type { CommonArgs } from "./arguments";
 import type { Resource, Saved } from "./resource";
 import type { Run } from "./run";
 
@@ -44,7 +45,7 @@ async function verified(run: Run, connection: Connection | undefined, expected: 
   );
 }
 
-export function mayLetGo({ args }: Resource): boolean {
+export function mayLetGo({ args }: { args: CommonArgs }): boolean {
   return (
     args.cluster?.deleteUnreachable === true || /^(true|1)$/i.test(process.env.PULUMI_K8S_DELETE_UNREACHABLE ?? "")
   );

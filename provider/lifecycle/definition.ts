@@ -74,7 +74,10 @@ export interface LivePlan<R extends Shape> extends Plan<R> {
  * what it has yielded; `known()` reads one without ending it. So keep rules small, one concern each.
  */
 export type Rule<R extends Shape, Extra = Surroundings> = (args: R["args"], extra: Extra) => Iterable<Finding>;
-export type LiveRule<R extends Shape> = (args: R["args"], plan: LivePlan<R>) => AsyncIterable<Finding>;
+export type LiveRule<R extends Shape> = (
+  args: R["args"],
+  plan: LivePlan<R>,
+) => AsyncIterable<Finding> | Iterable<Finding>;
 
 export interface Change {
   /** As `formatPath` writes it, such as `spec.zone`. */

@@ -16,7 +16,10 @@ export function collect(rule: () => Iterable<Finding>, into: Finding[]): void {
   });
 }
 
-export async function collectLive(rule: () => AsyncIterable<Finding>, into: Finding[]): Promise<void> {
+export async function collectLive(
+  rule: () => AsyncIterable<Finding> | Iterable<Finding>,
+  into: Finding[],
+): Promise<void> {
   try {
     for await (const finding of rule()) into.push(finding);
   } catch (error) {
