@@ -1,1 +1,59 @@
-export {};
+import type * as kubernetes from "@pulumi/kubernetes/types/output";
+import * as pulumi from "@pulumi/pulumi";
+import { nodeSelectorOf, tolerationsOf } from "../provider/machine-pool/scheduling";
+import { FleetResource } from "./resource";
+import {
+  type MachinePoolArgs,
+  type MachinePoolSpec,
+  type MachinePoolStatus,
+  resourceClass,
+} from "./types/machine-pool";
+
+export type {
+  MachinePoolArgs,
+  MachinePoolCredentialArgs,
+  MachinePoolHostArgs,
+  MachinePoolSpec,
+  MachinePoolSpecArgs,
+  MachinePoolStatus,
+  MachinePoolTaintArgs,
+} from "./types/machine-pool";
+
+/**
+ * Hosts that are reached over SSH and joined to a cluster with kubeadm, as workers or as its control plane. A change
+ * touches only the hosts that it concerns. A host that leaves the pool is drained and reset.
+ *
+ * @example
+ * const gpu = new fleet.MachinePool("gpu", {
+ *   spec: {
+ *     version: "1.34.3",
+ *     cri: { type: "containerd", version: "1.6.20" },
+ *     pool: [{ ip: "192.0.2.11", credentialRef: { name: "gpu-ssh" }, labels: { rack: "a" } }],
+ *   },
+ * });
+ */
+export class MachinePool extends FleetResource<MachinePoolSpec, MachinePoolStatus> {
+  /** The names of the pool's Nodes. Under an operator, the machines that it lists. */
+  readonly nodes: pulumi.Output<string[]>;
+  /** A pod's `nodeSelector` for this pool. Under an operator, the labels that all of its hosts share. */
+  readonly nodeSelector: pulumi.Output<Record<string, string>>;
+  /** A pod's `tolerations` for every taint of the pool's hosts. */
+  readonly tolerations: pulumi.Output<Partial<kubernetes.core.v1.Toleration>[]>;
+  /** The admin kubeconfig of the cluster that this pool founded, as a secret. Any other pool has none, and gives `undefined`. */
+  readonly kubeconfig: pulumi.Output<string>;
+
+  constructor(name: string, args: MachinePoolArgs, options?: pulumi.CustomResourceOptions) {
+    // Until the pool that founds a cluster has written its Secret, `clusterName` would lead to the wrong cluster.
+    super(resourceClass, name, args, options, {
+      className: "MachinePool",
+      path: ["spec", "clusterName"],
+      providedBy: ["controlPlane", "endpoint"],
+    });
+    this.nodes = this.status.apply((status: MachinePoolStatus | undefined) => status?.machines ?? []);
+    this.nodeSelector = pulumi
+      .all([this.mode, this.metadata, this.spec])
+      .apply(([mode, metadata, spec]) => nodeSelectorOf(mode, metadata, spec));
+    this.tolerations = this.spec.apply(tolerationsOf);
+    this.kubeconfig = pulumi.secret(this.secrets.apply((secrets) => secrets?.kubeconfig as string));
+  }
+}

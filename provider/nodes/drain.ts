@@ -23,7 +23,10 @@ const DISRUPTION_BUDGET: Kind = {
 export function mustLeave({ metadata, status }: Pod): boolean {
   const isStatic = metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined;
   const isDaemon = metadata.ownerReferences?.some((owner) => owner.controller && owner.kind === "DaemonSet");
-  return !isStatic && !isDaemon && status?.phase !== "Succeeded" && status?.phase !== "Failed";
+  const isFinished = status?.phase === "Succeeded" || status?.phase === "Failed";
+  // An evicted pod is finished before the kubelet has unmounted its volumes and deleted it.
+  const isBeingCleared = metadata.deletionTimestamp !== undefined && !metadata.finalizers?.length;
+  return !isStatic && !isDaemon && (!isFinished || isBeingCleared);
 }
 
 export function selects(selector: LabelSelector, labels: Record<string, string> = {}): boolean {

@@ -77,6 +77,7 @@ describe("drain", () => {
     [{ metadata: { ownerReferences: [{ kind: "DaemonSet", controller: true }] } }, false],
     [{ metadata: { annotations: { "kubernetes.io/config.mirror": "x" } } }, false],
     [{ metadata: {}, status: { phase: "Succeeded" } }, false],
+    [{ metadata: { deletionTimestamp: "now" }, status: { phase: "Failed" } }, true],
   ])("evicts %j: %s", (pod: any, expected) => expect(mustLeave(pod)).toBe(expected));
 
   it.each([

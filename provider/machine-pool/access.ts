@@ -1,0 +1,106 @@
+import { durationInMs } from "../common/duration";
+import { FleetError, messageOf } from "../common/errors";
+import { quote } from "../common/text";
+import { qualifiedName, SECRET, type Secret, secretText } from "../kubernetes/objects";
+import type { Context } from "../lifecycle/definition";
+import { HostKeyChanged } from "../ssh/dial";
+import { KnownHosts, knownHostsName } from "../ssh/known-hosts";
+import type { Login } from "../ssh/login";
+import { Session } from "../ssh/session";
+import { RemoteHost } from "./remote-host";
+import type { Ledger, PoolShape, Route } from "./schema";
+
+const CONNECT_TIMEOUT = "20s";
+
+/** Reads Alauda's credential Secret, and the `ssh-auth` and `basic-auth` types. */
+export function loginFrom(secret: Secret): Login {
+  // `echo` and editors end a value with a newline that is no part of it.
+  const value = (...keys: string[]): string | undefined =>
+    keys.map((key) => secretText(secret, key)?.replace(/^\ufeff|\r?\n$/g, "")).find(Boolean);
+  return {
+    username: value("username")?.trim() ?? "root",
+    password: value("password"),
+    privateKey: value("privateKey", "ssh-privatekey"),
+    passphrase: value("passphrase", "passPhrase"),
+    sudoPassword: value("sudoPassword"),
+  };
+}
+
+function remembered<T>(cache: Map<string, T>, key: string, make: () => T): T {
+  const value = cache.get(key) ?? make();
+  cache.set(key, value);
+  return value;
+}
+
+/** One operation's connections: one to each host, and one to the bastion. A failure is kept too, so none is retried. */
+export class Access {
+  private readonly logins = new Map<string, Promise<Login>>();
+  private readonly sessions = new Map<string, Promise<Session>>();
+  private readonly pins: KnownHosts;
+
+  constructor(
+    private readonly context: Context<PoolShape>,
+    private readonly ledger: Ledger,
+  ) {
+    this.pins = new KnownHosts(context.args.ssh?.knownHosts);
+  }
+
+  async open(address: string, route: Route): Promise<RemoteHost> {
+    const { args, deadline, log } = this.context;
+    const session = await remembered(this.sessions, address, async () => this.connect(route, await this.bastion()));
+    return new RemoteHost(address, session, {
+      deadline,
+      env: args.setup?.env,
+      progress: (message) => log.progress(message),
+    });
+  }
+
+  async close(): Promise<void> {
+    for (const opened of await Promise.allSettled(this.sessions.values())) {
+      if (opened.status === "fulfilled") opened.value.close();
+    }
+  }
+
+  private bastion(): Promise<Session> | undefined {
+    const bastion = this.context.args.ssh?.bastion;
+    if (!bastion) return undefined;
+    const { host, port, credentialRef } = bastion;
+    const name = knownHostsName(host, port);
+    return remembered(this.sessions, "bastion", async () => {
+      const route = { dial: host, port, credential: credentialRef.name, hostKey: this.ledger.bastionKeys?.[name] };
+      const session = await this.connect(route).catch((error: unknown) => {
+        throw error instanceof HostKeyChanged ? error : new FleetError(`ssh.bastion: ${messageOf(error)}`);
+      });
+      this.ledger.bastionKeys = { ...this.ledger.bastionKeys, [name]: session.hostKey };
+      return session;
+    });
+  }
+
+  /** A pinned key comes before one that was learnt, which is how a new key is accepted. */
+  private async connect({ dial: host, port, credential, hostKey }: Route, bastion?: Session): Promise<Session> {
+    const pinned = this.pins.keysOf(host, port);
+    const trusted = pinned.length === 0 && hostKey ? [hostKey] : pinned;
+    const login = await remembered(this.logins, credential, () => this.login(credential));
+    const timeoutMs = durationInMs(this.context.args.ssh?.connectTimeout ?? CONNECT_TIMEOUT) || 1;
+    return Session.open({ host, port, login, trusted, revoked: this.pins.revoked }, timeoutMs, bastion);
+  }
+
+  private async login(name: string): Promise<Login> {
+    const { context } = this;
+    // A host and its login usually leave the program together, and the login is needed once more.
+    const given = { ...context.previous?.args.credentials, ...context.args.credentials };
+    const isGiven = (credentials: object = {}): boolean => Object.hasOwn(credentials, name);
+    const ref = { name, namespace: context.args.metadata.namespace };
+    const secret =
+      isGiven(context.args.credentials) || context.rendering ? undefined : await context.kube.get<Secret>(SECRET, ref);
+    const login = secret ? loginFrom(secret) : isGiven(given) && given[name];
+    if (!login) {
+      throw new FleetError(
+        `There is no Secret ${qualifiedName(ref)}, and credentials lacks ${quote(name)}. Add one of them.`,
+      );
+    }
+    const { username: _, ...secrets } = login;
+    for (const text of Object.values(secrets)) if (text) context.conceal(text);
+    return login;
+  }
+}

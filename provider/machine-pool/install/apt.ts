@@ -1,0 +1,59 @@
+import { parseVersion } from "../../nodes/versions";
+import type { Versions } from "../preflight/facts";
+import type { RemoteHost, Step } from "../remote-host";
+import type { Args } from "../schema";
+
+const UPSTREAM = "https://pkgs.k8s.io";
+
+const INSTALL: Step = {
+  name: "install",
+  minutes: 20,
+  script: `
+export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
+if [ -n "$in_kubeadm$in_kubelet" ]; then
+  list=/etc/apt/sources.list.d/compute-fleet.list key=/etc/apt/keyrings/compute-fleet.asc
+  rm -f $list $key
+  mkdir -p /etc/apt/keyrings /etc/apt/sources.list.d
+  # apt refuses a repository that is listed twice with different keys.
+  if ! grep -hs '^[^#]' /etc/apt/sources.list /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources | grep -qF "$in_repository"; then
+    if [ -n "$in_key" ]; then printf '%s\\n' "$in_key" >$key; else /usr/lib/apt/apt-helper download-file "$in_repository/Release.key" $key; fi
+    printf 'deb [signed-by=%s] %s/ /\\n' $key "$in_repository" >$list
+    chmod 644 $key $list
+  fi
+fi
+dpkg --force-confold --configure -a || true
+apt-get -q update || true
+
+packages=
+pick() {
+  wanted=$1; shift
+  for name; do
+    for version in $(apt-cache madison "$name" | cut -d '|' -f 2); do
+      case \${version#*:} in "$wanted" | "$wanted"[!0-9]*) packages="$packages $name=$version"; return ;; esac
+    done
+  done
+  echo "No repository has $1 $wanted. They offer:" $(apt-cache madison "$@" | cut -d '|' -f 2 | head -n 10)
+  exit 1
+}
+[ -z "$in_containerd" ] || pick "$in_containerd" containerd.io containerd
+[ -z "$in_kubeadm" ] || pick "$in_kubeadm" kubeadm
+[ -z "$in_kubelet" ] || pick "$in_kubelet" kubelet
+apt-get -q -y --no-install-recommends --allow-downgrades --allow-change-held-packages --reinstall \\
+  -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confold install $packages
+for package in $packages; do apt-mark hold "\${package%%=*}"; done`,
+};
+
+/** Kubernetes has one repository for each minor version. containerd comes from those that the host has already. */
+export function repositoryOf({ install, spec }: Args): string {
+  const version = parseVersion(spec.version);
+  return `${(install?.mirror ?? UPSTREAM).replace(/\/+$/, "")}/core:/stable:/v${version?.major}.${version?.minor}/deb`;
+}
+
+export async function installPackages(
+  args: Args,
+  remote: RemoteHost,
+  { containerd, kubeadm, kubelet }: Versions,
+): Promise<void> {
+  const key = args.install?.signingKey?.trim().replaceAll("\r\n", "\n");
+  await remote.change(INSTALL, { repository: repositoryOf(args), key, containerd, kubeadm, kubelet });
+}

@@ -1,0 +1,234 @@
+// Rules about a change, and between the pools of one program.
+import { sameJson } from "../common/json";
+import { listOf, quote } from "../common/text";
+import { qualifiedName } from "../kubernetes/objects";
+import {
+  type Change,
+  type Deployed,
+  type Finding,
+  note,
+  type Plan,
+  refusal,
+  type Rule,
+  warning,
+} from "../lifecycle/definition";
+import { known } from "../lifecycle/unknown";
+import { plainVersion } from "../nodes/versions";
+import { KnownHosts } from "../ssh/known-hosts";
+import { isDueForRenewal, massRemoval, skew, versionStep } from "./guards";
+import {
+  addressesOf,
+  addressOf,
+  bringsCluster,
+  canonical,
+  founds,
+  hostsOf,
+  isLeftAlone,
+  isMaster,
+  routeTo,
+  splitEndpoint,
+} from "./hosts";
+import { taintsOf } from "./node-marks";
+import { leavers, type Members } from "./plan";
+import type { Args, PoolShape } from "./schema";
+import { sameSoftware, wantedSoftware } from "./software";
+import type { Host } from "./spec";
+
+type PoolPlan = Plan<PoolShape>;
+type Previous = Deployed<PoolShape> | undefined;
+
+export const refusing = (problem: string | undefined): Finding[] => (problem ? [refusal(problem)] : []);
+
+/** What the hosts run. Under an operator, all that is known is what was asked for. */
+function deployed(previous: Previous): Record<string, Partial<Members[string]>> {
+  if (previous?.mode !== "controller") return previous?.memory.ledger?.hosts ?? {};
+  const { args } = previous;
+  return Object.fromEntries(hostsOf(args).map((host) => [addressOf(host), { software: wantedSoftware(args, host) }]));
+}
+
+/** A replacement is planned again as a new pool. */
+function isReplaced({ metadata, spec }: Args, previous: Previous): boolean {
+  const identity = (args: Pick<Args, "metadata" | "spec">): unknown[] => [
+    args.metadata.name,
+    args.metadata.namespace,
+    args.spec.role,
+    args.spec.clusterName,
+    args.spec.cri.type,
+  ];
+  return previous !== undefined && !sameJson(identity({ metadata, spec }), identity(previous.args));
+}
+
+function activeHosts(args: Args): Host[] {
+  return hostsOf(args).filter((host) => !isLeftAlone(args, addressOf(host)));
+}
+
+export function joiningHosts(args: Args, previous: Previous): Host[] {
+  const members = deployed(previous);
+  return activeHosts(args).filter((host) => !members[addressOf(host)]?.software);
+}
+
+function runningVersions(previous: Previous): string[] {
+  return [...new Set(Object.values(deployed(previous)).flatMap(({ software }) => software?.version ?? []))];
+}
+
+export function otherPools(args: Args, { program }: PoolPlan): Args[] {
+  const own = known(() => qualifiedName(args.metadata));
+  return program
+    .all<Args>("MachinePool")
+    .filter((other) => (known(() => qualifiedName(other.metadata)) ?? own) !== own);
+}
+
+/** The version that this program gives the control plane, which the cluster may not have yet. */
+export function plannedControlPlane(args: Args, plan: PoolPlan): string | undefined {
+  if (isMaster(args)) return undefined;
+  const runsIt = (other: Args): boolean => isMaster(other) && other.spec.clusterName === args.spec.clusterName;
+  return otherPools(args, plan).find((other) => known(() => runsIt(other)))?.spec.version;
+}
+
+export function hostOfAnotherPool(address: string, pool: string): Finding {
+  return refusal(`spec.pool has ${address}, which is a host of the pool ${pool}. Remove it there first.`);
+}
+
+function* sharedHosts(args: Args, plan: PoolPlan): Iterable<Finding> {
+  const own = new Set(hostsOf(args).flatMap(addressesOf));
+  for (const other of otherPools(args, plan)) {
+    for (const address of known(() => hostsOf(other).flatMap(addressesOf)) ?? []) {
+      if (own.has(address)) yield hostOfAnotherPool(address, qualifiedName(other.metadata));
+    }
+  }
+}
+
+function* removals(args: Args, { previous }: PoolPlan): Iterable<Finding> {
+  if (!isReplaced(args, previous)) yield* refusing(massRemoval(args, Object.keys(deployed(previous))));
+}
+
+function* versions(args: Args, plan: PoolPlan): Iterable<Finding> {
+  if (isReplaced(args, plan.previous)) return;
+  const running = runningVersions(plan.previous);
+  for (const version of running) yield* refusing(versionStep(args, version));
+  const planned = plannedControlPlane(args, plan);
+  if (planned) yield* refusing(skew(args, planned, true));
+  const [current] = running;
+  if (
+    isMaster(args) &&
+    current &&
+    !running.includes(plainVersion(args.spec.version)) &&
+    joiningHosts(args, plan.previous).length > 0
+  ) {
+    yield* refusing(skew(args, current, true));
+  }
+}
+
+function* endpointStays(args: Args, { previous }: PoolPlan): Iterable<Finding> {
+  const host = splitEndpoint(args.controlPlane?.endpoint ?? "")?.host;
+  if (!host || !previous?.memory.kubeconfigExpiry) return;
+  if (
+    Object.values(leavers(args, Object.keys(deployed(previous))))
+      .flat()
+      .includes(host)
+  ) {
+    yield refusal(
+      `spec.pool drops ${host}, which controlPlane.endpoint names, so nothing could reach the cluster. Keep that host.`,
+    );
+  }
+}
+
+function* ownCredentials(args: Args, { previous }: PoolPlan): Iterable<Finding> {
+  if (!(previous ? previous.memory.selfHosted : bringsCluster(args))) return;
+  const names = [...hostsOf(args), ...(args.ssh?.bastion ? [args.ssh.bastion] : [])].map(
+    (server) => server.credentialRef.name,
+  );
+  for (const name of new Set(names.filter((name) => !Object.hasOwn(args.credentials ?? {}, name)))) {
+    yield refusal(
+      `credentials lacks ${quote(name)}, and a pool that brings its own cluster cannot depend on a Secret in it. Add it.`,
+    );
+  }
+}
+
+function* unpinnedHosts(args: Args, { previous }: PoolPlan): Iterable<Finding> {
+  if (!args.ssh?.knownHosts) return;
+  const pins = new KnownHosts(args.ssh.knownHosts);
+  const members = deployed(previous);
+  const routes = activeHosts(args)
+    .filter((host) => !members[addressOf(host)])
+    .map(routeTo);
+  const unpinned = routes.filter(({ dial, port }) => pins.keysOf(dial, port).length === 0).map(({ dial }) => dial);
+  if (unpinned.length > 0)
+    yield warning(`ssh.knownHosts does not list ${listOf(unpinned)}, so the first key seen is trusted.`);
+}
+
+function* outline(args: Args, { previous }: PoolPlan): Iterable<Finding> {
+  if (isReplaced(args, previous)) return;
+  const members = deployed(previous);
+  const line = (action: string, addresses: string[]): Finding[] =>
+    addresses.length > 0 ? [note(`${action}: ${addresses.join(", ")}`)] : [];
+  const joined = activeHosts(args).filter((host) => members[addressOf(host)]?.software);
+  const earlier = new Map(previous ? hostsOf(previous.args).map((host) => [addressOf(host), host]) : []);
+  const marksOf = (host?: Host): unknown =>
+    host && [
+      host.labels,
+      host.annotations,
+      Object.fromEntries(
+        taintsOf(args.spec.role, host).map((taint) => [`${taint.key}:${taint.effect}`, taint.value ?? ""]),
+      ),
+    ];
+  const isBehind = (host: Host): boolean => {
+    const running = members[addressOf(host)]?.software;
+    return running !== undefined && !sameSoftware(running, wantedSoftware(args, host));
+  };
+  const { remove, forget } = leavers(args, Object.keys(members));
+
+  yield* line(
+    founds(args) && !previous?.memory.kubeconfigExpiry ? "Found a cluster on" : "Join",
+    joiningHosts(args, previous).map(addressOf),
+  );
+  yield* line("Remove (drain and reset)", remove);
+  yield* line("Forget (no drain, no SSH)", forget);
+  yield* line("Skip", (args.skipHosts ?? []).map(canonical));
+  yield* line(
+    "Relabel",
+    joined.filter((host) => !sameJson(marksOf(host), marksOf(earlier.get(addressOf(host))))).map(addressOf),
+  );
+  yield* line("Upgrade (drain and restart)", joined.filter(isBehind).map(addressOf));
+  const expiry = previous?.memory.kubeconfigExpiry;
+  if (isDueForRenewal(args, expiry))
+    yield note(`Renew the certificates and the kubeconfig, which expire at ${expiry}.`);
+}
+
+export const planRules: Rule<PoolShape, PoolPlan>[] = [
+  sharedHosts,
+  removals,
+  versions,
+  endpointStays,
+  ownCredentials,
+  unpinnedHosts,
+  outline,
+];
+
+/** Until a master pool has a host or a cluster, it has nothing to lose, and a mistake in it can be corrected. */
+export function holdsControlPlane({
+  args,
+  mode,
+  memory,
+}: Pick<Deployed<PoolShape>, "args" | "mode" | "memory">): boolean {
+  if (!isMaster(args)) return false;
+  if (mode === "controller") return true;
+  return founds(args) ? memory.kubeconfigExpiry !== undefined : Object.keys(memory.ledger?.hosts ?? {}).length > 0;
+}
+
+export function reviseChanges(changes: Change[], args: Args, previous: Deployed<PoolShape>): Change[] {
+  const wasLeftAlone = [...(previous.args.skipHosts ?? []), ...(previous.args.forgetHosts ?? [])].map(canonical);
+  const matters = (address: string): boolean =>
+    address in deployed(previous) || hostsOf(previous.args).some((host) => addressOf(host) === address);
+  const listsMakeWork = (): boolean =>
+    wasLeftAlone.some((address) => matters(address) && !isLeftAlone(args, address)) ||
+    leavers(args, Object.keys(deployed(previous))).forget.length > 0;
+
+  const revised = changes.map((change): Change => {
+    if (change.effect === "refuse" && !holdsControlPlane(previous)) return { ...change, effect: "update" };
+    const isList = /^(skip|forget)Hosts/.test(change.path);
+    return isList && (known(listsMakeWork) ?? true) ? { ...change, effect: "update" } : change;
+  });
+  const isDue = known(() => isDueForRenewal(args, previous.memory.kubeconfigExpiry));
+  return isDue ? [...revised, { path: "kubeconfig", effect: "update", secret: true }] : revised;
+}

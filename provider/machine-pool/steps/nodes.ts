@@ -1,0 +1,97 @@
+// What is done to a Node through the API alone.
+import { FleetError } from "../../common/errors";
+import { durationInMs } from "../../common/duration";
+import { notYet, type NotYet, type WaitOptions } from "../../common/wait";
+import { NODE, POD } from "../../kubernetes/objects";
+import { drain } from "../../nodes/drain";
+import { lacksOnlyNetwork, type Node, uncordon, whyNotReady } from "../../nodes/node";
+import type { Job } from "../job";
+import { relabelled, withSoftware } from "../node-marks";
+import { isNodeOf } from "../plan";
+import type { Member } from "../schema";
+import type { Software } from "../software";
+import type { Host } from "../spec";
+
+const NODE_TIMEOUT_MS = 5 * 60_000;
+const DRAIN_TIMEOUT = "5m";
+/** How long a Node waits for a network: briefly, unless a pod has come that may be setting one up. */
+const NETWORK_GRACE_MS = { nothingComing: 5000, pluginStarting: 3 * 60_000 };
+
+function nodeWait({ context }: Job): Partial<WaitOptions> {
+  return {
+    deadline: context.deadline.within(NODE_TIMEOUT_MS, 'See "journalctl -u kubelet" on the host.'),
+    maxPauseMs: 500,
+  };
+}
+
+/** `kubeadm join` can return before the Node exists. */
+export async function awaitRegistered(job: Job, name: string): Promise<void> {
+  const probe = async (): Promise<unknown> => (await job.kube.get(NODE, { name })) ?? notYet("it has not registered");
+  await job.context.waitFor(`the Node ${name}`, probe, nodeWait(job));
+}
+
+async function networkGraceMs({ kube }: Job, name: string): Promise<number> {
+  const pods = await kube.list(POD, { fieldSelector: `spec.nodeName=${name}`, metadataOnly: true });
+  const owners = pods.flatMap(({ metadata }) => metadata.ownerReferences ?? []);
+  const isStarting = owners.some((owner) => owner.kind === "DaemonSet" && owner.name !== "kube-proxy");
+  return isStarting ? NETWORK_GRACE_MS.pluginStarting : NETWORK_GRACE_MS.nothingComing;
+}
+
+/** With `networkOptional`, a Node that lacks only a network plugin ends the wait too: that often comes after the pool. */
+export async function awaitReady(
+  job: Job,
+  name: string,
+  wanted: { version?: string; networkOptional: boolean },
+): Promise<void> {
+  const started = performance.now();
+  const probe = async (): Promise<NotYet | undefined> => {
+    const node = await job.kube.get<Node>(NODE, { name });
+    const version = node?.status?.nodeInfo?.kubeletVersion;
+    if (node && wanted.version && !version?.match(/\d+\.\d+\.\d+/)?.includes(wanted.version))
+      return notYet(`its kubelet is ${version}`);
+    const waited = performance.now() - started;
+    const givesUp = node && wanted.networkOptional && lacksOnlyNetwork(node) && waited > NETWORK_GRACE_MS.nothingComing;
+    if (givesUp && waited > (await networkGraceMs(job, name))) return undefined;
+    const why = whyNotReady(name, node);
+    return why === undefined ? undefined : notYet(why);
+  };
+  await job.context.waitFor(`the Node ${name} to be Ready`, probe, nodeWait(job));
+}
+
+export async function relabel({ kube, args }: Job, name: string, host: Host): Promise<void> {
+  await kube.update<Node>(NODE, { name }, (node) => relabelled(node, args, host));
+}
+
+/** `undefined` marks the Node as one that would have to join again. */
+export async function recordSoftware({ kube }: Job, name: string, software: Software | undefined): Promise<void> {
+  const node = await kube.update<Node>(NODE, { name }, (current) => withSoftware(current, software));
+  if (!node && software) throw new FleetError(`Someone has deleted the Node ${name}.`);
+}
+
+export async function drainNode(
+  { kube, args, context }: Job,
+  name: string,
+  { restore }: { restore: boolean },
+): Promise<void> {
+  const timeoutMs = durationInMs(args.rollout?.drainTimeout ?? DRAIN_TIMEOUT) ?? 0;
+  const wayOut = `${restore ? "The Node is back in service. " : ""}Give the workload room elsewhere, relax its budget, or raise rollout.drainTimeout.`;
+  try {
+    await drain(kube, name, {
+      deadline: context.deadline.within(timeoutMs, wayOut),
+      progress: (message) => context.log.progress(message),
+    });
+  } catch (error) {
+    if (restore) await uncordon(kube, name);
+    throw error;
+  }
+}
+
+export async function ownNode({ kube, args }: Job, member: Member): Promise<Node | undefined> {
+  const node = await kube.get<Node>(NODE, { name: member.node });
+  return node && isNodeOf(args, member, node) ? node : undefined;
+}
+
+export async function deleteNode(job: Job, member: Member): Promise<void> {
+  const node = await ownNode(job, member);
+  if (node) await job.kube.delete(NODE, node.metadata);
+}

@@ -1,0 +1,59 @@
+import { NODE } from "../../kubernetes/objects";
+import { isReady, type Node, uncordon } from "../../nodes/node";
+import { plainVersion } from "../../nodes/versions";
+import { controlPlaneVersion } from "../control-plane/configuration";
+import { awaitHealthyEtcd, takeSnapshot } from "../control-plane/etcd";
+import { isMaster } from "../hosts";
+import { type Job, onEachHost } from "../job";
+import { upgradeFile, withFlags } from "../kubeadm";
+import { maxUnavailable, runningOn } from "../plan";
+import type { Visit } from "../preflight";
+import { wantedSoftware } from "../software";
+import { configure } from "./host";
+import { awaitReady, drainNode, recordSoftware } from "./nodes";
+import { KUBELET_FLAGS, RESTART_KUBELET, UPGRADE } from "./scripts";
+
+/** Equals no digest, so that a host whose upgrade was cut short is upgraded again. */
+const HALF_DONE = "half-done";
+
+export function upgradeHosts(job: Job, visits: Visit[]): Promise<void> {
+  const pace = { atOnce: maxUnavailable(job.args), stopOnFailure: true };
+  return onEachHost("upgrade", visits, pace, (visit) => upgradeHost(job, visit));
+}
+
+async function upgradeHost(job: Job, visit: Visit): Promise<void> {
+  const { args, kube, installer } = job;
+  const { node: name, remote, facts } = visit;
+  const node = await kube.get<Node>(NODE, { name });
+  const running = runningOn(node);
+  const wanted = wantedSoftware(args, visit.host);
+  const wasInService = running?.settings !== HALF_DONE;
+  const leads = isMaster(args) && plainVersion(await controlPlaneVersion(kube)) !== wanted.version;
+
+  // These leave the workload alone, so a version that is not to be had costs no drain.
+  await installer.install(remote, facts, ["kubeadm"]);
+  await installer.loadImages(remote, facts);
+  if (isMaster(args) && wasInService) await awaitHealthyEtcd(job);
+  if (leads) await takeSnapshot(job, remote, wanted.version);
+
+  await drainNode(job, name, { restore: wasInService });
+  const dropped = running?.flags ?? [];
+  await recordSoftware(job, name, {
+    ...wanted,
+    ...running,
+    settings: HALF_DONE,
+    flags: [...new Set([...dropped, ...(wanted.flags ?? [])])],
+  });
+  const newRuntime = await installer.install(remote, facts, ["containerd"]);
+  const flags = await configure(job, visit, { joining: false, restart: newRuntime || !wasInService });
+  if (leads || running?.version !== wanted.version) {
+    await remote.change(UPGRADE, { config: upgradeFile(args), apply: leads && `v${wanted.version}` });
+  }
+  await installer.install(remote, facts, ["kubelet"]);
+  await remote.change(RESTART_KUBELET, { flags: withFlags(await remote.read(`cat ${KUBELET_FLAGS}`), flags, dropped) });
+
+  await awaitReady(job, name, { version: wanted.version, networkOptional: !node || !isReady(node) });
+  if (isMaster(args)) await awaitHealthyEtcd(job);
+  await recordSoftware(job, name, wanted);
+  await uncordon(kube, name);
+}
