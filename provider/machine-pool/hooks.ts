@@ -113,6 +113,7 @@ export const hooks: Hooks<PoolShape> = {
     const drift = findings.flatMap(([what, hosts]) =>
       hosts.length > 0 ? `The cluster ${what} ${listOf(hosts.map(addressOf))}.` : [],
     );
+    if (object && object.status?.phase !== "Running") drift.push("An operation on it did not finish.");
     return { gone: false, drift: drift.join(" ") || undefined };
   },
 
