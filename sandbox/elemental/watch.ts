@@ -17,7 +17,8 @@ export async function watch<T extends LiveObject>(
   changed: (object: T) => void,
 ): Promise<void> {
   const credentials = new Credentials(kube.target);
-  const url = `${kube.target.server}${pathOf(kind, {})}?watch=true&fieldSelector=${encodeURIComponent(fieldSelector)}`;
+  // Any other starting point needs a cache that is up to date with etcd, which etcd before 3.4.31 cannot confirm.
+  const url = `${kube.target.server}${pathOf(kind, {})}?watch=true&resourceVersion=0&fieldSelector=${encodeURIComponent(fieldSelector)}`;
   while (!signal.aborted) {
     try {
       const access = await credentials.get();
