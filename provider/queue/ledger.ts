@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../common/errors";
 import { sameJson } from "../common/json";
 import { retryOnConflict } from "../kubernetes/conflicts";
@@ -11,6 +12,8 @@ import { POD_GROUP, type PodGroup, statusOf, sumUsage } from "./status";
 
 /** How long one list of all queues serves a run. A write that relies on a stale one fails its precondition. */
 const CENSUS_LIFETIME_MS = 20_000;
+/** The pause between two writes of a parent, in which more children gather for the next. */
+const GATHERING_MS = 75;
 
 /** Only the status of a queue in direct mode is ours to keep, and only until an operator writes it. */
 export function isKeptByUs(queue: LiveQueue): boolean {
@@ -31,6 +34,7 @@ export class Ledger {
   private readonly leaving = new Map<string, string>();
   private readonly refreshed = new Set<string>();
   private readonly writing = new Map<string, Promise<unknown>>();
+  private readonly nextWriteAt = new Map<string, number>();
   private readonly waiting = new Map<string, Promise<boolean>>();
 
   constructor(
@@ -99,7 +103,9 @@ export class Ledger {
   private write(name: string, own: boolean = false): Promise<boolean> {
     const shared = this.waiting.get(name);
     if (shared && !own) return shared;
-    const turn = (this.writing.get(name) ?? Promise.resolve()).then(() => {
+    const turn = (this.writing.get(name) ?? Promise.resolve()).then(async () => {
+      const pause = (this.nextWriteAt.get(name) ?? 0) - performance.now();
+      if (pause > 0) await sleep(pause);
       this.waiting.delete(name);
       return retryOnConflict(() => this.compareAndSwap(name, own));
     });
@@ -125,6 +131,7 @@ export class Ledger {
       if (hasStatus(error, 409) && this.census === taking) this.census = undefined;
       throw error;
     }
+    if (!own) this.nextWriteAt.set(name, performance.now() + GATHERING_MS);
     return !sameJson(sumUsage([status]), sumUsage([queue.status]));
   }
 
