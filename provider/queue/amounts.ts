@@ -107,9 +107,9 @@ export function sumAmounts(amounts: readonly number[]): number {
 }
 
 /** Kubernetes quantities, as in a status or a Node's `allocatable`, in a Queue's units. Any vendor's GPUs count. */
-export function amountsOf(list: ResourceList = {}): Amounts {
+export function amountsOf(list?: ResourceList | null): Amounts {
   const amounts: Amounts = { gpu: 0, cpu: 0, memory: 0 };
-  for (const [name, quantity] of Object.entries(list)) {
+  for (const [name, quantity] of Object.entries(list ?? {})) {
     const resource = RESOURCES.find((known) => name === known) ?? (name.endsWith("/gpu") ? "gpu" : undefined);
     if (resource) amounts[resource] += parseQuantity(quantity, POWER[resource]) ?? 0;
   }

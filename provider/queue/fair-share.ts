@@ -73,7 +73,8 @@ const BYTES_PER_MEGABYTE = 1e6;
  * }).vision.gpu; // 8
  */
 export function fairShare({ capacity, queues, k = 1 }: FairShareArgs): FairShares {
-  if (!Array.isArray(queues as unknown)) refuse("queues", queues, "but it must be a list of { name, spec, demand }.");
+  const isList: boolean = Array.isArray(queues);
+  if (!isList) refuse("queues", queues, "but it must be a list of { name, spec, demand }.");
   checkResourceNames(capacity, "capacity");
   const names = new Set<string>();
   const entries = queues.map((queue): Entry => {

@@ -44,7 +44,7 @@ export const hooks: Hooks<QueueShape> = {
 
   async guardDelete(context) {
     const { object, owner, replacing } = context;
-    if (!object) return;
+    if (!object || context.rendering) return;
     const ledger = await ledgerOf(context);
     const children = await ledger.childrenStaying(object);
     const names = children.filter((child) => !(replacing && sharesStack(child, owner))).map((c) => c.metadata.name);

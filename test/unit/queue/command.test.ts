@@ -76,6 +76,12 @@ test("the work in a dump's statuses is the demand, and is not counted twice", as
   ]);
 });
 
+test("values that YAML leaves empty count as absent", async () => {
+  const blank = { metadata: { name: "a", labels: null }, spec: { priority: null, resources: { gpu: null } } };
+  const status = { allocated: null, requested: { "nvidia.com/gpu": 1 } };
+  expect((await run([queue("a", 0, undefined, { ...blank, status })])).shares).toEqual({ a: [0] });
+});
+
 test("in a manifest an absent limit is 0, and the finding says so with its line", async () => {
   const { text, shares } = await run([queue("a", 0), { ...queue("b", 0), spec: { resources: { gpu: { quota: 8 } } } }]);
   expect(shares).toEqual({ a: [40], b: [0] });
