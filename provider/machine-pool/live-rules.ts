@@ -1,4 +1,5 @@
-import { listOf } from "../common/text";
+import { existsSync } from "node:fs";
+import { expandHome, listOf, quote } from "../common/text";
 import type { Kube } from "../kubernetes/connect";
 import { ownerOf } from "../kubernetes/marks";
 import { qualifiedName, SECRET } from "../kubernetes/objects";
@@ -80,4 +81,12 @@ function* operatorsWork(args: Args, { mode }: PoolPlan): Iterable<Finding> {
   if (unused.length > 0) yield warning(`${listOf(unused)} cannot reach the operator, which sees only spec.`);
 }
 
-export const liveRules: LiveRule<PoolShape>[] = [takenHosts, versionSkew, operatorsWork];
+/** Another resource may yet make the folder, and a run that changes no software does not read it. */
+function* installFolder({ install }: Args): Iterable<Finding> {
+  if (!install?.folder || existsSync(expandHome(install.folder))) return;
+  yield warning(
+    `install.folder is ${quote(install.folder)}, which does not exist. No host can join or upgrade until it does.`,
+  );
+}
+
+export const liveRules: LiveRule<PoolShape>[] = [operatorsWork, installFolder, takenHosts, versionSkew];

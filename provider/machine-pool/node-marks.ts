@@ -30,6 +30,10 @@ export function poolOf({ metadata: { labels } }: Node): string | undefined {
   return labels?.[POOL_LABEL] && labels[NAMESPACE_LABEL] && `${labels[NAMESPACE_LABEL]}/${labels[POOL_LABEL]}`;
 }
 
+export function isMasterNode(node: Node): boolean {
+  return node.metadata.labels?.[MASTER_ROLE] !== undefined;
+}
+
 export function taintsOf(role: string | undefined, host: { taints?: Taint[] }): Taint[] {
   return host.taints ?? (role === "master" ? [{ key: MASTER_ROLE, effect: "NoSchedule" }] : []);
 }

@@ -130,13 +130,12 @@ const setup = z.strictObject({
   ),
 });
 
+const NOT_A_SHARE = 'but it must be a whole number from 1, or a percentage such as "25%".';
+const numberOrShare = z.union([z.int().min(1), z.string().regex(/^([1-9]\d?|100)%$/, NOT_A_SHARE)], NOT_A_SHARE);
+
 const rollout = z.strictObject({
   maxUnavailable: field(
-    z
-      .union([z.int().min(1), z.string().regex(/^([1-9]\d?|100)%$/)], {
-        error: 'but it must be a whole number from 1, or a percentage such as "25%".',
-      })
-      .optional(),
+    numberOrShare.optional(),
     "How many workers are out of service at once: a number or a percentage. Defaults to 1, as masters always are.",
   ),
   drainTimeout: field(duration.optional(), "How long one Node may take to drain. Defaults to `5m`.", {

@@ -184,7 +184,11 @@ function* outline(args: Args, { previous }: PoolPlan): Iterable<Finding> {
   );
   yield* line("Remove (drain and reset)", remove);
   yield* line("Forget (no drain, no SSH)", forget);
-  yield* line("Skip", (args.skipHosts ?? []).map(canonical));
+  const everyone = new Set([...hostsOf(args).map(addressOf), ...Object.keys(members)]);
+  yield* line(
+    "Skip",
+    [...everyone].filter((address) => isLeftAlone(args, address) && !forget.includes(address)),
+  );
   yield* line(
     "Relabel",
     joined.filter((host) => !sameJson(marksOf(host), marksOf(earlier.get(addressOf(host))))).map(addressOf),

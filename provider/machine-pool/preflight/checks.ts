@@ -7,7 +7,7 @@ import { objectName } from "../../lifecycle/formats";
 import type { Discovery } from "../../nodes/discovery";
 import type { Node } from "../../nodes/node";
 import { addressesOf, addressOf, isListed, isMaster } from "../hosts";
-import { poolOf } from "../node-marks";
+import { isMasterNode, poolOf } from "../node-marks";
 import type { Nodes } from "../plan";
 import type { Args, Ledger } from "../schema";
 import type { Host } from "../spec";
@@ -68,6 +68,12 @@ export function standingOf(host: Host, facts: Facts, around: Surroundings): Stan
     );
   }
   if (!facts.claim && facts.traces.length === 0 && !holdsEtcd) return "fresh";
+  if (inThisCluster && node && isMasterNode(node) !== isMaster(args)) {
+    const role = isMasterNode(node) ? "master" : "worker";
+    return refuse(
+      `It is a ${role} of this cluster. List it in a pool of that role, or take it out of the cluster first.`,
+    );
+  }
   if (inThisCluster && node && mayAdopt) return "adopt";
   if (isListed(args.resetHosts, address)) return "reset";
 

@@ -1,4 +1,4 @@
-import { NODE, qualifiedName } from "../../kubernetes/objects";
+import { qualifiedName } from "../../kubernetes/objects";
 import { awaitSignature, type Discovery } from "../../nodes/discovery";
 import { uncordon } from "../../nodes/node";
 import { createToken } from "../../nodes/tokens";
@@ -11,7 +11,7 @@ import type { Visit } from "../preflight";
 import type { Args } from "../schema";
 import { type Software, wantedSoftware } from "../software";
 import { claim, joinedNote, prepareHost, runSetup } from "./host";
-import { awaitReady, awaitRegistered, recordSoftware, relabel } from "./nodes";
+import { awaitReady, awaitRegistered, deleteLeftoverNode, recordSoftware, relabel } from "./nodes";
 import { JOIN, RESTART_KUBELET } from "./scripts";
 
 /** A token is handed out for five minutes, and a join may take ten. */
@@ -98,8 +98,7 @@ async function becomeMember(job: Job, visit: Visit, invited: Invitation): Promis
     await makeRoomInEtcd(job, visit.address);
   }
   const registrant = await prepareHost(job, visit);
-  // The preflight has made sure that a Node of this name is what an earlier life of this host left.
-  await job.kube.delete(NODE, { name: visit.node });
+  await deleteLeftoverNode(job, visit);
   await runKubeadm(job, visit, registrant, invited);
   return wantedSoftware(job.args, visit.host);
 }

@@ -2,11 +2,11 @@
 import { FleetError } from "../../common/errors";
 import { durationInMs } from "../../common/duration";
 import { notYet, type NotYet, type WaitOptions } from "../../common/wait";
-import { NODE, POD } from "../../kubernetes/objects";
+import { NODE, POD, qualifiedName } from "../../kubernetes/objects";
 import { drain } from "../../nodes/drain";
 import { lacksOnlyNetwork, type Node, uncordon, whyNotReady } from "../../nodes/node";
 import type { Job } from "../job";
-import { relabelled, withSoftware } from "../node-marks";
+import { poolOf, relabelled, withSoftware } from "../node-marks";
 import { isNodeOf } from "../plan";
 import type { Member } from "../schema";
 import type { Software } from "../software";
@@ -94,4 +94,14 @@ export async function ownNode({ kube, args }: Job, member: Member): Promise<Node
 export async function deleteNode(job: Job, member: Member): Promise<void> {
   const node = await ownNode(job, member);
   if (node) await job.kube.delete(NODE, node.metadata);
+}
+
+/** kubeadm refuses the name of a Node that is still Ready, as one from an earlier life of the host may be. */
+export async function deleteLeftoverNode({ kube, args }: Job, host: Pick<Member, "node" | "machineId">): Promise<void> {
+  const node = await kube.get<Node>(NODE, { name: host.node });
+  if (!node) return;
+  if (poolOf(node) !== qualifiedName(args.metadata) && node.status?.nodeInfo?.machineID !== host.machineId) {
+    throw new FleetError(`Since the preflight, another machine has become the Node ${host.node}. Rename one of them.`);
+  }
+  await kube.delete(NODE, node.metadata);
 }

@@ -1,0 +1,111 @@
+import { describeWithHosts, eventually, useSandbox } from "../../support/world";
+import { releaseFolder, startMirror } from "./mirror";
+import { failure, Lab } from "./support";
+
+const OWN_CONFIG = `# Kept as it is.
+version = 2
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+  runtime_type = "io.containerd.runc.v2"
+  options = { SystemdCgroup = true }
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.nvidia]
+  runtime_type = "io.containerd.runc.v2"
+[plugins."io.containerd.grpc.v1.cri".registry]
+  config_path = "/etc/containerd/certs.d"`;
+
+describeWithHosts("hosts with no Kubernetes software", () => {
+  const world = useSandbox({ hosts: Array(3).fill({ software: "none" }) });
+  const lab = new Lab(world);
+  const versions = async () => (await lab.list("nodes")).map((node) => node.status.nodeInfo.kubeletVersion.slice(0, 7));
+  let mirror, stack;
+  const declare = (version, more = {}) =>
+    lab.declare(stack, [1, 2], { spec: { version }, install: mirror.install, ...more });
+
+  test("become Ready from apt, keep their own containerd configuration and run a pod", async () => {
+    mirror = await startMirror(world, ["1.33.4", "1.34.3"]);
+    for (const n of [1, 2]) await lab.sh(n, `echo "deb [trusted=yes] ${mirror.debian} ./" >/etc/apt/sources.list`);
+    await lab.sh(2, "mkdir -p /etc/containerd; cat >/etc/containerd/config.toml", OWN_CONFIG);
+    stack = world.stack();
+
+    await declare("1.33.4").up();
+
+    expect([await lab.inService(), await versions()]).toEqual([
+      ["host-1", "host-2"],
+      ["v1.33.4", "v1.33.4"],
+    ]);
+    expect(await lab.sh(1, "apt-mark showhold")).toBe("containerd\nkubeadm\nkubelet");
+    expect(await lab.sh(2, "cat /etc/containerd/config.toml")).toBe(OWN_CONFIG);
+    await lab.apply({
+      apiVersion: "apps/v1",
+      kind: "Deployment",
+      metadata: { name: "web" },
+      spec: {
+        replicas: 3,
+        selector: { matchLabels: { app: "web" } },
+        template: { metadata: { labels: { app: "web" } }, spec: lab.podSpec() },
+      },
+    });
+    await lab.kubectl(["rollout", "status", "deployment/web", "--timeout=5m"]);
+    expect(new Set((await lab.list("pods")).map((pod) => pod.spec.nodeName)).size).toBe(2);
+  });
+
+  const budget = (minAvailable) =>
+    lab.apply({
+      apiVersion: "policy/v1",
+      kind: "PodDisruptionBudget",
+      metadata: { name: "keep-web" },
+      spec: { minAvailable, selector: { matchLabels: { app: "web" } } },
+    });
+
+  test("a budget that blocks is named with its pod, and the rollout stops with the Node in service", async () => {
+    await budget(3);
+
+    const text = await failure(declare("1.34.3", { rollout: { drainTimeout: "3s" } }).tryUp());
+
+    expect(text).toMatch(/the pod default\/web-\S+ is held by the PodDisruptionBudget "keep-web"/);
+    expect(text).toContain("stopped before 1 more");
+    expect([await lab.inService(), await versions()]).toEqual([
+      ["host-1", "host-2"],
+      ["v1.33.4", "v1.33.4"],
+    ]);
+  });
+
+  test("go from 1.33.4 to 1.34.3 with the workload never below its budget", async () => {
+    await budget(2);
+    const template = "jsonpath={.status.availableReplicas}{'\\n'}";
+    const watch = world.sandbox.spawn("kubectl", ["get", "deployment/web", "--watch", "-o", template], {
+      stdio: "pipe",
+    });
+    let seen = "";
+    watch.stdout!.on("data", (chunk) => (seen += chunk));
+    await eventually(async () => expect(seen).toBe("3\n"));
+
+    const { text } = await declare("1.34.3").up();
+
+    watch.kill();
+    expect(text).toContain(`Upgrade (drain and restart): ${lab.ip(1)}, ${lab.ip(2)}`);
+    expect([await lab.inService(), await versions()]).toEqual([
+      ["host-1", "host-2"],
+      ["v1.34.3", "v1.34.3"],
+    ]);
+    expect(Math.min(...seen.replace(/\n$/, "").split("\n").map(Number))).toBe(2);
+  });
+
+  test("become Ready from a local folder, as a user with sudo, and upgrade from another", async () => {
+    await lab.sh(
+      3,
+      "useradd -m ops; cp -r /root/.ssh ~ops; chown -R ops ~ops; usermod -p '*' ops; echo 'ops ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/ops",
+    );
+    const credentials = { "sandbox-ssh": { username: "ops", privateKey: world.sandbox.lab!.privateKey } };
+    const offline = world.stack();
+    const from = async (version) => {
+      const install = { folder: await releaseFolder(world, version), pauseImage: "images.test/pause:3.10" };
+      await lab.declare(offline, [3], { spec: { version }, install, credentials }, "offline").up();
+      return (await versions())[2];
+    };
+
+    expect(await from("1.33.4")).toBe("v1.33.4");
+    expect(await lab.sh(3, "ctr -n k8s.io images ls -q")).toContain("images.test/extra:1");
+    expect(await from("1.34.3")).toBe("v1.34.3");
+    expect(await lab.runPod({ name: "offline" }, { nodeName: "host-3" })).toBe("hello");
+  });
+});

@@ -1,0 +1,254 @@
+import fc from "fast-check";
+import { createHash } from "node:crypto";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { loginFrom } from "../../../provider/machine-pool/access";
+import { healthProblem, removalProblem } from "../../../provider/machine-pool/control-plane/quorum";
+import { Installer } from "../../../provider/machine-pool/install";
+import { parseSums, readBundle } from "../../../provider/machine-pool/install/bundle";
+import { initFile, withFlags } from "../../../provider/machine-pool/kubeadm";
+import { relabelled, withSoftware } from "../../../provider/machine-pool/node-marks";
+import { maxUnavailable, planWork } from "../../../provider/machine-pool/plan";
+import { fitness, standingOf, uniqueness } from "../../../provider/machine-pool/preflight/checks";
+import { parseFacts } from "../../../provider/machine-pool/preflight/facts";
+import { argsOf, byName, host, ip, ledgerOf, machineId, nodeOf } from "./support";
+
+const SURVEY = `
+@uname
+Linux Host-1 x86_64
+@systemd
+/run/systemd/system
+@tools
+apt-get flock ip timeout
+@machine
+${machineId(1)}
+@swap
+Filename Type Size Used Priority
+@sockets
+   0: 00000000:0016 00000000:0000 0A 00000000:00000000 00:00000000 00000000
+@addresses
+2: eth0    inet 192.0.2.1/24 scope global eth0\\       valid_lft forever
+@containerd
+containerd github.com/containerd/containerd 1.7.27~ds1 1.7.27~ds1-1
+@kubeadm
+v1.34.3
+@kubelet
+Kubernetes v1.34.3
+@clock
+1000`;
+const facts = (more = {}) => ({ ...parseFacts(SURVEY, 1_000_000), ...more });
+
+describe("the preflight", () => {
+  const args = argsOf([1]);
+  const [entry] = args.spec.pool;
+  const discovery = { endpoint: "api.test:6443", caCertHashes: ["ours"] };
+  const around = (more = {}): any => ({ args, ledger: ledgerOf(args), nodes: byName(), discovery, ...more });
+  const member = { traces: ["/etc/kubernetes/kubelet.conf"], caCertHashes: ["ours"] };
+  const foreign = { ...member, caCertHashes: ["theirs"] };
+  const claimed = { claim: "urn:ours", joined: { settings: "" } };
+  const nodes = byName(nodeOf(1));
+  const labelled = (labels) => byName(nodeOf(1, { labels }));
+  const resetting = { ...args, resetHosts: [ip(1)] };
+
+  test.each<[string, any, any]>([
+    ["fresh", {}, {}],
+    ["joined", { ...member, ...claimed }, { nodes }],
+    ["reset", { ...member, ...claimed }, {}],
+    ["reset", { ...member, claim: "urn:ours" }, { nodes }],
+    ["Set adopt", member, { nodes }],
+    ["adopt", member, { nodes, mayAdopt: true }],
+    ["a member of another cluster", foreign, { mayAdopt: true }],
+    ["a member of another cluster", { ...foreign, ...claimed }, {}],
+    ["reset", foreign, { args: resetting }],
+    ["claimed by urn:theirs", { claim: "urn:theirs" }, {}],
+    [
+      "a host of the pool a/b",
+      member,
+      { args: resetting, nodes: labelled({ "compute-fleet/pool": "b", "compute-fleet/pool-namespace": "a" }) },
+    ],
+    [
+      "a master of this cluster",
+      member,
+      { args: resetting, mayAdopt: true, nodes: labelled({ "node-role.kubernetes.io/control-plane": "" }) },
+    ],
+  ])("finds a host: %s", (expected, found, more) => {
+    const standing = standingOf(entry, facts(found), around(more));
+    expect(standing).toEqual(
+      expected.includes(" ") ? { check: "membership", message: expect.stringContaining(expected) } : expected,
+    );
+  });
+
+  test.each<[string[], any]>([
+    [[], {}],
+    [["system"], { hasSystemd: false }],
+    [["architecture"], { architecture: "armv7l" }],
+    [["swap"], parseFacts(SURVEY.replace("Priority", "Priority\n/swap.img file 1 0 -2"), 1_000_000)],
+    [["clock"], parseFacts(SURVEY, 1_040_000)],
+    [["ports"], parseFacts(SURVEY.replace(":0016", ":280A"), 1_000_000)],
+    [["API server"], { reachesApi: false }],
+  ])("objects to %j", (expected, found) => {
+    expect([...fitness(entry, facts(found), "fresh", around())].map(({ check }) => check)).toEqual(expected);
+  });
+
+  test("wants a hostname and a machine id that no other host or Node has", () => {
+    const own = { address: ip(1), node: "host-1", machineId: machineId(1) };
+    const clashes = (identity, others, more?) =>
+      [...uniqueness(identity, others, around(more))].map(({ check }) => check);
+    expect(clashes(own, [], { nodes })).toEqual([]);
+    expect(clashes(own, [{ ...own, node: "clone" }])).toEqual(["machine id"]);
+    expect(clashes({ ...own, machineId: machineId(2) }, [], { nodes })).toEqual(["hostname"]);
+    expect(clashes({ ...own, node: "under_score", machineId: "" }, [])).toEqual(["hostname", "machine id"]);
+  });
+
+  test("says what cannot be installed", async () => {
+    const problems = async (install, found) =>
+      JSON.stringify(await new Installer({ ...args, install }).problems(facts(found)));
+    const old = { versions: { containerd: "1.6.20", kubeadm: "1.34.3", kubelet: "1.34.3" } };
+    expect([await problems({ skip: true }, {}), await problems({}, old)]).toEqual(["[]", "[]"]);
+    expect(await problems({ skip: true }, old)).toContain("It needs containerd 1.7.27 (it has 1.6.20)");
+    expect(await problems({}, { ...old, tools: [] })).toContain("it has no apt");
+    expect(await problems({ folder: "/nonexistent" }, old)).toContain("has no SHA256SUMS");
+  });
+});
+
+describe("a folder to install from", () => {
+  const folder = mkdtempSync(join(tmpdir(), "bundle-"));
+  const sum = createHash("sha256").update("program").digest("hex");
+  afterAll(() => rmSync(folder, { recursive: true }));
+
+  test("has its sums read in every common form", () => {
+    const text = `# sums\r\n${sum.toUpperCase()} *./kubeadm\r\n\r\nSHA256 (images\\a b.tar) = ${sum}\r\n${sum}  README`;
+    expect(parseSums(text, "/f")).toEqual([
+      { kind: "kubeadm", path: "/f/kubeadm", sha256: sum },
+      { kind: "image", path: "/f/images/a b.tar", sha256: sum },
+    ]);
+    expect(() => parseSums(`${sum}  ../kubeadm`, "/f")).toThrow("Line 1");
+  });
+
+  test("is chosen by architecture, and refused if a file is missing or damaged", async () => {
+    mkdirSync(join(folder, "arm64"));
+    writeFileSync(join(folder, "arm64/SHA256SUMS"), `\ufeff${sum}  kubelet\n`, "utf16le");
+    await expect(readBundle(folder, "arm64")).rejects.toThrow("Cannot read");
+    writeFileSync(join(folder, "arm64/kubelet"), "prog");
+    await expect(readBundle(folder, "arm64")).rejects.toThrow("does not match its checksum");
+    writeFileSync(join(folder, "arm64/kubelet"), "program");
+    expect(await readBundle(folder, "arm64")).toHaveLength(1);
+    await expect(readBundle(folder, "amd64")).rejects.toThrow("has no SHA256SUMS");
+  });
+});
+
+describe("Nodes", () => {
+  test("end up with the last labels and taints asked for, and with everyone else's", () => {
+    const keys = fc.subarray(["a", "b", "c"]);
+    const wishes = fc.array(fc.tuple(keys, keys, fc.constantFrom("", "x", "y")), { minLength: 1, maxLength: 4 });
+    const theirs = { key: "theirs", effect: "NoExecute" };
+    const property = fc.property(wishes, (steps) => {
+      let node = nodeOf(1, { labels: { theirs: "1" }, taints: [theirs] });
+      for (const [labelKeys, taintKeys, value] of steps) {
+        const labels = Object.fromEntries(labelKeys.map((key) => [key, value]));
+        const args = argsOf([
+          host(1, { labels, taints: taintKeys.map((key) => ({ key, value, effect: "NoSchedule" })) }),
+        ]);
+        const [entry] = args.spec.pool;
+        node = relabelled(node, args, entry) ?? node;
+
+        expect(node.metadata.labels).toEqual({
+          ...labels,
+          theirs: "1",
+          "compute-fleet/pool": "gpu",
+          "compute-fleet/pool-namespace": "default",
+        });
+        expect(new Set(node.spec.taints)).toEqual(new Set([theirs, ...entry.taints]));
+        expect(relabelled(node, args, entry)).toBeUndefined();
+      }
+    });
+    fc.assert(property, { seed: 1, numRuns: 40 });
+  });
+
+  test("say what is left to do, beginning with one that a killed rollout left cordoned", () => {
+    const args = argsOf([1, 2, 3, 4, 5, 6]);
+    const { hosts } = ledgerOf(args);
+    const complete = (n, more?) =>
+      withSoftware(relabelled(nodeOf(n, more), args, args.spec.pool[n - 1])!, hosts[ip(n)].software);
+    const cordoned = (node) => ((node.metadata.annotations["compute-fleet/cordoned"] = "true"), node);
+    const old = { version: "v1.33.4" };
+    const nodes = byName(complete(1), complete(2, old), cordoned(complete(3, old)), cordoned(complete(4)), nodeOf(5));
+
+    expect(planWork(args, hosts, nodes)).toMatchObject({
+      upgrade: [host(3), host(2)],
+      relabel: [host(4)],
+      join: [host(5), host(6)],
+    });
+  });
+
+  test("are taken out by number or by share, and masters one at a time", () => {
+    const limit = (value, role = "node") =>
+      maxUnavailable(argsOf([1, 2, 3, 4, 5], { spec: { role }, rollout: { maxUnavailable: value } }));
+    expect([limit(undefined), limit(3), limit("50%"), limit("1%"), limit(3, "master")]).toEqual([1, 3, 2, 1, 1]);
+  });
+});
+
+describe("etcd", () => {
+  const members = (states: string) =>
+    [...states].map((state, n) => ({
+      id: "",
+      name: "",
+      address: `${n}`,
+      healthy: state !== "-",
+      isLearner: state === "L",
+    }));
+
+  test.each([
+    ["+++", ["0", "1"], /^$/],
+    ["-++", ["0"], /^$/],
+    ["+L", ["1"], /^$/],
+    ["-++", ["9"], /^$/],
+    ["-++", ["1"], /Without 1 etcd would lose its quorum/],
+    ["--+", ["0"], /has no quorum/],
+    ["+++", ["0", "1", "2"], /the last member/],
+  ])("with members %s lets %j go, or says %s", (states, leaving, expected) => {
+    expect(removalProblem(members(states), leaving) ?? "").toMatch(expected);
+  });
+
+  test("grows only when every member is a healthy voter", () => {
+    expect(["+++", "++-", "+L"].map((states) => healthProblem(members(states))?.slice(0, 24))).toEqual([
+      undefined,
+      "etcd is not healthy on 2",
+      "etcd is not healthy on 1",
+    ]);
+  });
+});
+
+test("further kubeadm configuration adds to ours", () => {
+  const initConfiguration = { nodeRegistration: { kubeletExtraArgs: [{ name: "v", value: "" }] } };
+  const args = argsOf([1], {
+    spec: { role: "master", clusterName: "ml" },
+    controlPlane: { endpoint: "[2001:db8::1]", certSANs: ["a"] },
+    kubeadm: { initConfiguration, clusterConfiguration: { apiServer: { certSANs: ["no"] } } },
+  });
+  const [init, cluster] = initFile(args, { host: args.spec.pool[0], node: "n", flags: {} })
+    .split("---")
+    .map((text) => JSON.parse(text));
+  expect(init.nodeRegistration.kubeletExtraArgs.map(({ name }) => name)).toEqual(["node-labels", "v"]);
+  expect(cluster).toMatchObject({ controlPlaneEndpoint: "[2001:db8::1]:6443", apiServer: { certSANs: ["a", "no"] } });
+});
+
+test("the kubelet's flags change and kubeadm's own stay", () => {
+  const before = 'KUBELET_KUBEADM_ARGS="--node-labels=a=b --max-pods=5 --v=2"\n';
+  expect(withFlags(before, { "max-pods": "9" }, ["v"])).toBe('KUBELET_KUBEADM_ARGS="--node-labels=a=b --max-pods=9"\n');
+});
+
+test("a credential Secret is read in each of its forms", () => {
+  const read = (data) =>
+    loginFrom({ data: Object.fromEntries(Object.entries(data).map(([key, value]: any) => [key, btoa(value)])) } as any);
+  expect(read({ username: "ops\n", password: " p \r\n", privateKey: "" })).toEqual({
+    username: "ops",
+    password: " p ",
+  });
+  expect(read({ "ssh-privatekey": "key", passPhrase: "open" })).toEqual({
+    username: "root",
+    privateKey: "key",
+    passphrase: "open",
+  });
+});
