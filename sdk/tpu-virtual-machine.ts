@@ -60,10 +60,11 @@ export class TPUVirtualMachine extends FleetResource<
     // A secret elsewhere in the spec, such as a startup script, says nothing about these.
     const spec = pulumi.unsecret(this.spec);
     this.chips = spec.apply((known) => sizeOf(known)?.chips);
-    this.endpoints = this.record.apply(({ memory }) => memory?.endpoints ?? []);
+    this.endpoints = this.record.apply((record) => record?.memory?.endpoints ?? []);
     this.workers = spec.apply((known) => pulumi.output(sizeOf(known)?.workers ?? this.endpoints.length));
-    this.zone = this.record.apply(({ memory }) =>
-      memory?.node ? pulumi.output(placeOf(memory.node).zone) : spec.location,
-    );
+    this.zone = this.record.apply((record) => {
+      const node = record?.memory?.node;
+      return node ? pulumi.output(placeOf(node).zone) : spec.location;
+    });
   }
 }

@@ -70,7 +70,9 @@ function troubleOf({ code, reason, statusDetails }: Failure, text: string, sourc
     if (reason === "SERVICE_DISABLED" || /has not been used in project|is disabled/.test(text)) return "api-disabled";
     return /is not found or access is unauthorized/.test(text) ? "zone" : "permission";
   }
-  if (code === Code.UNAUTHENTICATED || /invalid_grant|invalid_client|invalid_rapt/.test(text)) return "credentials";
+  const hasNoToken =
+    /Getting metadata from plugin failed/.test(text) && !/\bE(CONN|NOTFOUND|TIMEDOUT|AI_AGAIN)/.test(text);
+  if (code === Code.UNAUTHENTICATED || hasNoToken) return "credentials";
   if (source === "operation") return "other";
   if (code === Code.NOT_FOUND) return "not-found";
   if (code === Code.ALREADY_EXISTS) return "exists";

@@ -50,7 +50,7 @@ export interface Memory {
   emulated: boolean;
   /** The keys that we have set on the node. The others are someone else's. */
   ownKeys: { labels: string[]; metadata: string[] };
-  /** With the values that the service filled in. */
+  /** The values that the service filled in. */
   traits: Traits;
   endpoints: Endpoint[];
 }

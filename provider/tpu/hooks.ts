@@ -18,7 +18,6 @@ async function makeReady(job: Job): Promise<void> {
   const { context, flavor } = job;
   const order = await awaitOrder(flavor, context);
   try {
-    if (!context.status) await context.writeStatus(withReadiness(job, notReady("Updating", "The node is being made")));
     const holding = await update(job, order, await obtain(job, order));
     warnIfUnusable(job, holding);
     await context.writeStatus(report(job, holding));

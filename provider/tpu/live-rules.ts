@@ -3,12 +3,12 @@ import { Deadline } from "../common/wait";
 import { connect } from "../gcp/connect";
 import { TpuError } from "../gcp/errors";
 import { zonePath } from "../gcp/names";
-import { ownerOf } from "../kubernetes/marks";
 import { type Finding, type LivePlan, type LiveRule, note, refusal, warning } from "../lifecycle/definition";
 import type { Flavor, TpuArgs, TpuShape } from "./flavor";
-import { creationIdOf, derivedId } from "./holding";
+import { derivedId } from "./holding";
 import { editFor } from "./in-place";
-import { adoptionProblem, discover, type Discovery, findHolder, type Inquiry, recall } from "./ownership";
+import { abandons } from "./manifest";
+import { adoptionProblem, discover, type Discovery, type Inquiry, recall } from "./ownership";
 import { resolveOrder, Unresolved } from "./references";
 
 const PATIENCE_MS = 10_000;
@@ -30,14 +30,13 @@ async function* cidrInZone(
 ): AsyncIterable<Finding> {
   const { cidrBlock } = order.settings;
   if (!cidrBlock || found?.node?.cidrBlock === cidrBlock) return;
+  const { replaces } = plan;
+  const ownName = replaces && abandons(replaces.args.metadata) ? undefined : memory.node;
   for (const zone of [order.zone, ...order.fallbackZones]) {
     const place = { project: order.project, zone };
     const nodes = await plan.once(`tpus ${order.api} ${zonePath(place)}`, () => api.listNodes(place));
-    const rival = nodes.find((node) => node.cidrBlock === cidrBlock && node.name !== memory.node);
+    const rival = nodes.find((node) => node.cidrBlock === cidrBlock && node.name !== ownName);
     if (!rival) continue;
-    // A replacement under a new name is planned while the node that it will delete first is still there.
-    const holder = await findHolder(plan.kube, creationIdOf(rival));
-    if (holder && ownerOf(holder.object) === plan.owner) continue;
     yield refusal(
       `spec.cidrBlock is ${quote(cidrBlock)}, which ${rival.name} holds. Choose another /29, or leave it out.`,
     );
@@ -45,17 +44,18 @@ async function* cidrInZone(
 }
 
 async function* askGoogle(flavor: Flavor, args: TpuArgs, plan: LivePlan<TpuShape>): AsyncIterable<Finding> {
-  const { kube, owner, previous, object } = plan;
+  const { kube, owner, previous, replaces, object } = plan;
   const order = await resolveOrder(flavor, args, kube);
+  // A replacement is planned while the node that it will delete first is still there.
   const inquiry: Inquiry = {
     api: await connect(order.api, { credentials: args.gcp?.credentials }, new Deadline(PATIENCE_MS)),
     kube,
     owner,
     args,
     order,
-    memory: recall(previous?.memory ?? {}, object),
+    memory: recall((previous ?? replaces)?.memory ?? {}, object),
     derivedId: derivedId(owner, await kube.clusterId()),
-    inherited: previous?.mode === "controller",
+    inherited: (previous ?? replaces)?.mode === "controller",
   };
   const found = await discover(inquiry);
   if (found?.foreign) yield adoption(inquiry, found);

@@ -32,7 +32,7 @@ export interface Holder {
   object: LiveObject;
 }
 
-export async function findHolder(kube: Kube, creationId: string): Promise<Holder | undefined> {
+async function findHolder(kube: Kube, creationId: string): Promise<Holder | undefined> {
   for (const kind of [TPU_NODE, TPU_VIRTUAL_MACHINE]) {
     const objects = await kube.list(kind, { metadataOnly: true }).catch(ignoring(403));
     const object = objects?.find(({ metadata }) => metadata.annotations?.[CREATION_MARK] === creationId);

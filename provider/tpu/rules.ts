@@ -1,7 +1,9 @@
 // The rules of both kinds.
+import { parseDuration } from "../common/duration";
 import { isPlainObject, valueAt } from "../common/json";
 import { listOf, quote } from "../common/text";
 import { bareProject } from "../gcp/names";
+import { qualifiedName } from "../kubernetes/objects";
 import {
   type Finding,
   type Plan,
@@ -33,6 +35,11 @@ export function* checkReference(field: string, reference: Reference | undefined,
       `${field}.name cannot be looked up while cluster.renderYamlToDirectory is set. Set ${field}.external.`,
     );
   }
+}
+
+export function expiryProblem(validUntil: string): string | undefined {
+  if (parseDuration(validUntil) !== undefined || Date.parse(validUntil) > Date.now()) return undefined;
+  return `queued.validUntil is ${quote(validUntil)}, which has passed. Give a later time, or a duration.`;
 }
 
 function* project(args: TpuArgs): Iterable<Finding> {
@@ -135,19 +142,24 @@ function* unknownType({ spec: { acceleratorType: type } }: TpuArgs, { previous }
   );
 }
 
-/** The old node would stay, and its successor could not have the name. */
+/** An abandoned node outlasts a replacement, and so stands in the way of a successor with its name. */
 function abandonedName(flavor: Flavor): Rule<TpuShape, Plan<TpuShape>> {
+  const nodeOf = (args: TpuArgs): string => [projectOf(args), zonesOf(args)[0], nodeIdOf(args)].join();
   return function* (args, { previous }) {
-    if (!previous || !abandons(previous.args.metadata)) return;
-    const hasNoNode = previous.mode === "direct" && !previous.memory.traits;
-    const [before, after] = [previous.args, args].map((each) =>
-      [projectOf(each), zonesOf(each)[0], nodeIdOf(each)].join(),
-    );
-    if (hasNoNode || before !== after || judge(flavor, args, previous) !== "replace") return;
-    yield refusal(
-      `metadata.annotations has ${DELETION_POLICY}: abandon, so this replacement would keep the node ${quote(nodeIdOf(args))} and ` +
-        "could not make another of its name. Choose another spec.resourceID, or deploy without the annotation first.",
-    );
+    if (!previous || !abandons(previous.args.metadata) || nodeOf(previous.args) !== nodeOf(args)) return;
+    if (previous.mode === "direct" && !previous.memory.createdAt) return;
+    const keeps = `metadata.annotations has ${DELETION_POLICY}: abandon, so this replacement keeps the node ${quote(nodeIdOf(args))}`;
+    if (judge(flavor, args, previous) === "replace") {
+      yield refusal(
+        `${keeps} and could not make another of its name. Choose another spec.resourceID, or deploy without the annotation first.`,
+      );
+    } else if (
+      previous.mode === "direct" &&
+      qualifiedName(previous.args.metadata) !== qualifiedName(args.metadata) &&
+      !args.adopt
+    ) {
+      yield refusal(`${keeps}, which the new object then has to adopt. Set adopt: true.`);
+    }
   };
 }
 

@@ -70,6 +70,12 @@ export function traitsOf(settings: NodeSettings, api: Api, project: string): Tra
   };
 }
 
+/** The traits that the service may choose or spell its own way. The others are known from the arguments. */
+export function filledIn(traits: Traits): Traits {
+  const names = /^(CIDR block|(sub)?network( \d+)?|topology|service account|scopes)$/;
+  return Object.fromEntries(Object.entries(traits).filter(([name]) => names.test(name)));
+}
+
 /** The service may name a network's project by number, which cannot be compared with an id. The names still are. */
 function isSpelledByNumber(wanted: string, actual: string | undefined): boolean {
   const [, number, name] = /^projects\/(\d+)\/.*\/([^/]+)$/.exec(actual ?? "") ?? [];

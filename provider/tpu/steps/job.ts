@@ -43,7 +43,7 @@ export async function openJob(flavor: Flavor, context: Context<TpuShape>, { save
 export function settingsOf({ context: { args, memory }, flavor }: Job, order: Order): NodeSettings {
   const labels = {
     ...cloudLabelsOf(args.metadata),
-    ...(flavor.hasController && order.api === "v1" && { [CONNECTOR_LABEL]: "true" }),
+    ...(flavor.hasController && (order.api === "v1" || memory.shared) && { [CONNECTOR_LABEL]: "true" }),
     [CREATION_LABEL]: memory.creationId ?? "",
   };
   return { ...order.settings, labels };

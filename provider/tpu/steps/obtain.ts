@@ -1,6 +1,6 @@
 import { durationInMs } from "../../common/duration";
 import { FleetError } from "../../common/errors";
-import { listOf, quote } from "../../common/text";
+import { listOf } from "../../common/text";
 import { TimedOut } from "../../common/wait";
 import { explain, TpuError } from "../../gcp/errors";
 import { nodeName, placeOf } from "../../gcp/names";
@@ -8,20 +8,21 @@ import type { Queueing } from "../../gcp/nodes";
 import type { Order } from "../flavor";
 import { describeHolding, type Holding, phaseOf } from "../holding";
 import { keysOf } from "../in-place";
+import { expiryProblem } from "../rules";
+import { notReady } from "../status";
 import { converge, type Job, look, type Move, settingsOf } from "./job";
 import { remove, withdraw } from "./remove";
+import { report } from "./report";
 
 function queueingOf(
   { context: { args, deadline } }: Job,
   { validUntil, ...tier }: NonNullable<Order["queued"]>,
 ): Queueing {
   if (validUntil === undefined) return { ...tier, validForMs: args.wait ? deadline.remainingMs : undefined };
+  const problem = expiryProblem(validUntil);
+  if (problem) throw new FleetError(problem);
   const validForMs = durationInMs(validUntil);
-  if (validForMs !== undefined) return { ...tier, validForMs };
-  if (Date.parse(validUntil) > Date.now()) return { ...tier, validUntil: new Date(validUntil) };
-  throw new FleetError(
-    `queued.validUntil is ${quote(validUntil)}, which has passed. Give a later time, or a duration.`,
-  );
+  return validForMs === undefined ? { ...tier, validUntil: new Date(validUntil) } : { ...tier, validForMs };
 }
 
 const untilSettled = (holding: Holding): Move => (phaseOf(holding) === "changing" ? "wait" : "done");
@@ -49,11 +50,13 @@ async function create(job: Job, order: Order, detach: boolean): Promise<Holding>
 }
 
 /** Records a zone on the object before anything is made in it. */
-async function moveTo({ context }: Job, name: string): Promise<void> {
+async function moveTo(job: Job, name: string): Promise<void> {
+  const { context } = job;
   const { memory } = context;
   const moves = memory.node !== name;
-  Object.assign(memory, { node: name, request: undefined, createdAt: undefined, traits: undefined });
-  if (moves && !memory.shared) await context.apply();
+  memory.node = name;
+  if (moves) await context.apply();
+  await context.writeStatus(report(job, {}, notReady("Updating", `${name} is being made`)));
 }
 
 async function createSomewhere(job: Job, order: Order): Promise<Holding> {
@@ -97,7 +100,7 @@ export async function obtain(job: Job, order: Order): Promise<Holding> {
     return await resumeOrCreate(job, order);
   } catch (error) {
     // The request expires about now, and would then hold quota until someone came back for it.
-    const expiresWithUs = order.queued !== undefined && order.queued.validUntil === undefined;
+    const expiresWithUs = job.context.args.wait && order.queued !== undefined && order.queued.validUntil === undefined;
     if (!(error instanceof TimedOut) || !expiresWithUs || !(await withdraw(job))) throw error;
     throw new TimedOut(`${error.message} The request was withdrawn; queued.validUntil lets one wait longer.`);
   }

@@ -4,7 +4,7 @@ import { type Condition, findCondition, stamped } from "../../kubernetes/conditi
 import type { Order, TpuStatus } from "../flavor";
 import { createdAt, describeHolding, type Holding, phaseOf } from "../holding";
 import { endpointsOf, readiness } from "../status";
-import { traitsOf } from "../traits";
+import { filledIn, traitsOf } from "../traits";
 import type { Job } from "./job";
 import { pendingEdit } from "./update";
 
@@ -18,16 +18,16 @@ export function withReadiness({ context: { status, object } }: Job, ready: Condi
 }
 
 /** Remembers what was seen, and returns its status. */
-export function report(job: Job, holding: Holding): TpuStatus {
+export function report(job: Job, holding: Holding, ready: Condition = readiness(holding)): TpuStatus {
   const { memory } = job.context;
   const { node, request } = holding;
   Object.assign(memory, {
     request: request?.name,
     createdAt: node && createdAt(node),
-    traits: node && traitsOf(node, node.api, placeOf(node.name).project),
+    traits: node && filledIn(traitsOf(node, node.api, placeOf(node.name).project)),
     endpoints: endpointsOf(node),
   });
-  const { conditions, observedGeneration } = withReadiness(job, readiness(holding));
+  const { conditions, observedGeneration } = withReadiness(job, ready);
   return { ...(node && job.flavor.describe(node)), conditions, observedGeneration };
 }
 
@@ -40,7 +40,7 @@ export function warnIfUnusable({ context: { memory, log } }: Job, holding: Holdi
 export function driftOf(job: Job, order: Order, holding: Holding): string | undefined {
   const { memory, object } = job.context;
   const phase = phaseOf(holding);
-  if (phase === "absent") return `${memory.node} is gone. The next \`up\` makes it again.`;
+  if (phase === "absent") return `${memory.node} does not exist. The next \`up\` makes it.`;
   if (phase === "lost")
     return `${memory.node} is lost: ${describeHolding(holding)}. The next \`up\` deletes it and makes it again.`;
   if (phase !== "ready" || !holding.node) return undefined;

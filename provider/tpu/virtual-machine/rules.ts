@@ -3,7 +3,7 @@ import { regionOf } from "../../gcp/names";
 import { type Finding, type Plan, refusal, type Rule, warning } from "../../lifecycle/definition";
 import { known } from "../../lifecycle/unknown";
 import { topologyProblem, typeOfConfig } from "../accelerators";
-import { checkReference } from "../rules";
+import { checkReference, expiryProblem } from "../rules";
 import type { Args, TpuVirtualMachineShape } from "./schema";
 
 type Network = NonNullable<Args["spec"]["networkConfig"]>;
@@ -125,4 +125,13 @@ function* queueWaits({ queued, fallbackZones }: Args): Iterable<Finding> {
   );
 }
 
-export const planRules: Rule<TpuVirtualMachineShape, Plan<TpuVirtualMachineShape>>[] = [directOnly, queueWaits];
+function* expiredAlready({ queued }: Args, { previous }: Plan<TpuVirtualMachineShape>): Iterable<Finding> {
+  const problem = !previous && queued?.validUntil && expiryProblem(queued.validUntil);
+  if (problem) yield refusal(problem);
+}
+
+export const planRules: Rule<TpuVirtualMachineShape, Plan<TpuVirtualMachineShape>>[] = [
+  directOnly,
+  queueWaits,
+  expiredAlready,
+];

@@ -1,0 +1,576 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { succeeded } from "../../support/driver";
+import { eventually, useSandbox } from "../../support/world";
+import { ABANDON, BRIEF, type ClassName, tpuFixture, ZONE } from "./fixture";
+
+const world = useSandbox();
+const node = (always?: object) => tpuFixture(world, "TPUNode", always);
+const vm = (always?: object) => tpuFixture(world, "TPUVirtualMachine", always);
+const containing = (text: string | RegExp) => expect.arrayContaining([expect.stringMatching(text)]);
+
+const BY_HAND = {
+  TPUNode: ["v1", { acceleratorType: "v3-8", tensorflowVersion: "2.13.0" }],
+  TPUVirtualMachine: ["v2", { acceleratorType: "v5litepod-16", runtimeVersion: "v2-alpha-tpuv5-lite" }],
+} as const;
+
+describe("TPUNode", () => {
+  test("the whole spec reaches v1, and what the service rewrites is no drift", async () => {
+    const t = node({ metadata: { labels: { team: "a", "example.com/cost": "B.1" } } });
+    const spec = {
+      projectRef: { external: `projects/${t.project}` },
+      resourceID: "other-id",
+      description: "d",
+      network: "vpc",
+      useServiceNetworking: true,
+      schedulingConfig: { preemptible: true },
+    };
+    await t.up(spec);
+    const [made] = await t.nodes();
+    const { metadata, spec: emitted } = await t.object();
+    expect(made).toMatchObject({
+      name: `${t.parent}/nodes/other-id`,
+      apiVersion: "V1",
+      description: "d",
+      network: expect.stringMatching(/^projects\/\d+\/global\/networks\/vpc$/),
+      useServiceNetworking: true,
+      schedulingConfig: { preemptible: true },
+    });
+    const id = metadata.annotations["compute-fleet/creation-id"];
+    expect(made.labels).toEqual({ team: "a", "managed-by-cnrm": "true", "compute-fleet-id": id });
+    expect(emitted.projectRef).toEqual({ external: t.project });
+    expect((await t.refresh()).step).toBe("same");
+    expect((await t.up({ ...spec, network: made.network })).step).toBe("same");
+  });
+
+  test("a label changes on the object alone, with a warning", async () => {
+    const t = node();
+    await t.up({}, { metadata: { labels: { team: "a" } } });
+    const { step, warnings } = await t.up({}, { metadata: { labels: { team: "b" } } });
+    expect([step, warnings]).toEqual(["update", [expect.stringContaining("v1 cannot relabel")]]);
+    expect((await t.object()).metadata.labels.team).toBe("b");
+    expect(await t.writes()).toEqual(["CreateNode"]);
+    expect((await t.refresh()).step).toBe("same");
+  });
+
+  test("a reimage is announced, and is not repeated when its reply is lost", async () => {
+    const t = node();
+    await t.up();
+    expect((await t.preview({ tensorflowVersion: "2.14.0" })).messages).toEqual(containing("is reimaged"));
+    await t.tpu.addFault({ kind: "lose-reply", method: "ReimageNode", project: t.project });
+    await t.up({ tensorflowVersion: "2.14.0" });
+    expect(await t.writes()).toEqual(["CreateNode", "ReimageNode"]);
+    expect((await t.object()).status).toMatchObject({ observedGeneration: 2, conditions: [{ status: "True" }] });
+  });
+
+  test("api v2 makes a TPU VM of the same spec", async () => {
+    const t = node({ api: "v2" });
+    const { warnings } = await t.up({ network: "vpc", cidrBlock: "10.2.0.0/29" });
+    const [made] = await t.nodes();
+    expect(warnings).toEqual([]);
+    expect(made).toMatchObject({
+      apiVersion: "V2",
+      runtimeVersion: "tpu-vm-tf-2.13.0",
+      cidrBlock: "10.2.0.0/29",
+      networkConfig: { network: `projects/${t.project}/global/networks/vpc` },
+    });
+    expect(t.outputs().status).toMatchObject({
+      serviceAccount: expect.stringContaining("-compute@"),
+      networkEndpoints: [{ ipAddress: "10.2.0.2", port: 8470 }],
+    });
+    expect((await t.up({ network: "vpc", cidrBlock: "10.2.0.0/29", tensorflowVersion: "2.14.0" })).step).toBe(
+      "replace",
+    );
+    expect(await t.nodes()).toMatchObject([{ runtimeVersion: "tpu-vm-tf-2.14.0" }]);
+  });
+
+  test("the preview refuses a CIDR that the zone holds, on any page, but not the node's own", async () => {
+    const t = node();
+    const others = [..."abcd"].map((id, index) =>
+      t.createByHand("v1", { ...BY_HAND.TPUNode[1], cidrBlock: `10.2.0.${index * 8}/29` }, id),
+    );
+    await Promise.all(others);
+    expect((await t.preview({ cidrBlock: "10.2.0.24/29" })).errors).toEqual(
+      containing(`which ${t.parent}/nodes/d holds`),
+    );
+
+    await t.up({ cidrBlock: "10.2.0.32/29" });
+    expect((await t.up({ cidrBlock: "10.2.0.32/29" }, { metadata: { name: `${t.name}-b` } })).step).toBe("replace");
+    expect(await t.nodes()).toHaveLength(5);
+  });
+
+  test("the preview refuses a CIDR or a node that the program has twice", async () => {
+    const t = node();
+    const twice = async (spec: object) => {
+      const args = t.args(spec);
+      return (await t.driver.preview(["a", "b"].map((name) => ({ className: "TPUNode", name, args })))).errors;
+    };
+    expect(await twice({ cidrBlock: "10.2.0.0/29" })).toEqual(
+      containing(/"b": spec.cidrBlock .* TPUNode "a" of this program/),
+    );
+    expect(await twice({ resourceID: "one" })).toEqual(
+      containing(/"b": spec.resourceID .* TPUNode "a" of this program/),
+    );
+    expect(await t.writes()).toEqual([]);
+  });
+});
+
+describe("TPUVirtualMachine", () => {
+  test("the whole spec reaches v2, and what the service rewrites is no drift", async () => {
+    const t = vm();
+    const shared = {
+      acceleratorConfig: { type: "V4", topology: "2x2x2" },
+      description: "d",
+      tags: ["ssh"],
+      metadata: { "startup-script": "echo '$HOME'\n" },
+      dataDisks: [{ sourceDisk: `projects/${t.project}/zones/${ZONE}/disks/d`, mode: "READ_ONLY" }],
+      schedulingConfig: { spot: true },
+      shieldedInstanceConfig: { enableSecureBoot: true },
+    };
+    const spec = {
+      ...shared,
+      acceleratorType: "v4-16",
+      serviceAccount: { serviceAccountRef: { external: "a@example.com" }, scope: ["mine"] },
+      networkConfigs: [
+        { networkRef: { external: "a" }, subnetworkRef: { external: "b" }, enableExternalIPs: true },
+        { networkRef: { external: "c" }, canIPForward: true, queueCount: 8 },
+      ],
+    };
+    expect((await t.up(spec)).outputs.mode).toBe("direct");
+    const [made] = await t.nodes();
+    expect(made).toMatchObject({
+      ...shared,
+      serviceAccount: { email: "a@example.com", scope: ["mine", expect.stringContaining("pubsub")] },
+      networkConfigs: [
+        { subnetwork: expect.stringMatching(/subnetworks\/b$/), enableExternalIps: true },
+        { network: expect.stringMatching(/networks\/c$/), canIpForward: true, queueCount: 8 },
+      ],
+    });
+    expect((await t.object()).status).toMatchObject({
+      externalRef: t.nodeName,
+      observedState: {
+        state: "READY",
+        networkEndpoints: made.networkEndpoints.map((each) => ({
+          accessConfig: { externalIP: each.accessConfig!.externalIp },
+        })),
+      },
+    });
+    expect((await t.refresh()).step).toBe("same");
+
+    t.driver.state.clear();
+    await t.up(spec);
+    expect(await t.writes()).toEqual(["CreateNode"]);
+  });
+
+  test("an update in place keeps the metadata and labels that others added", async () => {
+    const t = vm();
+    await t.up({ metadata: { old: "1", kept: "1" }, tags: ["a"] }, { metadata: { labels: { old: "1" } } });
+    const [before] = await t.nodes();
+    await t.tpu.editNode(t.nodeName, {
+      metadata: { ...before.metadata, "ssh-keys": "theirs" },
+      labels: { ...before.labels, billing: "theirs" },
+    });
+    expect((await t.refresh()).step).toBe("same");
+
+    const spec = { metadata: { kept: "2" }, tags: ["b"], description: "d", networkConfig: { enableExternalIPs: true } };
+    await t.up(spec, { metadata: { labels: { team: "a" } } });
+    const [after] = await t.nodes();
+    expect(after).toMatchObject({
+      id: before.id,
+      tags: ["b"],
+      description: "d",
+      networkConfig: { enableExternalIps: true },
+    });
+    expect(after.metadata).toEqual({ kept: "2", "ssh-keys": "theirs" });
+    expect(after.labels).toEqual({
+      team: "a",
+      billing: "theirs",
+      "compute-fleet-id": before.labels["compute-fleet-id"],
+    });
+    expect(await t.writes()).toEqual(["CreateNode", "UpdateNode"]);
+  });
+
+  test("a node stays ours when its labels are wiped, and the drift is repaired", async () => {
+    const t = vm();
+    await t.up({ tags: ["a"] });
+    const [{ labels }] = await t.nodes();
+    await t.tpu.editNode(t.nodeName, { labels: {}, tags: [] });
+    expect(await t.refresh()).toMatchObject({ step: "update", warnings: containing("labels and tags") });
+    await t.up({ tags: ["a"] });
+    expect(await t.nodes()).toMatchObject([{ labels, tags: ["a"] }]);
+  });
+
+  test("an unknown type warns and goes through", async () => {
+    const t = vm();
+    expect((await t.up({ acceleratorType: "v9x-8" })).warnings).toEqual(
+      containing(/"v9x-8", which this package does not know/),
+    );
+    expect(await t.nodes()).toMatchObject([{ acceleratorType: "v9x-8", state: "READY" }]);
+  });
+});
+
+describe("fallbackZones", () => {
+  const fallbackZones = ["us-east1-c", "us-west4-a"];
+
+  test.each([true, false])("are tried in order, and the node stays where it is (wait: %s)", async (wait) => {
+    const t = vm({ fallbackZones, wait });
+    await t.tpu.setZone(t.project, ZONE, "stockout");
+    await t.up();
+    const name = `projects/${t.project}/locations/us-east1-c/nodes/${t.name}`;
+    expect((await t.object()).status.externalRef).toBe(name);
+
+    await t.tpu.setZone(t.project, ZONE, "available");
+    expect((await t.refresh()).step).toBe("same");
+    await t.up({}, { fallbackZones: [], metadata: { annotations: { a: "b" } } });
+    expect(await t.nodes()).toMatchObject([{ name }]);
+    await t.destroy();
+    expect(await t.everything()).toEqual([]);
+  });
+
+  test("are not tried after a quota error", async () => {
+    const t = vm({ fallbackZones });
+    await t.tpu.setZone(t.project, ZONE, "quota");
+    expect(await t.failure()).toContain("too little TPU quota");
+    expect(await t.writes()).toEqual(["CreateNode"]);
+  });
+
+  test("are all named when none has room", async () => {
+    const t = vm({ fallbackZones });
+    for (const zone of [ZONE, ...fallbackZones]) await t.tpu.setZone(t.project, zone, "stockout");
+    expect(await t.failure()).toContain(`None of ${ZONE}, us-east1-c and us-west4-a has room`);
+    expect(await t.everything()).toEqual([]);
+  });
+
+  test("a node in a fallback zone is found by a run that knows nothing of it", async () => {
+    const t = vm();
+    await t.tpu.setZone(t.project, ZONE, "stockout");
+    await t.up({}, { fallbackZones });
+    await t.tpu.setZone(t.project, ZONE, "available");
+    t.driver.state.clear();
+    await t.up();
+    expect(await t.nodes()).toMatchObject([{ name: expect.stringContaining("us-east1-c") }]);
+  });
+});
+
+describe("queued", () => {
+  const requestReaches = (t: ReturnType<typeof vm>, state: string) =>
+    eventually(async () => expect(await t.requests()).toMatchObject([{ state: { state } }]));
+
+  test("reports the request's state, expires with the time-out, and is deleted with its node", async () => {
+    const t = vm({ queued: { spot: true }, customTimeouts: { create: "20m" } });
+    await t.tpu.setZone(t.project, ZONE, "stockout");
+    const up = t.up();
+    await requestReaches(t, "WAITING_FOR_RESOURCES");
+    const polls = async () =>
+      (await t.tpu.calls(t.project)).filter(({ method }) => method === "GetQueuedResource").length;
+    const seen = await polls();
+    await eventually(async () => expect(await polls()).toBeGreaterThan(seen));
+    await t.tpu.setZone(t.project, ZONE, "available");
+    expect((await up).messages).toEqual(containing("the queued resource is WAITING_FOR_RESOURCES"));
+
+    const [request] = await t.requests();
+    expect(request).toMatchObject({ spot: {}, state: { state: "ACTIVE" } });
+    expect(Math.abs(Number(request.queueingPolicy?.validUntilDuration?.seconds) - 1170)).toBeLessThanOrEqual(30);
+    expect(t.outputs().status.observedState.queuedResource).toBe(request.name);
+    await t.destroy();
+    expect(await t.everything()).toEqual([]);
+  });
+
+  test("a time-out withdraws the request", async () => {
+    const t = vm({ queued: {}, ...BRIEF });
+    await t.tpu.setZone(t.project, ZONE, "stockout");
+    expect(await t.failure()).toMatch(/request was withdrawn|request expired/);
+    expect(await t.everything()).toEqual([]);
+  });
+
+  test("with validUntil it outlasts a time-out, and the next up waits for the same request", async () => {
+    const t = vm({ queued: { validUntil: "2099-01-01T00:00:00Z" } });
+    await t.tpu.setZone(t.project, ZONE, "stockout");
+    expect(await t.failure({}, BRIEF)).toContain("Timed out");
+    expect(await t.requests()).toMatchObject([{ queueingPolicy: { validUntilTime: { seconds: "4070908800" } } }]);
+    await t.tpu.setZone(t.project, ZONE, "available");
+    await t.up();
+    expect(await t.writes()).toEqual(["CreateQueuedResource"]);
+    expect(await t.nodes()).toMatchObject([{ state: "READY" }]);
+  });
+
+  test("a request that fails is explained and deleted", async () => {
+    const t = vm();
+    await t.tpu.setZone(t.project, ZONE, "small-reservation");
+    const reservationName = `${t.parent}/reservations/r`;
+    expect(await t.failure({}, { queued: { reservationName } })).toMatch(/reservation .* too little room.*EID/);
+    expect(await t.everything()).toEqual([]);
+  });
+
+  test("a time that has passed is refused in the preview", async () => {
+    const { errors } = await vm().preview({}, { queued: { validUntil: "2001-01-01T00:00:00Z" } });
+    expect(errors).toEqual(containing("which has passed"));
+  });
+
+  test("a SUSPENDED request shows on refresh, and is deleted and made again", async () => {
+    const t = vm({ queued: { spot: true } });
+    await t.up();
+    await t.tpu.preempt(t.nodeName);
+    expect(await t.refresh()).toMatchObject({ step: "update", warnings: containing("SUSPENDED") });
+    await t.up();
+    expect(await t.everything()).toMatchObject([{ state: "READY" }, { state: { state: "ACTIVE" } }]);
+  });
+
+  test("without waiting it has no expiry, cannot be edited, and is destroyed while it waits", async () => {
+    const t = vm({ queued: {}, wait: false });
+    await t.tpu.setZone(t.project, ZONE, "stockout");
+    await t.up();
+    await requestReaches(t, "WAITING_FOR_RESOURCES");
+    expect(await t.requests()).toMatchObject([{ queueingPolicy: null }]);
+    const { step, outputs } = await t.refresh();
+    expect([step, outputs.status.conditions[0].message]).toEqual([
+      "same",
+      "The queued resource is WAITING_FOR_RESOURCES",
+    ]);
+    expect(await t.failure({ tags: ["a"] })).toContain("The tags cannot change while the queued resource is WAITING");
+    await t.destroy();
+    expect(await t.everything()).toEqual([]);
+  });
+
+  test("even an abandoned TPU leaves no request that has expired", async () => {
+    const t = vm({ queued: { validUntil: "1s" }, wait: false, metadata: ABANDON });
+    await t.tpu.setZone(t.project, ZONE, "stockout");
+    await t.up();
+    await requestReaches(t, "FAILED");
+    await t.destroy();
+    expect(await t.everything()).toEqual([]);
+  });
+});
+
+describe.each(["TPUNode", "TPUVirtualMachine"] as ClassName[])("a %s", (className) => {
+  const fixture = (always?: object) => tpuFixture(world, className, always);
+  const [api, byHand] = BY_HAND[className];
+  const inPlace = className === "TPUNode" ? { tensorflowVersion: "2.14.0" } : { description: "new" };
+
+  test("that is preempted, terminated or deleted shows on refresh and is made again", async () => {
+    const t = fixture();
+    await t.up();
+    for (const state of ["PREEMPTED", "TERMINATED", undefined]) {
+      await (state ? t.tpu.editNode(t.nodeName, { state }) : t.tpu.removeNode(t.nodeName));
+      const { step, outputs } = await t.refresh();
+      expect([step, outputs.status.conditions[0].status]).toEqual(["update", "False"]);
+      expect((await t.up()).messages).toEqual(containing(state ?? "does not exist"));
+      expect(await t.nodes()).toMatchObject([{ state: "READY" }]);
+    }
+    expect((await t.refresh()).step).toBe("same");
+  });
+
+  test("that is stopped, hidden or under repair is reported and kept", async () => {
+    const t = fixture();
+    await t.up();
+    for (const state of ["STOPPED", "HIDDEN", "REPAIRING"]) {
+      await t.tpu.editNode(t.nodeName, { state, healthDescription: "why" });
+      expect(await t.refresh()).toMatchObject({ step: "same", warnings: containing(`${state} \\(why\\). It is kept`) });
+    }
+    await t.up({}, { metadata: { annotations: { a: "b" } } });
+    expect((await t.object()).status.conditions).toMatchObject([{ status: "False", reason: "Repairing" }]);
+    expect(await t.failure(inPlace)).toContain("cannot be changed now: the node is REPAIRING");
+    expect(await t.writes()).toEqual(["CreateNode"]);
+
+    await t.tpu.editNode(t.nodeName, { state: "READY" });
+    await t.up(inPlace);
+    expect(await t.nodes()).toMatchObject([inPlace]);
+  });
+
+  test("survives dropped calls, lost replies and failed polls", async () => {
+    const t = fixture();
+    const { project } = t;
+    await t.tpu.addFault({ project, kind: "drop", method: "GetNode", times: 2 });
+    await t.tpu.addFault({ project, kind: "drop", method: "CreateNode" });
+    await t.tpu.addFault({ project, kind: "lose-reply", method: "CreateNode" });
+    await t.up();
+    expect(await t.nodes()).toMatchObject([{ state: "READY" }]);
+
+    await t.tpu.addFault({ project, kind: "drop", method: "GetOperation", times: 3 });
+    await t.up(inPlace);
+    await t.tpu.addFault({ project, kind: "lose-reply", method: "DeleteNode" });
+    await t.destroy();
+    expect(await t.everything()).toEqual([]);
+    expect((await t.writes()).filter((method) => /Create|Delete/.test(method))).toEqual([
+      "CreateNode",
+      "CreateNode",
+      "DeleteNode",
+    ]);
+  });
+
+  test("whose create timed out is picked up, also after a refresh and a stack rename", async () => {
+    const t = fixture();
+    await t.tpu.holdOperations(t.project);
+    expect(await t.failure({}, BRIEF)).toMatch(/Timed out after 2s .* Last seen: the node is/);
+    expect((await t.object()).status.conditions).toMatchObject([{ status: "False", reason: "UpdateFailed" }]);
+    await t.refresh();
+    await t.tpu.releaseOperations(t.project);
+    t.driver.stackName += "-renamed";
+    await t.up();
+    expect(await t.writes()).toEqual(["CreateNode"]);
+    await t.destroy();
+    expect(await t.everything()).toEqual([]);
+  });
+
+  test("is still tracked when someone deletes its object", async () => {
+    const t = fixture();
+    await t.up();
+    await world.kubectl(["delete", className, t.name]);
+    expect((await t.refresh()).step).toBe("update");
+    expect((await t.preview({ acceleratorType: "v4-8" })).errors).toEqual([]);
+    await t.up();
+    expect(await t.object()).toBeDefined();
+    expect(await t.writes()).toEqual(["CreateNode"]);
+  });
+
+  test("does not take a node of its name unasked, and never replaces one to adopt it", async () => {
+    const t = fixture();
+    const theirs = await t.createByHand(api, byHand);
+    expect((await t.preview()).errors).toEqual(
+      containing("already exists and this resource did not make it. Set adopt"),
+    );
+    expect(await t.failure({ acceleratorType: "v4-8" }, { adopt: true })).toMatch(
+      /never replaces .* type is "v.*" and not "v4-8"/,
+    );
+    await t.tpu.editNode(t.nodeName, { state: "PREEMPTED" });
+    expect(await t.failure({}, { adopt: true })).toMatch(/never replaces .* PREEMPTED/);
+    await t.tpu.editNode(t.nodeName, { state: "READY" });
+
+    await t.up({}, { adopt: true });
+    expect((await t.refresh()).step).toBe("same");
+    await t.up(inPlace);
+    expect(await t.nodes()).toMatchObject([{ createTime: theirs.createTime, ...inPlace }]);
+    await t.destroy();
+    expect(await t.everything()).toEqual([]);
+  });
+
+  test("refuses a stranger's node in the deployment when the preview could not ask", async () => {
+    const t = fixture();
+    await t.createByHand(api, byHand);
+    await t.tpu.addFault({ project: t.project, kind: "drop", method: "GetNode", code: 7, message: "No" });
+    const { errors, warnings, outputs } = await t.tryUp(t.args());
+    expect([errors, warnings]).toEqual([containing("Set adopt: true"), containing("Not checked against Google Cloud")]);
+    expect([outputs, await t.object()]).toEqual([undefined, undefined]);
+  });
+
+  test("leaves alone a stranger's node that has taken its name", async () => {
+    const t = fixture();
+    await t.up();
+    await t.tpu.removeNode(t.nodeName);
+    await t.createByHand(api, byHand);
+    await t.destroy();
+    expect(await t.nodes()).toHaveLength(1);
+  });
+
+  test("takes another resource's node only by that owner's URN", async () => {
+    const t = fixture();
+    await t.up();
+    const rival = world.driver().resource(className, `${t.name}-rival`);
+    const args = (adopt: unknown) => t.args({ resourceID: t.name }, { adopt });
+    expect((await rival.preview(args(true))).errors).toEqual([expect.stringContaining(`belongs to ${t.urn()}`)]);
+    await rival.up(args(t.urn()));
+    await t.destroy();
+    expect(await t.nodes()).toHaveLength(1);
+    await rival.destroy();
+    expect(await t.everything()).toEqual([]);
+  });
+
+  test("that is abandoned stays, and is no longer ours", async () => {
+    const t = fixture({ metadata: ABANDON });
+    await t.up();
+    expect((await t.preview({ acceleratorType: "v4-8" })).errors).toEqual(
+      containing("could not make another of its name"),
+    );
+    expect((await t.destroy()).warnings).toEqual(containing("is abandoned"));
+    expect([await t.object(), await t.writes()]).toEqual([undefined, ["CreateNode"]]);
+    expect((await t.preview()).errors).toEqual(containing("Set adopt: true"));
+  });
+
+  test("is made without a cluster, and found again with neither state nor file", async () => {
+    const directory = mkdtempSync(join(world.sandbox.directory, "rendered-"));
+    const t = fixture({ cluster: { renderYamlToDirectory: directory }, mode: "direct" });
+    await t.up();
+    expect(readFileSync(join(directory, readdirSync(directory)[0]), "utf8")).toContain(`kind: ${className}`);
+    t.driver.state.clear();
+    rmSync(directory, { recursive: true });
+    expect((await t.up()).outputs.status.conditions).toMatchObject([{ status: "True" }]);
+
+    t.driver.stackName += "-renamed";
+    await t.up();
+    await t.up(inPlace);
+    expect(await t.nodes()).toMatchObject([inPlace]);
+    await t.destroy();
+    expect([await t.everything(), readdirSync(directory), await t.object()]).toEqual([[], [], undefined]);
+  });
+});
+
+describe("failures", () => {
+  test.each([
+    ["stockout", /us-central1-b is out of stock.*another zone.*no more capacity.*\[EID: 0x/],
+    ["quota", /too little TPU quota.*console.cloud.google.com.*\[EID: 0x/],
+    ["read-only", /lacks a permission.*roles\/tpu.admin.*tpu.nodes.create.*\[EID: 0x/],
+    ["api-disabled", /API is disabled.*gcloud services enable tpu.googleapis.com --project project-/],
+  ] as const)("%s has a message of its own, and leaves nothing", async (condition, message) => {
+    const t = node();
+    if (condition === "stockout" || condition === "quota") await t.tpu.setZone(t.project, ZONE, condition);
+    else await t.tpu.setProject(t.project, condition);
+    expect(await t.failure()).toMatch(message);
+    await t.destroy();
+    expect([await t.everything(), await t.object()]).toEqual([[], undefined]);
+  });
+
+  test("a node that cannot be read is not taken for gone", async () => {
+    const t = node();
+    await t.up();
+    await t.tpu.setProject(t.project, "forbidden");
+    expect((await t.refresh()).errors).toEqual(containing("lacks a permission"));
+    expect((await t.tryDestroy()).errors).toEqual(containing("lacks a permission"));
+    expect([t.outputs(), await t.object()]).not.toContain(undefined);
+  });
+
+  test("a node made in Google Cloud is not looked for in an emulator", async () => {
+    const t = node();
+    await t.up();
+    t.outputs().record.memory.emulated = false;
+    expect((await t.tryDestroy()).errors).toEqual(containing("was made in Google Cloud. Unset it"));
+  });
+
+  test("the emulator needs no credentials, so broken ones are not read", async () => {
+    const t = node({ gcp: { credentials: "/nonexistent/key.json" } });
+    expect((await t.up()).outputs.status.conditions).toMatchObject([{ status: "True" }]);
+  });
+
+  test("an earlier run's node is not passed off as something else", async () => {
+    const t = node();
+    await t.up();
+    t.driver.state.clear();
+    expect(await t.failure({}, { api: "v2" })).toContain('its API is "v1" and not "v2"');
+    expect(await t.writes()).toEqual(["CreateNode"]);
+  });
+
+  test("a cluster that is gone for good does not leave the node running", async () => {
+    const t = vm({ cluster: { installCrds: true, deleteUnreachable: true } });
+    await t.up();
+    t.outputs().record.clusterId = "a cluster that no longer exists";
+    succeeded(await t.refresh());
+    await t.destroy();
+    expect(await t.everything()).toEqual([]);
+  });
+
+  test("without waiting, a node that was not made shows on refresh", async () => {
+    const t = vm({ wait: false });
+    await t.tpu.setZone(t.project, ZONE, "stockout");
+    await t.tpu.holdOperations(t.project);
+    expect((await t.up()).outputs.status.conditions).toMatchObject([{ status: "False", reason: "Updating" }]);
+    await t.tpu.releaseOperations(t.project);
+    await eventually(async () => expect(await t.nodes()).toEqual([]));
+    expect((await t.refresh()).step).toBe("update");
+
+    await t.tpu.setZone(t.project, ZONE, "available");
+    await t.up();
+    await t.reaches("READY");
+    await t.refresh();
+    await t.up();
+    expect((await t.object()).status.conditions).toMatchObject([{ status: "True" }]);
+  });
+});
