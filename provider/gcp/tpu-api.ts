@@ -35,6 +35,7 @@ interface DecodedRequest {
   name: string;
   createTime?: Timestamp;
   state?: { state?: string; failedData?: { error?: CloudRequest["error"] } };
+  spot?: object;
   tpu?: { nodeSpec?: { node?: NodeSettings; multisliceParams?: object }[] };
 }
 
@@ -62,7 +63,10 @@ function decodeRequest(message: object): CloudRequest {
     createTime: decoded.createTime,
     state: decoded.state?.state ?? "STATE_UNSPECIFIED",
     error: decoded.state?.failedData?.error,
-    settings: first?.node,
+    settings: first?.node && {
+      ...first.node,
+      schedulingConfig: { ...first.node.schedulingConfig, ...(decoded.spot && { spot: true }) },
+    },
     labels: first?.node?.labels,
     asksForSeveral: others.length > 0 || first?.multisliceParams !== undefined,
   };

@@ -1,5 +1,6 @@
 import { FleetError, messageOf } from "../common/errors";
 import { notYet } from "../common/wait";
+import { TpuError } from "../gcp/errors";
 import type { Context, Hooks } from "../lifecycle/definition";
 import { type Flavor, resolveOffline, type TpuShape } from "./flavor";
 import { describeHolding, phaseOf } from "./holding";
@@ -35,17 +36,27 @@ function reopenJob(flavor: Flavor, context: TpuContext): Promise<Job> {
   return openJob(flavor, context, { saved: true });
 }
 
+/** Keeps the node, but not a request that is dead. */
+async function abandon(job: Job): Promise<void> {
+  const { memory, log } = job.context;
+  const holding = await look(job);
+  const phase = phaseOf(holding);
+  if (!holding.node && phase === "lost") await remove(job);
+  else if (phase !== "absent")
+    log.warn(`${memory.node} is abandoned and may go on costing money: ${describeHolding(holding)}.`);
+}
+
 async function letGo(flavor: Flavor, context: TpuContext): Promise<void> {
   const { args, object, memory, log } = context;
   // On a shared object the annotation is ours, and meant for Config Connector alone.
   const abandoned = abandons(args.metadata) || (!memory.shared && object !== undefined && abandons(object.metadata));
-  const job = await reopenJob(flavor, context);
-  if (!abandoned) return remove(job);
-
-  const holding = await look(job);
-  if (!holding.node && phaseOf(holding) === "lost") return remove(job);
-  if (phaseOf(holding) !== "absent")
-    log.warn(`${memory.node} is abandoned and may go on costing money: ${describeHolding(holding)}.`);
+  try {
+    await (abandoned ? abandon : remove)(await reopenJob(flavor, context));
+  } catch (error) {
+    // Abandoning is also the way to let go of a node in a project that can no longer be reached.
+    if (!abandoned || !(error instanceof TpuError)) throw error;
+    log.warn(`${memory.node} is abandoned unseen. ${error.message}`);
+  }
 }
 
 /**

@@ -87,13 +87,14 @@ export async function discover(inquiry: Inquiry): Promise<Discovery | undefined>
 }
 
 /** How the node is not what the order asks for, as a clause. */
-export function unlike(order: Order, { name, node }: Discovery): string | undefined {
+export function unlike(order: Order, { name, node, request }: Discovery): string | undefined {
   const place = placeOf(name);
   const isInPlace = place.project === order.project && place.id === order.id;
   if (!isInPlace) return `it is not ${nodeName(order)}`;
-  if (!node) return undefined;
+  const settings = node ?? request?.settings;
+  if (!settings) return undefined;
   const wanted = traitsOf(order.settings, order.api, order.project);
-  return listOf(mismatches(wanted, traitsOf(node, node.api, order.project))) || undefined;
+  return listOf(mismatches(wanted, traitsOf(settings, node?.api ?? "v2", order.project))) || undefined;
 }
 
 /** Why a foreign node cannot be taken, with the way out. */

@@ -89,7 +89,8 @@ export function converge(
     if (move === "wait") return notYet(describeHolding(holding));
     sends++;
     operation = await move.send();
-    return detach ? look(job) : notYet(describeHolding(holding));
+    const after = await look(job);
+    return detach ? after : notYet(describeHolding(after));
   }
 
   const probe = (): Promise<Holding | NotYet> =>

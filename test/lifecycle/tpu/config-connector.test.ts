@@ -53,6 +53,19 @@ describe("controller mode", () => {
     expect(await t.tpu.calls(t.project)).toEqual([]);
   });
 
+  test("runs through the real engine, and hands over to direct mode without a second node", async () => {
+    const t = node();
+    const program = (rest: object) => `new fleet.TPUNode("${t.name}", ${JSON.stringify(t.args({}, rest))});`;
+    const stack = world.stack(program({}));
+    await t.createByHand("v1", { acceleratorType: "v3-8", tensorflowVersion: "2.13.0" });
+    await Promise.all([stack.up(), report(t, 1, "True", "UpToDate")]);
+    expect((await t.object()).metadata.annotations["compute-fleet/mode"]).toBe("controller");
+
+    await stack.write(program({ mode: "direct" })).up();
+    await stack.destroy();
+    expect(await t.writes()).toEqual(["CreateNode", "DeleteNode"]);
+  });
+
   test("refuses api v2, which Config Connector would ignore", async () => {
     expect((await node({ api: "v2" }).preview()).errors).toEqual([
       expect.stringMatching(/only v1. Set mode: "direct"/),

@@ -1,18 +1,9 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { succeeded } from "../../support/driver";
 import { eventually, useSandbox } from "../../support/world";
-import { ABANDON, BRIEF, type ClassName, tpuFixture, ZONE } from "./fixture";
+import { ABANDON, BRIEF, BY_HAND, containing, tpuFixture, ZONE } from "./fixture";
 
 const world = useSandbox();
 const node = (always?: object) => tpuFixture(world, "TPUNode", always);
 const vm = (always?: object) => tpuFixture(world, "TPUVirtualMachine", always);
-const containing = (text: string | RegExp) => expect.arrayContaining([expect.stringMatching(text)]);
-
-const BY_HAND = {
-  TPUNode: ["v1", { acceleratorType: "v3-8", tensorflowVersion: "2.13.0" }],
-  TPUVirtualMachine: ["v2", { acceleratorType: "v5litepod-16", runtimeVersion: "v2-alpha-tpuv5-lite" }],
-} as const;
 
 describe("TPUNode", () => {
   test("the whole spec reaches v1, and what the service rewrites is no drift", async () => {
@@ -61,6 +52,15 @@ describe("TPUNode", () => {
     await t.up({ tensorflowVersion: "2.14.0" });
     expect(await t.writes()).toEqual(["CreateNode", "ReimageNode"]);
     expect((await t.object()).status).toMatchObject({ observedGeneration: 2, conditions: [{ status: "True" }] });
+  });
+
+  test("a reimage by someone else is drift, and is undone", async () => {
+    const t = node();
+    await t.up();
+    await t.tpu.editNode(t.nodeName, { tensorflowVersion: "2.9.0" });
+    expect((await t.refresh()).step).toBe("update");
+    await t.up();
+    expect(await t.nodes()).toMatchObject([{ tensorflowVersion: "2.13.0" }]);
   });
 
   test("api v2 makes a TPU VM of the same spec", async () => {
@@ -332,6 +332,17 @@ describe("queued", () => {
     expect(await t.everything()).toEqual([]);
   });
 
+  test("a killed run's request is picked up, unless it asks for something else", async () => {
+    const t = vm({ queued: { spot: true }, wait: false });
+    await t.tpu.setZone(t.project, ZONE, "stockout");
+    await t.up();
+    t.driver.state.clear();
+    expect(await t.failure({}, { queued: {} })).toContain('its scheduling is "spot" and not "on demand"');
+    await t.tpu.setZone(t.project, ZONE, "available");
+    await t.up({}, { wait: true });
+    expect(await t.writes()).toEqual(["CreateQueuedResource"]);
+  });
+
   test("even an abandoned TPU leaves no request that has expired", async () => {
     const t = vm({ queued: { validUntil: "1s" }, wait: false, metadata: ABANDON });
     await t.tpu.setZone(t.project, ZONE, "stockout");
@@ -339,238 +350,5 @@ describe("queued", () => {
     await requestReaches(t, "FAILED");
     await t.destroy();
     expect(await t.everything()).toEqual([]);
-  });
-});
-
-describe.each(["TPUNode", "TPUVirtualMachine"] as ClassName[])("a %s", (className) => {
-  const fixture = (always?: object) => tpuFixture(world, className, always);
-  const [api, byHand] = BY_HAND[className];
-  const inPlace = className === "TPUNode" ? { tensorflowVersion: "2.14.0" } : { description: "new" };
-
-  test("that is preempted, terminated or deleted shows on refresh and is made again", async () => {
-    const t = fixture();
-    await t.up();
-    for (const state of ["PREEMPTED", "TERMINATED", undefined]) {
-      await (state ? t.tpu.editNode(t.nodeName, { state }) : t.tpu.removeNode(t.nodeName));
-      const { step, outputs } = await t.refresh();
-      expect([step, outputs.status.conditions[0].status]).toEqual(["update", "False"]);
-      expect((await t.up()).messages).toEqual(containing(state ?? "does not exist"));
-      expect(await t.nodes()).toMatchObject([{ state: "READY" }]);
-    }
-    expect((await t.refresh()).step).toBe("same");
-  });
-
-  test("that is stopped, hidden or under repair is reported and kept", async () => {
-    const t = fixture();
-    await t.up();
-    for (const state of ["STOPPED", "HIDDEN", "REPAIRING"]) {
-      await t.tpu.editNode(t.nodeName, { state, healthDescription: "why" });
-      expect(await t.refresh()).toMatchObject({ step: "same", warnings: containing(`${state} \\(why\\). It is kept`) });
-    }
-    await t.up({}, { metadata: { annotations: { a: "b" } } });
-    expect((await t.object()).status.conditions).toMatchObject([{ status: "False", reason: "Repairing" }]);
-    expect(await t.failure(inPlace)).toContain("cannot be changed now: the node is REPAIRING");
-    expect(await t.writes()).toEqual(["CreateNode"]);
-
-    await t.tpu.editNode(t.nodeName, { state: "READY" });
-    await t.up(inPlace);
-    expect(await t.nodes()).toMatchObject([inPlace]);
-  });
-
-  test("survives dropped calls, lost replies and failed polls", async () => {
-    const t = fixture();
-    const { project } = t;
-    await t.tpu.addFault({ project, kind: "drop", method: "GetNode", times: 2 });
-    await t.tpu.addFault({ project, kind: "drop", method: "CreateNode" });
-    await t.tpu.addFault({ project, kind: "lose-reply", method: "CreateNode" });
-    await t.up();
-    expect(await t.nodes()).toMatchObject([{ state: "READY" }]);
-
-    await t.tpu.addFault({ project, kind: "drop", method: "GetOperation", times: 3 });
-    await t.up(inPlace);
-    await t.tpu.addFault({ project, kind: "lose-reply", method: "DeleteNode" });
-    await t.destroy();
-    expect(await t.everything()).toEqual([]);
-    expect((await t.writes()).filter((method) => /Create|Delete/.test(method))).toEqual([
-      "CreateNode",
-      "CreateNode",
-      "DeleteNode",
-    ]);
-  });
-
-  test("whose create timed out is picked up, also after a refresh and a stack rename", async () => {
-    const t = fixture();
-    await t.tpu.holdOperations(t.project);
-    expect(await t.failure({}, BRIEF)).toMatch(/Timed out after 2s .* Last seen: the node is/);
-    expect((await t.object()).status.conditions).toMatchObject([{ status: "False", reason: "UpdateFailed" }]);
-    await t.refresh();
-    await t.tpu.releaseOperations(t.project);
-    t.driver.stackName += "-renamed";
-    await t.up();
-    expect(await t.writes()).toEqual(["CreateNode"]);
-    await t.destroy();
-    expect(await t.everything()).toEqual([]);
-  });
-
-  test("is still tracked when someone deletes its object", async () => {
-    const t = fixture();
-    await t.up();
-    await world.kubectl(["delete", className, t.name]);
-    expect((await t.refresh()).step).toBe("update");
-    expect((await t.preview({ acceleratorType: "v4-8" })).errors).toEqual([]);
-    await t.up();
-    expect(await t.object()).toBeDefined();
-    expect(await t.writes()).toEqual(["CreateNode"]);
-  });
-
-  test("does not take a node of its name unasked, and never replaces one to adopt it", async () => {
-    const t = fixture();
-    const theirs = await t.createByHand(api, byHand);
-    expect((await t.preview()).errors).toEqual(
-      containing("already exists and this resource did not make it. Set adopt"),
-    );
-    expect(await t.failure({ acceleratorType: "v4-8" }, { adopt: true })).toMatch(
-      /never replaces .* type is "v.*" and not "v4-8"/,
-    );
-    await t.tpu.editNode(t.nodeName, { state: "PREEMPTED" });
-    expect(await t.failure({}, { adopt: true })).toMatch(/never replaces .* PREEMPTED/);
-    await t.tpu.editNode(t.nodeName, { state: "READY" });
-
-    await t.up({}, { adopt: true });
-    expect((await t.refresh()).step).toBe("same");
-    await t.up(inPlace);
-    expect(await t.nodes()).toMatchObject([{ createTime: theirs.createTime, ...inPlace }]);
-    await t.destroy();
-    expect(await t.everything()).toEqual([]);
-  });
-
-  test("refuses a stranger's node in the deployment when the preview could not ask", async () => {
-    const t = fixture();
-    await t.createByHand(api, byHand);
-    await t.tpu.addFault({ project: t.project, kind: "drop", method: "GetNode", code: 7, message: "No" });
-    const { errors, warnings, outputs } = await t.tryUp(t.args());
-    expect([errors, warnings]).toEqual([containing("Set adopt: true"), containing("Not checked against Google Cloud")]);
-    expect([outputs, await t.object()]).toEqual([undefined, undefined]);
-  });
-
-  test("leaves alone a stranger's node that has taken its name", async () => {
-    const t = fixture();
-    await t.up();
-    await t.tpu.removeNode(t.nodeName);
-    await t.createByHand(api, byHand);
-    await t.destroy();
-    expect(await t.nodes()).toHaveLength(1);
-  });
-
-  test("takes another resource's node only by that owner's URN", async () => {
-    const t = fixture();
-    await t.up();
-    const rival = world.driver().resource(className, `${t.name}-rival`);
-    const args = (adopt: unknown) => t.args({ resourceID: t.name }, { adopt });
-    expect((await rival.preview(args(true))).errors).toEqual([expect.stringContaining(`belongs to ${t.urn()}`)]);
-    await rival.up(args(t.urn()));
-    await t.destroy();
-    expect(await t.nodes()).toHaveLength(1);
-    await rival.destroy();
-    expect(await t.everything()).toEqual([]);
-  });
-
-  test("that is abandoned stays, and is no longer ours", async () => {
-    const t = fixture({ metadata: ABANDON });
-    await t.up();
-    expect((await t.preview({ acceleratorType: "v4-8" })).errors).toEqual(
-      containing("could not make another of its name"),
-    );
-    expect((await t.destroy()).warnings).toEqual(containing("is abandoned"));
-    expect([await t.object(), await t.writes()]).toEqual([undefined, ["CreateNode"]]);
-    expect((await t.preview()).errors).toEqual(containing("Set adopt: true"));
-  });
-
-  test("is made without a cluster, and found again with neither state nor file", async () => {
-    const directory = mkdtempSync(join(world.sandbox.directory, "rendered-"));
-    const t = fixture({ cluster: { renderYamlToDirectory: directory }, mode: "direct" });
-    await t.up();
-    expect(readFileSync(join(directory, readdirSync(directory)[0]), "utf8")).toContain(`kind: ${className}`);
-    t.driver.state.clear();
-    rmSync(directory, { recursive: true });
-    expect((await t.up()).outputs.status.conditions).toMatchObject([{ status: "True" }]);
-
-    t.driver.stackName += "-renamed";
-    await t.up();
-    await t.up(inPlace);
-    expect(await t.nodes()).toMatchObject([inPlace]);
-    await t.destroy();
-    expect([await t.everything(), readdirSync(directory), await t.object()]).toEqual([[], [], undefined]);
-  });
-});
-
-describe("failures", () => {
-  test.each([
-    ["stockout", /us-central1-b is out of stock.*another zone.*no more capacity.*\[EID: 0x/],
-    ["quota", /too little TPU quota.*console.cloud.google.com.*\[EID: 0x/],
-    ["read-only", /lacks a permission.*roles\/tpu.admin.*tpu.nodes.create.*\[EID: 0x/],
-    ["api-disabled", /API is disabled.*gcloud services enable tpu.googleapis.com --project project-/],
-  ] as const)("%s has a message of its own, and leaves nothing", async (condition, message) => {
-    const t = node();
-    if (condition === "stockout" || condition === "quota") await t.tpu.setZone(t.project, ZONE, condition);
-    else await t.tpu.setProject(t.project, condition);
-    expect(await t.failure()).toMatch(message);
-    await t.destroy();
-    expect([await t.everything(), await t.object()]).toEqual([[], undefined]);
-  });
-
-  test("a node that cannot be read is not taken for gone", async () => {
-    const t = node();
-    await t.up();
-    await t.tpu.setProject(t.project, "forbidden");
-    expect((await t.refresh()).errors).toEqual(containing("lacks a permission"));
-    expect((await t.tryDestroy()).errors).toEqual(containing("lacks a permission"));
-    expect([t.outputs(), await t.object()]).not.toContain(undefined);
-  });
-
-  test("a node made in Google Cloud is not looked for in an emulator", async () => {
-    const t = node();
-    await t.up();
-    t.outputs().record.memory.emulated = false;
-    expect((await t.tryDestroy()).errors).toEqual(containing("was made in Google Cloud. Unset it"));
-  });
-
-  test("the emulator needs no credentials, so broken ones are not read", async () => {
-    const t = node({ gcp: { credentials: "/nonexistent/key.json" } });
-    expect((await t.up()).outputs.status.conditions).toMatchObject([{ status: "True" }]);
-  });
-
-  test("an earlier run's node is not passed off as something else", async () => {
-    const t = node();
-    await t.up();
-    t.driver.state.clear();
-    expect(await t.failure({}, { api: "v2" })).toContain('its API is "v1" and not "v2"');
-    expect(await t.writes()).toEqual(["CreateNode"]);
-  });
-
-  test("a cluster that is gone for good does not leave the node running", async () => {
-    const t = vm({ cluster: { installCrds: true, deleteUnreachable: true } });
-    await t.up();
-    t.outputs().record.clusterId = "a cluster that no longer exists";
-    succeeded(await t.refresh());
-    await t.destroy();
-    expect(await t.everything()).toEqual([]);
-  });
-
-  test("without waiting, a node that was not made shows on refresh", async () => {
-    const t = vm({ wait: false });
-    await t.tpu.setZone(t.project, ZONE, "stockout");
-    await t.tpu.holdOperations(t.project);
-    expect((await t.up()).outputs.status.conditions).toMatchObject([{ status: "False", reason: "Updating" }]);
-    await t.tpu.releaseOperations(t.project);
-    await eventually(async () => expect(await t.nodes()).toEqual([]));
-    expect((await t.refresh()).step).toBe("update");
-
-    await t.tpu.setZone(t.project, ZONE, "available");
-    await t.up();
-    await t.reaches("READY");
-    await t.refresh();
-    await t.up();
-    expect((await t.object()).status.conditions).toMatchObject([{ status: "True" }]);
   });
 });

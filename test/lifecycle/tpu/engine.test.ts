@@ -1,4 +1,6 @@
-import { useSandbox } from "../../support/world";
+import { execFileSync, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { eventually, useSandbox } from "../../support/world";
 
 const world = useSandbox();
 const tpu = () => world.sandbox.tpu;
@@ -71,4 +73,60 @@ test("examples/tpu deploys through a stockout, and a second run changes nothing"
   await stack.up("--refresh", "--expect-no-changes");
   await stack.destroy();
   expect([...(await tpu().nodes("my-project")), ...(await tpu().queuedResources("my-project"))]).toEqual([]);
+});
+
+/** Kills a process and all that it started. The engine puts its provider in a process group of its own. */
+function killTree(root: number) {
+  const table = execFileSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" }).trim().split("\n");
+  const parents = table.map((row) => row.trim().split(/\s+/).map(Number));
+  const doomed = [root];
+  for (const pid of doomed) doomed.push(...parents.filter(([, parent]) => parent === pid).map(([child]) => child));
+  spawnSync("kill", ["-KILL", ...doomed.map(String)]);
+}
+
+test("a node and a request that a killed run asked for are picked up, updated in place and deleted", async () => {
+  const program = (script: string) => `
+    const args = { cluster: { installCrds: true }, spec: {
+      projectRef: { external: "killed" }, location: "us-west4-a", acceleratorType: "v6e-4", runtimeVersion: "base",
+      metadata: { "startup-script": pulumi.secret("${script}") },
+    } };
+    exports.zone = new fleet.TPUVirtualMachine("plain", args).zone;
+    new fleet.TPUVirtualMachine("queued", { ...args, queued: {} });`;
+  const stack = world.stack(program("first-script"));
+  await stack.pulumi("stack", "ls");
+  await tpu().holdOperations("killed");
+  await tpu().addFault({ project: "killed", kind: "hang", method: "write", times: 2 });
+
+  const flags = ["--yes", "--skip-preview", "--non-interactive"];
+  const cli = world.sandbox.spawn("pulumi", ["up", ...flags], { cwd: stack.directory, stdio: "ignore" });
+  await eventually(async () => expect(await writes("killed")).toHaveLength(2));
+  killTree(cli.pid!);
+  await once(cli, "exit");
+  await tpu().releaseOperations("killed");
+
+  await stack.pulumi("cancel", "--yes");
+  await stack.refresh("--clear-pending-creates");
+  await stack.write(program("second-script")).up();
+  const updated = { state: "READY", metadata: { "startup-script": "second-script" } };
+  expect(await tpu().nodes("killed")).toMatchObject([updated, updated]);
+  expect((await writes("killed")).sort()).toEqual(["CreateNode", "CreateQueuedResource", "UpdateNode", "UpdateNode"]);
+  const state = await stack.export();
+  expect(state).toContain('"zone": "us-west4-a"');
+  expect(state).not.toContain("second-script");
+
+  await stack.destroy();
+  expect([...(await tpu().nodes("killed")), ...(await tpu().queuedResources("killed"))]).toEqual([]);
+});
+
+test("without an emulator or credentials, the deployment stops before it dials", async () => {
+  // The sandbox has a home of its own, no GOOGLE_ variable and no metadata server to find.
+  const stack = world.stack(`
+    new fleet.TPUNode("unsigned", { cluster: { installCrds: true }, spec: {
+      projectRef: { external: "p" }, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0",
+    } });`);
+  stack.env = { TPU_EMULATOR_HOST: "", METADATA_SERVER_DETECTION: "none" };
+  const { code, text } = await stack.tryUp();
+  expect(code).not.toBe(0);
+  expect(text).toContain('TPUNode "unsigned": No Google credentials were found. Run `gcloud auth');
+  expect(await world.get("tpunode", "unsigned")).toBeUndefined();
 });

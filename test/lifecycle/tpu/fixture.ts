@@ -12,6 +12,14 @@ const SPECS = {
 };
 export type ClassName = keyof typeof SPECS;
 
+/** The plain resources, as Google's client would ask for them. */
+export const BY_HAND = {
+  TPUNode: ["v1", { acceleratorType: "v3-8", tensorflowVersion: "2.13.0" }],
+  TPUVirtualMachine: ["v2", { acceleratorType: "v5litepod-16", runtimeVersion: "v2-alpha-tpuv5-lite" }],
+} as const;
+
+export const containing = (text: string | RegExp) => expect.arrayContaining([expect.stringMatching(text)]);
+
 let fixtures = 0;
 
 /** One resource in a stack and a project of its own. Arguments are given as what differs from a plain one. */
