@@ -4,6 +4,7 @@ import { connect } from "../provider/kubernetes/connect";
 import type { Outcome } from "../provider/namespace-security/commands/allocate";
 import { type AllocatorOptions, untilStopped, withAllocatorOptions } from "./allocator-options";
 import { withExamples } from "./options";
+import { printable } from "./terminal";
 
 interface Options extends AllocatorOptions {
   selector?: string;
@@ -60,7 +61,7 @@ async function run(options: Options): Promise<void> {
 function show(outcomes: Outcome[], shown: Set<string>, { dryRun }: Options): Set<string> {
   const lines = new Set<string>();
   for (const outcome of outcomes) {
-    const line = describe(outcome, dryRun);
+    const line = printable(describe(outcome, dryRun));
     if (!shown.has(line)) console["error" in outcome ? "error" : "log"](line);
     lines.add(line);
   }

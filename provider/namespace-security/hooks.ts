@@ -4,7 +4,7 @@ import { listOf, quote } from "../common/text";
 import { Deadline, notYet } from "../common/wait";
 import { retryOnConflict } from "../kubernetes/conflicts";
 import { NAMESPACE } from "../kubernetes/objects";
-import type { Context as AnyContext, Hooks } from "../lifecycle/definition";
+import type { Context as AnyContext, Hooks, Observation } from "../lifecycle/definition";
 import { awaitInForce, installPolicies, stalePolicies } from "./admission/enforcement";
 import { annotate, requestFor } from "./annotate";
 import { ANNOTATIONS, carriedBy, isComplete, pinsOf, sameValue } from "./ids/allocation";
@@ -12,6 +12,8 @@ import { parseSettings } from "./ids/settings";
 import { VOLUME_CLAIM } from "./kinds";
 import { Allocator, type Lease } from "./ledger/allocator";
 import { describeVolumes, listVolumes } from "./ledger/census";
+import { isHeldFor, type Ledger, salvageLedger } from "./ledger/format";
+import { readLedger } from "./ledger/store";
 import { ENFORCE_LABEL, enforcementOf } from "./manifest";
 import type { NamespaceSecurityShape as Shape } from "./schema";
 
@@ -96,14 +98,28 @@ async function awaitController(context: Context): Promise<void> {
   if (isPinned && isComplete(context.status)) context.memory.allocation = context.status;
 }
 
-const observe: Hooks<Shape>["observe"] = async (context) => {
-  if (context.rendering || !context.object) return undefined;
+/** A namespace that is gone stays in the state while the ledger has its block, for `up` to reuse or `destroy` to free. */
+async function observeAbsence(context: Context): Promise<Observation | undefined> {
+  const { args, kube, memory, mode } = context;
+  if (mode !== "direct" || !memory.allocation) return undefined;
+  const read = async (): Promise<Ledger> =>
+    salvageLedger(await readLedger(kube), parseSettings(args.spec.allocator)).ledger;
+  if (!isHeldFor(await perCluster(context, "ledger", read), args.metadata.name, memory.allocation)) return undefined;
+  return {
+    gone: false,
+    drift: `The namespace is gone, and its block ${memory.allocation.uidRange} is still set aside.`,
+  };
+}
+
+async function observe(context: Context): Promise<Observation | undefined> {
+  if (context.rendering) return undefined;
+  if (!context.object) return observeAbsence(context);
   context.status = carriedBy(context.object);
   if (context.mode !== "direct" || enforcementOf(context.args.spec) === "off") return undefined;
   const stale = await perCluster(context, "stale-policies", () => stalePolicies(context.kube));
   const names = stale.map(({ manifest }) => manifest.metadata.name);
-  return names.length > 0 ? { drift: `missing or edited admission policies: ${listOf(names)}` } : undefined;
-};
+  return names.length > 0 ? { drift: `Admission policies are missing or edited: ${listOf(names)}.` } : undefined;
+}
 
 async function guardDelete({ args, kube, object, rendering }: Context): Promise<void> {
   if (rendering || !object || object.metadata.deletionTimestamp || !args.spec.createNamespace || args.deleteVolumes)

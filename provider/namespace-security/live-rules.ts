@@ -5,7 +5,7 @@ import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "..
 import { tooOld } from "./admission/enforcement";
 import { requestFor } from "./annotate";
 import { type Allocation, carriedBy, collect, isComplete, PARTS, pinsOf } from "./ids/allocation";
-import { clashesOf } from "./ids/holder";
+import { clashesOf, type Holder, holder } from "./ids/holder";
 import { disagreements, parseSettings, type Settings } from "./ids/settings";
 import { Books } from "./ledger/books";
 import { type Census, listHolders, listVolumes } from "./ledger/census";
@@ -16,6 +16,12 @@ import { controllerRules } from "./rules";
 import type { Args, NamespaceSecurityShape as Shape } from "./schema";
 
 type Plan = LivePlan<Shape>;
+
+/** What the new namespaces of this run are about to get. */
+interface Expected {
+  free: Map<string, Holder>;
+  pinned: Map<string, Holder>;
+}
 
 /** Turns what the deployment would fail with into a refusal. */
 function* refusing(check: () => unknown): Iterable<Finding> {
@@ -64,17 +70,33 @@ async function* allocatable(args: Args, plan: Plan): AsyncIterable<Finding> {
   yield* problems.map(refusal);
   if (problems.length > 0) return;
 
-  const counted = await plan.once("counted-newcomers", () => Promise.resolve(new Set<string>()));
+  const expected = await plan.once("expected-holders", () =>
+    Promise.resolve<Expected>({ free: new Map(), pinned: new Map() }),
+  );
+  const own = takesAny ? expected.free : expected.pinned;
   yield* refusing(() => {
     const request = requestFor(name, args.spec, object, remembered(args, plan));
-    if (isComplete(request.kept) || (takesAny && counted.has(name))) return;
+    if (isComplete(request.kept) || (takesAny && own.has(name))) return;
     books.agreeOn(settings);
     const values = books.choose(request);
-    if (!takesAny) return;
     // Each newcomer uses up a block, so that a range with room for some of them but not for all is noticed.
-    books.record(name, values);
-    counted.add(name);
+    if (takesAny) books.record(name, values);
+    own.set(name, holder(name, takesAny ? values : request.pins));
   });
+  yield* race(name, expected);
+}
+
+/** The engine starts on one resource before it has seen the next, so a pin does not reserve its block for the whole program. */
+function* race(name: string, { free, pinned }: Expected): Iterable<Finding> {
+  const mine = free.get(name) ?? pinned.get(name);
+  if (!mine) return;
+  const clashWith = clashesOf(mine.values, mine.values);
+  const rival = [...(free.has(name) ? pinned : free).values()].find((other) => other.name !== name && clashWith(other));
+  if (!rival) return;
+  const [taker, pinner] = (free.has(name) ? [name, rival.name] : [rival.name, name]).map(quote);
+  yield warning(
+    `Namespace ${taker} takes the lowest free block, and may get there before ${pinner}, which pins it. Deploy ${pinner} first, or name it in the other's dependsOn.`,
+  );
 }
 
 async function* leftToController(args: Args, plan: Plan): AsyncIterable<Finding> {

@@ -2,7 +2,7 @@ import { MARK_PREFIX } from "../kubernetes/marks";
 import type { Manifest } from "../kubernetes/objects";
 import type { Mode } from "../lifecycle/arguments";
 import { type Allocation, annotationsFor, pinsOf, withDerived } from "./ids/allocation";
-import { parseSettings, type SettingsText } from "./ids/settings";
+import { OPENSHIFT_DEFAULTS, parseSettings, type SettingsText } from "./ids/settings";
 import type { Args, Spec } from "./schema";
 
 export type Enforcement = NonNullable<Spec["enforce"]>;
@@ -24,8 +24,10 @@ export function enforcementLabels(spec: Spec): Record<string, string> {
 }
 
 /** What the arguments alone say of the three values. OpenShift adds nothing to a namespace that has a UID block. */
-export function pinnedValues(spec: Partial<Allocation> & { allocator: SettingsText }): Partial<Allocation> {
-  return withDerived(pinsOf(spec), parseSettings(spec.allocator));
+export function pinnedValues(
+  spec: Partial<Allocation> & { allocator?: Partial<SettingsText> } = {},
+): Partial<Allocation> {
+  return withDerived(pinsOf(spec), parseSettings({ ...OPENSHIFT_DEFAULTS, ...spec.allocator }));
 }
 
 export function manifest(

@@ -190,7 +190,12 @@ export const planRules: Rule<Shape, Plan<Shape>>[] = [
 /** Pinning what the namespace has, dropping a pin and writing out a default are no changes. */
 export function reviseChanges(changes: Change[], args: Args, previous: Deployed<Shape>): Change[] {
   const present = valuesOf(previous);
-  const keepsValue = (part: Part): boolean => !args.spec[part] || sameValue(part, args.spec[part], present[part]);
+  const keepsValue = (part: Part): boolean =>
+    sameValue(
+      part,
+      args.spec[part] ?? previous.memory.allocation?.[part] ?? pinnedValues(args.spec)[part],
+      present[part],
+    );
   const keepsLabels = (): boolean => sameJson(enforcementLabels(args.spec), enforcementLabels(previous.args.spec));
   return changes.filter(({ path }) => {
     const part = PARTS.find((name) => path === `spec.${name}`);

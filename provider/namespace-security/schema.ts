@@ -77,9 +77,13 @@ export const statusSchema = z.strictObject({
   mcs: field(z.string().optional(), "The namespace's SELinux level."),
 });
 
-const name = field(namespaceName, "The namespace. Defaults to the resource's own name, with no suffix.", {
-  onChange: "replace",
-});
+const name = field(
+  namespaceName,
+  "The namespace. Defaults to the resource's own name, with no suffix. A change is refused unless `spec.createNamespace` is false.",
+  {
+    onChange: "replace",
+  },
+);
 
 export const schema = z.strictObject({
   metadata: metadataField(NAMESPACE, { name }),

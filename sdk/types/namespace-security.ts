@@ -10,7 +10,10 @@ export interface NamespaceSecurityArgs {
   kind?: pulumi.Input<"Namespace">;
   /** The object's name, labels and annotations. */
   metadata?: pulumi.Input<{
-    /** The namespace. Defaults to the resource's own name, with no suffix. Changing it replaces the resource. */
+    /**
+     * The namespace. Defaults to the resource's own name, with no suffix. A change is refused unless
+     * `spec.createNamespace` is false. Changing it replaces the resource.
+     */
     name?: pulumi.Input<string | undefined>;
     /** Labels of the object. Those that others add are kept. */
     labels?: pulumi.Input<Record<string, pulumi.Input<string>> | undefined>;

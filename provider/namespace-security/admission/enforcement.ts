@@ -1,5 +1,5 @@
 // Installs the admission policies, and proves that they act.
-import { FleetError, messageOf } from "../../common/errors";
+import { FleetError } from "../../common/errors";
 import { isPlainObject } from "../../common/json";
 import { Deadline, type NotYet, notYet, waitFor } from "../../common/wait";
 import type { Kube } from "../../kubernetes/connect";
@@ -15,6 +15,7 @@ import { NAMESPACE_POLICY, POD_POLICY, POLICY_OBJECTS, type PolicyObject, REVISI
 
 /** A new namespace refuses every pod until it has its service account, and other admission may refuse the probe for good. */
 const INCONCLUSIVE_MS = 30_000;
+const IN_FORCE_MS = 120_000;
 
 /** Why the cluster cannot enforce anything, if it cannot. */
 export async function tooOld(kube: Kube, enforce: Enforcement): Promise<string | undefined> {
@@ -71,14 +72,18 @@ export async function installPolicies(kube: Kube, enforce: Enforcement): Promise
   }
 }
 
-/** Two dry runs that the policies must object to: a pod that names no ID, and an edit of the block. */
+/** Two dry runs that the policies must object to: a pod with no categories in its level, and an edit of the block. */
 function probes(namespace: string): Record<string, ApiRequest> {
   const pod = {
     apiVersion: "v1",
     kind: "Pod",
     metadata: { generateName: "compute-fleet-probe-" },
     spec: {
-      securityContext: { runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } },
+      securityContext: {
+        runAsNonRoot: true,
+        seLinuxOptions: { level: "s0" },
+        seccompProfile: { type: "RuntimeDefault" },
+      },
       containers: [{ name: "probe", image: "probe", securityContext: containerSecurityContext() }],
     },
   };
@@ -102,27 +107,39 @@ export interface Expectation {
   skipPods: boolean;
 }
 
+/** What a policy does to a probe, and the refusal if something else refuses it. */
+async function ask(kube: Kube, policy: string, request: ApiRequest): Promise<{ seen: Enforcement; refusal?: string }> {
+  const warnings: string[] = [];
+  const refusal = await kube.request({ ...request, onWarning: (text) => warnings.push(text) }).then(
+    () => undefined,
+    (error: unknown) => {
+      if (error instanceof ApiError) return error.message;
+      throw error;
+    },
+  );
+  if (refusal?.includes(policy)) return { seen: "deny" };
+  return warnings.some((text) => text.includes(policy)) ? { seen: "warn" } : { seen: "off", refusal };
+}
+
 /** Waits until the API server, which picks up policies and labels with a delay, does to the probes what is expected. */
 export async function awaitInForce(kube: Kube, expected: Expectation, deadline: Deadline, log: Log): Promise<void> {
   const patience = new Deadline(INCONCLUSIVE_MS);
+  const waiting = {
+    deadline: deadline.within(IN_FORCE_MS, "Check that the API server runs the ValidatingAdmissionPolicy plugin."),
+    progress: (line: string) => log.progress(line),
+    maxPauseMs: 250,
+  };
   for (const [policy, request] of Object.entries(probes(expected.namespace))) {
     if (policy === POD_POLICY && expected.skipPods) continue;
     const probe = async (): Promise<NotYet | undefined> => {
-      let seen: Enforcement = "off";
-      try {
-        await kube.request({ ...request, onWarning: (text) => text.includes(policy) && (seen = "warn") });
-      } catch (error) {
-        if (!(error instanceof ApiError)) throw error;
-        if (error.message.includes(policy)) seen = "deny";
-        else if (patience.remainingMs > 0 && !error.message.includes(" cannot ")) return notYet(error.message);
-        else return void log.warn(`Could not confirm that the policy ${policy} is in force. ${messageOf(error)}`);
-      }
-      return seen === expected.enforce ? undefined : notYet(`it acts as if spec.enforce were "${seen}"`);
+      const { seen, refusal } = await ask(kube, policy, request);
+      if (seen === expected.enforce) return undefined;
+      if (!refusal) return notYet(`it acts as if spec.enforce were "${seen}"`);
+      const isForbidden = refusal.includes(" cannot ");
+      if (patience.remainingMs > 0 && !isForbidden) return notYet(refusal);
+      log.warn(`Could not confirm that the policy ${policy} is in force. ${refusal}`);
+      return undefined;
     };
-    await waitFor(`the policy ${policy} to take effect`, probe, {
-      deadline,
-      progress: (line) => log.progress(line),
-      maxPauseMs: 250,
-    });
+    await waitFor(`the policy ${policy} to take effect`, probe, waiting);
   }
 }

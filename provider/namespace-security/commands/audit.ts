@@ -4,7 +4,16 @@ import { ANNOTATIONS, canonical, FORMATS, PARTS, wellFormed } from "../ids/alloc
 import type { Holder } from "../ids/holder";
 import { containsLabel, formatMcsRange, parseLabel } from "../ids/mcs";
 import type { Settings } from "../ids/settings";
-import { type Block, blockAt, formatBlock, formatUidRange, indexesTouched, indexOf, overlap } from "../ids/uids";
+import {
+  type Block,
+  blockAt,
+  formatBlock,
+  formatUidRange,
+  indexesTouched,
+  indexOf,
+  leadingBlock,
+  overlap,
+} from "../ids/uids";
 import { Books } from "../ledger/books";
 import { type Census, describeVolumes, leftovers } from "../ledger/census";
 import { fingerprint, type Ledger } from "../ledger/format";
@@ -40,8 +49,8 @@ export function audit(stored: Ledger, census: Census, settings: Settings, now?: 
     for (const index of indexesTouched(settings.uids, block)) rebuilt.taken.set(index, owner);
   };
 
-  for (const { name, values, blocks } of holders) {
-    const [block] = values.uidRange && /^\s*\d/.test(values.uidRange) ? blocks : [];
+  for (const { name, values } of holders) {
+    const block = leadingBlock(values.uidRange);
     const index = block && indexOf(settings.uids, block);
     if (!block || index === undefined) continue;
     const storedOwner = stored.taken.get(indexOf(stored.settings.uids, block) ?? -1);

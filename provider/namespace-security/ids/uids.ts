@@ -38,6 +38,12 @@ export function parseBlocks(text: string): Block[] | undefined {
   return blocks.every((block) => block !== undefined) ? blocks : undefined;
 }
 
+/** The block that OpenShift takes a text for: it skips blanks before a number, and whatever follows the second. */
+export function leadingBlock(text: string = ""): Block | undefined {
+  const pattern = text.includes("/") ? /^ *\d+\/ *\d+/ : /^ *\d+- *\d+/;
+  return parseBlock(pattern.exec(text)?.[0].replaceAll(" ", "") ?? "");
+}
+
 /** Every block that a text could be taken to mean. OpenShift honours much that `parseBlocks` refuses. */
 export function blocksMentioned(text: string = ""): Block[] {
   return [...text.matchAll(/(\d+)\s*([/-])\s*(\d+)/g)].map(blockOf).filter(({ start, end }) => start <= end);

@@ -5,7 +5,7 @@ interface Entry<Item> {
 }
 
 /** Enough to keep the writes far below the number of namespaces, and few enough to hold nobody up. */
-const FULL_BATCH = 8;
+const FULL_BATCH = 16;
 const LARGEST_BATCH = 100;
 const QUIET_MS = 150;
 

@@ -5,7 +5,7 @@ import { type Allocation, collect, isComplete, PARTS, sameValue, withDerived } f
 import { clashesOf, type Holder, holder } from "../ids/holder";
 import { containsLabel, labelAt, labelCount, offsetOf, parseLabel } from "../ids/mcs";
 import { disagreements, formatSettings, labelFor, type SettingNames, type Settings, SPEC_NAMES } from "../ids/settings";
-import { blockAt, blockCount, formatBlock, indexesTouched, indexOf, parseBlock, spanOf } from "../ids/uids";
+import { blockAt, blockCount, formatBlock, indexesTouched, indexOf, leadingBlock, spanOf } from "../ids/uids";
 import { type Census, describeVolumes, leftovers, type Volume } from "./census";
 import { fingerprint, hasRoomForClaims, type Ledger, UNKNOWN_OWNER } from "./format";
 
@@ -230,7 +230,7 @@ export class Books {
   }
 
   private indexOf(values: Partial<Allocation>): number | undefined {
-    const block = parseBlock(values.uidRange ?? "");
+    const block = leadingBlock(values.uidRange);
     return block && indexOf(this.ledger.settings.uids, block);
   }
 

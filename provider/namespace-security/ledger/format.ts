@@ -8,7 +8,7 @@ import type { LiveObject, Manifest } from "../../kubernetes/objects";
 import { type Allocation, PARTS } from "../ids/allocation";
 import { asIssued, parseMcsRange } from "../ids/mcs";
 import { formatSettings, type Settings } from "../ids/settings";
-import { parseUidRange } from "../ids/uids";
+import { indexOf, parseBlock, parseUidRange } from "../ids/uids";
 
 export interface RangeAllocation extends LiveObject {
   range?: string;
@@ -51,6 +51,11 @@ export function fingerprint(namespace: string): string {
 
 export function wasWrittenByUs(object: RangeAllocation): boolean {
   return object.metadata.annotations?.[HEADER] !== undefined;
+}
+
+export function isHeldFor({ taken, settings }: Ledger, name: string, { uidRange }: Allocation): boolean {
+  const block = parseBlock(uidRange);
+  return block !== undefined && taken.get(indexOf(settings.uids, block) ?? -1) === fingerprint(name);
 }
 
 export function hasRoomForClaims({ claims }: Ledger): boolean {
