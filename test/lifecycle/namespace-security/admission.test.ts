@@ -1,0 +1,175 @@
+import { succeeded } from "../../support/driver";
+import { FaultyProxy } from "../../support/proxy";
+import { eventually, useSandbox } from "../../support/world";
+import { block, MCS, namespace, pod, tenant, UIDS, witness } from "./tenants";
+
+const world = useSandbox();
+const see = witness(world);
+const [OWN, NEIGHBOUR, LEVEL] = [1000680000, 1000690000, "s0:c26,c15"];
+
+type Edit = (spec: any) => unknown;
+const edited = (object: any, edit: Edit) => (edit(object.spec), object);
+const second = (spec: any, securityContext: object) => [
+  { name: "second", image: "none", securityContext: { ...spec.containers[0].securityContext, ...securityContext } },
+];
+const trespasser = (name: string) => pod(name, NEIGHBOUR, LEVEL);
+
+test("the policies are in force the moment that up returns", async () => {
+  const spec = { uidRange: block(68), supplementalGroups: `${block(68)},500-509` };
+  succeeded(await world.driver().up([tenant("walled", spec)]));
+  const { stderr } = await see.run(["create", "--dry-run=server", "-f", "-"], trespasser("walled"));
+  expect(stderr).toContain(`must set runAsUser to an ID of the block ${block(68)}`);
+});
+
+test.each<[string, Edit]>([
+  ["the last UID of the block", (spec) => (spec.securityContext.runAsUser = OWN + 9999)],
+  ["its categories in another order", (spec) => (spec.securityContext.seLinuxOptions.level = "s0:c15,c26")],
+  ["groups of either block", (spec) => (spec.securityContext.supplementalGroups = [509, OWN + 1])],
+  ["the root group", (spec) => (spec.securityContext.runAsGroup = 0)],
+  [
+    "an init container with another of its UIDs",
+    (spec) => (spec.initContainers = second(spec, { runAsUser: OWN + 1 })),
+  ],
+])("a pod with %s is admitted", async (_, edit) => {
+  expect(await see.admit(edited(pod("walled", OWN, LEVEL), edit))).toMatchObject({ code: 0, stderr: "" });
+});
+
+test.each<[string, string, Edit]>([
+  ["no UID", "runAsUser", (spec) => delete spec.securityContext.runAsUser],
+  ["the UID before the block", "runAsUser", (spec) => (spec.securityContext.runAsUser = OWN - 1)],
+  ["a container's own UID", "runAsUser", (spec) => spec.containers.push(...second(spec, { runAsUser: NEIGHBOUR }))],
+  [
+    "an init container's own UID",
+    "runAsUser",
+    (spec) => (spec.initContainers = second(spec, { runAsUser: NEIGHBOUR })),
+  ],
+  ["a neighbour's group", "runAsGroup", (spec) => (spec.securityContext.runAsGroup = NEIGHBOUR)],
+  ["another fsGroup", `fsGroup to ${OWN}`, (spec) => (spec.securityContext.fsGroup = OWN + 1)],
+  ["another supplemental group", "supplementalGroups", (spec) => (spec.securityContext.supplementalGroups = [510])],
+  ["no level", `level to ${LEVEL}`, (spec) => delete spec.securityContext.seLinuxOptions],
+  ["a wider level", "level", (spec) => (spec.securityContext.seLinuxOptions.level = `${LEVEL},c1`)],
+  ["another sensitivity", "level", (spec) => (spec.securityContext.seLinuxOptions.level = "s1:c26,c15")],
+  [
+    "a container that drops the level",
+    "level",
+    (spec) => (spec.containers[0].securityContext.seLinuxOptions = { type: "container_t" }),
+  ],
+  ["a hostPath", "PodSecurity", (spec) => (spec.volumes = [{ name: "host", hostPath: { path: "/" } }])],
+])("a pod with %s is denied", async (_, reason, edit) => {
+  const { code, stderr } = await see.admit(edited(pod("walled", OWN, LEVEL), edit));
+  expect([code, stderr]).toEqual([1, expect.stringContaining(reason)]);
+});
+
+test("an ephemeral container is held to the block too", async () => {
+  const running = pod("walled", OWN, LEVEL);
+  await world.apply(running);
+  const debug = async (runAsUser: number) => {
+    const live = await world.get("pod", "probe", { namespace: "walled" });
+    live.spec.ephemeralContainers = second(running.spec, { runAsUser });
+    return see.run(["replace", "--raw", "/api/v1/namespaces/walled/pods/probe/ephemeralcontainers", "-f", "-"], live);
+  };
+  expect((await debug(NEIGHBOUR)).stderr).toContain("must set runAsUser");
+  expect(await debug(OWN)).toMatchObject({ code: 0 });
+});
+
+describe("the namespace's own marks", () => {
+  const GUARD = "belong to its NamespaceSecurity";
+
+  test.each([
+    { annotations: { [UIDS]: block(69) } },
+    { annotations: { [MCS]: null } },
+    { annotations: { "compute-fleet/exempt-service-accounts": "default" } },
+    { labels: { "compute-fleet/enforce": null } },
+    { labels: { "pod-security.kubernetes.io/enforce": "privileged" } },
+  ])("cannot be edited, even by an administrator: %j", async (metadata) => {
+    await expect(world.patch("namespace", "walled", { metadata })).rejects.toThrow(GUARD);
+  });
+
+  test.each(["status", "finalize"])("cannot be edited through %s", async (subresource) => {
+    const object = await world.get("namespace", "walled");
+    object.metadata.annotations[UIDS] = block(69);
+    const { stderr } = await see.run(
+      ["replace", "--raw", `/api/v1/namespaces/walled/${subresource}`, "-f", "-"],
+      object,
+    );
+    expect(stderr).toContain(GUARD);
+  });
+
+  test("cannot be edited by a tenant who uses our field manager, though other labels can", async () => {
+    await world.kubectl(["create", "role", "editor", "-n", "walled", "--verb=get,patch", "--resource=namespaces"]);
+    await world.kubectl(["create", "rolebinding", "editor", "-n", "walled", "--role=editor", "--user=tenant"]);
+    const asTenant = ["--as=tenant", "--field-manager=pulumi-compute-fleet", "--overwrite", "namespace", "walled"];
+    await eventually(() => world.kubectl(["label", ...asTenant, "team=a"]));
+    await expect(world.kubectl(["annotate", ...asTenant, `${UIDS}=${block(69)}`])).rejects.toThrow(GUARD);
+  });
+});
+
+test("enforce moves between deny, warn and off in place", async () => {
+  const stack = world.driver();
+  const attemptUnder = async (enforce: string) => {
+    succeeded(await stack.up([tenant("dial", { enforce })]));
+    return see.admit(trespasser("dial"));
+  };
+  expect(await attemptUnder("warn")).toMatchObject({ code: 0, stderr: expect.stringMatching(/^Warning: .*runAsUser/) });
+  expect(await attemptUnder("deny")).toMatchObject({ code: 1 });
+  expect(await attemptUnder("off")).toMatchObject({ code: 0, stderr: "" });
+});
+
+test("a quota that refuses the probe does not keep a warning from being confirmed", async () => {
+  const quota = {
+    apiVersion: "v1",
+    kind: "ResourceQuota",
+    metadata: { name: "none", namespace: "frugal" },
+    spec: { hard: { pods: "0" } },
+  };
+  await world.apply(namespace("frugal"), quota);
+  expect(await world.driver().up([tenant("frugal", { createNamespace: false })])).toMatchObject({
+    errors: [],
+    warnings: [],
+  });
+});
+
+test("an exempt service account may use the host, and the others still may not", async () => {
+  const spec = { uidRange: block(69), podSecurity: "privileged", exemptServiceAccounts: ["rdma", "other"] };
+  succeeded(await world.driver().up([tenant("fabric", spec)]));
+  await world.kubectl(["create", "serviceaccount", "rdma", "-n", "fabric"]);
+  const onHost = (serviceAccountName: string, id: number) =>
+    see.admit(
+      edited(pod("fabric", id, "s0:c26,c20"), (own) =>
+        Object.assign(own, { serviceAccountName, volumes: [{ name: "devices", hostPath: { path: "/dev" } }] }),
+      ),
+    );
+  expect(await onHost("rdma", 5)).toMatchObject({ code: 0, stderr: "" });
+  expect((await onHost("default", 5)).stderr).toContain("runAsUser");
+  expect((await onHost("default", NEIGHBOUR)).stderr).toContain("for these service accounts alone: other,rdma");
+});
+
+test("refresh sees a policy that was removed or disarmed, and up restores it", async () => {
+  const stack = world.driver();
+  succeeded(await stack.up([tenant("mended")]));
+  expect((await stack.refresh()).steps).toEqual({ mended: "same" });
+
+  await world.kubectl(["delete", "validatingadmissionpolicybinding", "compute-fleet-tenant-namespaces-deny"]);
+  const matchConditions = [{ name: "never", expression: "false" }];
+  await world.patch("validatingadmissionpolicy", "compute-fleet-tenant-pods", { spec: { matchConditions } });
+  await eventually(async () => expect((await see.admit(trespasser("mended"))).code).toBe(0));
+
+  expect((await stack.refresh()).steps).toEqual({ mended: "update" });
+  succeeded(await stack.up([tenant("mended")]));
+  expect((await see.admit(trespasser("mended"))).code).toBe(1);
+  expect((await stack.refresh()).steps).toEqual({ mended: "same" });
+});
+
+test("a cluster without admission policies is told so in the preview, and works with enforce off", async () => {
+  const proxy = await FaultyProxy.start(world.sandbox.env.KUBECONFIG!);
+  proxy.fault = ({ url }) => (url.includes("admissionregistration") ? 404 : undefined);
+  const cluster = { kubeconfig: proxy.kubeconfig };
+  try {
+    expect((await world.driver().preview([tenant("old", {}, { cluster })])).errors).toEqual([
+      expect.stringMatching(/comes with Kubernetes 1.30.*set spec.enforce to "off"/),
+    ]);
+    succeeded(await world.driver().up([tenant("old", { enforce: "off" }, { cluster })]));
+  } finally {
+    await proxy.stop();
+  }
+});

@@ -1,0 +1,69 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { definitions } from "../../../provider/namespace-security";
+import { defaultMcsAllocation } from "../../../provider/namespace-security/ids/settings";
+import { Driver, UNKNOWN } from "../../support/driver";
+
+const tenant = () => new Driver("test", definitions).resource("NamespaceSecurity", "team");
+const nowhere = { kubeconfig: UNKNOWN };
+
+test.each<[object, string]>([
+  [{ spec: { uidRange: "1000/10,2000/10" } }, 'spec.uidRange is "1000/10,2000/10", which is not a block'],
+  [{ spec: { uidRange: "20-10" } }, "not a block"],
+  [{ spec: { supplementalGroups: "1/5, 7/1" } }, "joined by commas without spaces"],
+  [{ spec: { mcs: "s0:c1024,c0" } }, "c0 to c1023"],
+  [{ spec: { allocator: { uidRange: "1000-1009/10" } } }, "more than one block"],
+  [{ spec: { allocator: { mcsRange: "s0:/6" } } }, "not an MCS range"],
+  [{ spec: { allocator: { mcsLabelsPerProject: 6 } } }, "covers only 87296, so the labels would overflow"],
+  [{ spec: { allocator: { uidRange: "1-2000000000/1", mcsRange: "s0:/5" } } }, "holds at most 4000000"],
+  [{ metadata: { name: "a.b" } }, "not a namespace name"],
+  [{ metadata: { annotations: { "openshift.io/sa.scc.mcs": "s0:c1,c0" } } }, "Move its value to spec.mcs"],
+  [{ metadata: { labels: { "pod-security.kubernetes.io/enforce": "baseline" } } }, "spec.podSecurity decides"],
+  [{ cluster: { renderYamlToDirectory: "out" } }, "spec.uidRange is missing"],
+  [{ cluster: { renderYamlToDirectory: "out" }, spec: { uidRange: "1000/10" } }, "Pin spec.mcs too"],
+  [{ mode: "controller", spec: { supplementalGroups: "5/1" } }, "Pin spec.uidRange too"],
+])("%j is refused", async (args, message) => {
+  expect((await tenant().preview({ cluster: nowhere, ...args })).errors).toEqual([expect.stringContaining(message)]);
+});
+
+test.each<[object, string]>([
+  [{ spec: { uidRange: "0/10" } }, "root's ID"],
+  [{ spec: { uidRange: "3000000000/10" } }, "no pod can use"],
+  [{ spec: { exemptServiceAccounts: ["rdma"] } }, 'Set spec.podSecurity to "privileged"'],
+  [{ mode: "controller", spec: { enforce: "deny" } }, "no effect in controller mode"],
+])("%j gets a warning", async (args, message) => {
+  const { errors, warnings } = await tenant().preview({ cluster: nowhere, ...args });
+  expect([errors, warnings]).toEqual([[], expect.arrayContaining([expect.stringContaining(message)])]);
+});
+
+test.each([{ uidRange: UNKNOWN }, { allocator: UNKNOWN, uidRange: "5/5" }, UNKNOWN])(
+  "%j skips the rules that need it",
+  async (spec) => {
+    expect((await tenant().preview({ cluster: { renderYamlToDirectory: "out" }, spec })).errors).toEqual([]);
+  },
+);
+
+test("a rendered namespace's values cannot change either", async () => {
+  const cluster = { renderYamlToDirectory: mkdtempSync(join(tmpdir(), "tenants-")) };
+  const team = tenant();
+  const uidRange = "1000680000/10000";
+  const errorsOf = async (spec: object) => (await team.preview({ cluster, spec })).errors.join("\n");
+  try {
+    await team.up({ cluster, spec: { uidRange, mcs: "s0:c9,c8" } });
+    expect(await errorsOf({ uidRange: "1000690000/10000", mcs: "s0:c9,c8" })).toContain(
+      `the namespace has "${uidRange}"`,
+    );
+    expect(await errorsOf({ uidRange })).toContain('spec.mcs is missing, which would take "s0:c9,c8"');
+  } finally {
+    rmSync(cluster.renderYamlToDirectory, { recursive: true });
+  }
+});
+
+test("defaultMcsAllocation gives a block's label, nothing outside the range, and no label that overflows", () => {
+  const labelOf = defaultMcsAllocation("1000000000-1999999999/10000", "s0:/2", 6);
+  expect(["1000010000/10000", "1000015000/10000", "1000/1"].map(labelOf)).toEqual(["s0:c4,c0", undefined, undefined]);
+  expect(() => labelOf("1999990000/10000")).toThrow("would overflow");
+  expect(() => labelOf("many")).toThrow("not a block");
+  expect(() => defaultMcsAllocation("1000/10", "s0:/2", 5)).toThrow('uidRange is "1000/10"');
+});
