@@ -27,6 +27,10 @@ export const isWaiting = ({ state }: CloudRequest): boolean =>
 export const isLost = ({ state }: CloudNode | CloudRequest): boolean => LOST.includes(state);
 export const isChanging = ({ state }: CloudNode): boolean => CHANGING.includes(state);
 
+export function isLeaving({ node, request }: Holding): boolean {
+  return [node?.state, request?.state].some((state) => state === "DELETING" || state === "SUSPENDING");
+}
+
 export function phaseOf({ node, request }: Holding): Phase {
   if (!node) return !request ? "absent" : isLost(request) ? "lost" : "changing";
   if (isLost(node)) return "lost";

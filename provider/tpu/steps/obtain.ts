@@ -6,7 +6,7 @@ import { explain, TpuError } from "../../gcp/errors";
 import { nodeName, placeOf } from "../../gcp/names";
 import type { Queueing } from "../../gcp/nodes";
 import type { Order } from "../flavor";
-import { describeHolding, type Holding, phaseOf } from "../holding";
+import { describeHolding, type Holding, isLeaving, phaseOf } from "../holding";
 import { keysOf } from "../in-place";
 import { expiryProblem } from "../rules";
 import { notReady } from "../status";
@@ -81,8 +81,6 @@ async function createSomewhere(job: Job, order: Order): Promise<Holding> {
 
 async function resumeOrCreate(job: Job, order: Order): Promise<Holding> {
   const { args, memory, log } = job.context;
-  const isLeaving = ({ node, request }: Holding): boolean =>
-    [node?.state, request?.state].some((state) => state === "DELETING" || state === "SUSPENDING");
   const holding = await converge(job, `${memory.node} to be ready`, (seen) =>
     !args.wait && !isLeaving(seen) ? "done" : untilSettled(seen),
   );

@@ -2,7 +2,7 @@ import { listOf } from "../../common/text";
 import { placeOf } from "../../gcp/names";
 import { type Condition, findCondition, stamped } from "../../kubernetes/conditions";
 import type { Order, TpuStatus } from "../flavor";
-import { createdAt, describeHolding, type Holding, phaseOf } from "../holding";
+import { createdAt, describeHolding, type Holding, isLeaving, phaseOf } from "../holding";
 import { endpointsOf, readiness } from "../status";
 import { filledIn, traitsOf } from "../traits";
 import type { Job } from "./job";
@@ -43,6 +43,8 @@ export function driftOf(job: Job, order: Order, holding: Holding): string | unde
   if (phase === "absent") return `${memory.node} does not exist. The next \`up\` makes it.`;
   if (phase === "lost")
     return `${memory.node} is lost: ${describeHolding(holding)}. The next \`up\` deletes it and makes it again.`;
+  if (isLeaving(holding))
+    return `${memory.node} is going: ${describeHolding(holding)}. The next \`up\` makes it again.`;
   if (phase !== "ready" || !holding.node) return undefined;
 
   const { paths } = pendingEdit(job, order, holding.node);

@@ -78,6 +78,16 @@ describe.each(["TPUNode", "TPUVirtualMachine"] as ClassName[])("a %s", (classNam
     expect(await t.everything()).toEqual([]);
   });
 
+  test("whose delete was cut short shows on refresh, and is made again once it has gone", async () => {
+    const t = fixture();
+    await t.up({}, { customTimeouts: { delete: "1s" } });
+    await t.tpu.holdOperations(t.project);
+    expect((await t.tryDestroy()).errors).toEqual(containing("the node is DELETING"));
+    expect((await t.refresh()).step).toBe("update");
+    await Promise.all([t.up(), t.tpu.releaseOperations(t.project)]);
+    expect(await t.writes()).toEqual(["CreateNode", "DeleteNode", "CreateNode"]);
+  });
+
   test("is still tracked when someone deletes its object", async () => {
     const t = fixture();
     await t.up();

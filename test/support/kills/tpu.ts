@@ -1,0 +1,43 @@
+import type { World } from "../world";
+import type { Scenario } from "./trial";
+
+/** Each trial has a project of its own, so whatever is in that project is the trial's. */
+async function holdings(world: World, kind: string, id: string) {
+  const nodes = await world.sandbox.tpu.nodes(id);
+  const object = await world.get(kind, id);
+  const claim = object?.metadata.annotations["compute-fleet/creation-id"];
+  expect(nodes.map(({ labels }) => labels["compute-fleet-id"])).toEqual(object ? [claim] : []);
+  if (object) {
+    expect(object.status).toMatchObject({
+      conditions: [{ status: "True" }],
+      observedGeneration: object.metadata.generation,
+    });
+  }
+  return [...nodes, ...(await world.sandbox.tpu.queuedResources(id))];
+}
+
+export const tpuNode: Scenario = {
+  name: "TPUNode",
+  // The update reimages.
+  program: (id, version) => `new fleet.TPUNode("${id}", { cluster: { installCrds: true }, spec: {
+      projectRef: { external: "${id}" }, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.${version}.0",
+    } });`,
+
+  async audit(world, id, version) {
+    const node = { state: "READY", tensorflowVersion: `2.${version}.0` };
+    expect(await holdings(world, "tpunode", id)).toMatchObject(version ? [node] : []);
+  },
+};
+
+export const tpuVirtualMachine: Scenario = {
+  name: "TPUVirtualMachine",
+  program: (id, version) => `new fleet.TPUVirtualMachine("${id}", { cluster: { installCrds: true }, queued: {}, spec: {
+      projectRef: { external: "${id}" }, location: "us-west4-a", acceleratorType: "v6e-4", runtimeVersion: "base",
+      tags: ["version-${version}"],
+    } });`,
+
+  async audit(world, id, version) {
+    const held = [{ state: "READY", tags: [`version-${version}`] }, { state: { state: "ACTIVE" } }];
+    expect(await holdings(world, "tpuvirtualmachine", id)).toMatchObject(version ? held : []);
+  },
+};
