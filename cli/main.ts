@@ -14,8 +14,8 @@ async function main(): Promise<void> {
     .showHelpAfterError("Add --help for the options and examples.")
     .exitOverride();
   for (const name of COMMANDS) {
-    const { define } = (await import(`./${name}`)) as { define?: (command: Command) => void };
-    define?.(program.command(name));
+    const { define } = (await import(`./${name}`)) as { define: (command: Command) => void };
+    define(program.command(name));
   }
   await program.parseAsync();
 }

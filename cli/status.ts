@@ -1,1 +1,76 @@
-export {};
+import type { Command } from "commander";
+import type { Connection } from "../provider/kubernetes/source";
+import { withClusterOptions, withExamples } from "./options";
+import type { Row } from "./status-report/rows";
+import type { FleetStatus } from "./status-report/survey";
+import { type Paint, painterFor, printable, table } from "./terminal";
+
+interface Options extends Connection {
+  json?: boolean;
+  stack?: string;
+  all?: boolean;
+}
+
+const SECTIONS = {
+  pools: "Machine pools",
+  baremetal: "Bare metal",
+  tpus: "TPUs",
+  queues: "Queues",
+  tenants: "Tenants",
+};
+/** Keeps a large fleet on one screen. */
+const ROWS_PER_SECTION = 10;
+
+export function define(command: Command): void {
+  command
+    .description("Show the fleet, with anything unhealthy first. Exits with 1 if there is any.")
+    .option("--stack <name>", "only what this stack owns, as stack or project/stack")
+    .option("--all", `every row, and not only the first ${ROWS_PER_SECTION} of each section`)
+    .option("--json", "print everything as JSON")
+    .action(run);
+  withExamples(
+    withClusterOptions(command),
+    "compute-fleet status",
+    "compute-fleet status --stack prod --json | jq .unhealthy",
+  );
+}
+
+async function run(options: Options): Promise<void> {
+  const { connect } = await import("../provider/kubernetes/connect");
+  const { surveyFleet } = await import("./status-report/survey");
+  const status = await surveyFleet(await connect(options), options.stack);
+  console.log(
+    options.json ? JSON.stringify(status, undefined, 2) : describe(status, options, painterFor(process.stdout)),
+  );
+  if (status.unhealthy.length > 0 || status.notChecked.length > 0) process.exitCode = 1;
+}
+
+function describe(status: FleetStatus, { all, stack }: Options, paint: Paint): string {
+  const section = (title: string, rows: Row[], last: (row: Row) => string, limit: number): string[] => {
+    const cells = rows
+      .slice(0, limit)
+      .map((row) => [
+        ` ${row.kind}`,
+        printable(row.name),
+        paint(row.problem ? "red" : "green", printable(row.state)),
+        paint("dim", printable(row.stack ?? "no stack")),
+        printable(last(row)),
+      ]);
+    const rest = rows.length > limit ? [paint("dim", ` and ${rows.length - limit} more; --all shows them`)] : [];
+    return rows.length === 0 ? [] : [[paint("bold", title), ...table(cells), ...rest].join("\n")];
+  };
+
+  const limit = all ? Infinity : ROWS_PER_SECTION;
+  const sections = Object.entries(SECTIONS).flatMap(([key, title]) =>
+    section(title, status[key as keyof typeof SECTIONS], ({ detail }) => detail, limit),
+  );
+  const { uidCapacity: uids, notChecked } = status;
+  return [
+    ...section("Unhealthy", status.unhealthy, ({ problem = "" }) => problem, limit * 2),
+    ...(sections.length > 0
+      ? sections
+      : [stack ? `The stack ${printable(stack)} owns nothing here.` : "The cluster holds no fleet."]),
+    ...(uids ? [`UID blocks: ${uids.used} of ${uids.total} used, ${uids.free} free.`] : []),
+    ...notChecked.map((message) => `${paint("yellow", "Not checked:")} ${printable(message)}`),
+  ].join("\n\n");
+}

@@ -1,0 +1,28 @@
+import { INVENTORY } from "../../provider/baremetal-machine/inventory";
+import type { Kube } from "../../provider/kubernetes/connect";
+import { CRD, type Kind, type LiveObject, NODE, qualifiedName } from "../../provider/kubernetes/objects";
+import { crdName, isOurs, type LiveCrd } from "../../provider/lifecycle/crd";
+import { RANGE_ALLOCATION } from "../../provider/namespace-security/kinds";
+import { definitions } from "../../provider/resources";
+import type { ConvertOptions } from "./convert";
+import type { Original } from "./draft";
+
+/** The cluster's objects of all our kinds, and what else their conversion looks at. It reads no Secret. */
+export async function readCluster(kube: Kube): Promise<{ originals: Original[] } & ConvertOptions> {
+  const list = async (kind: Kind): Promise<(LiveObject & Original["object"])[]> =>
+    (await kube.list(kind)).map((object) => ({ ...object, apiVersion: kind.apiVersion, kind: kind.kind }));
+
+  const objects = (await Promise.all(definitions.map(({ kind }) => list(kind)))).flat();
+  const context = (await Promise.all([INVENTORY, NODE, RANGE_ALLOCATION].map(list))).flat();
+  const ownCrds = new Set<string>();
+  for (const { className, crd } of definitions) {
+    const installed = await kube.get<LiveCrd>(CRD, { name: crdName(crd.kind) });
+    if (installed && isOurs(installed)) ownCrds.add(className);
+  }
+  const originals = objects.map((object) => ({
+    object,
+    placeOf: () => qualifiedName(object.metadata),
+    textOf: () => undefined,
+  }));
+  return { originals, context, ownCrds, adopt: true };
+}
