@@ -27,10 +27,12 @@ async function expectMainExampleRuns(project: string, ...executable: [string, ..
     expect(output).toContain(name);
 }
 
-test("the tarball holds the compiled package and its README, and nothing else", () => {
+test("the tarball holds the compiled package, the roles and the README, and nothing else", () => {
   expect(files.filter((path) => !/^dist\/(sdk|provider|cli|sandbox)\/.*\.(js|d\.ts)$/.test(path)).sort()).toEqual([
     "README.md",
     "package.json",
+    "rbac/deployer.yaml",
+    "rbac/previewer.yaml",
   ]);
 });
 

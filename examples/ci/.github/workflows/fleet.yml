@@ -1,0 +1,84 @@
+# Secrets: PULUMI_ACCESS_TOKEN, PREVIEWER_KUBECONFIG (bound to rbac/previewer.yaml) and, in the environment
+# "production", DEPLOYER_KUBECONFIG (bound to rbac/deployer.yaml).
+name: fleet
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "17 6 * * *"
+
+permissions:
+  contents: read
+
+env:
+  STACK: production
+
+jobs:
+  test:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with: { node-version: 22, cache: npm }
+      - run: npm ci
+      - run: npx compute-fleet sandbox -- sh test.sh
+
+  preview:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest
+    env:
+      KUBECONFIG: ${{ github.workspace }}/../kubeconfig
+      PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with: { node-version: 22, cache: npm }
+      - uses: pulumi/actions@v6
+      - run: npm ci
+      - run: printenv CONTENT > "$KUBECONFIG"
+        env:
+          CONTENT: ${{ secrets.PREVIEWER_KUBECONFIG }}
+      - run: pulumi preview --diff --stack "$STACK"
+
+  deploy:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-latest
+    environment: production
+    # A running deployment is never cancelled, and the drift check waits for it.
+    concurrency: production
+    env:
+      KUBECONFIG: ${{ github.workspace }}/../kubeconfig
+      PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with: { node-version: 22, cache: npm }
+      - uses: pulumi/actions@v6
+      - run: npm ci
+      - run: printenv CONTENT > "$KUBECONFIG"
+        env:
+          CONTENT: ${{ secrets.DEPLOYER_KUBECONFIG }}
+      - run: pulumi up --yes --refresh --stack "$STACK"
+
+  drift:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    environment: production
+    concurrency: production
+    env:
+      KUBECONFIG: ${{ github.workspace }}/../kubeconfig
+      PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with: { node-version: 22, cache: npm }
+      - uses: pulumi/actions@v6
+      - run: npm ci
+      - run: printenv CONTENT > "$KUBECONFIG"
+        env:
+          CONTENT: ${{ secrets.DEPLOYER_KUBECONFIG }}
+      - run: npx compute-fleet repair --apply
+      - run: pulumi preview --refresh --expect-no-changes --stack "$STACK"

@@ -1,0 +1,3 @@
+name: gitops
+description: Checked manifests in a folder, for Argo CD or Flux to apply
+runtime: nodejs

@@ -1,0 +1,18 @@
+import * as fleet from "pulumi-compute-fleet";
+
+// No cluster is contacted. Commit the folder, and let Argo CD or Flux apply it.
+const cluster = { renderYamlToDirectory: "rendered", namespace: "ml" };
+
+const research = new fleet.Queue("research", {
+  cluster,
+  spec: { resources: { gpu: { quota: 8, limit: 16 }, cpu: { quota: "64 cores" }, memory: { quota: "512Gi" } } },
+});
+new fleet.Queue("vision", { cluster, spec: { parentQueue: research.metadata.name } });
+
+// With no ledger to ask, the UID block is pinned.
+new fleet.NamespaceSecurity("ml", { cluster, spec: { uidRange: "1000680000/10000" } });
+
+new fleet.TPUNode("trainer", {
+  cluster,
+  spec: { projectRef: { external: "my-project" }, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0" },
+});
