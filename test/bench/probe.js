@@ -1,0 +1,28 @@
+// Preloaded into Pulumi's Node processes. In the provider it keeps a file of what the provider has done so far, since
+// the engine ends the process without warning.
+const { subscribe } = require("node:diagnostics_channel");
+const { renameSync, writeFileSync } = require("node:fs");
+const net = require("node:net");
+
+const seen = { requests: 0, ledgerWrites: 0, sshTargets: [] };
+
+subscribe("http.client.request.start", ({ request: { method, path } }) => {
+  seen.requests++;
+  if (method !== "GET" && path.includes("/rangeallocations")) seen.ledgerWrites++;
+});
+
+const connect = net.Socket.prototype.connect;
+net.Socket.prototype.connect = function (...args) {
+  const [target] = args.flat();
+  if (target?.port === 22) seen.sshTargets.push(target.host);
+  return connect.apply(this, args);
+};
+
+setInterval(() => {
+  const loaded = Object.keys(require.cache);
+  if (!loaded.some((path) => path.endsWith("lifecycle/dynamic-provider.js"))) return;
+  const clients = loaded.some((path) => /kubernetes\/client\.js|\/ssh2\/|google-cloud/.test(path));
+  const megabytes = process.resourceUsage().maxRSS / 1024;
+  writeFileSync(`${process.env.PROBE_FILE}.tmp`, JSON.stringify({ ...seen, clients, megabytes }));
+  renameSync(`${process.env.PROBE_FILE}.tmp`, process.env.PROBE_FILE);
+}, 100).unref();

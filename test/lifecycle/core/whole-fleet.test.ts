@@ -1,0 +1,137 @@
+// Promises that hold for every class at once: the roles, the secrets and the stored formats.
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { utils } from "ssh2";
+import { secretPatterns } from "../../../provider/lifecycle/secrets";
+import { definitions } from "../../../provider/resources";
+import { kubeconfigWithRole } from "../../support/roles";
+import { ROOT } from "../../support/stack";
+import { describeWithHosts, useSandbox } from "../../support/world";
+
+const KINDS = "queues,tpunodes,tpuvirtualmachines,bmm,mip,upmachinepool";
+
+/** Every class, as first deployed and with an update to each. `more` adds arguments by class, or to `all`. */
+const program = (step: 1 | 2, more: Record<string, object> = {}) => `const more = ${JSON.stringify(more)};
+  const make = (type, name, args) => new fleet[type](name, { cluster: { installCrds: true }, ...args, ...more.all, ...more[type] });
+  const [host] = JSON.parse(process.env.COMPUTE_FLEET_HOSTS);
+  const projectRef = { external: "my-project" };
+  make("MachinePool", "gpu", { spec: { version: "1.34.3", cri: { type: "containerd", version: "1.6.20" }, pool: [{ ...host, labels: { step: "${step}" } }] } });
+  make("MachineInventoryPool", "rack", { maxUnavailable: ${step}, spec: { clusterName: "prod", machineInventories: [{ name: "inventory-1" }] } });
+  make("BaremetalMachine", "worker", { version: "v1.34.${step + 2}", allowWipe: true, spec: { machineInventoryPoolRef: { name: "rack" } } });
+  make("TPUNode", "old", { spec: { projectRef, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.1${step + 1}.0" } });
+  make("TPUVirtualMachine", "new", { spec: { projectRef, location: "us-central2-b", acceleratorType: "v4-8", runtimeVersion: "tpu-ubuntu2204-base", description: "${step}" } });
+  make("Queue", "research", {});
+  make("Queue", "vision", { spec: { parentQueue: "research", priority: ${step} } });
+  make("NamespaceSecurity", "team", { spec: { enforce: "${step === 1 ? "warn" : "deny"}" } });`;
+
+describeWithHosts("a stack with every class", () => {
+  const world = useSandbox({ hosts: 1, inventories: 1 });
+
+  async function expectNothingLeft() {
+    expect(await world.list(`nodes,${KINDS}`)).toEqual([]);
+    expect([await world.get("namespaces", "team"), await world.sandbox.tpu.nodes()]).toEqual([undefined, []]);
+  }
+
+  test("is previewed by the previewer role, which can change nothing, and deployed by the deployer role", async () => {
+    const stack = world.stack(program(1));
+    const as: Record<string, { KUBECONFIG: string }> = {};
+    for (const role of ["previewer", "deployer"] as const) {
+      as[role] = { KUBECONFIG: join(stack.directory, role) };
+      writeFileSync(as[role].KUBECONFIG, await kubeconfigWithRole(world, role));
+    }
+    const by = (role: string) => Object.assign(stack, { env: as[role] });
+    const said: string[] = [];
+
+    said.push((await by("previewer").preview()).text);
+    said.push((await by("deployer").up()).text);
+    stack.write(program(2));
+    said.push((await by("previewer").preview()).text);
+    expect((await by("previewer").tryUp("--target", "**::vision")).text).toMatch(/cannot patch resource "queues".*Grant that permission/);
+    for (const command of [["status"], ["repair"], ["queues"], ["convert", "--from-cluster"]]) {
+      expect(await world.cli(command, { env: as.previewer })).toMatchObject({ code: 0 });
+    }
+    expect((await world.sandbox.run("kubectl", ["auth", "can-i", "get", "secrets"], { env: as.previewer })).stdout).toBe("no\n");
+
+    said.push((await by("deployer").up("--refresh")).text);
+    expect((await world.get("nodes", "host-1")).metadata.labels.step).toBe("2");
+    said.push((await by("deployer").destroy()).text);
+    expect(said.join()).not.toMatch(/not checked|forbidden/i);
+    await expectNothingLeft();
+  });
+
+  test("is refreshed, updated and destroyed from a state of format 1", async () => {
+    const FIXTURE = join(ROOT, "test/fixtures/state-format-1.json");
+    const stack = Object.assign(world.stack(program(1)), { name: "format" });
+    await stack.up();
+    const today = JSON.parse((await stack.pulumi("stack", "export", "--show-secrets")).stdout);
+    const fixture = JSON.parse(readFileSync(FIXTURE, "utf8"));
+
+    // The fixture describes another sandbox, so its random identities are swapped for this one's.
+    const identities = ({ record: { uid, clusterId, memory = {} } }: any) => {
+      const host: any = Object.values(memory.ledger?.hosts ?? {})[0];
+      return [uid, clusterId, memory.creationId, memory.createdAt, host?.hostKey, host?.machineId];
+    };
+    let state = JSON.stringify(fixture);
+    for (const { urn, outputs } of fixture.deployment.resources.filter(({ outputs }: any) => outputs?.record)) {
+      const current = identities(today.deployment.resources.find((resource: any) => resource.urn === urn).outputs);
+      identities(outputs).forEach((old, index) => old && (state = state.replaceAll(old, current[index])));
+    }
+    const { secrets_providers } = today.deployment;
+    stack.writeFile("state.json", JSON.stringify({ ...fixture, deployment: { ...JSON.parse(state).deployment, secrets_providers } }));
+    await stack.pulumi("stack", "import", "--file", "state.json");
+    const classes = Object.values(await stack.resources()).map(({ type }) => type.split(":").at(-1));
+    expect(new Set(classes)).toEqual(new Set(definitions.map(({ className }) => className)));
+
+    await stack.refresh();
+    expect(await stack.plan()).toEqual({});
+    await stack.write(program(2)).up();
+    expect((await world.get("queues", "vision")).spec.priority).toBe(2);
+    expect((await world.get("nodes", "host-1")).metadata.labels.step).toBe("2");
+    await stack.destroy();
+    await expectNothingLeft();
+  });
+
+  test("shows none of its secrets in the state, the output, the objects, rendered files or a host's processes", async () => {
+    const [host] = world.sandbox.hosts;
+    const key = utils.generateKeyPairSync("rsa", { bits: 2048, passphrase: "planted-passphrase", cipher: "aes256-ctr" });
+    const setUp = `useradd -m -G sudo ops; chpasswd; mkdir ~ops/.ssh; echo "$1" > ~ops/.ssh/authorized_keys`;
+    expect(await host!.exec(["sh", "-ec", setUp, "-", key.public], { input: "ops:planted-sudo\n" })).toMatchObject({ code: 0 });
+
+    const kubeconfig = `# planted-kubeconfig\n${readFileSync(world.sandbox.env.KUBECONFIG!, "utf8")}`;
+    const login = { username: "ops", password: "planted-password", privateKey: key.private, passphrase: "planted-passphrase", sudoPassword: "planted-sudo" };
+    const gcp = { credentials: JSON.stringify({ type: "service_account", client_email: "ci@example.com", private_key: "planted-key" }) };
+    const certificateKey = "c0ffee".repeat(10) + "0000";
+    const secrets: Record<string, any> = {
+      all: { cluster: { installCrds: true, kubeconfig } },
+      MachinePool: { credentials: { "sandbox-ssh": login }, setup: { env: { TOKEN: "planted-env" }, preJoin: "sleep 1" }, kubeadm: { certificateKey } },
+      BaremetalMachine: { bootstrap: { userData: "#cloud-config\nruncmd: [kubeadm join --token planted-user-data]\n" }, wait: false },
+      TPUNode: { gcp },
+      TPUVirtualMachine: { gcp },
+    };
+    for (const { className, schema } of definitions) {
+      for (const path of secretPatterns(schema)) {
+        const given = path.reduce((value, key) => (key === "*" ? Object.values(value)[0] : value?.[key]), { ...secrets.all, ...secrets[className] });
+        expect([className, path, given]).toEqual([className, path, expect.anything()]);
+      }
+    }
+
+    const watch = "touch /run/watching; while [ -e /run/watching ]; do ps -eo args; sleep 0.05; done | sort -u";
+    const processes = host!.exec(["sh", "-c", watch]);
+    const stack = world.stack(program(1, secrets));
+    const seen = [(await stack.pulumi("up", "--yes", "--diff")).text];
+    await host!.exec(["rm", "/run/watching"]);
+    expect((await processes).stdout).toContain("kubeadm join");
+    seen.push((await processes).stdout, (await host!.exec(["journalctl", "--no-pager"])).stdout);
+    seen.push((await stack.refresh("--diff")).text, await stack.export(), JSON.stringify(await world.list(`nodes,namespaces,machineinventories,${KINDS}`)));
+    seen.push((await stack.destroy("--diff")).text);
+
+    const rendering = { ...secrets, all: { cluster: { kubeconfig, renderYamlToDirectory: "out" } }, BaremetalMachine: {}, NamespaceSecurity: { spec: { uidRange: "1000680000/10000" } } };
+    seen.push((await stack.write(program(1, rendering).replace(/version: "v[\d.]+", /, "")).up("--diff")).text);
+    const files = readdirSync(join(stack.directory, "out"));
+    expect(files).toHaveLength(8);
+    seen.push(...files.map((name) => readFileSync(join(stack.directory, "out", name), "utf8")));
+
+    const markers = new RegExp(`planted-|${certificateKey}|${key.private.split("\n")[5]!.replaceAll("+", "\\+")}`);
+    expect(seen.flatMap((text) => text.split("\n")).filter((line) => markers.test(line))).toEqual([]);
+  });
+});
