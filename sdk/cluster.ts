@@ -28,3 +28,7 @@ function withConfig(given: JsonObject): JsonObject | undefined {
   if (given.deleteUnreachable === undefined && config.getBoolean("deleteUnreachable")) given.deleteUnreachable = true;
   return Object.keys(given).length > 0 ? given : undefined;
 }
+
+export function namesNoCluster(cluster: unknown): boolean {
+  return !cluster || (isPlainObject(cluster) && !cluster.kubeconfig && !cluster.context && !cluster.renderYamlToDirectory);
+}

@@ -2,9 +2,9 @@ import type * as kubernetes from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
 import { isEmpty, type JsonObject } from "../provider/common/json";
 import type { Hints } from "../provider/lifecycle/check";
-import { clusterInput } from "./cluster";
-import { programError } from "./errors";
+import { clusterInput, namesNoCluster } from "./cluster";
 import { changeAt, secretPathsIn } from "./inputs";
+import { assertUsable } from "./options";
 import { Entry, type Reference } from "./registry";
 import { stub } from "./stub";
 
@@ -44,7 +44,7 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
     options: pulumi.CustomResourceOptions = {},
     after?: Reference,
   ) {
-    assertUsable(`${className} ${JSON.stringify(name)}`, options);
+    assertUsable(className, name, options);
     const args: JsonObject = { ...given };
     const entry = new Entry(className, name, args);
     const order = after && entry.follow(after);
@@ -78,25 +78,9 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
     };
     super(stub, name, inputs, pulumi.mergeOptions(options, own), MODULE, className);
     entry.resource = this;
-  }
-}
-
-function assertUsable(
-  title: string,
-  { provider, deleteBeforeReplace, import: importId }: pulumi.CustomResourceOptions,
-): void {
-  const refuse = (message: string): never => {
-    throw programError(`${title}: ${message}`);
-  };
-  if (provider && (provider as { __pkg?: string }).__pkg !== "pulumi-nodejs") {
-    refuse(
-      "the provider option cannot be used by a dynamic resource. Pass the connection as cluster: { kubeconfig, context }.",
-    );
-  }
-  if (importId) refuse("a dynamic resource cannot be imported. Remove the import option and set adopt: true.");
-  if (deleteBeforeReplace === false) {
-    refuse(
-      "deleteBeforeReplace is false, but a replacement needs the name and the hardware of the original. Remove the option.",
-    );
+    if (options.parent?.getProvider("kubernetes:core/v1:Namespace") && namesNoCluster(inputs.cluster)) {
+      const advice = "Pass cluster: { kubeconfig, context } to be sure of the same cluster.";
+      void pulumi.log.warn(`Its parent's Kubernetes provider cannot be used, so the ambient kubeconfig is. ${advice}`, this);
+    }
   }
 }

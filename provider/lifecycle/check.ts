@@ -34,7 +34,7 @@ export async function check(run: Run, declaration: Declaration, before?: Resourc
   run.verified.delete(owner);
 
   const { args, findings } = validate(definition, input, parseUrn(owner).name, run.programOf(raw));
-  const resource = await withNamespace(run, { ...raw, args }, before);
+  const resource = await withNamespace(run, { ...raw, args }, before ?? run.replaced.get(owner));
 
   const rival = run.declare(resource, known(() => refOf({ ...resource, args: guarded(resource.args) })) !== undefined);
   if (rival) {

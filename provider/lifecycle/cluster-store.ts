@@ -1,10 +1,11 @@
 import { listOf, quote } from "../common/text";
-import { notYet, waitFor, type WaitOptions } from "../common/wait";
+import { type NotYet, notYet, waitFor, type WaitOptions } from "../common/wait";
 import type { Condition } from "../kubernetes/conditions";
 import type { Kube } from "../kubernetes/connect";
 import { hasStatus } from "../kubernetes/errors";
 import { FIELD_MANAGER } from "../kubernetes/marks";
-import { type LiveObject, type Manifest, type ObjectRef, pathOf } from "../kubernetes/objects";
+import { CRD, type LiveObject, type Manifest, type ObjectRef, pathOf } from "../kubernetes/objects";
+import { crdName } from "./crd";
 import { patchForAdditions } from "./drift";
 import { describeObject } from "./ownership";
 import type { Resource } from "./resource";
@@ -20,8 +21,17 @@ export class ClusterStore implements Store {
     private readonly waiting: WaitOptions,
   ) {}
 
+  /** A server that has just started may not serve the kind yet, and that 404 does not mean that the object is gone. */
   get(ref: ObjectRef): Promise<LiveObject | undefined> {
-    return this.kube.get(this.resource.definition.kind, ref);
+    const { kind } = this.resource.definition;
+    const attempt = (): Promise<LiveObject | undefined | NotYet> =>
+      this.kube.request<LiveObject>({ method: "GET", path: pathOf(kind, ref) }).catch(async (error: unknown) => {
+        if (!hasStatus(error, 404)) throw error;
+        const isAbsent = error.missingKind !== undefined || !(await this.kube.get(CRD, { name: crdName(kind) }));
+        return isAbsent ? undefined : notYet("its CRD exists, but that version of it is not served");
+      });
+    const deadline = this.waiting.deadline.within(PREREQUISITE_PATIENCE_MS);
+    return waitFor(`${kind.kind} of ${kind.apiVersion}`, attempt, { ...this.waiting, deadline });
   }
 
   async put(manifest: Manifest, existing: LiveObject | undefined): Promise<LiveObject> {
@@ -39,7 +49,7 @@ export class ClusterStore implements Store {
   private create(manifest: Manifest): Promise<LiveObject> {
     const { namespace } = manifest.metadata;
     const wayOut = namespace ? "Create the namespace first, or set metadata.namespace to one that exists." : "";
-    const attempt = (): Promise<LiveObject | ReturnType<typeof notYet>> =>
+    const attempt = (): Promise<LiveObject | NotYet> =>
       this.kube.applyNew(this.resource.definition.kind, manifest).catch((error: unknown) => {
         if (!hasStatus(error, 404)) throw error;
         const lacksNamespace = error.missingKind === "namespaces";
@@ -68,7 +78,7 @@ export class ClusterStore implements Store {
   async remove(object: LiveObject): Promise<void> {
     const { metadata } = object;
     if (!metadata.deletionTimestamp && !(await this.kube.delete(this.resource.definition.kind, metadata))) return;
-    const probe = async (): Promise<true | ReturnType<typeof notYet>> => {
+    const probe = async (): Promise<true | NotYet> => {
       const current = await this.get(metadata);
       return current?.metadata.uid === metadata.uid ? notYet(whatHolds(current)) : true;
     };

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { FleetError } from "../common/errors";
-import { isEmpty, toJson, valueAt, withValueAt } from "../common/json";
+import { isEmpty, type Path, sameJson, toJson, valueAt, withValueAt } from "../common/json";
 import { expandHome } from "../common/text";
 import { retryOnConflict } from "../kubernetes/conflicts";
 import { ignoring } from "../kubernetes/errors";
@@ -17,6 +17,7 @@ import { directoryOf, type Resource, type Saved } from "./resource";
 import { review } from "./review";
 import { conclude } from "./rules";
 import type { Run } from "./run";
+import { overlaps } from "./secrets";
 
 /** A failure after which something exists that the state must keep track of. */
 export class HalfDone extends Error {
@@ -94,13 +95,14 @@ async function enterCluster(run: Run, operation: Operation): Promise<void> {
   const { state, previous, deadline } = operation;
   const kube = await namedCluster(run, state, state);
   await operation.useCluster(kube);
+  const earlier = previous ?? run.predecessorOf(state.owner);
   const { namespace } = state.args.metadata;
   if (state.ownCluster && namespace && !(await kube.get(NAMESPACE, { name: namespace }))) {
     await kube.create(NAMESPACE, { metadata: { name: namespace } }).catch(ignoring(409));
   }
 
   const install = Boolean(state.ownCluster) || state.args.cluster?.installCrds === true;
-  const crd = needsCrd(state, previous) ? await ensureCrd(run, kube, state, install, deadline) : undefined;
+  const crd = needsCrd(state, earlier) ? await ensureCrd(run, kube, state, install, deadline) : undefined;
   if (!run.verified.has(state.owner)) {
     conclude(await review(run, state, { previous, deploying: true }), operation.log);
   }
@@ -110,7 +112,7 @@ async function enterCluster(run: Run, operation: Operation): Promise<void> {
   run.verified.delete(state.owner);
 
   const ownCrd = crd !== undefined && isOurs(crd);
-  state.mode = decideMode(state, ownCrd, previous, operation.object);
+  state.mode = decideMode(state, ownCrd, earlier, operation.object);
   if (isNewDecision(state, previous)) state.ownCrd = ownCrd;
 }
 
@@ -146,16 +148,19 @@ async function moveMark(run: Run, operation: Operation): Promise<void> {
   });
 }
 
-/** What to record of a failed operation, or `undefined` for a create that has made nothing. */
+/** What to record of a failed operation, or `undefined` if it has changed nothing. */
 function leftBehind({ state, previous, applied }: Operation): Saved | undefined {
   if (applied) return { ...state, unfinished: true };
   if (!previous)
     return isEmpty(toJson(state.memory)) && isEmpty(state.secrets) ? undefined : { ...state, unfinished: true };
 
-  // Nothing of the new arguments has reached the cluster. Credentials and guards hold all the same.
+  // Nothing of the new arguments has reached the cluster, but credentials and guards hold all the same. An old secret
+  // has to go too: the engine encrypts an output only where the new inputs have a secret.
+  const wasSecret = (at: Path): boolean => previous.secretPaths?.some((path) => overlaps(at, path)) === true;
   const args = findChanges(state.definition.schema, previous.args, state.args)
-    .filter(({ effect }) => effect === "state")
+    .filter(({ at, effect, secret }) => effect === "state" || secret || wasSecret(at))
     .reduce((kept, { at }) => withValueAt(kept, at, valueAt(state.args, at)), previous.args);
-  const secretPaths = [...(previous.secretPaths ?? []), ...(state.secretPaths ?? [])];
-  return { ...previous, args, secretPaths, memory: state.memory, secrets: state.secrets, unfinished: true };
+  const { memory, secrets, secretPaths } = state;
+  if (sameJson([args, memory, secrets], [previous.args, previous.memory, previous.secrets])) return undefined;
+  return { ...previous, args, secretPaths, memory, secrets, unfinished: true };
 }

@@ -1,6 +1,6 @@
 import { FleetError } from "../common/errors";
 import { listOf, quote } from "../common/text";
-import { type Deadline, notYet, TimedOut, waitFor } from "../common/wait";
+import { type Deadline, type NotYet, notYet, TimedOut, waitFor } from "../common/wait";
 import { findCondition } from "../kubernetes/conditions";
 import type { Kube } from "../kubernetes/connect";
 import { ignoring } from "../kubernetes/errors";
@@ -54,7 +54,7 @@ export async function ensureCrd(
   return run.once(`${key} ${install ? "installed" : "awaited"}`, async () => {
     if (install) await kube.create(CRD, generateCrd(resource.definition.crd)).catch(ignoring(409));
     const appears = deadline.within(CRD_PATIENCE_MS);
-    const probe = async (): Promise<LiveCrd | ReturnType<typeof notYet>> => {
+    const probe = async (): Promise<LiveCrd | NotYet> => {
       const crd = await kube.get<LiveCrd>(CRD, { name });
       if (!crd && appears.remainingMs === 0) throw new TimedOut(missingCrd(resource));
       return isEstablished(crd) ? crd : notYet(crd ? "it is not established" : "it does not exist");

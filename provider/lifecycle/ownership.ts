@@ -1,9 +1,12 @@
+import type { z } from "zod";
 import { FleetError } from "../common/errors";
 import { listOf, quote } from "../common/text";
 import { ownerOf } from "../kubernetes/marks";
 import { type LiveObject, type ObjectRef, qualifiedName } from "../kubernetes/objects";
 import { isImmutable } from "./changes";
 import { specEdits } from "./drift";
+import { memberOf } from "./fields";
+import { parse } from "./parse";
 import type { Resource } from "./resource";
 import { parseUrn } from "./urn";
 
@@ -47,7 +50,10 @@ function aliasHint(owner: string, mark: string): string {
 
 /** Taking over an object must not change what is immutable in it: what runs behind it would be lost or replaced. */
 export function assertSameImmutables(resource: Resource, wanted: unknown, object: LiveObject): void {
-  const differences = specEdits(resource, wanted, object)
+  // What the object leaves out has its default.
+  const completed = parse(memberOf(resource.definition.schema, "spec") as z.ZodType, object.spec ?? {});
+  const spec = completed.problems.length === 0 ? completed.value : object.spec;
+  const differences = specEdits(resource, wanted, { ...object, spec })
     .filter((change) => isImmutable(change) && !change.unknown)
     .map(({ path, before, after }) => `${path} is ${quote(after)} here and ${quote(before)} there`);
   if (differences.length === 0) return;

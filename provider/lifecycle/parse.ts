@@ -141,6 +141,7 @@ function refuseKey(key: string, fields: Record<string, z.core.$ZodType>, { path,
 
   let wayOut = `The fields here are ${listOf(names, "and", 30)}.`;
   if (SET_BY_SERVER.includes(key)) wayOut = "The cluster sets it, so remove it.";
+  else if (key === "namespace" && path.join() === "metadata") wayOut = "This kind is in no namespace, so remove it.";
   else if (home) wayOut = `Did you mean ${formatPath([...path, home, key])}?`;
   else if (guess) wayOut = `Did you mean ${quote(guess)}?`;
   problems.push({ path: [...path, key], message: `${formatPath([...path, key])} is not a known field. ${wayOut}` });

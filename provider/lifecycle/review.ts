@@ -45,7 +45,7 @@ export async function review(run: Run, resource: Resource, circumstances: Circum
     return findings;
   }
   try {
-    const kube = await namedCluster(run, resource, previous);
+    const kube = await namedCluster(run, resource, previous ?? run.predecessorOf(owner));
     await askCluster({ run, kube, resource, plan, findings, ...circumstances });
   } catch (error) {
     if (error instanceof WrongCluster) findings.push(wrongCluster(error));
@@ -75,7 +75,8 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
   const { definition, owner } = resource;
   const args = guarded(resource.args);
 
-  const crd = needsCrd(resource, previous) ? await readCrd(run, kube, resource) : null;
+  const earlier = previous ?? run.predecessorOf(owner);
+  const crd = needsCrd(resource, earlier) ? await readCrd(run, kube, resource) : null;
   if (crd === undefined && !willInstallCrd(inquiry)) {
     findings.push(
       inquiry.dependent ? warning(`Not checked yet. ${missingCrd(resource)}`) : refusal(missingCrd(resource)),
@@ -98,12 +99,14 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
     return false;
   };
   if (object && refusedAs(() => assertClaimable(inquiry, object))) return;
-  if (previous && !isNewDecision(resource, previous))
-    refusedAs(() => assertSoleDriver(previous, crd ?? undefined, object));
+  // A replacement deletes in the old mode, whatever the new one is.
+  if (earlier && !(previous && isNewDecision(resource, previous))) {
+    refusedAs(() => assertSoleDriver(earlier, crd ?? undefined, object));
+  }
   if (named && !object) await checkPrerequisites(inquiry);
   if (containsUnknown(resource.args.mode)) return;
 
-  const mode = decideMode(resource, crd === undefined || (crd !== null && isOurs(crd)), previous, object);
+  const mode = decideMode(resource, crd === undefined || (crd !== null && isOurs(crd)), earlier, object);
   const clusterId = await kube.clusterId();
   const once = <T>(key: string, read: () => Promise<T>): Promise<T> => run.once(`live ${clusterId} ${key}`, read);
   for (const rule of definition.liveRules ?? []) {

@@ -94,6 +94,12 @@ export class Run {
     return this.declaredByOwner.get(owner);
   }
 
+  /** The resource being replaced, if its successor inherits its cluster and its mode. */
+  predecessorOf(owner: string): Saved | undefined {
+    const replaced = this.replaced.get(owner);
+    return replaced?.clusterId && !replaced.ownCluster ? replaced : undefined;
+  }
+
   programOf(resource: Resource): Program {
     const isOther = (other?: Resource): other is Resource => other !== undefined && other.owner !== resource.owner;
     return {

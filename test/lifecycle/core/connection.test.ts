@@ -130,6 +130,7 @@ describe("the cluster's identity", () => {
     const outcomes = [
       await resource.tryUp({ ...ambient, spec: { zone: "a", size: 2 } }),
       await resource.preview(at(other.sandbox.env.KUBECONFIG!)),
+      await resource.preview({ ...ambient, spec: { zone: "b" } }),
       await resource.refresh(),
       await resource.tryDestroy(),
     ];

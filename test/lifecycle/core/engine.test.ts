@@ -28,8 +28,8 @@ test("a preview names the changed fields, and an unchanged one loads no client a
     const loads = join(stack.directory, "loads");
     stack.writeFile(
       "spy.js",
-      `const Module = require("module"), load = Module._load;
-      Module._load = function (name) { require("fs").appendFileSync(${JSON.stringify(loads)}, name + "\\n"); return load.apply(this, arguments); };`,
+      `const Module = require("module"), load = Module._load, fs = require("fs");
+      Module._load = function (name) { fs.appendFileSync(${JSON.stringify(loads)}, name + "\\n"); return load.apply(this, arguments); };`,
     );
     stack.env.NODE_OPTIONS = `--require ${join(stack.directory, "spy.js")}`;
     proxy.requests.length = 0;
@@ -60,9 +60,10 @@ test("all mistakes are shown at once, on the resource's row and with no stack tr
 });
 
 test("a Kubernetes provider as an option is refused, with the way out", async () => {
+  // A real one would fail first, for want of its plugin.
   const { code, text } = await world
     .stack(
-      `const provider = new pulumi.ProviderResource("kubernetes", "k8s", {}); new fleet.Queue("q", {}, { provider });`,
+      `const provider = { __pkg: "kubernetes" }; new fleet.Queue("q", {}, { provider });`,
     )
     .tryPreview();
   expect([code === 0, text]).toEqual([false, expect.stringContaining("Pass the connection as cluster")]);

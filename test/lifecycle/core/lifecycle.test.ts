@@ -1,9 +1,11 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
+import { z } from "zod";
 import { FleetError } from "../../../provider/common/errors";
 import { notYet } from "../../../provider/common/wait";
 import { generateCrd } from "../../../provider/lifecycle/crd";
+import { field } from "../../../provider/lifecycle/fields";
 import { Driver, succeeded, UNKNOWN } from "../../support/driver";
 import { FaultyProxy, kubeconfigOf } from "../../support/proxy";
 import { widget } from "../../support/widget";
@@ -162,6 +164,14 @@ describe("a resource's life", () => {
     expect(await live("newer")).toBeDefined();
   });
 
+  test("a failed update keeps no secret that the program has dropped, which the engine would store in plain text", async () => {
+    const prepare = ({ previous, memory }: any) => (previous ? ((memory.tried = true), Promise.reject(new Error("no"))) : undefined);
+    const resource = stackOf({ hooks: { prepare } }).resource("Widget", "dropped");
+    await resource.up({ cluster, spec: { zone: "a", assignedId: "planted" }, hints: { secretPaths: [["spec", "assignedId"]] } });
+    const { outputs } = await resource.tryUp(base);
+    expect([outputs.record.unfinished, JSON.stringify(outputs)]).toEqual([true, expect.not.stringContaining("planted")]);
+  });
+
   test("a hook's error does not repeat a secret", async () => {
     const hooks = { provision: ({ args }: any) => Promise.reject(new Error(`login ${args.password} failed`)) };
     const outcome = await stackOf({ hooks })
@@ -208,6 +218,13 @@ describe("ownership", () => {
     await resource.up({ ...base, adopt: true });
     const adopted = await live("stray");
     expect([adopted.spec, adopted.metadata.uid]).toEqual([{ zone: "a", size: 1 }, uid]);
+  });
+
+  test("an immutable field that the object leaves at its default does not stand in the way of adopting it", async () => {
+    const spec = z.strictObject({ zone: field(z.string(), "A zone."), disk: field(z.string().default("ssd"), "A disk.", { onChange: "replace" }) });
+    await world.apply(raw("sparse", { zone: "a" }));
+    await stackOf({ schema: (widget().schema as any).extend({ spec }) }).resource("Widget", "sparse").up({ ...base, adopt: true });
+    expect((await live("sparse")).spec.disk).toBe("ssd");
   });
 
   test("another's object takes that owner's URN, and the former owner then leaves it alone", async () => {
@@ -363,7 +380,8 @@ describe("modes", () => {
     await installOperatorsCrd("takens");
     expect((await resource.up(base)).step).toBe("same");
     const changed = { cluster, spec: { zone: "a", size: 2 } };
-    for (const outcome of [await resource.preview(changed), await resource.tryDestroy()]) {
+    const replaced = { cluster, spec: { zone: "b" } };
+    for (const outcome of [await resource.preview(changed), await resource.preview(replaced), await resource.tryDestroy()]) {
       expect(outcome.errors[0]).toMatch(/replaced the CRD takens.test.example.*Set mode: "controller" to hand over/);
     }
 
@@ -377,6 +395,12 @@ describe("modes", () => {
       uid: outputs.record.uid,
       annotations: { "compute-fleet/mode": "direct" },
     });
+  });
+
+  test("a replacement keeps the recorded mode", async () => {
+    const resource = stackOf().resource("Widget", "inherits");
+    await resource.up({ ...base, mode: "controller" });
+    expect(await resource.up({ cluster, spec: { zone: "b" } })).toMatchObject({ step: "replace", outputs: { mode: "controller" } });
   });
 
   test("when someone else writes the status, the next change stops", async () => {
@@ -452,6 +476,14 @@ describe("passing faults", () => {
       expect(await live(name)).toBeUndefined();
     },
   );
+
+  test("a kind that is not served for a moment is not taken for a deleted object", async () => {
+    const resource = stackOf().resource("Widget", "unserved");
+    await resource.up(proxied());
+    let misses = 2;
+    proxy.fault = ({ url }) => (url.includes("/widgets/") && misses-- > 0 ? 404 : undefined);
+    expect([(await resource.refresh()).step, misses]).toEqual(["same", -1]);
+  });
 
   test("a deployment outlasts a restart of the API server", async () => {
     let restart: Promise<void> | undefined;

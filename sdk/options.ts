@@ -1,0 +1,24 @@
+import type * as pulumi from "@pulumi/pulumi";
+import { programError } from "./errors";
+
+/** Refuses the resource options that cannot work, which Pulumi would ignore or fail on obscurely. */
+export function assertUsable(
+  className: string,
+  name: string,
+  { provider, deleteBeforeReplace, import: importId }: pulumi.CustomResourceOptions,
+): void {
+  const refuse = (message: string): never => {
+    throw programError(`${className} ${JSON.stringify(name)}: ${message}`);
+  };
+  if (provider && (provider as { __pkg?: string }).__pkg !== "pulumi-nodejs") {
+    refuse(
+      "the provider option cannot be used by a dynamic resource. Pass the connection as cluster: { kubeconfig, context }.",
+    );
+  }
+  if (importId) refuse("a dynamic resource cannot be imported. Remove the import option and set adopt: true.");
+  if (deleteBeforeReplace === false) {
+    refuse(
+      "deleteBeforeReplace is false, but a replacement needs the name and the hardware of the original. Remove the option.",
+    );
+  }
+}

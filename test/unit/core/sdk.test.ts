@@ -1,0 +1,64 @@
+// What the constructors hand to the engine. Mocks call no hook, so nothing here is about what a resource does.
+import * as pulumi from "@pulumi/pulumi";
+import * as fleet from "../../../sdk";
+
+jest.mock("@pulumi/pulumi/runtime/closure/serializeClosure", () => ({ serializeFunction: async () => ({ text: "stub" }) }));
+
+const registered: Record<string, any> = {};
+beforeAll(() =>
+  pulumi.runtime.setMocks({
+    newResource: ({ name, inputs }) => ((registered[name] = inputs), { id: name, state: inputs }),
+    call: ({ inputs }) => inputs,
+  }),
+);
+
+const resolved = <T>(output: pulumi.Output<T>) => new Promise<T>((resolve) => output.apply(resolve));
+const isSecret = (value: any) => pulumi.runtime.isRpcSecret(value);
+
+test("a kubeconfig's content is a secret, also as an object or an Output, and its path is not", async () => {
+  const kubeconfigs = { path: "~/.kube/config", text: "apiVersion: v1\n", object: { apiVersion: "v1" }, output: pulumi.output("{}") };
+  for (const [name, kubeconfig] of Object.entries<any>(kubeconfigs)) await resolved(new fleet.Queue(name, { cluster: { kubeconfig } }).urn);
+  expect(Object.keys(kubeconfigs).filter((name) => isSecret(registered[name].cluster.kubeconfig))).toEqual(["text", "object", "output"]);
+});
+
+test.each([
+  [{ deleteBeforeReplace: false }, "Remove the option"],
+  [{ import: "research" }, "set adopt: true"],
+])("the option %j is refused with the way out", (options, message) => {
+  expect(() => new fleet.Queue("refused", {}, options)).toThrow(message);
+});
+
+test("a Kubernetes provider is refused as an option, and warned of on a parent", async () => {
+  const provider = new (pulumi.ProviderResource as any)("kubernetes", "k8s", {});
+  expect(() => new fleet.Queue("direct", {}, { provider })).toThrow("Pass the connection as cluster");
+  expect(() => new fleet.QueueTree("tree", { queues: {} }, { provider })).toThrow("Pass the connection as cluster");
+
+  const warn = jest.spyOn(pulumi.log, "warn").mockResolvedValue();
+  const parent = new pulumi.ComponentResource("test:index:Group", "group", {}, { providers: [provider] });
+  await resolved(new fleet.Queue("explicit", { cluster: { context: "prod" } }, { parent }).urn);
+  expect(warn).not.toHaveBeenCalled();
+  await resolved(new fleet.Queue("ambient", {}, { parent }).urn);
+  expect(warn).toHaveBeenCalledWith(expect.stringContaining("the ambient kubeconfig"), expect.anything());
+});
+
+test("under users' mocks, where nothing has a status, no convenience throws", async () => {
+  const cri = { type: "containerd", version: "1.6.20" };
+  const resources: any[] = [
+    new fleet.MachinePool("pool", { spec: { version: "1.34.3", cri } }),
+    new fleet.BaremetalMachine("machine", { spec: { machineInventoryPoolRef: { name: "rack" } } }),
+    new fleet.TPUNode("node", { spec: { zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0" } }),
+    new fleet.TPUVirtualMachine("vm", { spec: { location: "us-central2-b", acceleratorType: "v4-8", runtimeVersion: "base" } }),
+    new fleet.Queue("queue"),
+    new fleet.NamespaceSecurity("tenant"),
+  ];
+  const outputs = resources.flatMap((resource) => Object.values(resource).filter(pulumi.Output.isInstance));
+  await Promise.all(outputs.map((output: any) => output.promise()));
+  expect(await resolved(resources[4].podLabels)).toEqual({ "kai.scheduler/queue": "queue" });
+});
+
+test("the package exports only what it promises", () => {
+  expect(Object.keys(fleet).sort()).toEqual([
+    "BaremetalMachine", "MachineInventoryPool", "MachinePool", "NamespaceSecurity", "Queue", "QueueTree", "Repair", "TPUNode",
+    "TPUVirtualMachine", "defaultMcsAllocation", "fairShare",
+  ]);
+});
