@@ -30,5 +30,7 @@ function withConfig(given: JsonObject): JsonObject | undefined {
 }
 
 export function namesNoCluster(cluster: unknown): boolean {
-  return !cluster || (isPlainObject(cluster) && !cluster.kubeconfig && !cluster.context && !cluster.renderYamlToDirectory);
+  return (
+    !cluster || (isPlainObject(cluster) && !cluster.kubeconfig && !cluster.context && !cluster.renderYamlToDirectory)
+  );
 }

@@ -4,6 +4,7 @@ import { containsUnknown, UNKNOWN } from "../provider/lifecycle/unknown";
 import type { ResourceAmounts } from "../provider/queue/fair-share";
 import type * as Tree from "../provider/queue/tree";
 import { programError } from "./errors";
+import { assertUsable } from "./options";
 import { Queue } from "./queue";
 import type { QueueArgs, QueueSpecArgs } from "./types/queue";
 
@@ -40,6 +41,7 @@ export class QueueTree extends pulumi.ComponentResource {
   readonly queues: Record<string, Queue>;
 
   constructor(name: string, args: QueueTreeArgs, options?: pulumi.ComponentResourceOptions) {
+    assertUsable("QueueTree", name, { ...options });
     // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program without a tree need not load zod
     const { checkTree, describeShares, flattenTree } = require("../provider/queue/tree") as typeof Tree;
     const { queues, capacity, labels, cluster, mode, adopt } = { ...args };

@@ -1,6 +1,6 @@
 import type * as kubernetes from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
-import { isEmpty, type JsonObject } from "../provider/common/json";
+import { isEmpty, isPlainObject, type JsonObject } from "../provider/common/json";
 import type { Hints } from "../provider/lifecycle/check";
 import { clusterInput, namesNoCluster } from "./cluster";
 import { changeAt, secretPathsIn } from "./inputs";
@@ -46,6 +46,10 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
   ) {
     assertUsable(className, name, options);
     const args: JsonObject = { ...given };
+    // The provider would default the name too, but Pulumi's mocks never ask it.
+    args.metadata = changeAt(args.metadata ?? {}, [], (metadata) =>
+      isPlainObject(metadata) ? { ...metadata, name: metadata.name ?? name } : metadata,
+    );
     const entry = new Entry(className, name, args);
     const order = after && entry.follow(after);
 
@@ -55,7 +59,7 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
       cycle: (await order)?.cycle,
     });
     const inputs = {
-      ...{ metadata: undefined, spec: undefined, status: undefined, mode: undefined },
+      ...{ spec: undefined, status: undefined, mode: undefined },
       ...(secrets.reduce<unknown>((marked, path) => changeAt(marked, path, pulumi.secret), args) as JsonObject),
       ...{ record: undefined, secrets: undefined },
       cluster: clusterInput(args.cluster),
@@ -80,7 +84,10 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
     entry.resource = this;
     if (options.parent?.getProvider("kubernetes:core/v1:Namespace") && namesNoCluster(inputs.cluster)) {
       const advice = "Pass cluster: { kubeconfig, context } to be sure of the same cluster.";
-      void pulumi.log.warn(`Its parent's Kubernetes provider cannot be used, so the ambient kubeconfig is. ${advice}`, this);
+      void pulumi.log.warn(
+        `Its parent's Kubernetes provider cannot be used, so the ambient kubeconfig is. ${advice}`,
+        this,
+      );
     }
   }
 }

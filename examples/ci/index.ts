@@ -7,6 +7,8 @@ for (const [team, gpus] of Object.entries({ vision: 8, speech: 4 })) {
   new fleet.NamespaceSecurity(team, { cluster });
   new fleet.Queue(team, {
     cluster,
-    spec: { resources: { gpu: { quota: gpus }, cpu: { quota: `${8 * gpus} cores` }, memory: { quota: `${64 * gpus}Gi` } } },
+    spec: {
+      resources: { gpu: { quota: gpus }, cpu: { quota: `${8 * gpus} cores` }, memory: { quota: `${64 * gpus}Gi` } },
+    },
   });
 }

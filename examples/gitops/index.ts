@@ -14,5 +14,10 @@ new fleet.NamespaceSecurity("ml", { cluster, spec: { uidRange: "1000680000/10000
 
 new fleet.TPUNode("trainer", {
   cluster,
-  spec: { projectRef: { external: "my-project" }, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0" },
+  spec: {
+    projectRef: { external: "my-project" },
+    zone: "us-central1-b",
+    acceleratorType: "v3-8",
+    tensorflowVersion: "2.13.0",
+  },
 });

@@ -1,7 +1,7 @@
 import { FleetError, messageOf } from "../common/errors";
 import { quote } from "../common/text";
 import type { Kube } from "../kubernetes/connect";
-import { type LiveObject, NAMESPACE } from "../kubernetes/objects";
+import { type LiveObject, NAMESPACE, type ObjectRef } from "../kubernetes/objects";
 import { cannotAsk, namedCluster, WrongCluster } from "./cluster";
 import { isOurs } from "./crd";
 import { type AnyShape, type Finding, type Live, type Plan, refusal, warning } from "./definition";
@@ -12,6 +12,8 @@ import { directoryOf, refOf, type Resource, type Saved } from "./resource";
 import { collect, collectLive } from "./rules";
 import type { Run } from "./run";
 import { containsUnknown, guarded, isNotKnown, known, UNKNOWN } from "./unknown";
+
+const LOOKUPS_BEFORE_LISTING = 20;
 
 export interface Circumstances {
   previous?: Saved;
@@ -85,7 +87,7 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
   }
 
   const named = known(() => refOf({ ...resource, args }));
-  const found = named && (await kube.get<Live<AnyShape>>(definition.kind, named));
+  const found = named && (await lookUp(inquiry, named));
   const object = found?.metadata.deletionTimestamp ? undefined : found;
   const refusedAs = (assertion: () => void): boolean => {
     try {
@@ -116,6 +118,18 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
     );
   }
   if (!containsUnknown(resource.args)) run.verified.set(owner, { exists: found !== undefined });
+}
+
+/** The engine checks one resource at a time, so in a large program one list answers for the names that are free. */
+async function lookUp({ run, kube, resource, previous }: Inquiry, ref: ObjectRef): Promise<Live<AnyShape> | undefined> {
+  const { kind } = resource.definition;
+  const key = `names ${await kube.clusterId()} ${kind.plural} ${ref.namespace}`;
+  if (!previous && ++run.shared(`${key} asked`, () => ({ count: 0 })).count > LOOKUPS_BEFORE_LISTING) {
+    const list = (): Promise<LiveObject[]> => kube.list(kind, { namespace: ref.namespace, metadataOnly: true });
+    const taken = await run.once(key, async () => new Set((await list()).map(({ metadata }) => metadata.name)));
+    if (!taken.has(ref.name)) return undefined;
+  }
+  return kube.get<Live<AnyShape>>(kind, ref);
 }
 
 function willInstallCrd({ resource: { args, definition }, plan, previous }: Inquiry): boolean {

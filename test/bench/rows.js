@@ -19,7 +19,11 @@ async function sideBySide(sandbox, program, { flags = [], checkpoints = false, p
   return result;
 }
 
-const pair = (name, { floor, ours }, read) => ({ [`${name}, floor`]: read(floor), [`${name}, ours`]: read(ours), [`${name}, ratio`]: read(ours) / read(floor) });
+const pair = (name, { floor, ours }, read) => ({
+  [`${name}, floor`]: read(floor),
+  [`${name}, ours`]: read(ours),
+  [`${name}, ratio`]: read(ours) / read(floor),
+});
 
 const previewFigures = (name, sides) => ({
   ...pair(`${name} (s)`, sides, ({ preview }) => preview.seconds),
@@ -54,12 +58,19 @@ const queues = () =>
     const { items } = JSON.parse((await timed(sandbox, ["kubectl", "get", "queues", "-o", "json"])).stdout);
     const copies = items
       .filter(({ metadata }) => metadata.name.includes("-1000"))
-      .map(({ apiVersion, kind, metadata, spec }) => ({ apiVersion, kind, metadata: { name: `copy-${metadata.name}` }, spec }));
+      .map(({ apiVersion, kind, metadata, spec }) => ({
+        apiVersion,
+        kind,
+        metadata: { name: `copy-${metadata.name}` },
+        spec,
+      }));
     const input = JSON.stringify({ apiVersion: "v1", kind: "List", items: copies });
     return {
       ...previewFigures("preview of 1,000", thousand),
       ...pair("up of 1,000 queues (s)", thousand, ({ up }) => up.seconds),
-      "kubectl apply of 1,000 queues (s)": (await timed(sandbox, ["kubectl", "apply", "--server-side", "-f", "-"], { input })).seconds,
+      "kubectl apply of 1,000 queues (s)": (
+        await timed(sandbox, ["kubectl", "apply", "--server-side", "-f", "-"], { input })
+      ).seconds,
       ...perResource("100 queues", 100, hundred),
       ...perResource("1,000 queues", 1000, thousand),
       ...pair("state per queue (bytes)", thousand, ({ bytes }) => bytes / 1000),
@@ -102,13 +113,18 @@ const bareJoin = () =>
 async function hosts() {
   const floor = await bareJoin();
   return inSandbox({ hosts: HOSTS + 1 }, async (sandbox) => {
-    const program = (count) => `make("MachinePool", "gpu", { spec: { version: "1.34.3", cri: { type: "containerd", version: "1.6.20" },
+    const program = (
+      count,
+    ) => `make("MachinePool", "gpu", { spec: { version: "1.34.3", cri: { type: "containerd", version: "1.6.20" },
       pool: JSON.parse(process.env.COMPUTE_FLEET_HOSTS).slice(0, ${count}) } });`;
     const stack = await stackOf(sandbox, "ours", program(HOSTS));
     const ours = (await stack.up()).seconds;
     stack.write(program(HOSTS + 1));
     const { sshTargets } = await stack.up();
-    return { ...pair("joining 20 hosts (s)", { floor, ours }, (seconds) => seconds), "SSH connections to add 1 host to 20": sshTargets.length };
+    return {
+      ...pair("joining 20 hosts (s)", { floor, ours }, (seconds) => seconds),
+      "SSH connections to add 1 host to 20": sshTargets.length,
+    };
   });
 }
 

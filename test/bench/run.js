@@ -18,7 +18,10 @@ async function main(parts) {
     for (let round = 0; round < ROUNDS; round++) rounds.push(await rows[part]());
     const summary = Object.keys(rounds[0]).map((name) => {
       const values = rounds.map((figures) => figures[name]);
-      return [name, { median: rounded(median(values)), least: rounded(Math.min(...values)), most: rounded(Math.max(...values)) }];
+      return [
+        name,
+        { median: rounded(median(values)), least: rounded(Math.min(...values)), most: rounded(Math.max(...values)) },
+      ];
     });
     console.table(Object.fromEntries(summary));
   }

@@ -9,7 +9,13 @@ import type { World } from "./world";
 export async function kubeconfigWithRole(world: World, role: "previewer" | "deployer") {
   await world.kubectl(["apply", "-f", join(ROOT, "rbac", `${role}.yaml`)]);
   await world.kubectl(["create", "serviceaccount", role]);
-  await world.kubectl(["create", "clusterrolebinding", role, `--clusterrole=compute-fleet-${role}`, `--serviceaccount=default:${role}`]);
+  await world.kubectl([
+    "create",
+    "clusterrolebinding",
+    role,
+    `--clusterrole=compute-fleet-${role}`,
+    `--serviceaccount=default:${role}`,
+  ]);
   const token = (await world.kubectl(["create", "token", role])).trim();
   return kubeconfigOf(parse(readFileSync(world.sandbox.env.KUBECONFIG!, "utf8")).clusters[0].cluster, { token });
 }

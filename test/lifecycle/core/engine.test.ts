@@ -62,9 +62,7 @@ test("all mistakes are shown at once, on the resource's row and with no stack tr
 test("a Kubernetes provider as an option is refused, with the way out", async () => {
   // A real one would fail first, for want of its plugin.
   const { code, text } = await world
-    .stack(
-      `const provider = { __pkg: "kubernetes" }; new fleet.Queue("q", {}, { provider });`,
-    )
+    .stack(`const provider = { __pkg: "kubernetes" }; new fleet.Queue("q", {}, { provider });`)
     .tryPreview();
   expect([code === 0, text]).toEqual([false, expect.stringContaining("Pass the connection as cluster")]);
 });

@@ -165,11 +165,19 @@ describe("a resource's life", () => {
   });
 
   test("a failed update keeps no secret that the program has dropped, which the engine would store in plain text", async () => {
-    const prepare = ({ previous, memory }: any) => (previous ? ((memory.tried = true), Promise.reject(new Error("no"))) : undefined);
+    const prepare = ({ previous, memory }: any) =>
+      previous ? ((memory.tried = true), Promise.reject(new Error("no"))) : undefined;
     const resource = stackOf({ hooks: { prepare } }).resource("Widget", "dropped");
-    await resource.up({ cluster, spec: { zone: "a", assignedId: "planted" }, hints: { secretPaths: [["spec", "assignedId"]] } });
+    await resource.up({
+      cluster,
+      spec: { zone: "a", assignedId: "planted" },
+      hints: { secretPaths: [["spec", "assignedId"]] },
+    });
     const { outputs } = await resource.tryUp(base);
-    expect([outputs.record.unfinished, JSON.stringify(outputs)]).toEqual([true, expect.not.stringContaining("planted")]);
+    expect([outputs.record.unfinished, JSON.stringify(outputs)]).toEqual([
+      true,
+      expect.not.stringContaining("planted"),
+    ]);
   });
 
   test("a hook's error does not repeat a secret", async () => {
@@ -221,9 +229,14 @@ describe("ownership", () => {
   });
 
   test("an immutable field that the object leaves at its default does not stand in the way of adopting it", async () => {
-    const spec = z.strictObject({ zone: field(z.string(), "A zone."), disk: field(z.string().default("ssd"), "A disk.", { onChange: "replace" }) });
+    const spec = z.strictObject({
+      zone: field(z.string(), "A zone."),
+      disk: field(z.string().default("ssd"), "A disk.", { onChange: "replace" }),
+    });
     await world.apply(raw("sparse", { zone: "a" }));
-    await stackOf({ schema: (widget().schema as any).extend({ spec }) }).resource("Widget", "sparse").up({ ...base, adopt: true });
+    await stackOf({ schema: (widget().schema as any).extend({ spec }) })
+      .resource("Widget", "sparse")
+      .up({ ...base, adopt: true });
     expect((await live("sparse")).spec.disk).toBe("ssd");
   });
 
@@ -249,6 +262,20 @@ describe("ownership", () => {
     const winners = rivals.filter((_, index) => outcomes[index]!.errors.length === 0);
     expect(winners.map((winner) => winner.urn())).toEqual([(await live("prize")).metadata.annotations[OWNER]]);
     expect(outcomes.filter(({ outputs }) => outputs)).toHaveLength(1);
+  });
+
+  test("a large program asks for one list instead of each name, and still finds a name that is taken", async () => {
+    await world.apply(raw("many-39", { zone: "a" }));
+    const program = Array.from({ length: 40 }, (_, index) => ({
+      className: "Widget",
+      name: `many-${index}`,
+      args: proxied(),
+    }));
+    proxy.requests.length = 0;
+    expect((await stackOf().preview(program)).errors).toEqual([
+      expect.stringContaining('"default/many-39" already exists'),
+    ]);
+    expect(proxy.requests.filter(({ url }) => url.includes("/widgets/"))).toHaveLength(21);
   });
 
   test("two resources of one program cannot share a name", async () => {
@@ -381,7 +408,11 @@ describe("modes", () => {
     expect((await resource.up(base)).step).toBe("same");
     const changed = { cluster, spec: { zone: "a", size: 2 } };
     const replaced = { cluster, spec: { zone: "b" } };
-    for (const outcome of [await resource.preview(changed), await resource.preview(replaced), await resource.tryDestroy()]) {
+    for (const outcome of [
+      await resource.preview(changed),
+      await resource.preview(replaced),
+      await resource.tryDestroy(),
+    ]) {
       expect(outcome.errors[0]).toMatch(/replaced the CRD takens.test.example.*Set mode: "controller" to hand over/);
     }
 
@@ -400,7 +431,10 @@ describe("modes", () => {
   test("a replacement keeps the recorded mode", async () => {
     const resource = stackOf().resource("Widget", "inherits");
     await resource.up({ ...base, mode: "controller" });
-    expect(await resource.up({ cluster, spec: { zone: "b" } })).toMatchObject({ step: "replace", outputs: { mode: "controller" } });
+    expect(await resource.up({ cluster, spec: { zone: "b" } })).toMatchObject({
+      step: "replace",
+      outputs: { mode: "controller" },
+    });
   });
 
   test("when someone else writes the status, the next change stops", async () => {

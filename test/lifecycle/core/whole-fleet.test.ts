@@ -46,11 +46,15 @@ describeWithHosts("a stack with every class", () => {
     said.push((await by("deployer").up()).text);
     stack.write(program(2));
     said.push((await by("previewer").preview()).text);
-    expect((await by("previewer").tryUp("--target", "**::vision")).text).toMatch(/cannot patch resource "queues".*Grant that permission/);
+    expect((await by("previewer").tryUp("--target", "**::vision")).text).toMatch(
+      /cannot patch resource "queues".*Grant that permission/,
+    );
     for (const command of [["status"], ["repair"], ["queues"], ["convert", "--from-cluster"]]) {
       expect(await world.cli(command, { env: as.previewer })).toMatchObject({ code: 0 });
     }
-    expect((await world.sandbox.run("kubectl", ["auth", "can-i", "get", "secrets"], { env: as.previewer })).stdout).toBe("no\n");
+    expect(
+      (await world.sandbox.run("kubectl", ["auth", "can-i", "get", "secrets"], { env: as.previewer })).stdout,
+    ).toBe("no\n");
 
     said.push((await by("deployer").up("--refresh")).text);
     expect((await world.get("nodes", "host-1")).metadata.labels.step).toBe("2");
@@ -77,7 +81,10 @@ describeWithHosts("a stack with every class", () => {
       identities(outputs).forEach((old, index) => old && (state = state.replaceAll(old, current[index])));
     }
     const { secrets_providers } = today.deployment;
-    stack.writeFile("state.json", JSON.stringify({ ...fixture, deployment: { ...JSON.parse(state).deployment, secrets_providers } }));
+    stack.writeFile(
+      "state.json",
+      JSON.stringify({ ...fixture, deployment: { ...JSON.parse(state).deployment, secrets_providers } }),
+    );
     await stack.pulumi("stack", "import", "--file", "state.json");
     const classes = Object.values(await stack.resources()).map(({ type }) => type.split(":").at(-1));
     expect(new Set(classes)).toEqual(new Set(definitions.map(({ className }) => className)));
@@ -93,24 +100,52 @@ describeWithHosts("a stack with every class", () => {
 
   test("shows none of its secrets in the state, the output, the objects, rendered files or a host's processes", async () => {
     const [host] = world.sandbox.hosts;
-    const key = utils.generateKeyPairSync("rsa", { bits: 2048, passphrase: "planted-passphrase", cipher: "aes256-ctr" });
+    const key = utils.generateKeyPairSync("rsa", {
+      bits: 2048,
+      passphrase: "planted-passphrase",
+      cipher: "aes256-ctr",
+    });
     const setUp = `useradd -m -G sudo ops; chpasswd; mkdir ~ops/.ssh; echo "$1" > ~ops/.ssh/authorized_keys`;
-    expect(await host!.exec(["sh", "-ec", setUp, "-", key.public], { input: "ops:planted-sudo\n" })).toMatchObject({ code: 0 });
+    expect(await host!.exec(["sh", "-ec", setUp, "-", key.public], { input: "ops:planted-sudo\n" })).toMatchObject({
+      code: 0,
+    });
 
     const kubeconfig = `# planted-kubeconfig\n${readFileSync(world.sandbox.env.KUBECONFIG!, "utf8")}`;
-    const login = { username: "ops", password: "planted-password", privateKey: key.private, passphrase: "planted-passphrase", sudoPassword: "planted-sudo" };
-    const gcp = { credentials: JSON.stringify({ type: "service_account", client_email: "ci@example.com", private_key: "planted-key" }) };
+    const login = {
+      username: "ops",
+      password: "planted-password",
+      privateKey: key.private,
+      passphrase: "planted-passphrase",
+      sudoPassword: "planted-sudo",
+    };
+    const gcp = {
+      credentials: JSON.stringify({
+        type: "service_account",
+        client_email: "ci@example.com",
+        private_key: "planted-key",
+      }),
+    };
     const certificateKey = "c0ffee".repeat(10) + "0000";
     const secrets: Record<string, any> = {
       all: { cluster: { installCrds: true, kubeconfig } },
-      MachinePool: { credentials: { "sandbox-ssh": login }, setup: { env: { TOKEN: "planted-env" }, preJoin: "sleep 1" }, kubeadm: { certificateKey } },
-      BaremetalMachine: { bootstrap: { userData: "#cloud-config\nruncmd: [kubeadm join --token planted-user-data]\n" }, wait: false },
+      MachinePool: {
+        credentials: { "sandbox-ssh": login },
+        setup: { env: { TOKEN: "planted-env" }, preJoin: "sleep 1" },
+        kubeadm: { certificateKey },
+      },
+      BaremetalMachine: {
+        bootstrap: { userData: "#cloud-config\nruncmd: [kubeadm join --token planted-user-data]\n" },
+        wait: false,
+      },
       TPUNode: { gcp },
       TPUVirtualMachine: { gcp },
     };
     for (const { className, schema } of definitions) {
       for (const path of secretPatterns(schema)) {
-        const given = path.reduce((value, key) => (key === "*" ? Object.values(value)[0] : value?.[key]), { ...secrets.all, ...secrets[className] });
+        const given = path.reduce((value, key) => (key === "*" ? Object.values(value)[0] : value?.[key]), {
+          ...secrets.all,
+          ...secrets[className],
+        });
         expect([className, path, given]).toEqual([className, path, expect.anything()]);
       }
     }
@@ -122,10 +157,19 @@ describeWithHosts("a stack with every class", () => {
     await host!.exec(["rm", "/run/watching"]);
     expect((await processes).stdout).toContain("kubeadm join");
     seen.push((await processes).stdout, (await host!.exec(["journalctl", "--no-pager"])).stdout);
-    seen.push((await stack.refresh("--diff")).text, await stack.export(), JSON.stringify(await world.list(`nodes,namespaces,machineinventories,${KINDS}`)));
+    seen.push(
+      (await stack.refresh("--diff")).text,
+      await stack.export(),
+      JSON.stringify(await world.list(`nodes,namespaces,machineinventories,${KINDS}`)),
+    );
     seen.push((await stack.destroy("--diff")).text);
 
-    const rendering = { ...secrets, all: { cluster: { kubeconfig, renderYamlToDirectory: "out" } }, BaremetalMachine: {}, NamespaceSecurity: { spec: { uidRange: "1000680000/10000" } } };
+    const rendering = {
+      ...secrets,
+      all: { cluster: { kubeconfig, renderYamlToDirectory: "out" } },
+      BaremetalMachine: {},
+      NamespaceSecurity: { spec: { uidRange: "1000680000/10000" } },
+    };
     seen.push((await stack.write(program(1, rendering).replace(/version: "v[\d.]+", /, "")).up("--diff")).text);
     const files = readdirSync(join(stack.directory, "out"));
     expect(files).toHaveLength(8);

@@ -22,7 +22,14 @@ test("every TypeScript block of the docs, and every example, compiles against th
     }),
   );
   const examples = readdirSync(join(ROOT, "examples")).map((name) => join(ROOT, "examples", name, "index.ts"));
-  const compilerOptions = { strict: true, noEmit: true, skipLibCheck: true, module: "nodenext", target: "es2022", types: ["node", "jest"] };
+  const compilerOptions = {
+    strict: true,
+    noEmit: true,
+    skipLibCheck: true,
+    module: "nodenext",
+    target: "es2022",
+    types: ["node", "jest"],
+  };
   writeFileSync(join(scratch, "tsconfig.json"), JSON.stringify({ compilerOptions, files: [...blocks, ...examples] }));
   expect(blocks.length).toBeGreaterThan(5);
   expect(await shell(scratch, join(ROOT, "node_modules/.bin/tsc"))).toBe("");
@@ -39,11 +46,13 @@ test("every public argument has a doc comment", () => {
     if (!name.endsWith(".d.ts")) continue;
     const file = ts.createSourceFile(name, textOf(`dist/sdk/${name}`), ts.ScriptTarget.Latest, true);
     const visit = (node: ts.Node, owner: string) => {
-      if (ts.isPropertySignature(node) && ts.getJSDocCommentsAndTags(node).length === 0) undocumented.push(`${owner}.${node.name.getText()}`);
+      if (ts.isPropertySignature(node) && ts.getJSDocCommentsAndTags(node).length === 0)
+        undocumented.push(`${owner}.${node.name.getText()}`);
       node.forEachChild((child) => visit(child, owner));
     };
     for (const statement of file.statements) {
-      if (ts.isInterfaceDeclaration(statement) && statement.name.text.endsWith("Args")) visit(statement, statement.name.text);
+      if (ts.isInterfaceDeclaration(statement) && statement.name.text.endsWith("Args"))
+        visit(statement, statement.name.text);
     }
   }
   expect(undocumented).toEqual([]);

@@ -31,7 +31,10 @@ describe("examples/ci", () => {
       let output = "";
       for (const step of jobs[name].steps.filter(({ run }: any) => run && run !== "npm ci")) {
         const CONTENT = secrets[/secrets\.(\w+)/.exec(step.env?.CONTENT)?.[1] ?? ""] ?? "";
-        const options = { cwd: stack.directory, env: { ...env, CONTENT, KUBECONFIG: join(stack.directory, "kubeconfig") } };
+        const options = {
+          cwd: stack.directory,
+          env: { ...env, CONTENT, KUBECONFIG: join(stack.directory, "kubeconfig") },
+        };
         const { code, stdout, stderr } = await world.sandbox.run("bash", ["-ec", step.run], options);
         output += stdout + stderr;
         if (code !== 0) return { code, output };
@@ -57,7 +60,12 @@ describe("examples with no deployment of their own to a cluster", () => {
     stack.env.KUBECONFIG = "/nonexistent";
     await stack.up();
     const rendered = join(stack.directory, "rendered");
-    expect(readdirSync(rendered)).toEqual(["namespace_ml.yaml", "queue_research.yaml", "queue_vision.yaml", "tpunode_ml_trainer.yaml"]);
+    expect(readdirSync(rendered)).toEqual([
+      "namespace_ml.yaml",
+      "queue_research.yaml",
+      "queue_vision.yaml",
+      "tpunode_ml_trainer.yaml",
+    ]);
 
     writeFileSync(join(stack.directory, "crds.yaml"), (await world.cli(["crds"])).stdout);
     await world.installCrds(join(stack.directory, "crds.yaml"));
@@ -72,22 +80,38 @@ describe("examples with no deployment of their own to a cluster", () => {
     const pulumi = await import("@pulumi/pulumi");
     const job = await new Promise<any>((resolve, reject) => {
       const newResource = async ({ type, name, inputs }: any) => {
-        if (type === "kubernetes:batch/v1:Job") return resolve(inputs), { id: name, state: inputs };
+        if (type === "kubernetes:batch/v1:Job") return (resolve(inputs), { id: name, state: inputs });
         const { __provider, owner, hints, ...args } = inputs;
         const outcome = await world.driver().resource(type.split(":").at(-1), name).tryUp(args);
         if (outcome.errors.length > 0) reject(new Error(outcome.errors.join("\n")));
         return { id: name, state: succeeded(outcome).outputs };
       };
-      pulumi.runtime.setMocks({ newResource, call: ({ inputs }) => inputs }).then(() => import("../../../examples/training-job")).catch(reject);
+      pulumi.runtime
+        .setMocks({ newResource, call: ({ inputs }) => inputs })
+        .then(() => import("../../../examples/training-job"))
+        .catch(reject);
     });
 
     const { metadata, spec } = job.spec.template;
     expect(metadata.labels).toEqual({ "kai.scheduler/queue": "vision" });
-    expect(spec).toMatchObject({ schedulerName: "kai-scheduler", nodeSelector: { accelerator: "a100" }, tolerations: [{ key: "nvidia.com/gpu" }] });
+    expect(spec).toMatchObject({
+      schedulerName: "kai-scheduler",
+      nodeSelector: { accelerator: "a100" },
+      tolerations: [{ key: "nvidia.com/gpu" }],
+    });
     await world.apply(job);
-    const pod = (podSpec: object) => ({ apiVersion: "v1", kind: "Pod", metadata: { ...metadata, ...job.metadata }, spec: podSpec });
-    await expect(world.apply(pod({ ...spec, securityContext: { ...spec.securityContext, runAsUser: 1000 } }))).rejects.toThrow(/denied/);
+    const pod = (podSpec: object) => ({
+      apiVersion: "v1",
+      kind: "Pod",
+      metadata: { ...metadata, ...job.metadata },
+      spec: podSpec,
+    });
+    await expect(
+      world.apply(pod({ ...spec, securityContext: { ...spec.securityContext, runAsUser: 1000 } })),
+    ).rejects.toThrow(/denied/);
     await world.apply(pod(spec));
-    expect((await world.get("pods", "train", { namespace: "vision" })).spec.securityContext.runAsUser).toBeGreaterThanOrEqual(1e9);
+    expect(
+      (await world.get("pods", "train", { namespace: "vision" })).spec.securityContext.runAsUser,
+    ).toBeGreaterThanOrEqual(1e9);
   });
 });

@@ -2,7 +2,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as fleet from "../../../sdk";
 
-jest.mock("@pulumi/pulumi/runtime/closure/serializeClosure", () => ({ serializeFunction: async () => ({ text: "stub" }) }));
+jest.mock("@pulumi/pulumi/runtime/closure/serializeClosure", () => ({
+  serializeFunction: async () => ({ text: "stub" }),
+}));
 
 const registered: Record<string, any> = {};
 beforeAll(() =>
@@ -16,9 +18,19 @@ const resolved = <T>(output: pulumi.Output<T>) => new Promise<T>((resolve) => ou
 const isSecret = (value: any) => pulumi.runtime.isRpcSecret(value);
 
 test("a kubeconfig's content is a secret, also as an object or an Output, and its path is not", async () => {
-  const kubeconfigs = { path: "~/.kube/config", text: "apiVersion: v1\n", object: { apiVersion: "v1" }, output: pulumi.output("{}") };
-  for (const [name, kubeconfig] of Object.entries<any>(kubeconfigs)) await resolved(new fleet.Queue(name, { cluster: { kubeconfig } }).urn);
-  expect(Object.keys(kubeconfigs).filter((name) => isSecret(registered[name].cluster.kubeconfig))).toEqual(["text", "object", "output"]);
+  const kubeconfigs = {
+    path: "~/.kube/config",
+    text: "apiVersion: v1\n",
+    object: { apiVersion: "v1" },
+    output: pulumi.output("{}"),
+  };
+  for (const [name, kubeconfig] of Object.entries<any>(kubeconfigs))
+    await resolved(new fleet.Queue(name, { cluster: { kubeconfig } }).urn);
+  expect(Object.keys(kubeconfigs).filter((name) => isSecret(registered[name].cluster.kubeconfig))).toEqual([
+    "text",
+    "object",
+    "output",
+  ]);
 });
 
 test.each([
@@ -46,8 +58,12 @@ test("under users' mocks, where nothing has a status, no convenience throws", as
   const resources: any[] = [
     new fleet.MachinePool("pool", { spec: { version: "1.34.3", cri } }),
     new fleet.BaremetalMachine("machine", { spec: { machineInventoryPoolRef: { name: "rack" } } }),
-    new fleet.TPUNode("node", { spec: { zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0" } }),
-    new fleet.TPUVirtualMachine("vm", { spec: { location: "us-central2-b", acceleratorType: "v4-8", runtimeVersion: "base" } }),
+    new fleet.TPUNode("node", {
+      spec: { zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0" },
+    }),
+    new fleet.TPUVirtualMachine("vm", {
+      spec: { location: "us-central2-b", acceleratorType: "v4-8", runtimeVersion: "base" },
+    }),
     new fleet.Queue("queue"),
     new fleet.NamespaceSecurity("tenant"),
   ];
@@ -58,7 +74,16 @@ test("under users' mocks, where nothing has a status, no convenience throws", as
 
 test("the package exports only what it promises", () => {
   expect(Object.keys(fleet).sort()).toEqual([
-    "BaremetalMachine", "MachineInventoryPool", "MachinePool", "NamespaceSecurity", "Queue", "QueueTree", "Repair", "TPUNode",
-    "TPUVirtualMachine", "defaultMcsAllocation", "fairShare",
+    "BaremetalMachine",
+    "MachineInventoryPool",
+    "MachinePool",
+    "NamespaceSecurity",
+    "Queue",
+    "QueueTree",
+    "Repair",
+    "TPUNode",
+    "TPUVirtualMachine",
+    "defaultMcsAllocation",
+    "fairShare",
   ]);
 });
