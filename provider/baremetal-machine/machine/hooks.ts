@@ -1,16 +1,20 @@
 import { FleetError } from "../../common/errors";
+import { quote } from "../../common/text";
 import { notYet } from "../../common/wait";
+import { SECRET, type Secret, secretText } from "../../kubernetes/objects";
 import type { Context, Hooks, Observation } from "../../lifecycle/definition";
+import { whyNotReady } from "../../nodes/node";
 import { revokeTokens } from "../../nodes/tokens";
 import { updateCounts } from "../pool/counts";
 import { hostsOf } from "./host";
 import { Job } from "./job";
+import { digestOf, type Recipe } from "./recipe";
 import type { MachineShape } from "./schema";
 import { Setback } from "./setback";
 import { driftOf, isServing, statusOf } from "./status";
 import { awaitService, ensurePlan } from "./steps/install";
 import { giveBack } from "./steps/release";
-import { resumeClaim } from "./steps/resume";
+import { isAboutToBeForgotten, resumeClaim } from "./steps/resume";
 import { failSlots, releaseSlots, resumeSlots, slotDrift, takeSlot } from "./steps/slots";
 
 type MachineContext = Context<MachineShape>;
@@ -31,12 +35,18 @@ async function withJob(context: MachineContext, steps: (job: Job) => Promise<voi
 }
 
 async function provision(job: Job): Promise<void> {
+  if (await isAboutToBeForgotten(job)) return failSlots(job);
   const resumed = await resumeClaim(job);
   await job.report(resumed);
   const host = await ensurePlan(job, resumed);
   await job.report(host);
   // A slot is given back only for a Ready Node, so a rollout waits whatever `wait` says.
-  if (job.args.wait === false && job.slots.length === 0 && !isServing(host)) return;
+  if (!isServing(host) && job.slots.length === 0) {
+    // A Node that has gone down by itself does not hold up a change that has nothing to do with it.
+    if (host.claim.joined)
+      return job.context.log.warn(`It is not ready: ${whyNotReady(host.claim.hostname, host.node)}.`);
+    if (!job.args.wait) return;
+  }
   await awaitService(job, host);
   await releaseSlots(job);
 }
@@ -57,12 +67,25 @@ async function teardown(job: Job): Promise<void> {
   if (!handsOverSlot) await releaseSlots(job);
 }
 
+/** A preview reads no Secret and so could not announce a wipe. An edit of the Secret therefore never causes one. */
+async function warnOfEditedSecret({ kube, args, log }: MachineContext, installed: Recipe | undefined): Promise<void> {
+  const name = installed?.secretName;
+  if (name === undefined) return;
+  const secret = await kube.get<Secret>(SECRET, { name, namespace: args.metadata.namespace });
+  const userData = secret && secretText(secret, "value");
+  if (!userData || digestOf(userData) === installed?.userData) return;
+  log.warn(
+    `The Secret ${quote(name)} has changed since the host was installed from it. To install the host again, put the new user data in a Secret of another name.`,
+  );
+}
+
 async function observe(context: MachineContext): Promise<Observation | undefined> {
   if (context.mode !== "direct") return undefined;
   const { object } = context;
   const hosts = await hostsOf(context.kube, context.args.metadata);
   const host = hosts.find(({ node }) => node) ?? hosts[0];
   context.memory.installed = host?.claim.recipe;
+  await warnOfEditedSecret(context, host?.claim.recipe);
   // The status of a machine that is stuck says why, which a look at the host cannot.
   const isStuck = object?.status?.phase === "Failed" || (!host && object?.status?.phase === "Pending");
   if (!isStuck) context.status = statusOf(host, undefined, context.status);

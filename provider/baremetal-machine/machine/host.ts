@@ -31,7 +31,7 @@ export interface Host {
   node?: Node;
 }
 
-function recordedClaim(inventory: Inventory): Claim | undefined {
+export function recordedClaim(inventory: Inventory): Claim | undefined {
   try {
     const claim = JSON.parse(marksOf(inventory).claim ?? "") as Partial<Claim>;
     return claim.hostname ? (claim as Claim) : undefined;

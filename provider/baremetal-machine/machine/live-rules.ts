@@ -1,16 +1,18 @@
 import { FleetError } from "../../common/errors";
 import { quote } from "../../common/text";
-import { CONFIG_MAP, type ConfigMap, qualifiedName } from "../../kubernetes/objects";
+import { CONFIG_MAP, type ConfigMap, NODE, qualifiedName } from "../../kubernetes/objects";
 import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "../../lifecycle/definition";
 import { known } from "../../lifecycle/unknown";
-import { countOf, describeStandings, marksOf } from "../inventory";
+import { countOf, describeStandings, INVENTORY, type Inventory, marksOf } from "../inventory";
 import { membersOf } from "../pool/manifest";
 import { type Args as PoolArgs, type LivePool, POOL } from "../pool/schema";
 import { standingsOf, surveyHosts } from "../survey";
 import { catalogOf, describeMiss, imageIn } from "./catalog";
+import { recordedClaim } from "./host";
 import { imageChange } from "./recipe";
 import { argumentsOfMode, statedMode, userDataProblem } from "./rules";
 import { type Args, MACHINE, type MachineShape } from "./schema";
+import { outOfService } from "./status";
 
 type Plan = LivePlan<MachineShape>;
 
@@ -78,4 +80,25 @@ async function* poolHasRoom(args: Args, plan: Plan): AsyncIterable<Finding> {
   );
 }
 
-export const liveRules: LiveRule<MachineShape>[] = [suitMode, versionIsInCatalog, userDataParses, poolHasRoom];
+/** Only a new installation brings back a Node that is gone, whatever the change was that led here. */
+async function* nodeIsThere(args: Args, plan: Plan): AsyncIterable<Finding> {
+  const { kube, mode, previous } = plan;
+  const name = previous?.status?.machineInventoryRef?.name;
+  if (mode !== "direct" || name === undefined) return;
+  const inventory = await kube.get<Inventory>(INVENTORY, { name, namespace: args.metadata.namespace });
+  const marks = inventory && marksOf(inventory);
+  const claim = inventory && marks?.machine === args.metadata.name ? recordedClaim(inventory) : undefined;
+  if (!claim?.joined || marks?.state === "Unavailable" || (await kube.get(NODE, { name: claim.hostname }))) return;
+  if (args.forgetHost && !previous?.args.forgetHost) return;
+  yield args.allowWipe
+    ? warning(`Its Node ${quote(claim.hostname)} is gone, so the host ${quote(name)} is wiped and installed again.`)
+    : refusal(outOfService({ name, claim }));
+}
+
+export const liveRules: LiveRule<MachineShape>[] = [
+  suitMode,
+  versionIsInCatalog,
+  userDataParses,
+  poolHasRoom,
+  nodeIsThere,
+];

@@ -29,7 +29,8 @@ if systemctl cat kubelet >/dev/null 2>&1; then systemctl stop kubelet; fi
 if systemctl is-active -q containerd && command -v crictl >/dev/null; then
   CONTAINER_RUNTIME_ENDPOINT=unix:///var/run/containerd/containerd.sock crictl rmp --all --force
 elif systemctl is-active -q containerd; then
-  for task in $(ctr -n k8s.io tasks list -q); do ctr -n k8s.io tasks delete --force "$task"; done
+  for task in $(ctr -n k8s.io tasks list -q); do ctr -n k8s.io tasks kill --signal SIGKILL "$task" || true; done
+  timeout 120 sh -c 'while ctr -n k8s.io tasks list | grep -q RUNNING; do sleep 1; done' || { ctr -n k8s.io tasks list; exit 1; }
 fi
 if systemctl cat containerd >/dev/null 2>&1; then systemctl stop containerd; fi
 for volume in "$@"; do

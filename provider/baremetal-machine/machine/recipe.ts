@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { quote } from "../../common/text";
+import { known } from "../../lifecycle/unknown";
 import type { Args } from "./schema";
 
 /** What decides the contents of a host. It is stored in the clear, so the user data is only a digest. */
@@ -42,7 +43,7 @@ export function imageChange({ image, version }: Args, installed: Recipe): string
   return `version changes from ${quote(installed.version ?? installed.image)} to ${quote(version)}`;
 }
 
-export function bootstrapChange({ bootstrap }: Args, installed: Recipe): string | undefined {
+function bootstrapChange({ bootstrap }: Args, installed: Recipe): string | undefined {
   const { secretName, userData } = bootstrap ?? {};
   if (secretName !== undefined) {
     return secretName === installed.secretName ? undefined : `bootstrap.secretName changes to ${quote(secretName)}`;
@@ -50,6 +51,11 @@ export function bootstrapChange({ bootstrap }: Args, installed: Recipe): string 
   if (userData !== undefined)
     return digestOf(userData) === installed.userData ? undefined : "bootstrap.userData changes";
   return installed.userData === undefined ? undefined : "bootstrap is removed";
+}
+
+/** How the arguments differ from what a host has. One that is not known yet is left out. */
+export function changesFrom(args: Args, installed: Recipe | undefined): string[] {
+  return [imageChange, bootstrapChange].flatMap((find) => (installed && known(() => find(args, installed))) ?? []);
 }
 
 /** Two ways of asking for the same contents. */

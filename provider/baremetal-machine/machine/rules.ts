@@ -2,7 +2,7 @@ import { listOf, quote } from "../../common/text";
 import type { Mode } from "../../lifecycle/arguments";
 import { type Finding, type Plan, refusal, type Rule, warning } from "../../lifecycle/definition";
 import { known } from "../../lifecycle/unknown";
-import { bootstrapChange, imageChange, tidy } from "./recipe";
+import { changesFrom, tidy } from "./recipe";
 import type { Args, MachineShape } from "./schema";
 
 /** In base64 and with the rest of the plan, it stays well below the 1 MiB that a Secret holds. */
@@ -100,9 +100,7 @@ function* guardWipe(args: Args, { previous }: Plan<MachineShape>): Iterable<Find
   if (!previous || host === undefined) return;
   const moved = moves(args, previous.args).filter((change) => change !== undefined);
   const installed = known(() => args.mode ?? previous.mode) === "direct" ? previous.memory.installed : undefined;
-  const edited = [imageChange, bootstrapChange].flatMap(
-    (find) => (installed && known(() => find(args, installed))) ?? [],
-  );
+  const edited = changesFrom(args, installed);
 
   if (moved.length + edited.length === 0) return;
   if (!args.allowWipe) yield refusal(wipeRefusal([...moved, ...edited], host));

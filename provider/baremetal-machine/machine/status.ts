@@ -76,10 +76,7 @@ export function statusOf(host: Host | undefined, setback: Setback | undefined, e
   };
 }
 
-export function outOfService({ name, claim }: Host): string {
-  if (claim.plan?.type === "clean") {
-    return `The host ${quote(name)} was being cleaned for a delete that did not finish. Finish the delete, or set allowWipe to install the host again.`;
-  }
+export function outOfService({ name, claim }: Pick<Host, "name" | "claim">): string {
   return `The host ${quote(name)} is no longer in service as the Node ${quote(claim.hostname)}. Restart its kubelet, or set allowWipe to install it again.`;
 }
 
@@ -87,7 +84,10 @@ export function outOfService({ name, claim }: Host): string {
 export function driftOf(host: Host | undefined, status: Status | undefined): string | undefined {
   if (!host) return "It holds no host, so it claims one.";
   const { claim, node, outcome } = host;
-  if (claim.plan?.type === "clean" || (claim.joined && !node)) return outOfService(host);
+  if (claim.plan?.type === "clean") {
+    return `A delete that did not finish has taken the host ${quote(host.name)} out of service, so it is wiped and installed again.`;
+  }
+  if (claim.joined && !node) return `Its Node ${quote(claim.hostname)} is gone.`;
   if (!claim.joined && outcome === "failed")
     return `The host ${quote(host.name)} failed to install, so it gets another.`;
   if (!claim.joined) return `The installation of the host ${quote(host.name)} has yet to be completed.`;

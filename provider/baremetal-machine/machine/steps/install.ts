@@ -9,7 +9,7 @@ import { type Claim, deliver, type Host, planSecretMissing, record } from "../ho
 import type { Job } from "../job";
 import { checksumOf } from "../plan-secret";
 import { reprovisionPlan } from "../plans";
-import { bootstrapChange, imageChange, sameContents, sha256 } from "../recipe";
+import { changesFrom, sameContents, sha256 } from "../recipe";
 import { wipeRefusal } from "../rules";
 import { Setback } from "../setback";
 import { outOfService } from "../status";
@@ -37,7 +37,7 @@ export async function ensurePlan(job: Job, host: Host | undefined): Promise<Host
   }
   const { claim } = host;
   const installed = isIntact(host) ? claim.recipe : undefined;
-  const changes = [imageChange, bootstrapChange].flatMap((find) => (claim.recipe && find(args, claim.recipe)) ?? []);
+  const changes = changesFrom(args, claim.recipe);
   if (installed && changes.length === 0) return keep(job, host);
 
   const wanted = await resolve(job, claim.recipe);
@@ -54,7 +54,8 @@ export async function ensurePlan(job: Job, host: Host | undefined): Promise<Host
     const bootstrapHash = job.context.status?.lastAppliedBootstrapHash;
     return record(kube, machine, host, "Allocated", { ...claim, plan, recipe, bootstrapHash, joined: true });
   }
-  if (host.node || claim.joined || installed) {
+  // A delete that was cut short has already ended the Node's work, and had it finished, this would be a create.
+  if (claim.plan?.type !== "clean" && (host.node || claim.joined || installed)) {
     if (!args.allowWipe)
       throw new FleetError(changes.length > 0 ? wipeRefusal(changes, host.name) : outOfService(host));
     await takeSlot(job);

@@ -64,7 +64,9 @@ export async function giveBack(job: Job, host: Host): Promise<void> {
   const { kube, machine, context } = job;
   // A host that was never given a plan is as clean as it was.
   if (host.claim.plan || host.node || !marksOf(host.inventory).claim) {
-    if (host.claim.plan?.type !== "clean") await drainNode(job, host, job.waiting());
+    // The pods of a dead host are lost already, and a disruption budget would hold them for ever.
+    const isDead = job.args.forgetHost && host.node && isSilent(host.node);
+    if (host.claim.plan?.type !== "clean" && !isDead) await drainNode(job, host, job.waiting());
     await revokeTokens(kube, job.tokenHolder);
     try {
       await awaitOperator(job, await clean(job, host));
