@@ -1,0 +1,201 @@
+import { useSandbox } from "../../support/world";
+import { conditionsOf, IMAGE, mostDownAtOnce, NEXT_IMAGE, Rack } from "./rack";
+
+const world = useSandbox({ inventories: 0 });
+const upgrade = { version: "v1.34.4", allowWipe: true };
+const rollout = async (rack: Rack) => (await world.get("mip", rack.name)).metadata.annotations["compute-fleet/rollout"];
+
+describe("a pool", () => {
+  test("counts its members, and a refresh picks up a host that registers later", async () => {
+    const rack = await Rack.of(world, 1);
+    const late = `${rack.name}-late`;
+    const program = [rack.pool({ members: [...rack.hosts, late] })];
+    await rack.poolStack.up(program);
+    expect(await rack.counts()).toEqual({ total: 2, available: 1, unavailable: 1 });
+    expect(conditionsOf(await world.get("mip", rack.name))).toEqual({
+      Ready: "False MembersInvalid",
+      MembersValid: "False MembersInvalid",
+    });
+    expect((await rack.poolStack.refresh()).steps[rack.name]).toBe("same");
+
+    await world.sandbox.elemental.addInventory(late);
+    rack.hosts.push(late);
+    await rack.poolStack.refresh();
+    await rack.poolStack.up(program);
+    expect(await rack.counts()).toEqual({ total: 2, available: 2 });
+    expect(conditionsOf(await world.get("mip", rack.name)).Ready).toBe("True MembersValid");
+    expect(await rack.marks(1)).toEqual({ pool: rack.name });
+
+    await rack.poolStack.up([rack.pool({ members: [] })]);
+    expect([await rack.marks(0), await rack.marks(1)]).toEqual([{}, {}]);
+    expect((await world.get("mip", rack.name)).spec.machineInventories).toEqual([]);
+  });
+
+  test("refuses a member of another pool, but lets one move within a program", async () => {
+    const [a, b] = [await Rack.pooled(world, 1), await Rack.of(world, 0)];
+    const rival = b.pool({ members: a.hosts });
+    expect((await b.poolStack.preview([rival])).errors.join()).toContain(`which is a member of the pool "${a.name}"`);
+    expect((await a.poolStack.preview([a.pool(), rival])).errors).toHaveLength(1);
+
+    const moved = [a.pool({ members: [] }), rival];
+    expect((await a.poolStack.preview(moved)).errors).toEqual([]);
+    await a.poolStack.up(moved);
+    expect(await a.marks(0)).toEqual({ pool: b.name });
+  });
+
+  test("that races another for a host gets it alone, or fails", async () => {
+    const [a, b] = [await Rack.of(world, 1), await Rack.of(world, 0)];
+    const outcomes = await Promise.all([a, b].map((rack) => rack.poolStack.up([rack.pool({ members: a.hosts })])));
+    const winners = [a, b].filter((_, index) => outcomes[index]!.errors.length === 0);
+    expect(winners.map(({ name }) => name)).toEqual([(await a.marks(0)).pool]);
+  });
+
+  test("keeps a host that is in use: it is not removed, and the pool is neither renamed nor deleted", async () => {
+    const rack = await Rack.pooled(world, 2);
+    const machine = rack.stack();
+    await machine.up(rack.args());
+    const use = `${rack.hosts[0]} is held by BaremetalMachine "${machine.name}"`;
+
+    expect((await rack.poolStack.preview([rack.pool({ members: [rack.hosts[1]] })])).errors.join()).toContain(use);
+    expect((await rack.poolStack.preview([rack.pool({ metadata: { name: "renamed" } })])).errors.join()).toContain(use);
+    expect((await rack.poolStack.destroy()).errors.join()).toContain(use);
+    expect(await rack.counts()).toEqual({ total: 2, available: 1, allocated: 1 });
+
+    await machine.destroy();
+    expect((await rack.poolStack.destroy()).errors).toEqual([]);
+    expect(await rack.marks(0)).toEqual({ "allocation-state": "Available" });
+  });
+});
+
+describe("a rollout", () => {
+  test.each([1, 2])(
+    "takes down at most maxUnavailable: %i hosts at once, across stacks and whatever wait says",
+    async (maxUnavailable) => {
+      const rack = await Rack.pooled(world, 4, { installMs: 300, pool: { maxUnavailable } });
+      const stacks = [world.driver(), world.driver()];
+      const upAll = (more = {}) =>
+        Promise.all(
+          stacks.map((stack, s) =>
+            stack.up(
+              [0, 1].map((m) => rack.machine(`${s}${m}`, more)),
+              { parallel: true },
+            ),
+          ),
+        );
+      await upAll();
+      expect((await upAll({ ...upgrade, wait: false })).flatMap(({ errors }) => errors)).toEqual([]);
+
+      for (const index of rack.hosts.keys()) expect(await rack.installs(index)).toEqual([IMAGE, NEXT_IMAGE]);
+      expect(await mostDownAtOnce(rack)).toBeLessThanOrEqual(maxUnavailable);
+      expect(await rollout(rack)).toBeUndefined();
+    },
+  );
+
+  test("lets a second host go down when maxUnavailable is 2", async () => {
+    const rack = await Rack.pooled(world, 2, { pool: { maxUnavailable: 2 } });
+    const [a, b] = [rack.stack("a"), rack.stack("b")];
+    await a.up(rack.args());
+    await b.up(rack.args());
+    const slots = JSON.stringify([{ machine: "elsewhere", owner: "urn:pulumi:other", state: "working" }]);
+    await world.kubectl(["annotate", "mip", rack.name, `compute-fleet/rollout=${slots}`]);
+    await a.up(rack.args(upgrade));
+
+    await rack.poolStack.up([rack.pool()]);
+    const [error] = (await b.tryUp(rack.args({ ...upgrade, customTimeouts: { update: "1s" } }))).errors;
+    expect(error).toContain('maxUnavailable is 1, and "elsewhere" must be Ready first');
+    await rack.follow(error!);
+    await b.up(rack.args(upgrade));
+  });
+
+  test("stops after a failure, in other stacks too, and goes on once the image is corrected", async () => {
+    const rack = await Rack.pooled(world, 5);
+    const [stack, other] = [world.driver(), rack.stack("other")];
+    const program = (more = {}) => ["a", "b", "c"].map((name) => rack.machine(name, more));
+    await stack.up(program(), { parallel: true });
+    await other.up(rack.args());
+    await world.sandbox.elemental.breakImage("typo");
+    const broken = { version: undefined, image: "typo", allowWipe: true };
+
+    const { errors } = await stack.up(program(broken), { parallel: true });
+    expect(errors.filter((error) => error.includes("cannot pull typo"))).toHaveLength(1);
+    expect(errors.filter((error) => error.includes("Not started, because"))).toHaveLength(2);
+    const later = await other.tryUp(rack.args({ ...upgrade, customTimeouts: { update: "2s" } }));
+    expect(later.errors.join()).toContain("failed to come back");
+    expect(await rack.counts()).toEqual({ total: 5, available: 1, allocated: 3, unavailable: 1 });
+
+    const failed = JSON.parse(await rollout(rack))[0].machine;
+    const failedFirst = program(upgrade).sort((x, y) => Number(y.name === failed) - Number(x.name === failed));
+    expect((await stack.up(failedFirst)).errors).toEqual([]);
+    expect(await rack.counts()).toEqual({ total: 5, allocated: 4, unavailable: 1 });
+    expect(await rollout(rack)).toBeUndefined();
+  });
+
+  test("covers a change of pool: it needs allowWipe, and one machine moves after the other", async () => {
+    const [from, to] = [await Rack.pooled(world, 3), await Rack.pooled(world, 3, { installMs: 200 })];
+    const stack = world.driver();
+    const program = (more = {}) => ["a", "b", "c"].map((name) => from.machine(name, more));
+    await stack.up(program(), { parallel: true });
+    const { spec } = to.args();
+
+    expect((await stack.preview(program({ spec }))).errors.join()).toMatch(
+      /machineInventoryPoolRef.name changes .* wipes the host/,
+    );
+    const outcome = await stack.up(program({ spec, allowWipe: true }), { parallel: true });
+    expect([outcome.errors, Object.values(outcome.steps)]).toEqual([[], ["replace", "replace", "replace"]]);
+
+    const events = [];
+    for (const index of from.hosts.keys()) {
+      events.push({ what: "left", at: (await from.report(index)).runs.at(-1)!.startedAt });
+      events.push({ what: "joined", at: (await to.report(index)).joins[0]!.at });
+    }
+    expect(events.sort((x, y) => x.at - y.at).map(({ what }) => what)).toEqual(
+      Array(3).fill(["left", "joined"]).flat(),
+    );
+    expect([await from.counts(), await rollout(from)]).toEqual([{ total: 3, available: 3 }, undefined]);
+  });
+
+  test("replaces a machine in a full pool, on the host that it has just given back", async () => {
+    const rack = await Rack.pooled(world, 1);
+    const machine = rack.stack();
+    await machine.up(rack.args());
+    const { step, warnings } = await machine.up(
+      rack.args({ metadata: { name: `${rack.name}-renamed` }, allowWipe: true }),
+    );
+    expect([step, warnings]).toEqual(["replace", [expect.stringContaining("is drained and given up")]]);
+    expect(await rack.installs(0)).toEqual([IMAGE, IMAGE]);
+    expect(await rollout(rack)).toBeUndefined();
+  });
+});
+
+test("two stacks race 10 machines each for 16 hosts: 16 distinct hosts, and 4 clear refusals", async () => {
+  const rack = await Rack.pooled(world, 16);
+  const stacks = ["a", "b"].map((prefix) =>
+    world.stack(`
+      for (let index = 0; index < 10; index++) {
+        new fleet.BaremetalMachine("${rack.name}-${prefix}" + index, ${JSON.stringify(rack.args())});
+      }`),
+  );
+  const results = await Promise.all(stacks.map((stack) => stack.tryUp("--continue-on-error", "--parallel", "16")));
+
+  const machines = (await world.list("bmm")).filter(({ metadata }) => metadata.name.startsWith(`${rack.name}-`));
+  const running = machines.filter(({ status }) => status.ready);
+  const holders = Object.fromEntries(
+    (await world.list("machineinventories"))
+      .filter(({ metadata }) => rack.hosts.includes(metadata.name))
+      .map(({ metadata }) => [metadata.name, metadata.annotations["baremetal.alauda.io/owner-baremetalmachine"]]),
+  );
+  expect(running).toHaveLength(16);
+  expect(
+    Object.fromEntries(running.map(({ metadata, status }) => [status.machineInventoryRef.name, metadata.name])),
+  ).toEqual(holders);
+  for (const index of rack.hosts.keys()) expect(await rack.installs(index)).toEqual([IMAGE]);
+  expect(await rack.counts()).toEqual({ total: 16, allocated: 16 });
+
+  const refused = machines.filter((machine) => !running.includes(machine));
+  expect(refused).toHaveLength(4);
+  for (const { metadata } of refused) {
+    expect(results.map(({ text }) => text).join()).toContain(
+      `BaremetalMachine "${metadata.name}": spec.machineInventoryPoolRef.name is "${rack.name}", which has no free host. Of its 16 hosts,`,
+    );
+  }
+});

@@ -1,0 +1,125 @@
+import { gzipSync } from "node:zlib";
+import { standingOf } from "../../../provider/baremetal-machine/inventory";
+import { networkConfig } from "../../../provider/baremetal-machine/machine/network";
+import {
+  checksumOf,
+  failureOutput,
+  outcomeOf,
+  withPlan,
+} from "../../../provider/baremetal-machine/machine/plan-secret";
+
+const base64 = (value: string | Buffer) => Buffer.from(value).toString("base64");
+const secretWith = (values: Record<string, string | Buffer>): any => ({
+  metadata: {},
+  data: Object.fromEntries(Object.entries(values).map(([key, value]) => [key, base64(value)])),
+});
+
+describe("a host's standing", () => {
+  const marked = (marks: object) => ({
+    metadata: {
+      annotations: Object.fromEntries(
+        Object.entries(marks).map(([key, value]) => [`baremetal.alauda.io/${key}`, value]),
+      ),
+    },
+  });
+  const volumes = { storage: { volumes: [{}] } };
+  const prepared = { phase: "Prepared", conditions: [{ type: "StoragePrepared", status: "True" }] };
+
+  test.each<[any, string, string?]>([
+    [{}, "available"],
+    [marked({ "allocation-state": "", "owner-machine": "", pool: "rack" }), "available"],
+    [{ spec: volumes, status: { storage: prepared } }, "available"],
+    [marked({ "owner-machine": "m" }), "allocated", 'is held by Machine "m"'],
+    [marked({ "allocation-state": "Allocated" }), "allocated", "is held by an unnamed owner"],
+    [
+      { metadata: { ownerReferences: [{ kind: "MachineInventorySelector", name: "s" }] } },
+      "allocated",
+      'is held by MachineInventorySelector "s"',
+    ],
+    [marked({ "allocation-state": "Retired" }), "unavailable", "is marked Retired"],
+    [marked({ pool: "other" }), "unavailable", 'belongs to the pool "other"'],
+    [{ metadata: { deletionTimestamp: "now" } }, "unavailable", "is being deleted"],
+    [{ status: { plan: { secretRef: { name: "gone" } } } }, "unavailable", "has no plan Secret"],
+    [{ status: { plan: { secretRef: { name: "plan" }, state: "Failed" } } }, "unavailable", "has a failed plan"],
+    [
+      { status: { conditions: [{ type: "Ready", status: "False", reason: "WaitingForPlan" }] } },
+      "unavailable",
+      "is not Ready (WaitingForPlan)",
+    ],
+    [{ spec: volumes }, "unavailable", "has volumes that are not prepared"],
+  ])("%j is %s", ({ metadata, spec, status }, state, why = undefined) => {
+    const healthy = { plan: { secretRef: { name: "plan" } }, conditions: [{ type: "Ready", status: "True" }] };
+    const inventory: any = { metadata: { name: "h", ...metadata }, spec, status: { ...healthy, ...status } };
+    const around = { pool: "rack", planSecrets: new Set(["plan"]), nodes: new Set<string>() };
+    expect(standingOf({ name: "h" }, inventory, around)).toEqual({ name: "h", state, why });
+  });
+});
+
+describe("a plan Secret", () => {
+  test("is checksummed over its exact bytes", () => {
+    expect(checksumOf(secretWith({ plan: "{}" }))).toBe(
+      "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a",
+    );
+    expect(checksumOf(secretWith({ plan: "{}\n" }))).not.toBe(checksumOf(secretWith({ plan: "{}" })));
+  });
+
+  test("has a result only under our own checksum, which an old success does not hide", () => {
+    const ours = checksumOf(secretWith({ plan: "new" }));
+    const outcome = (values: object) => outcomeOf(secretWith({ plan: "new", ...values }), ours);
+    expect(outcome({ "applied-checksum": "old", "failed-checksum": "older" })).toBe("pending");
+    expect(outcome({ "applied-checksum": "old", "failed-checksum": ours })).toBe("failed");
+    expect(outcome({ "applied-checksum": ours })).toBe("applied");
+    expect(outcome({ "applied-checksum": ours, plan: "someone else's" })).toBe("undelivered");
+  });
+
+  test("loses the last result with a new plan, which is tried once", () => {
+    const used = secretWith({
+      "applied-checksum": "a",
+      "failed-checksum": "f",
+      "failure-count": "9",
+      "plan-state": "succeeded",
+      other: "kept",
+    });
+    const blank = { "applied-checksum": "", "failed-checksum": "", "failed-output": "", "failure-count": "0" };
+    expect(withPlan(used, "clean", "new").data).toEqual(
+      secretWith({ ...blank, plan: "new", "max-failures": "1", "plan-state": "pending", other: "kept" }).data,
+    );
+  });
+
+  test("shows the end of a failure's output, without tokens or control characters", () => {
+    const output = { quiet: null, loud: base64(`${"x".repeat(5000)}\x1b[2J\nbad abcdef.0123456789abcdef\n`) };
+    const text = failureOutput(secretWith({ "failed-output": gzipSync(JSON.stringify(output)) }));
+    expect(text).toMatch(/^\[loud\] …x{1900,2000}\[2J\nbad \[token\]$/);
+    expect(failureOutput(secretWith({ "failed-output": "not gzip" }))).toBe("(nothing that can be read)");
+  });
+});
+
+test("the network configuration keeps the observed addresses, unless Elemental has one of its own", () => {
+  const observedNetwork = {
+    interfaces: [
+      { name: "lo", addresses: ["127.0.0.1/8", "::1/128"] },
+      { name: "eth0", mac: "AA:00:00:00:00:01", mtu: 9000, addresses: ["192.0.2.5/24", "fe80::1/64"] },
+    ],
+    routes: [
+      { destination: "default", gateway: "192.0.2.1", interface: "eth0", metric: 100 },
+      { destination: "192.0.2.0/24", interface: "eth0" },
+    ],
+    dnsServers: ["192.0.2.53"],
+  };
+  const configOf = (spec: object) => networkConfig({ spec } as any);
+  expect(configOf({ observedNetwork, network: { configurator: "none" } })).toEqual({
+    version: 2,
+    ethernets: {
+      eth0: {
+        match: { macaddress: "aa:00:00:00:00:01" },
+        "set-name": "eth0",
+        mtu: 9000,
+        addresses: ["192.0.2.5/24"],
+        routes: [{ to: "0.0.0.0/0", via: "192.0.2.1", metric: 100 }],
+        nameservers: { addresses: ["192.0.2.53"], search: [] },
+      },
+    },
+  });
+  expect(configOf({ observedNetwork, network: { configurator: "nmc" } })).toEqual({ config: "disabled" });
+  expect(configOf({})).toBeUndefined();
+});
