@@ -8,7 +8,7 @@ import type { Flavor, TpuArgs, TpuShape } from "./flavor";
 import { derivedId } from "./holding";
 import { editFor } from "./in-place";
 import { abandons } from "./manifest";
-import { adoptionProblem, discover, type Discovery, type Inquiry, recall } from "./ownership";
+import { adoptionProblem, discover, type Discovery, type Inquiry, recall, unlike } from "./ownership";
 import { resolveOrder, Unresolved } from "./references";
 
 const PATIENCE_MS = 10_000;
@@ -23,19 +23,33 @@ function adoption(inquiry: Inquiry, found: Discovery): Finding {
   return warning(`${found.name} exists. It is adopted and ${effect}.`);
 }
 
+/** What the deployment will find under the node's name, and the node that it deletes first. */
+interface Prospect {
+  found?: Discovery;
+  deleted?: string;
+}
+
+/** A replacement is planned while the old node is still there, which must not hide what is in the new one's way. */
+async function foresee(inquiry: Inquiry, { replaces }: LivePlan<TpuShape>): Promise<Prospect> {
+  const old = await discover(inquiry);
+  if (!replaces || !old || old.foreign) return { found: old };
+  const stays = abandons(replaces.args.metadata);
+  if (stays && !unlike(inquiry.order, old)) return { found: old };
+  const found = await discover({ ...inquiry, memory: {}, inherited: false }, old.name);
+  return { found, deleted: stays ? undefined : old.name };
+}
+
 async function* cidrInZone(
-  { api, order, memory }: Inquiry,
+  { api, order }: Inquiry,
   plan: LivePlan<TpuShape>,
-  found?: Discovery,
+  { found, deleted }: Prospect,
 ): AsyncIterable<Finding> {
   const { cidrBlock } = order.settings;
   if (!cidrBlock || found?.node?.cidrBlock === cidrBlock) return;
-  const { replaces } = plan;
-  const ownName = replaces && abandons(replaces.args.metadata) ? undefined : memory.node;
   for (const zone of [order.zone, ...order.fallbackZones]) {
     const place = { project: order.project, zone };
     const nodes = await plan.once(`tpus ${order.api} ${zonePath(place)}`, () => api.listNodes(place));
-    const rival = nodes.find((node) => node.cidrBlock === cidrBlock && node.name !== ownName);
+    const rival = nodes.find((node) => node.cidrBlock === cidrBlock && node.name !== deleted);
     if (!rival) continue;
     yield refusal(
       `spec.cidrBlock is ${quote(cidrBlock)}, which ${rival.name} holds. Choose another /29, or leave it out.`,
@@ -46,7 +60,6 @@ async function* cidrInZone(
 async function* askGoogle(flavor: Flavor, args: TpuArgs, plan: LivePlan<TpuShape>): AsyncIterable<Finding> {
   const { kube, owner, previous, replaces, object } = plan;
   const order = await resolveOrder(flavor, args, kube);
-  // A replacement is planned while the node that it will delete first is still there.
   const inquiry: Inquiry = {
     api: await connect(order.api, { credentials: args.gcp?.credentials }, new Deadline(PATIENCE_MS)),
     kube,
@@ -57,9 +70,9 @@ async function* askGoogle(flavor: Flavor, args: TpuArgs, plan: LivePlan<TpuShape
     derivedId: derivedId(owner, await kube.clusterId()),
     inherited: (previous ?? replaces)?.mode === "controller",
   };
-  const found = await discover(inquiry);
-  if (found?.foreign) yield adoption(inquiry, found);
-  yield* cidrInZone(inquiry, plan, found);
+  const prospect = await foresee(inquiry, plan);
+  if (prospect.found?.foreign) yield adoption(inquiry, prospect.found);
+  yield* cidrInZone(inquiry, plan, prospect);
 }
 
 /** In controller mode Google is the controller's business, and whoever deploys may have no access to it. */

@@ -63,13 +63,14 @@ export interface Discovery extends Holding {
   holder?: Holder;
 }
 
-/** Looks wherever the node may be. One of our own comes before any other. */
-export async function discover(inquiry: Inquiry): Promise<Discovery | undefined> {
+/** Looks wherever the node may be, but for `except`. One of our own comes before any other. */
+export async function discover(inquiry: Inquiry, except?: string): Promise<Discovery | undefined> {
   const { api, kube, order, memory, derivedId, inherited } = inquiry;
   const candidates = [order.zone, ...order.fallbackZones].map((zone) => nodeName({ ...order, zone }));
   const claim: Claim = memory;
   let other: Omit<Discovery, "foreign"> | undefined;
   for (const name of new Set([memory.node ?? [], candidates].flat())) {
+    if (name === except) continue;
     const found = await lookAt(api, name, name === memory.node ? memory.request : undefined);
     const own = claimed(found, claim);
     if (claim.creationId && phaseOf(own) !== "absent") {

@@ -4,6 +4,7 @@ import type { CloudNode } from "../../gcp/nodes";
 import type { Memory, Order } from "../flavor";
 import { describeHolding, type Holding, isChanging, phaseOf } from "../holding";
 import { type Edit, editFor, keysOf } from "../in-place";
+import { CREATION_LABEL } from "../manifest";
 import { converge, type Job, type Move, settingsOf } from "./job";
 
 export function pendingEdit(job: Job, order: Order, node: CloudNode): Edit {
@@ -17,9 +18,12 @@ function union(a: Memory["ownKeys"], b: Partial<Memory["ownKeys"]> = {}): Memory
 
 /** A queued resource cannot be changed, so one that has no node yet keeps the settings that it was made with. */
 function assertUnchanged(job: Job, order: Order, { request }: Holding): void {
-  const paths =
-    request?.settings && editFor("v2", settingsOf(job, order), request.settings, job.context.memory.ownKeys).paths;
-  if (!paths?.length) return;
+  if (!request?.settings) return;
+  const { creationId = "", ownKeys } = job.context.memory;
+  // An adopted request lacks our label, which its node gets later.
+  const asked = { ...request.settings, labels: { [CREATION_LABEL]: creationId, ...request.labels } };
+  const { paths } = editFor("v2", settingsOf(job, order), asked, ownKeys);
+  if (paths.length === 0) return;
   throw new FleetError(
     `The ${listOf(paths)} cannot change while ${describeHolding({ request })}. Run it again once the node exists.`,
   );

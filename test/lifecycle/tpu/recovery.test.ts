@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { succeeded } from "../../support/driver";
 import { eventually, useSandbox } from "../../support/world";
 import { ABANDON, BRIEF, BY_HAND, type ClassName, containing, tpuFixture, ZONE } from "./fixture";
+import { googleClients } from "./google";
 
 const world = useSandbox();
 const node = (always?: object) => tpuFixture(world, "TPUNode", always);
@@ -120,6 +121,26 @@ describe.each(["TPUNode", "TPUVirtualMachine"] as ClassName[])("a %s", (classNam
     expect(await t.everything()).toEqual([]);
   });
 
+  test("is not deleted for a replacement whose name a stranger has", async () => {
+    const t = fixture();
+    await t.up();
+    await t.createByHand(api, byHand, "taken");
+    expect(await t.failure({ resourceID: "taken" })).toContain("nodes/taken already exists");
+    expect(await t.writes()).toEqual(["CreateNode", "CreateNode"]);
+  });
+
+  test("passes its CIDR to a replacement, unless it is abandoned and keeps it", async () => {
+    const t = fixture();
+    const cidrBlock = "10.2.0.0/29";
+    await t.up({ cidrBlock });
+    expect((await t.preview({ cidrBlock, resourceID: "next" })).errors).toEqual([]);
+    await t.up({ cidrBlock }, { metadata: ABANDON });
+    const { errors } = await t.preview({ cidrBlock, resourceID: "next" }, { metadata: ABANDON });
+    expect(errors).toEqual(containing(`which ${t.nodeName} holds`));
+    const renamed = { metadata: { ...ABANDON, name: `${t.name}-renamed` }, adopt: true };
+    expect((await t.preview({ cidrBlock, resourceID: t.name }, renamed)).errors).toEqual([]);
+  });
+
   test("refuses a stranger's node in the deployment when the preview could not ask", async () => {
     const t = fixture();
     await t.createByHand(api, byHand);
@@ -178,6 +199,24 @@ describe.each(["TPUNode", "TPUVirtualMachine"] as ClassName[])("a %s", (classNam
     await t.destroy();
     expect([await t.everything(), readdirSync(directory), await t.object()]).toEqual([[], [], undefined]);
   });
+});
+
+test("someone's waiting request is adopted without waiting, and its node is ours once it exists", async () => {
+  const t = vm({ adopt: true, wait: false, queued: {} });
+  await t.tpu.setZone(t.project, ZONE, "stockout");
+  const google = googleClients(world.sandbox.env.TPU_EMULATOR_HOST!);
+  const nodeSpec = [{ parent: t.parent, nodeId: t.name, node: BY_HAND.TPUVirtualMachine[1] }];
+  const request = { parent: t.parent, queuedResourceId: t.name, queuedResource: { tpu: { nodeSpec } } };
+  await google.v2.createQueuedResource(request);
+  await google.close();
+  await t.up();
+
+  await t.tpu.setZone(t.project, ZONE, "available");
+  await t.reaches("READY");
+  await t.refresh();
+  await t.up();
+  await t.destroy();
+  expect(await t.everything()).toEqual([]);
 });
 
 describe("failures", () => {
