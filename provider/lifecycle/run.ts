@@ -109,6 +109,14 @@ export class Run {
         const found = this.declared(resource, className).get(qualifiedName(ref));
         return isOther(found) ? (found.args as CommonArgs as Args) : undefined;
       },
+      findReplaced: <Args extends CommonArgs>(className: string, ref: { name: string; namespace?: string }) => {
+        if (this.replaced.size === 0) return undefined;
+        const found = [...this.declared(resource, className).values()].find((other) => {
+          const before = isOther(other) && this.replaced.get(other.owner);
+          return before && qualifiedName(refOf(before)) === qualifiedName(ref);
+        });
+        return found?.args as CommonArgs as Args | undefined;
+      },
     };
   }
 

@@ -9,6 +9,7 @@ function check(spec: object, { name = "q", others = [] as any[] } = {}) {
   const declared = others.map((other) => guarded(validate(queueDefinition, other, "").args));
   const program: any = {
     all: () => declared,
+    findReplaced: () => undefined,
     find: (_: string, ref: any) => declared.find((one) => one.metadata.name === ref.name),
   };
   const { args, findings } = validate(queueDefinition, { spec }, name, program);
