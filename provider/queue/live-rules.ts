@@ -1,4 +1,6 @@
+import { messageOf } from "../common/errors";
 import { listOf } from "../common/text";
+import { hasStatus } from "../kubernetes/errors";
 import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "../lifecycle/definition";
 import { known } from "../lifecycle/unknown";
 import { amountsOf, exceeds, formatAmount, RESOURCES } from "./amounts";
@@ -96,6 +98,14 @@ function* limitsLetWorkThrough(args: Args, ancestor: QueueLike): Iterable<Findin
 async function* renamingKeepsChildren(args: Args, plan: QueuePlan): AsyncIterable<Finding> {
   const before = plan.replaces?.args.metadata.name;
   if (before === undefined || before === nameOf(args)) return;
+  const behind = plan.program.all<Args>("Queue").filter((other) => known(() => parentOf(other)) === before);
+  if (behind.length > 0) {
+    yield refusal(
+      `metadata.name changes from "${before}", which is still the spec.parentQueue of ${listOf(behind.map(nameOf))}. ` +
+        "They would be orphans. Give them the new name too.",
+    );
+    return;
+  }
   const foreign = await foreignChildren(plan, before);
   const children = foreign.length > 0 ? foreign : (await censusOf(plan)).childrenOf(before);
   if (children.length === 0) return;
@@ -187,12 +197,24 @@ async function* parentHasNoWork(args: Args, plan: QueuePlan): AsyncIterable<Find
   );
 }
 
+/** A rule that only warns must not stop a deployer who may not list PodGroups. */
+function ifWorkIsVisible(rule: LiveRule<QueueShape>): LiveRule<QueueShape> {
+  return async function* (args, plan) {
+    try {
+      yield* rule(args, plan);
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      yield warning(`Not checked against running work. ${messageOf(error)}`);
+    }
+  };
+}
+
 export const liveRules: LiveRule<QueueShape>[] = [
   reachesTheTop,
   renamingKeepsChildren,
   nodePoolKeepsChildren,
   fitsOutsideParent,
   sharedQuotasFit,
-  cutsSpareRunningWork,
-  parentHasNoWork,
+  ifWorkIsVisible(cutsSpareRunningWork),
+  ifWorkIsVisible(parentHasNoWork),
 ];

@@ -83,6 +83,18 @@ function declaredParent(args: Args, { program }: Surroundings): Args | undefined
   return name === undefined ? undefined : program.find<Args>("Queue", { name });
 }
 
+/** A child that is checked before its parent is noticed by the parent's live rule instead. */
+function* followsRenamedParent(args: Args, surroundings: Surroundings): Iterable<Finding> {
+  const name = parentOf(args);
+  if (name === undefined || declaredParent(args, surroundings)) return;
+  const parent = surroundings.program.findReplaced<Args>("Queue", { name });
+  if (!parent) return;
+  yield refusal(
+    `spec.parentQueue is "${name}", which this program renames to "${parent.metadata.name}", so this queue would ` +
+      "be an orphan. Use the new name.",
+  );
+}
+
 function* sharesParentsNodePool(args: Args, surroundings: Surroundings): Iterable<Finding> {
   const parent = declaredParent(args, surroundings);
   const mismatch = parent && nodePoolMismatch(args, parent);
@@ -109,6 +121,7 @@ export const rules: Rule<QueueShape>[] = [
   nameFitsLabel,
   notItsOwnParent,
   ...RESOURCES.map(limitCoversQuota),
+  followsRenamedParent,
   sharesParentsNodePool,
   gpuQuotaIsUsable,
   letsPodsThrough("cpu"),

@@ -1,4 +1,5 @@
 import { succeeded, UNKNOWN } from "../../support/driver";
+import { FaultyProxy } from "../../support/proxy";
 import { useSandbox } from "../../support/world";
 import { conditionOf, gpus, installQueueCrds, outsider, podGroup, queue, running } from "./support";
 
@@ -254,16 +255,45 @@ describe("the status in direct mode", () => {
     expect((await children.preview([queue("a", { parentQueue: "p" })])).errors).toEqual(only(/no such queue/));
   });
 
-  test("marks a child an orphan between the halves of its parent's renaming, and for good if it stays behind", async () => {
+  test("refuses to rename a parent while a child keeps the old name, whichever is checked first", async () => {
     const stack = world.driver();
-    const child = queue("c", { parentQueue: "p" });
+    const [child, renamed] = [queue("c", { parentQueue: "p" }), queue("p", {}, { metadata: { name: "renamed" } })];
     succeeded(await stack.up([queue("p"), child]));
-    const { warnings } = succeeded(await stack.up([queue("p", {}, { metadata: { name: "renamed" } }), child]));
+    expect((await stack.preview([renamed, child])).errors).toEqual(
+      only(/"p", which this program renames to "renamed"/),
+    );
+    expect((await stack.preview([child, renamed])).errors).toEqual(only(/still the spec.parentQueue of c/));
+    succeeded(await stack.up([queue("p"), child], { replace: ["p"] }));
+
+    succeeded(await stack.up([renamed, queue("c", { parentQueue: "renamed" })]));
+    expect((await statusOf("renamed")).childQueues).toEqual(["c"]);
+    expect(conditionOf(await world.get("queue", "c"), "Orphan").status).toBe("False");
+  });
+
+  test("marks a child an orphan if its parent is renamed without it, as under --target", async () => {
+    const stack = world.driver();
+    succeeded(await stack.up([queue("p"), queue("c", { parentQueue: "p" })]));
+    stack.state.delete("c");
+    const { warnings } = succeeded(await stack.up([queue("p", {}, { metadata: { name: "renamed" } })]));
     expect(warnings).toEqual(only(/keeps the old name will be an orphan/));
     expect(conditionOf(await world.get("queue", "c"), "Orphan")).toMatchObject({
       status: "True",
       reason: "ParentNotFound",
     });
+  });
+
+  test("is kept without the right to list PodGroups", async () => {
+    await world.apply(outsider("p"));
+    const proxy = await FaultyProxy.start(world.sandbox.env.KUBECONFIG!);
+    proxy.fault = ({ url }) => (url.includes("/podgroups") ? 403 : undefined);
+    try {
+      const child = queue("c", { parentQueue: "p" }, { cluster: { kubeconfig: proxy.kubeconfig } });
+      const { warnings } = succeeded(await world.driver().up([child]));
+      expect(warnings).toContainEqual(expect.stringMatching(/Not checked against running work/));
+      expect(conditionOf(await world.get("queue", "c"), "Orphan").status).toBe("False");
+    } finally {
+      await proxy.stop();
+    }
   });
 
   test("takes one list, and few requests a queue, also under one parent", async () => {
