@@ -7,6 +7,7 @@ import {
   type PodSecurityContext,
   podSecurityContext,
 } from "../provider/namespace-security/status";
+import { pinsFirst } from "./pins-first";
 import { FleetResource } from "./resource";
 import {
   type NamespaceSecurityArgs,
@@ -49,7 +50,10 @@ export class NamespaceSecurity extends FleetResource<NamespaceSecuritySpec, Name
   readonly containerSecurityContext: pulumi.Output<ContainerSecurityContext>;
 
   constructor(name: string, args?: NamespaceSecurityArgs, options?: pulumi.CustomResourceOptions) {
-    super(resourceClass, name, args, options);
+    const turn = pinsFirst({ ...args }, { ...options });
+    // Waiting inside an input records no dependency, so either namespace can still be targeted alone.
+    super(resourceClass, name, { ...args, deleteVolumes: turn.ready.then(() => args?.deleteVolumes) }, options);
+    turn.enter(this);
     // A rendered namespace has no status, and has what is pinned.
     const values = pulumi
       .all([this.spec, this.status])

@@ -74,19 +74,20 @@ async function* allocatable(args: Args, plan: Plan): AsyncIterable<Finding> {
     Promise.resolve<Expected>({ free: new Map(), pinned: new Map() }),
   );
   const own = takesAny ? expected.free : expected.pinned;
+  const newcomers = await rehearsal("newcomers", settings, plan);
   yield* refusing(() => {
     const request = requestFor(name, args.spec, object, remembered(args, plan));
     if (isComplete(request.kept) || (takesAny && own.has(name))) return;
     books.agreeOn(settings);
     const values = books.choose(request);
     // Each newcomer uses up a block, so that a range with room for some of them but not for all is noticed.
-    if (takesAny) books.record(name, values);
+    newcomers.record(name, values);
     own.set(name, holder(name, takesAny ? values : request.pins));
   });
   yield* race(name, expected);
 }
 
-/** The engine starts on one resource before it has seen the next, so a pin does not reserve its block for the whole program. */
+/** The engine starts on one resource before it has seen the next, and the SDK cannot put every pin first. */
 function* race(name: string, { free, pinned }: Expected): Iterable<Finding> {
   const mine = free.get(name) ?? pinned.get(name);
   if (!mine) return;

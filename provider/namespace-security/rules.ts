@@ -51,8 +51,8 @@ function* reservedAnnotations({ metadata }: Args): Iterable<Finding> {
   }
 }
 
-function* reservedLabels({ metadata, spec, mode }: Args): Iterable<Finding> {
-  const ours = mode === "controller" ? {} : enforcementLabels(spec);
+function* reservedLabels({ metadata, spec, mode, cluster }: Args): Iterable<Finding> {
+  const ours = mode === "controller" || known(() => cluster?.renderYamlToDirectory) ? {} : enforcementLabels(spec);
   for (const key of new Set([ENFORCE_LABEL, ...Object.keys(ours)])) {
     const value = metadata.labels?.[key];
     if (value === undefined || value === ours[key]) continue;

@@ -200,3 +200,11 @@ describe("faults", () => {
     expect(await see.taken()).toEqual([0, 2]);
   });
 });
+
+test("a pin that goes first keeps its block from a sibling, and one that comes later gets a warning", async () => {
+  const [pinned, free] = [tenant("pin-first", { uidRange: block(0) }), tenant("pin-none")];
+  expect(succeeded(await world.driver().preview([free, pinned])).warnings).toEqual([
+    expect.stringContaining('may get there before "pin-first"'),
+  ]);
+  expect(succeeded(await world.driver().preview([pinned, free])).warnings).toEqual([]);
+});

@@ -37,6 +37,15 @@ test.each<[object, string]>([
   expect([errors, warnings]).toEqual([[], expect.arrayContaining([expect.stringContaining(message)])]);
 });
 
+test("a rendered namespace may carry a Pod Security label of its own", async () => {
+  const { errors } = await tenant().preview({
+    cluster: { renderYamlToDirectory: "out" },
+    metadata: { labels: { "pod-security.kubernetes.io/enforce": "baseline" } },
+    spec: { uidRange: "1000680000/10000" },
+  });
+  expect(errors).toEqual([]);
+});
+
 test.each([{ uidRange: UNKNOWN }, { allocator: UNKNOWN, uidRange: "5/5" }, UNKNOWN])(
   "%j skips the rules that need it",
   async (spec) => {

@@ -1,0 +1,61 @@
+// A namespace without a pin takes the lowest free block, which a sibling may pin. So the pinned ones go first.
+import * as pulumi from "@pulumi/pulumi";
+import { setImmediate } from "node:timers/promises";
+import { isPlainObject, type JsonObject } from "../provider/common/json";
+import { PARTS } from "../provider/namespace-security/ids/allocation";
+
+interface Pinned {
+  rank: number;
+  cluster: unknown;
+  parent?: pulumi.Resource;
+  deployed: Promise<unknown>;
+}
+
+interface Turn {
+  /** Settles when the namespace may be sent to the engine. */
+  ready: Promise<unknown>;
+  enter(resource: pulumi.Resource): void;
+}
+
+/** Kept by stack, since the Automation API and Pulumi's mocks run many programs in one process. */
+const programs = new WeakMap<object, Pinned[]>();
+
+/** Holds no Output, promise, resource or function, and so waits for nothing. */
+function isPlain(value: unknown): boolean {
+  if (pulumi.Output.isInstance(value)) return false;
+  if (Array.isArray(value) || isPlainObject(value)) return Object.values(value).every(isPlain);
+  return Object(value) !== value;
+}
+
+/** One that pins only its groups or its label still takes the lowest free block. */
+function rankOf(spec: unknown): number {
+  if (!isPlainObject(spec) || PARTS.every((part) => !spec[part])) return 0;
+  return spec.uidRange ? 2 : 1;
+}
+
+/** Only a sibling that waits for nothing but what this one does too is waited for. Any other might wait for this one. */
+export function pinsFirst({ cluster, ...args }: JsonObject, { parent, ...options }: pulumi.ResourceOptions): Turn {
+  const program = pulumi.runtime.getStackResource() ?? programs;
+  const pinned = programs.get(program) ?? [];
+  programs.set(program, pinned);
+
+  const rank = rankOf(args.spec);
+  const goesFirst = (other: Pinned): boolean =>
+    other.rank > rank &&
+    (!other.parent || other.parent === parent) &&
+    (other.cluster === cluster || isPlain(other.cluster));
+  const ready = async (): Promise<void> => {
+    // The rest of the program runs first, so the order of declarations does not matter.
+    await setImmediate();
+    await Promise.all(pinned.filter(goesFirst).map(({ deployed }) => deployed));
+  };
+  return {
+    ready: ready(),
+    enter(resource) {
+      if (rank === 0 || !isPlain([args, options])) return;
+      // `isSecret` of an applied Output settles with it, known or not. A failure is the resource's own to report.
+      const deployed = pulumi.isSecret(resource.urn.apply(() => true)).catch(() => undefined);
+      pinned.push({ rank, cluster, parent, deployed });
+    },
+  };
+}
