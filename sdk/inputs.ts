@@ -28,6 +28,22 @@ export function withInputAt<T>(value: unknown, path: Path, use: (value: unknown)
   return key === undefined ? use(value) : withInputAt(isPlainObject(value) ? value[key] : undefined, rest, use);
 }
 
+/** The value at `path` once it has settled, or `undefined` if a preview cannot know it. */
+export async function settledAt(value: unknown, path: Path = []): Promise<unknown> {
+  let settled: unknown;
+  // `isSecret` is the one public promise that settles with an Output, whether or not its value is known.
+  await pulumi.isSecret(pulumi.output(withInputAt(value, path, (found) => void (settled = found))));
+  return settled;
+}
+
+/** The resources that a value is, or whose outputs it uses, as far as that shows without waiting. */
+export function resourcesIn(value: unknown): pulumi.Resource[] {
+  if (pulumi.Resource.isInstance(value)) return [value];
+  if (pulumi.Output.isInstance(value))
+    return [...((value as { resources?: () => Set<pulumi.Resource> }).resources?.() ?? [])];
+  return Array.isArray(value) || isPlainObject(value) ? Object.values(value).flatMap(resourcesIn) : [];
+}
+
 /** Where the program passed secrets. Hooks get them as plain text, and could not tell otherwise. */
 export async function secretPathsIn(value: unknown, path: Path = []): Promise<Path[]> {
   if (pulumi.Output.isInstance(value)) return (await pulumi.isSecret(value)) ? [path] : [];

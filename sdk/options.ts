@@ -5,7 +5,7 @@ import { programError } from "./errors";
 export function assertUsable(
   className: string,
   name: string,
-  { provider, deleteBeforeReplace, import: importId }: pulumi.CustomResourceOptions,
+  { provider, deleteBeforeReplace, replaceOnChanges, import: importId }: pulumi.CustomResourceOptions,
 ): void {
   const refuse = (message: string): never => {
     throw programError(`${className} ${JSON.stringify(name)}: ${message}`);
@@ -13,6 +13,11 @@ export function assertUsable(
   if (provider && (provider as { __pkg?: string }).__pkg !== "pulumi-nodejs") {
     refuse(
       "the provider option cannot be used by a dynamic resource. Pass the connection as cluster: { kubeconfig, context }.",
+    );
+  }
+  if (replaceOnChanges?.length) {
+    refuse(
+      "replaceOnChanges has no effect on a dynamic resource. Remove it, and use `pulumi up --replace` when needed.",
     );
   }
   if (importId) refuse("a dynamic resource cannot be imported. Remove the import option and set adopt: true.");

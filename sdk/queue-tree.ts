@@ -6,6 +6,7 @@ import type * as Tree from "../provider/queue/tree";
 import { programError } from "./errors";
 import { assertUsable } from "./options";
 import { Queue } from "./queue";
+import { plainGroups } from "./registry";
 import type { QueueArgs, QueueSpecArgs } from "./types/queue";
 
 /** A queue's spec, with the queues below it. Only one at the top of the tree needs a `parentQueue`, for one outside. */
@@ -70,11 +71,15 @@ export class QueueTree extends pulumi.ComponentResource {
       void pulumi.log.info(text, this);
       return [];
     });
+    const { dependsOn } = pulumi.mergeOptions(
+      { dependsOn: options?.dependsOn },
+      { dependsOn: settling.length > 0 ? accepted : [] },
+    );
+    if (!options?.parent) plainGroups.add(this);
     // All are children of the component, and none of another queue, so that a move leaves their URNs as they are.
     this.queues = Object.fromEntries(
       members.map((member) => {
         const queueArgs = { metadata: { name: member.name, labels }, spec: member.spec, cluster, mode, adopt };
-        const dependsOn = settling.length > 0 ? accepted : undefined;
         return [member.name, new Queue(`${name}-${member.name}`, queueArgs, { parent: this, dependsOn })];
       }),
     );

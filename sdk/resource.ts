@@ -1,9 +1,9 @@
 import type * as kubernetes from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
-import { isEmpty, isPlainObject, type JsonObject } from "../provider/common/json";
+import { isPlainObject, type JsonObject } from "../provider/common/json";
 import type { Hints } from "../provider/lifecycle/check";
 import { clusterInput, namesNoCluster } from "./cluster";
-import { changeAt, secretPathsIn } from "./inputs";
+import { changeAt, secretPathsIn, settledAt, withInputAt } from "./inputs";
 import { assertUsable } from "./options";
 import { Entry, type Reference } from "./registry";
 import { stub } from "./stub";
@@ -50,13 +50,14 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
     args.metadata = changeAt(args.metadata ?? {}, [], (metadata) =>
       isPlainObject(metadata) ? { ...metadata, name: metadata.name ?? name } : metadata,
     );
-    const entry = new Entry(className, name, args);
+    const entry = new Entry(className, name, args, options);
     const order = after && entry.follow(after);
 
     const hints = async (): Promise<Hints> => ({
-      dependent: !isEmpty(options.dependsOn),
-      secretPaths: await secretPathsIn({ metadata: args.metadata, spec: args.spec }),
       cycle: (await order)?.cycle,
+      dependent: await entry.isDependent(),
+      namedByDefault: (await settledAt(withInputAt(given, ["metadata", "name"], (name) => !name))) === true,
+      secretPaths: await secretPathsIn({ ...args, cluster: undefined }),
     });
     const inputs = {
       ...{ spec: undefined, status: undefined, mode: undefined },
@@ -81,7 +82,7 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
       dependsOn: order?.then(({ dependsOn }) => dependsOn),
     };
     super(stub, name, inputs, pulumi.mergeOptions(options, own), MODULE, className);
-    entry.resource = this;
+    entry.attach(this);
     if (options.parent?.getProvider("kubernetes:core/v1:Namespace") && namesNoCluster(inputs.cluster)) {
       const advice = "Pass cluster: { kubeconfig, context } to be sure of the same cluster.";
       void pulumi.log.warn(

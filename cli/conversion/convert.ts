@@ -5,7 +5,10 @@ import { ownerOf } from "../../provider/kubernetes/marks";
 import { type Metadata, qualifiedName } from "../../provider/kubernetes/objects";
 import type { AnyDefinition, Finding } from "../../provider/lifecycle/definition";
 import { memberOf } from "../../provider/lifecycle/fields";
-import { guarded, known } from "../../provider/lifecycle/unknown";
+import type { Args } from "../../provider/lifecycle/resource";
+import { collect } from "../../provider/lifecycle/rules";
+import { Run } from "../../provider/lifecycle/run";
+import { containsUnknown, guarded, known } from "../../provider/lifecycle/unknown";
 import { validate } from "../../provider/lifecycle/validate";
 import { auditHierarchy } from "../../provider/queue/audit";
 import type { QueueLike } from "../../provider/queue/hierarchy";
@@ -142,8 +145,15 @@ function check(drafts: readonly Draft[]): Remark[] {
   };
 
   const queues = new Map<string, { draft: Draft; parsed: QueueLike }>();
-  for (const draft of drafts) {
-    const { args, findings } = validate(draft.definition, draft.args, draft.args.metadata.name);
+  const run = new Run(definitions, () => undefined);
+  for (const [index, draft] of drafts.entries()) {
+    const { definition } = draft;
+    const resource = { definition, owner: String(index), args: draft.args as Args };
+    const program = run.programOf(resource);
+    const { args, findings } = validate(definition, draft.args, draft.args.metadata.name, program);
+    for (const rule of definition.planRules ?? [])
+      collect(() => rule(guarded(args), { owner: resource.owner, program }), findings);
+    run.declare({ ...resource, args }, !containsUnknown(args.metadata));
     for (const finding of findings) report(draft, finding);
     const parsed = guarded(args) as unknown as QueueLike;
     const name = known(() => parsed.metadata.name);

@@ -1,5 +1,5 @@
 import { retryOnConflict } from "./conflicts";
-import { hasStatus, ignoring } from "./errors";
+import { hasStatus, ignoring, Unreachable } from "./errors";
 import type { Target } from "./kubeconfig";
 import { FIELD_MANAGER } from "./marks";
 import { type Kind, type LiveObject, type Manifest, NAMESPACE, type ObjectRef, pathOf } from "./objects";
@@ -47,7 +47,11 @@ export class Kube {
       (error: unknown) => {
         // Resources that follow soon share the failure instead of each waiting for its own.
         setTimeout(() => (this.identity = undefined), 2000).unref();
-        throw error;
+        // Every cluster has this namespace, so these come from a gateway that has lost its cluster.
+        if (!hasStatus(error, 404, 502, 503, 504)) throw error;
+        throw new Unreachable(
+          `Cannot reach the cluster at ${this.target.server}: its gateway answers ${error.status}.`,
+        );
       },
     );
     return this.identity;

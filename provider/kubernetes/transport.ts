@@ -28,6 +28,7 @@ interface Reply {
 
 /** A server that has answered before is given time to restart. One that never has is given up quickly. */
 const PATIENCE_MS = { answered: 60_000, silent: 3_000 };
+const GATEWAY_PATIENCE_MS = 15_000;
 const REQUEST_TIMEOUT_MS = { answered: 65_000, silent: 15_000 };
 const PASSING_STATUSES = [429, 500, 502, 503, 504];
 const LASTING_FAULT = /CERT|ERR_TLS|ERR_OSSL|ERR_SSL|UNABLE_TO|ERR_INVALID/;
@@ -65,7 +66,8 @@ export class Transport {
       } else {
         const passing = PASSING_STATUSES.includes(reply.status) && !request.final?.includes(reply.status);
         pause = Math.max(pause, reply.retryAfterMs);
-        if (!passing || waited + pause > PATIENCE_MS.answered) throw refusal(request, reply);
+        const patience = this.server === "answered" ? PATIENCE_MS.answered : GATEWAY_PATIENCE_MS;
+        if (!passing || waited + pause > patience) throw refusal(request, reply);
       }
       await sleep(pause);
     }
@@ -96,7 +98,8 @@ export class Transport {
         if (incoming.headers.warning) request.onWarning?.(incoming.headers.warning);
         incoming.on("error", reject).on("data", (chunk: Buffer) => chunks.push(chunk));
         incoming.on("end", () => {
-          this.server = "answered";
+          // A gateway answers with 5xx for a cluster that is gone.
+          if ((incoming.statusCode ?? 0) < 500) this.server = "answered";
           resolve({
             status: incoming.statusCode ?? 0,
             retryAfterMs: (Number(incoming.headers["retry-after"]) || 0) * 1000,

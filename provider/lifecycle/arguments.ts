@@ -18,6 +18,7 @@ const cluster = z.strictObject({
   namespace: field(
     namespaceName.optional(),
     "The namespace of objects that name none. Defaults to `kubernetes:namespace`, then to the context's.",
+    { onChange: "replace" },
   ),
   renderYamlToDirectory: field(
     z.string().optional(),

@@ -1,7 +1,7 @@
 import { isPlainObject, type JsonObject, type Path, withValueAt } from "../common/json";
 import { quote } from "../common/text";
 import { Unreachable } from "../kubernetes/errors";
-import { type AnyDefinition, type Finding, refusal, warning } from "./definition";
+import { type AnyDefinition, type Finding, note, refusal, warning } from "./definition";
 import { type Args, refOf, type Resource } from "./resource";
 import { review } from "./review";
 import { collect, conclude } from "./rules";
@@ -12,7 +12,10 @@ import { validate } from "./validate";
 
 /** What the constructor knows and the provider could not. */
 export interface Hints {
+  /** It waits for something else, which may bring what the cluster lacks. */
   dependent?: boolean;
+  /** The program gave no `metadata.name`. */
+  namedByDefault?: boolean;
   secretPaths?: Path[];
   /** Names that refer to each other in a ring, through this field. */
   cycle?: { field: string; names: string[] };
@@ -27,14 +30,29 @@ export interface Declaration {
 
 /** Validates what the program declares and fills in the defaults. `before` is its last accepted declaration. */
 export async function check(run: Run, declaration: Declaration, before?: Resource): Promise<Resource> {
-  const { definition, owner, input, hints } = declaration;
-  const raw = { definition, owner, args: input as Args, secretPaths: hints.secretPaths };
+  const { definition, owner, hints } = declaration;
+  const earlier = before ?? run.replaced.get(owner);
+  const keptName = hints.namedByDefault ? nameBeforeAlias(owner, earlier) : undefined;
+  const input = keptName ? withValueAt(declaration.input, ["metadata", "name"], keptName) : declaration.input;
+  const raw = {
+    definition,
+    owner,
+    args: input as Args,
+    nameFromAlias: keptName ? true : undefined,
+    secretPaths: hints.secretPaths,
+  };
   run.concealSecretsOf(raw);
   if (before && before.owner !== owner) run.formerOwners.set(owner, before.owner);
   run.verified.delete(owner);
 
   const { args, findings } = validate(definition, input, parseUrn(owner).name, run.programOf(raw));
-  const resource = await withNamespace(run, { ...raw, args }, before ?? run.replaced.get(owner));
+  const resource = await withNamespace(run, { ...raw, args }, earlier);
+  if (before && args.mode && args.mode !== before.args.mode) run.namingMode.add(owner);
+  if (keptName && !earlier?.nameFromAlias) {
+    findings.push(
+      note(`Its object keeps the name ${quote(keptName)}. To replace it under another, set metadata.name.`),
+    );
+  }
 
   const rival = run.declare(resource, known(() => refOf({ ...resource, args: guarded(resource.args) })) !== undefined);
   if (rival) {
@@ -48,7 +66,7 @@ export async function check(run: Run, declaration: Declaration, before?: Resourc
     const { field, names } = hints.cycle;
     findings.push(
       refusal(
-        `${field} is ${quote(names[1])}, which closes a cycle: ${names.join(" → ")}. Remove or change it in one of them.`,
+        `${field} is ${quote(names[1])}, which closes a cycle: ${names.join(" → ")}. Remove or change the reference in one of them.`,
       ),
     );
   }
@@ -59,6 +77,14 @@ export async function check(run: Run, declaration: Declaration, before?: Resourc
 
   conclude(findings, run.logFor(owner));
   return resource;
+}
+
+/** The default name that a resource had, if its logical name is now another. */
+function nameBeforeAlias(owner: string, earlier: Resource | undefined): string | undefined {
+  if (!earlier) return undefined;
+  const { name } = earlier.args.metadata;
+  const wasDefault = earlier.nameFromAlias ?? name === parseUrn(earlier.owner).name;
+  return wasDefault && name !== parseUrn(owner).name ? name : undefined;
 }
 
 function* exposedSecrets(args: Args, { secretPaths = [] }: Hints): Iterable<Finding> {

@@ -10,7 +10,7 @@ import { findChanges, isImmutable } from "./changes";
 import { namedCluster } from "./cluster";
 import { isOurs } from "./crd";
 import type { AnyShape, Hooks } from "./definition";
-import { compare } from "./diff";
+import { compare, overrulesOperator } from "./diff";
 import { decideMode, ensureCrd, foreignStatusWrites, isNewDecision, needsCrd } from "./mode";
 import { Operation } from "./operation";
 import { directoryOf, type Resource, type Saved } from "./resource";
@@ -37,7 +37,8 @@ export async function deploy(run: Run, resource: Resource, previous?: Saved): Pr
 
   const operation = new Operation(run, startingState(resource, previous), previous ? "update" : "create", previous);
   try {
-    if (!difference || difference.needsWork) await converge(run, operation);
+    if (!difference || difference.needsWork || (await overrulesOperator(run, previous, resource)))
+      await converge(run, operation);
     else if (previous.owner !== resource.owner) await moveMark(run, operation);
     return operation.state;
   } catch (error) {
@@ -52,8 +53,6 @@ function startingState(resource: Resource, previous?: Saved): Saved {
   const ownCluster = previous ? previous.ownCluster : !directoryOf(resource) && definition.bringsCluster?.(args);
   return {
     ...previous,
-    namespaceFromContext: undefined,
-    secretPaths: undefined,
     ...resource,
     mode: args.mode ?? previous?.mode ?? (ownCluster ? "direct" : "controller"),
     memory: toJson(previous?.memory ?? {}),
@@ -85,7 +84,7 @@ async function converge(run: Run, operation: Operation): Promise<void> {
     if (state.mode === "direct") await hooks.abandon?.(operation, error).catch(() => undefined);
     throw error;
   }
-  if (isNewDecision(state, previous) || operation.adopting)
+  if (isNewDecision(run, state, previous) || operation.adopting)
     state.statusWriters = foreignStatusWrites(state, operation.object);
   if (previous && directory) await removeFormerFile(run, operation, previous);
   await drive(operation, hooks);
@@ -113,7 +112,7 @@ async function enterCluster(run: Run, operation: Operation): Promise<void> {
 
   const ownCrd = crd !== undefined && isOurs(crd);
   state.mode = decideMode(state, ownCrd, earlier, operation.object);
-  if (isNewDecision(state, previous)) state.ownCrd = ownCrd;
+  if (isNewDecision(run, state, previous)) state.ownCrd = ownCrd;
 }
 
 async function drive(operation: Operation, hooks: Hooks<AnyShape>): Promise<void> {

@@ -1,12 +1,15 @@
+import { FleetError } from "../common/errors";
+import { sameJson } from "../common/json";
 import { quote } from "../common/text";
 import { findChanges, isImmutable } from "./changes";
 import { cannotAsk, namedCluster, WrongCluster } from "./cluster";
 import { type Change, type Finding, note, refusal, warning } from "./definition";
-import { directoryOf, type Resource, type Saved } from "./resource";
+import { assertSoleDriver, readCrd } from "./mode";
+import { directoryOf, refOf, type Resource, type Saved } from "./resource";
 import { review, wrongCluster } from "./review";
 import { collect, conclude } from "./rules";
 import type { Run } from "./run";
-import { guarded, known, UNKNOWN } from "./unknown";
+import { containsUnknown, guarded, known, UNKNOWN } from "./unknown";
 
 export interface Difference {
   changes: Change[];
@@ -26,11 +29,28 @@ export function compare(saved: Saved, resource: Resource): Difference {
 
   const isBehind = saved.unfinished || saved.drift !== undefined || saved.edits !== undefined;
   const needsWork = isBehind || changes.some(({ effect }) => effect !== "state");
-  return { changes, needsWork, changed: needsWork || changes.length > 0 || saved.owner !== resource.owner };
+  // With no change the engine keeps the old outputs, in which a value that has become a secret is not encrypted.
+  const isRelabelled = saved.owner !== resource.owner || !sameJson(saved.secretPaths, resource.secretPaths);
+  return { changes, needsWork, changed: needsWork || changes.length > 0 || isRelabelled };
 }
 
 function leavesOrEntersCluster({ path, before, after, unknown }: Change): boolean {
   return path === "cluster.renderYamlToDirectory" && !unknown && (before === undefined || after === undefined);
+}
+
+/** Naming the mode that a resource has is no change, unless it is what lets the resource go on beside an operator's signs. */
+export async function overrulesOperator(run: Run, saved: Saved, resource: Resource): Promise<boolean> {
+  if (!run.namingMode.has(resource.owner) || !saved.clusterId || containsUnknown(resource.args.cluster)) return false;
+  const seen = await namedCluster(run, resource, saved).then(
+    (kube) => Promise.all([readCrd(run, kube, saved), kube.get(saved.definition.kind, refOf(saved))]),
+    () => undefined,
+  );
+  try {
+    if (seen) assertSoleDriver(saved, ...seen);
+    return false;
+  } catch (error) {
+    return error instanceof FleetError;
+  }
 }
 
 /** The diff of a preview or a deployment: refuses what must not happen, and returns the changes that replace. */

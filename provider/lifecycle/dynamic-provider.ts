@@ -6,7 +6,7 @@ import { check, type Hints } from "./check";
 import type { AnyDefinition, Change } from "./definition";
 import { deploy, HalfDone } from "./deploy";
 import { destroy } from "./destroy";
-import { compare, planChange } from "./diff";
+import { compare, overrulesOperator, planChange } from "./diff";
 import type { Logger } from "./engine-log";
 import { refresh } from "./refresh";
 import { refOf, type Resource, type Saved } from "./resource";
@@ -102,7 +102,11 @@ export function createProvider(definitions: readonly AnyDefinition[], logger: Lo
         const replacing = planning
           ? await planChange(run, saved, resource)
           : changes.filter((change) => change.effect === "replace" && !containsUnknown(resource.args));
-        return { changes: changed, replaces: [...new Set(replacing.map(topLevelKey))], deleteBeforeReplace: true };
+        return {
+          changes: changed || (await overrulesOperator(run, saved, resource)),
+          replaces: [...new Set(replacing.map(topLevelKey))],
+          deleteBeforeReplace: true,
+        };
       }),
 
     create: (inputs) =>

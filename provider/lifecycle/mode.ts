@@ -73,8 +73,8 @@ export function decideMode({ args, definition }: Resource, ownCrd: boolean, save
 }
 
 /** Naming a mode that was not named before is a decision, which accepts the cluster as it now is. */
-export function isNewDecision({ args }: Resource, saved?: Saved): boolean {
-  return saved === undefined || (args.mode !== undefined && args.mode !== saved.args.mode);
+export function isNewDecision(run: Run, { args, owner }: Resource, saved?: Saved): boolean {
+  return saved === undefined || run.namingMode.has(owner) || (args.mode ?? saved.mode) !== saved.mode;
 }
 
 export function foreignStatusWrites({ definition }: Resource, object?: LiveObject): string[] {
@@ -97,9 +97,8 @@ export function assertSoleDriver(saved: Saved, crd: LiveCrd | undefined, object:
   const sign = takenOver
     ? `someone has replaced the CRD ${crdName(definition.crd.kind)}`
     : `${writers} has written its status`;
-  const insist = args.mode ? 'hand over and then set it back to "direct"' : 'set mode: "direct"';
   throw new FleetError(
     `mode is "direct", but ${sign}, so an operator may be at work too. Set mode: "controller" to hand over to it. ` +
-      `If there is no operator, ${insist}.`,
+      'If there is no operator, set mode: "direct"; where that is set already, remove it for one `up` first.',
   );
 }

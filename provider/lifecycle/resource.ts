@@ -13,6 +13,8 @@ export interface Resource {
   args: Args;
   /** `metadata.namespace` came from the kubeconfig, so another runner's kubeconfig must not move the object. */
   namespaceFromContext?: boolean;
+  /** `metadata.name` is the default from before an alias, which must not rename the object. */
+  nameFromAlias?: boolean;
   /** Where the program passed secrets, beyond the fields that always are. */
   secretPaths?: Path[];
 }

@@ -1,4 +1,4 @@
-import { FleetError, messageOf } from "../common/errors";
+import { FleetError } from "../common/errors";
 import { quote } from "../common/text";
 import type { Kube } from "../kubernetes/connect";
 import { type LiveObject, NAMESPACE, type ObjectRef } from "../kubernetes/objects";
@@ -8,10 +8,10 @@ import { type AnyShape, type Finding, type Live, type Plan, refusal, warning } f
 import { assertSoleDriver, decideMode, isNewDecision, missingCrd, needsCrd, readCrd } from "./mode";
 import { missingBorrowed } from "./operation";
 import { assertAdoptable, assertSameImmutables, isOwnedBy } from "./ownership";
-import { directoryOf, refOf, type Resource, type Saved } from "./resource";
+import { refOf, type Resource, type Saved } from "./resource";
 import { collect, collectLive } from "./rules";
 import type { Run } from "./run";
-import { containsUnknown, guarded, isNotKnown, known, UNKNOWN } from "./unknown";
+import { containsUnknown, guarded, known } from "./unknown";
 
 const LOOKUPS_BEFORE_LISTING = 20;
 
@@ -35,7 +35,9 @@ export async function review(run: Run, resource: Resource, circumstances: Circum
   const notFounded = previous
     ? previous.ownCluster && !previous.secrets.kubeconfig
     : known(() => definition.bringsCluster?.(args));
-  if (notFounded || (directoryOf(resource) ?? UNKNOWN) !== UNKNOWN) return findings;
+  if (notFounded) return findings;
+  const directory = known(() => args.cluster?.renderYamlToDirectory);
+  if (directory) return [...findings, ...(await askDirectory({ run, resource, previous }, directory))];
 
   const skip = (cause: string): void => {
     findings.push(warning(`Not checked against the cluster. ${cause} The checks run again in the deployment.`));
@@ -72,6 +74,30 @@ interface Inquiry extends Circumstances {
   findings: Finding[];
 }
 
+async function askDirectory(
+  inquiry: Pick<Inquiry, "run" | "resource" | "previous">,
+  directory: string,
+): Promise<Finding[]> {
+  const { resource } = inquiry;
+  const { DirectoryStore } = await import("./directory-store");
+  const ref = known(() => refOf({ ...resource, args: guarded(resource.args) }));
+  const object = ref && (await new DirectoryStore(directory, resource.definition.kind).get(ref));
+  return object
+    ? refusalsOf(() => isOwn(inquiry, object) || assertAdoptable({ ...resource, args: guarded(resource.args) }, object))
+    : [];
+}
+
+/** What an assertion throws, as a finding. */
+function refusalsOf(assertion: () => unknown): Finding[] {
+  try {
+    known(assertion);
+    return [];
+  } catch (error) {
+    if (!(error instanceof FleetError)) throw error;
+    return [refusal(error.message)];
+  }
+}
+
 async function askCluster(inquiry: Inquiry): Promise<void> {
   const { run, kube, resource, plan, findings, previous } = inquiry;
   const { definition, owner } = resource;
@@ -89,21 +115,12 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
   const named = known(() => refOf({ ...resource, args }));
   const found = named && (await lookUp(inquiry, named));
   const object = found?.metadata.deletionTimestamp ? undefined : found;
-  const refusedAs = (assertion: () => void): boolean => {
-    try {
-      assertion();
-    } catch (error) {
-      if (isNotKnown(error)) return false;
-      if (!(error instanceof FleetError)) throw error;
-      findings.push(refusal(messageOf(error)));
-      return true;
-    }
-    return false;
-  };
-  if (object && refusedAs(() => assertClaimable(inquiry, object))) return;
+  const unclaimable = object && !isOwn(inquiry, object) ? refusalsOf(() => assertClaimable(resource, object)) : [];
+  findings.push(...unclaimable);
+  if (unclaimable.length > 0) return;
   // A replacement deletes in the old mode, whatever the new one is.
-  if (earlier && !(previous && isNewDecision(resource, previous))) {
-    refusedAs(() => assertSoleDriver(earlier, crd ?? undefined, object));
+  if (earlier && !(previous && isNewDecision(run, resource, previous))) {
+    findings.push(...refusalsOf(() => assertSoleDriver(earlier, crd ?? undefined, object)));
   }
   if (named && !object) await checkPrerequisites(inquiry);
   if (containsUnknown(resource.args.mode)) return;
@@ -141,12 +158,16 @@ function willInstallCrd({ resource: { args, definition }, plan, previous }: Inqu
   );
 }
 
-function assertClaimable({ run, resource, previous }: Inquiry, object: LiveObject): void {
-  const { owner, args } = resource;
-  if (isOwnedBy(object, { owner, formerOwner: previous?.owner ?? run.formerOwners.get(owner), uid: previous?.uid }))
-    return;
-  assertAdoptable({ ...resource, args: guarded(args) }, object);
-  assertSameImmutables(resource, args.spec, object);
+function isOwn(
+  { run, resource: { owner }, previous }: Pick<Inquiry, "run" | "resource" | "previous">,
+  object: LiveObject,
+): boolean {
+  return isOwnedBy(object, { owner, formerOwner: previous?.owner ?? run.formerOwners.get(owner), uid: previous?.uid });
+}
+
+function assertClaimable(resource: Resource, object: LiveObject): void {
+  assertAdoptable({ ...resource, args: guarded(resource.args) }, object);
+  assertSameImmutables(resource, resource.args.spec, object);
 }
 
 /** Another resource of the program may yet create what is missing, so these are warnings. */

@@ -19,6 +19,8 @@ export class Run {
   readonly formerOwners = new Map<string, string>();
   /** The state of each resource whose replacement is planned. */
   readonly replaced = new Map<string, Saved>();
+  /** Resources for which the program names a mode that it did not name last time. */
+  readonly namingMode = new Set<string>();
   /** Resources whose live checks have passed, and whether their object existed then. */
   readonly verified = new Map<string, { exists: boolean }>();
 

@@ -12,6 +12,7 @@ export const STATE_FORMAT = 1;
 interface Inputs extends JsonObject {
   owner: string;
   namespaceFromContext?: boolean;
+  nameFromAlias?: boolean;
   secretPaths?: Path[];
 }
 
@@ -36,13 +37,13 @@ export function definitionOf(owner: string, definitions: readonly AnyDefinition[
   throw new FleetError(`This release of pulumi-compute-fleet has no ${className}. Upgrade the package.`);
 }
 
-export function encodeInputs({ args, owner, namespaceFromContext, secretPaths }: Resource): JsonObject {
-  return toJson({ ...args, owner, namespaceFromContext, secretPaths: orAbsent(secretPaths) });
+export function encodeInputs({ args, owner, namespaceFromContext, nameFromAlias, secretPaths }: Resource): JsonObject {
+  return toJson({ ...args, owner, namespaceFromContext, nameFromAlias, secretPaths: orAbsent(secretPaths) });
 }
 
 export function decodeInputs(inputs: JsonObject, definition: AnyDefinition): Resource {
-  const { owner, namespaceFromContext, secretPaths, ...args } = inputs as Inputs;
-  return { definition, owner, args: args as Args, namespaceFromContext, secretPaths };
+  const { owner, namespaceFromContext, nameFromAlias, secretPaths, ...args } = inputs as Inputs;
+  return { definition, owner, args: args as Args, namespaceFromContext, nameFromAlias, secretPaths };
 }
 
 /** The arguments with the cluster's edits in them, which is what lets a preview name the drifted fields. */

@@ -173,6 +173,19 @@ describe("an unreachable cluster", () => {
     expect((await resource.refresh()).step).toBe("delete");
   });
 
+  test("counts as such when only its gateway still answers", async () => {
+    const proxy = await FaultyProxy.start(world.sandbox.env.KUBECONFIG!);
+    const resource = stackOf("gateway");
+    await resource.up(at(proxy.kubeconfig, { deleteUnreachable: true }));
+    process.env.KUBECONFIG = file("gateway", proxy.kubeconfig);
+    proxy.fault = () => 404;
+    const outcome = await resource.tryDestroy().finally(() => proxy.stop());
+    expect([outcome.warnings, outcome.outputs]).toEqual([
+      [expect.stringContaining("its gateway answers 404")],
+      undefined,
+    ]);
+  });
+
   test("takes deleteUnreachable even for a resource that has work left", async () => {
     const { resource, path } = await stranded("behind");
     resource.outputs().record.unfinished = true;

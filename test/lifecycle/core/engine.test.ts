@@ -88,6 +88,16 @@ test("a rename fails without an alias; an alias and a stack rename only move the
   expect(await uidOf("queues", "kept")).not.toBe(metadata.uid);
 });
 
+test("an alias keeps an object whose name was the default", async () => {
+  const stack = world.stack(`${CLUSTER} new fleet.Queue("original", { cluster });`);
+  await stack.up();
+  const uid = await uidOf("queues", "original");
+  const renamed = `${CLUSTER} new fleet.Queue("later", { cluster }, { aliases: [{ name: "original" }] });`;
+  expect((await stack.write(renamed).up()).text).toContain('Its object keeps the name "original"');
+  await stack.write(`${CLUSTER} new fleet.Queue("later", { cluster });`).up("--expect-no-changes");
+  expect(await uidOf("queues", "original")).toBe(uid);
+});
+
 test("replacing one resource leaves a dependent whose values stay the same", async () => {
   const program = (description: string) => `${CLUSTER}
     const parent = new pulumi.ComponentResource("test:index:Group", "group");

@@ -164,6 +164,13 @@ describe("a resource's life", () => {
     expect(await live("newer")).toBeDefined();
   });
 
+  test("a value that becomes a secret is saved again, so that the engine encrypts it", async () => {
+    const resource = stackOf().resource("Widget", "shy");
+    await resource.up(base);
+    const secret = { ...base, hints: { secretPaths: [["spec", "zone"]] } };
+    expect([(await resource.up(secret)).step, (await resource.up(secret)).step]).toEqual(["update", "same"]);
+  });
+
   test("a failed update keeps no secret that the program has dropped, which the engine would store in plain text", async () => {
     const prepare = ({ previous, memory }: any) =>
       previous ? ((memory.tried = true), Promise.reject(new Error("no"))) : undefined;
@@ -444,8 +451,18 @@ describe("modes", () => {
     const changed = { cluster, spec: { zone: "a", size: 2 } };
     expect((await resource.tryUp(changed)).errors[0]).toContain('"kubectl-patch" has written its status');
     expect((await live("contested")).spec.size).toBe(1);
-    await resource.up({ ...changed, mode: "direct" });
+    expect((await resource.up({ ...base, mode: "direct" })).step).toBe("update");
     expect((await live("contested")).status).toEqual({ phase: "Ready" });
+    await resource.destroy();
+  });
+
+  test("writing out the mode is no change, and excuses no operator that comes later", async () => {
+    const resource = stackOf().resource("Widget", "spelled");
+    await resource.up(base);
+    expect((await resource.up({ ...base, mode: "direct" })).step).toBe("same");
+    await world.patch("widgets", "spelled", { status: { phase: "Operated" } }, { subresource: "status" });
+    const outcome = await resource.preview({ cluster, spec: { zone: "a", size: 2 }, mode: "direct" });
+    expect(outcome.errors[0]).toContain("has written its status");
   });
 });
 
@@ -487,7 +504,7 @@ describe("rendering", () => {
       (
         await stackOf()
           .resource("Widget", "file")
-          .tryUp(rendered("taken", { size: 2 }))
+          .preview(rendered("taken", { size: 2 }))
       ).errors[0],
     ).toContain("belongs to");
     expect(readFileSync(path("taken"), "utf8")).toContain("size: 1");

@@ -135,6 +135,13 @@ sepc: {}
 
 test.each([
   ["a cycle", [queue("a", { parentQueue: "b" }), queue("b", { parentQueue: "a" })], "cycle"],
+  [
+    "a host in two pools",
+    ["a", "b"].map((name) =>
+      infrastructure("MachineInventoryPool", name, { clusterName: "c", machineInventories: [{ name: "host" }] }),
+    ),
+    "host",
+  ],
   ["a repeated object", [queue("a"), queue("a")], "It is also defined at line"],
   [
     "another API version",

@@ -35,6 +35,7 @@ test("a kubeconfig's content is a secret, also as an object or an Output, and it
 
 test.each([
   [{ deleteBeforeReplace: false }, "Remove the option"],
+  [{ replaceOnChanges: ["spec"] }, "pulumi up --replace"],
   [{ import: "research" }, "set adopt: true"],
 ])("the option %j is refused with the way out", (options, message) => {
   expect(() => new fleet.Queue("refused", {}, options)).toThrow(message);
@@ -51,6 +52,36 @@ test("a Kubernetes provider is refused as an option, and warned of on a parent",
   expect(warn).not.toHaveBeenCalled();
   await resolved(new fleet.Queue("ambient", {}, { parent }).urn);
   expect(warn).toHaveBeenCalledWith(expect.stringContaining("the ambient kubeconfig"), expect.anything());
+});
+
+test("a queue that waits for the child that names it is reported as a cycle, and does not hang", async () => {
+  const child = new fleet.Queue("team", { spec: { parentQueue: "department" } });
+  await resolved(new fleet.Queue("department", { spec: { displayName: child.metadata.name } }).urn);
+  expect(registered.team.hints.cycle).toEqual({ field: "spec.parentQueue", names: ["team", "department", "team"] });
+});
+
+test("waiting for another package's resource, however indirectly, is passed on as a hint", async () => {
+  const chart = new pulumi.ComponentResource("test:index:Chart", "chart");
+  const queues = { top: { children: { below: { priority: pulumi.output(1) } } } };
+  const trees = [new fleet.QueueTree("late", { queues }, { dependsOn: [chart] })];
+  trees.push(new fleet.QueueTree("early", { queues: { alone: { priority: pulumi.output(1) } } }));
+  const resources = [
+    new fleet.Queue("follower", { spec: { parentQueue: "top" } }),
+    ...trees.flatMap((tree) => Object.values(tree.queues)),
+  ];
+  await Promise.all(resources.map(({ urn }) => resolved(urn)));
+  const names = ["late-top", "late-below", "follower", "early-alone"];
+  expect(names.map((name) => registered[name].hints.dependent)).toEqual([true, true, true, false]);
+});
+
+test("a secret beside spec is made known to the provider too", async () => {
+  await resolved(
+    new fleet.BaremetalMachine("hidden", {
+      image: pulumi.secret("private"),
+      spec: { machineInventoryPoolRef: { name: "a" } },
+    }).urn,
+  );
+  expect(registered.hidden.hints.secretPaths).toEqual([["image"]]);
 });
 
 test("under users' mocks, where nothing has a status, no convenience throws", async () => {

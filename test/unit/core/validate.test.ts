@@ -132,7 +132,6 @@ describe("changes", () => {
 
   test("an unknown object may change any field in it", () => {
     expect(between(base, { spec: UNKNOWN })).toEqual(expect.arrayContaining(["replace spec.zone", "update spec.size"]));
-    expect(between(base, { ...base, cluster: UNKNOWN }).join()).not.toContain("replace");
   });
 });
 
