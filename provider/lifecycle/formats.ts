@@ -1,6 +1,6 @@
 // Kinds of text that several resources take. A message follows `<field> is <value>, ` and ends with the way out.
 import { z } from "zod";
-import { parseDuration } from "../common/duration";
+import { durationInMs, formatMs, parseDuration } from "../common/duration";
 
 const LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const DNS_LABEL = new RegExp(`^(?=.{1,63}$)${LABEL}$`);
@@ -36,11 +36,17 @@ export const annotations = z.record(
   z.string(),
 );
 
+const DAY_MS = 24 * 60 * 60_000;
+
 function durationProblem(text: string): string | undefined {
   const nanoseconds = parseDuration(text);
   if (nanoseconds !== undefined) return nanoseconds < 0n ? 'which is negative. Use "0s" or more.' : undefined;
-  const [, count, unit] = /^(\d+(?:\.\d+)?) ?([dw])[a-z]*$/i.exec(text) ?? [];
-  if (unit) return `but durations have no days or weeks. Write "${Number(count) * (/w/i.test(unit) ? 168 : 24)}h".`;
+  const [, count, unit, rest = ""] = /^(\d+(?:\.\d+)?) ?(d|w)(?:ays?|eeks?)?(\d.*)?$/i.exec(text) ?? [];
+  const restMs = durationInMs(rest || "0");
+  if (unit && restMs !== undefined) {
+    const ms = Number(count) * (/w/i.test(unit) ? 7 : 1) * DAY_MS + restMs;
+    return `but durations have no days or weeks. Write "${formatMs(ms)}".`;
+  }
   return 'which is not a duration. Write a number and a unit (ms, s, m or h), as in "90s" or "1h30m".';
 }
 

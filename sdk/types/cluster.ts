@@ -10,7 +10,10 @@ export interface ClusterArgs {
   kubeconfig?: pulumi.Input<string | undefined>;
   /** The kubeconfig context. Defaults to `kubernetes:context`, then to the current one. */
   context?: pulumi.Input<string | undefined>;
-  /** The namespace of objects that name none. Defaults to `kubernetes:namespace`, then to the context's. */
+  /**
+   * The namespace of objects that name none. Defaults to `kubernetes:namespace`, then to the context's.
+   * Changing it replaces the resource.
+   */
   namespace?: pulumi.Input<string | undefined>;
   /**
    * Writes the object to a file in this folder and contacts no cluster. Setting or removing it replaces the

@@ -9,6 +9,7 @@ const { packages } = JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "u
 
 /** The Pulumi SDK that the checkout uses. Newer ones may need a newer Node. */
 export const PEERS = [
+  "@types/node@20",
   `@pulumi/pulumi@${packages["node_modules/@pulumi/pulumi"].version}`,
   `typescript@${devDependencies.typescript}`,
 ];

@@ -36,6 +36,13 @@ test("the tarball holds the compiled package, the roles and the README, and noth
   ]);
 });
 
+test("publint and attw find nothing wrong with the tarball", async () => {
+  expect(await shell(ROOT, "npx", "--no", "--", "publint", "run", "--strict", tarball)).toContain("All good");
+  expect(await shell(ROOT, "npx", "--no", "--", "attw", "--no-definitely-typed", tarball)).toContain(
+    "No problems found",
+  );
+});
+
 describe("installed from the tarball", () => {
   const world = useSandbox();
   const QUEUE = (name: string) => `new Queue("${name}", { cluster: { installCrds: true } });`;
@@ -109,7 +116,7 @@ describe("installed from the tarball", () => {
 test("it works under pnpm", async () => {
   const project = newProject(scratch, "pnpm");
   const pnpm = join(ROOT, "node_modules/.bin/pnpm");
-  await shell(project, pnpm, "add", "--prefer-offline", "--ignore-scripts", tarball, ...PEERS, "@types/node@20");
+  await shell(project, pnpm, "add", "--prefer-offline", "--ignore-scripts", tarball, ...PEERS);
   await expectMainExampleRuns(project, pnpm, "exec", "compute-fleet");
 });
 

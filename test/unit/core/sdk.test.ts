@@ -26,7 +26,7 @@ test("a kubeconfig's content is a secret, also as an object or an Output, and it
   };
   for (const [name, kubeconfig] of Object.entries<any>(kubeconfigs))
     await resolved(new fleet.Queue(name, { cluster: { kubeconfig } }).urn);
-  expect(Object.keys(kubeconfigs).filter((name) => isSecret(registered[name].cluster.kubeconfig))).toEqual([
+  expect(Object.keys(kubeconfigs).filter((name) => isSecret(registered[name].cluster))).toEqual([
     "text",
     "object",
     "output",

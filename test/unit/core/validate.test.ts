@@ -30,6 +30,7 @@ describe("validation", () => {
       "metadata.uid is not a known field. The cluster sets it, so remove it.",
     ],
     [{ spec: { zone: "a" }, status: { phase: "Ready" } }, "The cluster sets it"],
+    [{ spec: { zone: "a", grace: "1d12h" } }, 'Write "36h".'],
     [{}, "spec.zone is missing. Set it. Where it stands."],
     [{ spec: { zone: 2.1 } }, "spec.zone is 2.1, but it must be text. Put it in quotes."],
     [{ spec: { zone: "a", size: 0 } }, "spec.size is 0, but it must be at least 1."],
