@@ -116,7 +116,8 @@ function flags({ namespace, subresource }: Where) {
 export function useSandbox(options: SandboxOptions = {}) {
   const world = new World();
   beforeAll(async () => {
-    world.sandbox = await built.startSandbox(options);
+    // Hosts run the version that the tests' programs name, whatever the environment asks for.
+    world.sandbox = await built.startSandbox({ ...(options.hosts && { kubernetesVersion: "1.34.3" }), ...options });
     // With hosts, these addresses mean something only inside the lab.
     if (world.sandbox.hosts.length > 0) return;
     process.env.KUBECONFIG = world.sandbox.env.KUBECONFIG;

@@ -18,7 +18,7 @@ export interface Scenario {
 const OPERATIONS = ["create", "update", "delete"] as const;
 type Operation = (typeof OPERATIONS)[number];
 
-const SEED = Number(process.env.KILL_SEED ?? 1);
+export const SEED = Number(process.env.KILL_SEED ?? 1);
 let trials = 0;
 
 /** Runs a command that is killed after its nth write. Returns that write, or `undefined` if there were fewer. */
