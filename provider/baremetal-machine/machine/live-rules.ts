@@ -3,7 +3,8 @@ import { quote } from "../../common/text";
 import { CONFIG_MAP, type ConfigMap, NODE, qualifiedName } from "../../kubernetes/objects";
 import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "../../lifecycle/definition";
 import { known } from "../../lifecycle/unknown";
-import { countOf, describeStandings, INVENTORY, type Inventory, marksOf } from "../inventory";
+import type { Node } from "../../nodes/node";
+import { countOf, describeStandings, INVENTORY, type Inventory, marksOf, providerIdOf } from "../inventory";
 import { membersOf } from "../pool/manifest";
 import { type Args as PoolArgs, type LivePool, POOL } from "../pool/schema";
 import { standingsOf, surveyHosts } from "../survey";
@@ -12,7 +13,7 @@ import { recordedClaim } from "./host";
 import { imageChange } from "./recipe";
 import { argumentsOfMode, statedMode, userDataProblem } from "./rules";
 import { type Args, MACHINE, type MachineShape } from "./schema";
-import { outOfService } from "./status";
+import { outOfService, servesElsewhere } from "./status";
 
 type Plan = LivePlan<MachineShape>;
 
@@ -95,10 +96,25 @@ async function* nodeIsThere(args: Args, plan: Plan): AsyncIterable<Finding> {
     : refusal(outOfService({ name, claim }));
 }
 
+/** A handover finds the operator's work only by its Node, which Cluster API keeps in another cluster. */
+async function* handoverFindsNode(args: Args, { kube, mode, object }: Plan): AsyncIterable<Finding> {
+  const name = object?.status?.machineInventoryRef?.name;
+  if (mode !== "direct" || name === undefined) return;
+  const inventory = await kube.get<Inventory>(INVENTORY, { name, namespace: args.metadata.namespace });
+  if (!inventory) return;
+  const { machine, claim, state } = marksOf(inventory);
+  if (machine !== args.metadata.name || claim !== undefined || state === "Unavailable") return;
+  if ((await kube.list<Node>(NODE)).some(({ spec }) => spec?.providerID === providerIdOf(inventory))) return;
+  yield args.allowWipe
+    ? warning(`The operator's host ${quote(name)} has no Node in this cluster, so it is wiped and joins it.`)
+    : refusal(servesElsewhere(name));
+}
+
 export const liveRules: LiveRule<MachineShape>[] = [
   suitMode,
   versionIsInCatalog,
   userDataParses,
   poolHasRoom,
   nodeIsThere,
+  handoverFindsNode,
 ];

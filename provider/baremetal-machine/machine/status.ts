@@ -80,6 +80,10 @@ export function outOfService({ name, claim }: Pick<Host, "name" | "claim">): str
   return `The host ${quote(name)} is no longer in service as the Node ${quote(claim.hostname)}. Restart its kubelet, or set allowWipe to install it again.`;
 }
 
+export function servesElsewhere(host: string): string {
+  return `The operator's host ${quote(host)} has no Node in this cluster, so direct mode would wipe it and join it here. Set allowWipe to true, or set mode to "controller".`;
+}
+
 /** Why the next deployment has work to do for a machine whose object has this status. */
 export function driftOf(host: Host | undefined, status: Status | undefined): string | undefined {
   if (!host) return "It holds no host, so it claims one.";

@@ -92,12 +92,15 @@ function listAt(document: Document, key: string): YAMLSeq {
   return list;
 }
 
+/** A script may hold one in a here-document, and is no YAML. */
+function isKubeadmConfig(content: string): boolean {
+  return !content.startsWith("#!") && /^\s*"?kind"?: *["']?(Join|Init)Configuration\b/m.test(content);
+}
+
 function identifyKubelet(config: Document, identity: Identity): void {
   const list = listAt(config, "write_files");
   const files = list.items.filter((file) => isMap(file));
-  const kubeadmFiles = files.filter((file) =>
-    /^\s*"?kind"?: *["']?(Join|Init)Configuration\b/m.test(String(file.get("content"))),
-  );
+  const kubeadmFiles = files.filter((file) => isKubeadmConfig(String(file.get("content"))));
   for (const file of kubeadmFiles) {
     const content = withIdentity(String(file.get("content")), identity);
     file.set("content", Object.assign(new Scalar(content), { type: Scalar.BLOCK_LITERAL }));

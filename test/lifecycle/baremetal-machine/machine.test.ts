@@ -411,6 +411,17 @@ describe("a delete", () => {
     expect(await rack.counts()).toEqual({ total: 1, unavailable: 1 });
   });
 
+  test("that opens a replacement takes forgetHost from the same deployment", async () => {
+    const rack = await Rack.pooled(world, 2);
+    const stack = world.driver();
+    const { name } = rack.machine("a");
+    await stack.up([rack.machine("a")]);
+    await world.sandbox.elemental.silence(rack.hosts[0]!);
+    expect((await stack.up([rack.machine("a", { forgetHost: true })], { replace: [name] })).errors).toEqual([]);
+    expect(await rack.marks(0)).toEqual({ pool: rack.name, "allocation-state": "Unavailable" });
+    expect(stack.outputs(name).status.machineInventoryRef).toEqual({ name: rack.hosts[1] });
+  });
+
   test("with forgetHost is not held up by a disruption budget for the pods of a dead host", async () => {
     const rack = await Rack.pooled(world, 1);
     const machine = rack.stack();
@@ -433,6 +444,19 @@ describe("a delete", () => {
       { pool: rack.name, "allocation-state": "Unavailable" },
     ]);
   });
+});
+
+test("a host in use that is marked Unavailable and switched off stays with its machine", async () => {
+  const rack = await Rack.pooled(world, 2);
+  const machine = rack.stack();
+  await machine.up(rack.args());
+  await rack.annotate(0, { "allocation-state": "Unavailable" });
+  await world.sandbox.elemental.silence(rack.hosts[0]!);
+  await machine.refresh();
+  await machine.up(rack.args());
+  expect(await rack.marks(0)).toMatchObject({ "owner-baremetalmachine": machine.name });
+  expect(await world.get("node", rack.hosts[0]!)).toBeDefined();
+  expect(await rack.installs(1)).toEqual([]);
 });
 
 describe("controller mode", () => {
@@ -458,6 +482,18 @@ describe("controller mode", () => {
 
     await machine.destroy();
     expect(await rack.marks(0)).toEqual({ pool: rack.name });
+  });
+
+  test("a handover wipes a host whose Node is in another cluster only with allowWipe", async () => {
+    const rack = await Rack.pooled(world, 1);
+    const machine = rack.stack();
+    await machine.up(controlled(rack));
+    await rack.annotate(0, { "allocation-state": "Allocated", "owner-baremetalmachine": machine.name });
+    expect((await machine.tryUp(rack.args({ mode: "direct" }))).errors.join()).toContain("no Node in this cluster");
+    expect((await machine.preview(rack.args({ mode: "direct" }))).errors.join()).toContain("no Node in this cluster");
+    expect(await rack.installs(0)).toEqual([]);
+    await machine.up(rack.args({ mode: "direct", allowWipe: true }));
+    expect(await rack.installs(0)).toEqual([IMAGE]);
   });
 
   test("a handover in either direction keeps the host as it is", async () => {

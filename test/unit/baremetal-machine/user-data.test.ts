@@ -92,6 +92,15 @@ describe("user data", () => {
     },
   );
 
+  test("leaves a script that writes a JoinConfiguration as it is", () => {
+    const content = "#!/bin/sh\ncat >/join <<EOF\nkind: JoinConfiguration\nEOF\nkubeadm join --config /join\n";
+    const { write_files } = parse(
+      normalised(`#cloud-config\n${stringify({ write_files: [{ path: "/a", content }] })}`),
+    );
+    expect(write_files[0].content).toBe(content);
+    expect(write_files[1].content).toContain(`--provider-id=${identity.providerID}`);
+  });
+
   test("keeps the spellings that YAML 1.1 reads in its own way", () => {
     const lines = ["a: 0640", "b: no", "c: 1e3", "d:", "e: 2026-01-01", "f: '007'", "g: ~"];
     expect(normalised(`#cloud-config\n${lines.join("\n")}\n`, { hostname: "007" })).toContain(

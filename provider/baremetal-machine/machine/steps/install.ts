@@ -1,10 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { FleetError } from "../../../common/errors";
-
 import { notYet } from "../../../common/wait";
 import { isCordonedByUs, uncordon, whyNotReady } from "../../../nodes/node";
 import { revokeTokens } from "../../../nodes/tokens";
-import { providerIdOf, volumesOf } from "../../inventory";
+import { marksOf, providerIdOf, volumesOf } from "../../inventory";
 import { type Claim, deliver, type Host, planSecretMissing, record } from "../host";
 import type { Job } from "../job";
 import { checksumOf } from "../plan-secret";
@@ -12,7 +11,7 @@ import { reprovisionPlan } from "../plans";
 import { changesFrom, sameContents, sha256 } from "../recipe";
 import { wipeRefusal } from "../rules";
 import { Setback } from "../setback";
-import { outOfService } from "../status";
+import { outOfService, servesElsewhere } from "../status";
 import { normalise } from "../user-data";
 import { awaitAgent, describeFailure, howToPutBack, letPlanFinish } from "./agent";
 import { claimHost } from "./claim";
@@ -26,6 +25,14 @@ const GIVE_UP = "To try another host, set forgetHost and replace the machine wit
 /** The host runs what its record says, or is on its way there. */
 function isIntact({ claim, outcome, node }: Host): boolean {
   return claim.plan?.type === "reprovision" && (claim.joined ? node !== undefined : outcome !== "undelivered");
+}
+
+/** An operator's claim has no record of ours. Its Node may well be in another cluster, as Cluster API's are. */
+const isOperators = ({ inventory }: Host): boolean => marksOf(inventory).claim === undefined;
+
+function whyWipe(host: Host, changes: string[]): string {
+  if (changes.length > 0) return wipeRefusal(changes, host.name);
+  return isOperators(host) ? servesElsewhere(host.name) : outOfService(host);
 }
 
 /** Returns a host that has, or has been told to install, what the arguments ask for. It writes no plan if one has. */
@@ -55,9 +62,8 @@ export async function ensurePlan(job: Job, host: Host | undefined): Promise<Host
     return record(kube, machine, host, "Allocated", { ...claim, plan, recipe, bootstrapHash, joined: true });
   }
   // A delete that was cut short has already ended the Node's work, and had it finished, this would be a create.
-  if (claim.plan?.type !== "clean" && (host.node || claim.joined || installed)) {
-    if (!args.allowWipe)
-      throw new FleetError(changes.length > 0 ? wipeRefusal(changes, host.name) : outOfService(host));
+  if (claim.plan?.type !== "clean" && (host.node || claim.joined || installed || isOperators(host))) {
+    if (!args.allowWipe) throw new FleetError(whyWipe(host, changes));
     await takeSlot(job);
   }
   return reprovision(job, host, wanted);

@@ -17,6 +17,10 @@ const FORGET = "If the host is dead, set forgetHost to true, run pulumi up, and 
 const LAST_CHANCE_MS = 30_000;
 const MIRROR_MS = 15_000;
 
+/** A delete has the arguments last applied, but in a replacement the program's own count too. */
+const mayForget = ({ args, context }: Job): boolean =>
+  args.forgetHost === true || context.successor?.forgetHost === true;
+
 /** Gives up a host that no machine may get until someone has looked at it. */
 export async function setAside(job: Job, host: Host, fault: string): Promise<void> {
   await revokeTokens(job.kube, job.tokenHolder);
@@ -37,7 +41,7 @@ async function orderCleaning(job: Job, host: Host, patienceMs: number): Promise<
 
 async function clean(job: Job, drained: Host): Promise<Host> {
   const lastChanceMs = drained.node && isSilent(drained.node) ? LAST_CHANCE_MS / 6 : LAST_CHANCE_MS;
-  const patienceMs = job.args.forgetHost ? lastChanceMs : Infinity;
+  const patienceMs = mayForget(job) ? lastChanceMs : Infinity;
   const ordered = await orderCleaning(job, drained, Math.min(patienceMs, job.deadline.remainingMs / 2));
   await job.report(ordered);
   const host = await awaitAgent(job, ordered, job.waiting(FORGET, patienceMs));
@@ -65,14 +69,14 @@ export async function giveBack(job: Job, host: Host): Promise<void> {
   // A host that was never given a plan is as clean as it was.
   if (host.claim.plan || host.node || !marksOf(host.inventory).claim) {
     // The pods of a dead host are lost already, and a disruption budget would hold them for ever.
-    const isDead = job.args.forgetHost && host.node && isSilent(host.node);
+    const isDead = mayForget(job) && host.node && isSilent(host.node);
     if (host.claim.plan?.type !== "clean" && !isDead) await drainNode(job, host, job.waiting());
     await revokeTokens(kube, job.tokenHolder);
     try {
       await awaitOperator(job, await clean(job, host));
     } catch (error) {
       const hostAtFault = error instanceof TimedOut || (error instanceof Setback && error.reason !== "HostLost");
-      if (!hostAtFault || !job.args.forgetHost) throw error;
+      if (!hostAtFault || !mayForget(job)) throw error;
       await setAside(job, host, "it was forgotten without being cleaned");
       context.log.warn(`The host ${quote(host.name)} was not cleaned, and is now Unavailable. ${howToPutBack(host)}`);
       return;

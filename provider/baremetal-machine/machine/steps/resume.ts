@@ -10,7 +10,8 @@ import { setAside } from "./release";
 
 function faultOf({ inventory, claim, outcome, node }: Host): string | undefined {
   const { state, fault } = marksOf(inventory);
-  if (node && isReady(node) && claim.plan?.type !== "clean") return undefined;
+  // A host that has joined is kept through an outage, also one that an administrator has marked for later.
+  if (node && (claim.joined || (isReady(node) && claim.plan?.type !== "clean"))) return undefined;
   if (outcome === "failed" && !claim.joined) return `its ${claim.plan?.type} plan failed`;
   return state === "Unavailable" ? (fault ?? "it was marked so") : undefined;
 }
