@@ -1,6 +1,6 @@
 // The files that kubeadm is given.
 import { isIPv6 } from "node:net";
-import { isPlainObject, type JsonObject, toJson } from "../common/json";
+import { isPlainObject, type JsonObject, toJson, valueAt } from "../common/json";
 import {
   type Join,
   joinConfiguration,
@@ -96,10 +96,15 @@ export function initFile(args: Args, registrant: Registrant): string {
 }
 
 /** `undefined` for a kubeadm that has no such file, and takes flags instead. */
-export function upgradeFile(args: Args): string | undefined {
+export function upgradeFile(args: Args, cluster: JsonObject = {}): string | undefined {
   const apiVersion = kubeadmApiVersion(args.spec.version);
   if (apiVersion.endsWith("v1beta3")) return undefined;
-  const ours = { apiVersion, kind: "UpgradeConfiguration", apply: patchesOf(args), node: patchesOf(args) };
+  // kubeadm asks whether it can migrate CoreDNS even where that is disabled, and fails on finding none.
+  const ignorePreflightErrors = valueAt(cluster, ["dns", "disabled"])
+    ? ["CoreDNSUnsupportedPlugins", "CoreDNSMigration"]
+    : undefined;
+  const apply = { ...patchesOf(args), ignorePreflightErrors };
+  const ours = { apiVersion, kind: "UpgradeConfiguration", apply, node: patchesOf(args) };
   return file(merged(ours, args.kubeadm?.upgradeConfiguration));
 }
 

@@ -6,7 +6,7 @@ import { qualifiedName, SECRET } from "../kubernetes/objects";
 import { type Finding, type Live, type LivePlan, type LiveRule, refusal, warning } from "../lifecycle/definition";
 import { skew } from "./guards";
 import { addressesOf, addressOf, founds, hostsOf, isMaster, kubeconfigSecretOf } from "./hosts";
-import { hostOfAnotherPool, joiningHosts, otherPools, plannedControlPlane, refusing } from "./plan-rules";
+import { addsToSettledPool, hostOfAnotherPool, otherPools, plannedControlPlane, refusing } from "./plan-rules";
 import { type Args, MACHINE_POOL, type PoolShape } from "./schema";
 
 type PoolPlan = LivePlan<PoolShape>;
@@ -50,7 +50,7 @@ async function joinsElsewhere(args: Args, { kube, previous }: PoolPlan): Promise
 
 async function* versionSkew(args: Args, plan: PoolPlan): AsyncIterable<Finding> {
   if (plan.mode !== "direct" || founds(args) || plannedControlPlane(args, plan)) return;
-  const joining = joiningHosts(args, plan.previous).length > 0 && !args.adopt;
+  const joining = addsToSettledPool(args, plan.previous);
   if (!(await joinsElsewhere(args, plan))) {
     yield* refusing(skew(args, await plan.once("server version", () => serverVersion(plan.kube)), joining));
     return;

@@ -28,10 +28,10 @@ import {
   routeTo,
   splitEndpoint,
 } from "./hosts";
-import { taintsOf } from "./node-marks";
+import { taintId, taintsOf } from "./node-marks";
 import { leavers, type Members } from "./plan";
 import type { Args, PoolShape } from "./schema";
-import { sameSoftware, wantedSoftware } from "./software";
+import { sameSoftware, type Software, wantedSoftware } from "./software";
 import type { Host } from "./spec";
 
 type PoolPlan = Plan<PoolShape>;
@@ -62,9 +62,14 @@ function activeHosts(args: Args): Host[] {
   return hostsOf(args).filter((host) => !isLeftAlone(args, addressOf(host)));
 }
 
-export function joiningHosts(args: Args, previous: Previous): Host[] {
+function joiningHosts(args: Args, previous: Previous): Host[] {
   const members = deployed(previous);
   return activeHosts(args).filter((host) => !members[addressOf(host)]?.software);
+}
+
+/** After a failed upgrade only the deployment can tell at which version a new master has to join. */
+export function addsToSettledPool(args: Args, previous: Previous): boolean {
+  return !previous?.unfinished && !args.adopt && joiningHosts(args, previous).length > 0;
 }
 
 function runningVersions(previous: Previous): string[] {
@@ -113,7 +118,7 @@ function* versions(args: Args, plan: PoolPlan): Iterable<Finding> {
     isMaster(args) &&
     current &&
     !running.includes(plainVersion(args.spec.version)) &&
-    joiningHosts(args, plan.previous).length > 0
+    addsToSettledPool(args, plan.previous)
   ) {
     yield* refusing(skew(args, current, true));
   }
@@ -157,46 +162,38 @@ function* unpinnedHosts(args: Args, { previous }: PoolPlan): Iterable<Finding> {
     yield warning(`ssh.knownHosts does not list ${listOf(unpinned)}, so the first key seen is trusted.`);
 }
 
+/** What the API alone can change of a host's Node. */
+function marksOf(role: string, host: Host): unknown {
+  const taints = taintsOf(role, host).map((taint) => [taintId(taint), taint.value ?? ""]);
+  return [host.labels, host.annotations, Object.fromEntries(taints)];
+}
+
 function* outline(args: Args, { previous }: PoolPlan): Iterable<Finding> {
   if (isReplaced(args, previous)) return;
   const members = deployed(previous);
+  const expiry = previous?.memory.kubeconfigExpiry;
+  const earlier = new Map(previous ? hostsOf(previous.args).map((host) => [addressOf(host), host]) : []);
   const line = (action: string, addresses: string[]): Finding[] =>
     addresses.length > 0 ? [note(`${action}: ${addresses.join(", ")}`)] : [];
-  const joined = activeHosts(args).filter((host) => members[addressOf(host)]?.software);
-  const earlier = new Map(previous ? hostsOf(previous.args).map((host) => [addressOf(host), host]) : []);
-  const marksOf = (host?: Host): unknown =>
-    host && [
-      host.labels,
-      host.annotations,
-      Object.fromEntries(
-        taintsOf(args.spec.role, host).map((taint) => [`${taint.key}:${taint.effect}`, taint.value ?? ""]),
-      ),
-    ];
-  const isBehind = (host: Host): boolean => {
-    const running = members[addressOf(host)]?.software;
-    return running !== undefined && !sameSoftware(running, wantedSoftware(args, host));
-  };
+  const joined = (differs: (host: Host, running: Software) => boolean): string[] =>
+    activeHosts(args).flatMap((host) => {
+      const running = members[addressOf(host)]?.software;
+      return running && differs(host, running) ? addressOf(host) : [];
+    });
+  const isRelabelled = (host: Host): boolean =>
+    !sameJson(marksOf(args.spec.role, host), marksOf(args.spec.role, earlier.get(addressOf(host)) ?? host));
+  const isBehind = (host: Host, running: Software): boolean => !sameSoftware(running, wantedSoftware(args, host));
   const { remove, forget } = leavers(args, Object.keys(members));
+  const everyone = new Set([...hostsOf(args).map(addressOf), ...Object.keys(members)]);
+  const skip = [...everyone].filter((address) => isLeftAlone(args, address) && !forget.includes(address));
 
-  yield* line(
-    founds(args) && !previous?.memory.kubeconfigExpiry ? "Found a cluster on" : "Join",
-    joiningHosts(args, previous).map(addressOf),
-  );
+  yield* line(founds(args) && !expiry ? "Found a cluster on" : "Join", joiningHosts(args, previous).map(addressOf));
   yield* line("Remove (drain and reset)", remove);
   yield* line("Forget (no drain, no SSH)", forget);
-  const everyone = new Set([...hostsOf(args).map(addressOf), ...Object.keys(members)]);
-  yield* line(
-    "Skip",
-    [...everyone].filter((address) => isLeftAlone(args, address) && !forget.includes(address)),
-  );
-  yield* line(
-    "Relabel",
-    joined.filter((host) => !sameJson(marksOf(host), marksOf(earlier.get(addressOf(host))))).map(addressOf),
-  );
-  yield* line("Upgrade (drain and restart)", joined.filter(isBehind).map(addressOf));
-  const expiry = previous?.memory.kubeconfigExpiry;
-  if (isDueForRenewal(args, expiry))
-    yield note(`Renew the certificates and the kubeconfig, which expire at ${expiry}.`);
+  yield* line("Skip", skip);
+  yield* line("Relabel", joined(isRelabelled));
+  yield* line("Upgrade (drain and restart)", joined(isBehind));
+  if (isDueForRenewal(args, expiry)) yield note(`Renew the certificates and kubeconfig, which expire at ${expiry}.`);
 }
 
 export const planRules: Rule<PoolShape, PoolPlan>[] = [

@@ -8,10 +8,9 @@ import type { RemoteHost, Step } from "../remote-host";
 import { UPLOAD_CERTIFICATES } from "../steps/scripts";
 import { connectInline } from "../target";
 import { clusterConfiguration, KUBE_SYSTEM, revokeDescribed } from "./configuration";
-import { NoMaster, onLivingMaster } from "./masters";
+import { awaitApiServer, NoMaster, onLivingMaster } from "./masters";
 
 const UPLOAD_TOKEN = "Proxy for managing TTL for the kubeadm-certs secret";
-const CLIENT = "/etc/kubernetes/pki/apiserver-kubelet-client";
 
 /** etcd reads its certificates at each connection. The others read theirs once, and the kubelet starts them again. */
 const RENEW: Step = {
@@ -23,10 +22,7 @@ for name in kube-apiserver kube-controller-manager kube-scheduler; do
   for id in $(ctr -n k8s.io containers ls -q "labels.\\"io.kubernetes.container.name\\"==$name"); do
     ctr -n k8s.io tasks kill -s KILL "$id" 2>/dev/null || true
   done
-done
-port=$(sed -n 's/.*--secure-port=//p' /etc/kubernetes/manifests/kube-apiserver.yaml)
-sleep 2
-until curl -fsk -m 5 --noproxy '*' --cert ${CLIENT}.crt --key ${CLIENT}.key "https://localhost:$port/readyz"; do sleep 1; done`,
+done`,
 };
 
 /** Puts the cluster's keys, encrypted, where a joining master can fetch them, for no longer than it takes. */
@@ -74,6 +70,7 @@ export async function renewCertificates(job: HostJob): Promise<void> {
   if (!masters[0]) return;
   await onEachHost("renew the certificates of", masters, { atOnce: 1, stopOnFailure: true }, async (remote) => {
     await remote.change(RENEW);
+    await awaitApiServer(remote, 3);
   });
   await fetchKubeconfig(job, masters[0]);
   context.log.info(`Renewed the certificates and the kubeconfig, until ${context.memory.kubeconfigExpiry}.`);

@@ -63,7 +63,7 @@ async function whenSettled(
     const problem = await onLivingMaster(job, async (remote) => attempt(await membersSeenFrom(remote), remote));
     if (problem === undefined) return;
     if (deadline.remainingMs === 0) throw new FleetError(problem);
-    job.context.log.progress(problem);
+    job.context.log.progress("Waiting for etcd to settle");
     await sleep(2000);
   }
 }

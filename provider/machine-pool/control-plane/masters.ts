@@ -4,12 +4,35 @@ import { HostKeyChanged } from "../../ssh/dial";
 import { isLeftAlone } from "../hosts";
 import type { Job } from "../job";
 import { ledgerOn } from "../ledger";
-import type { RemoteHost } from "../remote-host";
+import type { RemoteHost, Step } from "../remote-host";
 import { MACHINE_POOL, type Member, type PoolShape } from "../schema";
 
 export class NoMaster extends FleetError {}
 
 const RUNS_CONTROL_PLANE = `[ -s /etc/kubernetes/admin.conf ] && [ -d /etc/kubernetes/pki/etcd ] || { echo "It has not joined." >&2; exit 1; }`;
+
+const CLIENT = "/etc/kubernetes/pki/apiserver-kubelet-client";
+
+const SETTLE: Step = {
+  name: "settle",
+  minutes: 10,
+  script: `
+port=$(sed -n 's/.*--secure-port=//p' /etc/kubernetes/manifests/kube-apiserver.yaml)
+ready() { curl -fsSk -m 5 -o /dev/null --noproxy '*' --cert ${CLIENT}.crt --key ${CLIENT}.key "https://localhost:$port/readyz"; }
+streak=0
+while [ $streak -lt "$in_streak" ]; do
+  sleep 1
+  if ready; then streak=$((streak + 1)); else streak=0; fi
+done`,
+};
+
+/**
+ * Waits until a master's own API server, and so its etcd, has been ready for some seconds on end. One that is starting
+ * refuses every request as forbidden, and a load balancer may send requests to it all the same.
+ */
+export async function awaitApiServer(remote: RemoteHost, seconds: number): Promise<void> {
+  await remote.change(SETTLE, { streak: String(seconds) });
+}
 
 /** The pool's own hosts, then those of the other master pools of its cluster. */
 async function* candidates({ ledger, context, args }: Job): AsyncIterable<[string, Member]> {

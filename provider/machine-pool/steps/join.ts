@@ -4,6 +4,7 @@ import { uncordon } from "../../nodes/node";
 import { createToken } from "../../nodes/tokens";
 import { withCertificates } from "../control-plane/certificates";
 import { awaitHealthyEtcd, isWorkingMember, makeRoomInEtcd } from "../control-plane/etcd";
+import { awaitApiServer } from "../control-plane/masters";
 import { isMaster, routeTo } from "../hosts";
 import { HOSTS_AT_ONCE, type HostJob, type Job, onEachHost } from "../job";
 import { joinFile, type Registrant } from "../kubeadm";
@@ -113,6 +114,7 @@ async function runKubeadm(job: Job, visit: Visit, registrant: Registrant, invite
       controlPlane,
     });
     await remote.change(JOIN, { config, joined: JSON.stringify(joinedNote(job, visit)) });
+    if (controlPlane) await awaitApiServer(remote, 1);
   };
   if (!isMaster(job.args)) return join();
   await withCertificates(job, address, join);

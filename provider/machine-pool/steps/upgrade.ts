@@ -1,8 +1,9 @@
 import { NODE } from "../../kubernetes/objects";
 import { isReady, type Node, uncordon } from "../../nodes/node";
 import { plainVersion } from "../../nodes/versions";
-import { controlPlaneVersion } from "../control-plane/configuration";
+import { clusterConfiguration } from "../control-plane/configuration";
 import { awaitHealthyEtcd, takeSnapshot } from "../control-plane/etcd";
+import { awaitApiServer } from "../control-plane/masters";
 import { isMaster } from "../hosts";
 import { type Job, onEachHost } from "../job";
 import { upgradeFile, withFlags } from "../kubeadm";
@@ -15,6 +16,8 @@ import { KUBELET_FLAGS, RESTART_KUBELET, UPGRADE } from "./scripts";
 
 /** Equals no digest, so that a host whose upgrade was cut short is upgraded again. */
 const HALF_DONE = "half-done";
+/** A new kubelet may restart etcd and the API server, some seconds after it has reported Ready. */
+const RESTART_WINDOW_SECONDS = 20;
 
 export function upgradeHosts(job: Job, visits: Visit[]): Promise<void> {
   const pace = { atOnce: maxUnavailable(job.args), stopOnFailure: true };
@@ -28,7 +31,8 @@ async function upgradeHost(job: Job, visit: Visit): Promise<void> {
   const running = runningOn(node);
   const wanted = wantedSoftware(args, visit.host);
   const wasInService = running?.settings !== HALF_DONE;
-  const leads = isMaster(args) && plainVersion(await controlPlaneVersion(kube)) !== wanted.version;
+  const cluster = isMaster(args) ? await clusterConfiguration(kube) : undefined;
+  const leads = cluster !== undefined && plainVersion(String(cluster.kubernetesVersion)) !== wanted.version;
 
   // These leave the workload alone, so a version that is not to be had costs no drain.
   await installer.install(remote, facts, ["kubeadm"]);
@@ -47,11 +51,12 @@ async function upgradeHost(job: Job, visit: Visit): Promise<void> {
   const newRuntime = await installer.install(remote, facts, ["containerd"]);
   const flags = await configure(job, visit, { joining: false, restart: newRuntime || !wasInService });
   if (leads || running?.version !== wanted.version) {
-    await remote.change(UPGRADE, { config: upgradeFile(args), apply: leads && `v${wanted.version}` });
+    await remote.change(UPGRADE, { config: upgradeFile(args, cluster), apply: leads && `v${wanted.version}` });
   }
   await installer.install(remote, facts, ["kubelet"]);
   await remote.change(RESTART_KUBELET, { flags: withFlags(await remote.read(`cat ${KUBELET_FLAGS}`), flags, dropped) });
 
+  if (isMaster(args)) await awaitApiServer(remote, RESTART_WINDOW_SECONDS);
   await awaitReady(job, name, { version: wanted.version, networkOptional: !node || !isReady(node) });
   if (isMaster(args)) await awaitHealthyEtcd(job);
   await recordSoftware(job, name, wanted);

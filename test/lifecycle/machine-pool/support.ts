@@ -69,8 +69,11 @@ export class Lab {
   tokens = () => this.list("secrets", "-n", "kube-system", "--field-selector", "type=bootstrap.kubernetes.io/token");
 
   podSpec(more = {}) {
+    const securityContext = { allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } };
     return {
-      containers: [{ name: "main", image: this.world.sandbox.lab!.workloadImage, imagePullPolicy: "Never" }],
+      containers: [
+        { name: "main", image: this.world.sandbox.lab!.workloadImage, imagePullPolicy: "Never", securityContext },
+      ],
       ...more,
     };
   }

@@ -190,6 +190,7 @@ describe("a change", () => {
     expect(refused(previous, argsOf([2], founder({ endpoint: ip(1) })))).toContain("which controlPlane.endpoint names");
     const grown = argsOf([1, 2, 3], founder({ endpoint: ip(1) }, { spec: { version: "1.35.0" } }));
     expect(refused(previous, grown)).toContain("a master joins at the control plane's version, 1.34.3");
+    expect(refused({ ...previous, unfinished: true }, grown)).toBe("");
   });
 
   test("is planned when the kubeconfig has under 90 days left", () => {

@@ -1,0 +1,63 @@
+import { describeWithHosts, useSandbox } from "../../support/world";
+import { etcdVoters, sandboxKubeadm, startBalancer, useKubeconfig } from "./control-plane";
+import { failure, KIND, Lab } from "./support";
+
+describeWithHosts("examples/new-cluster", () => {
+  const world = useSandbox({ hosts: 5, controlPlaneImages: ["1.34.3"] });
+  const lab = new Lab(world);
+  const ALL = [1, 2, 3, 4, 5];
+  let stack;
+
+  beforeAll(async () => {
+    stack = world.example("new-cluster");
+    // There is no cluster to begin with.
+    stack.env.KUBECONFIG = "/nonexistent";
+    const settings = {
+      hosts: JSON.stringify(ALL.map(lab.ip)),
+      endpoint: startBalancer(lab, [1, 2, 3]),
+      kubeadm: JSON.stringify(sandboxKubeadm(lab)),
+    };
+    const plain = Object.entries(settings).flatMap(([key, value]) => ["--plaintext", `${key}=${value}`]);
+    await stack.pulumi("config", "set-all", ...plain, "--secret", `privateKey=${world.sandbox.lab!.privateKey}`);
+  });
+
+  test(
+    "one up makes three masters, two workers, a queue and a tenant that runs a pod",
+    async () => {
+      const { text } = await stack.pulumi("up", "--yes");
+
+      const { kubeconfig, nodeSelector, podLabels, podSecurityContext } = await stack.outputs();
+      useKubeconfig(lab, kubeconfig);
+      expect(await lab.inService()).toEqual(ALL.map((n) => `host-${n}`));
+      expect(await etcdVoters(lab, 1)).toEqual(["host-1", "host-2", "host-3"]);
+      expect((await lab.list(KIND)).map(({ status }) => status.phase)).toEqual(["Running", "Running"]);
+      expect((await lab.list("queues")).map(({ metadata }) => metadata.name)).toEqual(["research"]);
+      expect(atob(await lab.kubectl(["get", "secret", "ml-kubeconfig", "-o", "jsonpath={.data.value}"]))).toBe(
+        kubeconfig,
+      );
+      expect(await lab.list("secrets", "-n", "kube-system")).toEqual([]);
+      expect(text + (await stack.export())).not.toContain(/client-key-data: (.{60})/.exec(kubeconfig)![1]);
+
+      const pod = { name: "train", namespace: "research", labels: podLabels };
+      const uid = await lab.runPod(pod, { nodeSelector, securityContext: podSecurityContext }, ["id", "-u"]);
+      expect(Number(uid)).toBe(podSecurityContext.runAsUser);
+    },
+    30 * 60_000,
+  );
+
+  test("a second up changes nothing", async () => {
+    expect(await lab.loginsDuring(ALL, () => stack.up("--refresh", "--expect-no-changes"))).toEqual([0, 0, 0, 0, 0]);
+  });
+
+  test("the control plane is replaced or deleted only with allowDestroy", async () => {
+    const { urn } = (await stack.resources()).masters;
+    expect(await failure(stack.tryUp("--replace", urn))).toContain("set controlPlane.allowDestroy");
+    expect(await lab.inService()).toHaveLength(5);
+
+    await stack.pulumi("config", "set", "allowDestroy", "true");
+    await stack.up();
+    await stack.destroy();
+    for (const n of ALL)
+      expect([await lab.isJoined(n), await lab.has(n, "/var/lib/etcd/member")]).toEqual([false, false]);
+  });
+});
