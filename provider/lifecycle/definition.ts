@@ -41,6 +41,8 @@ export const note = (message: string): Finding => ({ severity: "note", message }
  */
 export interface Program {
   all<Args extends CommonArgs>(className: string): Args[];
+  /** Like `all`, in whatever cluster. */
+  anywhere<Args extends CommonArgs>(className: string): Args[];
   find<Args extends CommonArgs>(className: string, ref: ObjectRef): Args | undefined;
   /** The resource whose object was `ref`, if its replacement is planned. It may have another name now. */
   findReplaced<Args extends CommonArgs>(className: string, ref: ObjectRef): Args | undefined;

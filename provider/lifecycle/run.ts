@@ -107,6 +107,10 @@ export class Run {
     return {
       all: <Args extends CommonArgs>(className: string) =>
         [...this.declared(resource, className).values()].filter(isOther).map(({ args }) => args as CommonArgs as Args),
+      anywhere: <Args extends CommonArgs>(className: string) =>
+        [...new Set(this.declaredByOwner.values())]
+          .filter((other) => isOther(other) && other.definition.className === className)
+          .map(({ args }) => guarded(args) as CommonArgs as Args),
       find: <Args extends CommonArgs>(className: string, ref: { name: string; namespace?: string }) => {
         const found = this.declared(resource, className).get(qualifiedName(ref));
         return isOther(found) ? (found.args as CommonArgs as Args) : undefined;

@@ -11,7 +11,7 @@ import { guarded, known, UNKNOWN } from "./unknown";
 const MAX_OBJECT_BYTES = 768 * 1024;
 const MAX_ANNOTATION_BYTES = 255 * 1024;
 
-const NO_PROGRAM: Program = { all: () => [], find: () => undefined, findReplaced: () => undefined };
+const NO_PROGRAM: Program = { all: () => [], anywhere: () => [], find: () => undefined, findReplaced: () => undefined };
 
 /** The checks that need nothing but the arguments. */
 export function validate(

@@ -12,11 +12,13 @@ import type { Ledger, PoolShape, Route } from "./schema";
 
 const CONNECT_TIMEOUT = "20s";
 
+/** `echo` and editors end a value with a newline that is no part of it. */
+const oneLine = (text: string | undefined): string | undefined => text?.replace(/^\ufeff|\r?\n$/g, "");
+
 /** Reads Alauda's credential Secret, and the `ssh-auth` and `basic-auth` types. */
 export function loginFrom(secret: Secret): Login {
-  // `echo` and editors end a value with a newline that is no part of it.
   const value = (...keys: string[]): string | undefined =>
-    keys.map((key) => secretText(secret, key)?.replace(/^\ufeff|\r?\n$/g, "")).find(Boolean);
+    keys.map((key) => oneLine(secretText(secret, key))).find(Boolean);
   return {
     username: value("username")?.trim() ?? "root",
     password: value("password"),
@@ -24,6 +26,34 @@ export function loginFrom(secret: Secret): Login {
     passphrase: value("passphrase", "passPhrase"),
     sudoPassword: value("sudoPassword"),
   };
+}
+
+type Logins = Record<string, Login> | undefined;
+type Keeper = Pick<Context<PoolShape>, "args" | "previous" | "secrets">;
+
+function loginIn(logins: Logins, name: string): Login | undefined {
+  const login = logins && Object.hasOwn(logins, name) ? logins[name] : undefined;
+  if (!login) return undefined;
+  const { password, passphrase, sudoPassword } = login;
+  return {
+    ...login,
+    password: oneLine(password),
+    passphrase: oneLine(passphrase),
+    sudoPassword: oneLine(sudoPassword),
+  };
+}
+
+function keptLogins({ secrets, previous }: Keeper): Logins {
+  return { ...(JSON.parse(secrets.logins ?? "{}") as Logins), ...previous?.args.credentials };
+}
+
+/** A host and its login usually leave the program together, and the login is needed until the host has really gone. */
+export function keepLogins(context: Keeper, { hosts }: Ledger): void {
+  const isNeeded = (name: string): boolean =>
+    !loginIn(context.args.credentials, name) && Object.values(hosts).some((member) => member.credential === name);
+  const needed = Object.entries(keptLogins(context) ?? {}).filter(([name]) => isNeeded(name));
+  if (needed.length > 0) context.secrets.logins = JSON.stringify(Object.fromEntries(needed));
+  else delete context.secrets.logins;
 }
 
 function remembered<T>(cache: Map<string, T>, key: string, make: () => T): T {
@@ -87,13 +117,10 @@ export class Access {
 
   private async login(name: string): Promise<Login> {
     const { context } = this;
-    // A host and its login usually leave the program together, and the login is needed once more.
-    const given = { ...context.previous?.args.credentials, ...context.args.credentials };
-    const isGiven = (credentials: object = {}): boolean => Object.hasOwn(credentials, name);
     const ref = { name, namespace: context.args.metadata.namespace };
-    const secret =
-      isGiven(context.args.credentials) || context.rendering ? undefined : await context.kube.get<Secret>(SECRET, ref);
-    const login = secret ? loginFrom(secret) : isGiven(given) && given[name];
+    const given = loginIn(context.args.credentials, name);
+    const secret = given || context.rendering ? undefined : await context.kube.get<Secret>(SECRET, ref);
+    const login = secret ? loginFrom(secret) : (given ?? loginIn(keptLogins(context), name));
     if (!login) {
       throw new FleetError(
         `There is no Secret ${qualifiedName(ref)}, and credentials lacks ${quote(name)}. Add one of them.`,

@@ -7,7 +7,7 @@ import { revokeTokens } from "../nodes/tokens";
 import { withdrawCertificates } from "./control-plane/certificates";
 import { controlPlaneVersion } from "./control-plane/configuration";
 import { NoMaster, onLivingMaster } from "./control-plane/masters";
-import { massRemoval, skew, versionStep } from "./guards";
+import { laggards, massRemoval, skew, versionStep } from "./guards";
 import { addressOf, isMaster } from "./hosts";
 import { HOSTS_AT_ONCE, type Job, onEachHost } from "./job";
 import { noteSoftware, saveLedger } from "./ledger";
@@ -52,6 +52,9 @@ async function work(job: Job): Promise<void> {
   if (changesSoftware) await report(job, nodes, planned.upgrade.length > 0 ? "Upgrading" : "Initializing");
 
   const discovery = changesSoftware ? await discover(kube) : undefined;
+  if (discovery && ledger.cluster) {
+    ledger.cluster.authorities = [...new Set([...(ledger.cluster.authorities ?? []), ...discovery.caCertHashes])];
+  }
   const visits = await preflight(job, planned, { nodes, discovery });
   const visitsTo = (hosts: Host[]): Visit[] => hosts.flatMap((host) => visits.get(addressOf(host)) ?? []);
   if (changesSoftware) await checkControlPlane(job, nodes, planned, visitsTo(planned.join));
@@ -83,6 +86,7 @@ async function checkControlPlane(job: Job, nodes: Nodes, { upgrade }: Work, join
   const newcomers = joining.filter(needsKubeadm);
   const version = isMaster(args) ? await controlPlaneVersion(kube) : await serverVersion(kube);
   refuse(skew(args, version, newcomers.length > 0));
+  if (isMaster(args) && upgrade.length > 0) refuse(laggards(args, [...nodes.values()]));
   for (const host of upgrade)
     refuse(versionStep(args, runningOn(nodeOf(args, ledger.hosts[addressOf(host)], nodes))?.version ?? ""));
   for (const { facts } of joining.filter((visit) => !needsKubeadm(visit)))

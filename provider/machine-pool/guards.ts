@@ -1,6 +1,7 @@
 // What is refused both in the preview, from the state, and in the deployment, from the cluster.
 import { durationInMs } from "../common/duration";
 import { listOf, quote } from "../common/text";
+import type { Node } from "../nodes/node";
 import { compareVersions, parseVersion, plainVersion } from "../nodes/versions";
 import { isMaster } from "./hosts";
 import { leavers } from "./plan";
@@ -49,6 +50,16 @@ export function skew(args: Args, serverVersion: string, joining: boolean): strin
   }
   if (behind <= KUBELET_SKEW) return undefined;
   return `${given}, more than ${KUBELET_SKEW} minor versions behind the control plane at ${running}. Use ${server.major}.${server.minor - KUBELET_SKEW} or later.`;
+}
+
+/** Why the control plane cannot go to the pool's version with these Nodes. */
+export function laggards(args: Args, nodes: Node[]): string | undefined {
+  const oldest = (parseVersion(args.spec.version)?.minor ?? 0) - KUBELET_SKEW;
+  const names = nodes
+    .filter(({ status }) => (parseVersion(status?.nodeInfo?.kubeletVersion)?.minor ?? oldest) < oldest)
+    .map(({ metadata }) => metadata.name);
+  if (names.length === 0) return undefined;
+  return `spec.version is ${quote(args.spec.version)}, more than ${KUBELET_SKEW} minor versions ahead of ${listOf(names)}. Upgrade those Nodes to 1.${oldest} first.`;
 }
 
 export function isDueForRenewal(args: Args, expiry: string | undefined, now: number = Date.now()): boolean {

@@ -3,15 +3,15 @@ import { listOf } from "../common/text";
 import { notYet } from "../common/wait";
 import type { Kube } from "../kubernetes/connect";
 import { Unreachable } from "../kubernetes/errors";
-import { NAMESPACE } from "../kubernetes/objects";
+import { NAMESPACE, SECRET } from "../kubernetes/objects";
 import { keptMessage, mayLetGo } from "../lifecycle/cluster";
 import type { Context, Hooks } from "../lifecycle/definition";
 import { revokeTokens } from "../nodes/tokens";
-import { Access } from "./access";
+import { Access, keepLogins } from "./access";
 import { revokeDescribed } from "./control-plane/configuration";
 import { ensureCluster, publishKubeconfig, withdrawKubeconfig } from "./control-plane/found";
 import { converge, report } from "./converge";
-import { addressOf, founds, isListed, isMaster } from "./hosts";
+import { addressOf, founds, isListed, isMaster, kubeconfigSecretOf } from "./hosts";
 import { Installer } from "./install";
 import { HOSTS_AT_ONCE, type HostJob } from "./job";
 import { INIT_TOKEN } from "./kubeadm";
@@ -33,6 +33,7 @@ async function withHosts(context: PoolContext, work: (job: HostJob) => Promise<v
   try {
     await work({ context, args: context.args, ledger, access, installer: new Installer(context.args) });
   } finally {
+    keepLogins(context, ledger);
     await access.close();
   }
 }
@@ -113,6 +114,8 @@ export const hooks: Hooks<PoolShape> = {
     const drift = findings.flatMap(([what, hosts]) =>
       hosts.length > 0 ? `The cluster ${what} ${listOf(hosts.map(addressOf))}.` : [],
     );
+    const secret = { name: kubeconfigSecretOf(args) ?? "", namespace: args.metadata.namespace };
+    if (founds(args) && !(await context.kube.get(SECRET, secret))) drift.push(`The Secret ${secret.name} is gone.`);
     if (object && object.status?.phase !== "Running") drift.push("An operation on it did not finish.");
     return { gone: false, drift: drift.join(" ") || undefined };
   },

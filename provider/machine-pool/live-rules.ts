@@ -2,9 +2,10 @@ import { existsSync } from "node:fs";
 import { expandHome, listOf, quote } from "../common/text";
 import type { Kube } from "../kubernetes/connect";
 import { ownerOf } from "../kubernetes/marks";
-import { qualifiedName, SECRET } from "../kubernetes/objects";
+import { NODE, qualifiedName, SECRET } from "../kubernetes/objects";
 import { type Finding, type Live, type LivePlan, type LiveRule, refusal, warning } from "../lifecycle/definition";
-import { skew } from "./guards";
+import type { Node } from "../nodes/node";
+import { laggards, skew } from "./guards";
 import { addressesOf, addressOf, founds, hostsOf, isMaster, kubeconfigSecretOf } from "./hosts";
 import { addsToSettledPool, hostOfAnotherPool, otherPools, plannedControlPlane, refusing } from "./plan-rules";
 import { type Args, MACHINE_POOL, type PoolShape } from "./schema";
@@ -17,8 +18,8 @@ export async function serverVersion(kube: Kube): Promise<string> {
 
 /** The pools in the cluster, less this one and those of which the program has a newer word. */
 async function foreignPools(args: Args, plan: PoolPlan): Promise<Live<PoolShape>[]> {
-  const declared = [args, ...(plan.replaces ? [plan.replaces.args] : []), ...otherPools(args, plan)].map(
-    ({ metadata }) => qualifiedName(metadata),
+  const declared = [args, ...(plan.replaces ? [plan.replaces.args] : []), ...otherPools(plan)].map(({ metadata }) =>
+    qualifiedName(metadata),
   );
   const pools = await plan.once("machine pools", () => plan.kube.list<Live<PoolShape>>(MACHINE_POOL));
   return pools.filter((pool) => ownerOf(pool) !== plan.owner && !declared.includes(qualifiedName(pool.metadata)));
@@ -89,4 +90,10 @@ function* installFolder({ install }: Args): Iterable<Finding> {
   );
 }
 
-export const liveRules: LiveRule<PoolShape>[] = [operatorsWork, installFolder, takenHosts, versionSkew];
+async function* oldKubelets(args: Args, { kube, previous }: PoolPlan): AsyncIterable<Finding> {
+  const cluster = previous?.memory.ledger?.cluster;
+  if (!isMaster(args) || !cluster || args.spec.version === previous.args.spec.version) return;
+  if (cluster.id === (await kube.clusterId())) yield* refusing(laggards(args, await kube.list<Node>(NODE)));
+}
+
+export const liveRules: LiveRule<PoolShape>[] = [operatorsWork, installFolder, takenHosts, oldKubelets, versionSkew];

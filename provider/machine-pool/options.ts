@@ -180,11 +180,10 @@ const controlPlane = z.strictObject({
   serviceSubnet: field(subnets.optional(), "The addresses of Services. kubeadm's default is `10.96.0.0/12`.", fixed),
   dnsDomain: field(objectName.optional(), "The cluster's DNS domain. kubeadm's default is `cluster.local`.", fixed),
   imageRepository: field(imageName.optional(), "Takes the place of `registry.k8s.io`.", fixed),
-  certSANs: field(
-    z.array(z.string()).optional(),
-    "Further names and addresses for the API servers' certificates.",
-    fixed,
-  ),
+  certSANs: field(z.array(z.string()).optional(), "Further names and addresses for the API servers' certificates.", {
+    ...fixed,
+    same: (before, after) => before.toSorted().join() === after.toSorted().join(),
+  }),
   renewBefore: field(
     duration.optional(),
     "A deployment renews the certificates and `kubeconfig` when they have less than this left. Defaults to `2160h`, 90 days.",
@@ -255,7 +254,7 @@ export const options = {
   ),
   resetHosts: field(
     addresses,
-    "Hosts that may be reset before they join, although they belong to another cluster or pool.",
+    "Hosts that may be reset before they join, although they belong to another cluster or carry another pool's claim. A Node that a pool of this cluster has is never taken.",
     state,
   ),
   controlPlane: field(controlPlane.optional(), "The cluster that a master pool founds."),

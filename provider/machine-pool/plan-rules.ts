@@ -76,18 +76,23 @@ function runningVersions(previous: Previous): string[] {
   return [...new Set(Object.values(deployed(previous)).flatMap(({ software }) => software?.version ?? []))];
 }
 
-export function otherPools(args: Args, { program }: PoolPlan): Args[] {
-  const own = known(() => qualifiedName(args.metadata));
-  return program
-    .all<Args>("MachinePool")
-    .filter((other) => (known(() => qualifiedName(other.metadata)) ?? own) !== own);
+export function otherPools({ program }: PoolPlan): Args[] {
+  return program.all<Args>("MachinePool").filter((other) => known(() => other.metadata.name) !== undefined);
+}
+
+/** The pools of this cluster, also those that are given it in another way, as by a founding pool's `kubeconfig`. */
+function relatedPools(args: Args, plan: PoolPlan): Args[] {
+  const { clusterName } = args.spec;
+  const isNamesake = (other: Args): boolean =>
+    known(() => other.spec.clusterName === clusterName && founds(other) !== founds(args)) === true;
+  return [...otherPools(plan), ...(clusterName ? plan.program.anywhere<Args>("MachinePool").filter(isNamesake) : [])];
 }
 
 /** The version that this program gives the control plane, which the cluster may not have yet. */
 export function plannedControlPlane(args: Args, plan: PoolPlan): string | undefined {
   if (isMaster(args)) return undefined;
   const runsIt = (other: Args): boolean => isMaster(other) && other.spec.clusterName === args.spec.clusterName;
-  return otherPools(args, plan).find((other) => known(() => runsIt(other)))?.spec.version;
+  return relatedPools(args, plan).find((other) => known(() => runsIt(other)))?.spec.version;
 }
 
 export function hostOfAnotherPool(address: string, pool: string): Finding {
@@ -96,9 +101,10 @@ export function hostOfAnotherPool(address: string, pool: string): Finding {
 
 function* sharedHosts(args: Args, plan: PoolPlan): Iterable<Finding> {
   const own = new Set(hostsOf(args).flatMap(addressesOf));
-  for (const other of otherPools(args, plan)) {
+  for (const other of relatedPools(args, plan)) {
     for (const address of known(() => hostsOf(other).flatMap(addressesOf)) ?? []) {
-      if (own.has(address)) yield hostOfAnotherPool(address, qualifiedName(other.metadata));
+      if (own.has(address))
+        yield hostOfAnotherPool(address, known(() => qualifiedName(other.metadata)) ?? other.metadata.name);
     }
   }
 }
@@ -148,6 +154,19 @@ function* ownCredentials(args: Args, { previous }: PoolPlan): Iterable<Finding> 
       `credentials lacks ${quote(name)}, and a pool that brings its own cluster cannot depend on a Secret in it. Add it.`,
     );
   }
+}
+
+function* foundedElsewhere(args: Args, plan: PoolPlan): Iterable<Finding> {
+  if (founds(args) || plan.previous?.memory.ledger?.cluster || args.cluster?.kubeconfig || args.cluster?.context)
+    return;
+  const founder = relatedPools(args, plan).find((other) =>
+    known(() => other.spec.clusterName === args.spec.clusterName && bringsCluster(other)),
+  );
+  if (!founder) return;
+  yield refusal(
+    `spec.clusterName is ${quote(args.spec.clusterName)}, which the pool ${founder.metadata.name} founds on its own, but ` +
+      "cluster.kubeconfig is missing, so the hosts would join the ambient cluster. Set it to that pool's kubeconfig output.",
+  );
 }
 
 function* unpinnedHosts(args: Args, { previous }: PoolPlan): Iterable<Finding> {
@@ -202,6 +221,7 @@ export const planRules: Rule<PoolShape, PoolPlan>[] = [
   versions,
   endpointStays,
   ownCredentials,
+  foundedElsewhere,
   unpinnedHosts,
   outline,
 ];
@@ -217,6 +237,17 @@ export function holdsControlPlane({
   return founds(args) ? memory.kubeconfigExpiry !== undefined : Object.keys(memory.ledger?.hosts ?? {}).length > 0;
 }
 
+const KUBEADM_DEFAULTS: Record<string, string> = {
+  "controlPlane.serviceSubnet": "10.96.0.0/12",
+  "controlPlane.dnsDomain": "cluster.local",
+  "controlPlane.imageRepository": "registry.k8s.io",
+};
+
+function isRespelling({ path, before, after }: Change): boolean {
+  const usual = KUBEADM_DEFAULTS[path];
+  return usual !== undefined && (before ?? usual) === (after ?? usual);
+}
+
 export function reviseChanges(changes: Change[], args: Args, previous: Deployed<PoolShape>): Change[] {
   const wasLeftAlone = [...(previous.args.skipHosts ?? []), ...(previous.args.forgetHosts ?? [])].map(canonical);
   const matters = (address: string): boolean =>
@@ -225,11 +256,13 @@ export function reviseChanges(changes: Change[], args: Args, previous: Deployed<
     wasLeftAlone.some((address) => matters(address) && !isLeftAlone(args, address)) ||
     leavers(args, Object.keys(deployed(previous))).forget.length > 0;
 
-  const revised = changes.map((change): Change => {
-    if (change.effect === "refuse" && !holdsControlPlane(previous)) return { ...change, effect: "update" };
-    const isList = /^(skip|forget)Hosts/.test(change.path);
-    return isList && (known(listsMakeWork) ?? true) ? { ...change, effect: "update" } : change;
-  });
+  const revised = changes
+    .filter((change) => !isRespelling(change))
+    .map((change): Change => {
+      if (change.effect === "refuse" && !holdsControlPlane(previous)) return { ...change, effect: "update" };
+      const isList = /^(skip|forget)Hosts/.test(change.path);
+      return isList && (known(listsMakeWork) ?? true) ? { ...change, effect: "update" } : change;
+    });
   const isDue = known(() => isDueForRenewal(args, previous.memory.kubeconfigExpiry));
   return isDue ? [...revised, { path: "kubeconfig", effect: "update", secret: true }] : revised;
 }

@@ -46,8 +46,8 @@ export interface Ledger {
   /** By address. */
   hosts: Record<string, Member>;
   bastionKeys?: Record<string, string>;
-  /** The cluster that the hosts join, and the Secret with its kubeconfig unless it holds the CR. */
-  cluster?: { id: string; server: string; secret?: string };
+  /** The cluster that the hosts join, the Secret with its kubeconfig unless it holds the CR, and the pins of its CAs. */
+  cluster?: { id: string; server: string; secret?: string; authorities?: string[] };
 }
 
 export interface PoolShape {

@@ -91,7 +91,10 @@ export interface MachinePoolArgs {
   skipHosts?: pulumi.Input<pulumi.Input<string>[] | undefined>;
   /** Hosts that are gone for good. When one leaves the pool, its Node is deleted with no drain and no SSH. */
   forgetHosts?: pulumi.Input<pulumi.Input<string>[] | undefined>;
-  /** Hosts that may be reset before they join, although they belong to another cluster or pool. */
+  /**
+   * Hosts that may be reset before they join, although they belong to another cluster or carry another pool's
+   * claim. A Node that a pool of this cluster has is never taken.
+   */
   resetHosts?: pulumi.Input<pulumi.Input<string>[] | undefined>;
   /** The cluster that a master pool founds. */
   controlPlane?: pulumi.Input<{

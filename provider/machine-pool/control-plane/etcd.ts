@@ -7,7 +7,7 @@ import { canonical } from "../hosts";
 import type { Job } from "../job";
 import type { RemoteHost, Step } from "../remote-host";
 import { NoMaster, onLivingMaster } from "./masters";
-import { type EtcdMember, healthProblem, removalProblem } from "./quorum";
+import { type EtcdMember, healthProblem, hostOfMember, removalProblem } from "./quorum";
 
 const PKI = "/etc/kubernetes/pki/etcd";
 const CURL = `curl -gfsS --noproxy '*' --cacert ${PKI}/ca.crt --cert ${PKI}/healthcheck-client.crt --key ${PKI}/healthcheck-client.key`;
@@ -39,16 +39,22 @@ interface Listed {
   isLearner?: boolean;
 }
 
-const localUrl = ({ address }: RemoteHost): string =>
-  `https://${address.includes(":") ? `[${address}]` : address}:2379`;
+const LOCAL = "https://localhost:2379";
 
-async function membersSeenFrom(remote: RemoteHost): Promise<EtcdMember[]> {
-  const reply = await remote.read(POST, { url: `${localUrl(remote)}/v3/cluster/member/list`, body: "{}" });
+async function membersSeenFrom({ ledger }: Job, remote: RemoteHost): Promise<EtcdMember[]> {
+  const reply = await remote.read(POST, { url: `${LOCAL}/v3/cluster/member/list`, body: "{}" });
   const describe = async ({ ID, name = "", peerURLs, clientURLs, isLearner = false }: Listed): Promise<EtcdMember> => {
     const clientUrl = clientURLs?.[0];
     const health = clientUrl ? await remote.read(GET, { url: `${clientUrl}/health` }).catch(() => "") : "";
-    const address = canonical(new URL(peerURLs[0] ?? "").hostname.replace(/[[\]]/g, ""));
-    return { id: ID, name, address, clientUrl, isLearner, healthy: /"health": *"true"/.test(health) };
+    const peer = canonical(new URL(peerURLs[0] ?? "").hostname.replace(/[[\]]/g, ""));
+    return {
+      id: ID,
+      name,
+      address: hostOfMember(name, peer, ledger.hosts),
+      clientUrl,
+      isLearner,
+      healthy: /"health": *"true"/.test(health),
+    };
   };
   return Promise.all((JSON.parse(reply) as { members: Listed[] }).members.map(describe));
 }
@@ -60,7 +66,7 @@ async function whenSettled(
 ): Promise<void> {
   const deadline = new Deadline(SETTLING_MS);
   for (;;) {
-    const problem = await onLivingMaster(job, async (remote) => attempt(await membersSeenFrom(remote), remote));
+    const problem = await onLivingMaster(job, async (remote) => attempt(await membersSeenFrom(job, remote), remote));
     if (problem === undefined) return;
     if (deadline.remainingMs === 0) throw new FleetError(problem);
     job.context.log.progress("Waiting for etcd to settle");
@@ -76,9 +82,14 @@ export function assertRemovable(job: Job, addresses: string[]): Promise<void> {
   return whenSettled(job, (members) => removalProblem(members, addresses));
 }
 
+export async function etcdMemberAt(job: Job, address: string): Promise<EtcdMember | undefined> {
+  const members = await onLivingMaster(job, (remote) => membersSeenFrom(job, remote));
+  return members.find((member) => member.address === address);
+}
+
 export async function isWorkingMember(job: Job, address: string): Promise<boolean> {
-  const members = await onLivingMaster(job, membersSeenFrom);
-  return members.some((member) => member.address === address && member.healthy && !member.isLearner);
+  const member = await etcdMemberAt(job, address);
+  return member !== undefined && member.healthy && !member.isLearner;
 }
 
 /** Asks a member that stays. etcd refuses for some seconds after its members have changed, so that is waited out. */
@@ -109,6 +120,6 @@ export async function makeRoomInEtcd(job: Job, address: string): Promise<void> {
 
 export async function takeSnapshot({ context }: Job, remote: RemoteHost, version: string): Promise<void> {
   const name = `etcd-before-${version}-${timestamp().replace(/[-:]/g, "")}.db`;
-  await remote.change(SNAPSHOT, { url: `${localUrl(remote)}/v3/maintenance/snapshot`, name });
+  await remote.change(SNAPSHOT, { url: `${LOCAL}/v3/maintenance/snapshot`, name });
   context.log.info(`Saved an etcd snapshot on ${remote.address}, as ${BACKUPS}/${name}.`);
 }

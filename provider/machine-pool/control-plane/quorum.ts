@@ -12,6 +12,11 @@ export interface EtcdMember {
 
 const WAY_OUT = "Repair it, or take it out of spec.pool and add it to forgetHosts.";
 
+/** The pool's address for a member. etcd may use another of the host's, but it is named after the Node. */
+export function hostOfMember(name: string, peer: string, hosts: Record<string, { node: string }>): string {
+  return peer in hosts ? peer : (Object.keys(hosts).find((address) => hosts[address]?.node === name) ?? peer);
+}
+
 function hasQuorum(members: EtcdMember[]): boolean {
   const voters = members.filter((member) => !member.isLearner);
   return voters.filter((member) => member.healthy).length > voters.length / 2;

@@ -2,6 +2,7 @@ import { parseVersion } from "../../nodes/versions";
 import type { Versions } from "../preflight/facts";
 import type { RemoteHost, Step } from "../remote-host";
 import type { Args } from "../schema";
+import { BEGIN_INSTALL, END_INSTALL } from "./marks";
 
 const UPSTREAM = "https://pkgs.k8s.io";
 
@@ -38,9 +39,11 @@ pick() {
 [ -z "$in_containerd" ] || pick "$in_containerd" containerd.io containerd
 [ -z "$in_kubeadm" ] || pick "$in_kubeadm" kubeadm
 [ -z "$in_kubelet" ] || pick "$in_kubelet" kubelet
+${BEGIN_INSTALL}
 apt-get -q -y --no-install-recommends --allow-downgrades --allow-change-held-packages --reinstall \\
   -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confold install $packages
-for package in $packages; do apt-mark hold "\${package%%=*}"; done`,
+for package in $packages; do apt-mark hold "\${package%%=*}"; done
+${END_INSTALL}`,
 };
 
 /** Kubernetes has one repository for each minor version. containerd comes from those that the host has already. */

@@ -2,6 +2,7 @@
 import type { Versions } from "../preflight/facts";
 import { type RemoteHost, STATE, type Step } from "../remote-host";
 import type { BundleFile } from "./bundle";
+import { BEGIN_INSTALL, END_INSTALL } from "./marks";
 
 const INCOMING = `${STATE}/incoming`;
 const STAGED = `${STATE}/staged`;
@@ -45,6 +46,9 @@ unit() { systemctl cat "$1.service" >/dev/null 2>&1 || cat >"/etc/systemd/system
 if [ -n "$in_containerd" ]; then
   tar -xzf "$in_containerd" --no-same-owner
   expect "$in_containerd_version" bin/containerd --version
+fi
+${BEGIN_INSTALL}
+if [ -n "$in_containerd" ]; then
   for program in bin/*; do place "$program" "\${program#bin/}"; done
   unit containerd <<UNIT
 [Unit]
@@ -85,7 +89,8 @@ RestartSec=10
 WantedBy=multi-user.target
 UNIT
 fi
-systemctl daemon-reload`,
+systemctl daemon-reload
+${END_INSTALL}`,
 };
 
 const IMPORT: Step = {

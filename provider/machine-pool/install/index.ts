@@ -31,6 +31,11 @@ export class Installer {
     if (folder) {
       try {
         const bundle = await this.bundle(folder, architecture);
+        const needsRunc = lacking.includes("containerd") && !bundle.some(({ kind }) => kind === "runc");
+        const needed = lacking.length > 0 ? ["sha256sum", "tar", ...(needsRunc ? ["runc"] : [])] : [];
+        const missing = needed.filter((tool) => !tools.includes(tool));
+        if (missing.length > 0)
+          return problem(`To install from install.folder, it needs ${listOf(missing)}. Install that first.`);
         const absent = lacking.filter((part) => !bundle.some(({ kind }) => kind === part));
         return absent.length > 0
           ? problem(`${this.describe(versions, absent)}, and install.folder has none. Add it there.`)

@@ -48,6 +48,12 @@ export function nodeOfMachine(facts: Facts, nodes: Nodes, address: string): Node
   return [...nodes.values()].find(isThisHost);
 }
 
+/** A claim outlives a reset by hand, so only the CA that a host trusts says whose member it is now. */
+export function hasDefected(authorities: string[], { cluster }: Ledger): boolean {
+  const ours = cluster?.authorities;
+  return ours !== undefined && authorities.length > 0 && !authorities.some((hash) => ours.includes(hash));
+}
+
 export function standingOf(host: Host, facts: Facts, around: Surroundings): Standing | Problem {
   const { args, ledger, nodes, discovery, mayAdopt } = around;
   const address = addressOf(host);
@@ -61,7 +67,12 @@ export function standingOf(host: Host, facts: Facts, around: Surroundings): Stan
 
   if (pool && pool !== qualifiedName(args.metadata))
     return refuse(`It is a host of the pool ${pool}. Remove it there first.`);
-  if (isClaimed && !(discovery && inAnotherCluster)) return facts.joined && (node || !discovery) ? "joined" : "reset";
+  if (isClaimed && !(discovery && inAnotherCluster)) {
+    const isRenumbered = Object.entries(ledger.hosts).some(
+      ([other, member]) => other !== address && member.machineId === facts.machineId,
+    );
+    return facts.joined && (node || !discovery) && !isRenumbered ? "joined" : "reset";
+  }
   if (holdsEtcd && !discovery) {
     return refuse(
       'It holds etcd data, and no cluster is founded on such a host. If that data can go, run "kubeadm reset" on it.',

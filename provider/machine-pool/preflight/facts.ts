@@ -38,15 +38,19 @@ export interface Facts {
   caCertHashes: string[];
 }
 
+/** Holds a file for each part whose install has begun and not ended. Its program may well answer already. */
+export const INSTALLING = `${STATE}/installing`;
+
 const SECTION = `say() { printf '\\n@%s\\n' "$1"; shift; "$@" 2>/dev/null || true; }`;
 
 const VERSIONS = `
 say containerd containerd --version
 say kubeadm kubeadm version -o short
-say kubelet kubelet --version`;
+say kubelet kubelet --version
+say unfinished ls ${INSTALLING}`;
 
 const SURVEY = `${SECTION}
-[ ! -e ${LOCK} ] || flock -w 600 ${LOCK} true
+[ ! -e ${LOCK} ] || flock -w 1860 ${LOCK} true || { echo "A step of another deployment is still running there. Wait for it." >&2; exit 1; }
 existing() { for path; do [ ! -e "$path" ] || echo "$path"; done; }
 tools() { for tool; do ! command -v "$tool" >/dev/null || echo "$tool"; done; }
 reach() {
@@ -58,7 +62,7 @@ reach() {
 }
 say uname uname -s -m -n
 say systemd existing /run/systemd/system
-say tools tools apt-get curl flock ip sha256sum tar timeout
+say tools tools apt-get curl flock ip runc sha256sum tar timeout
 say machine cat /etc/machine-id
 say swap cat /proc/swaps
 say sockets grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6
@@ -75,7 +79,7 @@ say ca cat /etc/kubernetes/pki/ca.crt
 say clock date +%s`;
 
 const ARCHITECTURES: Record<string, string> = { x86_64: "amd64", aarch64: "arm64" };
-const SURVEY_TIMEOUT_MS = 12 * 60_000;
+const SURVEY_TIMEOUT_MS = 33 * 60_000;
 
 function sectionsOf(output: string): (name: string) => string {
   const sections = new Map(
@@ -86,7 +90,8 @@ function sectionsOf(output: string): (name: string) => string {
 
 function parseVersions(output: string): Versions {
   const section = sectionsOf(output);
-  return Object.fromEntries(PARTS.map((part) => [part, /\d+\.\d+\.\d+/.exec(section(part))?.[0]]));
+  const finished = PARTS.filter((part) => !section("unfinished").includes(part));
+  return Object.fromEntries(finished.map((part) => [part, /\d+\.\d+\.\d+/.exec(section(part))?.[0]]));
 }
 
 function readableHashes(bundle: string): string[] {
@@ -133,6 +138,10 @@ export async function gatherFacts(remote: RemoteHost, apiEndpoint?: string): Pro
   const api = splitEndpoint(apiEndpoint ?? "");
   const inputs = { api: apiEndpoint, api_host: api?.host, api_port: api && String(api.port) };
   return parseFacts(await remote.read(SURVEY, inputs, SURVEY_TIMEOUT_MS), Date.now());
+}
+
+export async function trustedAuthorities(remote: RemoteHost): Promise<string[]> {
+  return readableHashes(await remote.read("cat /etc/kubernetes/pki/ca.crt 2>/dev/null || true"));
 }
 
 export async function installedVersions(remote: RemoteHost): Promise<Versions> {

@@ -10,6 +10,7 @@ import type { Route } from "../schema";
 import type { Host } from "../spec";
 import {
   fitness,
+  hasDefected,
   type Identity,
   nodeOfMachine,
   type Problem,
@@ -117,7 +118,8 @@ export async function preflight(
 
 function memberStanding({ ledger }: HostJob, address: string, facts: Facts): Standing | Problem {
   const member = ledger.hosts[address];
-  if (facts.claim === ledger.claim && facts.machineId === member?.machineId) return "joined";
+  if (facts.claim === ledger.claim && facts.machineId === member?.machineId && !hasDefected(facts.caCertHashes, ledger))
+    return "joined";
   return {
     check: "membership",
     message: `It is no longer the machine that joined. To join it anew, delete the Node ${member?.node} and refresh.`,

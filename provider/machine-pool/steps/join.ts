@@ -3,7 +3,7 @@ import { awaitSignature, type Discovery } from "../../nodes/discovery";
 import { uncordon } from "../../nodes/node";
 import { createToken } from "../../nodes/tokens";
 import { withCertificates } from "../control-plane/certificates";
-import { awaitHealthyEtcd, isWorkingMember, makeRoomInEtcd } from "../control-plane/etcd";
+import { awaitHealthyEtcd, etcdMemberAt, isWorkingMember, makeRoomInEtcd } from "../control-plane/etcd";
 import { awaitApiServer } from "../control-plane/masters";
 import { isMaster, routeTo } from "../hosts";
 import { HOSTS_AT_ONCE, type HostJob, type Job, onEachHost } from "../job";
@@ -68,7 +68,10 @@ export function joinHosts(job: Job, visits: Visit[], discovery: Discovery): Prom
 
 export const needsKubeadm = ({ standing }: Visit): boolean => standing === "fresh" || standing === "reset";
 
-async function joinHost(job: Job, visit: Visit, invited: Invitation): Promise<void> {
+async function joinHost(job: Job, found: Visit, invited: Invitation): Promise<void> {
+  // A removal that was cut short leaves a master that looks joined, but that etcd no longer counts.
+  const isOutcast = isMaster(job.args) && found.standing === "joined" && !(await etcdMemberAt(job, found.address));
+  const visit: Visit = isOutcast ? { ...found, standing: "reset" } : found;
   const { node, host, facts } = visit;
   const software = await becomeMember(job, visit, invited);
   await awaitRegistered(job, node);

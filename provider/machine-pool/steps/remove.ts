@@ -2,6 +2,8 @@ import { cordon, uncordon } from "../../nodes/node";
 import { assertRemovable, leaveEtcd } from "../control-plane/etcd";
 import { isMaster } from "../hosts";
 import { HOSTS_AT_ONCE, type HostJob, type Job, onEachHost } from "../job";
+import { hasDefected } from "../preflight/checks";
+import { trustedAuthorities } from "../preflight/facts";
 import type { Member } from "../schema";
 import { deleteNode, drainNode, ownNode, recordSoftware } from "./nodes";
 import { RELEASE } from "./scripts";
@@ -17,9 +19,11 @@ function leaversOf({ ledger }: HostJob, addresses: string[]): Leaver[] {
   );
 }
 
-async function reset({ access, args, ledger }: HostJob, { address, member }: Leaver): Promise<void> {
+async function reset({ access, args, ledger, context }: HostJob, { address, member }: Leaver): Promise<void> {
   const remote = await access.open(address, member);
-  await remote.change(RELEASE, { claim: ledger.claim, master: isMaster(args) });
+  const keep = hasDefected(await trustedAuthorities(remote), ledger);
+  await remote.change(RELEASE, { claim: ledger.claim, master: isMaster(args), keep });
+  if (keep) context.log.warn(`${address} has joined another cluster since, so it leaves the pool without a reset.`);
 }
 
 /** For hosts whose cluster has gone, or goes with them. */

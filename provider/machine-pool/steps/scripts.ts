@@ -50,6 +50,7 @@ export const RELEASE: Step = {
   minutes: 5,
   script: `
 [ "$(cat ${STATE}/claim 2>/dev/null)" = "$in_claim" ] || { echo "Not claimed by this pool."; exit 0; }
+if [ -n "$in_keep" ]; then rm -f ${STATE}/claim ${STATE}/joined; exit 0; fi
 ${WIPE}
 if [ -e ${STATE}/env ]; then rm -f ${DROP_INS}; systemctl daemon-reload; fi
 rm -rf ${STATE}`,

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { UNKNOWN } from "../../support/driver";
 import { eventually, useSandbox } from "../../support/world";
 import { cri, KIND } from "./support";
 
@@ -94,6 +95,30 @@ describe("pools without hosts to reach", () => {
     await masters.up({ ...given, controlPlane: { allowDestroy: true } });
     await masters.destroy();
     expect(await world.get(KIND, "masters")).toBeUndefined();
+  });
+
+  test("the first preview of a new cluster checks its workers against its masters", async () => {
+    const founding = {
+      cluster: undefined,
+      credentials: { ssh: { password: "unused" } },
+      controlPlane: { endpoint: "api.test" },
+    };
+    const masters = args([7], { ...founding, spec: { clusterName: "new", role: "master" } });
+    const errorsOf = async (hosts, cluster, version = masters.spec.version) => {
+      const workers = args(hosts, { cluster, spec: { clusterName: "new", version } });
+      const program = Object.entries({ masters, workers }).map(([name, args]) => ({
+        className: "MachinePool",
+        name: `new-${name}`,
+        args,
+      }));
+      return (await world.driver().preview(program)).errors.join();
+    };
+
+    expect(await errorsOf([8], { kubeconfig: UNKNOWN })).toBe("");
+    expect(await errorsOf([7], { kubeconfig: UNKNOWN }, "1.99.0")).toMatch(
+      /a host of the pool default\/new-masters.*newer than the control plane/s,
+    );
+    expect(await errorsOf([8], { installCrds: true })).toContain("would join the ambient cluster");
   });
 
   test("a rendered pool holds no credential", async () => {

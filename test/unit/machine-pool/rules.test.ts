@@ -2,9 +2,9 @@ import fc from "fast-check";
 import { compare } from "../../../provider/lifecycle/diff";
 import { collect } from "../../../provider/lifecycle/rules";
 import { guarded, UNKNOWN } from "../../../provider/lifecycle/unknown";
-import { skew } from "../../../provider/machine-pool/guards";
+import { laggards, skew } from "../../../provider/machine-pool/guards";
 import { nodeSelectorOf, tolerationsOf } from "../../../provider/machine-pool/scheduling";
-import { argsOf, checked, definition, host, ip, ledgerOf } from "./support";
+import { argsOf, checked, definition, host, ip, ledgerOf, nodeOf } from "./support";
 
 const taint = { key: "gpu", effect: "NoSchedule" };
 const master = (more: any = {}) => ({ ...more, spec: { role: "master", clusterName: "ml", ...more.spec } });
@@ -85,7 +85,7 @@ describe("a change", () => {
     );
   function said(previous, args, others: any[] = []) {
     const findings = [];
-    const plan: any = { previous, program: { all: () => others } };
+    const plan: any = { previous, program: { all: () => others, anywhere: () => others } };
     for (const rule of definition.planRules!) collect(() => rule(guarded(args), plan), findings);
     return findings.map(({ severity, message }: any) => `${severity} ${message}`);
   }
@@ -191,6 +191,16 @@ describe("a change", () => {
     const grown = argsOf([1, 2, 3], founder({ endpoint: ip(1) }, { spec: { version: "1.35.0" } }));
     expect(refused(previous, grown)).toContain("a master joins at the control plane's version, 1.34.3");
     expect(refused({ ...previous, unfinished: true }, grown)).toBe("");
+  });
+
+  test("that writes out kubeadm's defaults or reorders certSANs is none", () => {
+    const after = founder({ certSANs: ["b", "a"], dnsDomain: "cluster.local", serviceSubnet: "10.96.0.0/12" });
+    expect(effects(founded(argsOf([1], founder({ certSANs: ["a", "b"] }))), argsOf([1], after))).toEqual({});
+  });
+
+  test("of a control plane leaves no kubelet more than three minor versions behind", () => {
+    const nodes = [nodeOf(1, { version: "v1.31.0" }), nodeOf(2, { version: "v1.30.3" })];
+    expect(laggards(argsOf([9], master()), nodes)).toContain("ahead of host-2. Upgrade those Nodes to 1.31");
   });
 
   test("is planned when the kubeconfig has under 90 days left", () => {

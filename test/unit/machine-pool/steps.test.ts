@@ -3,14 +3,14 @@ import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { loginFrom } from "../../../provider/machine-pool/access";
-import { healthProblem, removalProblem } from "../../../provider/machine-pool/control-plane/quorum";
+import { keepLogins, loginFrom } from "../../../provider/machine-pool/access";
+import { healthProblem, hostOfMember, removalProblem } from "../../../provider/machine-pool/control-plane/quorum";
 import { Installer } from "../../../provider/machine-pool/install";
 import { parseSums, readBundle } from "../../../provider/machine-pool/install/bundle";
 import { initFile, withFlags } from "../../../provider/machine-pool/kubeadm";
 import { relabelled, withSoftware } from "../../../provider/machine-pool/node-marks";
 import { maxUnavailable, planWork } from "../../../provider/machine-pool/plan";
-import { fitness, standingOf, uniqueness } from "../../../provider/machine-pool/preflight/checks";
+import { fitness, hasDefected, standingOf, uniqueness } from "../../../provider/machine-pool/preflight/checks";
 import { parseFacts } from "../../../provider/machine-pool/preflight/facts";
 import { argsOf, byName, host, ip, ledgerOf, machineId, nodeOf } from "./support";
 
@@ -56,6 +56,11 @@ describe("the preflight", () => {
     ["joined", { ...member, ...claimed }, { nodes }],
     ["reset", { ...member, ...claimed }, {}],
     ["reset", { ...member, claim: "urn:ours" }, { nodes }],
+    [
+      "reset",
+      { ...member, ...claimed },
+      { nodes, ledger: { claim: "urn:ours", hosts: { [ip(9)]: { machineId: machineId(1) } } } },
+    ],
     ["Set adopt", member, { nodes }],
     ["adopt", member, { nodes, mayAdopt: true }],
     ["a member of another cluster", foreign, { mayAdopt: true }],
@@ -99,6 +104,18 @@ describe("the preflight", () => {
     expect(clashes(own, [{ ...own, node: "clone" }])).toEqual(["machine id"]);
     expect(clashes({ ...own, machineId: machineId(2) }, [], { nodes })).toEqual(["hostname"]);
     expect(clashes({ ...own, node: "under_score", machineId: "" }, [])).toEqual(["hostname", "machine id"]);
+  });
+
+  test("counts a program whose install was cut short as missing", () => {
+    expect(parseFacts(`${SURVEY}\n@unfinished\nkubelet`, 0).versions).toEqual({
+      containerd: "1.7.27",
+      kubeadm: "1.34.3",
+    });
+  });
+
+  test("knows a claimed host that has since joined another cluster", () => {
+    const ledger: any = { cluster: { authorities: ["old", "new"] } };
+    expect([["new"], [], ["theirs"]].map((trusted) => hasDefected(trusted, ledger))).toEqual([false, false, true]);
   });
 
   test("says what cannot be installed", async () => {
@@ -211,6 +228,15 @@ describe("etcd", () => {
     expect(removalProblem(members(states), leaving) ?? "").toMatch(expected);
   });
 
+  test("has its members matched to hosts by address, or else by name", () => {
+    const hosts = { a: { node: "one" }, b: { node: "one" }, c: { node: "two" } };
+    expect([hostOfMember("one", "b", hosts), hostOfMember("two", "x", hosts), hostOfMember("", "x", hosts)]).toEqual([
+      "b",
+      "c",
+      "x",
+    ]);
+  });
+
   test("grows only when every member is a healthy voter", () => {
     expect(["+++", "++-", "+L"].map((states) => healthProblem(members(states))?.slice(0, 24))).toEqual([
       undefined,
@@ -251,4 +277,15 @@ test("a credential Secret is read in each of its forms", () => {
     privateKey: "key",
     passphrase: "open",
   });
+});
+
+test("a login that has left the program is kept until its host has gone", () => {
+  const credentials = { old: { username: "ops", password: "p" } };
+  const ledger: any = { hosts: { [ip(1)]: { credential: "old" } } };
+  const secrets: any = {};
+  keepLogins({ args: {}, previous: { args: { credentials } }, secrets } as any, ledger);
+  keepLogins({ args: {}, secrets } as any, ledger);
+  expect(JSON.parse(secrets.logins)).toEqual(credentials);
+  keepLogins({ args: {}, secrets } as any, { ...ledger, hosts: {} });
+  expect(secrets).toEqual({});
 });
