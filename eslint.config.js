@@ -37,9 +37,9 @@ module.exports = defineConfig(
     languageOptions: { globals: globals.jest },
     rules: { "@typescript-eslint/no-explicit-any": "off" },
   },
-  mayNotImport(["sandbox/**"], ["sdk", "cli"]),
+  mayNotImport(["sandbox/**"], ["sdk", "cli", "lifecycle"]),
   mayNotImport(["sdk/**"], ["cli", "sandbox"]),
   mayNotImport(["provider/**"], ["sdk", "cli", "sandbox"]),
   mayNotImport(["provider/lifecycle/**"], ["sdk", "cli", "sandbox", ...RESOURCES]),
-  mayNotImport(["provider/{kubernetes,ssh,gcp,common}/**"], ["sdk", "cli", "sandbox", "lifecycle", ...RESOURCES]),
+  mayNotImport(["provider/{kubernetes,ssh,gcp,nodes,common}/**"], ["sdk", "cli", "sandbox", "lifecycle", ...RESOURCES]),
 );

@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { setImmediate } from "node:timers/promises";
 import { isPlainObject, type JsonObject } from "../provider/common/json";
 import { PARTS } from "../provider/namespace-security/ids/allocation";
+import { perProgram } from "./program";
 
 interface Pinned {
   rank: number;
@@ -17,8 +18,7 @@ interface Turn {
   enter(resource: pulumi.Resource): void;
 }
 
-/** Kept by stack, since the Automation API and Pulumi's mocks run many programs in one process. */
-const programs = new WeakMap<object, Pinned[]>();
+const pinnedOfProgram = perProgram((): Pinned[] => []);
 
 /** Holds no Output, promise, resource or function, and so waits for nothing. */
 function isPlain(value: unknown): boolean {
@@ -35,10 +35,7 @@ function rankOf(spec: unknown): number {
 
 /** Only a sibling that waits for nothing but what this one does too is waited for. Any other might wait for this one. */
 export function pinsFirst({ cluster, ...args }: JsonObject, { parent, ...options }: pulumi.ResourceOptions): Turn {
-  const program = pulumi.runtime.getStackResource() ?? programs;
-  const pinned = programs.get(program) ?? [];
-  programs.set(program, pinned);
-
+  const pinned = pinnedOfProgram();
   const rank = rankOf(args.spec);
   const goesFirst = (other: Pinned): boolean =>
     other.rank > rank &&

@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { formatPath, isPlainObject, type JsonObject, type Path } from "../provider/common/json";
 import type { Hints } from "../provider/lifecycle/check";
 import { resourcesIn, settledAt, withInputAt } from "./inputs";
+import { perProgram } from "./program";
 
 /** An argument that names another resource's object, perhaps by a plain string, which Pulumi sees no dependency in. */
 export interface Reference {
@@ -118,13 +119,10 @@ export class Entry {
   }
 }
 
-/** Kept by stack, since the Automation API and Pulumi's mocks run many programs in one process. */
-const programs = new WeakMap<object, Map<string, Entry[]>>();
+const entriesOfProgram = perProgram(() => new Map<string, Entry[]>());
 
 function entriesNamed(className: string, name: string): Entry[] {
-  const program = pulumi.runtime.getStackResource() ?? programs;
-  const entries = programs.get(program) ?? new Map<string, Entry[]>();
-  programs.set(program, entries);
+  const entries = entriesOfProgram();
   const key = `${className} ${name}`;
   const named = entries.get(key) ?? [];
   entries.set(key, named);

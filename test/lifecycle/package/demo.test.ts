@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { shell } from "../../support/installed";
 import { ROOT } from "../../support/stack";
 import { describeWithHosts } from "../../support/world";
@@ -13,6 +15,9 @@ describeWithHosts("npm start", () => {
     expect(seen).toContain("openshift.io/sa.scc.uid-range: 1000000000/10000");
     expect(change).toMatch(/~ 1 to update\s+\+-1 to replace/);
     expect(mistake).toContain('Queue "research": spec.resources.gpu.limit is 4, below its quota of 8.');
+    const squeezed = (text: string) => text.replace(/ +/g, " ");
+    const [, excerpt = ""] = /```text\n([^]*?)```/.exec(readFileSync(join(ROOT, "README.md"), "utf8")) ?? [];
+    for (const line of excerpt.trim().split(/\n+/)) expect(squeezed(`${change}${mistake}`)).toContain(squeezed(line));
     expect(destroy).toMatch(/- 7 deleted[^]*No resources found/);
   });
 });

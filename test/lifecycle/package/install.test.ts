@@ -1,5 +1,7 @@
 import {
   appendFileSync,
+  copyFileSync,
+  cpSync,
   existsSync,
   mkdirSync,
   readFileSync,
@@ -8,7 +10,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { newProject, pack, PEERS, QUIETLY, shell, useScratch } from "../../support/installed";
 import { ROOT, Stack } from "../../support/stack";
 import { useSandbox } from "../../support/world";
@@ -46,10 +48,29 @@ test("publint and attw find nothing wrong with the tarball", async () => {
 describe("installed from the tarball", () => {
   const world = useSandbox();
   const QUEUE = (name: string) => `new Queue("${name}", { cluster: { installCrds: true } });`;
-  let project: string;
+  const project = join(scratch, "npm");
+  const [, commands = ""] =
+    /## In your own project\s+```sh\n([^]*?)```/.exec(readFileSync(join(ROOT, "README.md"), "utf8")) ?? [];
+  const [installation = "", story = ""] = commands.split(/npx compute-fleet sandbox.*\n/);
   beforeAll(async () => {
-    project = newProject(scratch, "npm");
-    await shell(project, "npm", "install", "--ignore-scripts", ...QUIETLY, tarball, ...PEERS);
+    mkdirSync(join(project, "manifests"), { recursive: true });
+    copyFileSync(tarball, join(project, basename(tarball)));
+    copyFileSync(join(ROOT, "test/fixtures/fleet.yaml"), join(project, "manifests/fleet.yaml"));
+    await shell(
+      project,
+      "sh",
+      "-ec",
+      `export npm_config_ignore_scripts=true npm_config_prefer_offline=true npm_config_audit=false\n${installation}`,
+    );
+  });
+
+  test("the README takes a new user through convert, preview, up, status, a change and destroy", async () => {
+    const change = `sed -i 's/limit: 16/limit: 24/' index.ts; pulumi up; kubectl get queue research -o 'jsonpath=limit={.spec.resources.gpu.limit}'`;
+    const script = `export PULUMI_SKIP_CONFIRMATIONS=true\n${story.replace("pulumi destroy", `${change}\n$&`)}`;
+    const output = await shell(project, "npx", "compute-fleet", "sandbox", "--", "sh", "-ec", script);
+    expect(output).toMatch(
+      /\+ 5 to create[^]*\+ 5 created[^]*Queue +vision +Active +infra\/dev[^]*~ 1 updated[^]*limit=24[^]*- 5 deleted/,
+    );
   });
 
   function programIn(folder: string, program: string, manifest: object = {}) {
@@ -61,6 +82,10 @@ describe("installed from the tarball", () => {
   }
 
   test("it runs the main example under `npx compute-fleet sandbox -- pulumi up`", async () => {
+    cpSync(join(ROOT, "examples/cluster"), project, {
+      recursive: true,
+      filter: (path) => !path.endsWith("package.json"),
+    });
     const output = await shell(
       project,
       "npx",
