@@ -17,8 +17,7 @@ import { outOfService, servesElsewhere } from "./status";
 
 type Plan = LivePlan<MachineShape>;
 
-// eslint-disable-next-line @typescript-eslint/require-await -- only a live rule is told the cluster's mode
-async function* suitMode(args: Args, { mode }: Plan): AsyncIterable<Finding> {
+function* suitMode(args: Args, { mode }: Plan): Iterable<Finding> {
   if (!statedMode(args)) yield* argumentsOfMode(args, mode);
 }
 
