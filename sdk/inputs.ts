@@ -31,8 +31,9 @@ export function withInputAt<T>(value: unknown, path: Path, use: (value: unknown)
 /** The value at `path` once it has settled, or `undefined` if a preview cannot know it. */
 export async function settledAt(value: unknown, path: Path = []): Promise<unknown> {
   let settled: unknown;
+  const pending = withInputAt(value, path, (found) => void (settled = found));
   // `isSecret` is the one public promise that settles with an Output, whether or not its value is known.
-  await pulumi.isSecret(pulumi.output(withInputAt(value, path, (found) => void (settled = found))));
+  if (pending) await pulumi.isSecret(pulumi.output(pending));
   return settled;
 }
 

@@ -27,3 +27,8 @@ export function assertUsable(
     );
   }
 }
+
+/** Hooks are not told the options, so they get these as an argument. */
+export function timeoutsInput({ customTimeouts: given }: pulumi.CustomResourceOptions): object | undefined {
+  return given && { customTimeouts: { create: given.create, update: given.update, delete: given.delete } };
+}

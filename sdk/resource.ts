@@ -4,9 +4,10 @@ import { isPlainObject, type JsonObject } from "../provider/common/json";
 import type { Hints } from "../provider/lifecycle/check";
 import { clusterInput, namesNoCluster } from "./cluster";
 import { changeAt, secretPathsIn, settledAt, withInputAt } from "./inputs";
-import { assertUsable } from "./options";
+import { assertUsable, timeoutsInput } from "./options";
 import { Entry, type Reference } from "./registry";
 import { stub } from "./stub";
+import { shortenTraces } from "./traces";
 
 const MODULE = "compute-fleet";
 
@@ -64,11 +65,7 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
       ...(secrets.reduce<unknown>((marked, path) => changeAt(marked, path, pulumi.secret), args) as JsonObject),
       ...{ record: undefined, secrets: undefined },
       cluster: clusterInput(args.cluster),
-      customTimeouts: options.customTimeouts && {
-        create: options.customTimeouts.create,
-        update: options.customTimeouts.update,
-        delete: options.customTimeouts.delete,
-      },
+      ...timeoutsInput(options),
       // As an Output it would depend on the parent, and so on all of a component's other children.
       owner: new Promise((resolve) =>
         pulumi.createUrn(name, `pulumi-nodejs:dynamic/${MODULE}:${className}`, options.parent).apply(resolve),
@@ -81,7 +78,12 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
       additionalSecretOutputs: ["secrets"],
       dependsOn: order?.then(({ dependsOn }) => dependsOn),
     };
-    super(stub, name, inputs, pulumi.mergeOptions(options, own), MODULE, className);
+    const restoreTraces = shortenTraces();
+    try {
+      super(stub, name, inputs, pulumi.mergeOptions(options, own), MODULE, className);
+    } finally {
+      restoreTraces();
+    }
     entry.attach(this);
     if (options.parent?.getProvider("kubernetes:core/v1:Namespace") && namesNoCluster(inputs.cluster)) {
       const advice = "Pass cluster: { kubeconfig, context } to be sure of the same cluster.";

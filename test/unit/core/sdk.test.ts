@@ -103,6 +103,20 @@ test("under users' mocks, where nothing has a status, no convenience throws", as
   expect(await resolved(resources[4].podLabels)).toEqual({ "kai.scheduler/queue": "queue" });
 });
 
+test("a constructor leaves stack traces as it found them, and one thrown inside it names the thrower", () => {
+  const usual = Error.stackTraceLimit;
+  new fleet.Queue("sound");
+  expect(Error.stackTraceLimit).toBe(usual);
+
+  function brokenTransformation(): never {
+    throw new Error("broken");
+  }
+  expect(() => new fleet.Queue("unsound", {}, { transformations: [brokenTransformation] })).toThrow(
+    expect.objectContaining({ stack: expect.stringContaining("brokenTransformation") }),
+  );
+  expect(Error.stackTraceLimit).toBe(usual);
+});
+
 test("the package exports only what it promises", () => {
   expect(Object.keys(fleet).sort()).toEqual([
     "BaremetalMachine",
