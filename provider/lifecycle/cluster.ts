@@ -1,8 +1,9 @@
-import { messageOf } from "../common/errors";
+import { FleetError } from "../common/errors";
 import type { Kube } from "../kubernetes/connect";
 import { hasStatus, Unreachable } from "../kubernetes/errors";
 import type { Connection } from "../kubernetes/source";
 import type { CommonArgs } from "./arguments";
+import type { Log } from "./definition";
 import type { Resource, Saved } from "./resource";
 import type { Run } from "./run";
 
@@ -45,15 +46,17 @@ async function verified(run: Run, connection: Connection | undefined, expected: 
   );
 }
 
-export function mayLetGo({ args }: { args: CommonArgs }): boolean {
-  return (
-    args.cluster?.deleteUnreachable === true || /^(true|1)$/i.test(process.env.PULUMI_K8S_DELETE_UNREACHABLE ?? "")
-  );
-}
-
-export function keptMessage(error: unknown): string {
-  return (
-    `${messageOf(error)} The resource stays in the state. Point KUBECONFIG at its cluster or, if that is gone for ` +
-    "good, set cluster.deleteUnreachable or PULUMI_K8S_DELETE_UNREACHABLE=true."
-  );
+/** Returns only if the error is about an unreachable cluster, and `deleteUnreachable` gives that up. */
+export function letGoOrThrow(error: unknown, { args, log }: { args: CommonArgs; log: Log }): void {
+  if (!(error instanceof Unreachable)) throw error;
+  if (
+    args.cluster?.deleteUnreachable !== true &&
+    !/^(true|1)$/i.test(process.env.PULUMI_K8S_DELETE_UNREACHABLE ?? "")
+  ) {
+    throw new FleetError(
+      `${error.message} The resource stays in the state. Point KUBECONFIG at its cluster or, if that is gone for ` +
+        "good, set cluster.deleteUnreachable or PULUMI_K8S_DELETE_UNREACHABLE=true.",
+    );
+  }
+  log.warn(`${error.message} It is taken to be gone for good, as deleteUnreachable says.`);
 }

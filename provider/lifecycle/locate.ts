@@ -1,6 +1,5 @@
-import { FleetError } from "../common/errors";
 import { Unreachable } from "../kubernetes/errors";
-import { keptMessage, mayLetGo, recordedCluster } from "./cluster";
+import { letGoOrThrow, recordedCluster } from "./cluster";
 import type { Operation } from "./operation";
 import { directoryOf } from "./resource";
 import type { Run } from "./run";
@@ -14,10 +13,8 @@ export async function locate(run: Run, operation: Operation, { optional = false 
     else if (!state.ownCluster || state.secrets.kubeconfig)
       await operation.useCluster(await recordedCluster(run, state));
   } catch (error) {
-    if (!(error instanceof Unreachable)) throw error;
-    if (optional) return true;
-    if (!mayLetGo(state)) throw new FleetError(keptMessage(error));
-    operation.log.warn(`${error.message} It is taken to be gone for good, as deleteUnreachable says.`);
+    if (optional && error instanceof Unreachable) return true;
+    letGoOrThrow(error, operation);
     return false;
   }
   await operation.reload();

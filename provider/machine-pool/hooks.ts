@@ -2,9 +2,8 @@ import { FleetError } from "../common/errors";
 import { listOf } from "../common/text";
 import { notYet } from "../common/wait";
 import type { Kube } from "../kubernetes/connect";
-import { Unreachable } from "../kubernetes/errors";
 import { NAMESPACE, SECRET } from "../kubernetes/objects";
-import { keptMessage, mayLetGo } from "../lifecycle/cluster";
+import { letGoOrThrow } from "../lifecycle/cluster";
 import type { Context, Hooks } from "../lifecycle/definition";
 import { revokeTokens } from "../nodes/tokens";
 import { Access, keepLogins } from "./access";
@@ -43,9 +42,7 @@ async function clusterOrNone(context: PoolContext, ledger: Ledger): Promise<Kube
   try {
     return await targetCluster(context, ledger);
   } catch (error) {
-    if (!(error instanceof Unreachable)) throw error;
-    if (!mayLetGo(context)) throw new FleetError(keptMessage(error));
-    context.log.warn(`${error.message} It is taken to be gone for good, as deleteUnreachable says.`);
+    letGoOrThrow(error, context);
     return undefined;
   }
 }
