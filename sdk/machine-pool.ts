@@ -42,9 +42,12 @@ export class MachinePool extends FleetResource<MachinePoolSpec, MachinePoolStatu
   /** The admin kubeconfig of the cluster that this pool founded, as a secret. Any other pool has none, and gives `undefined`. */
   readonly kubeconfig: pulumi.Output<string>;
 
+  /** @internal What the hooks keep in `context.secrets`. */
+  declare private readonly secrets: pulumi.Output<Record<string, string> | undefined>;
+
   constructor(name: string, args: MachinePoolArgs, options?: pulumi.CustomResourceOptions) {
     // Until the pool that founds a cluster has written its Secret, `clusterName` would lead to the wrong cluster.
-    super(resourceClass, name, args, options, {
+    super(resourceClass, name, { ...args, secrets: undefined }, options, {
       className: "MachinePool",
       path: ["spec", "clusterName"],
       providedBy: ["controlPlane", "endpoint"],

@@ -32,3 +32,20 @@ export function assertUsable(
 export function timeoutsInput({ customTimeouts: given }: pulumi.CustomResourceOptions): object | undefined {
   return given && { customTimeouts: { create: given.create, update: given.update, delete: given.delete } };
 }
+
+/** `mergeOptions` would make an Output of `after`, which costs several times as much as the promise. */
+export function withOwnOptions(
+  options: pulumi.CustomResourceOptions,
+  after?: Promise<pulumi.Resource[]>,
+): pulumi.CustomResourceOptions {
+  const { dependsOn, additionalSecretOutputs } = options;
+  const besideGiven = (others: pulumi.Resource[]): pulumi.Resource[] =>
+    [dependsOn ?? [], others].flat() as pulumi.Resource[];
+  return {
+    ...options,
+    // `up --replace` asks no hook. Were it to create first, its delete would take the object that it had just claimed.
+    deleteBeforeReplace: true,
+    additionalSecretOutputs: [...(additionalSecretOutputs ?? []), "secrets"],
+    dependsOn: after ? after.then<pulumi.Resource[]>(besideGiven) : dependsOn,
+  };
+}

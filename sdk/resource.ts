@@ -4,7 +4,7 @@ import { isPlainObject, type JsonObject } from "../provider/common/json";
 import type { Hints } from "../provider/lifecycle/check";
 import { clusterInput, namesNoCluster } from "./cluster";
 import { changeAt, secretPathsIn, settledAt, withInputAt } from "./inputs";
-import { assertUsable, timeoutsInput } from "./options";
+import { assertUsable, timeoutsInput, withOwnOptions } from "./options";
 import { Entry, type Reference } from "./registry";
 import { stub } from "./stub";
 import { shortenTraces } from "./traces";
@@ -22,7 +22,7 @@ export type Metadata = Pick<kubernetes.meta.v1.ObjectMeta, "name"> &
   Partial<Pick<kubernetes.meta.v1.ObjectMeta, "namespace" | "labels" | "annotations">>;
 
 /** What all resources of this package have in common. */
-export abstract class FleetResource<Spec, Status, Memory = object> extends pulumi.dynamic.Resource {
+export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resource {
   /** The object's metadata, with the defaults of `name` and `namespace` filled in. */
   declare readonly metadata: pulumi.Output<Metadata>;
   /** The spec as emitted: defaults are filled in, and values are in the object's own units. */
@@ -31,11 +31,6 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
   declare readonly status: pulumi.Output<Status>;
   /** Who does the work: this package (`direct`) or an operator (`controller`). */
   declare readonly mode: pulumi.Output<"direct" | "controller">;
-
-  /** @internal What the hooks keep in `context.memory`, for conveniences to derive from. */
-  declare protected readonly record: pulumi.Output<{ memory?: Partial<Memory> }>;
-  /** @internal What the hooks keep in `context.secrets`. */
-  declare protected readonly secrets: pulumi.Output<Record<string, string> | undefined>;
 
   /** @internal `after` orders this resource behind the one that an argument names. */
   constructor(
@@ -63,24 +58,24 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
     const inputs = {
       ...{ spec: undefined, status: undefined, mode: undefined },
       ...(secrets.reduce<unknown>((marked, path) => changeAt(marked, path, pulumi.secret), args) as JsonObject),
-      ...{ record: undefined, secrets: undefined },
       cluster: clusterInput(args.cluster),
       ...timeoutsInput(options),
-      // As an Output it would depend on the parent, and so on all of a component's other children.
-      owner: new Promise((resolve) =>
-        pulumi.createUrn(name, `pulumi-nodejs:dynamic/${MODULE}:${className}`, options.parent).apply(resolve),
-      ),
+      owner: urnOf(`pulumi-nodejs:dynamic/${MODULE}:${className}`, name, options.parent),
       hints: hints(),
-    };
-    // `up --replace` asks no hook. Were it to create first, its delete would take the object that it had just claimed.
-    const own = {
-      deleteBeforeReplace: true,
-      additionalSecretOutputs: ["secrets"],
-      dependsOn: order?.then(({ dependsOn }) => dependsOn),
     };
     const restoreTraces = shortenTraces();
     try {
-      super(stub, name, inputs, pulumi.mergeOptions(options, own), MODULE, className);
+      super(
+        stub,
+        name,
+        inputs,
+        withOwnOptions(
+          options,
+          order?.then(({ dependsOn }) => dependsOn),
+        ),
+        MODULE,
+        className,
+      );
     } finally {
       restoreTraces();
     }
@@ -93,4 +88,10 @@ export abstract class FleetResource<Spec, Status, Memory = object> extends pulum
       );
     }
   }
+}
+
+/** As an Output it would depend on the parent, and so on all of a component's other children. */
+function urnOf(type: string, name: string, parent?: pulumi.Resource): string | Promise<string> {
+  if (parent) return new Promise((resolve) => pulumi.createUrn(name, type, parent).apply(resolve));
+  return `urn:pulumi:${pulumi.getStack()}::${pulumi.getProject()}::${type}::${name}`;
 }

@@ -41,11 +41,7 @@ export interface TPUEndpoint {
  * });
  * export const { zone, endpoints } = slice;
  */
-export class TPUVirtualMachine extends FleetResource<
-  TPUVirtualMachineSpec,
-  TPUVirtualMachineStatus,
-  { node: string; endpoints: TPUEndpoint[] }
-> {
+export class TPUVirtualMachine extends FleetResource<TPUVirtualMachineSpec, TPUVirtualMachineStatus> {
   /** The number of TPU chips. It is `undefined` for a family that this package does not know. */
   readonly chips: pulumi.Output<number | undefined>;
   /** The number of VMs. */
@@ -55,8 +51,11 @@ export class TPUVirtualMachine extends FleetResource<
   /** The zone that the node is in: `spec.location`, or one of `fallbackZones`. */
   readonly zone: pulumi.Output<string>;
 
+  /** @internal `memory` is what the hooks keep in `context.memory`. */
+  declare private readonly record: pulumi.Output<{ memory?: { node?: string; endpoints?: TPUEndpoint[] } }>;
+
   constructor(name: string, args: TPUVirtualMachineArgs, options?: pulumi.CustomResourceOptions) {
-    super(resourceClass, name, withGcpConfig(args), options);
+    super(resourceClass, name, { ...withGcpConfig(args), record: undefined }, options);
     // A secret elsewhere in the spec, such as a startup script, says nothing about these.
     const spec = pulumi.unsecret(this.spec);
     this.chips = spec.apply((known) => sizeOf(known)?.chips);
