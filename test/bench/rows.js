@@ -7,12 +7,18 @@ const { repair } = require("./repair");
 const SPEC = { resources: { gpu: { quota: 1, limit: 8 }, cpu: { quota: 8000 }, memory: { quota: 64000 } } };
 const UNLIMITED = { resources: { gpu: { quota: -1 }, cpu: { quota: -1 }, memory: { quota: -1 } } };
 
+async function serverSeconds(sandbox) {
+  const { stdout } = await timed(sandbox, ["kubectl", "get", "--raw", "/metrics"]);
+  return Number(/^process_cpu_seconds_total (.+)$/m.exec(stdout)[1]);
+}
+
 /** Deploys a program on both sides, and previews it unchanged if asked to. */
 async function sideBySide(sandbox, program, { flags = [], checkpoints = false, preview = false } = {}) {
   const result = {};
   for (const side of ["floor", "ours"]) {
     const stack = await stackOf(sandbox, side, program, { checkpoints });
-    result[side] = { up: await stack.up(...flags) };
+    const before = await serverSeconds(sandbox);
+    result[side] = { up: await stack.up(...flags), serverSeconds: (await serverSeconds(sandbox)) - before };
     if (!preview) continue;
     result[side].preview = await stack.pulumi("preview", "--expect-no-changes");
     result[side].bytes = (await stack.pulumi("stack", "export")).stdout.length;
@@ -69,6 +75,7 @@ const queues = () =>
     return {
       ...previewFigures("preview of 1,000", thousand),
       ...pair("up of 1,000 queues (s)", thousand, ({ up }) => up.seconds),
+      "API server's processor time for them (s)": thousand.ours.serverSeconds,
       "kubectl apply of 1,000 queues (s)": (
         await timed(sandbox, ["kubectl", "apply", "--server-side", "-f", "-"], { input })
       ).seconds,
