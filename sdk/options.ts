@@ -1,4 +1,4 @@
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import { programError } from "./errors";
 
 /** Refuses the resource options that cannot work, which Pulumi would ignore or fail on obscurely. */
@@ -33,19 +33,17 @@ export function timeoutsInput({ customTimeouts: given }: pulumi.CustomResourceOp
   return given && { customTimeouts: { create: given.create, update: given.update, delete: given.delete } };
 }
 
-/** `mergeOptions` would make an Output of `after`, which costs several times as much as the promise. */
+/** The user's options, with those that every resource needs and with a dependency on `after`. */
 export function withOwnOptions(
   options: pulumi.CustomResourceOptions,
   after?: Promise<pulumi.Resource[]>,
 ): pulumi.CustomResourceOptions {
-  const { dependsOn, additionalSecretOutputs } = options;
-  const besideGiven = (others: pulumi.Resource[]): pulumi.Resource[] =>
-    [dependsOn ?? [], others].flat() as pulumi.Resource[];
+  // A copy, since a loop may go on to add this very resource to the list.
+  const given = [options.dependsOn ?? []].flat() as pulumi.Resource[];
   return {
-    ...options,
     // `up --replace` asks no hook. Were it to create first, its delete would take the object that it had just claimed.
-    deleteBeforeReplace: true,
-    additionalSecretOutputs: [...(additionalSecretOutputs ?? []), "secrets"],
-    dependsOn: after ? after.then<pulumi.Resource[]>(besideGiven) : dependsOn,
+    ...pulumi.mergeOptions(options, { deleteBeforeReplace: true, additionalSecretOutputs: ["secrets"] }),
+    // `mergeOptions` would make an Output of the promise, which costs several times as much.
+    dependsOn: after ? after.then<pulumi.Resource[]>((others) => [...given, ...others]) : given,
   };
 }

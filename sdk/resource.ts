@@ -7,7 +7,7 @@ import { changeAt, secretPathsIn, settledAt, withInputAt } from "./inputs";
 import { assertUsable, timeoutsInput, withOwnOptions } from "./options";
 import { Entry, type Reference } from "./registry";
 import { stub } from "./stub";
-import { shortenTraces } from "./traces";
+import { shortenTraces, withCallers } from "./traces";
 
 const MODULE = "compute-fleet";
 
@@ -76,8 +76,10 @@ export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resourc
         MODULE,
         className,
       );
-    } finally {
       restoreTraces();
+    } catch (error) {
+      restoreTraces();
+      throw withCallers(error);
     }
     entry.attach(this);
     if (options.parent?.getProvider("kubernetes:core/v1:Namespace") && namesNoCluster(inputs.cluster)) {

@@ -103,7 +103,7 @@ test("under users' mocks, where nothing has a status, no convenience throws", as
   expect(await resolved(resources[4].podLabels)).toEqual({ "kai.scheduler/queue": "queue" });
 });
 
-test("a constructor leaves stack traces as it found them, and one thrown inside it names the thrower", () => {
+test("a constructor leaves stack traces as it found them, and one thrown inside it names the thrower and the declaration", () => {
   const usual = Error.stackTraceLimit;
   new fleet.Queue("sound");
   expect(Error.stackTraceLimit).toBe(usual);
@@ -111,10 +111,20 @@ test("a constructor leaves stack traces as it found them, and one thrown inside 
   function brokenTransformation(): never {
     throw new Error("broken");
   }
-  expect(() => new fleet.Queue("unsound", {}, { transformations: [brokenTransformation] })).toThrow(
-    expect.objectContaining({ stack: expect.stringContaining("brokenTransformation") }),
+  const declareQueue = () => new fleet.Queue("unsound", {}, { transformations: [brokenTransformation] });
+  expect(declareQueue).toThrow(
+    expect.objectContaining({ stack: expect.stringMatching(/brokenTransformation[^]*declareQueue/) }),
   );
   expect(Error.stackTraceLimit).toBe(usual);
+});
+
+test("each resource of a loop can depend on the list of those made before it", async () => {
+  const made: pulumi.Resource[] = [];
+  for (const n of [1, 2]) {
+    made.push(new fleet.NamespaceSecurity(`loop-${n}`, {}, { dependsOn: made }));
+    made.push(new fleet.Queue(`loop-${n}`, {}, { dependsOn: made }));
+  }
+  expect(await resolved(pulumi.all(made.map(({ urn }) => urn)))).toHaveLength(4);
 });
 
 test("the package exports only what it promises", () => {
