@@ -8,6 +8,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, nodes, persistentvolumes]
     verbs: [get, list]
+  # `queues` takes what other schedulers' pods request off the capacity.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   # Add the name of your image catalog if it is another.
   - apiGroups: [""]
     resources: [configmaps]

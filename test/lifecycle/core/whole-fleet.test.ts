@@ -50,7 +50,8 @@ describeWithHosts("a stack with every class", () => {
       /cannot patch resource "queues".*Grant that permission/,
     );
     for (const command of [["status"], ["repair"], ["queues"], ["convert", "--from-cluster"]]) {
-      expect(await world.cli(command, { env: as.previewer })).toMatchObject({ code: 0 });
+      const { code, stdout, stderr } = await world.cli(command, { env: as.previewer });
+      expect([code, stdout + stderr]).toEqual([0, expect.not.stringContaining("forbidden")]);
     }
     expect(
       (await world.sandbox.run("kubectl", ["auth", "can-i", "get", "secrets"], { env: as.previewer })).stdout,
@@ -154,15 +155,15 @@ describeWithHosts("a stack with every class", () => {
     const processes = host!.exec(["sh", "-c", watch]);
     const stack = world.stack(program(1, secrets));
     const seen = [(await stack.pulumi("up", "--yes", "--diff")).text];
-    await host!.exec(["rm", "/run/watching"]);
-    expect((await processes).stdout).toContain("kubeadm join");
-    seen.push((await processes).stdout, (await host!.exec(["journalctl", "--no-pager"])).stdout);
     seen.push(
       (await stack.refresh("--diff")).text,
       await stack.export(),
       JSON.stringify(await world.list(`nodes,namespaces,machineinventories,${KINDS}`)),
     );
     seen.push((await stack.destroy("--diff")).text);
+    await host!.exec(["rm", "/run/watching"]);
+    expect((await processes).stdout).toContain("kubeadm join");
+    seen.push((await processes).stdout, (await host!.exec(["journalctl", "--no-pager"])).stdout);
 
     const rendering = {
       ...secrets,
