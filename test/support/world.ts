@@ -59,7 +59,9 @@ export class World {
   }
 
   async list(kind: string): Promise<any[]> {
-    return JSON.parse(await this.kubectl(["get", kind, "--all-namespaces", "-o", "json"])).items;
+    const { items } = JSON.parse(await this.kubectl(["get", kind, "--all-namespaces", "-o", "json"]));
+    // Asked for several kinds, kubectl 1.30 can give an empty list as an item.
+    return items.filter((item: any) => !item.kind.endsWith("List"));
   }
 
   apply(...objects: object[]) {

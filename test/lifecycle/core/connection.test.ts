@@ -120,6 +120,27 @@ describe("the cluster's identity", () => {
     expect(await world.get("widgets", "roaming")).toBeUndefined();
   });
 
+  test("the CLI keeps a stack whose cluster is silent, and destroys it from another folder with another token", async () => {
+    const program = `for (const name of ["near", "far"]) new fleet.Queue(name, { cluster: { installCrds: true, kubeconfig: "./runner" } });`;
+    const first = world.stack(program);
+    first.writeFile("runner", kubeconfigOf(server(), { token: await tokenOf("first") }));
+    await first.up();
+    await world.kubectl(["delete", "serviceaccount", "first"]);
+
+    const second = Object.assign(world.stack(), { name: first.name });
+    const silent = net.createServer(() => undefined).unref();
+    await new Promise<void>((resolve) => silent.listen(0, "127.0.0.1", resolve));
+    const { port } = silent.address() as net.AddressInfo;
+    second.env.KUBECONFIG = file("silent", kubeconfigOf({ server: `https://127.0.0.1:${port}` }, {}));
+    expect((await second.tryDestroy()).text).toContain("The resource stays in the state");
+    silent.close();
+    expect(Object.keys(await second.resources()).sort()).toEqual(["far", "near"]);
+
+    second.env.KUBECONFIG = file("second", kubeconfigOf(server(), { token: await tokenOf("second") }));
+    await second.destroy();
+    expect(await world.list("queues")).toEqual([]);
+  });
+
   test("no update or delete goes to a different cluster", async () => {
     const ambient = { spec, cluster: { installCrds: true } };
     const resource = stackOf("twin");

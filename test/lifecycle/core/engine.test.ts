@@ -135,7 +135,7 @@ test("the kubernetes stack config is the default, and secrets stay encrypted thr
   const kubeconfig = readFileSync(world.sandbox.env.KUBECONFIG!, "utf8");
   const credential = /(?:token|client-key-data)"?: "?([\w.+/=-]{16,})/.exec(kubeconfig)![1]!;
   const program = (more = "") => `${CLUSTER}
-    new fleet.Queue("private", { cluster, spec: { displayName: pulumi.secret("planted-secret"), ${more} } });
+    new fleet.Queue("private", { cluster, spec: { displayName: pulumi.secret(process.env.NAME), ${more} } });
     ${tpu("configured")}`;
   const stack = world.stack(program());
   await world.kubectl(["create", "namespace", "configured"]);
@@ -147,14 +147,15 @@ test("the kubernetes stack config is the default, and secrets stay encrypted thr
     "--plaintext",
     "kubernetes:namespace=configured",
   );
-  stack.env.KUBECONFIG = "/nonexistent";
+  // Newer CLIs print the line of the program that declares a failing resource, so it cannot hold the markers.
+  Object.assign(stack.env, { KUBECONFIG: "/nonexistent", NAME: "planted-secret", DURATION: "planted-duration" });
 
   const results = [await stack.up("--diff")];
   expect(await world.get("tpunodes", "configured", { namespace: "configured" })).toBeDefined();
   await world.patch("queues", "private", { spec: { displayName: "edited", priority: 3 } });
   results.push(await stack.refresh("--diff"));
   const states = [await stack.export()];
-  results.push(await stack.write(program('preemptMinRuntime: pulumi.secret("planted-duration")')).tryUp("--diff"));
+  results.push(await stack.write(program("preemptMinRuntime: pulumi.secret(process.env.DURATION)")).tryUp("--diff"));
   results.push(await stack.write(program()).up("--diff"));
   states.push(await stack.export());
 

@@ -11,7 +11,8 @@ describeWithHosts("hosts behind a bastion, and what goes wrong with them", () =>
   let stack;
 
   const asOps = (n, more = {}) => lab.entry(n, { credentialRef: { name: "ops" }, ...more });
-  const declare = (pool, { ssh = {}, password = PASSWORD, ...more }: any = {}) =>
+  // A password that is read from a file ends with a newline.
+  const declare = (pool, { ssh = {}, password = `${PASSWORD}\n`, ...more }: any = {}) =>
     lab.declare(stack, pool, {
       credentials: { ops: { username: "ops", password } },
       ssh: { bastion: { host: lab.ip(BASTION), credentialRef: { name: "sandbox-ssh" } }, ...ssh },

@@ -1,6 +1,6 @@
-import { etcdVoters, sandboxKubeadm, useKubeconfig } from "../../lifecycle/machine-pool/control-plane";
+import { etcdctl, etcdVoters, sandboxKubeadm, useKubeconfig } from "../../lifecycle/machine-pool/control-plane";
 import { failure, KIND, Lab } from "../../lifecycle/machine-pool/support";
-import { describeWithHosts, useSandbox } from "../../support/world";
+import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 
 jest.setTimeout(30 * 60_000);
 
@@ -46,6 +46,28 @@ describeWithHosts("a cluster whose pools are kept in another cluster", () => {
     ]);
   });
 
+  test("a refresh notices that the kubeconfig's Secret is gone, and the next up restores it", async () => {
+    await world.kubectl(["delete", "secret", "ml-kubeconfig"]);
+    expect(await failure(stack.tryRefresh())).toMatch(/with its kubeconfig is gone.*The resource stays in the state/);
+    stack.env = { PULUMI_K8S_DELETE_UNREACHABLE: "true" };
+    expect((await stack.refresh()).text).toContain("It is taken to be gone for good");
+    stack.env = {};
+
+    await stack.up("--refresh", "--target", (await stack.resources()).first.urn);
+    expect(atob((await world.get("secret", "ml-kubeconfig")).data.value)).toBe((await stack.outputs()).first);
+  });
+
+  test("a master whose removal was cut short after etcd dropped it joins again", async () => {
+    await lab.kubectl(["annotate", "node", "host-2", "compute-fleet/software-"]);
+    const [, id] = /^(\w+), started, host-2,/m.exec(await etcdctl(lab, 1, "member list"))!;
+    await eventually(() => etcdctl(lab, 1, `member remove ${id}`));
+    await eventually(() => lab.nodes());
+
+    await stack.up("--refresh");
+
+    expect(await etcdVoters(lab, 1)).toEqual(["host-1", "host-2"]);
+  });
+
   test("deleting the second master pool shrinks the control plane", async () => {
     await stack.write(workers() + founder(true)).up();
     expect([await lab.inService(), await etcdVoters(lab, 1)]).toEqual([["host-1", "host-3"], ["host-1"]]);
@@ -78,7 +100,15 @@ describeWithHosts("a cluster whose pools are kept in another cluster", () => {
       "cat >/run/cluster.yaml; kubeadm init phase upload-certs --upload-certs --config /run/cluster.yaml",
       configuration,
     );
-    await other.write(lone(printed.split("\n").at(-1))).up();
+    const key = printed.split("\n").at(-1);
+    const processes = lab.sh(
+      2,
+      "touch /run/watching; while [ -e /run/watching ]; do ps -eww -o args; sleep 0.05; done | sort -u",
+    );
+    const { text } = await other.write(lone(key)).up("--diff");
+    const journal = await lab.sh(2, "rm /run/watching; journalctl -o cat");
+    expect(await processes).toContain("kubeadm join");
+    expect([text, journal, await processes, await other.export()].join()).not.toContain(key);
     expect(await etcdVoters(lab, 1)).toEqual(["host-1", "host-2"]);
 
     await other.destroy();

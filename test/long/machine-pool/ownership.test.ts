@@ -1,5 +1,5 @@
 import { failure, KIND, Lab } from "../../lifecycle/machine-pool/support";
-import { describeWithHosts, useSandbox } from "../../support/world";
+import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 
 describeWithHosts("who a host belongs to", () => {
   const world = useSandbox({ hosts: 1 });
@@ -34,5 +34,18 @@ describeWithHosts("who a host belongs to", () => {
     expect((await lab.list("pods")).map(({ status }) => status.phase)).toEqual(["Running"]);
     await stack.destroy();
     expect([await lab.nodes(), await lab.isJoined(1)]).toEqual([{}, false]);
+  });
+
+  test("the step of a killed deployment is waited for before the host is judged", async () => {
+    // It holds the kubelet's port, which the preflight refuses, until some seconds after the next login.
+    const logins = await lab.sshd(1);
+    const step = "flock /run/compute-fleet.lock busybox nc -ll -p 10250 -e true";
+    await lab.sh(1, `systemd-run -q -u leftover ${step}`);
+    const running = lab.declare(world.stack(), [1]).tryUp();
+    await eventually(async () => expect(await lab.sshd(1)).toBeGreaterThan(logins));
+    await lab.sh(1, "sleep 3; systemctl stop leftover");
+
+    expect(await running).toMatchObject({ code: 0 });
+    expect(await lab.inService()).toEqual(["host-1"]);
   });
 });

@@ -6,8 +6,9 @@ const versionOf = (version: 1 | 2) => (version === 1 ? "v1.34.3" : "v1.34.4");
 /** It needs `inventories: 2`. The spare host shows a claim that was made twice. */
 export const baremetalMachine: Scenario = {
   name: "BaremetalMachine",
+  // The update upgrades the machine and takes the spare host out of the pool.
   program: (id, version) => `const cluster = { installCrds: true };
-    const machineInventories = ${JSON.stringify(HOSTS.map((name) => ({ name })))};
+    const machineInventories = ${JSON.stringify(HOSTS.slice(0, 3 - version).map((name) => ({ name })))};
     new fleet.MachineInventoryPool("${id}", { cluster, spec: { clusterName: "prod", machineInventories } });
     new fleet.BaremetalMachine("${id}", {
       cluster, version: "${versionOf(version)}", allowWipe: ${version === 2}, spec: { machineInventoryPoolRef: { name: "${id}" } },
@@ -38,12 +39,12 @@ export const baremetalMachine: Scenario = {
       ]),
       tokens,
     };
-    const free = [version && id, "Available", undefined];
+    const free = [version === 1 ? id : undefined, "Available", undefined];
     expect(seen).toEqual({
       hosts: [version ? [id, "Allocated", id] : free, free],
       nodes: version ? [["baremetal:///inventory-1", undefined, versionOf(version)]] : [],
       machines: version ? [["baremetal:///inventory-1", true]] : [],
-      pools: version ? [[1, 1, undefined]] : [],
+      pools: version ? [[1, 2 - version, undefined]] : [],
       tokens: [],
     });
   },

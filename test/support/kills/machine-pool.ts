@@ -4,6 +4,7 @@ import type { Scenario } from "./trial";
 /** It needs a sandbox with two hosts. */
 export const machinePool: Scenario = {
   name: "MachinePool",
+  outsideWrite: /SSH/,
   // The update joins the second host and removes the first.
   program: (id, version) => `new fleet.MachinePool("${id}", {
     cluster: { installCrds: true },

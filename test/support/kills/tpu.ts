@@ -18,6 +18,7 @@ async function holdings(world: World, kind: string, id: string) {
 
 export const tpuNode: Scenario = {
   name: "TPUNode",
+  outsideWrite: /google\.cloud\.tpu/,
   // The update reimages.
   program: (id, version) => `new fleet.TPUNode("${id}", { cluster: { installCrds: true }, spec: {
       projectRef: { external: "${id}" }, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.${version}.0",
@@ -31,6 +32,7 @@ export const tpuNode: Scenario = {
 
 export const tpuVirtualMachine: Scenario = {
   name: "TPUVirtualMachine",
+  outsideWrite: /google\.cloud\.tpu/,
   program: (id, version) => `new fleet.TPUVirtualMachine("${id}", { cluster: { installCrds: true }, queued: {}, spec: {
       projectRef: { external: "${id}" }, location: "us-west4-a", acceleratorType: "v6e-4", runtimeVersion: "base",
       tags: ["version-${version}"],

@@ -6,6 +6,8 @@ import type { World } from "../world";
 
 export interface Scenario {
   name: string;
+  /** A write that does not go to Kubernetes, which every operation must have been killed after. */
+  outsideWrite?: RegExp;
   /** The program as first deployed (1) and as updated (2). `id` is a DNS label that no other trial has. */
   program(id: string, version: 1 | 2): string;
   /**
@@ -22,7 +24,7 @@ export const SEED = Number(process.env.KILL_SEED ?? 1);
 let trials = 0;
 
 /** Runs a command that is killed after its nth write. Returns that write, or `undefined` if there were fewer. */
-async function runKilled(world: World, stack: Stack, command: string, nth: number) {
+export async function runKilled(world: World, stack: Stack, command: string, nth: number) {
   const [report, pidFile] = [join(stack.directory, "killed"), join(stack.directory, "pid")];
   const env = {
     NODE_OPTIONS: `--require ${join(__dirname, "killer.js")}`,
@@ -37,7 +39,7 @@ async function runKilled(world: World, stack: Stack, command: string, nth: numbe
   return undefined;
 }
 
-/** One kill and the usual recovery. Says whether the operation had that many writes. */
+/** One kill and the usual recovery. Returns the write, if the operation had that many. */
 async function trial(world: World, scenario: Scenario, operation: Operation, nth: number) {
   const id = `kill-${++trials}`;
   const version = operation === "update" ? 2 : 1;
@@ -61,18 +63,22 @@ async function trial(world: World, scenario: Scenario, operation: Operation, nth
     error.message = `With the ${operation} killed after write ${nth} (${write}):\n${error.message}`;
     throw error;
   }
-  return write !== undefined;
+  return write;
 }
 
-/** Kills each operation after each of its writes in turn. `KILL_FROM` starts at a later write. */
+/** Kills each operation after each of its writes in turn. `KILL_FROM` starts at a later write, and `KILL_STEP` skips some. */
 export function testEveryKill(world: World, scenario: Scenario) {
   test.each(OPERATIONS)(
     `${scenario.name}: nothing is lost when its %s is killed after any write`,
     async (operation) => {
-      let nth = Number(process.env.KILL_FROM ?? 1);
-      while (await trial(world, scenario, operation, nth)) nth++;
-      process.stdout.write(`${scenario.name} ${operation}: ${nth - 1} kills\n`);
-      expect(nth).toBeGreaterThan(1);
+      const writes: string[] = [];
+      for (let nth = Number(process.env.KILL_FROM ?? 1); ; nth += Number(process.env.KILL_STEP ?? 1)) {
+        const write = await trial(world, scenario, operation, nth);
+        if (!write) break;
+        writes.push(write);
+      }
+      process.stdout.write(`${scenario.name} ${operation}: ${writes.length} kills\n`);
+      expect(writes).toContainEqual(expect.stringMatching(scenario.outsideWrite ?? /./));
     },
     120 * 60_000,
   );

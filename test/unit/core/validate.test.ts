@@ -45,6 +45,7 @@ describe("validation", () => {
     [{ spec: { zone: "a" }, metadata: { annotations: { "compute-fleet/owner": "me" } } }, "this package's own"],
     [{ spec: { zone: "a" }, kind: "Gadget" }, 'kind is "Gadget", but this resource emits "Widget".'],
     [{ spec: { zone: "a".repeat(800_000) } }, "above the limit of 768 KiB"],
+    [{ spec: { zone: "a" }, metadata: { annotations: { a: "a".repeat(262_000) } } }, "above the limit of 255 KiB"],
     [{ spec: { zone: "a" }, mode: "direct", cluster: { renderYamlToDirectory: "out" } }, "needs a cluster"],
     [{ spec: "zone: a" }, 'spec is "zone: a", but it must be an object.'],
   ])("refuses mistake %# with the field and the way out", (input, message) => {

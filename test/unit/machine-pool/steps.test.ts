@@ -153,6 +153,12 @@ describe("a folder to install from", () => {
     expect(await readBundle(folder, "arm64")).toHaveLength(1);
     await expect(readBundle(folder, "amd64")).rejects.toThrow("has no SHA256SUMS");
   });
+
+  test("is of no use to a host that lacks the tools to unpack it", async () => {
+    const installer = new Installer({ ...argsOf([1]), install: { folder } });
+    const problems = await installer.problems(facts({ architecture: "arm64", versions: {}, tools: ["tar"] }));
+    expect(JSON.stringify(problems)).toContain("it needs sha256sum and runc");
+  });
 });
 
 describe("Nodes", () => {
