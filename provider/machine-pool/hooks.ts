@@ -86,7 +86,12 @@ export const hooks: Hooks<PoolShape> = {
   async observe(context) {
     const { args, mode, object } = context;
     const ledger = readLedger(context);
-    if (mode !== "direct" || Object.keys(ledger.hosts).length === 0) return undefined;
+    if (mode !== "direct") return undefined;
+    const unfinished = object && object.status?.phase !== "Running" ? "An operation on it did not finish." : undefined;
+    if (Object.keys(ledger.hosts).length === 0) {
+      if (context.memory.ledger) context.memory.ledger = ledger;
+      return { drift: unfinished };
+    }
     // The hosts outlive the CR, and the state is then all that knows them.
     if (founds(args) && !context.secrets.kubeconfig) return { gone: false };
     const kube = await clusterOrNone(context, ledger);
@@ -113,7 +118,7 @@ export const hooks: Hooks<PoolShape> = {
     );
     const secret = { name: kubeconfigSecretOf(args) ?? "", namespace: args.metadata.namespace };
     if (founds(args) && !(await context.kube.get(SECRET, secret))) drift.push(`The Secret ${secret.name} is gone.`);
-    if (object && object.status?.phase !== "Running") drift.push("An operation on it did not finish.");
+    if (unfinished) drift.push(unfinished);
     return { gone: false, drift: drift.join(" ") || undefined };
   },
 

@@ -111,5 +111,22 @@ describeWithHosts("a pool of workers", () => {
       expect(Object.keys(await lab.nodes())).toEqual(["host-1"]);
       await eventually(async () => expect(await maxPods()).toBe("110"));
     });
+
+    test("a pool whose delete was killed after its last host had left is filled again by the next up", async () => {
+      const ledger = JSON.parse((await world.get(KIND, "gpu")).metadata.annotations["compute-fleet/hosts"]);
+      await lab.kubectl([
+        "annotate",
+        "--overwrite",
+        KIND,
+        "gpu",
+        `compute-fleet/hosts=${JSON.stringify({ ...ledger, hosts: {} })}`,
+      ]);
+      const asProvider = ["--subresource=status", "--field-manager=pulumi-compute-fleet", "--type=merge"];
+      await lab.kubectl(["patch", KIND, "gpu", ...asProvider, "-p", '{"status":{"phase":"Terminating"}}']);
+
+      await stack.up("--refresh");
+
+      expect((await world.get(KIND, "gpu")).status).toMatchObject({ phase: "Running", machines: ["host-1"] });
+    });
   });
 });
