@@ -5,6 +5,7 @@ set -euo pipefail
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+chmod 755 "$work" # One test runs Node as another user.
 git clone --quiet "$(dirname "$0")/.." "$work/project"
 cd "$work/project"
 

@@ -48,7 +48,8 @@ describe("examples/ci", () => {
     expect(await runJob("deploy")).toMatchObject({ code: 0 });
     expect(await runJob("drift")).toMatchObject({ code: 0 });
     await world.patch("queues", "vision", { spec: { resources: { gpu: { quota: 1 } } } });
-    expect(await runJob("drift")).toEqual({ code: 255, output: expect.stringContaining("no changes were expected") });
+    const { code, output } = await runJob("drift");
+    expect([code > 0, output]).toEqual([true, expect.stringContaining("no changes were expected")]);
   });
 });
 

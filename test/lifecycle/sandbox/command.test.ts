@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync, existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cacheDirectory } from "../../../sandbox/environment";
@@ -26,7 +26,14 @@ function asOrdinaryUser() {
     for each in "$2/dist" "$2/package.json" "$2/node_modules" "$3"; do cp -al "$each" . || cp -a "$each" .; done
     chmod 777 . cache`;
   execFileSync("sh", ["-c", copy, "sh", cacheDirectory(), ROOT, process.execPath], { cwd: root, stdio: "ignore" });
-  return { root, uid: NOBODY, node: join(root, "node"), env: { HOME: root, COMPUTE_FLEET_CACHE: join(root, "cache") } };
+  // A Node that has libraries beside it runs only where it is.
+  const isReadable = spawnSync(process.execPath, ["--version"], { uid: NOBODY, gid: NOBODY, cwd: root }).status === 0;
+  return {
+    root,
+    uid: NOBODY,
+    node: isReadable ? process.execPath : join(root, "node"),
+    env: { HOME: root, COMPUTE_FLEET_CACHE: join(root, "cache") },
+  };
 }
 
 test("passes the command's output and exit code on, and ends what it left in the background", async () => {

@@ -11,6 +11,7 @@ describeWithHosts("masters", () => {
   testEveryKill(world, {
     name: "A control plane",
     outsideWrite: /SSH/,
+    deleteIsFinal: true,
     // The create founds a cluster, and the update adds a second master.
     program(id, version) {
       const args = lab.args(mastersOf(version), {

@@ -8,6 +8,8 @@ export interface Scenario {
   name: string;
   /** A write that does not go to Kubernetes, which every operation must have been killed after. */
   outsideWrite?: RegExp;
+  /** What its delete has begun on cannot be brought back, so a killed delete is run again instead. */
+  deleteIsFinal?: boolean;
   /** The program as first deployed (1) and as updated (2). `id` is a DNS label that no other trial has. */
   program(id: string, version: 1 | 2): string;
   /**
@@ -49,12 +51,14 @@ async function trial(world: World, scenario: Scenario, operation: Operation, nth
 
   const write = await runKilled(world, stack, operation === "delete" ? "destroy" : "up", nth);
   try {
-    if (write) {
-      await stack.pulumi("cancel", "--yes");
-      await stack.refresh("--clear-pending-creates");
-      await stack.up();
-    }
-    if (write || operation !== "delete") {
+    if (write) await stack.pulumi("cancel", "--yes");
+    if (write && operation === "delete" && scenario.deleteIsFinal) {
+      await stack.destroy();
+    } else if (write || operation !== "delete") {
+      if (write) {
+        await stack.refresh("--clear-pending-creates");
+        await stack.up();
+      }
       await scenario.audit(world, id, version);
       await stack.destroy();
     }
