@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
@@ -49,6 +50,21 @@ export class FaultyProxy {
 
   get writes() {
     return this.requests.filter((request) => request.isWrite);
+  }
+
+  /** Returns the fault of each request in turn. */
+  spoilAQuarter(seed: number) {
+    const oneInFour = fc.constantFrom<Fault>(
+      429,
+      500,
+      "reset",
+      "lose-reply",
+      "lose-reply",
+      ...Array(15).fill(undefined),
+    );
+    const faults = fc.sample(oneInFour, { seed, numRuns: 997, unbiased: true });
+    this.fault = () => faults[this.requests.length % faults.length];
+    return faults;
   }
 
   async stop() {
