@@ -154,7 +154,10 @@ test("the kubernetes stack config is the default, and secrets stay encrypted thr
   expect(await world.get("tpunodes", "configured", { namespace: "configured" })).toBeDefined();
   await world.patch("queues", "private", { spec: { displayName: "edited", priority: 3 } });
   results.push(await stack.refresh("--diff"));
-  const states = [await stack.export()];
+  // Newer CLIs copy plain config into their own provider's entry, which only `--secret` encrypts.
+  const { resources } = JSON.parse(await stack.export()).deployment;
+  const states = [JSON.stringify(resources.filter(({ type }) => !type.startsWith("pulumi:providers:")))];
+  await stack.pulumi("config", "set-all", "--secret", `kubernetes:kubeconfig=${kubeconfig}`);
   results.push(await stack.write(program("preemptMinRuntime: pulumi.secret(process.env.DURATION)")).tryUp("--diff"));
   results.push(await stack.write(program()).up("--diff"));
   states.push(await stack.export());

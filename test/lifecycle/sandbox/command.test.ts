@@ -49,7 +49,8 @@ test("passes the command's output and exit code on, and ends what it left in the
 test("without root and without a command, it opens a shell with everything but the hosts, and says so", async () => {
   const user = asOrdinaryUser();
   const input = 'id -u; echo "$COMPUTE_FLEET_HOSTS"; kubectl get --raw /readyz; echo; pulumi whoami >/dev/null';
-  const cli = start(["--hosts", "2"], { ...user, env: { ...user.env, SHELL: "/bin/sh" }, input });
+  const env = { ...user.env, SHELL: "/bin/sh", COMPUTE_FLEET_KUBERNETES_VERSION: "" };
+  const cli = start(["--hosts", "2"], { ...user, env, input });
   expect(await cli.ended).toEqual({
     code: 0,
     stdout: `${user.uid ?? process.getuid!()}\n[]\nok\n`,
