@@ -92,6 +92,12 @@ export async function isWorkingMember(job: Job, address: string): Promise<boolea
   return member !== undefined && member.healthy && !member.isLearner;
 }
 
+/** Without this, removing the leader stalls the cluster until an election. A member that does not lead refuses. */
+async function handOverLead(remote: RemoteHost, from: EtcdMember, to: EtcdMember): Promise<void> {
+  const url = `${from.clientUrl}/v3/maintenance/transfer-leadership`;
+  await remote.read(POST, { url, body: JSON.stringify({ targetID: to.id }) }).catch(() => undefined);
+}
+
 /** Asks a member that stays. etcd refuses for some seconds after its members have changed, so that is waited out. */
 export function leaveEtcd(job: Job, address: string): Promise<void> {
   return whenSettled(job, async (members, remote) => {
@@ -99,6 +105,7 @@ export function leaveEtcd(job: Job, address: string): Promise<void> {
     const staying = members.find((member) => member !== leaving && member.healthy && !member.isLearner);
     const problem = removalProblem(members, [address]);
     if (!leaving || problem) return problem;
+    if (leaving.healthy && staying) await handOverLead(remote, leaving, staying);
     const request = { url: `${staying?.clientUrl}/v3/cluster/member/remove`, body: JSON.stringify({ ID: leaving.id }) };
     return remote.read(POST, request).then(
       () => undefined,

@@ -4,14 +4,24 @@ import type { Lab } from "./support";
 
 const PORT = 7443;
 
-/** Sends each connection to the first backend that takes it. */
+/** Sends each connection to the first backend that takes it, of the ready ones if it checks and there are any. */
 const BALANCER = `
 const net = require("node:net");
-const [address, port, ...backends] = process.argv.slice(1);
+const https = require("node:https");
+const [address, port, checksReadiness, ...backends] = process.argv.slice(1);
+const ready = new Set();
+function check(host) {
+  const probe = { host, port: 6443, path: "/readyz", rejectUnauthorized: false, signal: AbortSignal.timeout(2000) };
+  https
+    .get(probe, (reply) => (reply.resume().statusCode === 200 ? ready.add(host) : ready.delete(host)))
+    .on("error", () => ready.delete(host))
+    .on("close", () => setTimeout(check, 300, host));
+}
+if (checksReadiness === "true") backends.forEach(check);
 net.createServer((client) => {
   let chosen;
   client.on("error", () => undefined);
-  const attempts = backends.map((host) => {
+  const attempts = (ready.size > 0 ? [...ready] : backends).map((host) => {
     const backend = net.connect(6443, host, () => {
       chosen = backend;
       for (const other of attempts) if (other !== backend) other.destroy();
@@ -24,10 +34,11 @@ net.createServer((client) => {
 }).listen(port, address);`;
 
 /** Starts the load balancer that a user would bring, and returns its endpoint. */
-export function startBalancer(lab: Lab, hosts: number[]) {
+export function startBalancer(lab: Lab, hosts: number[], { checksReadiness = false } = {}) {
   const { sandbox } = lab.world;
   const { address } = sandbox.lab!;
-  sandbox.spawn(process.execPath, ["-e", BALANCER, address, String(PORT), ...hosts.map(lab.ip)], { stdio: "ignore" });
+  const args = [address, String(PORT), String(checksReadiness), ...hosts.map(lab.ip)];
+  sandbox.spawn(process.execPath, ["-e", BALANCER, ...args], { stdio: "ignore" });
   return `${address}:${PORT}`;
 }
 

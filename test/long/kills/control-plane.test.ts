@@ -7,12 +7,14 @@ describeWithHosts("masters", () => {
   const world = useSandbox({ hosts: 2, controlPlaneImages: ["1.34.3"] });
   const lab = new Lab(world);
   let endpoint;
-  beforeAll(() => void (endpoint = startBalancer(lab, [1, 2])));
+  // A master that has left etcd listens until it is reset, and answers nothing.
+  beforeAll(() => void (endpoint = startBalancer(lab, [1, 2], { checksReadiness: true })));
 
   testEveryKill(world, {
     name: "A control plane",
     outsideWrite: /SSH/,
     deleteIsFinal: true,
+    settlingMs: 3000, // For the balancer's check.
     // The create founds a cluster, and the update moves it from the first host to the second.
     program(id, version) {
       const args = lab.args([version], {

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Stack } from "../stack";
 import type { World } from "../world";
 
@@ -10,6 +11,8 @@ export interface Scenario {
   outsideWrite?: RegExp;
   /** What its delete has begun on cannot be brought back, so a killed delete is run again instead. */
   deleteIsFinal?: boolean;
+  /** How long the surroundings need to notice what a killed update did. */
+  settlingMs?: number;
   /** The program as first deployed (1) and as updated (2). `id` is a DNS label that no other trial has. */
   program(id: string, version: 1 | 2): string;
   /**
@@ -52,6 +55,7 @@ async function trial(world: World, scenario: Scenario, operation: Operation, nth
   const write = await runKilled(world, stack, operation === "delete" ? "destroy" : "up", nth);
   try {
     if (write) await stack.pulumi("cancel", "--yes");
+    if (write && operation === "update") await sleep(scenario.settlingMs ?? 0);
     if (write && operation === "delete" && scenario.deleteIsFinal) {
       await stack.destroy();
     } else if (write || operation !== "delete") {
