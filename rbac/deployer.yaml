@@ -1,28 +1,114 @@
-# What `pulumi up`, `refresh`, `destroy`, `compute-fleet allocate` and `repair --apply` need.
-# Each rule says what it is for. Remove those of resources that you do not use.
+# What `pulumi up`, `refresh` and `destroy` need: one role for each group of classes. Bind those that your stack uses.
+# Each begins with the rules for the cluster's identity, the mode and installCrds.
+
+# Queue and QueueTree. It reads no Secret and creates no pod.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: compute-fleet-deployer
+  name: compute-fleet-queue-deployer
 rules:
-  # All resources: the cluster's identity, the mode and installCrds.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, create]
-
-  # MachinePool and BaremetalMachine. The Secrets are SSH logins, plans, user data and bootstrap tokens.
+  - apiGroups: [scheduling.run.ai]
+    resources: [queues]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [scheduling.run.ai]
+    resources: [queues/status]
+    verbs: [update, patch]
+  # Whether a queue is in use.
+  - apiGroups: [scheduling.run.ai]
+    resources: [podgroups]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+---
+# TPUNode and TPUVirtualMachine. It reads no Secret and creates no pod.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: compute-fleet-tpu-deployer
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, create]
+  - apiGroups: [tpu.cnrm.cloud.google.com]
+    resources: [tpunodes, tpuvirtualmachines]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [tpu.cnrm.cloud.google.com]
+    resources: [tpunodes/status, tpuvirtualmachines/status]
+    verbs: [patch]
+  # The Config Connector objects that a TPU may name.
+  - apiGroups: [resourcemanager.cnrm.cloud.google.com, compute.cnrm.cloud.google.com, iam.cnrm.cloud.google.com]
+    resources: [projects, computenetworks, computesubnetworks, iamserviceaccounts]
+    verbs: [get]
+---
+# NamespaceSecurity, `compute-fleet allocate` and `repair --apply`. It is close to an administrator.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: compute-fleet-tenant-deployer
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, create]
+  - apiGroups: [security.internal.openshift.io]
+    resources: [rangeallocations]
+    verbs: [get, create, update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [get, create, update, patch]
+  # Only for dry runs, which show what the policies admit.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
+  # Whether a namespace is in use. Only the names of Secrets are asked for, but RBAC has no verb for that.
+  - apiGroups: [""]
+    resources: [pods, replicationcontrollers, persistentvolumes, persistentvolumeclaims, configmaps, secrets]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets, replicasets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [list]
+---
+# MachinePool, BaremetalMachine and MachineInventoryPool. It is close to an administrator.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: compute-fleet-machine-deployer
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, create]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [userprovisionedmachinepools, baremetalmachines, machineinventorypools]
     verbs: [get, list, create, update, patch, delete]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [userprovisionedmachinepools/status, baremetalmachines/status, machineinventorypools/status]
     verbs: [update, patch]
+  - apiGroups: [elemental.cattle.io]
+    resources: [machineinventories]
+    verbs: [get, list, update]
+  # SSH logins, kubeconfigs, plans, user data and bootstrap tokens.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, create, update, patch, delete]
+  # Add the name of your image catalog if it is another.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [cluster-info, kubeadm-config, elemental-image-catalog]
@@ -30,52 +116,16 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, update, delete]
-  - apiGroups: ["", policy]
-    resources: [pods, poddisruptionbudgets]
-    verbs: [list]
+  # Drains, and what a drain would lose.
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
-  - apiGroups: [elemental.cattle.io]
-    resources: [machineinventories]
-    verbs: [get, list, update]
-
-  # TPUNode and TPUVirtualMachine, and the Config Connector objects that they may name.
-  - apiGroups: [tpu.cnrm.cloud.google.com]
-    resources: [tpunodes, tpuvirtualmachines]
-    verbs: [get, list, create, patch, delete]
-  - apiGroups: [tpu.cnrm.cloud.google.com]
-    resources: [tpunodes/status, tpuvirtualmachines/status]
-    verbs: [patch]
-  - apiGroups: [resourcemanager.cnrm.cloud.google.com, compute.cnrm.cloud.google.com, iam.cnrm.cloud.google.com]
-    resources: [projects, computenetworks, computesubnetworks, iamserviceaccounts]
-    verbs: [get]
-
-  # Queue.
-  - apiGroups: [scheduling.run.ai]
-    resources: [queues]
-    verbs: [get, list, create, patch, delete]
-  - apiGroups: [scheduling.run.ai]
-    resources: [queues/status]
-    verbs: [update, patch]
-  - apiGroups: [scheduling.run.ai]
-    resources: [podgroups]
+  - apiGroups: [""]
+    resources: [pods, persistentvolumes]
     verbs: [list]
-
-  # NamespaceSecurity.
-  - apiGroups: [""]
-    resources: [namespaces]
-    verbs: [list, create, patch, delete]
-  - apiGroups: [""]
-    resources: [persistentvolumes, persistentvolumeclaims]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: [list]
-  - apiGroups: [security.internal.openshift.io]
-    resources: [rangeallocations]
-    verbs: [get, create, update]
-  - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    verbs: [get, create, update, patch]
-  # Only for a dry run that proves the policy is in force. Without it, `up` warns that it could not tell.
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [create]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]

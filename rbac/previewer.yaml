@@ -8,14 +8,20 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, nodes, persistentvolumes]
     verbs: [get, list]
-  # `queues` takes what other schedulers' pods request off the capacity.
+  # What a change would evict, deny or delete, and what `queues` takes off the capacity.
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, replicationcontrollers, persistentvolumeclaims]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets, replicasets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
     verbs: [list]
   # Add the name of your image catalog if it is another.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [elemental-image-catalog]
+    resourceNames: [kubeadm-config, elemental-image-catalog]
     verbs: [get]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

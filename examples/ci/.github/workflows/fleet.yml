@@ -1,5 +1,6 @@
-# Secrets: PULUMI_ACCESS_TOKEN, PREVIEWER_KUBECONFIG (bound to rbac/previewer.yaml) and, in the environment
-# "production", DEPLOYER_KUBECONFIG (bound to rbac/deployer.yaml).
+# Keep every secret in an environment, and none in the repository, where any branch's workflow could read it.
+#   "preview", with required reviewers:       PREVIEWER_PULUMI_TOKEN and PREVIEWER_KUBECONFIG (see rbac/previewer.yaml)
+#   "production", for the branch main alone:  DEPLOYER_PULUMI_TOKEN and DEPLOYER_KUBECONFIG (see rbac/deployer.yaml)
 name: fleet
 
 on:
@@ -29,9 +30,10 @@ jobs:
   preview:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
+    # A preview runs the pull request's code, so someone reads that first.
+    environment: preview
     env:
       KUBECONFIG: ${{ github.workspace }}/../kubeconfig
-      PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
@@ -42,6 +44,8 @@ jobs:
         env:
           CONTENT: ${{ secrets.PREVIEWER_KUBECONFIG }}
       - run: pulumi preview --diff --stack "$STACK"
+        env:
+          PULUMI_ACCESS_TOKEN: ${{ secrets.PREVIEWER_PULUMI_TOKEN }}
 
   deploy:
     if: github.event_name == 'push'
@@ -51,7 +55,6 @@ jobs:
     concurrency: production
     env:
       KUBECONFIG: ${{ github.workspace }}/../kubeconfig
-      PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
@@ -62,6 +65,8 @@ jobs:
         env:
           CONTENT: ${{ secrets.DEPLOYER_KUBECONFIG }}
       - run: pulumi up --yes --refresh --stack "$STACK"
+        env:
+          PULUMI_ACCESS_TOKEN: ${{ secrets.DEPLOYER_PULUMI_TOKEN }}
 
   drift:
     if: github.event_name == 'schedule'
@@ -70,7 +75,6 @@ jobs:
     concurrency: production
     env:
       KUBECONFIG: ${{ github.workspace }}/../kubeconfig
-      PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
@@ -82,3 +86,5 @@ jobs:
           CONTENT: ${{ secrets.DEPLOYER_KUBECONFIG }}
       - run: npx compute-fleet repair --apply
       - run: pulumi preview --refresh --expect-no-changes --stack "$STACK"
+        env:
+          PULUMI_ACCESS_TOKEN: ${{ secrets.DEPLOYER_PULUMI_TOKEN }}
