@@ -3,9 +3,9 @@ import { notYet, waitFor, type WaitOptions } from "../common/wait";
 import type { Kube } from "../kubernetes/client";
 import { hasStatus, ignoring } from "../kubernetes/errors";
 import { type Kind, type LiveObject, NODE, pathOf, POD, qualifiedName } from "../kubernetes/objects";
-import { cordon, isSilent, type Node } from "./node";
+import { cordon, isSilent, type Node, type Toleration } from "./node";
 
-export type Pod = LiveObject<unknown, { phase?: string }>;
+export type Pod = LiveObject<{ nodeName?: string; tolerations?: Toleration[] }, { phase?: string }>;
 
 export interface LabelSelector {
   matchLabels?: Record<string, string>;

@@ -10,6 +10,14 @@ export interface Taint {
   timeAdded?: string;
 }
 
+export interface Toleration {
+  key?: string;
+  operator?: string;
+  value?: string;
+  effect?: string;
+  tolerationSeconds?: number;
+}
+
 export type Node = LiveObject<
   { unschedulable?: boolean; taints?: Taint[]; providerID?: string },
   {
