@@ -5,6 +5,7 @@ import type { Kube } from "../kubernetes/connect";
 import { NAMESPACE, SECRET } from "../kubernetes/objects";
 import { letGoOrThrow } from "../lifecycle/cluster";
 import type { Context, Hooks } from "../lifecycle/definition";
+import { connectInline } from "../nodes/cluster-secret";
 import { revokeTokens } from "../nodes/tokens";
 import { Access, keepLogins } from "./access";
 import { revokeDescribed } from "./control-plane/configuration";
@@ -22,7 +23,7 @@ import type { Ledger, PoolShape } from "./schema";
 import { describeCluster, operatorProgress, statusOf } from "./status";
 import { tokenHolder } from "./steps/join";
 import { forgetHosts, removeHosts, resetHosts } from "./steps/remove";
-import { connectInline, listNodes, targetCluster } from "./target";
+import { listNodes, targetCluster } from "./target";
 
 type PoolContext = Context<PoolShape>;
 

@@ -1,34 +1,13 @@
 // The cluster that the hosts join, which need not be the one that holds the CR.
-import { FleetError } from "../common/errors";
-import { connect, type Kube } from "../kubernetes/connect";
+import type { Kube } from "../kubernetes/connect";
 import { Unreachable } from "../kubernetes/errors";
-import { NODE, qualifiedName, SECRET, type Secret, secretText } from "../kubernetes/objects";
-import { isKubeconfigPath } from "../kubernetes/source";
+import { NODE, qualifiedName } from "../kubernetes/objects";
 import type { Context } from "../lifecycle/definition";
+import { connectBySecret, connectInline } from "../nodes/cluster-secret";
 import type { Node } from "../nodes/node";
 import { founds, kubeconfigSecretOf } from "./hosts";
 import type { Nodes } from "./plan";
 import type { Ledger, PoolShape } from "./schema";
-
-const REACHES_OUTSIDE = [
-  "exec",
-  "auth-provider",
-  "tokenFile",
-  "client-key",
-  "client-certificate",
-  "certificate-authority",
-];
-
-/** Whoever can write a Secret must not get to run a program, or read a file, where Pulumi runs. */
-export async function connectInline(kubeconfig: string, origin: string): Promise<Kube> {
-  if (isKubeconfigPath(kubeconfig)) throw new FleetError(`${origin} does not hold a kubeconfig. Put one there.`);
-  const kube = await connect({ kubeconfig });
-  const field = REACHES_OUTSIDE.find((name) => kube.target.user[name] ?? kube.target.cluster[name]);
-  if (!field) return kube;
-  throw new FleetError(
-    `The kubeconfig in ${origin} has "${field}", which would run a program or read a file here. Embed its certificates or token.`,
-  );
-}
 
 async function reach(
   context: Context<PoolShape>,
@@ -41,15 +20,8 @@ async function reach(
     return { kube: await connectInline(secrets.kubeconfig, "the state"), secret: name };
 
   const ref = { name, namespace: args.metadata.namespace };
-  const secret = await context.kube.get<Secret>(SECRET, ref);
-  if (secret) {
-    const kubeconfig = secretText(secret, "value") ?? secretText(secret, "kubeconfig") ?? "";
-    context.conceal(kubeconfig);
-    return {
-      kube: await connectInline(kubeconfig, `the key "value" of the Secret ${qualifiedName(ref)}`),
-      secret: name,
-    };
-  }
+  const kube = await connectBySecret(context, ref);
+  if (kube) return { kube, secret: name };
   if (!recorded) return { kube: context.kube };
   throw new Unreachable(
     `The hosts belong to the cluster at ${recorded.server}, but the Secret ${qualifiedName(ref)} with its kubeconfig is gone. Restore it.`,

@@ -12,8 +12,8 @@ interface Term {
 export type Volume = LiveObject<
   {
     claimRef?: { namespace?: string; uid?: string };
-    local?: object;
-    hostPath?: object;
+    local?: { path: string };
+    hostPath?: { path: string };
     nodeAffinity?: { required?: { nodeSelectorTerms?: Term[] } };
   },
   { phase?: string }

@@ -1,12 +1,12 @@
 import { randomBytes, X509Certificate } from "node:crypto";
 import { timestamp } from "../../kubernetes/conditions";
 import { SECRET } from "../../kubernetes/objects";
+import { connectInline } from "../../nodes/cluster-secret";
 import { isLeftAlone } from "../hosts";
 import { type HostJob, type Job, onEachHost } from "../job";
 import { uploadFile } from "../kubeadm";
 import type { RemoteHost, Step } from "../remote-host";
 import { UPLOAD_CERTIFICATES } from "../steps/scripts";
-import { connectInline } from "../target";
 import { clusterConfiguration, KUBE_SYSTEM, revokeDescribed } from "./configuration";
 import { awaitApiServer, NoMaster, onLivingMaster } from "./masters";
 
