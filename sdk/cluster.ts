@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { isPlainObject, type JsonObject } from "../provider/common/json";
 import { isKubeconfigPath } from "../provider/kubernetes/source";
-import { changeAt, withInputAt } from "./inputs";
+import { changeAt, settledAt, withInputAt } from "./inputs";
 
 const CONFIG_KEYS = ["kubeconfig", "context", "namespace", "renderYamlToDirectory"];
 
@@ -29,8 +29,18 @@ function withConfig(given: JsonObject): JsonObject | undefined {
   return Object.keys(given).length > 0 ? given : undefined;
 }
 
-export function namesNoCluster(cluster: unknown): boolean {
-  return (
-    !cluster || (isPlainObject(cluster) && !cluster.kubeconfig && !cluster.context && !cluster.renderYamlToDirectory)
+/** Why a resource may not fall back on the ambient cluster, if it would. A dynamic resource cannot use a provider. */
+export async function whyAmbientIsRuledOut(cluster: unknown, parent?: pulumi.Resource): Promise<string | undefined> {
+  const disabled = new pulumi.Config("pulumi").getObject<string[]>("disable-default-providers") ?? [];
+  const hasProvider = parent?.getProvider("kubernetes:core/v1:Namespace") !== undefined;
+  if (!hasProvider && !disabled.includes("kubernetes") && !disabled.includes("*")) return undefined;
+  const namesNone = withInputAt(
+    cluster,
+    [],
+    (given) => !given || (isPlainObject(given) && !given.kubeconfig && !given.context),
   );
+  if ((await settledAt(namesNone)) !== true) return undefined;
+  return hasProvider
+    ? "its parent has a Kubernetes provider, which a dynamic resource cannot use"
+    : "pulumi:disable-default-providers rules that out";
 }

@@ -45,6 +45,23 @@ export function resourcesIn(value: unknown): pulumi.Resource[] {
   return Array.isArray(value) || isPlainObject(value) ? Object.values(value).flatMap(resourcesIn) : [];
 }
 
+/** Whether a value is or holds an Output or a promise, and so perhaps a secret. */
+export function holdsPending(value: unknown): boolean {
+  return (
+    isPending(value) || ((Array.isArray(value) || isPlainObject(value)) && Object.values(value).some(holdsPending))
+  );
+}
+
+/** Where the program passed a function. Pulumi would send an empty object in its place. */
+export async function functionPathsIn(value: unknown, path: Path = []): Promise<Path[]> {
+  if (value instanceof Promise) return functionPathsIn(await value, path);
+  if (isPending(value)) return functionPathsIn(await settledAt(value), path);
+  if (typeof value === "function") return [path];
+  if (!Array.isArray(value) && !isPlainObject(value)) return [];
+  const members = Object.entries(value).filter(([, child]) => Object(child) === child);
+  return (await Promise.all(members.map(([key, child]) => functionPathsIn(child, [...path, key])))).flat();
+}
+
 /** Where the program passed secrets. Hooks get them as plain text, and could not tell otherwise. */
 export async function secretPathsIn(value: unknown, path: Path = []): Promise<Path[]> {
   if (pulumi.Output.isInstance(value)) return (await pulumi.isSecret(value)) ? [path] : [];

@@ -28,9 +28,18 @@ export function assertUsable(
   }
 }
 
-/** Hooks are not told the options, so they get these as an argument. */
-export function timeoutsInput({ customTimeouts: given }: pulumi.CustomResourceOptions): object | undefined {
-  return given && { customTimeouts: { create: given.create, update: given.update, delete: given.delete } };
+/** Hooks are not told the options, so they get these as arguments. */
+export function optionInputs({ customTimeouts: given, retainOnDelete }: pulumi.CustomResourceOptions): object {
+  return {
+    ...(given && { customTimeouts: { create: given.create, update: given.update, delete: given.delete } }),
+    ...(retainOnDelete && { retainOnDelete }),
+  };
+}
+
+/** The option, if any, with which the engine replaces a resource and asks it for no diff. */
+export function replaceOptionOf({ replacementTrigger, replaceWith }: pulumi.CustomResourceOptions): string | undefined {
+  if (replacementTrigger !== undefined) return "replacementTrigger";
+  return replaceWith?.length ? "replaceWith" : undefined;
 }
 
 /** The user's options, with those that every resource needs and with a dependency on `after`. */

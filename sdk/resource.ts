@@ -2,10 +2,11 @@ import type * as kubernetes from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
 import { isPlainObject, type JsonObject } from "../provider/common/json";
 import type { Hints } from "../provider/lifecycle/check";
-import { clusterInput, namesNoCluster } from "./cluster";
-import { changeAt, secretPathsIn, settledAt, withInputAt } from "./inputs";
-import { assertUsable, timeoutsInput, withOwnOptions } from "./options";
+import { clusterInput, whyAmbientIsRuledOut } from "./cluster";
+import { changeAt, functionPathsIn, holdsPending, secretPathsIn, settledAt, withInputAt } from "./inputs";
+import { assertUsable, optionInputs, replaceOptionOf, withOwnOptions } from "./options";
 import { Entry, type Reference } from "./registry";
+import { getStackId } from "./stack-id";
 import { stub } from "./stub";
 import { shortenTraces, withCallers } from "./traces";
 
@@ -49,17 +50,24 @@ export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resourc
     const entry = new Entry(className, name, args, options);
     const order = after && entry.follow(after);
 
+    const stackId = getStackId();
     const hints = async (): Promise<Hints> => ({
+      ambientRuledOut: await whyAmbientIsRuledOut(args.cluster, options.parent),
+      stackId: await stackId,
+      replaceOption: replaceOptionOf(options),
+      functionPaths: await functionPathsIn(args),
       cycle: (await order)?.cycle,
       dependent: await entry.isDependent(),
       namedByDefault: (await settledAt(withInputAt(given, ["metadata", "name"], (name) => !name))) === true,
       secretPaths: await secretPathsIn({ ...args, cluster: undefined }),
     });
+    const mayHoldSecret = holdsPending({ ...args, cluster: undefined });
     const inputs = {
       ...{ spec: undefined, status: undefined, mode: undefined },
+      ...(mayHoldSecret && { secrets: undefined }),
       ...(secrets.reduce<unknown>((marked, path) => changeAt(marked, path, pulumi.secret), args) as JsonObject),
       cluster: clusterInput(args.cluster),
-      ...timeoutsInput(options),
+      ...optionInputs(options),
       owner: urnOf(`pulumi-nodejs:dynamic/${MODULE}:${className}`, name, options.parent),
       hints: hints(),
     };
@@ -82,13 +90,19 @@ export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resourc
       throw withCallers(error);
     }
     entry.attach(this);
-    if (options.parent?.getProvider("kubernetes:core/v1:Namespace") && namesNoCluster(inputs.cluster)) {
-      const advice = "Pass cluster: { kubeconfig, context } to be sure of the same cluster.";
-      void pulumi.log.warn(
-        `Its parent's Kubernetes provider cannot be used, so the ambient kubeconfig is. ${advice}`,
-        this,
+    if (mayHoldSecret) followEncrypted(this);
+  }
+}
+
+/** The provider moves a `status` or `record` that repeats a secret into `secrets`, the one output that is encrypted. */
+function followEncrypted(resource: pulumi.Resource): void {
+  const outputs = resource as unknown as Record<string, pulumi.Output<JsonObject | undefined> | undefined>;
+  for (const key of ["status", "record"]) {
+    const plain = outputs[key];
+    if (plain)
+      outputs[key] = plain.apply(
+        (value) => (value?.encrypted ? outputs.secrets?.apply((secrets) => secrets?.[key]) : value) as JsonObject,
       );
-    }
   }
 }
 

@@ -1,7 +1,7 @@
 import { INVENTORY } from "../../provider/baremetal-machine/inventory";
 import type { Kube } from "../../provider/kubernetes/connect";
-import { CRD, type Kind, type LiveObject, NODE, qualifiedName } from "../../provider/kubernetes/objects";
-import { crdName, isOurs, type LiveCrd } from "../../provider/lifecycle/crd";
+import { CRD, crdName, type Kind, type LiveObject, NODE, qualifiedName } from "../../provider/kubernetes/objects";
+import { isOurs, type LiveCrd } from "../../provider/lifecycle/crd";
 import { RANGE_ALLOCATION } from "../../provider/namespace-security/kinds";
 import { definitions } from "../../provider/resources";
 import type { ConvertOptions } from "./convert";

@@ -41,6 +41,15 @@ export function withValueAt<T>(root: T, [key, ...rest]: Path, value: unknown): T
   return (Array.isArray(root) ? root.with(Number(key), child) : { ...root, [key]: child }) as T;
 }
 
+/** The path of each text, number and boolean at or below `path`. */
+export function leafPaths(root: unknown, path: Path): Path[] {
+  const value = valueAt(root, path);
+  if (value === undefined || value === null) return [];
+  if (typeof value !== "object") return [path];
+  const keys = Array.isArray(value) ? [...value.keys()] : Object.keys(value);
+  return keys.flatMap((key) => leafPaths(root, [...path, key]));
+}
+
 /** `spec.pool[0].labels["a.b/c"]` */
 export function formatPath(path: Path): string {
   return path

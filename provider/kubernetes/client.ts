@@ -1,8 +1,9 @@
+import { Deadline, type NotYet, notYet, waitFor } from "../common/wait";
 import { retryOnConflict } from "./conflicts";
-import { hasStatus, ignoring, Unreachable } from "./errors";
+import { hasStatus, ignoring, NoAnswer } from "./errors";
 import type { Target } from "./kubeconfig";
 import { FIELD_MANAGER } from "./marks";
-import { type Kind, type LiveObject, type Manifest, NAMESPACE, type ObjectRef, pathOf } from "./objects";
+import { CRD, crdName, type Kind, type LiveObject, type Manifest, NAMESPACE, type ObjectRef, pathOf } from "./objects";
 import { type ApiRequest, Transport } from "./transport";
 
 export interface ListOptions {
@@ -22,6 +23,7 @@ export interface WriteOptions {
 }
 
 const PAGE_SIZE = 500;
+const NOT_SERVED_TIMEOUT_MS = 20_000;
 const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 /** A thin client for any kind. Objects pass through as plain JSON. */
@@ -49,36 +51,33 @@ export class Kube {
         setTimeout(() => (this.identity = undefined), 2000).unref();
         // Every cluster has this namespace, so these come from a gateway that has lost its cluster.
         if (!hasStatus(error, 404, 502, 503, 504)) throw error;
-        throw new Unreachable(
-          `Cannot reach the cluster at ${this.target.server}: its gateway answers ${error.status}.`,
-        );
+        throw new NoAnswer(`Cannot reach the cluster at ${this.target.server}: its gateway answers ${error.status}.`);
       },
     );
     return this.identity;
   }
 
   get<T = LiveObject>(kind: Kind, ref: ObjectRef): Promise<T | undefined> {
-    return this.request<T>({ method: "GET", path: pathOf(kind, ref) }).catch(ignoring(404));
+    return this.read<T>(kind, { path: pathOf(kind, ref) });
   }
 
-  /** Every page of a list. A kind that the cluster does not serve has no objects. */
+  /** Every page of a list. A kind that has no CRD has no objects. */
   async list<T = LiveObject>(kind: Kind, options: ListOptions = {}): Promise<T[]> {
     const { namespace, labelSelector, fieldSelector, metadataOnly } = options;
     let items: T[] = [];
     let next: string | undefined;
     for (let restarts = 0; ;) {
       try {
-        const page = await this.request<{ items: T[] | null; metadata: { continue?: string } }>({
-          method: "GET",
+        const page = await this.read<{ items: T[] | null; metadata: { continue?: string } }>(kind, {
           path: pathOf(kind, { namespace }),
           query: { labelSelector, fieldSelector, limit: String(PAGE_SIZE), continue: next },
           accept: metadataOnly ? METADATA_ONLY : undefined,
         });
+        if (!page) return [];
         items.push(...(page.items ?? []));
         next = page.metadata.continue;
         if (!next) return items;
       } catch (error) {
-        if (hasStatus(error, 404)) return [];
         const snapshotExpired = hasStatus(error, 410) && restarts++ < 3;
         if (!snapshotExpired) throw error;
         [items, next] = [[], undefined];
@@ -137,6 +136,18 @@ export class Kube {
       return replaced ? undefined : ignoring(404)(error);
     });
     return reply !== undefined && reply.kind !== "Status";
+  }
+
+  /** A server that has just started may not serve a kind yet, and that 404 does not mean that its objects are gone. */
+  private read<T>(kind: Kind, request: Omit<ApiRequest, "method">): Promise<T | undefined> {
+    const attempt = (): Promise<T | undefined | NotYet> =>
+      this.request<T>({ method: "GET", ...request }).catch(async (error: unknown) => {
+        if (!hasStatus(error, 404)) throw error;
+        if (error.missingKind !== undefined || kind.optional || kind === CRD) return undefined;
+        const crd = await this.get(CRD, { name: crdName(kind) });
+        return crd && notYet("its CRD exists, but that version of it is not served");
+      });
+    return waitFor(`${kind.kind} of ${kind.apiVersion}`, attempt, { deadline: new Deadline(NOT_SERVED_TIMEOUT_MS) });
   }
 
   private write<T>(

@@ -15,6 +15,9 @@ export class ApiError extends FleetError {
 /** No answer could be had: no usable kubeconfig, no connection, or credentials that are refused. It never means "gone". */
 export class Unreachable extends FleetError {}
 
+/** Nothing answers at the cluster's address, or only a gateway does. `deleteUnreachable` takes this alone for "gone". */
+export class NoAnswer extends Unreachable {}
+
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
   return error instanceof ApiError && statuses.includes(error.status);
 }

@@ -6,9 +6,15 @@ export const FIELD_MANAGER = "pulumi-compute-fleet";
 export const MARK_PREFIX = "compute-fleet/";
 /** The URN of the resource that an object belongs to. */
 export const OWNER_MARK = `${MARK_PREFIX}owner`;
+/** The id of that resource's stack, since two stacks can have the same URNs. */
+export const STACK_MARK = `${MARK_PREFIX}stack`;
 /** Who does the work for an object: `direct` or `controller`. */
 export const MODE_MARK = `${MARK_PREFIX}mode`;
 
 export function ownerOf(object: { metadata: Metadata }): string | undefined {
   return object.metadata.annotations?.[OWNER_MARK];
+}
+
+export function stackIdOf(object: { metadata: Metadata }): string | undefined {
+  return object.metadata.annotations?.[STACK_MARK];
 }

@@ -4,6 +4,8 @@ export interface Kind {
   kind: string;
   plural: string;
   namespaced: boolean;
+  /** A cluster that does not serve this version of the kind counts as having no such objects. */
+  optional?: boolean;
 }
 
 export interface ObjectRef {
@@ -33,7 +35,7 @@ export interface LiveMetadata extends Metadata {
   creationTimestamp: string;
   generation?: number;
   deletionTimestamp?: string;
-  managedFields?: { manager: string; subresource?: string; time?: string }[];
+  managedFields?: { manager: string; operation?: string; subresource?: string; time?: string; fieldsV1?: object }[];
 }
 
 /** An object as the API server returns it. */
@@ -79,6 +81,10 @@ export const CRD: Kind = {
   plural: "customresourcedefinitions",
   namespaced: false,
 };
+
+export function crdName({ apiVersion, plural }: Kind): string {
+  return `${plural}.${apiVersion.split("/")[0]}`;
+}
 
 /** `name`, or `namespace/name`. */
 export function qualifiedName({ name, namespace }: ObjectRef): string {

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf } from "../common/errors";
 import { backOffMs, bounded } from "../common/wait";
 import { type Access, Credentials } from "./credentials";
-import { ApiError, Unreachable } from "./errors";
+import { ApiError, NoAnswer, Unreachable } from "./errors";
 import type { Target } from "./kubeconfig";
 
 export interface ApiRequest {
@@ -55,8 +55,9 @@ export class Transport {
       let pause = backOffMs(attempt, 100, 4000);
 
       if ("error" in reply) {
-        const hopeless = LASTING_FAULT.test(String(codeOf(reply.error))) || waited > PATIENCE_MS[this.server];
-        if (hopeless) throw this.unreachable(messageOf(reply.error) || String(codeOf(reply.error)));
+        const cause = messageOf(reply.error) || String(codeOf(reply.error));
+        if (LASTING_FAULT.test(String(codeOf(reply.error)))) throw this.unreachable(cause);
+        if (waited > PATIENCE_MS[this.server]) throw this.unreachable(cause, NoAnswer);
       } else if (reply.status < 300) {
         return this.decode<T>(reply);
       } else if (reply.status === 401) {
@@ -123,8 +124,8 @@ export class Transport {
     }
   }
 
-  private unreachable(cause: string): Unreachable {
-    return new Unreachable(`Cannot reach the cluster at ${this.target.server}: ${cause}.`);
+  private unreachable(cause: string, Failure = Unreachable): Unreachable {
+    return new Failure(`Cannot reach the cluster at ${this.target.server}: ${cause}.`);
   }
 }
 

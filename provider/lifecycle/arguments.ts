@@ -22,7 +22,7 @@ const cluster = z.strictObject({
   ),
   renderYamlToDirectory: field(
     z.string().optional(),
-    "Writes the object to a file in this folder and contacts no cluster. Setting or removing it replaces the resource.",
+    'Writes the object to a file in this folder and contacts no cluster. Setting it on a deployed resource needs `onDelete: "release"`.',
     { onChange: "update" },
   ),
   installCrds: field(
@@ -31,7 +31,7 @@ const cluster = z.strictObject({
   ),
   deleteUnreachable: field(
     z.boolean().optional(),
-    "Lets refresh and delete drop the resource from the state when its cluster is gone for good.",
+    "Lets refresh and delete drop the resource from the state when nothing answers at its cluster's address.",
   ),
 });
 
@@ -70,13 +70,19 @@ export const commonFields = {
     "`true` takes over an object that exists and has no owner. An owner's URN takes it from that owner.",
     { onChange: "state" },
   ),
+  onDelete: field(
+    z.enum(["deleteIfIdle", "delete", "release"]).optional(),
+    "What a delete does, also the one in a replacement. `deleteIfIdle`, the default, is refused while the thing is in use. `delete` goes on. `release` leaves it working and with no owner.",
+    { onChange: "state" },
+  ),
   wait: field(
     z.boolean().default(true),
     "`false` returns without waiting for readiness. The `customTimeouts` option bounds the wait.",
     { onChange: "state" },
   ),
-  // No argument of the SDK: the constructor passes in the resource option of this name.
+  // No arguments of the SDK: the constructor passes in the resource options of these names.
   customTimeouts: field(timeouts.optional(), "", { onChange: "state" }),
+  retainOnDelete: field(z.boolean().optional(), "", { onChange: "state" }),
 };
 
 export type CommonArgs = z.output<z.ZodObject<typeof commonFields>> & { metadata: Metadata; spec?: unknown };

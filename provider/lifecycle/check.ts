@@ -1,7 +1,9 @@
-import { isPlainObject, type JsonObject, type Path, withValueAt } from "../common/json";
+import { formatPath, isPlainObject, type JsonObject, type Path, withValueAt } from "../common/json";
 import { quote } from "../common/text";
 import { Unreachable } from "../kubernetes/errors";
-import { type AnyDefinition, type Finding, note, refusal, warning } from "./definition";
+import { type AnyDefinition, type Finding, note, refusal } from "./definition";
+import { memberOf } from "./fields";
+import { checkSecretsInObject } from "./placeholders";
 import { type Args, refOf, type Resource } from "./resource";
 import { review } from "./review";
 import { collect, conclude } from "./rules";
@@ -12,11 +14,19 @@ import { validate } from "./validate";
 
 /** What the constructor knows and the provider could not. */
 export interface Hints {
+  /** What tells the stack from others with the same URNs. */
+  stackId?: string;
   /** It waits for something else, which may bring what the cluster lacks. */
   dependent?: boolean;
   /** The program gave no `metadata.name`. */
   namedByDefault?: boolean;
   secretPaths?: Path[];
+  /** Where the program passed a function, which reaches the provider as an empty object. */
+  functionPaths?: Path[];
+  /** A resource option that makes the engine replace without a diff. */
+  replaceOption?: string;
+  /** Why the ambient cluster may not be used, if the program names no other. A clause that follows "but". */
+  ambientRuledOut?: string;
   /** Names that refer to each other in a ring, through this field. */
   cycle?: { field: string; names: string[] };
 }
@@ -40,7 +50,9 @@ export async function check(run: Run, declaration: Declaration, before?: Resourc
     args: input as Args,
     nameFromAlias: keptName ? true : undefined,
     secretPaths: hints.secretPaths,
+    given: input,
   };
+  run.stackId ??= hints.stackId;
   run.concealSecretsOf(raw);
   if (before && before.owner !== owner) run.formerOwners.set(owner, before.owner);
   run.verified.delete(owner);
@@ -70,10 +82,14 @@ export async function check(run: Run, declaration: Declaration, before?: Resourc
       ),
     );
   }
-  collect(() => exposedSecrets(guarded(resource.args), hints), findings);
+  findings.push(...(hints.functionPaths ?? []).map(refuseFunction));
+  const rendered = known(() => guarded(resource.args).cluster?.renderYamlToDirectory);
+  findings.push(...checkSecretsInObject(resource, rendered ? "controller" : "direct"));
+  collect(() => checkReplaceOption(resource, hints), findings);
+  if (!earlier && !rendered) collect(() => checkAmbientCluster(resource, hints), findings);
   // A resource that exists is reviewed by the diff, which knows its state and whether anything changed.
   if (!before && !hints.cycle && !rival)
-    findings.push(...(await review(run, resource, { dependent: hints.dependent })));
+    findings.push(...(await review(run, resource, { dependent: hints.dependent, replaces: run.replaced.get(owner) })));
 
   conclude(findings, run.logFor(owner));
   return resource;
@@ -87,10 +103,27 @@ function nameBeforeAlias(owner: string, earlier: Resource | undefined): string |
   return wasDefault && name !== parseUrn(owner).name ? name : undefined;
 }
 
-function* exposedSecrets(args: Args, { secretPaths = [] }: Hints): Iterable<Finding> {
-  if (secretPaths.some(([key]) => key === "metadata" || key === "spec") && args.cluster?.renderYamlToDirectory) {
-    yield warning(
-      "metadata or spec holds a secret, which the rendered file shows in plain text. Keep that file private.",
+function refuseFunction(path: Path): Finding {
+  return refusal(
+    `${formatPath(path)} is a function. If it was read from an Output, it is that Output's own method. Read the ` +
+      "value with apply, or from the resource's output of that name.",
+  );
+}
+
+/** A delete cannot tell these options from `up --replace`, which stands for `allowWipe`. */
+function* checkReplaceOption({ definition, args }: Resource, { replaceOption }: Hints): Iterable<Finding> {
+  if (replaceOption && memberOf(definition.schema, "allowWipe") && !guarded(args).allowWipe) {
+    yield refusal(
+      `The option ${replaceOption} replaces it without asking, which loses what is on its disks. Set allowWipe to ` +
+        "true, or remove the option.",
+    );
+  }
+}
+
+function* checkAmbientCluster({ definition, args }: Resource, { ambientRuledOut }: Hints): Iterable<Finding> {
+  if (ambientRuledOut && !definition.bringsCluster?.(guarded(args))) {
+    yield refusal(
+      `It names no cluster and would use the ambient one, but ${ambientRuledOut}. Pass cluster: { kubeconfig, context }.`,
     );
   }
 }

@@ -4,15 +4,14 @@ import type { Condition } from "../kubernetes/conditions";
 import type { Kube } from "../kubernetes/connect";
 import { hasStatus } from "../kubernetes/errors";
 import { FIELD_MANAGER } from "../kubernetes/marks";
-import { CRD, type LiveObject, type Manifest, type ObjectRef, pathOf } from "../kubernetes/objects";
-import { crdName } from "./crd";
+import { type LiveObject, type Manifest, type ObjectRef, pathOf } from "../kubernetes/objects";
 import { patchForAdditions } from "./drift";
 import { describeObject } from "./ownership";
 import type { Resource } from "./resource";
 import type { Store } from "./store";
 
 /** How long a namespace or a kind that is being created beside this resource is waited for. */
-const PREREQUISITE_PATIENCE_MS = 20_000;
+export const PREREQUISITE_PATIENCE_MS = 20_000;
 
 export class ClusterStore implements Store {
   constructor(
@@ -21,17 +20,8 @@ export class ClusterStore implements Store {
     private readonly waiting: WaitOptions,
   ) {}
 
-  /** A server that has just started may not serve the kind yet, and that 404 does not mean that the object is gone. */
   get(ref: ObjectRef): Promise<LiveObject | undefined> {
-    const { kind } = this.resource.definition;
-    const attempt = (): Promise<LiveObject | undefined | NotYet> =>
-      this.kube.request<LiveObject>({ method: "GET", path: pathOf(kind, ref) }).catch(async (error: unknown) => {
-        if (!hasStatus(error, 404)) throw error;
-        const isAbsent = error.missingKind !== undefined || !(await this.kube.get(CRD, { name: crdName(kind) }));
-        return isAbsent ? undefined : notYet("its CRD exists, but that version of it is not served");
-      });
-    const deadline = this.waiting.deadline.within(PREREQUISITE_PATIENCE_MS);
-    return waitFor(`${kind.kind} of ${kind.apiVersion}`, attempt, { ...this.waiting, deadline });
+    return this.kube.get(this.resource.definition.kind, ref);
   }
 
   async put(manifest: Manifest, existing: LiveObject | undefined): Promise<LiveObject> {

@@ -1,6 +1,6 @@
 import { FleetError } from "../common/errors";
 import type { Kube } from "../kubernetes/connect";
-import { hasStatus, Unreachable } from "../kubernetes/errors";
+import { hasStatus, NoAnswer, Unreachable } from "../kubernetes/errors";
 import type { Connection } from "../kubernetes/source";
 import type { CommonArgs } from "./arguments";
 import type { Log } from "./definition";
@@ -46,9 +46,15 @@ async function verified(run: Run, connection: Connection | undefined, expected: 
   );
 }
 
-/** Returns only if the error is about an unreachable cluster, and `deleteUnreachable` gives that up. */
+/** Returns only if nothing answers at the cluster's address, and `deleteUnreachable` gives that up. */
 export function letGoOrThrow(error: unknown, { args, log }: { args: CommonArgs; log: Log }): void {
   if (!(error instanceof Unreachable)) throw error;
+  if (!(error instanceof NoAnswer)) {
+    throw new FleetError(
+      `${error.message} The resource stays in the state, since its cluster may be alive. Point KUBECONFIG at that ` +
+        "cluster, with credentials that work, or drop the resource with `pulumi state delete`.",
+    );
+  }
   if (
     args.cluster?.deleteUnreachable !== true &&
     !/^(true|1)$/i.test(process.env.PULUMI_K8S_DELETE_UNREACHABLE ?? "")

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { JsonObject } from "../common/json";
-import { CRD, type Kind, type LiveObject, type Manifest } from "../kubernetes/objects";
+import { CRD, crdName, type LiveObject, type Manifest } from "../kubernetes/objects";
 import type { Condition } from "../kubernetes/conditions";
 import type { CrdSource } from "./definition";
 import { isRequired, traitsOf, unwrap } from "./fields";
@@ -15,10 +15,6 @@ export type LiveCrd = LiveObject<
  * the schema does not. Stored in users' clusters, so it never changes.
  */
 const SIGNATURE = "Defined by pulumi-compute-fleet.";
-
-export function crdName({ apiVersion, plural }: Kind): string {
-  return `${plural}.${apiVersion.split("/")[0]}`;
-}
 
 export function isOurs(crd: LiveCrd): boolean {
   return crd.spec?.versions.every(({ schema }) => schema?.openAPIV3Schema?.description?.endsWith(SIGNATURE)) === true;

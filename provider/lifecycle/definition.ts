@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import type { JsonObject } from "../common/json";
+import type { JsonObject, Path } from "../common/json";
 import type { Deadline, NotYet, WaitOptions } from "../common/wait";
 import type { Kube } from "../kubernetes/connect";
 import type { Kind, LiveObject, Manifest, ObjectRef } from "../kubernetes/objects";
@@ -20,6 +20,8 @@ export interface Deployed<R extends Shape> {
   mode: Mode;
   status?: R["status"];
   memory: Partial<R["memory"]>;
+  /** The id of the stack as it was written beside the owner. Release 0.1 wrote none. */
+  stackId?: string;
   /** The last create or update failed half-way, so the world may be behind `args`. */
   unfinished: boolean;
 }
@@ -57,6 +59,8 @@ export interface Surroundings {
 export interface Plan<R extends Shape> {
   /** The resource's URN. */
   owner: string;
+  /** As `Context.stackId`. In a stack's first preview it matches nothing. */
+  stackId?: string;
   /** Absent for a new resource. A replacement is planned twice: with it, and then as a new resource. */
   previous?: Deployed<R>;
   program: Program;
@@ -67,10 +71,21 @@ export interface LivePlan<R extends Shape> extends Plan<R> {
   mode: Mode;
   /** The resource's own object, if it exists and is ours or about to be adopted. */
   object?: Live<R>;
+  /** `object` has another owner or none, and is about to be taken over. */
+  adopting: boolean;
+  /** Whether an object of this kind, under any name, belongs to this very resource. */
+  isOwn(object: LiveObject): boolean;
   /** In the second plan of a replacement, the resource that is deleted first. */
   replaces?: Deployed<R>;
   /** Shares one read, such as a list, among all resources of a run that ask for the same key. */
   once<T>(key: string, read: () => Promise<T>): Promise<T>;
+}
+
+export interface Replacement<R extends Shape> {
+  /** The resource that is deleted first. */
+  previous: Deployed<R>;
+  /** The engine was told to replace it, as by `up --replace`, and asked for no diff. That stands for `allowWipe`. */
+  forced: boolean;
 }
 
 /**
@@ -106,8 +121,15 @@ export interface Log {
 /** What a hook works with. */
 export interface Context<R extends Shape> {
   readonly owner: string;
+  /**
+   * Tells this stack from others with the same URNs. It is the present stack's id in a create, an adoption and a move,
+   * and otherwise the one recorded then, if any.
+   */
+  readonly stackId?: string;
   /** In a delete or a refresh, the arguments last applied. */
   readonly args: R["args"];
+  /** Where the program passed secrets, beyond the fields that always are. */
+  readonly secretPaths: readonly Path[];
   /** Set in an update. Prefer `memory` and the cluster: after a failure or a kill it is not the whole truth. */
   readonly previous?: Deployed<R>;
   readonly mode: Mode;
@@ -126,6 +148,12 @@ export interface Context<R extends Shape> {
   readonly replacing: boolean;
   /** When `replacing`, the arguments of what comes next. */
   readonly successor?: R["args"];
+  /** The arguments whose guards count: in a replacement the new ones, and otherwise `args`. */
+  readonly switches: R["args"];
+  /** In `checkCreate`, the resource that is about to be deleted. */
+  readonly replaces?: Deployed<R>;
+  /** The delete is only being planned, so no Secret and no SSH may be used. */
+  readonly preview: boolean;
   /** The `status` output. It follows the object's unless a hook sets it. */
   status?: R["status"];
   readonly deadline: Deadline;
@@ -140,6 +168,8 @@ export interface Context<R extends Shape> {
   writeStatus(status: R["status"]): Promise<void>;
   /** Keeps a value out of every message of this run. */
   conceal(secret: string): void;
+  /** Another program's output without the secrets that it may repeat. */
+  redact(text: string): string;
   /** One value for the whole run, by key: a connection pool, a batch, a lock. */
   shared<T>(key: string, make: () => T): T;
 }
@@ -166,11 +196,18 @@ export interface Hooks<R extends Shape> {
   awaitController?(context: Context<R>): Promise<void>;
   /** Refresh, in both modes. It only reads, and may set `status` and `memory`. */
   observe?(context: Context<R>): Promise<Observation | undefined>;
-  /** Both modes, before a delete touches anything: throws to refuse it. */
-  guardDelete?(context: Context<R>): Promise<void>;
+  /**
+   * Both modes, before a delete touches anything and in the preview of a replacement. It only reads. It returns what
+   * uses the thing, such as `Deployment "web"`, and throws for a refusal that `onDelete` does not lift.
+   */
+  guardDelete?(context: Context<R>): Promise<string[] | void>;
+  /** Both modes, before a replacement's delete, in the context of the new resource: throws if that cannot be made. */
+  checkCreate?(context: Context<R>): Promise<void>;
   /** Direct mode, before the object is deleted. */
   teardown?(context: Context<R>): Promise<void>;
   /** Direct mode, once the object is gone. */
+  finalize?(context: Context<R>): Promise<void>;
+  /** Both modes, in place of a delete under `onDelete: "release"`, before the object loses its owner. */
   release?(context: Context<R>): Promise<void>;
 }
 
@@ -212,6 +249,10 @@ export interface Definition<R extends Shape> {
   planRules?: Rule<R, Plan<R>>[];
   /** Run for new or changed inputs. They only read, and need no Secret and no SSH. */
   liveRules?: LiveRule<R>[];
+  /** Pure, and run in the preview of a replacement and before its delete: the guards that its loss meets as an edit. */
+  replaceRules?: Rule<R, Replacement<R>>[];
+  /** Why `up` has work to do although the arguments are the same, such as something unsafe that an earlier release left. */
+  pendingWork?(previous: Deployed<R>, args: R["args"]): string | undefined;
   /** Corrects the changes that the schema finds, where more than one field or the state decides. `args` is guarded. */
   reviseChanges?(changes: Change[], args: R["args"], previous: Deployed<R>): Change[];
   /** Why a replacement, for any cause, would destroy data. A clause that follows "but", then the way out. */

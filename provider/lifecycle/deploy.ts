@@ -4,7 +4,7 @@ import { isEmpty, type Path, sameJson, toJson, valueAt, withValueAt } from "../c
 import { expandHome } from "../common/text";
 import { retryOnConflict } from "../kubernetes/conflicts";
 import { ignoring } from "../kubernetes/errors";
-import { OWNER_MARK } from "../kubernetes/marks";
+import { OWNER_MARK, STACK_MARK } from "../kubernetes/marks";
 import { NAMESPACE } from "../kubernetes/objects";
 import { findChanges, isImmutable } from "./changes";
 import { namedCluster } from "./cluster";
@@ -31,15 +31,20 @@ export class HalfDone extends Error {
 
 /** Create, update and resume: looks at what is there, then does what is missing. */
 export async function deploy(run: Run, resource: Resource, previous?: Saved): Promise<Saved> {
-  const difference = previous && compare(previous, resource);
+  const difference = previous && compare(run, previous, resource);
   const immutable = difference?.changes.find(isImmutable);
   if (immutable) throw new FleetError(`${immutable.path} cannot change in place. Restore it, or replace the resource.`);
 
-  const operation = new Operation(run, startingState(resource, previous), previous ? "update" : "create", previous);
+  const operation = new Operation(
+    run,
+    startingState(run, resource, previous),
+    previous ? "update" : "create",
+    previous,
+  );
   try {
     if (!difference || difference.needsWork || (await overrulesOperator(run, previous, resource)))
       await converge(run, operation);
-    else if (previous.owner !== resource.owner) await moveMark(run, operation);
+    else if (difference.moved) await moveMark(run, operation);
     return operation.state;
   } catch (error) {
     operation.concealSecrets();
@@ -48,13 +53,15 @@ export async function deploy(run: Run, resource: Resource, previous?: Saved): Pr
   }
 }
 
-function startingState(resource: Resource, previous?: Saved): Saved {
+/** The state of a resource before its create or update has done anything. */
+export function startingState(run: Run, resource: Resource, previous?: Saved): Saved {
   const { args, definition } = resource;
   const ownCluster = previous ? previous.ownCluster : !directoryOf(resource) && definition.bringsCluster?.(args);
   return {
     ...previous,
     ...resource,
     mode: args.mode ?? previous?.mode ?? (ownCluster ? "direct" : "controller"),
+    stackId: run.stackIdFor(resource, previous),
     memory: toJson(previous?.memory ?? {}),
     secrets: { ...previous?.secrets },
     ownCluster,
@@ -81,7 +88,7 @@ async function converge(run: Run, operation: Operation): Promise<void> {
     await operation.apply();
   } catch (error) {
     // What cannot be given back stays in `memory`, and so in the state.
-    if (state.mode === "direct") await hooks.abandon?.(operation, error).catch(() => undefined);
+    if (state.mode === "direct" && !operation.applied) await hooks.abandon?.(operation, error).catch(() => undefined);
     throw error;
   }
   if (isNewDecision(run, state, previous) || operation.adopting)
@@ -90,6 +97,7 @@ async function converge(run: Run, operation: Operation): Promise<void> {
   await drive(operation, hooks);
 }
 
+/** Connects, runs the checks that have not passed yet, looks at the object and decides the mode. */
 async function enterCluster(run: Run, operation: Operation): Promise<void> {
   const { state, previous, deadline } = operation;
   const kube = await namedCluster(run, state, state);
@@ -103,7 +111,7 @@ async function enterCluster(run: Run, operation: Operation): Promise<void> {
   const install = Boolean(state.ownCluster) || state.args.cluster?.installCrds === true;
   const crd = needsCrd(state, earlier) ? await ensureCrd(run, kube, state, install, deadline) : undefined;
   if (!run.verified.has(state.owner)) {
-    conclude(await review(run, state, { previous, deploying: true }), operation.log);
+    conclude(await review(run, state, { previous, replaces: operation.replaces, deploying: true }), operation.log);
   }
   // Creating is a compare-and-swap, so an object that the checks did not find need not be looked for again.
   const foundAbsent = run.verified.get(state.owner)?.exists === false && !state.definition.borrowsObject?.(state.args);
@@ -129,7 +137,7 @@ async function removeFormerFile(run: Run, operation: Operation, previous: Saved)
   if (object && former.isOwn(object)) await former.store.remove(object);
 }
 
-/** After an alias or a stack rename. It leaves all else as it is, drift included, and runs no hook. */
+/** After an alias, a stack rename or a move to another stack. It leaves all else as it is, drift included, and runs no hook. */
 async function moveMark(run: Run, operation: Operation): Promise<void> {
   const { state } = operation;
   const directory = directoryOf(state);
@@ -142,7 +150,8 @@ async function moveMark(run: Run, operation: Operation): Promise<void> {
   await retryOnConflict(async () => {
     const object = await operation.reload();
     if (!object || !operation.isOwn(object)) return;
-    const metadata = { resourceVersion: object.metadata.resourceVersion, annotations: { [OWNER_MARK]: state.owner } };
+    const annotations = { [OWNER_MARK]: state.owner, [STACK_MARK]: state.stackId };
+    const metadata = { resourceVersion: object.metadata.resourceVersion, annotations };
     await operation.kube.patch(state.definition.kind, object.metadata, { metadata });
   });
 }

@@ -5,6 +5,8 @@ import { findChanges, isImmutable } from "./changes";
 import { cannotAsk, namedCluster, WrongCluster } from "./cluster";
 import { type Change, type Finding, note, refusal, warning } from "./definition";
 import { assertSoleDriver, readCrd } from "./mode";
+import { placeholderPaths } from "./placeholders";
+import { previewReplacement } from "./replace";
 import { directoryOf, refOf, type Resource, type Saved } from "./resource";
 import { review, wrongCluster } from "./review";
 import { collect, conclude } from "./rules";
@@ -15,11 +17,15 @@ export interface Difference {
   changes: Change[];
   /** The object, or what stands behind it, has to be written. Otherwise at most the state and the mark change. */
   needsWork: boolean;
+  /** The object's owner is to be written anew: the resource has another URN, or its stack another id. */
+  moved: boolean;
+  /** Why there is work that no change of the arguments explains. */
+  reasons: string[];
   changed: boolean;
 }
 
 /** Pure: what separates the state from the program. */
-export function compare(saved: Saved, resource: Resource): Difference {
+export function compare(run: Run, saved: Saved, resource: Resource): Difference {
   const { definition, args } = resource;
   // The namespace has been folded into `metadata`, and a mode that is left out stays as recorded.
   const found = findChanges(definition.schema, { ...saved.args, mode: saved.mode }, { mode: saved.mode, ...args })
@@ -27,11 +33,15 @@ export function compare(saved: Saved, resource: Resource): Difference {
     .map((change): Change => (leavesOrEntersCluster(change) ? { ...change, effect: "replace" } : change));
   const changes = known(() => definition.reviseChanges?.(found, guarded(args), saved)) ?? found;
 
-  const isBehind = saved.unfinished || saved.drift !== undefined || saved.edits !== undefined;
-  const needsWork = isBehind || changes.some(({ effect }) => effect !== "state");
+  const pending = known(() => definition.pendingWork?.(saved, guarded(args)));
+  const reasons = [saved.drift, pending].filter((reason) => reason !== undefined);
+  const isBehind = saved.unfinished || reasons.length > 0 || saved.edits !== undefined;
+  const hidesOtherValues = !sameJson(placeholderPaths(saved), placeholderPaths({ ...resource, args: saved.args }));
+  const needsWork = isBehind || hidesOtherValues || changes.some(({ effect }) => effect !== "state");
   // With no change the engine keeps the old outputs, in which a value that has become a secret is not encrypted.
-  const isRelabelled = saved.owner !== resource.owner || !sameJson(saved.secretPaths, resource.secretPaths);
-  return { changes, needsWork, changed: needsWork || changes.length > 0 || isRelabelled };
+  const isReencrypted = saved.exposesSecret === true || !sameJson(saved.secretPaths, resource.secretPaths);
+  const moved = saved.owner !== resource.owner || saved.stackId !== run.stackIdFor(resource, saved);
+  return { changes, needsWork, moved, reasons, changed: needsWork || changes.length > 0 || moved || isReencrypted };
 }
 
 function leavesOrEntersCluster({ path, before, after, unknown }: Change): boolean {
@@ -55,8 +65,8 @@ export async function overrulesOperator(run: Run, saved: Saved, resource: Resour
 
 /** The diff of a preview or a deployment: refuses what must not happen, and returns the changes that replace. */
 export async function planChange(run: Run, saved: Saved, resource: Resource): Promise<Change[]> {
-  const { changes, needsWork } = compare(saved, resource);
-  const findings: Finding[] = saved.drift ? [note(saved.drift)] : [];
+  const { changes, needsWork, reasons } = compare(run, saved, resource);
+  const findings: Finding[] = reasons.map(note);
   const loss = saved.definition.irreplaceable?.(saved);
   const forbidden = changes.filter((change) => change.effect === "refuse" || (loss && change.effect === "replace"));
   findings.push(...forbidden.map((change) => refuseChange(change, loss)));
@@ -65,9 +75,11 @@ export async function planChange(run: Run, saved: Saved, resource: Resource): Pr
   if (replacing.length > 0) {
     run.replaced.set(resource.owner, saved);
     // The cluster is asked when the engine checks the replacement as a new resource.
-    const plan = { owner: resource.owner, previous: saved, program: run.programOf(resource) };
+    const plan = { owner: resource.owner, stackId: saved.stackId, previous: saved, program: run.programOf(resource) };
     for (const rule of resource.definition.planRules ?? []) collect(() => rule(guarded(resource.args), plan), findings);
     findings.push(...(await checkSameCluster(run, saved, resource, changes)));
+    const guards = await previewReplacement(run, saved, resource);
+    findings.push(...(replacing.every(({ unknown }) => unknown) ? guards.map(ifReplaced) : guards));
   } else if (needsWork && forbidden.every(({ unknown }) => unknown)) {
     findings.push(...(await review(run, resource, { previous: saved, dependent: true })));
   } else {
@@ -75,6 +87,11 @@ export async function planChange(run: Run, saved: Saved, resource: Resource): Pr
   }
   conclude(findings, run.logFor(resource.owner));
   return replacing;
+}
+
+/** `up` skips a replacement whose cause was unknown and turns out the same, so its guards cannot refuse yet. */
+function ifReplaced({ severity, message }: Finding): Finding {
+  return (severity === "note" ? note : warning)(`If it turns out to be replaced: ${message}`);
 }
 
 function refuseChange({ path, before, after, unknown, secret }: Change, loss: string | undefined): Finding {

@@ -1,9 +1,9 @@
-import type { z } from "zod";
-import { isPlainObject, type Path, valueAt, withValueAt } from "../common/json";
-import { MODE_MARK, OWNER_MARK } from "../kubernetes/marks";
+import { FleetError } from "../common/errors";
+import { formatPath, isPlainObject, valueAt, withValueAt } from "../common/json";
+import { listOf, quote } from "../common/text";
 import type { LiveObject, Manifest } from "../kubernetes/objects";
 import { findChanges, type LocatedChange } from "./changes";
-import { memberOf, traitsOf } from "./fields";
+import { inheritsTrait, memberOf } from "./fields";
 import type { Edit, Resource } from "./resource";
 
 /** How an object's spec (`before`) differs from the one wanted (`after`), leaving out what controllers fill in. */
@@ -12,7 +12,7 @@ export function specEdits({ definition }: Resource, wanted: unknown, object: Liv
   if (!schema || definition.hasOwnSpec) return [];
   const live = withoutNulls(object.spec);
   return findChanges(schema, live, wanted, ["spec"]).filter(
-    ({ at, after }) => after !== undefined || !isFilledIn(definition.schema, at),
+    ({ at, after }) => after !== undefined || !inheritsTrait(definition.schema, at, "filledIn"),
   );
 }
 
@@ -20,11 +20,6 @@ function withoutNulls(value: unknown): unknown {
   if (!isPlainObject(value)) return value;
   const entries = Object.entries(value).filter(([, member]) => member !== null);
   return Object.fromEntries(entries.map(([key, member]) => [key, withoutNulls(member)]));
-}
-
-function isFilledIn(schema: z.core.$ZodType | undefined, [key, ...rest]: Path): boolean {
-  if (!schema) return false;
-  return traitsOf(schema).filledIn === true || (key !== undefined && isFilledIn(memberOf(schema, key), rest));
 }
 
 /** What has been edited in an object since `manifest` was applied. Labels and annotations that others add are theirs. */
@@ -53,7 +48,15 @@ export function patchForAdditions(resource: Resource, manifest: Manifest, object
   return patch;
 }
 
-export function withMarks(manifest: Manifest, owner: string, mode: string): Manifest {
-  const annotations = { ...manifest.metadata.annotations, [OWNER_MARK]: owner, [MODE_MARK]: mode };
-  return { ...manifest, metadata: { ...manifest.metadata, annotations } };
+/** Throws if the server has changed a value that was sent. It may add fields, and drop a zero as Go programs do. */
+export function assertStoredAsSent(resource: Resource, manifest: Manifest, object: LiveObject): void {
+  const changed = findEdits(resource, manifest, object)
+    .map(({ at, live }) => ({ at, live, sent: valueAt(manifest, at) }))
+    .filter(({ live, sent }) => (live === undefined ? Boolean(sent) : sent !== undefined))
+    .map(({ at, live, sent }) => `${formatPath(at)} as ${quote(live)} and not ${quote(sent)}`);
+  if (changed.length === 0) return;
+  throw new FleetError(
+    `The cluster stored ${listOf(changed)}, so a mutating webhook or policy has changed it. Exempt this ` +
+      `${resource.definition.kind.kind} from that, or declare the value that it sets.`,
+  );
 }

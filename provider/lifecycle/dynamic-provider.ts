@@ -94,7 +94,7 @@ export function createProvider(definitions: readonly AnyDefinition[], logger: Lo
       answer("diff", olds, async () => {
         const saved = stored(olds);
         const resource = declared(news, news.owner === UNKNOWN ? saved.owner : (news.owner as string));
-        const { changed, changes } = compare(saved, resource);
+        const { changed, changes } = compare(run, saved, resource);
         // With no check before it, this is a refresh, or the engine asking what a replacement elsewhere drags along.
         // Neither may be refused, and the second passes as unknown whatever might change, which mostly will not.
         const planning = awaitingDiff.get(resource.owner) === containsUnknown(resource.args);

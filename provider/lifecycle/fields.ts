@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Path } from "../common/json";
 
 /**
  * What a change to a field does.
@@ -14,6 +15,11 @@ export interface FieldTraits<Value = unknown> {
   onChange?: OnChange;
   /** Encrypted in the state, and never shown in a message. */
   secret?: boolean;
+  /**
+   * In direct mode nothing reads this field from the object, so a secret in it or below it is allowed, and the object
+   * holds a placeholder instead.
+   */
+  placeholder?: boolean;
   /** Whether two present, known values are spellings of one. */
   same?(before: Value, after: Value): boolean;
   /** `{}` or `[]` means something here. Elsewhere it counts as absent. */
@@ -62,6 +68,16 @@ export function memberOf(schema: z.core.$ZodType, key: string | number): z.core.
   if (container instanceof z.ZodRecord) return container.valueType;
   const shape = fieldsOf(container);
   return shape && Object.hasOwn(shape, key) ? shape[key] : undefined;
+}
+
+/** Whether the field at `path`, or one that contains it, has the trait. */
+export function inheritsTrait(
+  schema: z.core.$ZodType | undefined,
+  [key, ...rest]: Path,
+  trait: "filledIn" | "placeholder",
+): boolean {
+  if (!schema) return false;
+  return traitsOf(schema)[trait] === true || (key !== undefined && inheritsTrait(memberOf(schema, key), rest, trait));
 }
 
 /** An object's fields, or `undefined` for any other schema. */

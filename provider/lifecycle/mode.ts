@@ -5,9 +5,9 @@ import { findCondition } from "../kubernetes/conditions";
 import type { Kube } from "../kubernetes/connect";
 import { ignoring } from "../kubernetes/errors";
 import { FIELD_MANAGER, MODE_MARK } from "../kubernetes/marks";
-import { CRD, type LiveObject } from "../kubernetes/objects";
+import { CRD, crdName, type LiveObject } from "../kubernetes/objects";
 import type { Mode } from "./arguments";
-import { crdName, generateCrd, isOurs, type LiveCrd } from "./crd";
+import { generateCrd, isOurs, type LiveCrd } from "./crd";
 import type { Resource, Saved } from "./resource";
 import type { Run } from "./run";
 

@@ -1,22 +1,31 @@
 import { durationInMs } from "../common/duration";
 import { FleetError } from "../common/errors";
-import { sameJson, toJson } from "../common/json";
+import { type Path, sameJson, toJson } from "../common/json";
 import { quote } from "../common/text";
 import { Deadline, type NotYet, waitFor, type WaitOptions } from "../common/wait";
 import { retryOnConflict } from "../kubernetes/conflicts";
 import type { Kube } from "../kubernetes/connect";
 import { hasStatus } from "../kubernetes/errors";
+import { stackIdOf } from "../kubernetes/marks";
 import type { Manifest } from "../kubernetes/objects";
+import { assertAdoptable, assertClaimable, assertSameImmutables } from "./adoption";
 import type { Mode } from "./arguments";
 import { ClusterStore } from "./cluster-store";
 import type { AnyShape, Context, Live, Log } from "./definition";
-import { withMarks } from "./drift";
-import { assertAdoptable, assertSameImmutables, isOwnedBy } from "./ownership";
-import { type Args, manifestOf, refOf, type Saved } from "./resource";
+import { assertStoredAsSent } from "./drift";
+import { isOwnedBy, withMarks } from "./ownership";
+import { redactForObject, redactMessages, withPlaceholders } from "./placeholders";
+import { type Args, directoryOf, manifestOf, refOf, type Saved } from "./resource";
 import type { Run } from "./run";
 import { nowhere, type Store } from "./store";
+import { guarded } from "./unknown";
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
+
+const RESUMED_HINT = "Deploy with the existing values first, and change them afterwards to replace it.";
+const RETAINED_HINT =
+  "The option retainOnDelete, perhaps a parent's, has kept it from being replaced. Deploy with the existing values and " +
+  "without that option first.";
 
 export type Verb = "create" | "update" | "refresh" | "delete";
 
@@ -27,6 +36,8 @@ export class Operation implements Context<AnyShape> {
   readonly successor?: Args;
   object?: Live<AnyShape>;
   adopting = false;
+  preview = false;
+  replaces?: Saved;
   /** The object has been written with the new arguments. */
   applied = false;
   store: Store = nowhere;
@@ -35,7 +46,7 @@ export class Operation implements Context<AnyShape> {
   constructor(
     private readonly run: Run,
     readonly state: Saved,
-    verb: Verb,
+    private readonly verb: Verb,
     readonly previous?: Saved,
   ) {
     const custom = verb === "refresh" ? undefined : state.args.customTimeouts?.[verb];
@@ -44,7 +55,8 @@ export class Operation implements Context<AnyShape> {
       timeoutMs,
       verb === "refresh" ? "" : `Run it again to go on, or raise customTimeouts.${verb}.`,
     );
-    this.successor = verb === "delete" ? run.successorOf(state.owner)?.args : undefined;
+    this.successor = verb === "delete" ? guarded(run.successorOf(state.owner)?.args) : undefined;
+    this.replaces = verb === "create" ? run.replaced.get(state.owner) : undefined;
     const log = run.logFor(state.owner);
     const concealing = (say: (message: string) => void) => (message: string) => {
       this.concealSecrets();
@@ -59,6 +71,15 @@ export class Operation implements Context<AnyShape> {
 
   get owner(): string {
     return this.state.owner;
+  }
+  get stackId(): string | undefined {
+    return this.state.stackId;
+  }
+  get secretPaths(): readonly Path[] {
+    return this.state.secretPaths ?? [];
+  }
+  get switches(): Args {
+    return this.successor ?? this.args;
   }
   get args(): Args {
     return this.state.args;
@@ -110,11 +131,16 @@ export class Operation implements Context<AnyShape> {
   }
 
   isOwn(object: Live<AnyShape>): boolean {
-    return isOwnedBy(object, { owner: this.owner, formerOwner: this.previous?.owner, uid: this.state.uid });
+    const recorded = this.verb === "create" ? this.replaces : (this.previous ?? this.state);
+    return isOwnedBy(object, { owner: this.owner, stackId: this.run.stackId, recorded });
   }
 
   manifest(): Manifest {
-    return withMarks(toJson(manifestOf(this.state, this.state)), this.owner, this.mode);
+    const { state, mode } = this;
+    const manifest = toJson(manifestOf(state, state));
+    // Whoever applies a file is not this stack, so a file gets no stack id.
+    if (directoryOf(state)) return withMarks(manifest, { owner: state.owner, mode });
+    return withMarks(mode === "direct" ? withPlaceholders(manifest, state) : manifest, state);
   }
 
   /** Looks at the object, and throws unless this resource may write it. */
@@ -129,36 +155,46 @@ export class Operation implements Context<AnyShape> {
       throw new FleetError(missingBorrowed(this.state));
     if (!object) return;
     if (!this.isOwn(object)) {
-      assertAdoptable(this.state, object);
+      if (this.rendering) assertAdoptable(this.state, object);
+      else assertClaimable(this.state, this.run.givenOf(this.state), object);
       this.adopting = true;
+    } else if (!this.rendering && !this.applied && !this.previous) {
+      assertSameImmutables(this.state, object, this.replaces ? RETAINED_HINT : RESUMED_HINT);
     }
-    if (!this.rendering && !this.applied && (this.adopting || !this.previous))
-      assertSameImmutables(this.state, args.spec, object);
+    if (this.adopting || stackIdOf(object) === this.run.stackId) this.state.stackId = this.run.stackId;
   }
 
   apply(): Promise<void> {
     return retryOnConflict(async () => {
+      const manifest = this.manifest();
       try {
-        this.see((await this.store.put(this.manifest(), this.object)) as Live<AnyShape> | undefined);
+        this.see((await this.store.put(manifest, this.object)) as Live<AnyShape> | undefined);
       } catch (error) {
         if (hasStatus(error, 409)) await this.claim();
         throw error;
       }
       this.state.uid = this.object?.metadata.uid || undefined;
       this.applied = true;
+      if (this.object && !this.rendering) assertStoredAsSent(this.state, manifest, this.object);
     });
   }
 
   async writeStatus(status: object): Promise<void> {
-    const wanted = toJson(status);
-    if (this.object && !this.state.definition.hasOwnSpec && !sameJson(this.object.status, wanted)) {
-      this.object = (await this.store.putStatus(this.object, wanted)) as Live<AnyShape>;
+    const wanted = redactMessages(toJson(status), (text) => this.redact(text));
+    const published = redactForObject(wanted, this.state);
+    if (this.object && !this.state.definition.hasOwnSpec && !sameJson(this.object.status, published)) {
+      this.object = (await this.store.putStatus(this.object, published)) as Live<AnyShape>;
     }
     this.status = wanted;
   }
 
   conceal(secret: string): void {
     this.run.concealer.add(secret);
+  }
+
+  redact(text: string): string {
+    this.concealSecrets();
+    return this.run.concealer.apply(text);
   }
 
   concealSecrets(): void {

@@ -1,10 +1,9 @@
 import { formatPath, toJson, valueAt } from "../common/json";
 import { listOf } from "../common/text";
-import { ownerOf } from "../kubernetes/marks";
 import { findEdits } from "./drift";
 import { locate, outlivesCluster } from "./locate";
 import { Operation } from "./operation";
-import { describeObject } from "./ownership";
+import { describeObject, describeOwner } from "./ownership";
 import type { Edit, Saved } from "./resource";
 import type { Run } from "./run";
 import { overlaps } from "./secrets";
@@ -22,7 +21,7 @@ export async function refresh(run: Run, saved: Saved): Promise<Saved | undefined
   if (!(await locate(run, operation)) && !outlivesCluster(operation)) return undefined;
 
   if (operation.object && !operation.isOwn(operation.object)) {
-    const owner = ownerOf(operation.object);
+    const owner = describeOwner(state, operation.object);
     if (owner) {
       operation.log.warn(
         `${describeObject(state, operation.object)} now belongs to ${owner}, so it leaves this stack.`,

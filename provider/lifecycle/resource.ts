@@ -1,4 +1,4 @@
-import type { Path } from "../common/json";
+import type { JsonObject, Path } from "../common/json";
 import type { Manifest, ObjectRef } from "../kubernetes/objects";
 import type { Mode } from "./arguments";
 import type { AnyDefinition, AnyShape, Deployed } from "./definition";
@@ -17,6 +17,8 @@ export interface Resource {
   nameFromAlias?: boolean;
   /** Where the program passed secrets, beyond the fields that always are. */
   secretPaths?: Path[];
+  /** The arguments as written, before defaults. Only a check knows them, and they are not stored. */
+  given?: JsonObject;
 }
 
 /** A value that a refresh found edited in the cluster. */
@@ -39,6 +41,8 @@ export interface Saved extends Resource, Deployed<AnyShape> {
   edits?: Edit[];
   /** Why a refresh left work for the next `up`. */
   drift?: string;
+  /** The stored status or record repeats a secret in plain text, so it has to be stored again. */
+  exposesSecret?: boolean;
 }
 
 export function refOf({ args }: Resource): ObjectRef {

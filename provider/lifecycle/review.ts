@@ -1,13 +1,16 @@
 import { FleetError } from "../common/errors";
 import { quote } from "../common/text";
 import type { Kube } from "../kubernetes/connect";
+import { ownerOf, stackIdOf } from "../kubernetes/marks";
 import { type LiveObject, NAMESPACE, type ObjectRef } from "../kubernetes/objects";
+import { assertAdoptable, assertClaimable } from "./adoption";
 import { cannotAsk, namedCluster, WrongCluster } from "./cluster";
 import { isOurs } from "./crd";
 import { type AnyShape, type Finding, type Live, type Plan, refusal, warning } from "./definition";
 import { assertSoleDriver, decideMode, isNewDecision, missingCrd, needsCrd, readCrd } from "./mode";
 import { missingBorrowed } from "./operation";
-import { assertAdoptable, assertSameImmutables, isOwnedBy } from "./ownership";
+import { describeObject, isOwnedBy } from "./ownership";
+import { checkSecretsInObject } from "./placeholders";
 import { refOf, type Resource, type Saved } from "./resource";
 import { collect, collectLive } from "./rules";
 import type { Run } from "./run";
@@ -17,6 +20,8 @@ const LOOKUPS_BEFORE_LISTING = 20;
 
 export interface Circumstances {
   previous?: Saved;
+  /** The resource that is deleted first, if this one replaces it. */
+  replaces?: Saved;
   /** The resource has a `dependsOn`, so what the cluster lacks may be on its way. */
   dependent?: boolean;
   /** In the deployment itself a check that cannot be made is a failure. */
@@ -28,7 +33,7 @@ export async function review(run: Run, resource: Resource, circumstances: Circum
   const { definition, owner } = resource;
   const { previous, deploying } = circumstances;
   const args = guarded(resource.args);
-  const plan = { owner, previous, program: run.programOf(resource) };
+  const plan = { owner, stackId: run.stackIdFor(resource, previous), previous, program: run.programOf(resource) };
   const findings: Finding[] = [];
   for (const rule of definition.planRules ?? []) collect(() => rule(args, plan), findings);
 
@@ -37,7 +42,7 @@ export async function review(run: Run, resource: Resource, circumstances: Circum
     : known(() => definition.bringsCluster?.(args));
   if (notFounded) return findings;
   const directory = known(() => args.cluster?.renderYamlToDirectory);
-  if (directory) return [...findings, ...(await askDirectory({ run, resource, previous }, directory))];
+  if (directory) return [...findings, ...(await askDirectory({ run, resource, ...circumstances }, directory))];
 
   const skip = (cause: string): void => {
     findings.push(warning(`Not checked against the cluster. ${cause} The checks run again in the deployment.`));
@@ -75,16 +80,14 @@ interface Inquiry extends Circumstances {
 }
 
 async function askDirectory(
-  inquiry: Pick<Inquiry, "run" | "resource" | "previous">,
+  inquiry: Pick<Inquiry, "run" | "resource" | "previous" | "replaces">,
   directory: string,
 ): Promise<Finding[]> {
   const { resource } = inquiry;
   const { DirectoryStore } = await import("./directory-store");
   const ref = known(() => refOf({ ...resource, args: guarded(resource.args) }));
   const object = ref && (await new DirectoryStore(directory, resource.definition.kind).get(ref));
-  return object
-    ? refusalsOf(() => isOwn(inquiry, object) || assertAdoptable({ ...resource, args: guarded(resource.args) }, object))
-    : [];
+  return object ? refusalsOf(() => isOwn(inquiry, object) || assertAdoptable(resource, object)) : [];
 }
 
 /** What an assertion throws, as a finding. */
@@ -115,9 +118,12 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
   const named = known(() => refOf({ ...resource, args }));
   const found = named && (await lookUp(inquiry, named));
   const object = found?.metadata.deletionTimestamp ? undefined : found;
-  const unclaimable = object && !isOwn(inquiry, object) ? refusalsOf(() => assertClaimable(resource, object)) : [];
-  findings.push(...unclaimable);
-  if (unclaimable.length > 0) return;
+  const adopting = object !== undefined && !isOwn(inquiry, object);
+  const unclaimable = adopting ? refusalsOf(() => assertClaimable(resource, run.givenOf(resource), object)) : [];
+  if (object && unclaimable.length > 0) {
+    findings.push(...(mayBeForcedReplacement(inquiry, object) ? [warnOfUnknownStack(resource, object)] : unclaimable));
+    return;
+  }
   // A replacement deletes in the old mode, whatever the new one is.
   if (earlier && !(previous && isNewDecision(run, resource, previous))) {
     findings.push(...refusalsOf(() => assertSoleDriver(earlier, crd ?? undefined, object)));
@@ -126,14 +132,21 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
   if (containsUnknown(resource.args.mode)) return;
 
   const mode = decideMode(resource, crd === undefined || (crd !== null && isOurs(crd)), earlier, object);
+  if (mode === "controller") findings.push(...checkSecretsInObject(resource, mode));
   const clusterId = await kube.clusterId();
   const once = <T>(key: string, read: () => Promise<T>): Promise<T> => run.once(`live ${clusterId} ${key}`, read);
-  for (const rule of definition.liveRules ?? []) {
-    await collectLive(
-      () => rule(args, { ...plan, kube, mode, object, replaces: run.replaced.get(owner), once }),
-      findings,
-    );
-  }
+  const livePlan = {
+    ...plan,
+    stackId: adopting ? run.stackId : plan.stackId,
+    kube,
+    mode,
+    object,
+    adopting,
+    isOwn: (other: LiveObject) => isOwn(inquiry, other),
+    replaces: inquiry.replaces,
+    once,
+  };
+  for (const rule of definition.liveRules ?? []) await collectLive(() => rule(args, livePlan), findings);
   if (!containsUnknown(resource.args)) run.verified.set(owner, { exists: found !== undefined });
 }
 
@@ -159,30 +172,44 @@ function willInstallCrd({ resource: { args, definition }, plan, previous }: Inqu
 }
 
 function isOwn(
-  { run, resource: { owner }, previous }: Pick<Inquiry, "run" | "resource" | "previous">,
+  { run, resource: { owner }, previous, replaces }: Pick<Inquiry, "run" | "resource" | "previous" | "replaces">,
   object: LiveObject,
 ): boolean {
-  return isOwnedBy(object, { owner, formerOwner: previous?.owner ?? run.formerOwners.get(owner), uid: previous?.uid });
+  const formerOwner = run.formerOwners.get(owner);
+  const recorded = previous ?? replaces ?? (formerOwner ? { owner: formerOwner, stackId: run.stackId } : undefined);
+  return isOwnedBy(object, { owner, stackId: run.stackId, recorded });
 }
 
-function assertClaimable(resource: Resource, object: LiveObject): void {
-  assertAdoptable({ ...resource, args: guarded(resource.args) }, object);
-  assertSameImmutables(resource, resource.args.spec, object);
+/** `up --replace` checks a resource as if it were new, so an object with no stack id may well be this stack's. */
+function mayBeForcedReplacement({ resource, previous, replaces, deploying }: Inquiry, object: LiveObject): boolean {
+  return !previous && !replaces && !deploying && ownerOf(object) === resource.owner && !stackIdOf(object);
 }
 
-/** Another resource of the program may yet create what is missing, so these are warnings. */
-async function checkPrerequisites({ run, kube, resource, findings, dependent, deploying }: Inquiry): Promise<void> {
+function warnOfUnknownStack(resource: Resource, object: LiveObject): Finding {
+  return warning(
+    `${describeObject(resource, object)} already exists, and belongs to a stack with this one's name. Unless this ` +
+      "is a replacement, that is another stack, and the deployment is refused before it changes anything.",
+  );
+}
+
+/** Another resource of the program may yet create what is missing, so only a replacement is refused for it. */
+async function checkPrerequisites(inquiry: Inquiry): Promise<void> {
+  const { run, kube, resource, findings, dependent, deploying, replaces } = inquiry;
   const { definition, args } = resource;
   const { namespace } = args.metadata;
   if (dependent || deploying) return;
-  if (known(() => definition.borrowsObject?.(guarded(args)))) findings.push(warning(missingBorrowed(resource)));
+  if (known(() => definition.borrowsObject?.(guarded(args))))
+    findings.push((replaces ? refusal : warning)(missingBorrowed(resource)));
   if (namespace === undefined || run.emits(resource, NAMESPACE.kind, namespace)) return;
   const key = `namespace ${await kube.clusterId()} ${namespace}`;
   if (!(await run.once(key, () => kube.get(NAMESPACE, { name: namespace })))) {
+    const missing = `metadata.namespace is ${quote(namespace)}, which does not exist`;
     findings.push(
-      warning(
-        `metadata.namespace is ${quote(namespace)}, which does not exist yet. Create it, unless this program does.`,
-      ),
+      replaces
+        ? refusal(
+            `${missing}, so what is replaced could not be made again. Correct it, or create the namespace first. If this program does, name that resource in dependsOn.`,
+          )
+        : warning(`${missing} yet. Create it, unless this program does.`),
     );
   }
 }

@@ -1,4 +1,4 @@
-import type { Path } from "../common/json";
+import type { JsonObject, Path } from "../common/json";
 import { connect, type Kube } from "../kubernetes/connect";
 import { qualifiedName } from "../kubernetes/objects";
 import type { Connection } from "../kubernetes/source";
@@ -15,6 +15,8 @@ export type Sink = (owner: string, severity: Severity, message: string) => void;
 /** What one preview or deployment remembers between calls. None of it outlives the process. */
 export class Run {
   readonly concealer = new Concealer();
+  /** The id of the stack, as its program's first check tells it. A refresh and a destroy run no program. */
+  stackId?: string;
   /** The URN that each resource had before an alias or a stack rename. */
   readonly formerOwners = new Map<string, string>();
   /** The state of each resource whose replacement is planned. */
@@ -94,6 +96,17 @@ export class Run {
   /** A resource that is deleted although the program still declares it is being replaced. */
   successorOf(owner: string): Resource | undefined {
     return this.declaredByOwner.get(owner);
+  }
+
+  /** The arguments as the program wrote them. */
+  givenOf({ owner, args }: Resource): JsonObject {
+    return this.declaredByOwner.get(owner)?.given ?? args;
+  }
+
+  /** The id to write beside the owner. A deployed resource keeps what it has until its URN or its stack's id changes. */
+  stackIdFor({ owner }: Resource, previous?: Saved): string | undefined {
+    const isUnstamped = previous?.owner === owner && previous.stackId === undefined;
+    return isUnstamped ? undefined : (this.stackId ?? previous?.stackId);
   }
 
   /** The resource being replaced, if its successor inherits its cluster and its mode. */

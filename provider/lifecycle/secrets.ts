@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Path, valueAt } from "../common/json";
+import { isPlainObject, type Path, valueAt } from "../common/json";
 import { isKubeconfigPath } from "../kubernetes/source";
 import { fieldsOf, memberOf, traitsOf, unwrap } from "./fields";
 
@@ -36,6 +36,17 @@ function textsAt(value: unknown, [key = "*", ...rest]: Path): string[] {
   return members.flatMap((member) => textsAt(member, rest));
 }
 
+/** Whether any key or text in `value` holds one of the secrets. */
+export function repeatsSecret(value: unknown, secrets: readonly string[]): boolean {
+  if (typeof value === "string")
+    return secrets.some((secret) => secret.length >= SHORTEST_SECRET && value.includes(secret));
+  const members: unknown[] = isPlainObject(value) ? Object.entries(value) : Array.isArray(value) ? value : [];
+  return secrets.length > 0 && members.some((member) => repeatsSecret(member, secrets));
+}
+
+/** What stands in for a secret, in a message and in an object. */
+export const SECRET_PLACEHOLDER = "[secret]";
+
 const SHORTEST_SECRET = 4;
 const SHORTEST_LINE = 16;
 
@@ -62,6 +73,6 @@ export class Concealer {
     return [...this.secrets]
       .filter((secret) => message.includes(secret))
       .sort((a, b) => b.length - a.length)
-      .reduce((text, secret) => text.replaceAll(secret, "[secret]"), message);
+      .reduce((text, secret) => text.replaceAll(secret, SECRET_PLACEHOLDER), message);
   }
 }

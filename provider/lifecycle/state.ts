@@ -4,9 +4,14 @@ import { isEmpty, type JsonObject, type Path, toJson, valueAt, withValueAt } fro
 import type { Mode } from "./arguments";
 import type { AnyDefinition } from "./definition";
 import type { Args, Resource, Saved } from "./resource";
+import { repeatsSecret, secretTexts } from "./secrets";
 import { parseUrn } from "./urn";
 
-export const STATE_FORMAT = 1;
+/** Format 2 adds `record.stackId`, `onDelete` and the encrypted status and record. Format 1 reads as one that has none. */
+export const STATE_FORMAT = 2;
+
+/** Stands in the place of an output that has gone into `secrets`, where the SDK then looks for it. */
+const ENCRYPTED = { encrypted: true };
 
 /** The arguments, at the keys where the program put them: only there does the engine keep a secret encrypted. */
 interface Inputs extends JsonObject {
@@ -19,8 +24,9 @@ interface Inputs extends JsonObject {
 interface Outputs extends Inputs {
   mode: Mode;
   status?: object;
-  secrets?: Record<string, string>;
-  record: Pick<Saved, "uid" | "clusterId" | "ownCluster" | "ownCrd" | "statusWriters" | "drift"> & {
+  /** Always encrypted. Beside the hooks' secrets it holds a `status` or `record` that repeats a secret argument. */
+  secrets?: Partial<Pick<Outputs, "status" | "record">>;
+  record: Pick<Saved, "uid" | "stackId" | "clusterId" | "ownCluster" | "ownCrd" | "statusWriters" | "drift"> & {
     format: number;
     modeGiven?: boolean;
     unfinished?: boolean;
@@ -55,10 +61,11 @@ export function withEdits(saved: Saved): Saved {
 }
 
 export function encodeOutputs(saved: Saved): JsonObject {
-  const { uid, clusterId, drift } = saved;
+  const { uid, stackId, clusterId, drift, status } = saved;
   const record: Outputs["record"] = {
     format: STATE_FORMAT,
     uid,
+    stackId,
     clusterId,
     ownCluster: saved.ownCluster || undefined,
     ownCrd: saved.ownCrd || undefined,
@@ -73,17 +80,19 @@ export function encodeOutputs(saved: Saved): JsonObject {
       return { at: absent < 0 ? at : at.slice(0, absent + 1), value: valueAt(saved.args, at) };
     }),
   };
+  const encrypted = findRepeatedSecrets(saved, { status, record });
   return toJson({
     ...encodeInputs(withEdits(saved)),
     mode: saved.mode,
-    status: saved.status,
-    secrets: orAbsent(saved.secrets),
-    record,
+    status: encrypted.status ? ENCRYPTED : status,
+    secrets: orAbsent({ ...saved.secrets, ...encrypted }),
+    record: encrypted.record ? { format: STATE_FORMAT, ...ENCRYPTED } : record,
   });
 }
 
 export function decodeOutputs(outputs: JsonObject, definition: AnyDefinition): Saved {
-  const { mode, status, secrets = {}, record, ...inputs } = outputs as Outputs;
+  const { mode, status: plainStatus, record: plainRecord, secrets: encrypted = {}, ...inputs } = outputs as Outputs;
+  const { status = plainStatus, record = plainRecord, ...secrets } = encrypted;
   const { format, modeGiven, unfinished = false, memory = {}, applied, ...rest } = record;
   if (format > STATE_FORMAT) {
     throw new FleetError(
@@ -94,7 +103,17 @@ export function decodeOutputs(outputs: JsonObject, definition: AnyDefinition): S
   const resource = decodeInputs(modeGiven ? { ...inputs, mode } : inputs, definition);
   const edits = applied?.map(({ at }) => ({ at, live: valueAt(resource.args, at) }));
   const args = (applied ?? []).reduce((restored, { at, value }) => withValueAt(restored, at, value), resource.args);
-  return { ...resource, ...rest, args: toJson(args), mode, status, secrets, memory, unfinished, edits };
+  const exposesSecret = !isEmpty(findRepeatedSecrets(resource, { status: plainStatus, record: plainRecord }));
+  return { ...resource, ...rest, args: toJson(args), mode, status, secrets, memory, unfinished, edits, exposesSecret };
+}
+
+/** The outputs that repeat something that the program passed as a secret. */
+function findRepeatedSecrets(
+  { args, secretPaths = [] }: Resource,
+  outputs: Pick<Outputs, "status" | "record">,
+): NonNullable<Outputs["secrets"]> {
+  const secrets = secretTexts(args, secretPaths);
+  return Object.fromEntries(Object.entries(outputs).filter(([, value]) => repeatsSecret(value, secrets)));
 }
 
 function orAbsent<T>(value: T): T | undefined {

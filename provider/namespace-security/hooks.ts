@@ -132,7 +132,7 @@ async function guardDelete({ args, kube, object, rendering }: Context): Promise<
   );
 }
 
-async function release(context: Context): Promise<void> {
+async function finalize(context: Context): Promise<void> {
   const { args, kube, log } = context;
   const { name } = args.metadata;
   const values = context.memory.allocation;
@@ -161,4 +161,4 @@ async function release(context: Context): Promise<void> {
   );
 }
 
-export const hooks: Hooks<Shape> = { prepare, abandon, provision, awaitController, observe, guardDelete, release };
+export const hooks: Hooks<Shape> = { prepare, abandon, provision, awaitController, observe, guardDelete, finalize };

@@ -57,7 +57,7 @@ export const hooks: Hooks<QueueShape> = {
     ledger.noteLeaving(object);
   },
 
-  async release(context) {
+  async finalize(context) {
     const ledger = await ledgerOf(context);
     const { name } = context.args.metadata;
     const liveParent = parentOf((await ledger.current()).get(name));

@@ -103,7 +103,7 @@ export function hooksOf(flavor: Flavor): Hooks<TpuShape> {
       if (!context.memory.shared) await letGo(flavor, context);
     },
 
-    async release(context) {
+    async finalize(context) {
       if (context.memory.shared) await letGo(flavor, context);
     },
   };

@@ -16,12 +16,12 @@ export interface ClusterArgs {
    */
   namespace?: pulumi.Input<string | undefined>;
   /**
-   * Writes the object to a file in this folder and contacts no cluster. Setting or removing it replaces the
-   * resource.
+   * Writes the object to a file in this folder and contacts no cluster. Setting it on a deployed resource
+   * needs `onDelete: "release"`.
    */
   renderYamlToDirectory?: pulumi.Input<string | undefined>;
   /** Installs this package's CRD for a kind that the cluster lacks. It never changes or removes a CRD. */
   installCrds?: pulumi.Input<boolean | undefined>;
-  /** Lets refresh and delete drop the resource from the state when its cluster is gone for good. */
+  /** Lets refresh and delete drop the resource from the state when nothing answers at its cluster's address. */
   deleteUnreachable?: pulumi.Input<boolean | undefined>;
 }

@@ -50,6 +50,11 @@ export interface TPUVirtualMachineArgs {
   /** `true` takes over an object that exists and has no owner. An owner's URN takes it from that owner. */
   adopt?: pulumi.Input<boolean | string | undefined>;
   /**
+   * What a delete does, also the one in a replacement. `deleteIfIdle`, the default, is refused while the
+   * thing is in use. `delete` goes on. `release` leaves it working and with no owner.
+   */
+  onDelete?: pulumi.Input<"deleteIfIdle" | "delete" | "release" | undefined>;
+  /**
    * `false` returns without waiting for readiness. The `customTimeouts` option bounds the wait. Default:
    * `true`.
    */

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { createProvider } from "../../provider/lifecycle/dynamic-provider";
 import { UNKNOWN } from "../../provider/lifecycle/unknown";
 import { definitions as allDefinitions } from "../../provider/resources";
@@ -11,6 +12,8 @@ export interface Declared {
   args: any;
   /** The logical name that it had before. */
   alias?: string;
+  /** What the constructor would add, such as `secretPaths`. */
+  hints?: any;
 }
 
 export interface Outcome {
@@ -37,11 +40,17 @@ const wire = (value: any) => JSON.parse(JSON.stringify(value));
  */
 export class Driver {
   readonly state = new Map<string, Stored>();
+  stackId: string = randomUUID();
 
   constructor(
     public stackName = "test",
     private readonly definitions = allDefinitions,
   ) {}
+
+  /** Another stack with the same URNs, as in a second backend. */
+  twin() {
+    return new Driver(this.stackName, this.definitions);
+  }
 
   urn(className: string, name: string) {
     return `urn:pulumi:${this.stackName}::fleet::pulumi-nodejs:dynamic/compute-fleet:${className}::${name}`;
@@ -122,12 +131,12 @@ export class Driver {
     );
   }
 
-  private async step({ provider, outcome }: any, { className, name, args, alias }: Declared, options: any) {
+  private async step({ provider, outcome }: any, { className, name, args, alias, hints }: Declared, options: any) {
     const old = this.state.get(name) ?? this.state.get(alias ?? name);
     const check = async (olds: any) => {
       const { inputs, failures } = await provider.check(
         wire(olds),
-        wire({ ...args, owner: this.urn(className, name) }),
+        wire({ ...args, owner: this.urn(className, name), hints: { stackId: this.stackId, ...args?.hints, ...hints } }),
       );
       if (failures) throw new Error(failures.map((failure: any) => failure.reason).join("\n"));
       return wire(inputs);

@@ -38,6 +38,15 @@ export class Stack {
     return new Stack(sandbox, directory, name);
   }
 
+  /** The same project, program and stack name in another backend. */
+  twin() {
+    const twin = new Stack(this.sandbox, mkdtempSync(join(this.sandbox.directory, "project-")), this.name);
+    const isShared = (path: string) => !path.endsWith(`Pulumi.${this.name}.yaml`);
+    cpSync(this.directory, twin.directory, { recursive: true, filter: isShared });
+    twin.env = { ...this.env, PULUMI_BACKEND_URL: `file://${mkdtempSync(join(this.sandbox.directory, "backend-"))}` };
+    return twin;
+  }
+
   /** Sets the program. `fleet` and `pulumi` are in scope, and stack outputs go on `exports`. */
   write(program: string) {
     const imports = 'const pulumi = require("@pulumi/pulumi");\nconst fleet = require("pulumi-compute-fleet");\n';

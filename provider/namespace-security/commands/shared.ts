@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { FleetError } from "../../common/errors";
 import type { Kube } from "../../kubernetes/connect";
-import { CRD } from "../../kubernetes/objects";
-import { crdName, isOurs, type LiveCrd } from "../../lifecycle/crd";
+import { CRD, crdName } from "../../kubernetes/objects";
+import { isOurs, type LiveCrd } from "../../lifecycle/crd";
 import { formatSettings, parseSettings, type SettingNames, type Settings, type SettingsText } from "../ids/settings";
 import { RANGE_ALLOCATION } from "../kinds";
 import { type RangeAllocation, wasWrittenByUs } from "../ledger/format";
