@@ -1,6 +1,6 @@
 import { Deadline, type NotYet, notYet, waitFor } from "../common/wait";
 import { retryOnConflict } from "./conflicts";
-import { hasStatus, ignoring, NoAnswer } from "./errors";
+import { hasStatus, NoAnswer } from "./errors";
 import type { Target } from "./kubeconfig";
 import { FIELD_MANAGER } from "./marks";
 import { CRD, crdName, type Kind, type LiveObject, type Manifest, NAMESPACE, type ObjectRef, pathOf } from "./objects";
@@ -58,7 +58,7 @@ export class Kube {
   }
 
   get<T = LiveObject>(kind: Kind, ref: ObjectRef): Promise<T | undefined> {
-    return this.read<T>(kind, { path: pathOf(kind, ref) });
+    return this.unlessAbsent(kind, () => this.request<T>({ method: "GET", path: pathOf(kind, ref) }));
   }
 
   /** Every page of a list. A kind that has no CRD has no objects. */
@@ -68,11 +68,14 @@ export class Kube {
     let next: string | undefined;
     for (let restarts = 0; ;) {
       try {
-        const page = await this.read<{ items: T[] | null; metadata: { continue?: string } }>(kind, {
-          path: pathOf(kind, { namespace }),
-          query: { labelSelector, fieldSelector, limit: String(PAGE_SIZE), continue: next },
-          accept: metadataOnly ? METADATA_ONLY : undefined,
-        });
+        const page = await this.unlessAbsent(kind, () =>
+          this.request<{ items: T[] | null; metadata: { continue?: string } }>({
+            method: "GET",
+            path: pathOf(kind, { namespace }),
+            query: { labelSelector, fieldSelector, limit: String(PAGE_SIZE), continue: next },
+            accept: metadataOnly ? METADATA_ONLY : undefined,
+          }),
+        );
         if (!page) return [];
         items.push(...(page.items ?? []));
         next = page.metadata.continue;
@@ -123,25 +126,29 @@ export class Kube {
     return retryOnConflict(async () => {
       const current = await this.get<T>(kind, ref);
       const changed = current && (await change(current));
-      return changed ? this.replace(kind, changed, options).catch(ignoring(404)) : current;
+      return changed ? this.unlessAbsent(kind, () => this.replace(kind, changed, options)) : current;
     });
   }
 
   /** Asks for deletion, of the object with `ref.uid` alone if that is given. Says whether it may still be there. */
   async delete(kind: Kind, ref: ObjectRef & { uid?: string }): Promise<boolean> {
     const body = { propagationPolicy: "Background", preconditions: ref.uid ? { uid: ref.uid } : undefined };
-    const request = this.request<{ kind?: string }>({ method: "DELETE", path: pathOf(kind, ref), body });
-    const reply = await request.catch(async (error: unknown) => {
+    const send = (): Promise<{ kind?: string }> => this.request({ method: "DELETE", path: pathOf(kind, ref), body });
+    const reply = await this.unlessAbsent(kind, send).catch(async (error: unknown) => {
       const replaced = hasStatus(error, 409) && (await this.get(kind, ref))?.metadata.uid !== ref.uid;
-      return replaced ? undefined : ignoring(404)(error);
+      if (!replaced) throw error;
+      return undefined;
     });
     return reply !== undefined && reply.kind !== "Status";
   }
 
-  /** A server that has just started may not serve a kind yet, and that 404 does not mean that its objects are gone. */
-  private read<T>(kind: Kind, request: Omit<ApiRequest, "method">): Promise<T | undefined> {
+  /**
+   * Gives `undefined` for a 404 that names the object, or for a kind that has no CRD. Any other 404 is waited out: a
+   * server that has just started may not serve a kind yet, and its objects are not gone.
+   */
+  private unlessAbsent<T>(kind: Kind, send: () => Promise<T>): Promise<T | undefined> {
     const attempt = (): Promise<T | undefined | NotYet> =>
-      this.request<T>({ method: "GET", ...request }).catch(async (error: unknown) => {
+      send().catch(async (error: unknown) => {
         if (!hasStatus(error, 404)) throw error;
         if (error.missingKind !== undefined || kind.optional || kind === CRD) return undefined;
         const crd = await this.get(CRD, { name: crdName(kind) });

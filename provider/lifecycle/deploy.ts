@@ -7,7 +7,7 @@ import { ignoring } from "../kubernetes/errors";
 import { OWNER_MARK, STACK_MARK } from "../kubernetes/marks";
 import { NAMESPACE } from "../kubernetes/objects";
 import { findChanges, isImmutable } from "./changes";
-import { namedCluster } from "./cluster";
+import { cannotAsk, namedCluster } from "./cluster";
 import { isOurs } from "./crd";
 import type { AnyShape, Hooks } from "./definition";
 import { compare, overrulesOperator } from "./diff";
@@ -44,7 +44,7 @@ export async function deploy(run: Run, resource: Resource, previous?: Saved): Pr
   try {
     if (!difference || difference.needsWork || (await overrulesOperator(run, previous, resource)))
       await converge(run, operation);
-    else if (difference.moved) await moveMark(run, operation);
+    else if (difference.moved) await moveMark(run, operation, previous);
     return operation.state;
   } catch (error) {
     operation.concealSecrets();
@@ -138,7 +138,7 @@ async function removeFormerFile(run: Run, operation: Operation, previous: Saved)
 }
 
 /** After an alias, a stack rename or a move to another stack. It leaves all else as it is, drift included, and runs no hook. */
-async function moveMark(run: Run, operation: Operation): Promise<void> {
+async function moveMark(run: Run, operation: Operation, previous: Saved): Promise<void> {
   const { state } = operation;
   const directory = directoryOf(state);
   if (directory) {
@@ -146,7 +146,14 @@ async function moveMark(run: Run, operation: Operation): Promise<void> {
     await operation.claim();
     return operation.apply();
   }
-  await operation.useCluster(await namedCluster(run, state, state));
+  try {
+    await operation.useCluster(await namedCluster(run, state, state));
+  } catch (error) {
+    if (!cannotAsk(error) || previous.owner !== state.owner) throw error;
+    // A destroy that fails still deletes the stack's id. The `up` that then lifts a guard must not need the cluster.
+    state.stackId = previous.stackId;
+    return;
+  }
   await retryOnConflict(async () => {
     const object = await operation.reload();
     if (!object || !operation.isOwn(object)) return;

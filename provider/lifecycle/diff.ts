@@ -67,7 +67,9 @@ export async function overrulesOperator(run: Run, saved: Saved, resource: Resour
 export async function planChange(run: Run, saved: Saved, resource: Resource): Promise<Change[]> {
   const { changes, needsWork, reasons } = compare(run, saved, resource);
   const findings: Finding[] = reasons.map(note);
-  const loss = saved.definition.irreplaceable?.(saved);
+  // Going to a folder deletes nothing: it is a release, or else refused for not being one.
+  const goesToFolder = changes.some((change) => leavesOrEntersCluster(change) && change.before === undefined);
+  const loss = goesToFolder ? undefined : saved.definition.irreplaceable?.(saved);
   const forbidden = changes.filter((change) => change.effect === "refuse" || (loss && change.effect === "replace"));
   findings.push(...forbidden.map((change) => refuseChange(change, loss)));
 

@@ -22,8 +22,11 @@ export function placeholderPaths(resource: Resource): Path[] {
 export function checkSecretsInObject(resource: Resource, mode: Mode): Finding[] {
   const { args, definition } = resource;
   const isKeptOut = (leaf: Path): boolean => mode === "direct" && inheritsTrait(definition.schema, leaf, "placeholder");
+  const withIndices = (path: Path): Path =>
+    path.map((key, depth) => (Array.isArray(valueAt(args, path.slice(0, depth))) ? Number(key) : key));
   return secretPathsInObject(resource)
     .filter((path) => !leafPaths(args, path).every(isKeptOut))
+    .map(withIndices)
     .map((path) =>
       refusal(
         `${formatPath(path)} is a secret, but the ${definition.kind.kind} object has to hold it in plain text, for ` +

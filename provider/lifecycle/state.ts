@@ -3,6 +3,7 @@ import { FleetError } from "../common/errors";
 import { isEmpty, type JsonObject, type Path, toJson, valueAt, withValueAt } from "../common/json";
 import type { Mode } from "./arguments";
 import type { AnyDefinition } from "./definition";
+import { placeholderPaths } from "./placeholders";
 import type { Args, Resource, Saved } from "./resource";
 import { repeatsSecret, secretTexts } from "./secrets";
 import { parseUrn } from "./urn";
@@ -103,6 +104,8 @@ export function decodeOutputs(outputs: JsonObject, definition: AnyDefinition): S
   const resource = decodeInputs(modeGiven ? { ...inputs, mode } : inputs, definition);
   const edits = applied?.map(({ at }) => ({ at, live: valueAt(resource.args, at) }));
   const args = (applied ?? []).reduce((restored, { at, value }) => withValueAt(restored, at, value), resource.args);
+  if (format === 1 && mode === "direct" && placeholderPaths(resource).length > 0)
+    rest.drift ??= "Its object holds a secret in plain text, which is taken out. Rotate that secret.";
   const exposesSecret = !isEmpty(findRepeatedSecrets(resource, { status: plainStatus, record: plainRecord }));
   return { ...resource, ...rest, args: toJson(args), mode, status, secrets, memory, unfinished, edits, exposesSecret };
 }

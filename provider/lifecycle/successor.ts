@@ -52,5 +52,6 @@ async function checkCluster(run: Run, operation: Operation): Promise<void> {
       deadline: deadline.within(PREREQUISITE_PATIENCE_MS, hint),
     });
   }
-  if (!run.verified.has(state.owner)) conclude(await review(run, state, { replaces, deploying: true }), log);
+  // A forced replacement was checked as a new resource, for which what is missing may be only a warning.
+  conclude(await review(run, state, { replaces, deploying: true }), log);
 }

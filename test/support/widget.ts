@@ -12,6 +12,7 @@ const spec = z.strictObject({
   grace: field(duration.optional(), "How long it waits.", { same: sameDuration }),
   spot: field(z.boolean().optional(), "Whether it is cheap.", { onChange: "replace" }),
   assignedId: field(z.string().optional(), "Written by its controller.", { filledIn: true }),
+  script: field(z.string().optional(), "What it runs.", { placeholder: true }),
   ports: field(
     z
       .array(z.strictObject({ port: z.int(), name: z.string().optional() }))
@@ -39,6 +40,7 @@ export function widget(plural = "widgets", overrides: any = {}) {
       metadata: metadataField(kind),
       spec,
       ...commonFields,
+      allowWipe: field(z.boolean().optional(), "Lets it lose its disk.", { onChange: "state" }),
       password: field(z.string().min(8).optional(), "Opens it.", { secret: true, onChange: "state" }),
     }),
     statusSchema: status,

@@ -157,17 +157,17 @@ describe("a resource's life", () => {
 
   test("state from a newer release is refused", async () => {
     const resource = stackOf().resource("Widget", "newer");
-    (await resource.up(base)).outputs.record.format = 2;
+    (await resource.up(base)).outputs.record.format = 99;
     for (const outcome of [await resource.preview(base), await resource.refresh(), await resource.tryDestroy()]) {
-      expect(outcome.errors[0]).toContain("Its state has format 2, from a newer pulumi-compute-fleet");
+      expect(outcome.errors[0]).toContain("Its state has format 99, from a newer pulumi-compute-fleet");
     }
     expect(await live("newer")).toBeDefined();
   });
 
   test("a value that becomes a secret is saved again, so that the engine encrypts it", async () => {
     const resource = stackOf().resource("Widget", "shy");
-    await resource.up(base);
-    const secret = { ...base, hints: { secretPaths: [["spec", "zone"]] } };
+    await resource.up({ ...base, wait: true });
+    const secret = { ...base, wait: true, hints: { secretPaths: [["wait"]] } };
     expect([(await resource.up(secret)).step, (await resource.up(secret)).step]).toEqual(["update", "same"]);
   });
 
@@ -177,8 +177,8 @@ describe("a resource's life", () => {
     const resource = stackOf({ hooks: { prepare } }).resource("Widget", "dropped");
     await resource.up({
       cluster,
-      spec: { zone: "a", assignedId: "planted" },
-      hints: { secretPaths: [["spec", "assignedId"]] },
+      spec: { zone: "a", script: "planted" },
+      hints: { secretPaths: [["spec", "script"]] },
     });
     const { outputs } = await resource.tryUp(base);
     expect([outputs.record.unfinished, JSON.stringify(outputs)]).toEqual([
@@ -222,7 +222,7 @@ describe("a resource's life", () => {
 });
 
 describe("ownership", () => {
-  test("an object without an owner takes adopt, and keeps its identity", async () => {
+  test("an object without an owner takes adopt, and keeps its identity and every value that is not named", async () => {
     await world.apply(raw("stray", { zone: "a", size: 7, limit: 9 }));
     const { uid } = (await live("stray")).metadata;
     const resource = stackOf().resource("Widget", "stray");
@@ -230,9 +230,12 @@ describe("ownership", () => {
     expect((await resource.preview({ cluster, spec: { zone: "b" }, adopt: true })).errors[0]).toContain(
       "other immutable values",
     );
-    await resource.up({ ...base, adopt: true });
+    expect((await resource.preview({ ...base, adopt: true })).errors[0]).toContain(
+      "would drop values that the program does not name: spec.size is 7 and spec.limit is 9.",
+    );
+    await resource.up({ cluster, spec: { zone: "a", size: 2, limit: 9 }, adopt: true });
     const adopted = await live("stray");
-    expect([adopted.spec, adopted.metadata.uid]).toEqual([{ zone: "a", size: 1 }, uid]);
+    expect([adopted.spec, adopted.metadata.uid]).toEqual([{ zone: "a", size: 2, limit: 9 }, uid]);
   });
 
   test("an immutable field that the object leaves at its default does not stand in the way of adopting it", async () => {
@@ -534,6 +537,26 @@ describe("passing faults", () => {
     let misses = 2;
     proxy.fault = ({ url }) => (url.includes("/widgets/") && misses-- > 0 ? 404 : undefined);
     expect([(await resource.refresh()).step, misses]).toEqual(["same", -1]);
+
+    misses = 2;
+    proxy.fault = ({ method }) => (method === "DELETE" && misses-- > 0 ? 404 : undefined);
+    await resource.destroy();
+    expect([await live("unserved"), misses]).toEqual([undefined, -1]);
+  });
+
+  test("a hook's list waits for a kind that is not served, and is empty for one that has no CRD or is optional", async () => {
+    const lists: string[][] = [];
+    const { kind } = widget();
+    const kinds = [kind, widget("unknowns").kind, { ...kind, apiVersion: "test.example/v9", optional: true }];
+    async function teardown({ kube }: any) {
+      let misses = 2;
+      proxy.fault = ({ url }) => (url.includes("/v1/widgets?") && misses-- > 0 ? 404 : undefined);
+      for (const each of kinds) lists.push((await kube.list(each)).map(({ metadata }: any) => metadata.name));
+    }
+    const resource = stackOf({ hooks: { teardown } }).resource("Widget", "lister");
+    await resource.up(proxied());
+    await resource.destroy();
+    expect(lists).toEqual([expect.arrayContaining(["first", "lister"]), [], []]);
   });
 
   test("a deployment outlasts a restart of the API server", async () => {

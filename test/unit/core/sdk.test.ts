@@ -41,17 +41,47 @@ test.each([
   expect(() => new fleet.Queue("refused", {}, options)).toThrow(message);
 });
 
-test("a Kubernetes provider is refused as an option, and warned of on a parent", async () => {
+test("a Kubernetes provider is refused as an option, and on a parent it rules out the ambient cluster", async () => {
   const provider = new (pulumi.ProviderResource as any)("kubernetes", "k8s", {});
   expect(() => new fleet.Queue("direct", {}, { provider })).toThrow("Pass the connection as cluster");
   expect(() => new fleet.QueueTree("tree", { queues: {} }, { provider })).toThrow("Pass the connection as cluster");
 
-  const warn = jest.spyOn(pulumi.log, "warn").mockResolvedValue();
   const parent = new pulumi.ComponentResource("test:index:Group", "group", {}, { providers: [provider] });
   await resolved(new fleet.Queue("explicit", { cluster: { context: "prod" } }, { parent }).urn);
-  expect(warn).not.toHaveBeenCalled();
+  expect(registered.explicit.hints.ambientRuledOut).toBeUndefined();
   await resolved(new fleet.Queue("ambient", {}, { parent }).urn);
-  expect(warn).toHaveBeenCalledWith(expect.stringContaining("the ambient kubeconfig"), expect.anything());
+  expect(registered.ambient.hints.ambientRuledOut).toContain("its parent has a Kubernetes provider");
+});
+
+test("disable-default-providers rules out the ambient cluster", async () => {
+  pulumi.runtime.setAllConfig({ "pulumi:disable-default-providers": '["kubernetes"]' });
+  await resolved(new fleet.Queue("undefaulted").urn).finally(() => pulumi.runtime.setAllConfig({}));
+  expect(registered.undefaulted.hints.ambientRuledOut).toContain("disable-default-providers");
+});
+
+test("mocks see no resource but those that the program declares", async () => {
+  const before = Object.keys(registered);
+  await resolved(new fleet.Queue("alone").urn);
+  expect([Object.keys(registered), before]).toEqual([
+    [...before, "alone"],
+    expect.not.arrayContaining(["compute-fleet-stack"]),
+  ]);
+});
+
+test("the options that bear on a replacement, and functions among the inputs, are made known to the provider", async () => {
+  const source: any = new fleet.Queue("source").spec;
+  const args = { spec: { resources: source.resources }, metadata: pulumi.output({ labels: { a: source.get } }) };
+  await resolved(new fleet.Queue("copy", args, { retainOnDelete: true, replacementTrigger: 1 }).urn);
+  expect(registered.copy).toMatchObject({
+    retainOnDelete: true,
+    hints: {
+      replaceOption: "replacementTrigger",
+      functionPaths: [
+        ["spec", "resources"],
+        ["metadata", "labels", "a"],
+      ],
+    },
+  });
 });
 
 test("a queue that waits for the child that names it is reported as a cycle, and does not hang", async () => {
