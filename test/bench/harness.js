@@ -6,7 +6,8 @@ const { startSandbox } = require("pulumi-compute-fleet/sandbox");
 const MAKERS = {
   ours: `const fleet = require("pulumi-compute-fleet");
     const make = (className, name, args, options) => new fleet[className](name, { cluster: { installCrds: true }, ...args }, options);`,
-  floor: `const { dynamic } = require("@pulumi/pulumi");
+  floor: `const { dynamic, ProviderResource } = require("@pulumi/pulumi");
+    new ProviderResource("pulumi", "compute-fleet-stack", {});
     const provider = {
       check: async (_, inputs) => ({ inputs }),
       diff: async () => ({ changes: false }),
