@@ -37,7 +37,7 @@ export class MachinePool extends FleetResource<MachinePoolSpec, MachinePoolStatu
   readonly nodes: pulumi.Output<string[]>;
   /** A pod's `nodeSelector` for this pool. Under an operator, the labels that all of its hosts share. */
   readonly nodeSelector: pulumi.Output<Record<string, string>>;
-  /** A pod's `tolerations` for every taint of the pool's hosts. */
+  /** A pod's `tolerations` for the taints that all of the pool's hosts have. */
   readonly tolerations: pulumi.Output<Partial<kubernetes.core.v1.Toleration>[]>;
   /** The admin kubeconfig of the cluster that this pool founded, as a secret. Any other pool has none, and gives `undefined`. */
   readonly kubeconfig: pulumi.Output<string>;

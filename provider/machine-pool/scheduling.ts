@@ -26,14 +26,18 @@ export function nodeSelectorOf(
   return Object.fromEntries(labels.filter(([key, value]) => pool.every((host) => host.labels?.[key] === value)));
 }
 
-/** Sorted, so that another order of hosts restarts no workload. */
+/**
+ * Only for the taints that every host has: one that a single host has is there to keep work off it. Sorted, so that
+ * another order restarts no workload.
+ */
 export function tolerationsOf({ role, pool = [] }: Spec): Toleration[] {
-  const all = pool
-    .flatMap((host) => taintsOf(role, host))
-    .map(({ key, value, effect }) =>
-      value ? { key, operator: "Equal", value, effect } : { key, operator: "Exists", effect },
-    );
-  return [...new Set(all.map((toleration) => JSON.stringify(toleration)))]
+  const [first = [], ...others] = pool.map((host) =>
+    taintsOf(role, host).map(({ key, value, effect }) =>
+      JSON.stringify(value ? { key, operator: "Equal", value, effect } : { key, operator: "Exists", effect }),
+    ),
+  );
+  return first
+    .filter((toleration) => others.every((host) => host.includes(toleration)))
     .sort()
     .map((text) => JSON.parse(text) as Toleration);
 }

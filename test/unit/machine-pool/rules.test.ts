@@ -81,7 +81,10 @@ describe("a change", () => {
     deployed(args, { kubeconfigExpiry: new Date(Date.now() + days * 864e5).toISOString() });
   const effects = (previous, args) =>
     Object.fromEntries(
-      compare({ ...previous, definition }, { definition, args } as any).changes.map((c) => [c.path, c.effect]),
+      compare({ stackIdFor: () => undefined } as any, { ...previous, definition }, {
+        definition,
+        args,
+      } as any).changes.map((c) => [c.path, c.effect]),
     );
   function said(previous, args, others: any[] = []) {
     const findings = [];
@@ -215,7 +218,7 @@ describe("a change", () => {
   });
 });
 
-test("pods get a selector and tolerations for the whole pool", () => {
+test("pods get a selector and tolerations for what the whole pool has", () => {
   const { metadata, spec } = argsOf([
     host(1, { labels: { gpu: "a100", rack: "a" }, taints: [taint, { ...taint, key: "team", value: "ml" }] }),
     host(2, { labels: { gpu: "a100", rack: "b" }, taints: [taint] }),
@@ -225,8 +228,10 @@ test("pods get a selector and tolerations for the whole pool", () => {
     "compute-fleet/pool-namespace": "default",
   });
   expect(nodeSelectorOf("controller", metadata, spec)).toEqual({ gpu: "a100" });
-  expect(tolerationsOf(spec)).toEqual([
+  expect(tolerationsOf(spec)).toEqual([{ ...taint, operator: "Exists" }]);
+  expect(tolerationsOf({ pool: spec.pool.slice(0, 1) })).toEqual([
     { ...taint, operator: "Exists" },
     { ...taint, key: "team", operator: "Equal", value: "ml" },
   ]);
+  expect(tolerationsOf({ pool: [...spec.pool, {}] })).toEqual([]);
 });
