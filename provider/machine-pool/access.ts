@@ -4,9 +4,10 @@ import { quote } from "../common/text";
 import { qualifiedName, SECRET, type Secret, secretText } from "../kubernetes/objects";
 import type { Context } from "../lifecycle/definition";
 import { HostKeyChanged } from "../ssh/dial";
-import { KnownHosts, knownHostsName } from "../ssh/known-hosts";
+import { KnownHosts, knownHostsName, readPersonalKnownHosts } from "../ssh/known-hosts";
 import type { Login } from "../ssh/login";
 import { Session } from "../ssh/session";
+import { addressOf, hostsOf } from "./hosts";
 import { RemoteHost } from "./remote-host";
 import type { Ledger, PoolShape, Route } from "./schema";
 
@@ -23,7 +24,7 @@ export function loginFrom(secret: Secret): Login {
     username: value("username")?.trim() ?? "root",
     password: value("password"),
     privateKey: value("privateKey", "ssh-privatekey"),
-    passphrase: value("passphrase", "passPhrase"),
+    passphrase: value("passphrase"),
     sudoPassword: value("sudoPassword"),
   };
 }
@@ -66,18 +67,25 @@ function remembered<T>(cache: Map<string, T>, key: string, make: () => T): T {
 export class Access {
   private readonly logins = new Map<string, Promise<Login>>();
   private readonly sessions = new Map<string, Promise<Session>>();
-  private readonly pins: KnownHosts;
+  private readonly pinned?: KnownHosts;
+  private personal?: Promise<KnownHosts>;
 
   constructor(
     private readonly context: Context<PoolShape>,
     private readonly ledger: Ledger,
   ) {
-    this.pins = new KnownHosts(context.args.ssh?.knownHosts);
+    const text = context.args.ssh?.knownHosts;
+    this.pinned = text === undefined ? undefined : new KnownHosts(text);
   }
 
   async open(address: string, route: Route): Promise<RemoteHost> {
     const { args, deadline, log } = this.context;
-    const session = await remembered(this.sessions, address, async () => this.connect(route, await this.bastion()));
+    // A host and its line usually leave the program together, and another pool's master never had one here.
+    const mustBePinned = this.pinned && hostsOf(args).some((host) => addressOf(host) === address);
+    const hostKey = mustBePinned ? undefined : route.hostKey;
+    const session = await remembered(this.sessions, address, async () =>
+      this.connect({ ...route, hostKey }, await this.bastion()),
+    );
     return new RemoteHost(address, session, {
       deadline,
       env: args.setup?.env,
@@ -97,7 +105,8 @@ export class Access {
     const { host, port, credentialRef } = bastion;
     const name = knownHostsName(host, port);
     return remembered(this.sessions, "bastion", async () => {
-      const route = { dial: host, port, credential: credentialRef.name, hostKey: this.ledger.bastionKeys?.[name] };
+      const hostKey = this.pinned ? undefined : this.ledger.bastionKeys?.[name];
+      const route = { dial: host, port, credential: credentialRef.name, hostKey };
       const session = await this.connect(route).catch((error: unknown) => {
         throw error instanceof HostKeyChanged ? error : new FleetError(`ssh.bastion: ${messageOf(error)}`);
       });
@@ -106,13 +115,12 @@ export class Access {
     });
   }
 
-  /** A pinned key comes before one that was learnt, which is how a new key is accepted. */
   private async connect({ dial: host, port, credential, hostKey }: Route, bastion?: Session): Promise<Session> {
-    const pinned = this.pins.keysOf(host, port);
-    const trusted = pinned.length === 0 && hostKey ? [hostKey] : pinned;
+    const { pinned } = this;
+    const personal = pinned ? undefined : await (this.personal ??= readPersonalKnownHosts());
     const login = await remembered(this.logins, credential, () => this.login(credential));
     const timeoutMs = durationInMs(this.context.args.ssh?.connectTimeout ?? CONNECT_TIMEOUT) || 1;
-    return Session.open({ host, port, login, trusted, revoked: this.pins.revoked }, timeoutMs, bastion);
+    return Session.open({ host, port, login, pinned, personal, recorded: hostKey }, timeoutMs, bastion);
   }
 
   private async login(name: string): Promise<Login> {

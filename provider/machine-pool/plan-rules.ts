@@ -1,21 +1,12 @@
 // Rules about a change, and between the pools of one program.
 import { sameJson } from "../common/json";
-import { listOf, quote } from "../common/text";
+import { quote } from "../common/text";
 import { qualifiedName } from "../kubernetes/objects";
-import {
-  type Change,
-  type Deployed,
-  type Finding,
-  note,
-  type Plan,
-  refusal,
-  type Rule,
-  warning,
-} from "../lifecycle/definition";
+import { type Change, type Deployed, type Finding, note, type Plan, refusal, type Rule } from "../lifecycle/definition";
 import { known } from "../lifecycle/unknown";
 import { plainVersion } from "../nodes/versions";
-import { KnownHosts } from "../ssh/known-hosts";
 import { isDueForRenewal, massRemoval, skew, versionStep } from "./guards";
+import { unlistedServers } from "./host-keys";
 import {
   addressesOf,
   addressOf,
@@ -25,7 +16,6 @@ import {
   hostsOf,
   isLeftAlone,
   isMaster,
-  routeTo,
   splitEndpoint,
 } from "./hosts";
 import { taintId, taintsOf } from "./node-marks";
@@ -169,18 +159,6 @@ function* foundedElsewhere(args: Args, plan: PoolPlan): Iterable<Finding> {
   );
 }
 
-function* unpinnedHosts(args: Args, { previous }: PoolPlan): Iterable<Finding> {
-  if (!args.ssh?.knownHosts) return;
-  const pins = new KnownHosts(args.ssh.knownHosts);
-  const members = deployed(previous);
-  const routes = activeHosts(args)
-    .filter((host) => !members[addressOf(host)])
-    .map(routeTo);
-  const unpinned = routes.filter(({ dial, port }) => pins.keysOf(dial, port).length === 0).map(({ dial }) => dial);
-  if (unpinned.length > 0)
-    yield warning(`ssh.knownHosts does not list ${listOf(unpinned)}, so the first key seen is trusted.`);
-}
-
 /** What the API alone can change of a host's Node. */
 function marksOf(role: string, host: Host): unknown {
   const taints = taintsOf(role, host).map((taint) => [taintId(taint), taint.value ?? ""]);
@@ -222,7 +200,7 @@ export const planRules: Rule<PoolShape, PoolPlan>[] = [
   endpointStays,
   ownCredentials,
   foundedElsewhere,
-  unpinnedHosts,
+  unlistedServers,
   outline,
 ];
 

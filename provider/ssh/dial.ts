@@ -3,25 +3,24 @@ import { Client, type ServerHostKeyAlgorithm } from "ssh2";
 import { formatMs } from "../common/duration";
 import { codeOf, FleetError } from "../common/errors";
 import { listOf, quote } from "../common/text";
-import { type Fingerprint, fingerprintOf, knownHostsName, typeOf } from "./known-hosts";
+import { type Fingerprint, fingerprintOf, typeOf } from "./known-hosts";
 import { asOffered, authMethods, type Login } from "./login";
+import { expectedKeys, hostKeyProblem, type KnownServer, passwordProblem } from "./trust";
 
-export interface Server {
-  host: string;
-  port: number;
+export interface Server extends KnownServer {
   login: Login;
-  /** With none, any key that is not revoked is accepted. */
-  trusted: Fingerprint[];
-  revoked?: Fingerprint[];
 }
 
 export interface Dialled {
   client: Client;
   hostKey: Fingerprint;
+  /** Why this server must be sent no password. */
+  passwordRefusal?: string;
 }
 
 /** Nothing answers, or the connection broke. */
 export class HostUnreachable extends FleetError {}
+/** The server's key is not the known one, or too little is known of it. */
 export class HostKeyChanged extends FleetError {}
 
 const KEEPALIVE = { keepaliveInterval: 5000, keepaliveCountMax: 4 };
@@ -42,21 +41,6 @@ function algorithmsFor(trusted: Fingerprint[]): ServerHostKeyAlgorithm[] {
   return [...ALGORITHMS.filter(isKnown), ...ALGORITHMS.filter((algorithm) => !isKnown(algorithm))];
 }
 
-function distrust({ host, port, trusted, revoked }: Server, blob: Buffer): HostKeyChanged | undefined {
-  const key = fingerprintOf(blob);
-  const name = knownHostsName(host, port);
-  if (revoked?.includes(key)) {
-    return new HostKeyChanged(
-      `The host key of ${name} (${key}) is revoked in ssh.knownHosts. Give the host a new one.`,
-    );
-  }
-  if (trusted.length === 0 || trusted.includes(key)) return undefined;
-  return new HostKeyChanged(
-    `The host key of ${name} has changed: it is ${key}, not ${listOf(trusted, "or")}. Someone may be intercepting ` +
-      `the connection. If the new key is right, put this line in ssh.knownHosts: ${name} ${typeOf(key)} ${blob.toString("base64")}`,
-  );
-}
-
 /** Connects and logs in, once: a second try with a wrong password would only get the account locked. */
 export function dial(server: Server, timeoutMs: number, tunnel?: Duplex): Promise<Dialled> {
   const { host, port, login } = server;
@@ -64,6 +48,7 @@ export function dial(server: Server, timeoutMs: number, tunnel?: Duplex): Promis
     const methods = authMethods(login, process.env.SSH_AUTH_SOCK);
     const client = new Client();
     let hostKey = "";
+    let passwordRefusal: string | undefined;
     const fail = (error: Error): void => {
       reject(error);
       client.destroy();
@@ -71,7 +56,7 @@ export function dial(server: Server, timeoutMs: number, tunnel?: Duplex): Promis
     const unreachable = (cause: string): void =>
       fail(new HostUnreachable(`Cannot connect to ${host} port ${port}: ${cause}.`));
 
-    client.on("ready", () => resolve({ client: client.setNoDelay(true), hostKey }));
+    client.on("ready", () => resolve({ client: client.setNoDelay(true), hostKey, passwordRefusal }));
     client.on("close", () => unreachable("the connection was closed"));
     client.on("error", (error) => {
       if (error.level === "agent") {
@@ -96,10 +81,11 @@ export function dial(server: Server, timeoutMs: number, tunnel?: Duplex): Promis
       ...KEEPALIVE,
       username: login.username,
       readyTimeout: timeoutMs,
-      algorithms: { serverHostKey: algorithmsFor(server.trusted) },
+      algorithms: { serverHostKey: algorithmsFor(expectedKeys(server)) },
       hostVerifier: (blob: Buffer) => {
-        const problem = distrust(server, blob);
-        if (problem) reject(problem);
+        const problem = hostKeyProblem(server, blob);
+        if (problem) reject(new HostKeyChanged(problem));
+        passwordRefusal = passwordProblem(server, blob);
         hostKey = fingerprintOf(blob);
         return !problem;
       },
@@ -108,6 +94,7 @@ export function dial(server: Server, timeoutMs: number, tunnel?: Duplex): Promis
         if (offered === null && methods[0]?.type === "password")
           return next({ type: "none", username: login.username });
         const method = methods.shift();
+        if (method?.type === "password" && passwordRefusal) return fail(new HostKeyChanged(passwordRefusal));
         next(method ? asOffered(method, offered ?? []) : (false as never));
       },
     });

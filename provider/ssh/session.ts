@@ -1,11 +1,11 @@
-import type { Duplex } from "node:stream";
+import type { Duplex, Readable, Writable } from "node:stream";
 import { promisify } from "node:util";
 import type { Client, ClientChannel } from "ssh2";
 import { formatMs } from "../common/duration";
 import { FleetError, messageOf } from "../common/errors";
 import { quote } from "../common/text";
 import { bounded, TimedOut } from "../common/wait";
-import { dial, HostUnreachable, type Server } from "./dial";
+import { dial, HostKeyChanged, HostUnreachable, type Server } from "./dial";
 import type { Fingerprint } from "./known-hosts";
 
 export interface Command {
@@ -14,6 +14,10 @@ export interface Command {
   /** Everything else reaches the script here, as data that no shell parses. */
   env?: Record<string, string>;
   timeoutMs: number;
+  /** What the script reads. Left out, nothing. */
+  input?: Readable;
+  /** Takes the text that the script prints, however long, in place of the result. */
+  output?: Writable;
 }
 
 export interface Result {
@@ -49,6 +53,7 @@ export class Session {
     private readonly client: Client,
     private readonly server: Server,
     readonly hostKey: Fingerprint,
+    private readonly passwordRefusal: string | undefined,
   ) {
     const onLoss = (): void => {
       this.closed = true;
@@ -58,8 +63,12 @@ export class Session {
   }
 
   static async open(server: Server, timeoutMs: number, bastion?: Session): Promise<Session> {
-    const { client, hostKey } = await dial(server, timeoutMs, await bastion?.tunnelTo(server, timeoutMs));
-    return new Session(client, server, hostKey);
+    const { client, hostKey, passwordRefusal } = await dial(
+      server,
+      timeoutMs,
+      await bastion?.tunnelTo(server, timeoutMs),
+    );
+    return new Session(client, server, hostKey, passwordRefusal);
   }
 
   async run(command: Command): Promise<Result> {
@@ -69,7 +78,7 @@ export class Session {
     try {
       return await this.within(command.timeoutMs, "the command", async () => {
         channel = await promisify<string, ClientChannel>(this.client.exec.bind(this.client))(line);
-        return this.converse(channel, payloadOf(command));
+        return this.converse(channel, command);
       });
     } finally {
       channel?.close();
@@ -98,16 +107,20 @@ export class Session {
   }
 
   /** The password is sent only when sudo asks, and the payload only once sudo is out of the way. */
-  private converse(channel: ClientChannel, payload: string): Promise<Result> {
+  private converse(channel: ClientChannel, command: Command): Promise<Result> {
     const { username, password, sudoPassword = password } = this.server.login;
     return new Promise((resolve, reject) => {
       let [stdout, stderr, started, asked] = ["", "", false, false];
       channel.setEncoding("utf8").on("data", (text: string) => {
+        if (started && command.output) return;
         stdout = (stdout + text).slice(-OUTPUT_LIMIT);
         if (started || !stdout.includes(`${READY}\n`)) return;
         // Whatever came before is a login script's chatter.
         [stdout, stderr, started] = ["", "", true];
-        channel.end(payload);
+        channel.write(payloadOf(command));
+        if (command.output) channel.pipe(command.output);
+        if (command.input) command.input.pipe(channel);
+        else channel.end();
       });
       channel.stderr.setEncoding("utf8").on("data", (text: string) => {
         stderr = (stderr + text).slice(-OUTPUT_LIMIT);
@@ -115,12 +128,14 @@ export class Session {
         if (asked || !sudoPassword) {
           const problem = asked ? "refuses the password of" : "wants a password from";
           reject(new FleetError(`sudo ${problem} ${quote(username)}. Set "sudoPassword" in the credentials.`));
+        } else if (this.passwordRefusal) {
+          reject(new HostKeyChanged(this.passwordRefusal));
         } else {
           [stderr, asked] = ["", true];
           channel.write(`${sudoPassword}\n`);
         }
       });
-      channel.on("close", (code: number | null | undefined) => {
+      channel.on("error", reject).on("close", (code: number | null | undefined) => {
         if (started) return resolve({ code: code ?? -1, stdout, stderr });
         const said = (stderr || stdout).trim().split("\n").at(-1) || "no shell";
         reject(

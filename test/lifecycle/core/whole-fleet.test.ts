@@ -131,6 +131,7 @@ describeWithHosts("a stack with every class", () => {
       all: { cluster: { installCrds: true, kubeconfig } },
       MachinePool: {
         credentials: { "sandbox-ssh": login },
+        ssh: { knownHosts: `${host!.ip} ${(await host!.exec(["cat", "/etc/ssh/ssh_host_ed25519_key.pub"])).stdout}` },
         setup: { env: { TOKEN: "planted-env" }, preJoin: "sleep 1" },
         kubeadm: { certificateKey },
       },

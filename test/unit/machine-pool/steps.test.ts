@@ -278,7 +278,7 @@ test("a credential Secret is read in each of its forms", () => {
     username: "ops",
     password: " p ",
   });
-  expect(read({ "ssh-privatekey": "key", passPhrase: "open" })).toEqual({
+  expect(read({ "ssh-privatekey": "key", passphrase: "open" })).toEqual({
     username: "root",
     privateKey: "key",
     passphrase: "open",
