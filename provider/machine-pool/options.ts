@@ -56,7 +56,7 @@ const ssh = z.strictObject({
   bastion: field(bastion.optional(), "A jump host. All hosts share one connection to it."),
   knownHosts: field(
     knownHosts.optional(),
-    "The content of a known_hosts file. The key of a host that it does not list is learnt on first use and kept.",
+    "The content of a known_hosts file that lists every host and the bastion. Left out, keys are learnt on first use and kept.",
   ),
   connectTimeout: field(duration.optional(), "How long a host may take to answer and let us in. Defaults to `20s`."),
 });
@@ -125,7 +125,7 @@ const setup = z.strictObject({
   kubeletArgs: field(kubeletArgs.optional(), "Further kubelet flags, without dashes. A change rolls through the pool."),
   env: field(
     env.optional(),
-    "Variables, such as proxies, for the scripts, apt, kubeadm, containerd and the kubelet. A change rolls through the pool.",
+    "Variables, such as proxies, for the scripts, apt, containerd and the kubelet. kubeadm gets all but the proxies. A change rolls through the pool.",
     secret,
   ),
 });

@@ -38,8 +38,8 @@ export interface MachinePoolArgs {
       }>;
     }>;
     /**
-     * The content of a known_hosts file. The key of a host that it does not list is learnt on first use and
-     * kept.
+     * The content of a known_hosts file that lists every host and the bastion. Left out, keys are learnt on
+     * first use and kept.
      */
     knownHosts?: pulumi.Input<string | undefined>;
     /** How long a host may take to answer and let us in. Defaults to `20s`. */
@@ -70,8 +70,8 @@ export interface MachinePoolArgs {
     /** Further kubelet flags, without dashes. A change rolls through the pool. */
     kubeletArgs?: pulumi.Input<Record<string, pulumi.Input<string>> | undefined>;
     /**
-     * Variables, such as proxies, for the scripts, apt, kubeadm, containerd and the kubelet. A change rolls
-     * through the pool. Stored as a secret.
+     * Variables, such as proxies, for the scripts, apt, containerd and the kubelet. kubeadm gets all but the
+     * proxies. A change rolls through the pool. Stored as a secret.
      */
     env?: pulumi.Input<Record<string, pulumi.Input<string>> | undefined>;
   }>;

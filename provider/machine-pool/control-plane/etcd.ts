@@ -5,7 +5,7 @@ import { Deadline } from "../../common/wait";
 import { timestamp } from "../../kubernetes/conditions";
 import { canonical } from "../hosts";
 import type { Job } from "../job";
-import type { RemoteHost, Step } from "../remote-host";
+import { BACKUPS, type RemoteHost, type Step } from "../remote-host";
 import { NoMaster, onLivingMaster } from "./masters";
 import { type EtcdMember, healthProblem, hostOfMember, removalProblem } from "./quorum";
 
@@ -13,7 +13,6 @@ const PKI = "/etc/kubernetes/pki/etcd";
 const CURL = `curl -gfsS --noproxy '*' --cacert ${PKI}/ca.crt --cert ${PKI}/healthcheck-client.crt --key ${PKI}/healthcheck-client.key`;
 const GET = `${CURL} -m 5 "$in_url"`;
 const POST = `${CURL} -m 15 -d "$in_body" "$in_url"`;
-const BACKUPS = "/var/backups/compute-fleet";
 /** Long enough for an election or a restart to be over. */
 const SETTLING_MS = 30_000;
 

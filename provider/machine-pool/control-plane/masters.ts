@@ -48,11 +48,11 @@ async function* candidates({ ledger, context, args }: Job): AsyncIterable<[strin
 export async function onLivingMaster<T>(
   job: Job,
   work: (remote: RemoteHost) => Promise<T>,
-  except?: string,
+  ...except: string[]
 ): Promise<T> {
   const failures: string[] = [];
   for await (const [address, member] of candidates(job)) {
-    if (address === except || isLeftAlone(job.args, address)) continue;
+    if (except.includes(address) || isLeftAlone(job.args, address)) continue;
     try {
       const remote = await job.access.open(address, member);
       await remote.read(RUNS_CONTROL_PLANE);

@@ -6,9 +6,13 @@ import { BEGIN_INSTALL, END_INSTALL } from "./marks";
 
 const UPSTREAM = "https://pkgs.k8s.io";
 
+/** containerd has two packagings, which displace each other. Whatever depends on the one that goes is not ours to remove. */
+const RUNTIME_PACKAGES = "containerd|containerd[.]io|runc";
+
 const INSTALL: Step = {
   name: "install",
   minutes: 20,
+  usesProxy: true,
   script: `
 export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
 if [ -n "$in_kubeadm$in_kubelet" ]; then
@@ -36,12 +40,29 @@ pick() {
   echo "No repository has $1 $wanted. They offer:" $(apt-cache madison "$@" | cut -d '|' -f 2 | head -n 10)
   exit 1
 }
-[ -z "$in_containerd" ] || pick "$in_containerd" containerd.io containerd
+runtimes='containerd.io containerd'
+if dpkg-query -W -f '\${Status}' containerd 2>/dev/null | grep -q ' installed$'; then runtimes='containerd containerd.io'; fi
+[ -z "$in_containerd" ] || pick "$in_containerd" $runtimes
 [ -z "$in_kubeadm" ] || pick "$in_kubeadm" kubeadm
 [ -z "$in_kubelet" ] || pick "$in_kubelet" kubelet
+
+apt_install() {
+  apt-get -q -y --no-install-recommends --allow-downgrades --allow-change-held-packages --reinstall "$@" \\
+    -o APT::Get::AutomaticRemove=false -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 \\
+    -o Dpkg::Options::=--force-confold install $packages
+}
+plan=$(apt_install --simulate 2>&1) || { printf '%s\\n' "$plan"; exit 1; }
+removed=$(printf '%s\\n' "$plan" | sed -En 's/^(Remv|Purg) ([^ :]*).*/\\2/p')
+others=$(printf '%s\\n' "$removed" | grep -Evx '${RUNTIME_PACKAGES}' || true)
+if [ -n "$others" ]; then
+  echo "Installing$packages would remove" $others"." \\
+    "Set spec.cri.version and spec.version to versions that go with that software, or remove it yourself."
+  exit 1
+fi
+[ -z "$in_rehearsal" ] || exit 0
+
 ${BEGIN_INSTALL}
-apt-get -q -y --no-install-recommends --allow-downgrades --allow-change-held-packages --reinstall \\
-  -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confold install $packages
+if [ -n "$removed" ]; then apt_install; else apt_install --no-remove; fi
 for package in $packages; do apt-mark hold "\${package%%=*}"; done
 ${END_INSTALL}`,
 };
@@ -52,11 +73,13 @@ export function repositoryOf({ install, spec }: Args): string {
   return `${(install?.mirror ?? UPSTREAM).replace(/\/+$/, "")}/core:/stable:/v${version?.major}.${version?.minor}/deb`;
 }
 
+/** A rehearsal fails where the install would, and installs nothing. */
 export async function installPackages(
   args: Args,
   remote: RemoteHost,
   { containerd, kubeadm, kubelet }: Versions,
+  { rehearsal = false }: { rehearsal?: boolean } = {},
 ): Promise<void> {
   const key = args.install?.signingKey?.trim().replaceAll("\r\n", "\n");
-  await remote.change(INSTALL, { repository: repositoryOf(args), key, containerd, kubeadm, kubelet });
+  await remote.change(INSTALL, { repository: repositoryOf(args), key, containerd, kubeadm, kubelet, rehearsal });
 }

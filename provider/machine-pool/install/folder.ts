@@ -35,9 +35,14 @@ expect() {
   case "$said " in *[v\\ ]"$wanted"[!0-9]*) ;; *) echo "install.folder has '$said', not $wanted."; exit 1 ;; esac
 }
 place() {
-  target=$(command -v "$2" || echo "/usr/local/bin/$2")
+  target=\${3:-$(command -v "$2" || echo "/usr/local/bin/$2")}
   install -D -m 755 "$1" "$target.new"
   mv -f "$target.new" "$target"
+}
+# Other software, such as Podman, may use a package's copy, so ours goes in front of it in the PATH.
+place_tool() {
+  found=$(command -v "$2" || true)
+  if dpkg-query -S "$found" >/dev/null 2>&1 || rpm -qf "$found" >/dev/null 2>&1; then place "$1" "$2" "/usr/local/bin/$2"; else place "$1" "$2"; fi
 }
 unit() { systemctl cat "$1.service" >/dev/null 2>&1 || cat >"/etc/systemd/system/$1.service"; }
 
@@ -68,8 +73,8 @@ OOMScoreAdjust=-999
 WantedBy=multi-user.target
 UNIT
 fi
-[ -z "$in_runc" ] || place "$in_runc" runc
-[ -z "$in_crictl" ] || place "$in_crictl" crictl
+[ -z "$in_runc" ] || place_tool "$in_runc" runc
+[ -z "$in_crictl" ] || place_tool "$in_crictl" crictl
 [ -z "$in_kubeadm" ] || place "$in_kubeadm" kubeadm
 if [ -n "$in_cni" ]; then mkdir -p /opt/cni/bin; tar -xzf "$in_cni" --no-same-owner -C /opt/cni/bin; fi
 if [ -n "$in_kubelet" ]; then

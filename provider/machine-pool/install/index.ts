@@ -29,6 +29,13 @@ export class Installer {
     const lacking = this.lacking(versions, PARTS);
     const problem = (message: string): Problem[] => [{ check: "software", message }];
     if (folder) {
+      // apt knows which containerd a Docker can live with. A folder would overwrite it unasked.
+      if (lacking.includes("containerd") && versions.containerd && tools.includes("dockerd")) {
+        return problem(
+          `${this.describe(versions, ["containerd"])}, and install.folder would overwrite the one that Docker uses. ` +
+            `Set spec.cri.version to "${versions.containerd}", or install that version yourself.`,
+        );
+      }
       try {
         const bundle = await this.bundle(folder, architecture);
         const needsRunc = lacking.includes("containerd") && !bundle.some(({ kind }) => kind === "runc");
@@ -51,21 +58,28 @@ export class Installer {
       : problem(`${this.describe(versions, lacking)}, and it has no apt. Set install.folder, or install that.`);
   }
 
-  /** Installs those of `parts` that are missing or at another version. Says whether there were any. */
-  async install(remote: RemoteHost, facts: Facts, parts: readonly Part[] = PARTS): Promise<boolean> {
+  /** Installs those of `parts` that are missing or at another version. */
+  async install(remote: RemoteHost, facts: Facts, parts: readonly Part[] = PARTS): Promise<void> {
     const lacking = this.lacking(facts.versions, parts);
-    if (lacking.length === 0) return false;
-    const versions = Object.fromEntries(lacking.map((part) => [part, this.wanted[part]]));
+    if (lacking.length === 0) return;
+    const versions = this.versionsOf(lacking);
     const folder = this.args.install?.folder;
     if (folder) await this.uploads(installFiles, await this.bundle(folder, facts.architecture), remote, versions);
     else await installPackages(this.args, remote, versions);
 
     const installed = await installedVersions(remote);
     const shadowed = this.lacking(installed, parts);
-    if (shadowed.length === 0) return true;
+    if (shadowed.length === 0) return;
     throw new FleetError(
       `${this.describe(installed, shadowed)} even after the install. Remove the copy that comes first in root's PATH.`,
     );
+  }
+
+  /** Fails if apt could not install the runtime and the kubelet, or would remove other software for them. */
+  async rehearse(remote: RemoteHost, facts: Facts): Promise<void> {
+    const lacking = this.lacking(facts.versions, ["containerd", "kubelet"]);
+    if (lacking.length === 0 || this.args.install?.folder) return;
+    await installPackages(this.args, remote, this.versionsOf(lacking), { rehearsal: true });
   }
 
   async loadImages(remote: RemoteHost, { architecture }: Facts): Promise<void> {
@@ -75,6 +89,10 @@ export class Installer {
 
   private lacking(versions: Versions, parts: readonly Part[]): Part[] {
     return parts.filter((part) => versions[part] !== this.wanted[part]);
+  }
+
+  private versionsOf(parts: Part[]): Versions {
+    return Object.fromEntries(parts.map((part) => [part, this.wanted[part]]));
   }
 
   private describe(versions: Versions, parts: Part[]): string {

@@ -62,7 +62,7 @@ reach() {
 }
 say uname uname -s -m -n
 say systemd existing /run/systemd/system
-say tools tools apt-get curl flock ip runc sha256sum tar timeout
+say tools tools apt-get curl dockerd flock ip runc sha256sum tar timeout
 say machine cat /etc/machine-id
 say swap cat /proc/swaps
 say sockets grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6

@@ -40,7 +40,7 @@ export async function runSetup({ args }: HostJob, { remote }: Visit, name: "preJ
 export async function configure(
   { args, context }: HostJob,
   { remote, host, address }: Visit,
-  occasion: { joining: boolean; restart: boolean },
+  occasion: { joining: boolean },
 ): Promise<Record<string, string>> {
   const patches = Object.entries(args.kubeadm?.patches ?? {});
   const log = await remote.change(CONFIGURE, {
@@ -63,13 +63,13 @@ export async function configure(
 export async function prepareHost(job: HostJob, visit: Visit): Promise<Registrant> {
   const { remote, facts, host, node } = visit;
   await claim(job, visit);
-  const installed = await job.installer.install(remote, facts);
-  let flags = await configure(job, visit, { joining: true, restart: installed });
+  await job.installer.install(remote, facts);
+  let flags = await configure(job, visit, { joining: true });
   await job.installer.loadImages(remote, facts);
   if (job.args.setup?.preJoin) {
     await runSetup(job, visit, "preJoin");
     // The script may have given containerd another runtime.
-    flags = await configure(job, visit, { joining: true, restart: true });
+    flags = await configure(job, visit, { joining: true });
   }
   return { host, node, flags };
 }

@@ -1,5 +1,6 @@
 import { cordon, uncordon } from "../../nodes/node";
 import { assertRemovable, leaveEtcd } from "../control-plane/etcd";
+import { handOverSnapshots } from "../control-plane/snapshots";
 import { isMaster } from "../hosts";
 import { HOSTS_AT_ONCE, type HostJob, type Job, onEachHost } from "../job";
 import { hasDefected } from "../preflight/checks";
@@ -43,7 +44,11 @@ export async function forgetHosts(job: Job, addresses: string[]): Promise<void> 
 /** All are cordoned first, so that no pod moves to a host that is about to go. Those that stay are put back in service. */
 export async function removeHosts(job: Job, addresses: string[], atOnce: number): Promise<void> {
   const leavers = leaversOf(job, addresses);
-  if (leavers.length > 0 && isMaster(job.args)) await assertRemovable(job, addresses);
+  if (leavers.length > 0 && isMaster(job.args)) {
+    await assertRemovable(job, addresses);
+    for (const { address, member } of leavers)
+      await handOverSnapshots(job, await job.access.open(address, member), addresses);
+  }
   const nodes = await Promise.all(leavers.map(({ member }) => ownNode(job, member)));
   const intact = new Set(nodes.flatMap((node) => node?.metadata.name ?? []));
   await Promise.all([...intact].map((name) => cordon(job.kube, name)));

@@ -1,6 +1,6 @@
 // What runs on a host. Each script can be run again after it was cut short at any line.
 import { PATCHES } from "../kubeadm";
-import { CRI_SOCKET, STATE, type Step } from "../remote-host";
+import { BACKUPS, CRI_SOCKET, LOGS, STATE, type Step } from "../remote-host";
 
 export const KUBELET_FLAGS = "/var/lib/kubelet/kubeadm-flags.env";
 const DROP_INS = ["containerd", "kubelet"]
@@ -28,6 +28,8 @@ else
   rm -rf /etc/kubernetes/manifests/* /etc/kubernetes/pki /etc/kubernetes/*.conf /var/lib/kubelet/pki
 fi
 [ -z "$etcd_data" ] || rm -rf "$etcd_data/member"
+# kubeadm's own backups, of etcd's data among them.
+rm -rf /etc/kubernetes/tmp
 rm -f ${STATE}/founding`;
 
 /** A compare-and-swap on the host itself, the one thing that pools of different clusters share. */
@@ -39,6 +41,8 @@ install -d -m 711 ${STATE}
 claim=$(cat ${STATE}/claim 2>/dev/null || true)
 if [ "$claim" != "$in_seen" ] && [ "$claim" != "$in_claim" ]; then echo "Since the preflight, it was claimed by $claim."; exit 1; fi
 if [ -n "$in_wipe" ]; then ${WIPE}
+  # A host that joins the same pool again keeps its snapshots and logs.
+  if [ "$claim" != "$in_claim" ]; then rm -rf ${BACKUPS}; find ${LOGS} -type f ! -name claim.log -delete; fi
 fi
 if [ -n "$in_joined" ]; then ${NOTE_JOINED}; fi
 printf %s "$in_claim" >${STATE}/claim
@@ -50,10 +54,10 @@ export const RELEASE: Step = {
   minutes: 5,
   script: `
 [ "$(cat ${STATE}/claim 2>/dev/null)" = "$in_claim" ] || { echo "Not claimed by this pool."; exit 0; }
-if [ -n "$in_keep" ]; then rm -f ${STATE}/claim ${STATE}/joined; exit 0; fi
+if [ -n "$in_keep" ]; then rm -rf ${BACKUPS} ${LOGS} ${STATE}/joined ${STATE}/claim; exit 0; fi
 ${WIPE}
 if [ -e ${STATE}/env ]; then rm -f ${DROP_INS}; systemctl daemon-reload; fi
-rm -rf ${STATE}`,
+rm -rf ${BACKUPS} ${LOGS} ${STATE}`,
 };
 
 /** A package's untouched default is no one's configuration: Docker's turns CRI off, and Debian's hides the CNI plugins. */
@@ -73,8 +77,18 @@ if [ ! -s $toml ] && [ -n "$in_joining" ]; then
     echo '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]'
     echo '  SystemdCgroup = true'
   } >$toml
-  in_restart=yes
 fi`;
+
+/**
+ * Docker may share containerd, so it restarts only if its program or its settings have changed since it started, which
+ * is when it made its socket.
+ */
+const START_RUNTIME = `
+socket=${CRI_SOCKET.replace("unix://", "")}
+imports=$(containerd config dump 2>/dev/null | sed -n 's/^imports = //p' | tr -d "][,\\"'")
+changed=$(find -L "$(command -v containerd)" /etc/containerd $imports /etc/systemd/system/containerd.service* ${STATE}/env \\
+  -cnewer $socket 2>/dev/null || true)
+if [ -n "$changed" ]; then systemctl restart containerd; else systemctl start containerd; fi`;
 
 /** Its last line is the runtime's cgroup driver. */
 export const CONFIGURE: Step = {
@@ -98,7 +112,6 @@ if [ "$(cat ${STATE}/env 2>/dev/null)" != "$in_env" ]; then
   done
   systemctl daemon-reload
   (umask 077; printf '%s\\n' "$in_env" >${STATE}/env)
-  in_restart=yes
 fi
 
 rm -rf ${PATCHES}
@@ -110,7 +123,7 @@ for name in $in_patches; do
 done
 
 for unit in containerd kubelet; do systemctl -q is-enabled $unit || systemctl enable $unit; done
-if [ -n "$in_restart" ]; then systemctl restart containerd; else systemctl start containerd; fi
+${START_RUNTIME}
 systemd='^[^#]*SystemdCgroup *= *true'
 if grep -qs "$systemd" $toml || containerd config dump | grep -q "$systemd"; then echo systemd; else echo cgroupfs; fi`,
 };
@@ -119,6 +132,7 @@ if grep -qs "$systemd" $toml || containerd config dump | grep -q "$systemd"; the
 export const userScript = (name: string): Step => ({
   name,
   minutes: 30,
+  usesProxy: true,
   script: `
 file=${STATE}/script
 trap 'rm -f $file' EXIT
@@ -150,6 +164,9 @@ export const UPLOAD_CERTIFICATES: Step = {
   minutes: 3,
   script: `${WITH_CONFIG}\nkubeadm init phase upload-certs --upload-certs --skip-certificate-key-print --config $config`,
 };
+
+/** Prints the static pods that have a proxy among their variables, on a host that was ever given `setup.env`. */
+export const PODS_WITH_PROXY = `[ ! -e ${STATE}/env ] || grep -lsi 'name: .*_proxy$' /etc/kubernetes/manifests/kube-* || true`;
 
 export const UPGRADE: Step = {
   name: "upgrade",

@@ -12,7 +12,7 @@ import type { Visit } from "../preflight";
 import { wantedSoftware } from "../software";
 import { configure } from "./host";
 import { awaitReady, drainNode, recordSoftware } from "./nodes";
-import { KUBELET_FLAGS, RESTART_KUBELET, UPGRADE } from "./scripts";
+import { KUBELET_FLAGS, PODS_WITH_PROXY, RESTART_KUBELET, UPGRADE } from "./scripts";
 
 /** Equals no digest, so that a host whose upgrade was cut short is upgraded again. */
 const HALF_DONE = "half-done";
@@ -36,6 +36,7 @@ async function upgradeHost(job: Job, visit: Visit): Promise<void> {
 
   // These leave the workload alone, so a version that is not to be had costs no drain.
   await installer.install(remote, facts, ["kubeadm"]);
+  await installer.rehearse(remote, facts);
   await installer.loadImages(remote, facts);
   if (isMaster(args) && wasInService) await awaitHealthyEtcd(job);
   if (leads) await takeSnapshot(job, remote, wanted.version);
@@ -48,9 +49,11 @@ async function upgradeHost(job: Job, visit: Visit): Promise<void> {
     settings: HALF_DONE,
     flags: [...new Set([...dropped, ...(wanted.flags ?? [])])],
   });
-  const newRuntime = await installer.install(remote, facts, ["containerd"]);
-  const flags = await configure(job, visit, { joining: false, restart: newRuntime || !wasInService });
-  if (leads || running?.version !== wanted.version) {
+  await installer.install(remote, facts, ["containerd"]);
+  const flags = await configure(job, visit, { joining: false });
+  // kubeadm writes the static pods anew, which drops a proxy that an earlier run of it copied from its environment.
+  const hasProxy = isMaster(args) && (await remote.read(PODS_WITH_PROXY)) !== "";
+  if (leads || hasProxy || running?.version !== wanted.version) {
     await remote.change(UPGRADE, { config: upgradeFile(args, cluster), apply: leads && `v${wanted.version}` });
   }
   await installer.install(remote, facts, ["kubelet"]);

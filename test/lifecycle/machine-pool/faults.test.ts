@@ -1,3 +1,5 @@
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 import { failure, KIND, Lab } from "./support";
 
@@ -23,6 +25,21 @@ describeWithHosts("hosts behind a bastion, and what goes wrong with them", () =>
   beforeAll(async () => {
     await lab.sh(1, "useradd -m -G sudo ops; chpasswd", `ops:${PASSWORD}\n`);
     stack = world.stack();
+  });
+
+  const personalFile = () => join(world.sandbox.env.HOME!, ".ssh/known_hosts");
+
+  test("a new key gets no password, and one that the user's own known_hosts contradicts gets no login", async () => {
+    mkdirSync(dirname(personalFile()), { recursive: true });
+    writeFileSync(personalFile(), (await lab.knownHosts(3)).replace(lab.ip(3), lab.ip(2)));
+
+    const text = await failure(declare([asOps(1), 2]).tryUp());
+
+    expect(text).toMatch(/\.11 +host key .*seen for the first time/);
+    expect(text).toContain(await lab.knownHosts(1));
+    expect(text).toMatch(/\.12 +host key .*but ~\/.ssh\/known_hosts has/);
+    expect([await lab.sshd(1, "password"), await lab.sshd(2)]).toEqual([0, 0]);
+    writeFileSync(personalFile(), await lab.knownHosts(1));
   });
 
   test("the preflight reports every problem in one table, tries a wrong password once and changes no host", async () => {
@@ -71,6 +88,7 @@ describeWithHosts("hosts behind a bastion, and what goes wrong with them", () =>
   });
 
   test("a changed host key stops everything, until it is pinned", async () => {
+    rmSync(personalFile());
     await lab.sh(
       2,
       "rm /etc/ssh/ssh_host_*; ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key; systemctl restart ssh",
@@ -79,14 +97,21 @@ describeWithHosts("hosts behind a bastion, and what goes wrong with them", () =>
 
     const text = await failure(declare(pool).tryUp());
 
-    const knownHosts = `${lab.ip(2)} ${await lab.sh(2, "cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub")}`;
+    const knownHosts = await lab.knownHosts(2);
     expect(text).toMatch(/\.12 +host key +The host key of 10.77.0.12 has changed/);
     expect(text).toContain(knownHosts);
     const nodes = await lab.nodes();
     expect([nodes["host-1"].metadata.labels.rack, nodes["host-2"].spec.unschedulable]).toEqual([undefined, undefined]);
 
-    await declare(pool, { ssh: { knownHosts } }).up();
-    expect([Object.keys(await lab.nodes()), await lab.isJoined(2)]).toEqual([["host-1"], false]);
+    expect(await failure(declare(pool, { ssh: { knownHosts } }).tryPreview())).toContain(
+      `ssh.knownHosts has no key for ${lab.ip(BASTION)} and ${lab.ip(1)}`,
+    );
+    await declare(pool, { ssh: { knownHosts: await lab.knownHosts(1, 2, BASTION) } }).up();
+    expect([Object.keys(await lab.nodes()), await lab.isJoined(2), await lab.leftovers(2)]).toEqual([
+      ["host-1"],
+      false,
+      "",
+    ]);
   });
 
   test("after a power cut in a join and a failed script, the rest stay joined and the next up does what is left", async () => {

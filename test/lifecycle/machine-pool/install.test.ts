@@ -12,6 +12,18 @@ version = 2
 [plugins."io.containerd.grpc.v1.cri".registry]
   config_path = "/etc/containerd/certs.d"`;
 
+/** Empty packages that depend on each other, and clash with Debian's containerd, as Docker's do. */
+const INSTALL_DOCKER = `
+cd "$(mktemp -d)"
+pack() {
+  mkdir -p -m 755 $1/DEBIAN
+  printf 'Package: %s\\nVersion: 9\\nArchitecture: all\\nMaintainer: none\\nDescription: test\\n%s\\n' "$@" >$1/DEBIAN/control
+  dpkg-deb -b $1 $1.deb
+}
+pack containerd.io 'Conflicts: containerd, runc'
+pack docker-ce 'Depends: containerd.io'
+dpkg -i containerd.io.deb docker-ce.deb`;
+
 describeWithHosts("hosts with no Kubernetes software", () => {
   const world = useSandbox({ hosts: Array(3).fill({ software: "none" }) });
   const lab = new Lab(world);
@@ -20,12 +32,24 @@ describeWithHosts("hosts with no Kubernetes software", () => {
   const declare = (version, more = {}) =>
     lab.declare(stack, [1, 2], { spec: { version }, install: mirror.install, ...more });
 
-  test("become Ready from apt, keep their own containerd configuration and run a pod", async () => {
+  beforeAll(async () => {
     mirror = await startMirror(world, ["1.33.4", "1.34.3"]);
     for (const n of [1, 2]) await lab.sh(n, `echo "deb [trusted=yes] ${mirror.debian} ./" >/etc/apt/sources.list`);
     await lab.sh(2, "mkdir -p /etc/containerd; cat >/etc/containerd/config.toml", OWN_CONFIG);
     stack = world.stack();
+  });
 
+  test("keep their Docker, where the install would remove it", async () => {
+    await lab.sh(1, INSTALL_DOCKER);
+
+    const text = await failure(declare("1.33.4").tryUp());
+
+    expect(text).toMatch(/Installing containerd=1\.6\.20.* would remove docker-ce\./);
+    expect(await lab.sh(1, "dpkg-query -W -f '${db:Status-Abbrev}' docker-ce containerd.io")).toBe("ii ii");
+    await lab.sh(1, "dpkg --remove docker-ce");
+  });
+
+  test("become Ready from apt, keep their own containerd configuration and run a pod", async () => {
     await declare("1.33.4").up();
 
     expect([await lab.inService(), await versions()]).toEqual([
@@ -79,9 +103,13 @@ describeWithHosts("hosts with no Kubernetes software", () => {
     watch.stdout!.on("data", (chunk) => (seen += chunk));
     await eventually(async () => expect(seen).toBe("3\n"));
 
+    const runtimes = () => Promise.all([1, 2].map((n) => lab.sh(n, "pidof containerd")));
+    const before = await runtimes();
+
     const { text } = await declare("1.34.3").up();
 
     watch.kill();
+    expect(await runtimes()).toEqual(before);
     expect(text).toContain(`Upgrade (drain and restart): ${lab.ip(1)}, ${lab.ip(2)}`);
     expect([await lab.inService(), await versions()]).toEqual([
       ["host-1", "host-2"],

@@ -36,6 +36,20 @@ export class Lab {
   has = async (n: number, path: string) => (await this.host(n).exec(["test", "-e", path])).code === 0;
   isJoined = (n: number) => this.has(n, "/etc/kubernetes/kubelet.conf");
 
+  /** The lines of a known_hosts file for `hosts`. */
+  async knownHosts(...hosts: number[]) {
+    const line = async (n) =>
+      `${this.ip(n)} ${await this.sh(n, "cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub")}`;
+    return (await Promise.all(hosts.map(line))).join("\n");
+  }
+
+  /** Which of the folders that may hold a cluster's secrets a host has. */
+  leftovers = (n: number) =>
+    this.sh(
+      n,
+      "ls -d /var/lib/compute-fleet /var/log/compute-fleet /var/backups/compute-fleet /etc/kubernetes/tmp || true",
+    );
+
   /** How often sshd has logged a line, such as a login, since the host booted. */
   async sshd(n: number, pattern = "Accepted") {
     return Number(await this.sh(n, `journalctl --sync; journalctl -t sshd -o cat | grep -c '${pattern}' || true`));

@@ -125,6 +125,7 @@ describeWithHosts("the life of a control plane", () => {
   test("it shrinks to one master, whose deleted Node comes back with its data", async () => {
     await declare([4], "1.34.3", { rollout: { maxRemove: 2 } }).up();
     expect([await etcdVoters(lab, 4), await lab.has(2, "/var/lib/etcd/member")]).toEqual([["host-4"], false]);
+    expect(await lab.leftovers(2)).toBe("");
 
     await lab.kubectl(["delete", "node", "host-4"]);
     await stack.up("--refresh");

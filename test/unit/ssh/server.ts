@@ -47,5 +47,5 @@ export async function startServer({ hostKeys = [keyPair()], userKey = "", method
   await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
   const dropClients = () => clients.forEach((client) => client._sock.destroy());
   const stop = () => new Promise((resolve) => (dropClients(), server.close(resolve)));
-  return { host: "127.0.0.1", port: (server.address() as any).port, seen, dropClients, stop };
+  return { host: "127.0.0.1", port: (server.address() as any).port, hostKeys, seen, dropClients, stop };
 }

@@ -1,10 +1,13 @@
 import fc from "fast-check";
 import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { AgentProtocol, utils } from "ssh2";
+import { Deadline } from "../../../provider/common/wait";
+import { RemoteHost } from "../../../provider/machine-pool/remote-host";
 import { HostKeyChanged, HostUnreachable } from "../../../provider/ssh/dial";
 import { firstBadLine, KnownHosts } from "../../../provider/ssh/known-hosts";
 import { Session } from "../../../provider/ssh/session";
@@ -22,14 +25,20 @@ async function serve(options?) {
   return server;
 }
 
-async function open({ host, port }, login: any = { password: "right" }, more = {}, bastion?) {
-  const server = { host, port, login: { username: "root", ...login }, trusted: [], ...more };
+const fingerprint = (key) => new KnownHosts(`h ${key.public}`).keysOf("h", 22)[0];
+
+/** Unless `known` says otherwise, the server's first key is known from an earlier deployment. */
+async function open({ host, port, hostKeys }, login: any = { password: "right" }, known?, bastion?) {
+  const server = {
+    host,
+    port,
+    login: { username: "root", ...login },
+    ...(known ?? { recorded: fingerprint(hostKeys[0]) }),
+  };
   const session = await Session.open(server, timeoutMs, bastion);
   cleanUp.push(() => session.close());
   return session;
 }
-
-const fingerprint = (key) => new KnownHosts(`h ${key.public}`).keysOf("h", 22)[0];
 
 describe("commands", () => {
   it("passes any text as data, and none of it in the command line", async () => {
@@ -47,6 +56,19 @@ describe("commands", () => {
     expect(server.seen.commands.join()).not.toContain("$(id)");
   });
 
+  it("pipes more from one host to another than a result holds", async () => {
+    const operation = { deadline: new Deadline(timeoutMs), progress: () => undefined };
+    const remote = async () => new RemoteHost("host", await open(await serve()), operation);
+    const [sender, receiver] = [await remote(), await remote()];
+    const files = { from: join(folder, "from"), to: join(folder, "to") };
+    writeFileSync(files.from, randomBytes(5_000_000));
+
+    await sender.pipe('base64 <"$in_from"', receiver, 'base64 -d >"$in_to"', files);
+
+    expect(readFileSync(files.to).equals(readFileSync(files.from))).toBe(true);
+    await expect(sender.pipe('base64 <"$in_from"', receiver, "echo full >&2; exit 1", files)).rejects.toThrow("full");
+  });
+
   it("bounds a command, and notices a lost connection", async () => {
     const server = await serve();
     const session = await open(server);
@@ -60,13 +82,22 @@ describe("commands", () => {
 });
 
 describe("sudo", () => {
+  const key = keyPair();
   const attempts = join(folder, "attempts");
   const asking = `while printf %s "$4" >&2; read -r p || exit 1; echo "$p" >> ${attempts}; [ "$p" != right ]; do :; done`;
-  async function runWith(sudo, login) {
+  async function runWith(sudo, login, known?) {
     writeFileSync(attempts, "");
     writeFileSync(join(folder, "sudo"), `#!/bin/sh\n${sudo}\nshift 4; exec "$@"\n`, { mode: 0o755 });
-    const server = await serve({ env: { PATH: `${folder}:${process.env.PATH}` } });
-    const session = await open(server, { username: "ops", password: "right", ...login });
+    const server = await serve({
+      methods: ["publickey"],
+      userKey: key.public,
+      env: { PATH: `${folder}:${process.env.PATH}` },
+    });
+    const session = await open(
+      server,
+      { username: "ops", privateKey: key.private, password: "right", ...login },
+      known,
+    );
     return (await session.run({ script: "cat; echo done", timeoutMs })).stdout;
   }
 
@@ -78,6 +109,12 @@ describe("sudo", () => {
   it("tries a wrong password once", async () => {
     await expect(runWith(asking, { sudoPassword: "wrong" })).rejects.toThrow('sudo refuses the password of "ops"');
     expect(readFileSync(attempts, "utf8")).toBe("wrong\n");
+  });
+
+  it("gets no password on a host whose key is seen for the first time", async () => {
+    await expect(runWith(asking, {}, {})).rejects.toThrow("seen for the first time");
+    expect(readFileSync(attempts, "utf8")).toBe("");
+    expect(await runWith("", {}, {})).toBe("done\n");
   });
 
   it("says why a user is not let through", async () => {
@@ -137,7 +174,7 @@ describe("login", () => {
     const silent = createServer((socket) => socket.resume());
     await new Promise<void>((resolve) => silent.listen(0, "127.0.0.1", resolve));
     cleanUp.push(() => silent.close());
-    const server = { host: "127.0.0.1", port: (silent.address() as any).port, trusted: [] };
+    const server = { host: "127.0.0.1", port: (silent.address() as any).port };
     const opening = Session.open({ ...server, login: { username: "root", password: "x" } }, 50);
     await expect(opening).rejects.toThrow("no answer within 50ms");
   });
@@ -146,11 +183,11 @@ describe("login", () => {
     const [bastion, first, second] = [await serve(), await serve(), await serve()];
     const through = await open(bastion);
     for (const host of [first, second]) {
-      const session = await open(host, undefined, {}, through);
+      const session = await open(host, undefined, undefined, through);
       expect((await session.run({ script: "echo hi", timeoutMs })).stdout).toBe("hi\n");
     }
     await second.stop();
-    await expect(open(second, undefined, {}, through)).rejects.toThrow("through the bastion");
+    await expect(open(second, undefined, undefined, through)).rejects.toThrow("through the bastion");
     expect(bastion.seen).toMatchObject({ connections: 1, commands: [] });
   });
 });
@@ -158,19 +195,59 @@ describe("login", () => {
 describe("host keys", () => {
   const [ed25519, ecdsa] = [keyPair(), keyPair("ecdsa", { bits: 256 })];
 
-  it("refuses a changed or revoked key before it sends a password", async () => {
-    const server = await serve({ hostKeys: [ed25519] });
-    const changed = open(server, undefined, { trusted: [fingerprint(keyPair())] });
-    await expect(changed).rejects.toThrow(`[127.0.0.1]:${server.port} ${ed25519.public}`);
-    await expect(open(server, undefined, { trusted: [fingerprint(ecdsa)] })).rejects.toThrow(HostKeyChanged);
-    await expect(open(server, undefined, { revoked: [fingerprint(ed25519)] })).rejects.toThrow("is revoked");
+  const [other, user] = [keyPair(), keyPair()];
+  const file = (...lines: string[]) => new KnownHosts(lines.join("\n"));
+  const line = (key) => `* ${key.public}`;
+
+  it.each<[string, any]>([
+    ["has changed", { recorded: fingerprint(other) }],
+    ["has changed", { pinned: file(line(ecdsa)), recorded: fingerprint(ed25519) }],
+    ["is revoked in ssh.knownHosts", { pinned: file(line(ed25519), `@revoked ${line(ed25519)}`) }],
+    ["is revoked in ~/.ssh/known_hosts", { personal: file(`@revoked ${line(ed25519)}`) }],
+    ["ssh.knownHosts has no key for", { pinned: file(`elsewhere ${ed25519.public}`) }],
+    ["ssh.knownHosts has no key for", { pinned: file() }],
+    ["Host certificates are not supported", { pinned: file(`@cert-authority ${line(ed25519)}`) }],
+    ["but ~/.ssh/known_hosts has", { personal: file(line(other)) }],
+    ["but ~/.ssh/known_hosts has", { personal: file(line(ecdsa)) }],
+    ["but ~/.ssh/known_hosts has", { personal: file(line(other)), recorded: fingerprint(ed25519) }],
+  ])("refuses a login of any kind: %s (%#)", async (message, known) => {
+    const server = await serve({ hostKeys: [ed25519], methods: ["publickey", "password"], userKey: user.public });
+    const error = await open(server, { privateKey: user.private, password: "right" }, known).catch((error) => error);
+    expect([error instanceof HostKeyChanged, error.message]).toEqual([true, expect.stringContaining(message)]);
     expect(server.seen.passwords).toEqual([]);
   });
 
+  it.each<[string, any]>([
+    ["is pinned in place of the recorded one", { pinned: file(line(ed25519)), recorded: fingerprint(other) }],
+    ["the user's own file has", { personal: file(line(ed25519)) }],
+    ["is recorded, where ssh chose another type", { personal: file(line(ecdsa)), recorded: fingerprint(ed25519) }],
+  ])("sends a password to a key that %s", async (_, known) => {
+    const server = await serve({ hostKeys: [ed25519] });
+    await open(server, undefined, known);
+    expect(server.seen.passwords).toEqual(["right"]);
+  });
+
+  it.each(["password", "keyboard-interactive"])(
+    "learns a new key for a key login, and never for %s",
+    async (method) => {
+      const server = await serve({ hostKeys: [ed25519], methods: ["publickey", method], userKey: user.public });
+      expect((await open(server, { privateKey: user.private }, {})).hostKey).toBe(fingerprint(ed25519));
+      for (const login of [{ password: "right" }, { privateKey: other.private, password: "right" }]) {
+        await expect(open(server, login, {})).rejects.toThrow(`: [127.0.0.1]:${server.port} ${ed25519.public}`);
+      }
+      expect(server.seen.passwords).toEqual([]);
+    },
+  );
+
   it("asks for the type of key that it knows", async () => {
     const server = await serve({ hostKeys: [ed25519, ecdsa] });
-    expect((await open(server)).hostKey).toBe(fingerprint(ed25519));
-    expect((await open(server, undefined, { trusted: [fingerprint(ecdsa)] })).hostKey).toBe(fingerprint(ecdsa));
+    for (const known of [
+      { recorded: fingerprint(ecdsa) },
+      { pinned: file(line(ecdsa)) },
+      { personal: file(line(ecdsa)) },
+    ]) {
+      expect((await open(server, undefined, known)).hostKey).toBe(fingerprint(ecdsa));
+    }
   });
 
   it("reads known_hosts with patterns, ports, hashes, comments and CRLF", () => {
@@ -190,5 +267,6 @@ describe("host keys", () => {
     expect([keys("10.0.0.9"), keys("1000.0.0.1"), keys("a.test")]).toEqual([[], [], []]);
     expect(known.revoked).toEqual([fingerprint(ed25519)]);
     expect([firstBadLine(text.join("\n")), firstBadLine(`#\n${ecdsa.public}`)]).toEqual([undefined, 2]);
+    expect(firstBadLine(`@revoke * ${ecdsa.public}`)).toBe(1);
   });
 });
