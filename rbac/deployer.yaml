@@ -19,12 +19,18 @@ rules:
   - apiGroups: [scheduling.run.ai]
     resources: [queues/status]
     verbs: [update, patch]
-  # Whether a queue is in use.
+  # Whether a queue is in use, and whether its pods' owners are being deleted.
   - apiGroups: [scheduling.run.ai]
     resources: [podgroups]
     verbs: [list]
   - apiGroups: [""]
     resources: [pods]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets, replicasets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
     verbs: [list]
 ---
 # TPUNode and TPUVirtualMachine. It reads no Secret and creates no pod.
@@ -116,12 +122,16 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, update, delete]
+  # A Node's name is held by a Lease in kube-system while its host joins.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, create, delete]
   # Drains, and what a drain would lose.
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
   - apiGroups: [""]
-    resources: [pods, persistentvolumes]
+    resources: [pods, persistentvolumes, persistentvolumeclaims]
     verbs: [list]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
