@@ -7,7 +7,7 @@ export type { TPUNodeArgs, TPUNodeSpec, TPUNodeSpecArgs, TPUNodeStatus } from ".
 
 /**
  * A Cloud TPU node, in the shape of Config Connector's `TPUNode`. A new `tensorflowVersion` reimages it, and any other
- * change to its spec replaces it.
+ * change to its spec replaces it. While the node runs, both need `allowWipe`.
  *
  * Google has retired this architecture. `api: "v2"` makes a TPU VM from the same spec; see also `TPUVirtualMachine`.
  *

@@ -27,7 +27,7 @@ export interface TPUEndpoint {
 
 /**
  * A Cloud TPU VM or slice. Its description, tags, labels, metadata and external IPs change in place, and any other
- * change replaces it.
+ * change replaces it, which needs `allowWipe` while it runs.
  *
  * @example
  * const slice = new fleet.TPUVirtualMachine("slice", {

@@ -1,22 +1,22 @@
 import { GoogleAuth, type JWTInput, OAuth2Client } from "google-auth-library";
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { codeOf, messageOf } from "../common/errors";
 import { isPlainObject } from "../common/json";
 import { decodeText, expandHome } from "../common/text";
 import { CREDENTIALS_WAY_OUT, TpuError } from "./errors";
 
 const SCOPES = ["https://www.googleapis.com/auth/cloud-platform"];
+const ARGUMENT = "gcp.credentials (the gcp:credentials stack config)";
 
 const isContent = (credentials: string): boolean => credentials.trimStart().startsWith("{");
 
-/** False for the path of a file that this machine lacks, as one saved on another CI runner. */
-export function isAtHand(credentials: string): boolean {
-  return isContent(credentials) || existsSync(expandHome(credentials.trim()));
-}
-
 /** No message repeats the value: what looks like a path may be a key that lost its shape. */
 function unusable(source: string, problem: string): TpuError {
-  return new TpuError(`${source} ${problem}. Give the JSON of a Google key file, or that file's path.`, "credentials");
+  const saving = source === ARGUMENT ? " Refresh and destroy use the value that the last `pulumi up` saved." : "";
+  return new TpuError(
+    `${source} ${problem}. Give the JSON of a Google key file, or that file's path.${saving}`,
+    "credentials",
+  );
 }
 
 function readKey(credentials: string, source: string): JWTInput {
@@ -34,7 +34,7 @@ function readKey(credentials: string, source: string): JWTInput {
 
 /** The given credentials, else `GOOGLE_CREDENTIALS`, else Application Default Credentials. */
 export async function authenticate(given: string | undefined): Promise<GoogleAuth> {
-  const source = given ? "gcp.credentials (the gcp:credentials stack config)" : "GOOGLE_CREDENTIALS";
+  const source = given ? ARGUMENT : "GOOGLE_CREDENTIALS";
   const credentials = given || process.env.GOOGLE_CREDENTIALS;
   // With a project id the library does not go looking for one. Each request names its own.
   const options = {

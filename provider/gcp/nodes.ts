@@ -2,6 +2,9 @@
 
 export type Api = "v1" | "v2";
 
+/** Google lists the accelerator types and the runtimes of each zone. */
+export type Catalog = "type" | "runtime";
+
 export interface NetworkSettings {
   network?: string;
   subnetwork?: string;

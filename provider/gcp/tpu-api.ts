@@ -3,9 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { backOffMs, type Deadline } from "../common/wait";
 import type { Clients } from "./clients";
 import { explain, type Failure, isTrouble } from "./errors";
-import { nodeName, type Place, requestName, zonePath } from "./names";
+import { nodeName, type Place, placeOf, requestName, zonePath } from "./names";
 import {
   type Api,
+  type Catalog,
   type CloudNode,
   type CloudRequest,
   fromV1,
@@ -20,6 +21,8 @@ const { v1, v2 } = protos.google.cloud.tpu;
 /** How long a read goes on being retried. */
 const PATIENCE_MS = 20_000;
 const CALL_MS = { shortest: 5_000, longest: 60_000 };
+
+const RUNTIMES = { v1: "tensorflowVersions", v2: "runtimeVersions" };
 
 interface CallOptions {
   timeout: number;
@@ -104,6 +107,30 @@ export class TpuApi {
   async getRequest(name: string): Promise<CloudRequest | undefined> {
     const reply = await this.find(name, (options) => this.clients.v2.getQueuedResource({ name }, options));
     return reply && decodeRequest(reply[0]);
+  }
+
+  async isListed(place: Omit<Place, "id">, catalog: Catalog, id: string): Promise<boolean> {
+    const collection = catalog === "type" ? "acceleratorTypes" : RUNTIMES[this.version];
+    const name = `${zonePath(place)}/${collection}/${id}`;
+    const reply = await this.find<unknown>(name, (options) => {
+      if (catalog === "type") return this.client.getAcceleratorType({ name }, options);
+      return this.version === "v1"
+        ? this.clients.v1.getTensorFlowVersion({ name }, options)
+        : this.clients.v2.getRuntimeVersion({ name }, options);
+    });
+    return reply !== undefined;
+  }
+
+  /** The ids of the accelerator types or the runtimes that a zone lists. */
+  async listCatalog(place: Omit<Place, "id">, catalog: Catalog): Promise<string[]> {
+    const parent = zonePath(place);
+    const [entries] = await this.read<[{ name?: string | null }[], ...unknown[]]>(parent, (options) => {
+      if (catalog === "type") return this.client.listAcceleratorTypes({ parent }, options);
+      return this.version === "v1"
+        ? this.clients.v1.listTensorFlowVersions({ parent }, options)
+        : this.clients.v2.listRuntimeVersions({ parent }, options);
+    });
+    return entries.map(({ name }) => placeOf(name ?? "").id);
   }
 
   /** Throws the failure of an operation on `target`. One that the service no longer knows counts as done. */

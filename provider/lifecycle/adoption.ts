@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { FleetError } from "../common/errors";
 import { formatPath, type JsonObject, type Path, valueAt } from "../common/json";
 import { listOf, quote } from "../common/text";
-import { FIELD_MANAGER, MARK_PREFIX, ownerOf } from "../kubernetes/marks";
+import { CREATION_LABEL, FIELD_MANAGER, MARK_PREFIX, ownerOf } from "../kubernetes/marks";
 import type { LiveObject } from "../kubernetes/objects";
 import { isImmutable } from "./changes";
 import { specEdits } from "./drift";
@@ -83,7 +83,7 @@ function findDroppedMetadata(resource: Resource, object: LiveObject): Path[] {
   return sections.flatMap((section) =>
     Object.keys(object.metadata[section] ?? {})
       .filter((key) => valueAt(applied?.fieldsV1, ["f:metadata", `f:${section}`, `f:${key}`]) !== undefined)
-      .filter((key) => !key.startsWith(MARK_PREFIX) && metadata[section]?.[key] === undefined)
+      .filter((key) => !key.startsWith(MARK_PREFIX) && key !== CREATION_LABEL && metadata[section]?.[key] === undefined)
       .map((key) => ["metadata", section, key]),
   );
 }

@@ -22,6 +22,8 @@ export interface Deployed<R extends Shape> {
   memory: Partial<R["memory"]>;
   /** The id of the stack as it was written beside the owner. Release 0.1 wrote none. */
   stackId?: string;
+  /** Where the program passed secrets, beyond the fields that always are. */
+  secretPaths?: Path[];
   /** The last create or update failed half-way, so the world may be behind `args`. */
   unfinished: boolean;
 }
@@ -146,6 +148,8 @@ export interface Context<R extends Shape> {
   readonly adopting: boolean;
   /** This delete is the first half of a replacement. */
   readonly replacing: boolean;
+  /** As `Replacement.forced`, when `replacing`. */
+  readonly forced: boolean;
   /** When `replacing`, the arguments of what comes next. */
   readonly successor?: R["args"];
   /** The arguments whose guards count: in a replacement the new ones, and otherwise `args`. */

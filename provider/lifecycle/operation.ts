@@ -102,6 +102,9 @@ export class Operation implements Context<AnyShape> {
   get replacing(): boolean {
     return this.successor !== undefined;
   }
+  get forced(): boolean {
+    return this.replacing && !this.run.replaced.has(this.owner);
+  }
   get rendering(): boolean {
     return this.cluster === undefined;
   }

@@ -25,7 +25,7 @@ export function isOwnedBy(object: LiveObject, { owner, stackId, recorded }: Clai
 }
 
 /** The owner of an object that is not the resource's own, as a message names it. */
-export function describeOwner({ owner }: Resource, object: LiveObject): string | undefined {
+export function describeOwner({ owner }: Pick<Resource, "owner">, object: LiveObject): string | undefined {
   const [mark, stamp] = [ownerOf(object), stackIdOf(object)];
   return mark === owner ? `${mark} of another stack with the same name${stamp ? ` (its id is ${stamp})` : ""}` : mark;
 }

@@ -4,6 +4,8 @@ import type { Flavor, TpuShape } from "./flavor";
 import { liveRules } from "./live-rules";
 import { manifestOf } from "./manifest";
 import { planRules, rules } from "./rules";
+import { findExposedSecrets } from "./secrets";
+import { checkWipeWithoutCluster } from "./wipe";
 
 type Own<R extends TpuShape> = Omit<Definition<R>, "kind" | "hooks">;
 
@@ -18,6 +20,8 @@ export function withSharedParts<R extends TpuShape>(flavor: Flavor<R["args"]>, o
     rules: [...rules, ...(own.rules ?? [])],
     planRules: [...planRules(flavor), ...(own.planRules ?? [])],
     liveRules: [...liveRules(flavor), ...(own.liveRules ?? [])],
+    replaceRules: [checkWipeWithoutCluster],
+    pendingWork: findExposedSecrets,
     reviseChanges: (changes, args, previous) =>
       reviseChanges(flavor, own.reviseChanges?.(changes, args, previous) ?? changes, args, previous),
     hooks: async () => (await import("./hooks")).hooksOf(flavor),

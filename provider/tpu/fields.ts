@@ -81,7 +81,7 @@ export const projectRefFields = {
 };
 export const PROJECT_REF = "The Google Cloud project. Defaults to the `gcp:project` stack config.";
 
-export const gcp = field(
+const gcp = field(
   z
     .strictObject({
       credentials: field(
@@ -89,11 +89,30 @@ export const gcp = field(
         "A Google key file's content or path. Defaults to the `gcp:credentials` stack config, then to `GOOGLE_CREDENTIALS`, then to Application Default Credentials.",
         { secret: true },
       ),
+      unsupportedConfig: field(
+        z.array(z.string()).optional(),
+        "Filled in for you, with the `gcp:` sign-in settings of the stack that direct mode refuses.",
+      ),
     })
     .optional(),
   "How direct mode signs in to Google Cloud.",
   { onChange: "state", typeName: "Gcp" },
 );
+
+/** What both kinds have beside `spec`. */
+export const options = {
+  gcp,
+  allowWipe: field(
+    z.boolean().optional(),
+    "Lets a change replace or reimage a node that is running or stopped, which ends its work and erases its boot disks.",
+    { onChange: "state" },
+  ),
+  allowUnlisted: field(
+    z.boolean().optional(),
+    "Lets a replacement go on with an accelerator type or a runtime that Google does not list, such as a private one.",
+    { onChange: "state" },
+  ),
+};
 
 export const text = (meaning: string): z.ZodOptional<z.ZodString> => field(z.string().optional(), meaning);
 export const flag = (meaning: string): z.ZodOptional<z.ZodBoolean> => field(z.boolean().optional(), meaning);

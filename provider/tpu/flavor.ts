@@ -1,4 +1,6 @@
 // What TPUNode and TPUVirtualMachine have in common, and what each tells the code that they share.
+import type { Access } from "../gcp/access";
+import type { Place } from "../gcp/names";
 import type { Api, CloudNode, NodeSettings } from "../gcp/nodes";
 import type { Condition } from "../kubernetes/conditions";
 import type { Kind } from "../kubernetes/objects";
@@ -43,11 +45,13 @@ export interface Memory {
   request: string;
   /** Still tells our node when someone has removed its label. */
   createdAt: string;
-  /** The node was adopted without our label, and v1 cannot add it. */
+  /** The node lacks our label: it was adopted through v1, which cannot add one, or it has been released. */
   unlabeled: boolean;
   /** Config Connector may see the object too. */
   shared: boolean;
   emulated: boolean;
+  /** The secret parts of the node's name. Present, if only empty, once the object leaves the spec's secrets out. */
+  secretParts: (keyof Place)[];
   /** The keys that we have set on the node. The others are someone else's. */
   ownKeys: { labels: string[]; metadata: string[] };
   /** The values that the service filled in. */
@@ -56,13 +60,24 @@ export interface Memory {
 }
 
 export interface TpuArgs extends CommonArgs {
-  spec: { projectRef?: Reference; resourceID?: string; cidrBlock?: string; acceleratorType?: string };
-  gcp?: { credentials?: string };
+  spec: {
+    projectRef?: Reference;
+    zone?: string;
+    location?: string;
+    resourceID?: string;
+    cidrBlock?: string;
+    acceleratorType?: string;
+  };
+  gcp?: Access;
+  allowWipe?: boolean;
+  allowUnlisted?: boolean;
 }
 
 export interface TpuStatus {
   conditions?: Condition[];
   observedGeneration?: number;
+  networkEndpoints?: object[];
+  observedState?: { networkEndpoints?: object[] };
 }
 
 export interface TpuShape<Args extends TpuArgs = TpuArgs> {
@@ -75,6 +90,8 @@ export interface Flavor<Args extends TpuArgs = TpuArgs> {
   kind: Kind;
   /** Config Connector reconciles this kind. */
   hasController: boolean;
+  /** The field that names the runtime. */
+  runtimeField: string;
   apiOf(args: Args): Api;
   orderOf(args: Args, resolve: Resolve): Order;
   /** The part of the status that describes the node. */

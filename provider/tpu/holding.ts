@@ -57,9 +57,18 @@ export function creationIdOf(made: CloudNode | CloudRequest): string {
   return made.labels?.[CREATION_LABEL] ?? createdAt(made);
 }
 
-/** The creation id of a node that is made before any object can record one. The next run derives it again. */
-export function derivedId(owner: string, clusterId: string = ""): string {
-  return createHash("sha256").update(`${clusterId} ${owner}`).digest("hex").slice(0, 32);
+/**
+ * The creation id of a node that is made before any object can record one. The next run derives it again, and another
+ * stack with the same URNs does not.
+ */
+export function derivedId({ owner, stackId }: { owner: string; stackId?: string }, clusterId: string = ""): string {
+  const identity = [clusterId, owner, ...(stackId ? [stackId] : [])].join(" ");
+  return createHash("sha256").update(identity).digest("hex").slice(0, 32);
+}
+
+/** The id that the node, or until there is one its request, has been labelled with. */
+export function findCreationLabel({ node, request }: Holding): string | undefined {
+  return (node ?? request)?.labels?.[CREATION_LABEL];
 }
 
 /** The part of what was found that a claim covers. A node and the request that made it go together. */

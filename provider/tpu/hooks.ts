@@ -1,15 +1,15 @@
 import { FleetError, messageOf } from "../common/errors";
 import { notYet } from "../common/wait";
-import { TpuError } from "../gcp/errors";
 import type { Context, Hooks } from "../lifecycle/definition";
 import { type Flavor, resolveOffline, type TpuShape } from "./flavor";
-import { describeHolding, phaseOf } from "./holding";
-import { abandons } from "./manifest";
+import { phaseOf } from "./holding";
 import { controllerVerdict, notReady } from "./status";
 import { awaitOrder, claim } from "./steps/claim";
-import { type Job, look, openJob, recalled } from "./steps/job";
+import { type Job, look, openJob, recalled, reopenJob } from "./steps/job";
 import { obtain } from "./steps/obtain";
+import { isAbandoned, leaveRunning } from "./steps/release";
 import { remove } from "./steps/remove";
+import { assertCreatable, assertWipeAllowed } from "./steps/replace";
 import { driftOf, report, warnIfUnusable, withReadiness } from "./steps/report";
 import { update } from "./steps/update";
 
@@ -30,33 +30,9 @@ async function makeReady(job: Job): Promise<void> {
   }
 }
 
-/** Refresh and delete see no program, only what was recorded. */
-function reopenJob(flavor: Flavor, context: TpuContext): Promise<Job> {
-  Object.assign(context.memory, recalled(context));
-  return openJob(flavor, context, { saved: true });
-}
-
-/** Keeps the node, but not a request that is dead. */
-async function abandon(job: Job): Promise<void> {
-  const { memory, log } = job.context;
-  const holding = await look(job);
-  const phase = phaseOf(holding);
-  if (!holding.node && phase === "lost") await remove(job);
-  else if (phase !== "absent")
-    log.warn(`${memory.node} is abandoned and may go on costing money: ${describeHolding(holding)}.`);
-}
-
 async function letGo(flavor: Flavor, context: TpuContext): Promise<void> {
-  const { args, object, memory, log } = context;
-  // On a shared object the annotation is ours, and meant for Config Connector alone.
-  const abandoned = abandons(args.metadata) || (!memory.shared && object !== undefined && abandons(object.metadata));
-  try {
-    await (abandoned ? abandon : remove)(await reopenJob(flavor, context));
-  } catch (error) {
-    // Abandoning is also the way to let go of a node in a project that can no longer be reached.
-    if (!abandoned || !(error instanceof TpuError)) throw error;
-    log.warn(`${memory.node} is abandoned unseen. ${error.message}`);
-  }
+  if (isAbandoned(context)) await leaveRunning(flavor, context, "abandoned");
+  else await remove(await reopenJob(flavor, context));
 }
 
 /**
@@ -95,7 +71,17 @@ export function hooksOf(flavor: Flavor): Hooks<TpuShape> {
       context.status = report(job, holding);
       warnIfUnusable(job, holding);
       if (drift && context.object) context.log.warn(drift);
-      return { gone: !context.object && phaseOf(holding) === "absent", drift };
+      return { gone: !context.object && phaseOf(holding) === "absent", drift: drift && context.redact(drift) };
+    },
+
+    guardDelete: (context) => assertWipeAllowed(flavor, context),
+    checkCreate: (context) => assertCreatable(flavor, context),
+
+    async release(context) {
+      if (context.mode !== "direct") return;
+      await leaveRunning(flavor, context, "released");
+      // The object goes on naming the node, so that whoever adopts it finds the node in a fallback zone too.
+      if (context.object) await context.apply();
     },
 
     async teardown(context) {

@@ -1,11 +1,13 @@
 import { bareProject } from "../gcp/names";
-import { MARK_PREFIX } from "../kubernetes/marks";
+import { CREATION_LABEL, MARK_PREFIX } from "../kubernetes/marks";
 import type { Manifest, Metadata } from "../kubernetes/objects";
 import type { Mode } from "../lifecycle/arguments";
 import type { Memory, TpuArgs } from "./flavor";
+import { redactNodeName } from "./secrets";
+
+export { CREATION_LABEL };
 
 // These names are stored in users' clusters and on their nodes, so they never change.
-export const CREATION_LABEL = "compute-fleet-id";
 export const CREATION_MARK = `${MARK_PREFIX}creation-id`;
 export const NODE_MARK = `${MARK_PREFIX}node`;
 
@@ -20,11 +22,10 @@ export function cloudLabelsOf({ labels = {} }: Metadata): Record<string, string>
   return Object.fromEntries(Object.entries(labels).filter(([key]) => !key.includes("/")));
 }
 
-export function manifestOf(
-  { metadata, spec }: TpuArgs,
-  { mode, memory }: { mode: Mode; memory: Partial<Memory> },
-): Manifest {
-  const { creationId, node, unlabeled, shared } = memory;
+export function manifestOf(args: TpuArgs, { mode, memory }: { mode: Mode; memory: Partial<Memory> }): Manifest {
+  const { metadata, spec } = args;
+  const { creationId, unlabeled, shared } = memory;
+  const node = memory.node && redactNodeName(memory.node, args, memory.secretParts);
   const labels = {
     ...metadata.labels,
     // Config Connector wants the node's labels to be the object's, and cannot change them.

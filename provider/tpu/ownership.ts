@@ -1,15 +1,16 @@
 // Whether a node that exists may be used. The preview and the deployment ask the same question.
-import { listOf, quote } from "../common/text";
+import { listOf } from "../common/text";
 import type { TpuApi } from "../gcp/connect";
 import { nodeName, placeOf, requestName } from "../gcp/names";
 import type { Kube } from "../kubernetes/connect";
 import { ignoring } from "../kubernetes/errors";
-import { ownerOf } from "../kubernetes/marks";
+import { ownerOf, stackIdOf } from "../kubernetes/marks";
 import type { Kind, LiveObject } from "../kubernetes/objects";
 import type { Memory, Order, TpuArgs } from "./flavor";
-import { type Claim, claimed, creationIdOf, describeHolding, type Holding, phaseOf } from "./holding";
+import { type Claim, claimed, creationIdOf, findCreationLabel, type Holding, phaseOf } from "./holding";
 import { CREATION_MARK, NODE_MARK } from "./manifest";
 import { TPU_NODE } from "./node/schema";
+import { restoreNodeName } from "./secrets";
 import { mismatches, traitsOf } from "./traits";
 import { TPU_VIRTUAL_MACHINE } from "./virtual-machine/schema";
 
@@ -20,10 +21,12 @@ export async function lookAt(api: TpuApi, name: string, knownRequest?: string): 
   return { node, request: await api.getRequest(node?.queuedResource || knownRequest || requestName(placeOf(name))) };
 }
 
-/** The memory, corrected by the object, which is written first and so survives a kill. */
-export function recall(memory: Partial<Memory>, object: LiveObject | undefined): Partial<Memory> {
-  const { [CREATION_MARK]: creationId, [NODE_MARK]: node } = object?.metadata.annotations ?? {};
-  if (!creationId || !node || (creationId === memory.creationId && node === memory.node)) return memory;
+/** The memory, corrected by the object, which is written first and so survives a kill. `args` are those last applied. */
+export function recall(memory: Partial<Memory>, object: LiveObject | undefined, args: TpuArgs): Partial<Memory> {
+  const { [CREATION_MARK]: creationId, [NODE_MARK]: written } = object?.metadata.annotations ?? {};
+  if (!creationId || !written) return memory;
+  const node = restoreNodeName(written, args) ?? memory.node;
+  if (creationId === memory.creationId && node === memory.node) return memory;
   return { ...memory, creationId, node, createdAt: undefined, request: undefined };
 }
 
@@ -45,6 +48,7 @@ export interface Inquiry {
   api: TpuApi;
   kube?: Kube;
   owner: string;
+  stackId?: string;
   args: TpuArgs;
   order: Order;
   memory: Partial<Memory>;
@@ -52,6 +56,10 @@ export interface Inquiry {
   derivedId: string;
   /** A controller has run the node for this resource until now. */
   inherited: boolean;
+  /** The resource is taking over its object, and with it the node that the object names. */
+  adopting: boolean;
+  /** The creation id of the resource that this one replaces. */
+  formerId?: string;
 }
 
 export interface Discovery extends Holding {
@@ -83,7 +91,10 @@ export async function discover(inquiry: Inquiry, except?: string): Promise<Disco
   }
   if (!other) return undefined;
   const holder = kube && (await findHolder(kube, other.creationId));
-  const isOwn = holder ? ownerOf(holder.object) === inquiry.owner : inherited || other.creationId === derivedId;
+  // A controller adds no label, so a node that has one is another resource's.
+  const isOwn = holder
+    ? ownerOf(holder.object) === inquiry.owner && stackIdOf(holder.object) === inquiry.stackId
+    : other.creationId === derivedId || (inherited && !findCreationLabel(other));
   return { ...other, foreign: !isOwn, holder: isOwn ? undefined : holder };
 }
 
@@ -96,24 +107,4 @@ export function unlike(order: Order, { name, node, request }: Discovery): string
   if (!settings) return undefined;
   const wanted = traitsOf(order.settings, order.api, order.project);
   return listOf(mismatches(wanted, traitsOf(settings, node?.api ?? "v2", order.project))) || undefined;
-}
-
-/** Why a foreign node cannot be taken, with the way out. */
-export function adoptionProblem({ args, order }: Inquiry, found: Discovery): string | undefined {
-  const field = args.spec.resourceID ? "spec.resourceID" : "metadata.name";
-  const exists = `${field} is ${quote(order.id)}, but ${found.node?.name ?? found.request?.name} already exists`;
-  const holder = found.holder && ownerOf(found.holder.object);
-  if (holder && args.adopt !== holder) {
-    return `${exists} and belongs to ${holder}. Choose another name, or set adopt: ${JSON.stringify(holder)} to take it from that owner.`;
-  }
-  if (!args.adopt)
-    return `${exists} and this resource did not make it. Set adopt: true to take it over, or choose another name.`;
-
-  const never = `adopt is set, but adoption never replaces a node, and ${found.name} is not the one asked for`;
-  if (found.node?.multisliceNode || found.request?.asksForSeveral) {
-    return `${never}: its queued resource holds other nodes too. Choose another name.`;
-  }
-  if (phaseOf(found) === "lost") return `${never}: ${describeHolding(found)}. Delete it, and a new one is made.`;
-  const difference = unlike(order, found);
-  return difference && `${never}: ${difference}. Adopt it with its own values, and change them afterwards.`;
 }

@@ -1,6 +1,6 @@
 // The rules of both kinds.
 import { parseDuration } from "../common/duration";
-import { isPlainObject, valueAt } from "../common/json";
+import { formatPath, isPlainObject, leafPaths, valueAt } from "../common/json";
 import { listOf, quote } from "../common/text";
 import { bareProject } from "../gcp/names";
 import { qualifiedName } from "../kubernetes/objects";
@@ -13,6 +13,7 @@ import {
   type Surroundings,
   warning,
 } from "../lifecycle/definition";
+import { SECRET_PLACEHOLDER } from "../lifecycle/secrets";
 import { known } from "../lifecycle/unknown";
 import { isKnownType, typesLike } from "./accelerators";
 import { judge } from "./changes";
@@ -85,6 +86,18 @@ function* deletionPolicy({ metadata }: TpuArgs): Iterable<Finding> {
   );
 }
 
+/** A spec that was copied from an object has this in each place where a secret was. */
+function* copiedPlaceholders(args: TpuArgs): Iterable<Finding> {
+  for (const key of Object.keys(args.spec)) {
+    for (const path of known(() => leafPaths(args, ["spec", key])) ?? []) {
+      if (valueAt(args, path) !== SECRET_PLACEHOLDER) continue;
+      yield refusal(
+        `${formatPath(path)} is ${quote(SECRET_PLACEHOLDER)}, which stands for a secret in an object. Give the value, with pulumi.secret.`,
+      );
+    }
+  }
+}
+
 const projectOf = (args: TpuArgs): string =>
   bareProject(resolveOffline(args)("Project", "", args.spec.projectRef) ?? "");
 
@@ -130,6 +143,7 @@ export const rules: Rule<TpuShape>[] = [
   nameAsNodeId,
   cloudLabels,
   deletionPolicy,
+  copiedPlaceholders,
   cidrInProgram,
   nodeInProgram,
 ];
@@ -142,25 +156,24 @@ function* unknownType({ spec: { acceleratorType: type } }: TpuArgs, { previous }
   );
 }
 
-/** An abandoned node outlasts a replacement, and so stands in the way of a successor with its name. */
-function abandonedName(flavor: Flavor): Rule<TpuShape, Plan<TpuShape>> {
+/** An abandoned or released node outlasts a replacement, and so stands in the way of a successor with its name. */
+function keptName(flavor: Flavor): Rule<TpuShape, Plan<TpuShape>> {
   const nodeOf = (args: TpuArgs): string => [projectOf(args), zonesOf(args)[0], nodeIdOf(args)].join();
   return function* (args, { previous }) {
-    if (!previous || !abandons(previous.args.metadata) || nodeOf(previous.args) !== nodeOf(args)) return;
+    if (!previous || nodeOf(previous.args) !== nodeOf(args)) return;
     if (previous.mode === "direct" && !previous.memory.createdAt) return;
-    const keeps = `metadata.annotations has ${DELETION_POLICY}: abandon, so this replacement keeps the node ${quote(nodeIdOf(args))}`;
+    const isRenamed = qualifiedName(previous.args.metadata) !== qualifiedName(args.metadata);
+    const abandoned = abandons(previous.args.metadata);
+    if (!abandoned && !(isRenamed && args.onDelete === "release")) return;
+    const cause = abandoned ? `metadata.annotations has ${DELETION_POLICY}: abandon` : 'onDelete is "release"';
+    const keeps = `${cause}, so this replacement keeps the node ${quote(nodeIdOf(args))}`;
     if (judge(flavor, args, previous) === "replace") {
-      yield refusal(
-        `${keeps} and could not make another of its name. Choose another spec.resourceID, or deploy without the annotation first.`,
-      );
-    } else if (
-      previous.mode === "direct" &&
-      qualifiedName(previous.args.metadata) !== qualifiedName(args.metadata) &&
-      !args.adopt
-    ) {
+      const undo = abandoned ? "deploy without the annotation first" : "remove onDelete";
+      yield refusal(`${keeps} and could not make another of its name. Choose another spec.resourceID, or ${undo}.`);
+    } else if (previous.mode === "direct" && isRenamed && !args.adopt) {
       yield refusal(`${keeps}, which the new object then has to adopt. Set adopt: true.`);
     }
   };
 }
 
-export const planRules = (flavor: Flavor): Rule<TpuShape, Plan<TpuShape>>[] => [unknownType, abandonedName(flavor)];
+export const planRules = (flavor: Flavor): Rule<TpuShape, Plan<TpuShape>>[] => [unknownType, keptName(flavor)];

@@ -18,6 +18,10 @@ const FAMILIES: Record<string, { type: string; coresPerChip: number; sizes: Reco
   tpu7x: { type: "TYPE_UNSPECIFIED", coresPerChip: 2, sizes: CUBES },
 };
 
+export const TYPES = Object.entries(FAMILIES).flatMap(([name, { sizes }]) =>
+  Object.keys(sizes).map((size) => `${name}-${size}`),
+);
+
 interface Config {
   type: string;
   topology: string;
@@ -36,7 +40,7 @@ export function acceleratorOf(acceleratorType: string, config: Config | null | u
     ? [Object.keys(FAMILIES).find((key) => key !== "tpu7x" && FAMILIES[key]?.type === config.type)]
     : acceleratorType.split("-");
   const family = FAMILIES[name];
-  // A family that is newer than this table is taken on trust.
+  // A test may offer a family that is newer than this table.
   if (!family && /^\w+-\d+$/.test(acceleratorType)) return { acceleratorType, acceleratorConfig: null, workers: 1 };
   const topology = config?.topology ?? family?.sizes[size];
   if (!family || !topology || !/^\d+(x\d+){1,2}$/.test(topology)) {

@@ -13,11 +13,14 @@ import { pack } from "./protos";
 
 export type ZoneCondition = "available" | "stockout" | "quota" | "small-reservation";
 export type ProjectCondition = "available" | "api-disabled" | "forbidden" | "read-only";
+/** A type or runtime that is `private` can be had but is not listed. One that is `withdrawn` is neither. */
+export type Offer = "private" | "withdrawn";
 
 /** What a test has made of one project. */
 export class Project {
   condition: ProjectCondition = "available";
   readonly zones = new Map<string, ZoneCondition>();
+  readonly offers = new Map<string, Offer>();
   operationMs = 20;
   /** While operations are held, the steps that have come due. */
   held?: (() => void)[];
@@ -116,13 +119,14 @@ export function find<T>(items: Map<string, T>, name: string): T {
 export function page<T extends { name: string }>(
   items: Map<string, T>,
   { parent, pageSize, pageToken }: PageRequest,
+  largest: number = PAGE_SIZE,
 ): { items: T[]; nextPageToken: string } {
   const prefix = `${parent}/`.replace(/\/-\/$/, "/");
   const after = Buffer.from(pageToken, "base64url").toString();
   const rest = [...items.values()]
     .filter(({ name }) => name.startsWith(prefix) && name > after)
     .sort((a, b) => (a.name < b.name ? -1 : 1));
-  const shown = rest.slice(0, Math.min(pageSize || PAGE_SIZE, PAGE_SIZE));
+  const shown = rest.slice(0, Math.min(pageSize || largest, largest));
   const last = rest.length > shown.length ? shown.at(-1)?.name : undefined;
   return { items: shown, nextPageToken: Buffer.from(last ?? "").toString("base64url") };
 }

@@ -1,4 +1,4 @@
-import { type Cloud, find, type ProjectCondition, type ZoneCondition } from "./cloud";
+import { type Cloud, find, type Offer, type ProjectCondition, type ZoneCondition } from "./cloud";
 import type { EmulatedNode, EmulatedQueuedResource } from "./messages";
 import { removeNode } from "./nodes";
 import { inProject, type TpuCall, type TpuFault, type Traffic } from "./traffic";
@@ -15,6 +15,8 @@ export interface TpuControls {
   setZone(project: string, zone: string, condition: ZoneCondition): Promise<void>;
   /** Disables the API or withdraws permissions, or restores them. */
   setProject(project: string, condition: ProjectCondition): Promise<void>;
+  /** Offers a project an accelerator type or a runtime without listing it, or withdraws one. */
+  setOffer(project: string, id: string, offer: Offer): Promise<void>;
 
   /** Leaves a node PREEMPTED. One that was queued for goes, and leaves its request SUSPENDED. */
   preempt(name: string): Promise<void>;
@@ -50,6 +52,7 @@ export function controlsOf(cloud: Cloud, traffic: Traffic): TpuControls {
 
     setZone: remote((project, zone, condition) => void cloud.project(project).zones.set(zone, condition)),
     setProject: remote((project, condition) => void (cloud.project(project).condition = condition)),
+    setOffer: remote((project, id, offer) => void cloud.project(project).offers.set(id, offer)),
 
     preempt: remote((name) => {
       const node = find(cloud.nodes, name);

@@ -2,6 +2,7 @@
 import * as grpc from "@grpc/grpc-js";
 import { fromJSON } from "@grpc/proto-loader";
 import { promisify } from "node:util";
+import { catalogService } from "./catalog";
 import { Cloud, find } from "./cloud";
 import { controlsOf, type TpuControls } from "./controls";
 import { Refusal } from "./errors";
@@ -47,7 +48,8 @@ function handlerOf(
   answer: (request: never) => object,
 ): grpc.handleUnaryCall<Request, object> {
   const verb = /^[A-Z][a-z]+/.exec(method)?.[0].toLowerCase() ?? "";
-  const permission = `tpu.${method === "GetOperation" ? "operations" : "nodes"}.${verb}`;
+  const subject = /Operation|AcceleratorType|(Runtime|TensorFlow)Version/.exec(method)?.[0].toLowerCase() ?? "node";
+  const permission = `tpu.${subject}s.${verb}`;
   return ({ request }, reply) => {
     const target = targetOf(request);
     const fault = traffic.receive({ method, target, write: verb !== "get" && verb !== "list" });
@@ -70,8 +72,12 @@ export async function startTpuEmulator(): Promise<TpuEmulator> {
   const traffic = new Traffic();
   const definitions = fromJSON(descriptor, { longs: String, enums: String, defaults: true, oneofs: true });
   const services = {
-    "google.cloud.tpu.v1.Tpu": nodeService(cloud, "v1"),
-    "google.cloud.tpu.v2.Tpu": { ...nodeService(cloud, "v2"), ...queuedResourceService(cloud) },
+    "google.cloud.tpu.v1.Tpu": { ...nodeService(cloud, "v1"), ...catalogService(cloud) },
+    "google.cloud.tpu.v2.Tpu": {
+      ...nodeService(cloud, "v2"),
+      ...queuedResourceService(cloud),
+      ...catalogService(cloud),
+    },
     "google.longrunning.Operations": { GetOperation: ({ name }: { name: string }) => find(cloud.operations, name) },
   };
 

@@ -1,6 +1,7 @@
 // What the service checks, fills in and rewrites when it accepts a node.
 import { createHash } from "node:crypto";
 import { acceleratorOf } from "./accelerators";
+import { requireOffered } from "./catalog";
 import { type Cloud, placeOf } from "./cloud";
 import { invalid } from "./errors";
 import { type ApiVersion, type EmulatedNode, type NetworkConfig, secondsOf } from "./messages";
@@ -82,6 +83,7 @@ export function newNode(cloud: Cloud, version: ApiVersion, name: string, request
   if ([...request.description].length > 512) throw invalid("The description is longer than 512 characters");
   if (request.cidrBlock && !request.cidrBlock.endsWith("/29")) throw invalid("The CIDR block must be a /29");
   checkLabels(request.labels);
+  requireOffered(cloud, version, name, request);
 
   const serial = cloud.nextSerial();
   const { workers, ...hardware } = acceleratorOf(request.acceleratorType, request.acceleratorConfig);

@@ -1,3 +1,4 @@
+import { requireOffered } from "./catalog";
 import { type Cloud, find, page, placeOf } from "./cloud";
 import * as errors from "./errors";
 import type { Any, ApiVersion, EmulatedNode, Operation, PageRequest } from "./messages";
@@ -108,6 +109,7 @@ export function nodeService(cloud: Cloud, version: ApiVersion): Record<string, (
     ReimageNode: ({ name, tensorflowVersion }: Named & { tensorflowVersion: string }) =>
       change("reimage", name, [["READY"], "REIMAGING"], (node) => {
         if (!tensorflowVersion) throw errors.invalid("The field tensorflow_version is required");
+        requireOffered(cloud, version, name, { tensorflowVersion });
         node.tensorflowVersion = tensorflowVersion;
       }),
 

@@ -28,6 +28,16 @@ export interface TPUNodeArgs {
   api?: pulumi.Input<"v1" | "v2" | undefined>;
   /** How direct mode signs in to Google Cloud. */
   gcp?: pulumi.Input<GcpArgs>;
+  /**
+   * Lets a change replace or reimage a node that is running or stopped, which ends its work and erases its
+   * boot disks.
+   */
+  allowWipe?: pulumi.Input<boolean | undefined>;
+  /**
+   * Lets a replacement go on with an accelerator type or a runtime that Google does not list, such as a
+   * private one.
+   */
+  allowUnlisted?: pulumi.Input<boolean | undefined>;
   /** The cluster that holds the object. */
   cluster?: pulumi.Input<ClusterArgs>;
   /**
@@ -67,7 +77,7 @@ export interface TPUNodeSpecArgs {
   /** The hardware, such as `v3-8`. */
   acceleratorType: pulumi.Input<string>;
   /**
-   * Such as `2.13.0`. A change reimages the node, which ends the work on it. With `api: "v2"` it replaces the
+   * Such as `2.13.0`. A change reimages the node, which needs `allowWipe`. With `api: "v2"` it replaces the
    * node.
    */
   tensorflowVersion: pulumi.Input<string>;
@@ -99,6 +109,8 @@ export interface GcpArgs {
    * `GOOGLE_CREDENTIALS`, then to Application Default Credentials. Stored as a secret.
    */
   credentials?: pulumi.Input<string | undefined>;
+  /** Filled in for you, with the `gcp:` sign-in settings of the stack that direct mode refuses. */
+  unsupportedConfig?: pulumi.Input<pulumi.Input<string>[] | undefined>;
 }
 
 /** The `spec` output of a `TPUNode`. */
@@ -119,7 +131,7 @@ export interface TPUNodeSpec {
   /** The hardware, such as `v3-8`. */
   acceleratorType: string;
   /**
-   * Such as `2.13.0`. A change reimages the node, which ends the work on it. With `api: "v2"` it replaces the
+   * Such as `2.13.0`. A change reimages the node, which needs `allowWipe`. With `api: "v2"` it replaces the
    * node.
    */
   tensorflowVersion: string;

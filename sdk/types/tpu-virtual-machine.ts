@@ -40,6 +40,16 @@ export interface TPUVirtualMachineArgs {
   fallbackZones?: pulumi.Input<pulumi.Input<string>[] | undefined>;
   /** How direct mode signs in to Google Cloud. */
   gcp?: pulumi.Input<GcpArgs>;
+  /**
+   * Lets a change replace or reimage a node that is running or stopped, which ends its work and erases its
+   * boot disks.
+   */
+  allowWipe?: pulumi.Input<boolean | undefined>;
+  /**
+   * Lets a replacement go on with an accelerator type or a runtime that Google does not list, such as a
+   * private one.
+   */
+  allowUnlisted?: pulumi.Input<boolean | undefined>;
   /** The cluster that holds the object. */
   cluster?: pulumi.Input<ClusterArgs>;
   /**
@@ -204,6 +214,8 @@ export interface GcpArgs {
    * `GOOGLE_CREDENTIALS`, then to Application Default Credentials. Stored as a secret.
    */
   credentials?: pulumi.Input<string | undefined>;
+  /** Filled in for you, with the `gcp:` sign-in settings of the stack that direct mode refuses. */
+  unsupportedConfig?: pulumi.Input<pulumi.Input<string>[] | undefined>;
 }
 
 /** The `spec` output of a `TPUVirtualMachine`. */

@@ -8,6 +8,7 @@ const runtimeOf = (tensorflowVersion: string): string => tensorflowVersion.repla
 export const flavor: Flavor<Args> = {
   kind: TPU_NODE,
   hasController: true,
+  runtimeField: "spec.tensorflowVersion",
   apiOf: ({ api }) => api,
 
   orderOf(args, resolve) {

@@ -1,6 +1,6 @@
 import { withSharedParts } from "../definition";
 import { flavor } from "./flavor";
-import { inTermsOfApi, planRules, rules, v2NeedsDirect } from "./rules";
+import { inTermsOfApi, planRules, reimageByController, rules, v2NeedsDirect } from "./rules";
 import { crd, schema, statusSchema, type TpuNodeShape } from "./schema";
 
 export const tpuNode = withSharedParts<TpuNodeShape>(flavor, {
@@ -10,7 +10,7 @@ export const tpuNode = withSharedParts<TpuNodeShape>(flavor, {
   statusSchema,
   rules,
   planRules,
-  liveRules: [v2NeedsDirect],
+  liveRules: [v2NeedsDirect, reimageByController],
   reviseChanges: inTermsOfApi,
   toleratesOperator: true,
 });

@@ -10,9 +10,12 @@ import {
   type Rule,
   warning,
 } from "../../lifecycle/definition";
+import { SECRET_PLACEHOLDER } from "../../lifecycle/secrets";
 import { known } from "../../lifecycle/unknown";
+import { refuseAdoptingReimage } from "../adoption";
 import { judge } from "../changes";
 import { cloudLabelsOf } from "../manifest";
+import { checkReimage, describeReportedNode } from "../wipe";
 import { flavor } from "./flavor";
 import type { Args, TpuNodeShape } from "./schema";
 
@@ -37,7 +40,7 @@ function* retiredArchitecture({ api }: Args, { previous }: Plan<TpuNodeShape>): 
 function* ignoredInV2(args: Args, { previous }: Plan<TpuNodeShape>): Iterable<Finding> {
   if (args.api !== "v2") return;
   if (args.cluster?.renderYamlToDirectory && (args.mode ?? previous?.mode) !== "direct") {
-    yield warning(`${V2_NEEDS_DIRECT} Set mode: "direct", or render a TPUVirtualMachine.`);
+    yield refusal(`${V2_NEEDS_DIRECT} Set mode: "direct", or render a TPUVirtualMachine.`);
   }
   if (args.spec.useServiceNetworking) {
     yield warning(
@@ -51,6 +54,9 @@ function* effectsInV1(args: Args, { previous }: Plan<TpuNodeShape>): Iterable<Fi
     return;
   const [before, after] = [previous.args.spec.tensorflowVersion, known(() => args.spec.tensorflowVersion)];
   if (after !== undefined && after !== before) {
+    // Without a cluster a preview asks nothing, so the state has to tell.
+    if (previous.args.cluster?.renderYamlToDirectory)
+      yield* checkReimage(describeReportedNode(previous.status), args, { wanted: after, actual: before });
     yield note(
       `spec.tensorflowVersion changes to ${quote(after)}, so the node is reimaged, which ends the work on it.`,
     );
@@ -68,6 +74,17 @@ export const planRules: Rule<TpuNodeShape, Plan<TpuNodeShape>>[] = [retiredArchi
 export const v2NeedsDirect: LiveRule<TpuNodeShape> = async function* ({ api }, { mode }) {
   if (api === "v2" && mode === "controller")
     yield await Promise.resolve(refusal(`${V2_NEEDS_DIRECT} Set mode: "direct".`));
+};
+
+/** Config Connector reimages the node whenever the object's version changes. */
+export const reimageByController: LiveRule<TpuNodeShape> = function* (args, { mode, object, previous, adopting }) {
+  if (mode !== "controller" || !object) return;
+  const [wanted, written] = [args.spec.tensorflowVersion, object.spec?.tensorflowVersion];
+  if (adopting && wanted !== written) yield refuseAdoptingReimage(wanted, written);
+  else if (previous) {
+    const actual = written === SECRET_PLACEHOLDER ? previous.args.spec.tensorflowVersion : written;
+    yield* checkReimage(describeReportedNode(object.status), args, { wanted, actual });
+  }
 };
 
 /** The schema describes v1. This holds for an unknown value too, which cannot be judged by what it asks for. */

@@ -16,7 +16,7 @@ const spec = z.strictObject({
   acceleratorType: field(z.string(), "The hardware, such as `v3-8`."),
   tensorflowVersion: field(
     z.string(),
-    'Such as `2.13.0`. A change reimages the node, which ends the work on it. With `api: "v2"` it replaces the node.',
+    'Such as `2.13.0`. A change reimages the node, which needs `allowWipe`. With `api: "v2"` it replaces the node.',
     { onChange: "update" },
   ),
   description: field(shared.description, 'At most 512 characters. With `api: "v2"` it changes in place.'),
@@ -60,13 +60,13 @@ export const statusSchema = z.strictObject({
 
 export const schema = z.strictObject({
   metadata: metadataField(TPU_NODE),
-  spec: field(spec, "The node.", { onChange: "replace" }),
+  spec: field(spec, "The node.", { onChange: "replace", placeholder: true }),
   api: field(
     z.enum(["v1", "v2"]).default("v1"),
     "The Cloud TPU API of direct mode. Google has retired the nodes of `v1`; `v2` makes a TPU VM from the same spec.",
     { onChange: "replace" },
   ),
-  gcp: shared.gcp,
+  ...shared.options,
   ...commonFields,
 });
 

@@ -7,11 +7,15 @@ import { ignoring } from "../../kubernetes/errors";
 import { CRD, crdName } from "../../kubernetes/objects";
 import { isOurs, type LiveCrd } from "../../lifecycle/crd";
 import type { Context } from "../../lifecycle/definition";
+import { conclude } from "../../lifecycle/rules";
+import { checkAdoption } from "../adoption";
 import type { Flavor, Order, TpuShape } from "../flavor";
-import { derivedId, phaseOf } from "../holding";
+import { createdAt, derivedId, phaseOf } from "../holding";
 import { CREATION_LABEL, CREATION_MARK } from "../manifest";
-import { adoptionProblem, discover, type Discovery, type Holder, type Inquiry, unlike } from "../ownership";
+import { discover, type Discovery, type Holder, type Inquiry, unlike } from "../ownership";
 import { resolveOrder, Unresolved } from "../references";
+import { checkSharedSecrets, findSecretParts } from "../secrets";
+import { checkNodeReimage } from "../wipe";
 import { type Job, recalled } from "./job";
 
 export function awaitOrder(flavor: Flavor, context: Context<TpuShape>): Promise<Order> {
@@ -24,7 +28,7 @@ export function awaitOrder(flavor: Flavor, context: Context<TpuShape>): Promise<
 }
 
 /** Whether Config Connector may act on the object too. A rendered one may be applied anywhere. */
-async function isShared({ flavor, context }: Job): Promise<boolean> {
+export async function isShared({ flavor, context }: Job): Promise<boolean> {
   if (!flavor.hasController || context.rendering) return flavor.hasController;
   const crd = await context.kube.get<LiveCrd>(CRD, { name: crdName(flavor.kind) });
   return crd !== undefined && !isOurs(crd);
@@ -48,35 +52,46 @@ function assertFits({ previous }: Context<TpuShape>, order: Order, found: Discov
   );
 }
 
+export async function openInquiry({ context, api }: Job, order: Order): Promise<Inquiry> {
+  const { owner, stackId, args, previous, replaces, rendering, adopting } = context;
+  const kube = rendering ? undefined : context.kube;
+  return {
+    ...{ api, kube, owner, stackId, args, order, adopting },
+    memory: recalled(context),
+    derivedId: derivedId(context, await kube?.clusterId()),
+    inherited: previous?.mode === "controller",
+    formerId: replaces?.memory.creationId,
+  };
+}
+
 /** Settles which node is this resource's, and records it. A refusal records nothing. */
 export async function claim(job: Job, order: Order): Promise<void> {
-  const { context, api } = job;
-  const { memory, owner, args, previous, rendering } = context;
-  const kube = rendering ? undefined : context.kube;
-  const inquiry: Inquiry = {
-    ...{ api, kube, owner, args, order },
-    memory: recalled(context),
-    derivedId: derivedId(owner, await kube?.clusterId()),
-    inherited: previous?.mode === "controller",
-  };
+  const { context } = job;
+  const { memory, args, secretPaths, rendering, log } = context;
+  const shared = await isShared(job);
+  if (shared) conclude(checkSharedSecrets(secretPaths), log);
+  const inquiry = await openInquiry(job, order);
   const found = await discover(inquiry);
-  if (found?.foreign) {
-    const problem = adoptionProblem(inquiry, found);
-    if (problem) throw new FleetError(problem);
+  if (found) {
+    conclude(checkAdoption(inquiry, found), log);
+    if (!found.foreign) assertFits(context, order, found);
+    conclude(checkNodeReimage(args, order, found), log);
     if (found.holder) await dispossess(context, found.holder);
-  } else if (found) {
-    assertFits(context, order, found);
   }
 
-  const shared = await isShared(job);
-  const freshId = shared || rendering ? inquiry.derivedId : randomUUID();
+  const mustDerive = shared || rendering;
   const living = found && phaseOf(found) !== "lost" ? found.node : undefined;
+  const unlabeled = living && !living.labels?.[CREATION_LABEL] ? living : undefined;
   Object.assign(memory, inquiry.memory, {
-    creationId: found?.creationId ?? inquiry.memory.creationId ?? freshId,
+    creationId: found?.creationId ?? inquiry.memory.creationId ?? (mustDerive ? inquiry.derivedId : randomUUID()),
     node: found?.name ?? nodeName(order),
     request: found?.request?.name,
-    unlabeled: (living?.api === "v1" && !living.labels?.[CREATION_LABEL]) || undefined,
+    unlabeled: unlabeled?.api === "v1" || undefined,
     shared: shared || undefined,
     emulated: isEmulated(),
+    secretParts: findSecretParts(secretPaths),
   });
+  // The label that an adopted node is about to get must be one that the run after a kill knows for its own.
+  if (found?.foreign && mustDerive && unlabeled?.api === "v2")
+    Object.assign(memory, { creationId: inquiry.derivedId, createdAt: createdAt(unlabeled) });
 }

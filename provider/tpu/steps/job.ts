@@ -1,7 +1,9 @@
 import { FleetError } from "../../common/errors";
+import { sameJson } from "../../common/json";
 import { type Deadline, type NotYet, notYet } from "../../common/wait";
 import { connect, isEmulated, type TpuApi } from "../../gcp/connect";
 import { isTrouble } from "../../gcp/errors";
+import { placeOf } from "../../gcp/names";
 import type { NodeSettings } from "../../gcp/nodes";
 import type { Context } from "../../lifecycle/definition";
 import type { Flavor, Memory, Order, TpuShape } from "../flavor";
@@ -20,13 +22,17 @@ export interface Job {
   deadline: Deadline;
 }
 
-/** A rendered file may be an old copy, so it only fills an empty memory. */
-export function recalled({ memory, object, rendering }: Context<TpuShape>): Partial<Memory> {
-  return rendering && memory.creationId ? memory : recall(memory, object);
+/** A rendered file may be an old copy, or that of another stack with the same URNs, so it proves nothing. */
+export function recalled({ args, previous, memory, object, rendering }: Context<TpuShape>): Partial<Memory> {
+  return rendering ? memory : recall(memory, object, previous?.args ?? args);
 }
 
-export async function openJob(flavor: Flavor, context: Context<TpuShape>, { saved = false } = {}): Promise<Job> {
-  const { args, memory, deadline } = context;
+export async function openJob(
+  flavor: Flavor,
+  context: Context<TpuShape>,
+  deadline: Deadline = context.deadline,
+): Promise<Job> {
+  const { args, switches, memory } = context;
   // To the wrong one of the two, a node that is running looks deleted.
   if (memory.emulated !== undefined && memory.emulated !== isEmulated()) {
     throw new FleetError(
@@ -35,8 +41,18 @@ export async function openJob(flavor: Flavor, context: Context<TpuShape>, { save
         : `TPU_EMULATOR_HOST is set, but ${memory.node} was made in Google Cloud. Unset it.`,
     );
   }
-  const api = await connect(flavor.apiOf(args), { credentials: args.gcp?.credentials, saved }, deadline);
+  // Messages name the project without the "projects/" that the secret may begin with.
+  if (memory.node && memory.secretParts?.includes("project")) context.conceal(placeOf(memory.node).project);
+  // A key that is changed together with a replacement may be the only one that still works.
+  const { gcp = {} } = sameJson(switches.spec.projectRef, args.spec.projectRef) ? switches : args;
+  const api = await connect(flavor.apiOf(args), gcp, deadline);
   return { context, flavor, api, deadline };
+}
+
+/** Refresh and delete see no program, only what was recorded. */
+export function reopenJob(flavor: Flavor, context: Context<TpuShape>, deadline?: Deadline): Promise<Job> {
+  Object.assign(context.memory, recalled(context));
+  return openJob(flavor, context, deadline);
 }
 
 /** The order's settings with the node's labels, which for a TPUNode are those that Config Connector would compute. */

@@ -1,5 +1,6 @@
 import { listOf } from "../../common/text";
 import { placeOf } from "../../gcp/names";
+import type { CloudNode } from "../../gcp/nodes";
 import { type Condition, findCondition, stamped } from "../../kubernetes/conditions";
 import type { Order, TpuStatus } from "../flavor";
 import { createdAt, describeHolding, type Holding, isLeaving, phaseOf } from "../holding";
@@ -9,12 +10,20 @@ import type { Job } from "./job";
 import { pendingEdit } from "./update";
 
 /** The status as it stands, with another `Ready` condition. */
-export function withReadiness({ context: { status, object } }: Job, ready: Condition): TpuStatus {
+export function withReadiness({ context }: Job, ready: Condition): TpuStatus {
+  const { status, object } = context;
   return {
     ...status,
-    conditions: stamped([ready], status?.conditions),
+    conditions: stamped([{ ...ready, message: context.redact(ready.message ?? "") }], status?.conditions),
     observedGeneration: object?.metadata.generation,
   };
+}
+
+/** Google's own words may quote a startup script. */
+function redactNode({ context }: Job, node: CloudNode): CloudNode {
+  const redact = (text: string | undefined): string | undefined => text && context.redact(text);
+  const symptoms = node.symptoms?.map((symptom) => ({ ...symptom, details: redact(symptom.details) }));
+  return { ...node, healthDescription: redact(node.healthDescription), symptoms };
 }
 
 /** Remembers what was seen, and returns its status. */
@@ -28,7 +37,7 @@ export function report(job: Job, holding: Holding, ready: Condition = readiness(
     endpoints: endpointsOf(node),
   });
   const { conditions, observedGeneration } = withReadiness(job, ready);
-  return { ...(node && job.flavor.describe(node)), conditions, observedGeneration };
+  return { ...(node && job.flavor.describe(redactNode(job, node))), conditions, observedGeneration };
 }
 
 export function warnIfUnusable({ context: { memory, log } }: Job, holding: Holding): void {

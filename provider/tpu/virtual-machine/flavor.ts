@@ -23,6 +23,7 @@ function networkOf(
 export const flavor: Flavor<Args> = {
   kind: TPU_VIRTUAL_MACHINE,
   hasController: false,
+  runtimeField: "spec.runtimeVersion",
   apiOf: () => "v2",
 
   orderOf(args, resolve) {

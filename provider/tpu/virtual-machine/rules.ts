@@ -113,8 +113,8 @@ function* directOnly(args: Args, { previous }: Plan<TpuVirtualMachineShape>): It
   const mode = args.mode ?? previous?.mode ?? (args.cluster?.renderYamlToDirectory ? "controller" : "direct");
   const ignored = (["queued", "fallbackZones"] as const).filter((field) => args[field] !== undefined);
   if (mode === "direct" || ignored.length === 0) return;
-  yield warning(
-    `${listOf(ignored)} cannot be written in the object, so only direct mode honours that. Set mode: "direct".`,
+  yield refusal(
+    `${listOf(ignored)} cannot be written in the object, so a controller would make another node than is asked for. Set mode: "direct", or remove that.`,
   );
 }
 

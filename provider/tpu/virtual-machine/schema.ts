@@ -198,7 +198,7 @@ export const statusSchema = z.strictObject({
 
 export const schema = z.strictObject({
   metadata: metadataField(TPU_VIRTUAL_MACHINE),
-  spec: field(spec, "The TPU VM.", { onChange: "replace" }),
+  spec: field(spec, "The TPU VM.", { onChange: "replace", placeholder: true }),
   queued: field(queued.optional(), "Asks through a queued resource, which waits for capacity. `{}` is enough.", {
     onChange: "replace",
     keepEmpty: true,
@@ -208,7 +208,7 @@ export const schema = z.strictObject({
     "Zones to try in order when `spec.location` is out of stock. A change never moves a node.",
     { onChange: "state" },
   ),
-  gcp: shared.gcp,
+  ...shared.options,
   ...commonFields,
 });
 

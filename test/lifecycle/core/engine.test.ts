@@ -101,7 +101,7 @@ test("an alias keeps an object whose name was the default", async () => {
 test("replacing one resource leaves a dependent whose values stay the same", async () => {
   const program = (description: string) => `${CLUSTER}
     const parent = new pulumi.ComponentResource("test:index:Group", "group");
-    const first = ${tpu("first", `description: "${description}"`)};
+    const first = ${tpu("first", `description: "${description}"`, "allowWipe: true")};
     ${tpu("second", "description: first.metadata.name")};
     new fleet.Queue("sibling-a", { cluster, spec: { displayName: first.status.serviceAccount } }, { parent });
     new fleet.Queue("sibling-b", { cluster }, { parent });`;

@@ -1,7 +1,7 @@
 // The CRDs are not the package's, and the tests play the controller.
 import { UNKNOWN } from "../../support/driver";
 import { eventually, useSandbox } from "../../support/world";
-import { ABANDON, BRIEF, connectorCrd, tpuFixture } from "./fixture";
+import { ABANDON, BRIEF, connectorCrd, containing, tpuFixture, WIPE } from "./fixture";
 
 const world = useSandbox();
 const node = (always?: object) => tpuFixture(world, "TPUNode", always);
@@ -37,7 +37,7 @@ beforeAll(async () => {
 
 describe("controller mode", () => {
   test("waits for Ready at the current generation, shows a failure's reason, and never contacts Google", async () => {
-    const t = node({ metadata: ABANDON });
+    const t = node({ metadata: ABANDON, ...WIPE });
     const [{ outputs }] = await Promise.all([t.up(), report(t, 1, "True", "UpToDate")]);
     expect(outputs).toMatchObject({ mode: "controller", status: { observedGeneration: 1 } });
     expect((await t.object()).metadata.annotations[POLICY]).toBe("abandon");
@@ -64,6 +64,17 @@ describe("controller mode", () => {
     await stack.write(program({ mode: "direct" })).up();
     await stack.destroy();
     expect(await t.writes()).toEqual(["CreateNode", "DeleteNode"]);
+  });
+
+  test("needs allowWipe to replace or reimage a node that the controller reports", async () => {
+    const t = node({ wait: false });
+    await t.up();
+    const edits = [{ acceleratorType: "v3-32" }, { tensorflowVersion: "2.14.0" }];
+    for (const edit of edits) expect((await t.preview(edit)).errors).toEqual([]);
+    await report(t, 1, "True", "UpToDate");
+    for (const edit of edits) expect(await t.failure(edit)).toContain("Set allowWipe: true");
+    expect((await t.object()).metadata.generation).toBe(1);
+    expect(await t.tpu.calls(t.project)).toEqual([]);
   });
 
   test("refuses api v2, which Config Connector would ignore", async () => {
@@ -95,7 +106,7 @@ describe("direct mode beside Config Connector", () => {
     expect(status.conditions).toMatchObject([{ status: "True" }]);
 
     await report(t, 1, "True", "UpToDate", "from the controller");
-    await t.up({ tensorflowVersion: "2.14.0" });
+    await t.up({ tensorflowVersion: "2.14.0" }, WIPE);
     await t.tpu.holdOperations(t.project);
     const destroy = t.destroy();
     await t.reaches("DELETING");
@@ -113,6 +124,23 @@ describe("direct mode beside Config Connector", () => {
     await t.tpu.releaseOperations(t.project);
     t.driver.state.clear();
     await t.up();
+    expect(await t.writes()).toEqual(["CreateNode"]);
+  });
+
+  test("a secret is refused, since the controller would read its placeholder", async () => {
+    const t = node({ mode: "direct", hints: { secretPaths: [["spec", "description"]] } });
+    expect((await t.tryUp(t.args({ description: "hidden" }))).errors).toEqual(containing("Config Connector reads"));
+    expect([await t.object(), await t.writes()]).toEqual([undefined, []]);
+  });
+
+  test("a twin stack does not take a node that has no object yet", async () => {
+    const t = node({ mode: "direct" });
+    await t.tpu.holdOperations(t.project);
+    await t.failure({}, BRIEF);
+    await t.tpu.releaseOperations(t.project);
+    const twin = t.driver.twin().resource("TPUNode", t.name);
+    expect((await twin.tryUp(t.args())).errors).toEqual(containing("is that of another resource"));
+    await twin.destroy();
     expect(await t.writes()).toEqual(["CreateNode"]);
   });
 

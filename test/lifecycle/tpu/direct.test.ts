@@ -1,5 +1,5 @@
 import { eventually, useSandbox } from "../../support/world";
-import { ABANDON, BRIEF, BY_HAND, containing, tpuFixture, ZONE } from "./fixture";
+import { ABANDON, BRIEF, BY_HAND, containing, tpuFixture, WIPE, ZONE } from "./fixture";
 
 const world = useSandbox();
 const node = (always?: object) => tpuFixture(world, "TPUNode", always);
@@ -45,7 +45,7 @@ describe("TPUNode", () => {
   });
 
   test("a reimage is announced, and is not repeated when its reply is lost", async () => {
-    const t = node();
+    const t = node(WIPE);
     await t.up();
     expect((await t.preview({ tensorflowVersion: "2.14.0" })).messages).toEqual(containing("is reimaged"));
     await t.tpu.addFault({ kind: "lose-reply", method: "ReimageNode", project: t.project });
@@ -54,17 +54,18 @@ describe("TPUNode", () => {
     expect((await t.object()).status).toMatchObject({ observedGeneration: 2, conditions: [{ status: "True" }] });
   });
 
-  test("a reimage by someone else is drift, and is undone", async () => {
+  test("a reimage by someone else is drift, and is undone only with allowWipe", async () => {
     const t = node();
     await t.up();
     await t.tpu.editNode(t.nodeName, { tensorflowVersion: "2.9.0" });
     expect((await t.refresh()).step).toBe("update");
-    await t.up();
+    expect(await t.failure()).toMatch(/the node is READY, with "2.9.0". A reimage .* allowWipe/);
+    await t.up({}, WIPE);
     expect(await t.nodes()).toMatchObject([{ tensorflowVersion: "2.13.0" }]);
   });
 
   test("api v2 makes a TPU VM of the same spec", async () => {
-    const t = node({ api: "v2" });
+    const t = node({ api: "v2", ...WIPE });
     const { warnings } = await t.up({ network: "vpc", cidrBlock: "10.2.0.0/29" });
     const [made] = await t.nodes();
     expect(warnings).toEqual([]);
@@ -85,7 +86,7 @@ describe("TPUNode", () => {
   });
 
   test("the preview refuses a CIDR that the zone holds, on any page, but not the node's own", async () => {
-    const t = node();
+    const t = node(WIPE);
     const others = [..."abcd"].map((id, index) =>
       t.createByHand("v1", { ...BY_HAND.TPUNode[1], cidrBlock: `10.2.0.${index * 8}/29` }, id),
     );
@@ -202,6 +203,7 @@ describe("TPUVirtualMachine", () => {
 
   test("an unknown type warns and goes through", async () => {
     const t = vm();
+    await t.tpu.setOffer(t.project, "v9x-8", "private");
     expect((await t.up({ acceleratorType: "v9x-8" })).warnings).toEqual(
       containing(/"v9x-8", which this package does not know/),
     );

@@ -11,7 +11,7 @@ const KEY_MARKER = "private-key-marker-7f3a";
 
 test("a TPUNode is created, reimaged, made again after a preemption, replaced and deleted", async () => {
   const program = (spec: object) => `
-    const node = new fleet.TPUNode("trainer", { cluster: { installCrds: true }, spec: {
+    const node = new fleet.TPUNode("trainer", { cluster: { installCrds: true }, allowWipe: true, spec: {
       zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0", ...${JSON.stringify(spec)},
     } });
     exports.status = node.status;`;
@@ -87,13 +87,13 @@ function killTree(root: number) {
 test("a node and a request that a killed run asked for are picked up, updated in place and deleted", async () => {
   const program = (script: string) => `
     const args = { cluster: { installCrds: true }, spec: {
-      projectRef: { external: "killed" }, location: "us-west4-a", acceleratorType: "v6e-4", runtimeVersion: "base",
+      location: "us-west4-a", acceleratorType: "v6e-4", runtimeVersion: "v2-alpha-tpuv6e",
       metadata: { "startup-script": pulumi.secret("${script}") },
     } };
     exports.zone = new fleet.TPUVirtualMachine("plain", args).zone;
     new fleet.TPUVirtualMachine("queued", { ...args, queued: {} });`;
   const stack = world.stack(program("first-script"));
-  await stack.pulumi("stack", "ls");
+  await stack.pulumi("config", "set", "--secret", "gcp:project", "killed");
   await tpu().holdOperations("killed");
   await tpu().addFault({ project: "killed", kind: "hang", method: "write", times: 2 });
 
@@ -111,11 +111,25 @@ test("a node and a request that a killed run asked for are picked up, updated in
   expect(await tpu().nodes("killed")).toMatchObject([updated, updated]);
   expect((await writes("killed")).sort()).toEqual(["CreateNode", "CreateQueuedResource", "UpdateNode", "UpdateNode"]);
   const state = await stack.export();
-  expect(state).toContain('"zone": "us-west4-a"');
-  expect(state).not.toContain("second-script");
+  expect(state + JSON.stringify(await world.list("tpuvirtualmachines"))).not.toMatch(/(first|second)-script|killed/);
+  expect((await stack.pulumi("stack", "output", "zone", "--show-secrets")).text).toContain("us-west4-a");
 
   await stack.destroy();
   expect([...(await tpu().nodes("killed")), ...(await tpu().queuedResources("killed"))]).toEqual([]);
+});
+
+test("a token in the stack config is refused, but for a resource with a key of its own", async () => {
+  const stack = world.stack(`
+    const args = { cluster: { installCrds: true }, api: "v2", spec: {
+      projectRef: { external: "token" }, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0",
+    } };
+    const keyed = new fleet.TPUNode("keyed", { ...args, gcp: { credentials: "{}" } });
+    new fleet.TPUNode("tokened", args, { dependsOn: keyed });`);
+  await stack.pulumi("config", "set", "--secret", "gcp:accessToken", KEY_MARKER);
+  const { text } = await stack.tryUp();
+  expect(text).toContain('TPUNode "tokened": gcp:accessToken is set');
+  expect(text).not.toMatch(new RegExp(`"keyed": gcp|${KEY_MARKER}`));
+  expect(await world.get("tpunode", "tokened")).toBeUndefined();
 });
 
 test("without an emulator or credentials, the deployment stops before it dials", async () => {

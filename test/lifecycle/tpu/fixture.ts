@@ -3,6 +3,7 @@ import { googleClients } from "./google";
 
 export const ZONE = "us-central1-b";
 export const ABANDON = { annotations: { "cnrm.cloud.google.com/deletion-policy": "abandon" } };
+export const WIPE = { allowWipe: true };
 /** Long enough for everything but the wait that a test holds up. */
 export const BRIEF = { customTimeouts: { create: "2s", update: "2s" } };
 

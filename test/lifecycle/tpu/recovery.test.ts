@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { succeeded } from "../../support/driver";
 import { eventually, useSandbox } from "../../support/world";
-import { ABANDON, BRIEF, BY_HAND, type ClassName, containing, tpuFixture, ZONE } from "./fixture";
+import { ABANDON, BRIEF, BY_HAND, type ClassName, containing, tpuFixture, WIPE, ZONE } from "./fixture";
 import { googleClients } from "./google";
 
 const world = useSandbox();
@@ -10,7 +10,7 @@ const node = (always?: object) => tpuFixture(world, "TPUNode", always);
 const vm = (always?: object) => tpuFixture(world, "TPUVirtualMachine", always);
 
 describe.each(["TPUNode", "TPUVirtualMachine"] as ClassName[])("a %s", (className) => {
-  const fixture = (always?: object) => tpuFixture(world, className, always);
+  const fixture = (always?: object) => tpuFixture(world, className, { ...WIPE, ...always });
   const [api, byHand] = BY_HAND[className];
   const inPlace = className === "TPUNode" ? { tensorflowVersion: "2.14.0" } : { description: "new" };
 
@@ -179,8 +179,15 @@ describe.each(["TPUNode", "TPUVirtualMachine"] as ClassName[])("a %s", (classNam
       containing("could not make another of its name"),
     );
     expect((await t.destroy()).warnings).toEqual(containing("is abandoned"));
-    expect([await t.object(), await t.writes()]).toEqual([undefined, ["CreateNode"]]);
-    expect((await t.preview()).errors).toEqual(containing("Set adopt: true"));
+    expect([await t.object(), await t.writes()]).toEqual([
+      undefined,
+      ["CreateNode", ...(api === "v2" ? ["UpdateNode"] : [])],
+    ]);
+    // API v1 cannot take the label off, so nothing shows that the node is free.
+    expect((await t.preview()).errors).toEqual(containing(api === "v2" ? "Set adopt: true" : "last owner's URN"));
+    await t.up({}, { adopt: api === "v2" || t.urn(), metadata: {} });
+    await t.destroy();
+    expect(await t.everything()).toEqual([]);
   });
 
   test("is made without a cluster, and found again with neither state nor file", async () => {

@@ -20,7 +20,7 @@ export const tpuNode: Scenario = {
   name: "TPUNode",
   outsideWrite: /google\.cloud\.tpu/,
   // The update reimages.
-  program: (id, version) => `new fleet.TPUNode("${id}", { cluster: { installCrds: true }, spec: {
+  program: (id, version) => `new fleet.TPUNode("${id}", { cluster: { installCrds: true }, allowWipe: true, spec: {
       projectRef: { external: "${id}" }, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.${version}.0",
     } });`,
 
@@ -34,7 +34,7 @@ export const tpuVirtualMachine: Scenario = {
   name: "TPUVirtualMachine",
   outsideWrite: /google\.cloud\.tpu/,
   program: (id, version) => `new fleet.TPUVirtualMachine("${id}", { cluster: { installCrds: true }, queued: {}, spec: {
-      projectRef: { external: "${id}" }, location: "us-west4-a", acceleratorType: "v6e-4", runtimeVersion: "base",
+      projectRef: { external: "${id}" }, location: "us-west4-a", acceleratorType: "v6e-4", runtimeVersion: "v2-alpha-tpuv6e",
       tags: ["version-${version}"],
     } });`,
 

@@ -1,6 +1,7 @@
 import { withValueAt } from "../../../provider/common/json";
 import { compare } from "../../../provider/lifecycle/diff";
 import { fieldsOf } from "../../../provider/lifecycle/fields";
+import { Run } from "../../../provider/lifecycle/run";
 import { UNKNOWN } from "../../../provider/lifecycle/unknown";
 import { validate } from "../../../provider/lifecycle/validate";
 import { definitions } from "../../../provider/tpu";
@@ -31,7 +32,11 @@ function plan(definition: any, base: object, [after, , before = {}]: Row, memory
     return { definition, owner: "urn", args };
   };
   const saved: any = { ...resource(before), mode: "direct", memory, secrets: {}, unfinished: false };
-  const { changes, needsWork } = compare(saved, resource({ ...before, ...after }));
+  const { changes, needsWork } = compare(
+    new Run(definitions, () => undefined),
+    saved,
+    resource({ ...before, ...after }),
+  );
   if (changes.some(({ effect }) => effect === "replace")) return "replace";
   return needsWork ? "update" : changes.length > 0 ? "state" : "same";
 }

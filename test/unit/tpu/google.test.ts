@@ -2,7 +2,8 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { authenticate, isAtHand } from "../../../provider/gcp/credentials";
+import { findUnsupportedCredentials } from "../../../provider/gcp/access";
+import { authenticate } from "../../../provider/gcp/credentials";
 import { explain } from "../../../provider/gcp/errors";
 
 const home = mkdtempSync(join(tmpdir(), "gcp-"));
@@ -52,12 +53,23 @@ test.each([
   expect(message).not.toContain("MARKER");
 });
 
-test("a path from another machine is told from a key at hand", () => {
-  expect([key("a"), file("here.json", key("a")), "/another/runner/key.json"].map(isAtHand)).toEqual([
-    true,
-    true,
-    false,
-  ]);
+test("a key file that this machine lacks is an error, although there are other credentials", async () => {
+  process.env.GOOGLE_CREDENTIALS = key("variable");
+  await expect(authenticate("/another/runner/key.json")).rejects.toThrow(/ENOENT.*the last `pulumi up` saved/);
+});
+
+test.each([
+  [{}, {}, undefined],
+  [{}, { GOOGLE_OAUTH_ACCESS_TOKEN: "" }, undefined],
+  [{}, { GOOGLE_OAUTH_ACCESS_TOKEN: "t", GOOGLE_CREDENTIALS: "k" }, "GOOGLE_OAUTH_ACCESS_TOKEN"],
+  [{ credentials: "k" }, { GOOGLE_OAUTH_ACCESS_TOKEN: "t", GCLOUD_KEYFILE_JSON: "k" }, undefined],
+  [{}, { GOOGLE_CLOUD_KEYFILE_JSON: "k" }, "GOOGLE_CLOUD_KEYFILE_JSON"],
+  [{}, { GCLOUD_KEYFILE_JSON: "k" }, "GCLOUD_KEYFILE_JSON"],
+  [{}, { GCLOUD_KEYFILE_JSON: "k", GOOGLE_CREDENTIALS: "k" }, undefined],
+  [{ credentials: "k" }, { GOOGLE_IMPERSONATE_SERVICE_ACCOUNT: "a" }, "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"],
+  [{ credentials: "k", unsupportedConfig: ["gcp:impersonateServiceAccount"] }, {}, "gcp:impersonateServiceAccount"],
+])("of %j and %j, the setting that is refused is %s", (access, env, setting) => {
+  expect(findUnsupportedCredentials(access, env)?.split(" is set")[0]).toBe(setting);
 });
 
 test.each([
