@@ -1,6 +1,7 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { succeeded } from "../../support/driver";
+import { FaultyProxy } from "../../support/proxy";
 import { eventually, useSandbox } from "../../support/world";
 import { ABANDON, BRIEF, BY_HAND, type ClassName, containing, tpuFixture, WIPE, ZONE } from "./fixture";
 import { googleClients } from "./google";
@@ -275,11 +276,20 @@ describe("failures", () => {
   });
 
   test("a cluster that is gone for good does not leave the node running", async () => {
-    const t = vm({ cluster: { installCrds: true, deleteUnreachable: true } });
-    await t.up();
-    t.outputs().record.clusterId = "a cluster that no longer exists";
-    succeeded(await t.refresh());
-    await t.destroy();
+    const proxy = await FaultyProxy.start(world.sandbox.env.KUBECONFIG!);
+    const kubeconfig = join(world.sandbox.directory, "gone.kubeconfig");
+    writeFileSync(kubeconfig, proxy.kubeconfig);
+    const t = vm({ cluster: { kubeconfig, installCrds: true, deleteUnreachable: true } });
+    process.env.KUBECONFIG = kubeconfig;
+    try {
+      await t.up();
+      proxy.fault = () => 404;
+      succeeded(await t.refresh());
+      await t.destroy();
+    } finally {
+      process.env.KUBECONFIG = world.sandbox.env.KUBECONFIG;
+      await proxy.stop();
+    }
     expect(await t.everything()).toEqual([]);
   });
 
