@@ -3,7 +3,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { isPlainObject, type Path } from "../provider/common/json";
 
-function isPending(value: unknown): value is Promise<object> {
+export function isPending(value: unknown): value is Promise<object> {
   return pulumi.Output.isInstance(value) || value instanceof Promise;
 }
 

@@ -1,9 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
-import { isPlainObject } from "../provider/common/json";
+import { formatPath, isPlainObject } from "../provider/common/json";
 import { containsUnknown, UNKNOWN } from "../provider/lifecycle/unknown";
+import { isAbsent, perResource } from "../provider/queue/amounts";
 import type { ResourceAmounts } from "../provider/queue/fair-share";
 import type * as Tree from "../provider/queue/tree";
 import { programError } from "./errors";
+import { holdsPending, isPending, secretPathsIn, withInputAt } from "./inputs";
 import { assertUsable } from "./options";
 import { Queue } from "./queue";
 import { plainGroups } from "./registry";
@@ -15,7 +17,7 @@ export interface QueueTreeNode extends QueueSpecArgs {
   children?: Record<string, QueueTreeNode>;
 }
 
-export interface QueueTreeArgs extends Pick<QueueArgs, "cluster" | "mode" | "adopt"> {
+export interface QueueTreeArgs extends Pick<QueueArgs, "cluster" | "mode" | "adopt" | "onDelete"> {
   /** The queues at the top, by name. The names and the nesting are plain; every value in a spec may be an `Input`. */
   queues: Record<string, QueueTreeNode>;
   /** What the tree divides. With it, the preview prints each queue's guarantee and its share when all are busy. */
@@ -24,7 +26,7 @@ export interface QueueTreeArgs extends Pick<QueueArgs, "cluster" | "mode" | "ado
   labels?: pulumi.Input<Record<string, pulumi.Input<string>>>;
 }
 
-const ARGUMENTS = ["queues", "capacity", "labels", "cluster", "mode", "adopt"];
+const ARGUMENTS = ["queues", "capacity", "labels", "cluster", "mode", "adopt", "onDelete"];
 const MAX_PROBLEMS = 50;
 
 /**
@@ -44,15 +46,22 @@ export class QueueTree extends pulumi.ComponentResource {
   constructor(name: string, args: QueueTreeArgs, options?: pulumi.ComponentResourceOptions) {
     assertUsable("QueueTree", name, { ...options });
     // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program without a tree need not load zod
-    const { checkTree, describeShares, flattenTree } = require("../provider/queue/tree") as typeof Tree;
-    const { queues, capacity, labels, cluster, mode, adopt } = { ...args };
-    const { members, problems } = flattenTree(queues);
+    const { checkTree, describeShares, flattenTree, sumQuotas } = require("../provider/queue/tree") as typeof Tree;
+    const { queues, capacity, labels, cluster, mode, adopt, onDelete } = { ...args };
+    const { members, problems } = flattenTree(queues, (own, children) =>
+      holdsPending([own, children])
+        ? pulumi.output({ own, children }).apply((known) => sumQuotas(known.own, known.children))
+        : sumQuotas(own, children),
+    );
     for (const key of Object.keys({ ...args }).filter((key) => !ARGUMENTS.includes(key))) {
       problems.push(`${key} is not a known argument. They are ${ARGUMENTS.join(", ")}.`);
     }
 
     // What is plain is checked at once, and the rest as soon as it is known.
-    const { values, settling } = placeholdersFor({ members, capacity: capacity as ResourceAmounts | undefined });
+    const { values, settling } = placeholdersFor({
+      members: members.map(({ name, spec }) => ({ name, spec })),
+      capacity: capacity as ResourceAmounts | undefined,
+    });
     const check = (): ReturnType<typeof checkTree>["queues"] => {
       const checked = checkTree(values.members, values.capacity);
       refuse(name, [...problems, ...checked.problems]);
@@ -61,7 +70,8 @@ export class QueueTree extends pulumi.ComponentResource {
     const first = check();
 
     super("compute-fleet:index:QueueTree", name, {}, options);
-    const accepted = Promise.all(settling).then(() => {
+    const accepted = Promise.all(settling).then(async () => {
+      if (settling.length > 0) problems.push(...(await findSecrets(members)));
       const checked = settling.length > 0 ? check() : first;
       if (!values.capacity || !Object.values(values.capacity).some((amount) => amount !== undefined)) return [];
       const deciding = [values.capacity, checked.map(({ spec }) => [spec.parentQueue, spec.priority, spec.resources])];
@@ -76,11 +86,21 @@ export class QueueTree extends pulumi.ComponentResource {
       { dependsOn: settling.length > 0 ? accepted : [] },
     );
     if (!options?.parent) plainGroups.add(this);
+    // Not every engine passes `retainOnDelete` down, and a queue has to see it to check a replacement.
+    const queueOptions = { parent: this, dependsOn, retainOnDelete: options?.retainOnDelete };
     // All are children of the component, and none of another queue, so that a move leaves their URNs as they are.
     this.queues = Object.fromEntries(
       members.map((member) => {
-        const queueArgs = { metadata: { name: member.name, labels }, spec: member.spec, cluster, mode, adopt };
-        return [member.name, new Queue(`${name}-${member.name}`, queueArgs, { parent: this, dependsOn })];
+        const queueArgs = {
+          metadata: { name: member.name, labels },
+          spec: member.spec,
+          cluster,
+          mode,
+          adopt,
+          onDelete,
+        };
+        const summed = adopt && member.written && { summedQuotas: findOmittedQuotas(member.written) };
+        return [member.name, new Queue(`${name}-${member.name}`, { ...queueArgs, ...summed }, queueOptions)];
       }),
     );
     this.registerOutputs();
@@ -94,6 +114,22 @@ function refuse(tree: string, problems: string[]): void {
   throw programError(lines.map((line) => `QueueTree ${JSON.stringify(tree)}: ${line}`).join("\n"));
 }
 
+function findOmittedQuotas(spec: object): object {
+  return perResource((resource) => withInputAt(spec, ["resources", resource, "quota"], isAbsent));
+}
+
+/** Each queue would refuse these too, but only after others were written. */
+async function findSecrets(members: readonly Tree.Member[]): Promise<string[]> {
+  const found = members.map(async ({ name, spec, written = spec }) =>
+    (await secretPathsIn({ ...written, displayName: undefined }, ["spec"])).map(
+      (path) =>
+        `Queue ${JSON.stringify(name)}: ${formatPath(path)} is a secret, but the Queue object has to hold it in plain ` +
+        "text. Take the secret out or, if plain text is meant, wrap it in pulumi.unsecret.",
+    ),
+  );
+  return (await Promise.all(found)).flat();
+}
+
 /**
  * A copy with `UNKNOWN` in the place of each Output and promise. Once `settling` has, the copy holds the value of
  * each that is known and no secret.
@@ -103,9 +139,12 @@ function placeholdersFor<T extends object>(input: T): { values: T; settling: Pro
   const copyOf = (container: object): object => {
     const copy = (Array.isArray(container) ? [] : {}) as Record<string, unknown>;
     for (const [key, member] of Object.entries(container) as [string, unknown][]) {
-      const isPending = pulumi.Output.isInstance(member) || member instanceof Promise;
-      if (isPending) settling.push(publicValueOf(member).then((value) => void (copy[key] = value)));
-      copy[key] = isPending ? UNKNOWN : Array.isArray(member) || isPlainObject(member) ? copyOf(member) : member;
+      if (isPending(member)) settling.push(publicValueOf(member).then((value) => void (copy[key] = value)));
+      copy[key] = isPending(member)
+        ? UNKNOWN
+        : Array.isArray(member) || isPlainObject(member)
+          ? copyOf(member)
+          : member;
     }
     return copy;
   };

@@ -1,12 +1,26 @@
+import { listOf, quote } from "../../provider/common/text";
 import { type Condition, findCondition } from "../../provider/kubernetes/conditions";
 import type { Kube } from "../../provider/kubernetes/connect";
-import { type LiveObject, NODE, POD } from "../../provider/kubernetes/objects";
+import { ignoring } from "../../provider/kubernetes/errors";
+import { type LiveObject, NODE, POD, qualifiedName } from "../../provider/kubernetes/objects";
 import { type ResourceList, sumResourceLists } from "../../provider/kubernetes/quantity";
-import { type Amounts, amountsOf, perResource } from "../../provider/queue/amounts";
+import { type Amounts, amountsOf, formatAmount, perResource, RESOURCES } from "../../provider/queue/amounts";
 import { Census } from "../../provider/queue/census";
 import { NODE_POOL_LABEL, SCHEDULER_NAME } from "../../provider/queue/hierarchy";
 import type { LiveQueue } from "../../provider/queue/schema";
+import { sumUsage } from "../../provider/queue/status";
+import { reportsPods } from "../../provider/queue/work";
+import type { Remark } from "../manifests";
+import type { ReportedFinding } from "./report";
 import { type SceneQueue, sceneQueue } from "./scene";
+
+export interface Reading {
+  queues: SceneQueue[];
+  /** What leaves nothing true to draw. */
+  problems: Remark[];
+  /** Absent where PodGroups may not be listed. */
+  strayWork?: ReportedFinding[];
+}
 
 type Node = LiveObject<{ unschedulable?: boolean }, { allocatable?: ResourceList; conditions?: Condition[] }>;
 
@@ -32,8 +46,27 @@ export async function withWork(census: Census, toScene: (queue: LiveQueue) => Sc
   return queues;
 }
 
-export async function queuesFromCluster(kube: Kube): Promise<SceneQueue[]> {
-  return withWork(await Census.take(kube), sceneQueue);
+/** The work whose queue is missing. What it holds is in no queue's figures, and the scheduler never reclaims it. */
+export async function findStrayWork(census: Census): Promise<ReportedFinding[]> {
+  return [...(await census.podGroupsByQueue())].flatMap(([queue, all]) => {
+    const groups = all.filter(reportsPods);
+    if (queue === undefined || census.get(queue) || groups.length === 0) return [];
+    const held = amountsOf(sumUsage(groups.map(({ status }) => status?.resourcesStatus)).allocated);
+    const amounts = RESOURCES.filter((resource) => held[resource] > 0).map(
+      (resource) => `${resource} ${formatAmount(resource, held[resource])}`,
+    );
+    const names = listOf(groups.map(({ metadata }) => `PodGroup ${quote(qualifiedName(metadata ?? {}))}`).sort());
+    const message =
+      `there is no such queue, but it is that of ${names}. The scheduler starts none of this work` +
+      `${amounts.length > 0 ? `, and never reclaims its ${listOf(amounts)}` : ""}. Create the queue, or delete the work.`;
+    return [{ severity: "error" as const, queue, message }];
+  });
+}
+
+export async function queuesFromCluster(kube: Kube): Promise<Reading> {
+  const census = await Census.take(kube);
+  const strayWork = await findStrayWork(census).catch(ignoring(403));
+  return { queues: await withWork(census, sceneQueue), problems: [], strayWork };
 }
 
 function requestsOf({ spec }: Pod): Amounts {

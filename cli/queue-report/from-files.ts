@@ -5,8 +5,8 @@ import { Census } from "../../provider/queue/census";
 import { type LiveQueue, QUEUE } from "../../provider/queue/schema";
 import { POD_GROUP, type PodGroup } from "../../provider/queue/status";
 import { type ManifestEntry, readManifests, type Remark } from "../manifests";
-import { withWork } from "./from-cluster";
-import { type SceneQueue, sceneQueue } from "./scene";
+import { findStrayWork, type Reading, withWork } from "./from-cluster";
+import { sceneQueue } from "./scene";
 
 const TYPES = {
   "an object": isPlainObject,
@@ -50,7 +50,7 @@ function* wrongTypes(entry: ManifestEntry): Iterable<Remark> {
 }
 
 /** The queues of manifests, with the work that their statuses and any PodGroups among them report. */
-export async function queuesFromFiles(paths: string[]): Promise<{ queues: SceneQueue[]; problems: Remark[] }> {
+export async function queuesFromFiles(paths: string[]): Promise<Reading> {
   const { entries, problems } = await readManifests(paths);
   const ofKind = (kind: string): ManifestEntry[] =>
     entries.filter(({ object }) => /run\.ai\b/i.test(object.apiVersion) && nearest(object.kind, [kind]) !== undefined);
@@ -66,7 +66,7 @@ export async function queuesFromFiles(paths: string[]): Promise<{ queues: SceneQ
     }
     byName.set(name, first ?? entry);
   }
-  if (problems.length > 0) return { queues: [], problems };
+  if (problems.length > 0) return { queues: [], problems, strayWork: [] };
 
   const podGroups = ofKind(POD_GROUP.kind).map(({ object }) => object as unknown as PodGroup);
   const stored = [...byName.values()].map(({ object }) => object as unknown as LiveQueue);
@@ -74,5 +74,5 @@ export async function queuesFromFiles(paths: string[]): Promise<{ queues: SceneQ
   const isReported = ({ status }: LiveQueue): boolean => Boolean(status?.requested ?? status?.allocated);
   const census = new Census(stored, () => Promise.resolve(podGroups), isReported);
   const queues = await withWork(census, (queue) => ({ ...sceneQueue(queue), entry: byName.get(queue.metadata.name) }));
-  return { queues, problems };
+  return { queues, problems, strayWork: await findStrayWork(census) };
 }

@@ -29,18 +29,20 @@ export async function reportQueues(options: QueuesOptions): Promise<{ report: Re
   const given = parseCapacity(options.capacity ?? []);
   let connecting: Promise<Kube> | undefined;
   const cluster = (): Promise<Kube> => (connecting ??= connect(options));
-  const { queues: all, problems } = options.file
-    ? await queuesFromFiles(options.file)
-    : { queues: await queuesFromCluster(await cluster()), problems: [] };
+  const reading = options.file ? await queuesFromFiles(options.file) : await queuesFromCluster(await cluster());
+  const { queues: all, problems, strayWork = [] } = reading;
   if (all.length === 0) {
     const empty =
       options.file && problems.length === 0 ? [{ message: `There is no Queue in ${listOf(options.file)}.` }] : [];
-    const findings = [...problems, ...empty].map((problem) => ({ severity: "error" as const, ...problem }));
+    const errors = [...problems, ...empty].map((problem) => ({ severity: "error" as const, ...problem }));
+    const findings = [...errors, ...strayWork];
     const notes = options.file ? [] : ["The cluster has no queues."];
     return { report: { capacity: given, assume: "current", queues: [], findings, notes }, resources: [] };
   }
 
-  const notes: string[] = [];
+  const notes = reading.strayWork
+    ? []
+    : ["Work whose queue is missing is not shown, since PodGroups may not be listed."];
   const nodePool = chooseNodePool(all, options.nodePool, notes);
   const queues = all.filter((queue) => nodePoolOf(queue) === nodePool);
   const edits = parseEdits(
@@ -58,7 +60,7 @@ export async function reportQueues(options: QueuesOptions): Promise<{ report: Re
   const before = edited(assumed(scene), changes.length > 0 ? demands : []);
   const after = edits.length > 0 ? edited(assumed(edited(scene, changes)), demands) : undefined;
   if (changes.length > 0 && demands.length > 0) notes.push("--demand holds both before and after --set.");
-  const findings = findingsOf(edited({ queues: all, capacity }, changes).queues);
+  const findings = [...findingsOf(edited({ queues: all, capacity }, changes).queues), ...strayWork];
 
   const mentioned = [...Object.keys(given), ...edits.map((edit) => edit.resource)];
   const wanted = options.resource ? [options.resource] : RESOURCES.filter((resource) => mentioned.includes(resource));

@@ -1,7 +1,9 @@
+import { warning } from "../../provider/lifecycle/definition";
 import { validate } from "../../provider/lifecycle/validate";
 import { queueDefinition } from "../../provider/queue";
 import { type Amounts, perResource, RESOURCES, UNLIMITED } from "../../provider/queue/amounts";
 import { auditHierarchy, type QueueFinding } from "../../provider/queue/audit";
+import { findUnitMistakes, withUnits } from "../../provider/queue/defaults";
 import { parentOf } from "../../provider/queue/hierarchy";
 import { type Scene, type SceneQueue, sharesOf } from "./scene";
 
@@ -67,7 +69,9 @@ export function rowsOf(before: Scene, after?: Scene): Row[] {
 export function findingsOf(queues: readonly SceneQueue[]): ReportedFinding[] {
   const found: QueueFinding[] = [];
   for (const { metadata, spec, entry } of queues) {
-    const { findings } = validate(queueDefinition, { metadata, spec }, metadata.name);
+    // In an object a number has one reading, so one that is unlikely is only warned of.
+    const { findings } = validate(queueDefinition, withUnits({ metadata, spec }), metadata.name);
+    findings.push(...findUnitMistakes({ spec }).map(({ reading }) => warning(reading)));
     // A newer KAI may store fields that are unknown here.
     const ofUse = findings.filter(({ message }) => entry ?? !message.includes(" is not a known field."));
     found.push(...ofUse.map((finding) => ({ ...finding, queue: metadata.name })));

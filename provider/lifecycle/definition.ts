@@ -71,6 +71,10 @@ export interface Plan<R extends Shape> {
 export interface LivePlan<R extends Shape> extends Plan<R> {
   kube: Kube;
   mode: Mode;
+  /** As `Surroundings.given`. */
+  given: JsonObject;
+  /** As `Context.runningStackId`. */
+  runningStackId?: string;
   /** The resource's own object, if it exists and is ours or about to be adopted. */
   object?: Live<R>;
   /** `object` has another owner or none, and is about to be taken over. */
@@ -128,6 +132,8 @@ export interface Context<R extends Shape> {
    * and otherwise the one recorded then, if any.
    */
   readonly stackId?: string;
+  /** The id that the stack's new objects get. A refresh and a destroy do not know it. */
+  readonly runningStackId?: string;
   /** In a delete or a refresh, the arguments last applied. */
   readonly args: R["args"];
   /** Where the program passed secrets, beyond the fields that always are. */
@@ -247,6 +253,8 @@ export interface Definition<R extends Shape> {
   /** The bound of an operation that has no `customTimeouts`. The default is ten minutes. */
   timeoutMs?: number;
 
+  /** Pure: the defaults that depend on other fields. `args` may hold `UNKNOWN`, and `given` is guarded. */
+  fillDefaults?(args: R["args"], given: JsonObject): R["args"];
   /** Pure, and run at every check. */
   rules?: Rule<R>[];
   /** Pure, and run for new or changed inputs: rules about a change, and between the resources of a program. */

@@ -75,6 +75,9 @@ export class Operation implements Context<AnyShape> {
   get stackId(): string | undefined {
     return this.state.stackId;
   }
+  get runningStackId(): string | undefined {
+    return this.run.stackId;
+  }
   get secretPaths(): readonly Path[] {
     return this.state.secretPaths ?? [];
   }

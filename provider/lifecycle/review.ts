@@ -138,6 +138,8 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
   const livePlan = {
     ...plan,
     stackId: adopting ? run.stackId : plan.stackId,
+    runningStackId: run.stackId,
+    given: guarded(run.givenOf(resource)),
     kube,
     mode,
     object,

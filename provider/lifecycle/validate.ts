@@ -22,7 +22,9 @@ export function validate(
 ): { args: Args; findings: Finding[] } {
   const metadata = isPlainObject(input.metadata) || !input.metadata ? { ...(input.metadata as JsonObject) } : undefined;
   const named = metadata ? { ...input, metadata: { ...metadata, name: metadata.name || defaultName } } : input;
-  const { value: args, problems } = parse(definition.schema, !status || isEmpty(status) ? named : { ...named, status });
+  const { value, problems } = parse(definition.schema, !status || isEmpty(status) ? named : { ...named, status });
+  const surroundings = { program, given: guarded({ apiVersion, kind, ...input }) };
+  const args = definition.fillDefaults?.(value, surroundings.given) ?? value;
 
   const findings = problems.map(({ message }) => refusal(message));
   for (const [key, given] of [
@@ -40,7 +42,6 @@ export function validate(
   collect(() => reservedKeys(readable), findings);
   collect(() => sizeLimits(args), findings);
   collect(() => renderedMode(readable, definition), findings);
-  const surroundings = { program, given: guarded(input) };
   for (const rule of definition.rules ?? []) collect(() => rule(readable, surroundings), findings);
   return { args, findings };
 }

@@ -13,7 +13,7 @@ export interface Allowance {
   overQuotaWeight: number;
 }
 
-/** What this package writes for a value that the arguments leave out. */
+/** What this package writes for a value that the arguments leave out, but see `defaultQuota`. */
 export const DEFAULT_ALLOWANCE: Allowance = { quota: 0, limit: UNLIMITED, overQuotaWeight: 1 };
 /** What the scheduler reads for a value that an object leaves out. */
 export const ABSENT_ALLOWANCE: Allowance = { quota: 0, limit: 0, overQuotaWeight: 0 };
@@ -48,6 +48,15 @@ export function perResource<T>(valueOf: (resource: Resource) => T): Record<Resou
   return { gpu: valueOf("gpu"), cpu: valueOf("cpu"), memory: valueOf("memory") };
 }
 
+export function isAbsent(value: unknown): boolean {
+  return value === undefined || value === null || value === "";
+}
+
+/** A CPU or memory quota that is left out. A non-preemptible job must fit every quota, so 0 would void that of GPUs. */
+export function defaultQuota<Limit>(gpuQuota: number, limit: Limit): Limit | number {
+  return gpuQuota === 0 ? DEFAULT_ALLOWANCE.quota : limit;
+}
+
 /** Reads a number, or text with a unit. A `problem` follows `<field> is <value>, `. */
 export function readAmount(resource: Resource, value: unknown): number | { problem: string } {
   const amount = typeof value === "string" ? readText(resource, value.trim()) : value;
@@ -77,6 +86,29 @@ function readings(resource: Resource, count: string | number | undefined): strin
   return resource === "cpu"
     ? `"${count} cores" for cores, or "${count}m" for millicores`
     : `"${count}Gi" for gibibytes, or "${count}MB" for megabytes`;
+}
+
+/** For a bare number that was probably not meant in a Queue's unit: how it is read, and both ways to write it. */
+export function describeUnitMistake(resource: Resource, value: unknown): string | undefined {
+  if (resource === "gpu" || typeof value !== "number" || value <= 0) return undefined;
+  const describe = (unit: string, likely: string, suffix: string): string =>
+    `which is read as ${value} ${unit}. If you mean ${likely}, write "${value}${suffix}"; if not, write ` +
+    `"${withUnit(resource, value)}".`;
+  if (resource === "cpu") {
+    const isUsualMillicores = value >= 1000 || (value >= 100 && value % 50 === 0);
+    return isUsualMillicores ? undefined : describe("millicores", "cores", " cores");
+  }
+  return value < 1000 ? describe("MB", "gigabytes", "Gi") : value >= 1e9 ? describe("MB", "bytes", "B") : undefined;
+}
+
+function withUnit(resource: Resource, amount: number): string {
+  const digits = amount.toLocaleString("en", { useGrouping: false, maximumFractionDigits: 20 });
+  return digits + (resource === "cpu" ? "m" : "MB");
+}
+
+/** A number in a Queue's units as an argument: with its unit where the bare number would be refused. */
+export function toArgument(resource: Resource, amount: number): number | string {
+  return describeUnitMistake(resource, amount) ? withUnit(resource, amount) : amount;
 }
 
 /** An amount for people: `8`, `500m`, `64 cores`, `512Gi`. */

@@ -1,5 +1,5 @@
 import type { Kube } from "../kubernetes/connect";
-import { FIELD_MANAGER, ownerOf } from "../kubernetes/marks";
+import { FIELD_MANAGER, ownerOf, stackIdOf } from "../kubernetes/marks";
 import { type Amounts, amountsOf, exceeds, perResource } from "./amounts";
 import { parentOf } from "./hierarchy";
 import { type LiveQueue, QUEUE } from "./schema";
@@ -11,10 +11,10 @@ export function hasOperator({ metadata }: LiveQueue): boolean {
   return writers.some(({ manager, subresource }) => subresource === "status" && manager !== FIELD_MANAGER);
 }
 
-/** Whether the queue belongs to the same stack as the resource with this URN. */
-export function sharesStack(queue: LiveQueue, urn: string): boolean {
+/** Whether the queue belongs to the stack of the resource with this URN, which has written one of these ids, or none. */
+export function sharesStack(queue: LiveQueue, urn: string, stackIds: readonly (string | undefined)[]): boolean {
   const stackOf = (owner: string): string => owner.split("::", 2).join("::");
-  return stackOf(ownerOf(queue) ?? "") === stackOf(urn);
+  return stackOf(ownerOf(queue) ?? "") === stackOf(urn) && stackIds.includes(stackIdOf(queue));
 }
 
 /** A cluster's queues at one moment, by name and by parent, with the work in them. */
@@ -48,6 +48,13 @@ export class Census {
     return [...(this.byParent.get(name)?.values() ?? [])];
   }
 
+  /** The name of a queue, and those of all below it. */
+  subtreeOf(top: string): string[] {
+    const names = new Set([top]);
+    for (const name of names) for (const child of this.childrenOf(name)) names.add(child.metadata.name);
+    return [...names];
+  }
+
   /** `undefined` says that the queue is gone. */
   set(name: string, queue: LiveQueue | undefined): void {
     this.byParent.get(parentOf(this.get(name)))?.delete(name);
@@ -59,7 +66,11 @@ export class Census {
   }
 
   async podGroupsOf(name: string): Promise<PodGroup[]> {
-    this.work ??= this.listPodGroups().then((groups) => {
+    return (await this.podGroupsByQueue()).get(name) ?? [];
+  }
+
+  podGroupsByQueue(): Promise<ReadonlyMap<string | undefined, PodGroup[]>> {
+    return (this.work ??= this.listPodGroups().then((groups) => {
       const byQueue = new Map<string | undefined, PodGroup[]>();
       for (const group of groups) {
         const others = byQueue.get(group.spec?.queue) ?? [];
@@ -67,8 +78,7 @@ export class Census {
         others.push(group);
       }
       return byQueue;
-    });
-    return (await this.work).get(name) ?? [];
+    }));
   }
 
   /** What a queue and its descendants use now. A status that we keep is only as new as the last change. */

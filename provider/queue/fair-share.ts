@@ -4,6 +4,7 @@ import { quote } from "../common/text";
 import {
   type Amounts,
   DEFAULT_ALLOWANCE,
+  defaultQuota,
   perResource,
   readAmount,
   type Resource,
@@ -28,7 +29,7 @@ interface AllowanceArgs {
 
 export interface FairShareQueue {
   name: string;
-  /** As in a `Queue`'s arguments, with the same defaults: quota 0, no limit, weight 1 and priority 100. */
+  /** As in a `Queue`'s arguments, with the same defaults. */
   spec: {
     displayName?: string;
     parentQueue?: string;
@@ -134,14 +135,17 @@ const PATHS = perResource((resource) => ({
 function claimsOf({ name, spec, demand, usage, created }: FairShareQueue): Record<Resource, Claim> {
   if (demand) checkResourceNames(demand, "demand", name);
   if (usage) checkResourceNames(usage, "usage", name);
+  const gpus = bound("gpu", spec?.resources?.gpu?.quota ?? DEFAULT_ALLOWANCE.quota, PATHS.gpu.quota, name);
   return perResource((resource) => {
     const [given, paths] = [spec?.resources?.[resource], PATHS[resource]];
+    const limit = bound(resource, given?.limit ?? DEFAULT_ALLOWANCE.limit, paths.limit, name);
+    const quota = given?.quota ?? undefined;
     return {
       name,
       priority: finite(spec?.priority ?? DEFAULT_PRIORITY, "spec.priority", name),
       created: finite(created ?? 0, "created", name),
-      quota: bound(resource, given?.quota ?? DEFAULT_ALLOWANCE.quota, paths.quota, name),
-      limit: bound(resource, given?.limit ?? DEFAULT_ALLOWANCE.limit, paths.limit, name),
+      quota: quota === undefined ? defaultQuota(gpus, limit) : bound(resource, quota, paths.quota, name),
+      limit,
       weight: finite(given?.overQuotaWeight ?? DEFAULT_ALLOWANCE.overQuotaWeight, paths.weight, name),
       request: exactly(resource, amount(resource, demand?.[resource] ?? 0, paths.demand, name)),
       usage: finite(usage?.[resource] ?? 0, paths.usage, name),

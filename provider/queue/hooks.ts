@@ -2,12 +2,14 @@ import { FleetError } from "../common/errors";
 import { sameJson } from "../common/json";
 import { listOf } from "../common/text";
 import { findCondition } from "../kubernetes/conditions";
+import { ignoring } from "../kubernetes/errors";
 import type { Context, Hooks } from "../lifecycle/definition";
 import { sharesStack } from "./census";
 import { parentOf } from "./hierarchy";
 import { isKeptByUs, Ledger } from "./ledger";
-import type { QueueShape, Status } from "./schema";
+import { QUEUE, type QueueShape, type Status } from "./schema";
 import { statusOf } from "./status";
+import { WorkFinder } from "./work";
 
 async function ledgerOf(context: Context<QueueShape>): Promise<Ledger> {
   const { kube, log } = context;
@@ -43,18 +45,35 @@ export const hooks: Hooks<QueueShape> = {
   },
 
   async guardDelete(context) {
-    const { object, owner, replacing } = context;
-    if (!object || context.rendering) return;
+    const { object, owner, replacing, stackId, runningStackId = stackId } = context;
+    if (!object || context.rendering) return [];
     const ledger = await ledgerOf(context);
     const children = await ledger.childrenStaying(object);
-    const names = children.filter((child) => !(replacing && sharesStack(child, owner))).map((c) => c.metadata.name);
+    const names = children
+      .filter((child) => !(replacing && sharesStack(child, owner, [stackId, runningStackId])))
+      .map((child) => child.metadata.name);
     if (names.length > 0) {
       throw new FleetError(
         `it cannot be deleted while it has children: ${listOf(names.sort())}. The scheduler would drop them with ` +
           "all their work. Delete them first, or give them another spec.parentQueue.",
       );
     }
-    ledger.noteLeaving(object);
+
+    // The stack's own children are orphans until the replacement is made and they have followed it.
+    const { name } = object.metadata;
+    const queues = children.length > 0 ? (await ledger.current()).subtreeOf(name) : [name];
+    const { kube } = context;
+    const work = await context.shared(`work of ${await kube.clusterId()}`, () => new WorkFinder(kube)).find(queues);
+    if (!context.preview && (work.length === 0 || context.switches.onDelete === "delete")) ledger.noteLeaving(object);
+    return work;
+  },
+
+  /** No one would keep the conditions true, since KAI never writes them. */
+  async release(context) {
+    const { object } = context;
+    if (!object || context.rendering || !isKeptByUs(object)) return;
+    const patch = { metadata: { uid: object.metadata.uid }, status: { conditions: null } };
+    await context.kube.patch(QUEUE, object.metadata, patch, { subresource: "status" }).catch(ignoring(404));
   },
 
   async finalize(context) {

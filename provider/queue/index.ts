@@ -1,4 +1,5 @@
 import { type AnyDefinition, defineResource } from "../lifecycle/definition";
+import { fillQuotas } from "./defaults";
 import { liveRules } from "./live-rules";
 import { rules } from "./rules";
 import { crd, QUEUE, type QueueShape, schema, statusSchema } from "./schema";
@@ -9,6 +10,7 @@ export const queueDefinition: AnyDefinition = defineResource<QueueShape>({
   crd,
   schema,
   statusSchema,
+  fillDefaults: fillQuotas,
   rules,
   liveRules,
   hooks: async () => (await import("./hooks")).hooks,

@@ -1,10 +1,12 @@
 import { messageOf } from "../common/errors";
-import { listOf } from "../common/text";
+import { listOf, quote } from "../common/text";
 import { hasStatus } from "../kubernetes/errors";
+import { stackIdOf } from "../kubernetes/marks";
 import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "../lifecycle/definition";
 import { known } from "../lifecycle/unknown";
 import { amountsOf, exceeds, formatAmount, RESOURCES } from "./amounts";
 import { Census, sharesStack } from "./census";
+import { checkAdoptedDefaults, checkDefaultQuotas } from "./defaults";
 import {
   allowed,
   cycleThrough,
@@ -18,6 +20,7 @@ import {
   type QueueLike,
 } from "./hierarchy";
 import { type Args, type LiveQueue, QUEUE, type QueueShape } from "./schema";
+import { WorkFinder } from "./work";
 
 type QueuePlan = LivePlan<QueueShape>;
 
@@ -37,10 +40,13 @@ async function stored(plan: QueuePlan, name: string): Promise<LiveQueue | undefi
   return queue?.metadata.deletionTimestamp ? undefined : queue;
 }
 
-/** The children that another stack owns, or nobody. */
+/** The children of a queue of this program that another stack owns, or nobody. */
 function foreignChildren(plan: QueuePlan, name: string): Promise<LiveQueue[]> {
   return plan.once(`foreign children of queue ${name}`, async () => {
-    return (await censusOf(plan)).childrenOf(name).filter((child) => !sharesStack(child, plan.owner));
+    const census = await censusOf(plan);
+    const parent = census.get(name);
+    const stackIds = [plan.runningStackId, ...(parent ? [stackIdOf(parent)] : [])];
+    return census.childrenOf(name).filter((child) => !sharesStack(child, plan.owner, stackIds));
   });
 }
 
@@ -59,7 +65,7 @@ async function* reachesTheTop(args: Args, plan: QueuePlan): AsyncIterable<Findin
       const candidates = others.filter((other) => other !== nameOf(args));
       if (path.size === 1) yield refusal(missingParent(name, candidates));
       else
-        yield warning(
+        yield (plan.object && parentOf(plan.object) !== parentOf(args) ? refusal : warning)(
           `spec.parentQueue leads up to "${name}", which does not exist, so the scheduler ignores this queue. Create it.`,
         );
       return;
@@ -83,6 +89,11 @@ async function* fitsOutsideParent(args: Args, plan: QueuePlan): AsyncIterable<Fi
   }
   const mismatch = nodePoolMismatch(asApplied(args, plan), parent);
   if (mismatch) yield refusal(mismatch);
+  yield* checkDefaultQuotas(args, plan.given, parent);
+}
+
+function* adoptionKeepsOmittedValues(args: Args, { adopting, given, object }: QueuePlan): Iterable<Finding> {
+  if (adopting && object) yield* checkAdoptedDefaults(args, given, object);
 }
 
 function* limitsLetWorkThrough(args: Args, ancestor: QueueLike): Iterable<Finding> {
@@ -97,7 +108,7 @@ function* limitsLetWorkThrough(args: Args, ancestor: QueueLike): Iterable<Findin
 
 async function* renamingKeepsChildren(args: Args, plan: QueuePlan): AsyncIterable<Finding> {
   const before = plan.replaces?.args.metadata.name;
-  if (before === undefined || before === nameOf(args)) return;
+  if (before === undefined || before === nameOf(args) || args.onDelete === "release") return;
   const behind = plan.program.all<Args>("Queue").filter((other) => known(() => parentOf(other)) === before);
   if (behind.length > 0) {
     yield refusal(
@@ -123,6 +134,20 @@ async function* nodePoolKeepsChildren(args: Args, plan: QueuePlan): AsyncIterabl
   yield refusal(
     `metadata.labels["${NODE_POOL_LABEL}"] changes, which would make orphans of the children outside this stack: ` +
       `${listOf(lost.map(nameOf))}. Keep the label, or move them first.`,
+  );
+}
+
+/** To the scheduler of its old node pool, a queue that leaves is deleted. */
+async function* nodePoolKeepsWork(args: Args, plan: QueuePlan): AsyncIterable<Finding> {
+  const { object } = plan;
+  if (!object || !nodePoolMismatch(object, asApplied(args, plan)) || args.onDelete === "delete") return;
+  const finder = await plan.once("work", () => Promise.resolve(new WorkFinder(plan.kube)));
+  const work = await finder.find([nameOf(args)]);
+  if (work.length === 0) return;
+  yield refusal(
+    `metadata.labels["${NODE_POOL_LABEL}"] changes from ${quote(nodePoolOf(object))} while the queue is in use by ` +
+      `${listOf(work)}. Their scheduler would lose the queue, and never reclaim from them. Let them end, or set ` +
+      'onDelete to "delete".',
   );
 }
 
@@ -167,10 +192,13 @@ async function* cutsSpareRunningWork(args: Args, plan: QueuePlan): AsyncIterable
       const usage = await (await censusOf(plan)).usageOf(object);
       const held = amountsOf(usage.allocated)[resource];
       if (!exceeds(held, value)) continue;
+      const fixed = amountsOf(usage.allocatedNonPreemptible)[resource];
       const effect =
         key === "limit"
           ? "Nothing is evicted, but no job that requests any starts until enough has ended."
-          : "Other queues may reclaim the difference by evicting preemptible jobs.";
+          : exceeds(fixed, value)
+            ? `Non-preemptible jobs hold ${formatAmount(resource, fixed)} of that, and keep it until they end.`
+            : "Other queues may reclaim the difference by evicting preemptible jobs.";
       yield warning(
         `spec.resources.${resource}.${key} is cut to ${formatAmount(resource, value)}, below the ` +
           `${formatAmount(resource, held)} allocated now. ${effect}`,
@@ -182,22 +210,28 @@ async function* cutsSpareRunningWork(args: Args, plan: QueuePlan): AsyncIterable
 async function* parentHasNoWork(args: Args, plan: QueuePlan): AsyncIterable<Finding> {
   const name = parentOf(args);
   if (name === undefined || name === parentOf(plan.object)) return;
-  const hasWork = await plan.once(`work in queue ${name}`, async () => {
+  const own = await plan.once(`work in queue ${name}`, async () => {
     const census = await censusOf(plan);
     const parent = census.get(name);
-    const own = parent
-      ? [await census.ownUsageOf(parent, "allocated"), await census.ownUsageOf(parent, "requested")]
-      : [];
-    return own.some((amounts) => RESOURCES.some((resource) => amounts[resource] > 0));
+    if (!parent) return undefined;
+    const [held, asked] = [await census.ownUsageOf(parent, "allocated"), await census.ownUsageOf(parent, "requested")];
+    return { held, asked, isLeaf: census.childrenOf(name).length === 0 };
   });
-  if (!hasWork) return;
-  yield warning(
-    `spec.parentQueue is "${name}", which has running or pending work of its own. Only a queue without children ` +
-      "is scheduled, so none of its jobs would start any more. Submit them to a child instead.",
-  );
+  if (!own) return;
+  if (own.isLeaf && RESOURCES.some((resource) => exceeds(own.asked[resource], own.held[resource]))) {
+    yield refusal(
+      `spec.parentQueue is "${name}", which has pending jobs of its own. Only a queue without children is ` +
+        "scheduled, so they would never start. Let them start or delete them first, or name another parent.",
+    );
+  } else if (RESOURCES.some((resource) => own.held[resource] > 0 || own.asked[resource] > 0)) {
+    yield warning(
+      `spec.parentQueue is "${name}", which has running or pending work of its own. Only a queue without children ` +
+        "is scheduled, so none of its jobs would start any more. Submit them to a child instead.",
+    );
+  }
 }
 
-/** A rule that only warns must not stop a deployer who may not list PodGroups. */
+/** An edit deletes nothing, so it goes on for a deployer who may not list pods or PodGroups. */
 function ifWorkIsVisible(rule: LiveRule<QueueShape>): LiveRule<QueueShape> {
   return async function* (args, plan) {
     try {
@@ -210,11 +244,13 @@ function ifWorkIsVisible(rule: LiveRule<QueueShape>): LiveRule<QueueShape> {
 }
 
 export const liveRules: LiveRule<QueueShape>[] = [
+  adoptionKeepsOmittedValues,
   reachesTheTop,
   renamingKeepsChildren,
   nodePoolKeepsChildren,
   fitsOutsideParent,
   sharedQuotasFit,
+  ifWorkIsVisible(nodePoolKeepsWork),
   ifWorkIsVisible(cutsSpareRunningWork),
   ifWorkIsVisible(parentHasNoWork),
 ];

@@ -1,7 +1,7 @@
-import { valueAt } from "../common/json";
 import { type Finding, refusal, type Rule, type Surroundings, warning } from "../lifecycle/definition";
 import { known } from "../lifecycle/unknown";
 import { exceeds, formatAmount, type Resource, RESOURCES } from "./amounts";
+import { checkDefaultQuotas, checkPastedManifest, findUnitMistakes } from "./defaults";
 import { drawsOn, nodePoolMismatch, oversubscription, parentOf, totalQuota } from "./hierarchy";
 import type { Args, QueueShape } from "./schema";
 
@@ -54,28 +54,8 @@ function letsPodsThrough(resource: "cpu" | "memory"): Rule<QueueShape> {
   };
 }
 
-/** What a bare number was probably meant as, if not in the CR's unit. */
-function unitMistake(resource: "cpu" | "memory", value: number): string | undefined {
-  if (resource === "cpu") {
-    const isUsualMillicores = value >= 1000 || (value >= 100 && value % 50 === 0);
-    if (isUsualMillicores) return undefined;
-    return `millicores. If you mean cores, write "${value} cores" or ${value * 1000}; if not, write "${value}m".`;
-  }
-  if (value < 1000)
-    return `MB. If you mean gigabytes, write "${value}Gi" or ${value * 1000}; if not, write "${value}MB".`;
-  return value >= 1e9
-    ? `MB. If you mean bytes, write "${value}B" or ${value / 1e6}; if not, write "${value}MB".`
-    : undefined;
-}
-
 function* numbersHaveLikelyUnits(_: Args, { given }: Surroundings): Iterable<Finding> {
-  for (const resource of ["cpu", "memory"] as const) {
-    for (const key of ["quota", "limit"]) {
-      const value = known(() => valueAt(given, ["spec", "resources", resource, key]));
-      const mistake = typeof value === "number" && value > 0 && unitMistake(resource, value);
-      if (mistake) yield warning(`spec.resources.${resource}.${key} is ${value}, which is read as ${value} ${mistake}`);
-    }
-  }
+  for (const { message } of findUnitMistakes(given)) yield refusal(message);
 }
 
 function declaredParent(args: Args, { program }: Surroundings): Args | undefined {
@@ -88,7 +68,7 @@ function* followsRenamedParent(args: Args, surroundings: Surroundings): Iterable
   const name = parentOf(args);
   if (name === undefined || declaredParent(args, surroundings)) return;
   const parent = surroundings.program.findReplaced<Args>("Queue", { name });
-  if (!parent) return;
+  if (!parent || parent.onDelete === "release") return;
   yield refusal(
     `spec.parentQueue is "${name}", which this program renames to "${parent.metadata.name}", so this queue would ` +
       "be an orphan. Use the new name.",
@@ -99,6 +79,11 @@ function* sharesParentsNodePool(args: Args, surroundings: Surroundings): Iterabl
   const parent = declaredParent(args, surroundings);
   const mismatch = parent && nodePoolMismatch(args, parent);
   if (mismatch) yield refusal(mismatch);
+}
+
+function* defaultQuotasFitParent(args: Args, surroundings: Surroundings): Iterable<Finding> {
+  const parent = declaredParent(args, surroundings);
+  if (parent) yield* checkDefaultQuotas(args, surroundings.given, parent);
 }
 
 /** Of many children, the one that takes their sum past the parent's quota says so. */
@@ -127,5 +112,7 @@ export const rules: Rule<QueueShape>[] = [
   letsPodsThrough("cpu"),
   letsPodsThrough("memory"),
   numbersHaveLikelyUnits,
+  (_, { given }) => checkPastedManifest(given),
+  defaultQuotasFitParent,
   fitsParentsQuota,
 ];

@@ -35,7 +35,8 @@ function allowance(resource: Resource, description: string) {
   const fields = z.strictObject({
     quota: field(
       amount(resource).default(DEFAULT_ALLOWANCE.quota),
-      `What the queue is guaranteed, in ${UNITS[resource]}. -1 or \`"unlimited"\` guarantees all that it asks for.`,
+      `What the queue is guaranteed, in ${UNITS[resource]}. -1 or \`"unlimited"\` guarantees all that it asks for.` +
+        (resource === "gpu" ? "" : " Beside a GPU quota, it defaults to the limit."),
     ),
     limit: field(
       amount(resource).default(DEFAULT_ALLOWANCE.limit),
@@ -56,7 +57,9 @@ const resources = z.strictObject({
 });
 
 const spec = z.strictObject({
-  displayName: field(z.string().optional(), "A name for logs and metrics. Nothing refers to a queue by it."),
+  displayName: field(z.string().optional(), "A name for logs and metrics. Nothing refers to a queue by it.", {
+    placeholder: true,
+  }),
   parentQueue: field(objectName.optional(), "The parent's `metadata.name`. Left out, the queue is at the top level."),
   priority: field(
     z.int().optional(),
@@ -100,6 +103,8 @@ export const statusSchema = z.strictObject({
 export const schema = z.strictObject({
   metadata: metadataField(QUEUE),
   spec: field(spec.prefault({}), "The queue's place in the hierarchy and its claim on the cluster."),
+  // No argument of the SDK: under `adopt`, a QueueTree says here which quotas of a parent the program left to it.
+  summedQuotas: field(z.record(z.string(), z.boolean()).optional(), "", { onChange: "state" }),
   ...commonFields,
 });
 

@@ -1,12 +1,24 @@
 // What a QueueTree knows of its queues as a whole.
-import { isPlainObject, type JsonObject } from "../common/json";
+import { isPlainObject, type JsonObject, valueAt, withValueAt } from "../common/json";
 import { table } from "../common/table";
 import { quote } from "../common/text";
 import { containsUnknown, guarded } from "../lifecycle/unknown";
 import { validate } from "../lifecycle/validate";
 import { queueDefinition } from ".";
-import { formatAmount, readAmount, type Resource, RESOURCES, UNLIMITED } from "./amounts";
+import {
+  defaultQuota,
+  exceeds,
+  formatAmount,
+  isAbsent,
+  readAmount,
+  type Resource,
+  RESOURCES,
+  sumAmounts,
+  toArgument,
+  UNLIMITED,
+} from "./amounts";
 import { auditHierarchy } from "./audit";
+import { checkDefaultQuotas } from "./defaults";
 import { fairShare, type ResourceAmounts } from "./fair-share";
 import { growForest } from "./forest";
 import { parentOf } from "./hierarchy";
@@ -19,11 +31,20 @@ export interface Member {
   name: string;
   /** With `parentQueue` filled in. */
   spec: JsonObject;
+  /** For a parent whose quotas were summed up: its spec as the program wrote it. */
+  written?: JsonObject;
 }
 
-/** The queues of a nested declaration, parents first, and what is wrong with its shape. */
-export function flattenTree(queues: unknown): { members: Member[]; problems: string[] } {
+/**
+ * The queues of a nested declaration, parents first, and what is wrong with its shape. `sum` gives a parent's
+ * `resources`, from its own and its children's.
+ */
+export function flattenTree(
+  queues: unknown,
+  sum: typeof sumQuotas = sumQuotas,
+): { members: Member[]; problems: string[] } {
   const members = new Map<string, Member>();
+  const specsBelow = new Map<string, JsonObject[]>();
   const problems: string[] = [];
   const families: { parent?: string; children: unknown }[] = [{ children: queues }];
   for (const { parent, children } of families) {
@@ -55,28 +76,80 @@ export function flattenTree(queues: unknown): { members: Member[]; problems: str
           );
         }
         if (parent !== undefined) spec.parentQueue = parent;
+        if (typeof spec.resources === "function") {
+          problems.push(`${title}: resources is a function, an Output's own method. Use a Queue's output resources.`);
+          delete spec.resources;
+        }
         members.set(name, { name, spec });
+        if (parent !== undefined) specsBelow.get(parent)?.push(spec);
+        specsBelow.set(name, []);
         if (below !== undefined && below !== null) families.push({ parent: name, children: below });
       }
     }
   }
+  for (const member of [...members.values()].reverse()) {
+    const { name, spec } = member;
+    const below = specsBelow.get(name)?.flatMap(({ resources }) => resources ?? []) ?? [];
+    if (below.length === 0 || !lacksQuota(spec.resources)) continue;
+    member.written = { ...spec };
+    spec.resources = sum(spec.resources, below);
+  }
   return { members: [...members.values()], problems };
+}
+
+function lacksQuota(resources: unknown): boolean {
+  const hasQuota = (allowance: unknown): boolean => isPlainObject(allowance) && !isAbsent(allowance.quota);
+  return !isPlainObject(resources) || !RESOURCES.every((resource) => hasQuota(resources[resource]));
+}
+
+/** What cannot be read counts as absent here, and is refused by the queue's own check. */
+function amountIn(resources: unknown, resource: Resource, key: "quota" | "limit"): number | undefined {
+  const amount = readAmount(resource, valueAt(resources, [resource, key]));
+  return typeof amount === "number" ? amount : undefined;
+}
+
+const limitIn = (resources: unknown, resource: Resource): number => amountIn(resources, resource, "limit") ?? UNLIMITED;
+
+function quotaIn(resources: unknown, resource: Resource): number {
+  return (
+    amountIn(resources, resource, "quota") ??
+    defaultQuota(amountIn(resources, "gpu", "quota") ?? 0, limitIn(resources, resource))
+  );
+}
+
+/** A parent's `resources`, in which each quota that it leaves out is the sum of its children's, up to its limit. */
+export function sumQuotas(own: unknown, children: readonly unknown[]): unknown {
+  const hasOwnGpus = quotaIn(own, "gpu") !== 0;
+  return RESOURCES.reduce((resources, resource) => {
+    const isOpen = [resources, valueAt(resources, [resource])].every(
+      (value) => isAbsent(value) || isPlainObject(value),
+    );
+    if (!isOpen || !isAbsent(valueAt(resources, [resource, "quota"]))) return resources;
+    const sum = Number(sumAmounts(children.map((child) => quotaIn(child, resource))).toFixed(6));
+    const limit = limitIn(resources, resource);
+    const quota = exceeds(sum, limit) ? limit : sum;
+    // A queue's own default is left in place, since only that is checked against the parent above.
+    if (quota === quotaIn(resources, resource) || (quota === 0 && hasOwnGpus)) return resources;
+    return withValueAt(resources, [resource, "quota"], toArgument(resource, quota));
+  }, own);
 }
 
 /** Every refusal that needs no cluster. Warnings are left to each queue's own check. Values may be `UNKNOWN`. */
 export function checkTree(members: readonly Member[], capacity: unknown): { queues: Args[]; problems: string[] } {
+  const readable = new Map<unknown, Args>();
   const checked = members.map(({ name, spec }) => {
     const { args, findings } = validate(queueDefinition, { spec }, name);
     // A name that is refused would otherwise count as unknown.
-    return {
-      queue: { ...args, metadata: { name } } as Args,
-      findings: findings.map((found) => ({ ...found, queue: name })),
-    };
+    const queue = { ...args, metadata: { name } } as Args;
+    const [own, parent] = [guarded(queue), readable.get(spec.parentQueue)];
+    if (parent) findings.push(...checkDefaultQuotas(own, guarded({ spec }), parent));
+    readable.set(name, own);
+    return { queue, findings: findings.map((found) => ({ ...found, queue: name })) };
   });
   const queues = checked.map(({ queue }) => queue);
   const findings = [
     ...checked.flatMap((one) => one.findings),
-    ...auditHierarchy(queues.map(guarded), { closed: false }),
+    ...auditHierarchy([...readable.values()], { closed: false }),
   ];
   const refusals = findings.filter(({ severity }) => severity === "refusal");
   return {

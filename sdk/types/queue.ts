@@ -72,7 +72,7 @@ export interface QueueSpecArgs {
     cpu?: pulumi.Input<{
       /**
        * What the queue is guaranteed, in millicores, or text such as `"500m"` or `"8 cores"`. -1 or `"unlimited"`
-       * guarantees all that it asks for. Default: `0`.
+       * guarantees all that it asks for. Beside a GPU quota, it defaults to the limit. Default: `0`.
        */
       quota?: pulumi.Input<number | string | undefined>;
       /**
@@ -87,7 +87,7 @@ export interface QueueSpecArgs {
     memory?: pulumi.Input<{
       /**
        * What the queue is guaranteed, in megabytes (10^6 bytes), or text such as `"64Gi"`. -1 or `"unlimited"`
-       * guarantees all that it asks for. Default: `0`.
+       * guarantees all that it asks for. Beside a GPU quota, it defaults to the limit. Default: `0`.
        */
       quota?: pulumi.Input<number | string | undefined>;
       /**
@@ -137,7 +137,7 @@ export interface QueueSpec {
     cpu: {
       /**
        * What the queue is guaranteed, in millicores, or text such as `"500m"` or `"8 cores"`. -1 or `"unlimited"`
-       * guarantees all that it asks for.
+       * guarantees all that it asks for. Beside a GPU quota, it defaults to the limit.
        */
       quota: number;
       /** The most that the queue may hold, quota included, in the same units. -1 or `"unlimited"` is no limit. */
@@ -149,7 +149,7 @@ export interface QueueSpec {
     memory: {
       /**
        * What the queue is guaranteed, in megabytes (10^6 bytes), or text such as `"64Gi"`. -1 or `"unlimited"`
-       * guarantees all that it asks for.
+       * guarantees all that it asks for. Beside a GPU quota, it defaults to the limit.
        */
       quota: number;
       /** The most that the queue may hold, quota included, in the same units. -1 or `"unlimited"` is no limit. */

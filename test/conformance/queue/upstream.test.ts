@@ -1,3 +1,4 @@
+import { withUnits } from "../../../provider/queue/defaults";
 import { describeConformance, upstreamPath, vectors } from "../../support/conformance";
 import { succeeded } from "../../support/driver";
 import { useSandbox } from "../../support/world";
@@ -47,8 +48,12 @@ describeConformance("queues under KAI's own CRDs", () => {
   test.each(refused)("we never send what the webhook refuses: $id, $note", async (vector) => {
     const { operation, existing, queue } = vector;
     const stack = world.driver();
-    const declared = [{ className: "Queue", name: queue.name, args: { spec: queue.spec, adopt: true } }];
-    if (existing.length > 0) await world.apply(...existing.map(object));
+    const declare = ({ name, spec }: any) => [{ className: "Queue", name, args: withUnits({ spec, adopt: true }) }];
+    const declared = declare(queue);
+    const own = operation === "update" && existing.find(({ name }: any) => name === queue.name);
+    const others = existing.filter((one: any) => one !== own);
+    if (others.length > 0) await world.apply(...others.map(object));
+    if (own) succeeded(await stack.up(declare(own)));
 
     if (operation === "delete") {
       succeeded(await stack.up(declared));

@@ -80,7 +80,7 @@ test("a mistake in a leaf stops the whole tree before anything is written, even 
   }
 });
 
-test("a tree previews with values that are unknown or secret, and shows no shares made from them", async () => {
+test("a tree previews with unknown values and a secret name for show, and refuses a secret quota", async () => {
   const stack = world.stack(`
     const cluster = { installCrds: true };
     const first = new fleet.Queue("first", { cluster });
@@ -88,11 +88,23 @@ test("a tree previews with values that are unknown or secret, and shows no share
       one: { parentQueue: first.metadata.name, priority: first.status.apply((status) => status.conditions.length) },
     } });
     new fleet.QueueTree("quiet", { cluster, capacity: { gpu: 8 }, queues: {
-      two: { resources: { cpu: { quota: pulumi.secret(73195) } } },
+      two: { displayName: pulumi.secret("project-73195") },
     } });`);
   const { text } = await stack.preview();
-  expect(diagnostics(text).match(/The shares are not shown/g)).toHaveLength(2);
-  expect(text).not.toMatch(/73[.,]?195/);
+  expect(diagnostics(text).match(/The shares are not shown/g)).toHaveLength(1);
+  expect(text).not.toContain("73195");
+
+  const refused = await stack
+    .write(
+      `new fleet.QueueTree("quiet", { cluster: { installCrds: true }, queues: {
+        fine: {},
+        top: { children: { two: { resources: { cpu: { quota: pulumi.secret(73195) } } } } },
+      } });`,
+    )
+    .tryUp();
+  expect(diagnostics(refused.text)).toContain('Queue "two": spec.resources.cpu.quota is a secret');
+  expect(refused.text).not.toMatch(/73[.,]?195/);
+  expect(await names()).toEqual([]);
 });
 
 test("a cycle of plain strings is refused, and does not hang", async () => {

@@ -1,7 +1,7 @@
 import { succeeded, UNKNOWN } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
 import { useSandbox } from "../../support/world";
-import { conditionOf, gpus, installQueueCrds, outsider, podGroup, queue, running } from "./support";
+import { conditionOf, gpus, installQueueCrds, outsider, pod, podGroup, queue, running } from "./support";
 
 const world = useSandbox();
 const POOL = "kai.scheduler/node-pool";
@@ -95,6 +95,63 @@ describe("a preview refuses", () => {
     await world.apply(outsider("theirs", { parentQueue: "p" }));
     expect((await stack.preview(both)).errors).toEqual(only(/^Queue "p".*outside this stack: theirs/));
   });
+
+  test("a change of node pool while the queue has pods", async () => {
+    const stack = world.driver();
+    succeeded(await stack.up([queue("sharded")]));
+    await world.apply(pod("sharded", "sharded"));
+    expect((await stack.preview([queue("sharded", {}, inPool("h100"))])).errors).toEqual(
+      only(/changes from absent while the queue is in use by Pod "default\/sharded"/),
+    );
+    succeeded(await stack.preview([queue("sharded", {}, { ...inPool("h100"), onDelete: "delete" })]));
+  });
+
+  test("the first child of a queue whose pending jobs would never start", async () => {
+    await world.apply(outsider("waiting"), podGroup("waiting", "waiting", running(1, 4)));
+    const { errors } = await world.driver().preview([queue("c", { parentQueue: "waiting" })]);
+    expect(errors).toEqual(only(/"waiting", which has pending jobs of its own/));
+  });
+
+  test("a move under an orphan", async () => {
+    await world.apply(outsider("p", { parentQueue: "gone" }));
+    const stack = world.driver();
+    succeeded(await stack.up([queue("c")]));
+    expect((await stack.preview([queue("c", { parentQueue: "p" })])).errors).toEqual(only(/leads up to "gone"/));
+  });
+
+  test("a GPU quota alone under a finite quota of a parent outside the stack", async () => {
+    await world.apply(outsider("p", { resources: { ...gpus(8).resources, cpu: { quota: 64_000, limit: -1 } } }));
+    const { errors } = await world
+      .driver()
+      .preview([queue("c", { parentQueue: "p", resources: { gpu: { quota: 2 } } })]);
+    expect(errors).toEqual(only(/cpu.quota is missing.*"p" is 64 cores/));
+  });
+});
+
+describe("an adoption", () => {
+  const adopting = (spec: object, more: object = {}) => world.driver().up([queue("q", spec, { adopt: true, ...more })]);
+
+  test("keeps the values that the program does not name", async () => {
+    const resources = { ...gpus(0).resources, gpu: { quota: 12, limit: 12, overQuotaWeight: 1 } };
+    await world.apply(outsider("q", { priority: 200, resources }));
+    const before = await world.get("queue", "q");
+    expect((await adopting({ resources: { gpu: { quota: 2 } } })).errors).toEqual(
+      only(/spec.priority is 200 and spec.resources.gpu.limit is 12/),
+    );
+    const summed = await adopting({ priority: 200, ...gpus(2, 12) }, { summedQuotas: { gpu: true } });
+    expect(summed.errors).toEqual(only(/gpu.quota is 12 and would be 2/));
+    expect(await world.get("queue", "q")).toEqual(before);
+
+    succeeded(await adopting({ priority: 200, ...gpus(2, 12) }));
+    expect((await world.get("queue", "q")).spec).toMatchObject({ priority: 200, ...gpus(2, 12) });
+  });
+
+  test("does not lift a limit that is 0 because the object omits it", async () => {
+    const { cpu, memory } = gpus(0).resources;
+    await world.apply(outsider("q", { resources: { cpu, memory } }));
+    expect((await adopting({ resources: { cpu, memory } })).errors).toEqual(only(/gpu.limit is 0 and would be -1/));
+    succeeded(await adopting({ resources: { cpu, memory, gpu: { limit: 0, overQuotaWeight: 0 } } }));
+  });
 });
 
 describe("a preview warns, and goes on,", () => {
@@ -158,6 +215,64 @@ describe("a preview warns, and goes on,", () => {
 });
 
 describe("a delete", () => {
+  const named = (name: string, more: object = {}) => [queue("q", {}, { metadata: { name }, ...more })];
+
+  test("or a rename is refused until the queue's pods have ended", async () => {
+    const stack = world.driver();
+    succeeded(await stack.up(named("working", { mode: "controller" })));
+    await world.apply(pod("train", "working"));
+    const { uid } = (await world.get("queue", "working")).metadata;
+    expect((await stack.preview(named("renamed"))).errors).toEqual(only(/replaced .* by Pod "default\/train"/));
+    expect((await stack.up(named("working"), { replace: ["q"] })).errors).toEqual(only(/Pod "default\/train"/));
+    expect((await stack.destroy()).errors).toEqual(only(/deleted while it is in use by Pod "default\/train"/));
+    expect((await world.get("queue", "working")).metadata.uid).toBe(uid);
+
+    await world.patch("pod", "train", { status: { phase: "Succeeded" } }, { subresource: "status" });
+    succeeded(await stack.destroy());
+    expect(await world.list("queues")).toEqual([]);
+  });
+
+  test("is not held up by the pods of a Job that is being deleted", async () => {
+    const stack = world.driver();
+    succeeded(await stack.up(named("leaving")));
+    const template = { spec: { ...pod("", "").spec, restartPolicy: "Never" } };
+    const metadata = { name: "leaving", namespace: "default", finalizers: ["example.com/hold"] };
+    await world.apply({ apiVersion: "batch/v1", kind: "Job", metadata, spec: { suspend: true, template } });
+    const { uid } = (await world.get("job", "leaving")).metadata;
+    const ownerReferences = [{ apiVersion: "batch/v1", kind: "Job", name: "leaving", uid }];
+    await world.apply(pod("leaving", "leaving", { ownerReferences }));
+    expect((await stack.preview(named("renamed"))).errors).toEqual(only(/Pod "default\/leaving"/));
+    await world.kubectl(["delete", "job", "leaving", "--wait=false"]);
+    succeeded(await stack.destroy());
+    expect(await world.list("queues")).toEqual([]);
+  });
+
+  test("of a parent that is renamed is refused for the pods below it, and a release is not", async () => {
+    const stack = world.driver();
+    const child = (parentQueue: string) => queue("below", { parentQueue });
+    succeeded(await stack.up([...named("old"), child("old")]));
+    await world.apply(pod("below", "below"));
+    expect((await stack.preview([...named("new"), child("new")])).errors).toEqual(only(/Pod "default\/below"/));
+
+    await world.apply(outsider("theirs", { parentQueue: "old" }));
+    succeeded(await stack.up([...named("new", { onDelete: "release" }), child("new")]));
+    const old = await world.get("queue", "old");
+    expect([old.metadata.annotations, old.status?.conditions]).toEqual([undefined, undefined]);
+    expect((await world.get("queue", "below")).spec.parentQueue).toBe("new");
+    succeeded(await world.driver().up(named("old", { adopt: true })));
+  });
+
+  test("that is half of a replacement is held up by the children of a stack with the same name", async () => {
+    const stack = world.driver();
+    succeeded(await stack.up(named("old")));
+    succeeded(await stack.twin().up([queue("twins", { parentQueue: "old" })]));
+    expect((await stack.preview(named("new"))).errors).toEqual(only(/has children: twins/));
+    expect((await stack.up(named("old"), { replace: ["q"] })).errors).toEqual(only(/has children: twins/));
+    expect(
+      (await stack.preview(named("old", { metadata: { name: "old", labels: { [POOL]: "h100" } } }))).errors,
+    ).toEqual(only(/outside this stack: twins/));
+  });
+
   test.each(["direct", "controller"])("fails while there are children, and names them (%s)", async (mode) => {
     const [ours, theirs] = [world.driver(), world.driver()];
     succeeded(await ours.up([queue("p", {}, { mode }), queue("own", { parentQueue: "p" }, { mode })]));
@@ -183,7 +298,7 @@ describe("a delete", () => {
     expect(succeeded(await stack.up(family("new"))).steps).toEqual({ p: "replace", c: "update" });
     expect((await statusOf("new")).childQueues).toEqual(["c"]);
     await world.apply(outsider("theirs", { parentQueue: "new" }));
-    expect((await stack.preview(family("newer"))).errors).toEqual(only(/the parent of theirs. They are outside/));
+    expect((await stack.preview(family("newer"))).errors).toEqual(only(/has children: theirs/));
     expect((await stack.up(family("new"), { replace: ["p"] })).errors).toEqual(only(/has children: theirs/));
   });
 });
@@ -211,7 +326,7 @@ describe("the status in direct mode", () => {
     expect(conditionOf(leaf, "OverQuota")).toMatchObject({ status: "True", message: "gpu: 3 allocated, quota 2" });
     expect(stack.outputs("leaf").status).toEqual(leaf.status);
 
-    succeeded(await stack.up([...above, queue("leaf", { parentQueue: "right", ...gpus(2) })]));
+    succeeded(await stack.up([...above, queue("leaf", { parentQueue: "right", ...gpus(2) }, { onDelete: "delete" })]));
     expect(Object.keys(await statusOf("left"))).toEqual(["conditions"]);
     expect(await statusOf("right")).toMatchObject({ childQueues: ["leaf"], ...sums });
     expect(await statusOf("root")).toMatchObject(sums);

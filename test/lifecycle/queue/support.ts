@@ -64,3 +64,10 @@ export async function installQueueCrds(world: World) {
 
 export const conditionOf = (object: any, type: string) =>
   object.status.conditions.find((one: any) => one.type === type);
+
+export const pod = (name: string, queue: string, metadata: object = {}) => ({
+  apiVersion: "v1",
+  kind: "Pod",
+  metadata: { name, namespace: "default", labels: { "kai.scheduler/queue": queue }, ...metadata },
+  spec: { schedulerName: "kai-scheduler", containers: [{ name: "main", image: "none" }] },
+});

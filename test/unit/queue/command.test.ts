@@ -88,6 +88,26 @@ test("in a manifest an absent limit is 0, and the finding says so with its line"
   expect(text).toMatch(/error: queues.yaml:26: Queue "b": .*limit is 0, below its quota of 8.*absent limit as 0/);
 });
 
+test("a number that looks like cores is read as the scheduler reads it, with a warning", async () => {
+  const small = queue("a", 0);
+  small.spec.resources.cpu.quota = 64;
+  expect((await run([small])).report.findings).toMatchObject([
+    { severity: "warning", message: expect.stringContaining('cpu.quota is 64, which the scheduler reads as "64m"') },
+  ]);
+});
+
+test("work whose queue is missing is an error, with what it holds", async () => {
+  const group = (name: string, resourcesStatus: object) => ({
+    apiVersion: "scheduling.run.ai/v2alpha2",
+    kind: "PodGroup",
+    metadata: { name, namespace: "team" },
+    spec: { queue: "gone" },
+    status: { resourcesStatus },
+  });
+  const { text } = await run([...teams, group("ended", {}), group("train", { allocated: { "nvidia.com/gpu": "16" } })]);
+  expect(text).toMatch(/error: Queue "gone": there is no such queue, .* of PodGroup "team\/train"\. .*its gpu 16/);
+});
+
 test("orphans and cycles are drawn apart and reported, and names cannot reach the terminal's controls", async () => {
   const { text } = await run([
     queue("lost\x1b[2J", 0, "reserch"),

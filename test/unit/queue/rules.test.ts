@@ -3,16 +3,16 @@ import { parseQuantity, sumResourceLists } from "../../../provider/kubernetes/qu
 import { guarded, UNKNOWN } from "../../../provider/lifecycle/unknown";
 import { validate } from "../../../provider/lifecycle/validate";
 import { queueDefinition } from "../../../provider/queue";
-import { formatAmount, readAmount, RESOURCES } from "../../../provider/queue/amounts";
+import { formatAmount, readAmount, RESOURCES, toArgument } from "../../../provider/queue/amounts";
 
-function check(spec: object, { name = "q", others = [] as any[] } = {}) {
+function check(spec: object, { name = "q", others = [] as any[], more = {} } = {}) {
   const declared = others.map((other) => guarded(validate(queueDefinition, other, "").args));
   const program: any = {
     all: () => declared,
     findReplaced: () => undefined,
     find: (_: string, ref: any) => declared.find((one) => one.metadata.name === ref.name),
   };
-  const { args, findings } = validate(queueDefinition, { spec }, name, program);
+  const { args, findings } = validate(queueDefinition, { spec, ...more }, name, program);
   const said = (severity: string) => findings.filter((one) => one.severity === severity).map((one) => one.message);
   return { spec: args.spec as any, refusals: said("refusal"), warnings: said("warning") };
 }
@@ -61,8 +61,9 @@ describe("an amount", () => {
     ["cpu", 128, /read as 128 millicores/],
     ["memory", 64, /read as 64 MB.*"64Gi"/],
     ["memory", 68_719_476_736, /If you mean bytes/],
-  ])("of %s that is the number %d looks like a mistake", (resource, value, warning) => {
-    expect(check(quotaOf(resource, value)).warnings).toEqual([expect.stringMatching(warning)]);
+  ])("of %s that is the number %d is refused as a likely mistake", (resource, value, message) => {
+    expect(check(quotaOf(resource, value)).refusals).toEqual([expect.stringMatching(message)]);
+    expect(check({ resources: { [resource]: { limit: value } } }).refusals).toEqual([expect.stringMatching(message)]);
   });
 
   test.each([
@@ -72,7 +73,19 @@ describe("an amount", () => {
     ["cpu", -1],
     ["memory", "64MB"],
     ["memory", 4096],
-  ])("of %s written %j does not", (resource, value) => expect(check(quotaOf(resource, value)).warnings).toEqual([]));
+  ])("of %s written %j is not", (resource, value) => expect(check(quotaOf(resource, value)).refusals).toEqual([]));
+
+  test("that is known to be in a Queue's units can be made an argument of the same value", () => {
+    const amounts = fc.oneof(
+      fc.nat(1e12),
+      fc.nat(2e9).map((bytes) => bytes / 1e6),
+    );
+    const kept = fc.property(fc.constantFrom(...RESOURCES), amounts, (resource, amount) => {
+      const { spec, refusals } = check(quotaOf(resource, toArgument(resource, amount)));
+      expect([refusals, spec.resources[resource].quota]).toEqual([[], amount]);
+    });
+    fc.assert(kept, { seed: 1 });
+  });
 
   test("as it is shown can be read again", () => {
     const shown = fc.property(fc.constantFrom(...RESOURCES), fc.nat(1e9), (resource, amount) => {
@@ -103,16 +116,65 @@ test("a name has to fit a label", () => {
   expect(check({}, { name: "a".repeat(64) }).refusals).toEqual([expect.stringContaining("has 64 characters")]);
 });
 
-test("a GPU quota without the others, and a limit of no CPU, are warned of", () => {
+test("a GPU quota beside a quota of 0, and a limit of no CPU, are warned of", () => {
   const resources = { gpu: { quota: 8 }, cpu: { quota: 8000 }, memory: { quota: -1 } };
   expect(check({ resources }).warnings).toEqual([]);
-  expect(check({ resources: { ...resources, memory: {} } }).warnings).toEqual([
+  expect(check({ resources: { ...resources, memory: { quota: 0 } } }).warnings).toEqual([
     expect.stringMatching(/no memory quota.*non-preemptible/),
   ]);
   expect(check({ resources: { cpu: { limit: 0 }, gpu: { limit: 0 } } }).warnings).toEqual([
     expect.stringMatching(/cpu.limit is 0/),
   ]);
 });
+
+describe("a CPU or memory quota that is left out", () => {
+  const quotas = ({ spec }: any) => [spec.resources.cpu.quota, spec.resources.memory.quota];
+  const under = (resources: object) => ({ others: [{ metadata: { name: "p" }, spec: { resources } }] });
+
+  test.each([
+    [{}, [0, 0]],
+    [{ gpu: { limit: 8 } }, [0, 0]],
+    [{ gpu: { quota: 8 } }, [-1, -1]],
+    [{ gpu: { quota: "unlimited" }, cpu: { limit: "8 cores" }, memory: { quota: null } }, [8000, -1]],
+    [{ gpu: { quota: 8 }, cpu: { quota: 0 } }, [0, -1]],
+    [{ gpu: { quota: UNKNOWN }, memory: { quota: 2000 } }, [UNKNOWN, 2000]],
+  ])("of %j is %j", (resources, expected) => {
+    const checked = check({ resources });
+    expect([checked.refusals, quotas(checked)]).toEqual([[], expected]);
+  });
+
+  test("is asked for where it would exceed the parent's", () => {
+    const child = (cpu = {}) => ({ parentQueue: "p", resources: { gpu: { quota: 4 }, cpu } });
+    const parent = under({ gpu: { quota: 8 }, cpu: { quota: "64 cores" } });
+    expect(check(child(), parent).refusals).toEqual([
+      expect.stringMatching(/cpu.quota is missing.*unlimited, but that of the parent "p" is 64 cores/),
+    ]);
+    expect(check(child({ limit: "32 cores" }), parent).refusals).toEqual([]);
+    expect(check(child({ quota: 0 }), parent).refusals).toEqual([]);
+    expect(check(child(), under({ gpu: { quota: 8 } })).refusals).toEqual([]);
+  });
+
+  test("stays 0 in a pasted manifest, as the scheduler read it", () => {
+    const open = { limit: -1, overQuotaWeight: 1 };
+    const pasted = check(
+      { resources: { gpu: { ...open, quota: 8 }, cpu: open, memory: open } },
+      { more: { kind: "Queue" } },
+    );
+    expect([pasted.refusals, quotas(pasted)]).toEqual([[], [0, 0]]);
+  });
+});
+
+test.each([{ apiVersion: "scheduling.run.ai/v2" }, { kind: "Queue" }])(
+  "with %j, an absent limit or weight is refused with both readings",
+  (more) => {
+    const resources = { cpu: { limit: -1, overQuotaWeight: 1 }, memory: { limit: UNKNOWN } };
+    expect(check({ resources }, { more }).refusals).toEqual([
+      expect.stringMatching(
+        /lacks gpu.limit, gpu.overQuotaWeight and memory.overQuotaWeight.*reads each as 0.*limit -1/,
+      ),
+    ]);
+  },
+);
 
 test("an unknown value skips only the rules that need it", () => {
   const resources = { gpu: { quota: UNKNOWN, limit: 1 }, cpu: { quota: 2000, limit: 1000 }, memory: UNKNOWN };
@@ -135,7 +197,10 @@ test.each([
   "under a quota of %d, beside %j, whether a quota of %d is the one that oversubscribes is %s",
   (parent, elders, own, warned) => {
     const others = [
-      { metadata: { name: "p" }, spec: quotaOf("gpu", parent) },
+      {
+        metadata: { name: "p" },
+        spec: { resources: { gpu: { quota: parent }, cpu: { quota: -1 }, memory: { quota: -1 } } },
+      },
       { metadata: { name: "cousin" }, spec: { parentQueue: "aunt", ...quotaOf("gpu", 99) } },
       ...elders.map((quota, index) => ({
         metadata: { name: `e${index}` },

@@ -23,6 +23,40 @@ test("a tree is flattened with parents first, and its top may name a parent outs
   expect(problemsOf(queues)).toEqual([]);
 });
 
+describe("a parent's quota that is left out", () => {
+  const of = (gpu: unknown, cpu?: unknown, memory?: unknown) => ({
+    resources: { gpu: { quota: gpu }, cpu: { quota: cpu }, memory: { quota: memory } },
+  });
+
+  test.each([
+    [
+      "is the sum of its children's",
+      { children: { a: of(8, "8 cores", "400MB"), b: of(0.5, "64m", "1MB") } },
+      [8.5, 8064, 401],
+    ],
+    ["is unlimited if one of theirs is", { children: { a: of(8), b: of(8, "8 cores") } }, [16, -1, -1]],
+    ["takes in every level", { children: { m: { children: { a: of(1, 1000, 0) } }, b: of(2, 1000, 0) } }, [3, 2000, 0]],
+    ["ends at its limit", { resources: { gpu: { limit: 12 } }, children: { a: of(8), b: of(8) } }, [12, -1, -1]],
+    ["leaves those that are written", { ...of(32), children: { a: of(8, "8 cores") } }, [32, 8000, -1]],
+    ["does not void its own GPU quota", { ...of(32), children: { a: of(0) } }, [32, -1, -1]],
+  ])("%s", (_, top, expected) => {
+    const { queues, problems } = checkTree(flattenTree({ top }).members, undefined);
+    const { gpu, cpu, memory } = queues[0].spec.resources;
+    expect([problems, [gpu.quota, cpu.quota, memory.quota]]).toEqual([[], expected]);
+  });
+});
+
+test("a child with only a GPU quota is asked for its part of a finite one", () => {
+  const vision = { resources: { gpu: { quota: 8 } } };
+  expect(problemsOf({ top: { resources: { cpu: { quota: "64 cores" } }, children: { vision } } })).toEqual([
+    expect.stringContaining('Queue "vision": spec.resources.cpu.quota is missing'),
+  ]);
+});
+
+test("an Output's own method in the place of resources is refused", () => {
+  expect(problemsOf({ copy: { resources: () => [] } })).toEqual([expect.stringContaining("resources is a function")]);
+});
+
 test("all problems of a tree are told at once", () => {
   const queues = {
     a: { children: { twin: {}, Upper: {}, moved: { parentQueue: "b" } } },
