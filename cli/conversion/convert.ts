@@ -1,5 +1,13 @@
 // From objects to the resources of a program. Nothing here reads a file or a cluster.
-import { isPlainObject, type JsonObject, type Path, valueAt } from "../../provider/common/json";
+import { distance } from "fastest-levenshtein";
+import {
+  formatPath,
+  isPlainObject,
+  type JsonObject,
+  type Path,
+  valueAt,
+  withValueAt,
+} from "../../provider/common/json";
 import { quote } from "../../provider/common/text";
 import { ownerOf } from "../../provider/kubernetes/marks";
 import { type Metadata, qualifiedName } from "../../provider/kubernetes/objects";
@@ -8,14 +16,15 @@ import { memberOf } from "../../provider/lifecycle/fields";
 import type { Args } from "../../provider/lifecycle/resource";
 import { collect } from "../../provider/lifecycle/rules";
 import { Run } from "../../provider/lifecycle/run";
-import { containsUnknown, guarded, known } from "../../provider/lifecycle/unknown";
+import { containsUnknown, guarded, known, UNKNOWN } from "../../provider/lifecycle/unknown";
 import { validate } from "../../provider/lifecycle/validate";
 import { auditHierarchy } from "../../provider/queue/audit";
 import type { QueueLike } from "../../provider/queue/hierarchy";
 import { definitions } from "../../provider/resources";
 import type { Draft, Original, Remark, Surroundings } from "./draft";
 import { CONVERSIONS } from "./kinds";
-import { tidy, without, withoutServerFields } from "./tidy";
+import { askForSecrets } from "./placeholders";
+import { findKeysWithoutValue, tidy, without, withoutServerFields } from "./tidy";
 
 export interface ConvertOptions {
   /** The objects exist, so the program takes them over. */
@@ -32,6 +41,7 @@ export function convert(
 ): { drafts: Draft[]; remarks: Remark[] } {
   const remarks: Remark[] = [];
   const drafts = new Map<string, Draft>();
+  const configKeys = new Set<string>();
   const byKind = new Map<string, Original["object"][]>();
   const everything = [...originals.map(({ object }) => object), ...(options.context ?? [])];
   const objects = (kind: string): Original["object"][] =>
@@ -39,7 +49,7 @@ export function convert(
     byKind
       .set(
         kind,
-        everything.filter((object) => object.kind === kind),
+        everything.filter((object) => object.kind === kind && isPlainObject(object.metadata)),
       )
       .get(kind) ??
     [];
@@ -50,6 +60,7 @@ export function convert(
     const isOurCrd = definition && options.ownCrds?.has(definition.className);
     const draft = definition && draftOf(definition, original, { objects, isOurCrd, say }, options);
     if (!draft) continue;
+    askForSecrets(draft, configKeys, say);
 
     const key = keyOf(draft.definition.className, draft.args.metadata);
     const first = drafts.get(key);
@@ -76,7 +87,18 @@ function definitionFor({ object }: Original, say: Surroundings["say"]): AnyDefin
   const definition = definitions.find(
     ({ kind }) => kind.kind === object.kind && groupOf(kind.apiVersion) === groupOf(object.apiVersion),
   );
-  if (!definition) {
+  const misspelt = definitions.find(
+    ({ kind }) =>
+      kind.kind.toLowerCase() === object.kind.trim().toLowerCase() &&
+      distance(groupOf(kind.apiVersion), groupOf(object.apiVersion)) <= 2,
+  )?.kind;
+  if (!definition && misspelt) {
+    say(
+      "error",
+      [misspelt.kind === object.kind ? "apiVersion" : "kind"],
+      `there is no such kind of ${object.apiVersion}. Write apiVersion: ${misspelt.apiVersion} and kind: ${misspelt.kind}.`,
+    );
+  } else if (!definition) {
     say("skipped", [], `this package has no resource for that kind of ${object.apiVersion}.`);
   } else if (definition.kind.apiVersion !== object.apiVersion) {
     say(
@@ -115,10 +137,15 @@ function draftOf(
   if (typeof draft.args.metadata.name !== "string")
     return void say("error", ["metadata", "name"], "metadata.name is not text. Correct it.");
 
-  const skipped = CONVERSIONS[definition.className]?.(draft, around);
+  // A part that is no object is refused by the check, and would be taken apart by a conversion.
+  const parts = [metadata.labels, metadata.annotations, given.spec];
+  const isWellFormed = parts.every((part) => isPlainObject(part || {}));
+  const skipped = isWellFormed && CONVERSIONS[definition.className]?.(draft, around);
   if (skipped) return void say("skipped", [], skipped);
   draft.args = tidied(draft.args);
 
+  for (const { path, problem } of findKeysWithoutValue(definition.schema, given))
+    say("error", path, `${formatPath(path)} ${problem}`);
   for (const key of Object.keys(unknown))
     say("error", [key], `${key} is not a field of a ${kind}. Correct or remove it.`);
   for (const key of unwritable.filter((key) => key !== "namespace" && metadata[key] && !ownCrds && !adopt)) {
@@ -150,7 +177,8 @@ function check(drafts: readonly Draft[]): Remark[] {
     const { definition } = draft;
     const resource = { definition, owner: String(index), args: draft.args as Args };
     const program = run.programOf(resource);
-    const { args, findings } = validate(definition, draft.args, draft.args.metadata.name, program);
+    const given = (draft.secrets ?? []).reduce((args, { path }) => withValueAt(args, path, UNKNOWN), draft.args);
+    const { args, findings } = validate(definition, given, draft.args.metadata.name, program);
     for (const rule of definition.planRules ?? [])
       collect(() => rule(guarded(args), { owner: resource.owner, program }), findings);
     run.declare({ ...resource, args }, !containsUnknown(args.metadata));

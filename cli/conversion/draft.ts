@@ -24,6 +24,8 @@ export interface Draft {
   args: JsonObject & { metadata: Metadata; spec?: JsonObject };
   /** An argument that names another object, which becomes a dependency if that is converted too. */
   reference?: { path: Path; className: string; name: string };
+  /** The arguments whose value the object keeps secret, each with the config key that the program reads instead. */
+  secrets?: { path: Path; key: string }[];
   /** Deleting it would lose data or hardware. */
   precious?: boolean;
 }

@@ -1,18 +1,34 @@
 // What each kind needs beyond copying its metadata and spec, so that the program means what the manifest meant.
 import { type Inventory, marksOf } from "../../provider/baremetal-machine/inventory";
-import type { Claim } from "../../provider/baremetal-machine/machine/host";
+import { recordedClaim } from "../../provider/baremetal-machine/machine/host";
 import { maxUnavailableOf } from "../../provider/baremetal-machine/pool/manifest";
 import type { LivePool } from "../../provider/baremetal-machine/pool/schema";
-import { isPlainObject, type JsonObject, type Path, sameJson, valueAt, withValueAt } from "../../provider/common/json";
-import { listOf } from "../../provider/common/text";
-import { MODE_MARK } from "../../provider/kubernetes/marks";
-import type { LiveObject, Metadata } from "../../provider/kubernetes/objects";
+import {
+  formatPath,
+  isPlainObject,
+  type JsonObject,
+  type Path,
+  sameJson,
+  valueAt,
+  withValueAt,
+} from "../../provider/common/json";
+import { listOf, quote } from "../../provider/common/text";
+import { MARK_PREFIX, MODE_MARK } from "../../provider/kubernetes/marks";
+import { type LiveObject, type Metadata, qualifiedName } from "../../provider/kubernetes/objects";
+import { parse } from "../../provider/lifecycle/parse";
+import { addressOf, hostsOf } from "../../provider/machine-pool/hosts";
+import { ledgerOn } from "../../provider/machine-pool/ledger";
+import { softwareOf } from "../../provider/machine-pool/node-marks";
+import { schema as poolSchema } from "../../provider/machine-pool/schema";
+import { settingsOf } from "../../provider/machine-pool/software";
 import { ANNOTATIONS, carriedBy } from "../../provider/namespace-security/ids/allocation";
 import { formatSettings, OPENSHIFT_DEFAULTS, parseSettings } from "../../provider/namespace-security/ids/settings";
 import { type RangeAllocation, salvageLedger } from "../../provider/namespace-security/ledger/format";
 import { ENFORCE_LABEL, EXEMPT_ANNOTATION, POD_SECURITY } from "../../provider/namespace-security/manifest";
+import type { Node } from "../../provider/nodes/node";
 import { ABSENT_ALLOWANCE, DEFAULT_ALLOWANCE, RESOURCES } from "../../provider/queue/amounts";
-import { CREATION_LABEL } from "../../provider/tpu/manifest";
+import { findUnitMistakes, withUnits } from "../../provider/queue/defaults";
+import { abandons, CREATION_LABEL, DELETION_POLICY } from "../../provider/tpu/manifest";
 import type { Draft, Surroundings } from "./draft";
 import { without } from "./tidy";
 
@@ -26,18 +42,27 @@ function refer(draft: Draft, className: string, path: Path): void {
 
 const metadataOf = ({ original }: Draft): Metadata => original.object.metadata as Metadata;
 
+/** A value of the object's labels or annotations, also one that YAML read as a number or a boolean. */
+function textIn({ original }: Draft, section: "labels" | "annotations", key: string): string | undefined {
+  const path = ["metadata", section, key];
+  const value = valueAt(original.object, path) ?? undefined;
+  return value === undefined || typeof value === "string" ? value : (original.textOf(path) ?? JSON.stringify(value));
+}
+
 const queue: Conversion = (draft, { say }) => {
   refer(draft, "Queue", ["spec", "parentQueue"]);
   const written: string[] = [];
   for (const resource of RESOURCES) {
-    for (const key of ["limit", "overQuotaWeight"] as const) {
+    for (const key of ["quota", "limit", "overQuotaWeight"] as const) {
       const path = ["spec", "resources", resource, key];
       const isOpen = path.every((_, depth) => isPlainObject(valueAt(draft.args, path.slice(0, depth)) ?? {}));
       if (!isOpen || valueAt(draft.args, path) !== undefined) continue;
       draft.args = withValueAt(draft.args, path, ABSENT_ALLOWANCE[key]);
-      written.push(`${resource}.${key}`);
+      if (key !== "quota") written.push(`${resource}.${key}`);
     }
   }
+  for (const { path, reading } of findUnitMistakes(draft.args)) say("warning", path, reading);
+  draft.args = withUnits(draft.args);
   if (written.length === 0) return;
   say(
     "warning",
@@ -49,29 +74,47 @@ const queue: Conversion = (draft, { say }) => {
 
 const SYNCED_BY_OPENSHIFT = "security.openshift.io/MinimallySufficientPodSecurityStandard";
 
+/** The ledger's reader expects what a server stores, and a file may hold anything. */
+function withTextValues({ range, data, metadata }: JsonObject): RangeAllocation {
+  const text = (value: unknown): unknown => (typeof value === "string" ? value : JSON.stringify(value ?? undefined));
+  const annotations = Object.entries(valueAt(metadata, ["annotations"]) ?? {}).map(
+    ([key, value]) => [key, text(value)] as const,
+  );
+  return {
+    range: text(range),
+    data: text(data),
+    metadata: { annotations: Object.fromEntries(annotations) },
+  } as RangeAllocation;
+}
+
 const namespace: Conversion = (draft, { objects, say }) => {
   const { metadata } = draft.args;
   const pins = carriedBy({ metadata });
   if (pins.uidRange === undefined) return `it has no annotation ${ANNOTATIONS.uidRange}.`;
   if (/^(default|openshift|(kube|openshift)-.*)$/.test(metadata.name)) return "it belongs to the cluster itself.";
 
-  const { labels, annotations } = metadataOf(draft);
-  const enforce = labels?.[ENFORCE_LABEL] ?? "off";
+  const { spec } = draft.original.object;
+  for (const key of Object.keys(isPlainObject(spec) ? spec : {}).filter((key) => key !== "finalizers"))
+    say("error", ["spec", key], `${formatPath(["spec", key])} is not a field of a Namespace. Correct or remove it.`);
+
+  const enforce = textIn(draft, "labels", ENFORCE_LABEL) ?? "off";
   const levelLabel = POD_SECURITY + (enforce === "warn" ? "warn" : "enforce");
-  const isSynced = annotations?.[SYNCED_BY_OPENSHIFT] !== undefined;
-  const ledger = objects("RangeAllocation").find((object) => valueAt(object, ["metadata", "name"]) === "scc-uid");
-  const allocator = formatSettings(
-    salvageLedger(ledger as RangeAllocation | undefined, parseSettings(OPENSHIFT_DEFAULTS)).ledger.settings,
-  );
+  const stored = objects("RangeAllocation").find((object) => valueAt(object, ["metadata", "name"]) === "scc-uid");
+  const { ledger, damage } = salvageLedger(stored && withTextValues(stored), parseSettings(OPENSHIFT_DEFAULTS));
+  const allocator = formatSettings(ledger.settings);
+  if (damage.length > 0) {
+    const cause = `spec.allocator may be wrong, since the RangeAllocation "scc-uid" is damaged: ${listOf(damage)}.`;
+    say("error", [], `${cause} Run \`compute-fleet repair\` first.`);
+  }
 
   draft.args.spec = {
     ...pins,
     allocator: sameJson(allocator, OPENSHIFT_DEFAULTS) ? undefined : allocator,
     enforce,
-    podSecurity: isSynced ? undefined : labels?.[levelLabel],
-    exemptServiceAccounts: annotations?.[EXEMPT_ANNOTATION]?.split(","),
+    podSecurity: metadata.labels?.[levelLabel],
+    exemptServiceAccounts: textIn(draft, "annotations", EXEMPT_ANNOTATION)?.split(","),
   };
-  metadata.labels = without(metadata.labels, (key) => (isSynced ? key.startsWith(POD_SECURITY) : key === levelLabel));
+  metadata.labels = without(metadata.labels, (key) => key === levelLabel);
   metadata.annotations = without(metadata.annotations, (key) =>
     [...Object.values<string>({ ...ANNOTATIONS }), SYNCED_BY_OPENSHIFT].includes(key),
   );
@@ -85,10 +128,43 @@ const namespace: Conversion = (draft, { objects, say }) => {
   }
 };
 
-const tpu: Conversion = (draft) => {
+const tpu: Conversion = (draft, { isOurCrd, say }) => {
   const { metadata } = draft.args;
   metadata.labels = without(metadata.labels, (key) => key === CREATION_LABEL);
   draft.precious = true;
+  if (!isOurCrd && abandons(metadata) && textIn(draft, "annotations", MODE_MARK) === "direct") {
+    const path = ["metadata", "annotations", DELETION_POLICY];
+    say(
+      "error",
+      path,
+      `${formatPath(path)} is "abandon", which direct mode writes by itself beside Config Connector. In the program it ` +
+        "keeps a deleted TPU running and billing. Remove it there, unless the old program had it too.",
+    );
+  }
+};
+
+/** The object holds no `setup`, but its record of the hosts shows whether they were given any. */
+const machinePool: Conversion = (draft, { objects, say }) => {
+  draft.precious = true;
+  const { value: args, problems } = parse(poolSchema, draft.args);
+  if (problems.length > 0) return;
+  const members = ledgerOn(draft.original.object as unknown as LiveObject)?.hosts ?? {};
+  const nodes = objects("Node") as unknown as Node[];
+  const setUp = hostsOf(args).flatMap((host) => {
+    const member = members[addressOf(host)];
+    const node = nodes.find(({ metadata }) => metadata.name === member?.node);
+    const software = (node && softwareOf(node)) ?? member?.software;
+    const isPlain = !software || software.settings === settingsOf(host, undefined).settings;
+    return isPlain ? [] : [{ address: addressOf(host), flags: software.flags ?? [] }];
+  });
+  if (setUp.length === 0) return;
+  const flags = [...new Set(setUp.flatMap(({ flags }) => flags))];
+  say(
+    "error",
+    ["spec", "pool"],
+    `The object does not hold the setup.kubeletArgs${flags.length > 0 ? ` (${listOf(flags)})` : ""} or setup.env of ` +
+      `${listOf(setUp.map(({ address }) => address))}. Copy setup from the old program, or the hosts would lose it.`,
+  );
 };
 
 const inventoryPool: Conversion = (draft) => {
@@ -120,12 +196,19 @@ const baremetalMachine: Conversion = (draft, around) => {
 function installedOn({ args }: Draft, providerID: unknown, { objects, say }: Surroundings): JsonObject | undefined {
   const { name, namespace } = args.metadata;
   const hosts = objects("MachineInventory") as unknown as Inventory[];
-  const claim = hosts
-    .filter((host) => host.metadata.namespace === namespace)
-    .map(marksOf)
-    .find(({ machine }) => machine === name)?.claim;
-  const recipe = claim ? (JSON.parse(claim) as Claim).recipe : undefined;
-  if (recipe) {
+  const host = hosts.find((host) => host.metadata.namespace === namespace && marksOf(host).machine === name);
+  const claim = host && recordedClaim(host);
+  if (host && !claim && marksOf(host).claim !== undefined) {
+    say(
+      "error",
+      ["spec"],
+      `The annotation ${MARK_PREFIX}claim of its MachineInventory ${quote(qualifiedName(host.metadata))} cannot be ` +
+        "read, so what the host runs is not known. Copy version or image, and bootstrap, from the old program.",
+    );
+    return {};
+  }
+  const recipe = claim?.recipe;
+  if (recipe?.version || recipe?.image) {
     const { version, image, secretName, userData } = recipe;
     if (userData && !secretName)
       say("error", ["spec"], "Its host was installed with user data, which is secret. Add it as bootstrap.userData.");
@@ -145,5 +228,5 @@ export const CONVERSIONS: Record<string, Conversion> = {
   TPUVirtualMachine: tpu,
   MachineInventoryPool: inventoryPool,
   BaremetalMachine: baremetalMachine,
-  MachinePool: (draft) => void (draft.precious = true),
+  MachinePool: machinePool,
 };

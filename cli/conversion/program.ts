@@ -30,6 +30,9 @@ export function printProgram(drafts: readonly Draft[], cluster: JsonObject, prot
       metadata: isEmpty(named) ? undefined : named,
     };
 
+    for (const { path, key } of draft.secrets ?? [])
+      args = withValueAt(args, path, new Code(`config.requireSecret(${literal(key)})`));
+
     const target = targetOf(draft);
     const variable = target && variables.get(target);
     if (variable && draft.reference)
@@ -40,7 +43,11 @@ export function printProgram(drafts: readonly Draft[], cluster: JsonObject, prot
     const closing = `${protect && draft.precious ? ", { protect: true }" : ""});`;
     return opening + print(args, "", opening.length + closing.length) + closing;
   });
-  return `${['import * as fleet from "pulumi-compute-fleet";', `const cluster = ${print(cluster, "", 0)};`, ...statements].join("\n\n")}\n`;
+  const fleet = 'import * as fleet from "pulumi-compute-fleet";';
+  const opening = drafts.some(({ secrets }) => secrets?.length)
+    ? [`import * as pulumi from "@pulumi/pulumi";\n${fleet}`, "const config = new pulumi.Config();"]
+    : [fleet];
+  return `${[...opening, `const cluster = ${print(cluster, "", 0)};`, ...statements].join("\n\n")}\n`;
 }
 
 /** The given order, except that each draft follows the one it refers to. A cycle is cut where it closes. */

@@ -64,3 +64,21 @@ export function tidy(
   const isScalar = typeof value === "number" || typeof value === "boolean";
   return isScalar && schema && unwrap(schema) instanceof z.ZodString ? (original.textOf(path) ?? String(value)) : value;
 }
+
+/** The keys with no value that `tidy` and a preview would pass over, although they are no field that may be left out. */
+export function findKeysWithoutValue(
+  schema: z.core.$ZodType | undefined,
+  value: unknown,
+  outer: Path = [],
+): { path: Path; problem: string }[] {
+  if (!schema || (!isPlainObject(value) && !Array.isArray(value))) return [];
+  return Object.entries(value).flatMap(([name, child]: [string, unknown]) => {
+    const key = Array.isArray(value) ? Number(name) : name;
+    const [member, path] = [memberOf(schema, key), [...outer, key]];
+    if (fieldsOf(schema) && !member && (child === null || child === ""))
+      return [{ path, problem: "is not a known field, and has no value. Correct or remove it." }];
+    if (unwrap(schema) instanceof z.ZodRecord && child === null)
+      return [{ path, problem: 'has no value. Give it one, such as "", or remove it.' }];
+    return findKeysWithoutValue(member, child, path);
+  });
+}

@@ -58,6 +58,9 @@ const CAUSES: Partial<Record<YAMLError["code"], string>> = {
 };
 
 const UNANCHORED = "this alias has no anchor before it in its own document. If it is text, put it in quotes.";
+const LONE_KEY =
+  "something between these braces is read as a key with no value. A comma ends a value there, so write numbers as in " +
+  "0.5 and 1000, and quote text that has a comma. A colon needs a space after it.";
 const SLASH_COMMENT = "JSON has no comments, and those of YAML begin with #. Remove this one.";
 const NO_BREAK_SPACE = "a no-break space stands where YAML needs an ordinary one. Type it again.";
 
@@ -131,6 +134,11 @@ function valueFlaw(document: Document): FlawAt | undefined {
   let flaw: FlawAt | undefined;
   const anchors = new Set<string | undefined>();
   visit(document, {
+    Pair(_, { key, value }, ancestors) {
+      const map = ancestors.at(-1);
+      if (value === null && isMap(map) && map.flow) flaw = [isNode(key) ? key.range?.[0] : undefined, LONE_KEY];
+      return flaw && visit.BREAK;
+    },
     Node(_, node) {
       if (isAlias(node) && !anchors.has(node.source)) {
         flaw = [node.range?.[0], UNANCHORED];

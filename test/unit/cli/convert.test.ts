@@ -6,6 +6,16 @@ import { runInNewContext } from "node:vm";
 import { convert } from "../../../cli/conversion/convert";
 import { printProgram } from "../../../cli/conversion/program";
 import { readManifests } from "../../../cli/manifests";
+import { leafPaths, withValueAt } from "../../../provider/common/json";
+import { settingsOf } from "../../../provider/machine-pool/software";
+
+function attempt(action: () => string) {
+  try {
+    return action();
+  } catch (error: any) {
+    return error.stack;
+  }
+}
 
 const FLEET = readFileSync(join(__dirname, "../../fixtures/fleet.yaml"), "utf8");
 
@@ -31,7 +41,12 @@ function run(program: string) {
       calls.push({ className, name, args, options });
       return { metadata: { name: `<${args.metadata?.name ?? name}>` } };
     };
-  runInNewContext(program.replace(/^import .*/, ""), {
+  runInNewContext(program.replace(/^import .*/gm, ""), {
+    pulumi: {
+      Config: class {
+        requireSecret = (key: string) => `<secret ${key}>`;
+      },
+    },
     fleet: new Proxy({}, { get: (_, name: string) => constructorOf(name) }),
   });
   return JSON.parse(JSON.stringify(calls));
@@ -177,6 +192,195 @@ test("a pool keeps the empty list of taints that lets a master run workloads", a
   const spec = { role: "master", version: "1.34.3", cri: { type: "containerd", version: "1.7.27-4" }, pool: [host] };
   const [call] = run((await converted([infrastructure("UserProvisionedMachinePool", "p", spec)])).program);
   expect([call.className, call.args.spec.pool]).toEqual(["MachinePool", [{ ...host, labels: undefined }]]);
+});
+
+const errorsOf = async (input: any, options?: any) =>
+  (await converted(input, options)).remarks.filter((remark) => remark.includes(": error: "));
+const argsOf = async (input: any) => run((await converted(input)).program)[0].args;
+const tenant = (labels: unknown, annotations: object = {}, more: object = {}) => ({
+  apiVersion: "v1",
+  kind: "Namespace",
+  metadata: {
+    name: "team",
+    labels,
+    annotations: { "openshift.io/sa.scc.uid-range": "1000680000/10000", ...annotations },
+  },
+  ...more,
+});
+const tpu = (name: string, metadata: object, annotations?: object) => ({
+  apiVersion: "tpu.cnrm.cloud.google.com/v1alpha1",
+  kind: "TPUVirtualMachine",
+  metadata: { name, namespace: "a", annotations },
+  spec: {
+    projectRef: { external: "my-project" },
+    location: "us-central2-b",
+    acceleratorType: "v4-8",
+    runtimeVersion: "tpu-ubuntu2204-base",
+    metadata,
+  },
+});
+const HOST = { ip: "192.0.2.1", port: 22, credentialRef: { name: "ssh" } };
+const poolWith = (setup: any) => {
+  const hosts = { [HOST.ip]: { node: "n1", software: { settings: settingsOf(HOST, setup).settings } } };
+  const spec = { version: "1.34.3", cri: { type: "containerd", version: "1.7.27" }, pool: [HOST] };
+  const annotations = { "compute-fleet/hosts": JSON.stringify({ claim: "urn", hosts }) };
+  return infrastructure("UserProvisionedMachinePool", "p", spec, { annotations });
+};
+const machineWith = (claim: string) => [
+  infrastructure(
+    "BaremetalMachine",
+    "m",
+    { machineInventoryPoolRef: { name: "rack" } },
+    { annotations: { "compute-fleet/mode": "direct" } },
+  ),
+  {
+    apiVersion: "elemental.cattle.io/v1beta1",
+    kind: "MachineInventory",
+    metadata: {
+      name: "host",
+      namespace: "a",
+      annotations: { "baremetal.alauda.io/owner-baremetalmachine": "m", "compute-fleet/claim": claim },
+    },
+  },
+];
+
+test("a queue keeps its absent quotas at 0, and an unlikely number gets its unit", async () => {
+  const open = { limit: -1, overQuotaWeight: 1 };
+  const resources = { gpu: { ...open, quota: 8 }, cpu: { ...open, quota: 64, limit: 128 }, memory: open };
+  const { program, remarks } = await converted([queue("q", { resources })]);
+  expect(run(program)[0].args.spec.resources).toMatchObject({
+    cpu: { quota: "64m", limit: "128m" },
+    memory: { quota: 0 },
+  });
+  expect(remarks).toContainEqual(
+    expect.stringMatching(/warning: .*cpu.quota is 64, which the scheduler reads as "64m"/),
+  );
+  expect(remarks.join()).not.toContain("error");
+});
+
+test("a namespace whose labels OpenShift keeps in step keeps its Pod Security levels", async () => {
+  const levels = { "pod-security.kubernetes.io/enforce": "baseline", "pod-security.kubernetes.io/audit": "restricted" };
+  const synced = { "security.openshift.io/MinimallySufficientPodSecurityStandard": "baseline" };
+  const { metadata, spec } = await argsOf([tenant(levels, synced)]);
+  expect([spec.podSecurity, metadata]).toEqual([
+    "baseline",
+    { labels: { "pod-security.kubernetes.io/audit": "restricted" } },
+  ]);
+});
+
+test.each(["{quota: 0,5, limit: 16}", "{quota: 1,000}", "{quota:8}"])(
+  "the braces %s are an error at their line",
+  async (gpu) => {
+    const text = `apiVersion: scheduling.run.ai/v2\nkind: Queue\nmetadata: {name: q}\nspec:\n  resources:\n    gpu: ${gpu}\n`;
+    expect(await readManifests(["-"], Readable.from([Buffer.from(text)]))).toMatchObject({
+      entries: [],
+      problems: [{ line: 6, message: expect.stringContaining("a key with no value") }],
+    });
+  },
+);
+
+test.each([
+  ["an unknown field that is null", [queue("q", { priorty: null })], "spec.priorty is not a known field"],
+  ["an unknown field that is empty", [queue("q", { parent: "" })], "spec.parent is not a known field"],
+  ["a label that is null", [queue("q", {}, { labels: { tier: null } })], "metadata.labels.tier has no value"],
+  ["labels that are a list", [tenant(["a=b"])], "metadata.labels is .* must be an object"],
+  ["labels under a Namespace's spec", [tenant({}, {}, { spec: { labels: {} } })], "spec.labels is not a field"],
+  ["a kind in lower case", [{ ...queue("q"), kind: "queue" }], "kind: Queue"],
+  ["a misspelt group", [{ ...queue("q"), apiVersion: "scheduling.runai/v2" }], "apiVersion: scheduling.run.ai/v2"],
+  ["a damaged claim", machineWith("{not json"), 'MachineInventory "a/host" cannot be read'],
+  [
+    "a claim that says nothing of the host",
+    machineWith('{"hostname":"h","recipe":{}}'),
+    "does not say what its host runs",
+  ],
+  [
+    "a pool with kubelet flags",
+    [poolWith({ kubeletArgs: { "max-pods": "50" } })],
+    "setup.env of 192.0.2.1. Copy setup",
+  ],
+  ["a pool with an environment", [poolWith({ env: { HTTPS_PROXY: "proxy" } })], "Copy setup"],
+  [
+    "an abandon annotation that may be direct mode's own",
+    [tpu("t", {}, { "compute-fleet/mode": "direct", "cnrm.cloud.google.com/deletion-policy": "abandon" })],
+    "keeps a deleted TPU running",
+  ],
+  [
+    "a damaged UID ledger",
+    [
+      tenant({}),
+      {
+        apiVersion: "security.internal.openshift.io/v1",
+        kind: "RangeAllocation",
+        metadata: { name: "scc-uid" },
+        range: "x",
+      },
+    ],
+    '"scc-uid" is damaged',
+  ],
+])("%s is an error, and no silent change of meaning", async (_, objects, message) => {
+  expect(await errorsOf(objects, { adopt: true })).toContainEqual(expect.stringMatching(new RegExp(message)));
+});
+
+test("a pool with no setup, and a machine with a sound claim, are no error", async () => {
+  const machine = machineWith(JSON.stringify({ hostname: "h", recipe: { image: "os:1", version: "v1.34.3" } }));
+  expect(await errorsOf([poolWith(undefined), ...machine], { adopt: true })).toEqual([]);
+  expect((await argsOf(machine)).version).toBe("v1.34.3");
+});
+
+test("a secret's placeholder becomes a secret of the stack's config, under a key of its own", async () => {
+  const objects = [
+    tpu("t", { "startup-script": "[secret]", "startup.script": "plain" }),
+    queue("t", { displayName: "[secret]" }),
+  ];
+  const { program, remarks } = await converted(objects);
+  expect(run(program).map(({ args }: any) => args.spec)).toMatchObject([
+    { metadata: { "startup-script": "<secret t-metadata-startup-script>", "startup.script": "plain" } },
+    { displayName: "<secret t-displayName>" },
+  ]);
+  expect(remarks.filter((remark) => remark.includes("error"))).toEqual([
+    expect.stringContaining("pulumi config set --secret t-metadata-startup-script"),
+    expect.stringContaining("pulumi config set --secret t-displayName"),
+  ]);
+});
+
+test("so does an image that a host's claim keeps secret", async () => {
+  const claim = JSON.stringify({ hostname: "h", recipe: { image: "[secret] sha256:0a1b" } });
+  expect((await argsOf(machineWith(claim))).image).toBe("<secret m-image>");
+});
+
+test("no value of the wrong type anywhere in an object makes it throw", () => {
+  const ledger = {
+    apiVersion: "security.internal.openshift.io/v1",
+    kind: "RangeAllocation",
+    metadata: { name: "scc-uid" },
+  };
+  const groups = [
+    [queue("q", { parentQueue: "p" }, { labels: { a: "b" } })],
+    [
+      tenant({ "compute-fleet/enforce": "deny" }, { "compute-fleet/exempt-service-accounts": "a" }),
+      { ...ledger, range: "1000000000-1999999999/10000", data: "" },
+    ],
+    [tpu("t", { a: "b" }, { "compute-fleet/owner": "urn:pulumi:a::b::c::d" })],
+    [poolWith(undefined)],
+    machineWith('{"hostname":"h"}'),
+  ];
+  for (const objects of groups) {
+    const paths = leafPaths(objects, []).flatMap((leaf) => leaf.map((_, depth) => leaf.slice(0, depth + 1)));
+    const inner = paths.filter(
+      (path) => path.length > 2 || !["apiVersion", "kind", undefined].includes(path[1] as string),
+    );
+    for (const path of new Map(inner.map((path) => [path.join(), path])).values()) {
+      for (const junk of [null, 7, "x", [1], { a: 1 }]) {
+        const originals = withValueAt(objects, path, junk).map((object: any) => ({
+          object,
+          placeOf: () => "",
+          textOf: () => undefined,
+        }));
+        const print = () => printProgram(convert(originals, { adopt: true }).drafts, {}, true);
+        expect([path, junk, attempt(print)]).toEqual([path, junk, expect.stringMatching(/^import/)]);
+      }
+    }
+  }
 });
 
 test("names and values stay text", async () => {
