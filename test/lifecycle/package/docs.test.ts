@@ -1,41 +1,20 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import ts from "typescript";
-import { shell, useScratch } from "../../support/installed";
+import { useScratch } from "../../support/installed";
+import { compilePrograms, pagesOf, readPrograms } from "../../support/programs";
 import { ROOT } from "../../support/stack";
 
 const scratch = useScratch();
-const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)];
 const textOf = (path: string) => readFileSync(join(ROOT, path), "utf8");
 
 test("every TypeScript block of the docs, and every example, compiles against the built package", async () => {
-  symlinkSync(join(ROOT, "node_modules"), join(scratch, "node_modules"));
-  mkdirSync(join(scratch, "docs"));
-  const blocks = pages.flatMap((page) =>
-    [...textOf(page).matchAll(/^( *)```ts\n([^]*?)^\1```/gm)].map(([, , code = ""], index) => {
-      // A block may take these imports for granted.
-      const imports = { fleet: '* as fleet from "pulumi-compute-fleet"', pulumi: '* as pulumi from "@pulumi/pulumi"' };
-      const missing = Object.entries(imports).filter(([name]) => !code.includes(`* as ${name} `));
-      const path = join(scratch, `${page}.${index + 1}.mts`);
-      writeFileSync(path, `${missing.map(([, what]) => `import ${what};`).join(" ")} ${code}\nexport {};`);
-      return path;
-    }),
-  );
-  const examples = readdirSync(join(ROOT, "examples")).map((name) => join(ROOT, "examples", name, "index.ts"));
-  const compilerOptions = {
-    strict: true,
-    noEmit: true,
-    skipLibCheck: true,
-    module: "nodenext",
-    target: "es2022",
-    types: ["node", "jest"],
-  };
-  writeFileSync(join(scratch, "tsconfig.json"), JSON.stringify({ compilerOptions, files: [...blocks, ...examples] }));
-  expect(blocks.length).toBeGreaterThan(5);
-  expect(await shell(scratch, join(ROOT, "node_modules/.bin/tsc"))).toBe("");
+  const programs = readPrograms(ROOT);
+  expect(Object.keys(programs)).toEqual(expect.arrayContaining(["README.md.1", "docs/queue.md.1", "examples/cluster"]));
+  expect(await compilePrograms(programs, scratch)).toBe("");
 });
 
-test.each(pages)("the links of %s lead somewhere", (page) => {
+test.each(pagesOf(ROOT))("the links of %s lead somewhere", (page) => {
   const targets = [...textOf(page).matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target = ""]) => target);
   expect(targets.filter((target) => !existsSync(join(ROOT, dirname(page), target)))).toEqual([]);
 });

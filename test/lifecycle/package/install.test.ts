@@ -29,8 +29,9 @@ async function expectMainExampleRuns(project: string, ...executable: [string, ..
     expect(output).toContain(name);
 }
 
-test("the tarball holds the compiled package, the roles and the README, and nothing else", () => {
+test("the tarball holds the compiled package, the roles, the README and the changelog, and nothing else", () => {
   expect(files.filter((path) => !/^dist\/(sdk|provider|cli|sandbox)\/.*\.(js|d\.ts)$/.test(path)).sort()).toEqual([
+    "CHANGELOG.md",
     "README.md",
     "package.json",
     "rbac/deployer.yaml",
