@@ -1,6 +1,8 @@
 import type * as kubernetes from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
+import { isPlainObject } from "../provider/common/json";
 import { nodeSelectorOf, tolerationsOf } from "../provider/machine-pool/scheduling";
+import { holdsPending } from "./inputs";
 import { FleetResource } from "./resource";
 import {
   type MachinePoolArgs,
@@ -18,6 +20,18 @@ export type {
   MachinePoolStatus,
   MachinePoolTaintArgs,
 } from "./types/machine-pool";
+
+/**
+ * A destroy deletes all that is in a cluster before its masters can refuse. Only the option `protect` stops it in the
+ * preview, and that cannot wait for an Output.
+ */
+function needsProtection({ spec, controlPlane, onDelete }: Partial<MachinePoolArgs> = {}): boolean {
+  const role = isPlainObject(spec) ? spec.role : undefined;
+  const hasControlPlane = isPlainObject(controlPlane);
+  const allowDestroy = hasControlPlane ? controlPlane.allowDestroy : controlPlane;
+  const isMaster = hasControlPlane || role === "master" || role === "control-plane";
+  return isMaster && allowDestroy !== true && onDelete !== "release" && !holdsPending([allowDestroy, onDelete]);
+}
 
 /**
  * Hosts that are reached over SSH and joined to a cluster with kubeadm, as workers or as its control plane. A change
@@ -46,8 +60,9 @@ export class MachinePool extends FleetResource<MachinePoolSpec, MachinePoolStatu
   declare private readonly secrets: pulumi.Output<Record<string, string> | undefined>;
 
   constructor(name: string, args: MachinePoolArgs, options?: pulumi.CustomResourceOptions) {
-    // Until the pool that founds a cluster has written its Secret, `clusterName` would lead to the wrong cluster.
-    super(resourceClass, name, { ...args, secrets: undefined }, options, {
+    const guarded = needsProtection(args) ? { ...options, protect: true } : options;
+    // Until the pool that founds a cluster has written its Secret, `clusterName` leads nowhere.
+    super(resourceClass, name, { ...args, secrets: undefined }, guarded, {
       className: "MachinePool",
       path: ["spec", "clusterName"],
       providedBy: ["controlPlane", "endpoint"],

@@ -66,6 +66,8 @@ export interface Plan<R extends Shape> {
   /** Absent for a new resource. A replacement is planned twice: with it, and then as a new resource. */
   previous?: Deployed<R>;
   program: Program;
+  /** Neither the program nor the stack's config names `metadata.namespace`. */
+  namespaceFromContext?: boolean;
 }
 
 export interface LivePlan<R extends Shape> extends Plan<R> {
@@ -79,6 +81,8 @@ export interface LivePlan<R extends Shape> extends Plan<R> {
   object?: Live<R>;
   /** `object` has another owner or none, and is about to be taken over. */
   adopting: boolean;
+  /** It waits for something else, which may yet bring what the cluster lacks. */
+  dependent?: boolean;
   /** Whether an object of this kind, under any name, belongs to this very resource. */
   isOwn(object: LiveObject): boolean;
   /** In the second plan of a replacement, the resource that is deleted first. */

@@ -33,7 +33,13 @@ export async function review(run: Run, resource: Resource, circumstances: Circum
   const { definition, owner } = resource;
   const { previous, deploying } = circumstances;
   const args = guarded(resource.args);
-  const plan = { owner, stackId: run.stackIdFor(resource, previous), previous, program: run.programOf(resource) };
+  const plan = {
+    owner,
+    stackId: run.stackIdFor(resource, previous),
+    previous,
+    program: run.programOf(resource),
+    namespaceFromContext: resource.namespaceFromContext,
+  };
   const findings: Finding[] = [];
   for (const rule of definition.planRules ?? []) collect(() => rule(args, plan), findings);
 
@@ -144,6 +150,7 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
     mode,
     object,
     adopting,
+    dependent: inquiry.dependent,
     isOwn: (other: LiveObject) => isOwn(inquiry, other),
     replaces: inquiry.replaces,
     once,

@@ -2,23 +2,26 @@
 import { FleetError } from "../common/errors";
 import { listOf } from "../common/text";
 import { discover } from "../nodes/discovery";
-import { lacksOnlyNetwork, uncordon } from "../nodes/node";
+import { lacksOnlyNetwork, type Node, uncordon } from "../nodes/node";
 import { revokeTokens } from "../nodes/tokens";
 import { withdrawCertificates } from "./control-plane/certificates";
 import { controlPlaneVersion } from "./control-plane/configuration";
 import { NoMaster, onLivingMaster } from "./control-plane/masters";
+import { planDisruptions } from "./disruption";
 import { laggards, massRemoval, skew, versionStep } from "./guards";
 import { addressOf, isMaster } from "./hosts";
-import { HOSTS_AT_ONCE, type Job, onEachHost } from "./job";
+import { HOSTS_AT_ONCE, type Job, onEachHost, type Pace } from "./job";
 import { noteSoftware, saveLedger } from "./ledger";
 import { serverVersion } from "./live-rules";
+import { findEvictingTaints } from "./node-marks";
 import { maxUnavailable, nodeOf, type Nodes, planWork, runningOn, type Work } from "./plan";
 import { preflight, type Visit } from "./preflight";
 import { sameSoftware, wantedSoftware } from "./software";
 import type { Host } from "./spec";
 import { type Phase, statusOf } from "./status";
 import { enrol, joinHosts, needsKubeadm, tokenHolder } from "./steps/join";
-import { deleteNode, relabel } from "./steps/nodes";
+import { claimNames, releaseNames } from "./steps/names";
+import { assertNothingLost, deleteNode, relabel } from "./steps/nodes";
 import { forgetHosts, removeHosts } from "./steps/remove";
 import { upgradeHosts } from "./steps/upgrade";
 import { listNodes } from "./target";
@@ -48,6 +51,8 @@ async function work(job: Job): Promise<void> {
   const nodes = await listNodes(kube);
   const planned = planWork(args, ledger.hosts, nodes);
   refuse(massRemoval(args, Object.keys(ledger.hosts)));
+  const nodeAt = (address: string): Node | undefined => nodeOf(args, ledger.hosts[address], nodes);
+  await assertNothingLost(job, planDisruptions(planned, nodeAt));
   const changesSoftware = planned.join.length + planned.upgrade.length > 0;
   if (changesSoftware) await report(job, nodes, planned.upgrade.length > 0 ? "Upgrading" : "Initializing");
 
@@ -59,14 +64,23 @@ async function work(job: Job): Promise<void> {
   const visitsTo = (hosts: Host[]): Visit[] => hosts.flatMap((host) => visits.get(addressOf(host)) ?? []);
   if (changesSoftware) await checkControlPlane(job, nodes, planned, visitsTo(planned.join));
 
+  await claimNames(job, visitsTo(planned.join).filter(needsKubeadm), nodes);
   await deleteFormerNodes(job, visitsTo(planned.join));
   enrol(job, visits.values());
   await saveLedger(context, ledger);
 
   await forgetHosts(job, planned.forget);
-  await relabelHosts(job, planned.relabel, nodes);
+  const evicts = (host: Host): boolean =>
+    findEvictingTaints(host.taints, nodeAt(addressOf(host))?.spec?.taints).length > 0;
+  await relabelHosts(
+    job,
+    planned.relabel.filter((host) => !evicts(host)),
+    nodes,
+    { atOnce: HOSTS_AT_ONCE },
+  );
+  if (discovery) await joinHosts(job, visitsTo(planned.join), discovery);
+  await relabelHosts(job, planned.relabel.filter(evicts), nodes, { atOnce: maxUnavailable(args), stopOnFailure: true });
   if (discovery) {
-    await joinHosts(job, visitsTo(planned.join), discovery);
     // A host that was adopted, or joined by a run with other arguments, shows only now that it is behind.
     const foundJoined = visitsTo(planned.join).some((visit) => !needsKubeadm(visit));
     const { upgrade } = foundJoined ? planWork(args, ledger.hosts, await listNodes(kube)) : planned;
@@ -111,12 +125,12 @@ async function deleteFormerNodes(job: Job, visits: Visit[]): Promise<void> {
   }
 }
 
-function relabelHosts(job: Job, hosts: Host[], nodes: Nodes): Promise<void> {
+function relabelHosts(job: Job, hosts: Host[], nodes: Nodes, pace: Pace): Promise<void> {
   const targets = hosts.flatMap((host) => {
     const node = nodeOf(job.args, job.ledger.hosts[addressOf(host)], nodes);
     return node ? { address: addressOf(host), host, node } : [];
   });
-  return onEachHost("relabel", targets, { atOnce: HOSTS_AT_ONCE }, async ({ host, node }) => {
+  return onEachHost("relabel", targets, pace, async ({ host, node }) => {
     await relabel(job, node.metadata.name, host);
     const running = runningOn(node);
     if (running && sameSoftware(running, wantedSoftware(job.args, host))) await uncordon(job.kube, node.metadata.name);
@@ -134,6 +148,7 @@ async function conclude(job: Job, phase: Phase): Promise<Nodes> {
   const nodes = await listNodes(kube);
   noteSoftware(args, ledger, nodes);
   await saveLedger(context, ledger);
+  await releaseNames(job, nodes);
   await report(job, nodes, phase);
   return nodes;
 }

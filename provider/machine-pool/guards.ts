@@ -3,7 +3,7 @@ import { durationInMs } from "../common/duration";
 import { listOf, quote } from "../common/text";
 import type { Node } from "../nodes/node";
 import { compareVersions, parseVersion, plainVersion } from "../nodes/versions";
-import { isMaster } from "./hosts";
+import { hostsOf, isMaster } from "./hosts";
 import { leavers } from "./plan";
 import type { Args } from "./schema";
 
@@ -14,7 +14,8 @@ const RENEW_BEFORE = "2160h";
 export function massRemoval(args: Args, present: string[]): string | undefined {
   const leaving = Object.values(leavers(args, present)).flat();
   const count = leaving.length;
-  if (count < 2 || count <= present.length / 2 || count <= (args.rollout?.maxRemove ?? 0)) return undefined;
+  const isMost = hostsOf(args).length === 0 || (count >= 2 && count > present.length / 2);
+  if (!isMost || count <= (args.rollout?.maxRemove ?? 0)) return undefined;
   return `spec.pool drops ${count} of its ${present.length} hosts (${listOf(leaving)}). If that is meant, set rollout.maxRemove to ${count}.`;
 }
 

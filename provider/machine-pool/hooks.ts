@@ -1,29 +1,30 @@
 import { FleetError } from "../common/errors";
 import { listOf } from "../common/text";
 import { notYet } from "../common/wait";
-import type { Kube } from "../kubernetes/connect";
 import { NAMESPACE, SECRET } from "../kubernetes/objects";
-import { letGoOrThrow } from "../lifecycle/cluster";
 import type { Context, Hooks } from "../lifecycle/definition";
 import { connectInline } from "../nodes/cluster-secret";
 import { revokeTokens } from "../nodes/tokens";
 import { Access, keepLogins } from "./access";
+import { checkAdoptedPool } from "./adoption";
+import { checkCreate } from "./check-create";
 import { revokeDescribed } from "./control-plane/configuration";
 import { ensureCluster, publishKubeconfig, withdrawKubeconfig } from "./control-plane/found";
 import { converge, report } from "./converge";
+import { guardDelete } from "./guard-delete";
 import { addressOf, founds, isListed, isMaster, kubeconfigSecretOf } from "./hosts";
 import { Installer } from "./install";
 import { HOSTS_AT_ONCE, type HostJob } from "./job";
 import { INIT_TOKEN } from "./kubeadm";
 import { noteSoftware, readLedger, saveLedger } from "./ledger";
 import { planWork } from "./plan";
-import { holdsControlPlane } from "./plan-rules";
 import { preflight } from "./preflight";
-import type { Ledger, PoolShape } from "./schema";
+import type { PoolShape } from "./schema";
 import { describeCluster, operatorProgress, statusOf } from "./status";
 import { tokenHolder } from "./steps/join";
+import { releaseNames } from "./steps/names";
 import { forgetHosts, removeHosts, resetHosts } from "./steps/remove";
-import { listNodes, targetCluster } from "./target";
+import { clusterOrNone, listNodes, targetCluster } from "./target";
 
 type PoolContext = Context<PoolShape>;
 
@@ -38,22 +39,24 @@ async function withHosts(context: PoolContext, work: (job: HostJob) => Promise<v
   }
 }
 
-/** The hosts' cluster, or `undefined` if it does not answer and `deleteUnreachable` lets it go. */
-async function clusterOrNone(context: PoolContext, ledger: Ledger): Promise<Kube | undefined> {
-  try {
-    return await targetCluster(context, ledger);
-  } catch (error) {
-    letGoOrThrow(error, context);
-    return undefined;
-  }
+/** The preview has gone by the ledger, which may be behind the Nodes. */
+async function assertAdoptable(context: PoolContext): Promise<void> {
+  const { args, object } = context;
+  const ledger = readLedger(context);
+  if (!object?.spec || Object.keys(ledger.hosts).length === 0 || founds(args)) return;
+  noteSoftware(args, ledger, await listNodes(await targetCluster(context, ledger)));
+  const refusals = checkAdoptedPool(args, object.spec, ledger.hosts);
+  if (refusals.length > 0) throw new FleetError(refusals.join("\n"));
 }
 
 export const hooks: Hooks<PoolShape> = {
-  // Only a pool that brings its own cluster comes here without one.
   async prepare(context) {
+    if (context.adopting) await assertAdoptable(context);
+    // Only a pool that brings its own cluster comes here without one.
     if (!context.rendering) return;
     await withHosts(context, ensureCluster);
     context.memory.selfHosted = true;
+    if (!context.previous) context.memory.secretWithdrawn = true;
     const kube = await connectInline(context.secrets.kubeconfig ?? "", "the state");
     const metadata = { name: context.args.metadata.namespace ?? "default" };
     if (!(await kube.get(NAMESPACE, metadata))) await kube.apply(NAMESPACE, { metadata });
@@ -68,7 +71,9 @@ export const hooks: Hooks<PoolShape> = {
       if (ledger.cluster && ledger.cluster.id !== chosenBefore) context.log.info(describeCluster(ledger.cluster));
       if (founds(args)) {
         await revokeDescribed(kube, INIT_TOKEN);
-        await publishKubeconfig(job);
+        // In the cluster itself, the Secret would make an administrator of anyone who may read it.
+        await (context.memory.selfHosted ? withdrawKubeconfig(job) : publishKubeconfig(job));
+        context.memory.secretWithdrawn = context.memory.selfHosted;
       }
       await converge({ ...job, kube });
     }),
@@ -118,34 +123,22 @@ export const hooks: Hooks<PoolShape> = {
       hosts.length > 0 ? `The cluster ${what} ${listOf(hosts.map(addressOf))}.` : [],
     );
     const secret = { name: kubeconfigSecretOf(args) ?? "", namespace: args.metadata.namespace };
-    if (founds(args) && !(await context.kube.get(SECRET, secret))) drift.push(`The Secret ${secret.name} is gone.`);
+    const publishes = founds(args) && !context.memory.selfHosted;
+    if (publishes && !(await context.kube.get(SECRET, secret))) drift.push(`The Secret ${secret.name} is gone.`);
     if (unfinished) drift.push(unfinished);
     return { gone: false, drift: drift.join(" ") || undefined };
   },
 
-  guardDelete(context) {
-    const { args, mode, memory } = context;
-    const ledger = readLedger(context);
-    const isPrecious =
-      holdsControlPlane({ args, mode, memory: { ...memory, ledger } }) || (founds(args) && ledger.cluster);
-    if (isPrecious && !args.controlPlane?.allowDestroy) {
-      const loss = founds(args) ? "ends the cluster and all its data" : "takes masters out of a control plane";
-      throw new FleetError(
-        `Deleting this pool ${loss}. If that is meant, set controlPlane.allowDestroy to true, run "pulumi up", and delete it then.`,
-      );
-    }
-    const skipped = Object.keys(ledger.hosts).filter((address) => isListed(args.skipHosts, address));
-    if (mode === "direct" && skipped.length > 0) {
-      throw new FleetError(
-        `skipHosts has ${listOf(skipped)}, which a delete would have to reset. Take it off that list, or move it to forgetHosts, and run "pulumi up".`,
-      );
-    }
-    return Promise.resolve();
-  },
+  guardDelete,
+
+  checkCreate: (context) => (context.mode === "direct" ? withHosts(context, checkCreate) : Promise.resolve()),
 
   teardown: (context) =>
-    withHosts(context, async (job) => {
-      const { args, ledger } = job;
+    withHosts(context, async (given) => {
+      const { forgetHosts: forgotten, allowPodLoss, onDelete } = context.switches;
+      const args = { ...given.args, forgetHosts: forgotten, allowPodLoss: allowPodLoss || onDelete === "delete" };
+      const job = { ...given, args };
+      const { ledger } = job;
       const addresses = Object.keys(ledger.hosts);
       const forget = addresses.filter((address) => isListed(args.forgetHosts, address));
       const remove = addresses.filter((address) => !forget.includes(address));
@@ -165,5 +158,6 @@ export const hooks: Hooks<PoolShape> = {
       } finally {
         await saveLedger(context, ledger);
       }
+      await releaseNames({ ...job, kube }, new Map());
     }),
 };

@@ -1,7 +1,7 @@
 import { type AnyDefinition, defineResource } from "../lifecycle/definition";
 import { bringsCluster } from "./hosts";
 import { liveRules } from "./live-rules";
-import { holdsControlPlane, planRules, reviseChanges } from "./plan-rules";
+import { holdsControlPlane, pendingWork, planRules, replaceRules, reviseChanges } from "./plan-rules";
 import { rules } from "./rules";
 import { crd, MACHINE_POOL, type PoolShape, schema } from "./schema";
 import { statusSchema } from "./spec";
@@ -17,6 +17,8 @@ export const definitions: AnyDefinition[] = [
     rules,
     planRules,
     liveRules,
+    replaceRules,
+    pendingWork,
     reviseChanges,
     bringsCluster,
     irreplaceable: (previous) =>

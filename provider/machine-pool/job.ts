@@ -23,7 +23,7 @@ export interface Job extends HostJob {
 
 export const HOSTS_AT_ONCE = 32;
 
-interface Pace {
+export interface Pace {
   atOnce: number;
   /** Starts no further host once one has failed. */
   stopOnFailure?: boolean;

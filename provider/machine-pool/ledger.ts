@@ -13,9 +13,19 @@ export function ledgerOn(object: LiveObject | undefined): Ledger | undefined {
   return ledger?.hosts && ledger.claim ? ledger : undefined;
 }
 
+/** What a pool writes on its hosts. A URN alone would not tell it from its namesake in another backend. */
+function formatClaim(owner: string, stackId: string | undefined): string {
+  return stackId ? `${owner} (stack ${stackId})` : owner;
+}
+
+/** The URN in a host's claim. */
+export function claimantOf(claim: string): string {
+  return claim.replace(/ \(stack [\w-]+\)$/, "");
+}
+
 /** The CR's copy is written before any host is touched, so it is never behind the state's. */
-export function readLedger({ object, memory, owner, args, previous }: Context<PoolShape>): Ledger {
-  const ledger = ledgerOn(object) ?? memory.ledger ?? { claim: owner, hosts: {} };
+export function readLedger({ object, memory, owner, stackId, args, previous }: Context<PoolShape>): Ledger {
+  const ledger = ledgerOn(object) ?? memory.ledger ?? { claim: formatClaim(owner, stackId), hosts: {} };
   const routes = new Map(hostsOf(args).map((host) => [addressOf(host), routeTo(host)]));
   const hosts = Object.entries(ledger.hosts)
     // What left the spec in an operator's time was the operator's to remove.

@@ -1,14 +1,20 @@
 import { existsSync } from "node:fs";
 import { expandHome, listOf, quote } from "../common/text";
 import type { Kube } from "../kubernetes/connect";
-import { ownerOf } from "../kubernetes/marks";
+import { ignoring } from "../kubernetes/errors";
 import { NODE, qualifiedName, SECRET } from "../kubernetes/objects";
 import { type Finding, type Live, type LivePlan, type LiveRule, refusal, warning } from "../lifecycle/definition";
 import type { Node } from "../nodes/node";
+import { checkAdoptedHost, checkAdoptedPool, describeTakenHosts, findSoftware } from "./adoption";
+import { findLosses, planDisruptions } from "./disruption";
 import { laggards, skew } from "./guards";
 import { addressesOf, addressOf, founds, hostsOf, isMaster, kubeconfigSecretOf } from "./hosts";
-import { addsToSettledPool, hostOfAnotherPool, otherPools, plannedControlPlane, refusing } from "./plan-rules";
-import { type Args, MACHINE_POOL, type PoolShape } from "./schema";
+import { ledgerOn } from "./ledger";
+import { findEvictingTaints } from "./node-marks";
+import { activeHosts, deployed, findNodeByAddress, leavers, nodeOf, type Nodes, planWork } from "./plan";
+import { addsToSettledPool, findFounder, otherPools, plannedControlPlane, refusing } from "./plan-rules";
+import { type Args, type Ledger, MACHINE_POOL, type PoolShape } from "./schema";
+import { sameSoftware, wantedSoftware } from "./software";
 
 type PoolPlan = LivePlan<PoolShape>;
 
@@ -22,7 +28,7 @@ async function foreignPools(args: Args, plan: PoolPlan): Promise<Live<PoolShape>
     qualifiedName(metadata),
   );
   const pools = await plan.once("machine pools", () => plan.kube.list<Live<PoolShape>>(MACHINE_POOL));
-  return pools.filter((pool) => ownerOf(pool) !== plan.owner && !declared.includes(qualifiedName(pool.metadata)));
+  return pools.filter((pool) => !plan.isOwn(pool) && !declared.includes(qualifiedName(pool.metadata)));
 }
 
 async function* takenHosts(args: Args, plan: PoolPlan): AsyncIterable<Finding> {
@@ -34,25 +40,99 @@ async function* takenHosts(args: Args, plan: PoolPlan): AsyncIterable<Finding> {
   );
   if (added.size === 0) return;
   for (const pool of await foreignPools(args, plan)) {
-    for (const address of (pool.spec?.pool ?? []).flatMap(addressesOf)) {
-      if (added.has(address)) yield hostOfAnotherPool(address, qualifiedName(pool.metadata));
-    }
+    const taken = (pool.spec?.pool ?? []).flatMap(addressesOf).filter((address) => added.has(address));
+    if (taken.length > 0) yield refusal(describeTakenHosts(taken, pool, plan.owner));
   }
 }
 
-/** Asks only whether the Secret exists. */
-async function joinsElsewhere(args: Args, { kube, previous }: PoolPlan): Promise<boolean> {
-  const recorded = previous?.memory.ledger?.cluster;
-  const name = kubeconfigSecretOf(args);
-  if (recorded || !name) return recorded?.secret !== undefined;
-  const selection = { namespace: args.metadata.namespace, fieldSelector: `metadata.name=${name}`, metadataOnly: true };
-  return (await kube.list(SECRET, selection)).length > 0;
+function ledgerOf({ object, previous }: PoolPlan): Ledger | undefined {
+  return ledgerOn(object) ?? previous?.memory.ledger;
+}
+
+/** Reads no Secret. `undefined` if the role may not even ask whether one exists. */
+async function hasKubeconfigSecret(args: Args, plan: PoolPlan): Promise<boolean | undefined> {
+  const [name, namespace] = [kubeconfigSecretOf(args), args.metadata.namespace];
+  if (!name) return false;
+  const selection = { namespace, fieldSelector: `metadata.name=${name}`, metadataOnly: true };
+  const secrets = await plan.kube.list(SECRET, selection).catch(ignoring(403));
+  return secrets && secrets.length > 0;
+}
+
+/** Whether the Nodes are known to be in the cluster that holds the pool, the only one that a preview can ask. */
+async function joinsHere(args: Args, plan: PoolPlan): Promise<boolean> {
+  const recorded = ledgerOf(plan)?.cluster;
+  if (recorded) return recorded.id === (await plan.kube.clusterId());
+  return !founds(args) && (await hasKubeconfigSecret(args, plan)) === false;
+}
+
+async function nodesHere({ kube }: PoolPlan): Promise<Nodes> {
+  return (await import("./target")).listNodes(kube);
+}
+
+async function* provenName(args: Args, plan: PoolPlan): AsyncIterable<Finding> {
+  if (plan.mode !== "direct" || !args.spec.clusterName || founds(args) || findFounder(args, plan)) return;
+  const { describeUnknownCluster, hasClusterName, needsProof } = await import("./target");
+  if (!needsProof(args, ledgerOf(plan)) || (await hasKubeconfigSecret(args, plan)) !== false) return;
+  if (await hasClusterName(plan.kube, args.spec.clusterName)) return;
+  yield plan.dependent
+    ? warning(`The deployment is refused unless the Secret has come by then. ${describeUnknownCluster(args)}`)
+    : refusal(`${describeUnknownCluster(args)} If this program makes the Secret, name it in dependsOn.`);
+}
+
+function* adoptedPool(args: Args, { adopting, object, mode }: PoolPlan): Iterable<Finding> {
+  if (!adopting || !object?.spec) return;
+  // An operator's hosts are in no ledger. In direct mode each is then adopted as a Node.
+  const members = deployed({ args: { ...args, spec: object.spec }, mode, memory: { ledger: ledgerOn(object) } });
+  yield* checkAdoptedPool(args, object.spec, members).map(refusal);
+}
+
+async function* adoptedNodes(args: Args, plan: PoolPlan): AsyncIterable<Finding> {
+  if (plan.mode !== "direct" || !(args.adopt || plan.previous?.mode === "controller")) return;
+  const newcomers = activeHosts(args).filter((host) => !ledgerOf(plan)?.hosts[addressOf(host)]);
+  if (newcomers.length === 0 || !(await joinsHere(args, plan))) return;
+  const nodes = await nodesHere(plan);
+  for (const host of newcomers) {
+    const node = findNodeByAddress(addressOf(host), nodes);
+    if (node) yield* refusing(checkAdoptedHost(args, host, findSoftware(host, node), node.spec?.taints));
+  }
+}
+
+async function* losses(args: Args, plan: PoolPlan): AsyncIterable<Finding> {
+  const { previous, kube, mode } = plan;
+  if (!previous) return;
+  const members = deployed(previous);
+  const earlier = new Map(hostsOf(previous.args).map((host) => [addressOf(host), host]));
+  const staying = activeHosts(args).filter((host) => addressOf(host) in members);
+  // An operator is told of no `setup`.
+  const next = mode === "direct" ? args : { ...args, setup: previous.args.setup };
+  const expected = {
+    remove: leavers(args, Object.keys(members)).remove,
+    upgrade: staying.filter((host) => {
+      const running = members[addressOf(host)]?.software;
+      return running && !sameSoftware(running, wantedSoftware(next, host));
+    }),
+    relabel: staying.filter((host) => findEvictingTaints(host.taints, earlier.get(addressOf(host))?.taints).length > 0),
+  };
+  if (Object.values(expected).flat().length === 0) return;
+  if (!(await joinsHere(args, plan))) {
+    const later = mode === "direct" ? " The deployment checks that before it cordons a Node." : "";
+    yield warning(
+      `Not checked whether pods or volumes would be lost, since the Nodes may be in another cluster.${later}`,
+    );
+    return;
+  }
+  const nodes = await nodesHere(plan);
+  const hosts = mode === "direct" ? ledgerOf(plan)?.hosts : undefined;
+  const disruptions = hosts
+    ? planDisruptions(planWork(args, hosts, nodes), (address) => nodeOf(args, hosts[address], nodes))
+    : planDisruptions(expected, (address) => findNodeByAddress(address, nodes));
+  yield* (await findLosses(kube, disruptions, args)).map(refusal);
 }
 
 async function* versionSkew(args: Args, plan: PoolPlan): AsyncIterable<Finding> {
   if (plan.mode !== "direct" || founds(args) || plannedControlPlane(args, plan)) return;
   const joining = addsToSettledPool(args, plan.previous);
-  if (!(await joinsElsewhere(args, plan))) {
+  if (await joinsHere(args, plan)) {
     yield* refusing(skew(args, await plan.once("server version", () => serverVersion(plan.kube)), joining));
     return;
   }
@@ -76,9 +156,14 @@ function* operatorsWork(args: Args, { mode }: PoolPlan): Iterable<Finding> {
       'controlPlane.endpoint founds a cluster, but an operator runs the pools here. Set mode to "direct", or remove it.',
     );
   }
-  const unused = (
-    ["credentials", "ssh", "install", "setup", "kubeadm", "skipHosts", "forgetHosts", "resetHosts"] as const
-  ).filter((key) => key in args);
+  if (args.skipHosts?.length) {
+    yield refusal(
+      `skipHosts has ${listOf(args.skipHosts)}, but the operator sees only spec, and would not leave it alone. Remove skipHosts.`,
+    );
+  }
+  const unused = (["credentials", "ssh", "install", "setup", "kubeadm", "resetHosts"] as const).filter(
+    (key) => key in args,
+  );
   if (unused.length > 0) yield warning(`${listOf(unused)} cannot reach the operator, which sees only spec.`);
 }
 
@@ -96,4 +181,14 @@ async function* oldKubelets(args: Args, { kube, previous }: PoolPlan): AsyncIter
   if (cluster.id === (await kube.clusterId())) yield* refusing(laggards(args, await kube.list<Node>(NODE)));
 }
 
-export const liveRules: LiveRule<PoolShape>[] = [operatorsWork, installFolder, takenHosts, oldKubelets, versionSkew];
+export const liveRules: LiveRule<PoolShape>[] = [
+  operatorsWork,
+  installFolder,
+  takenHosts,
+  adoptedPool,
+  provenName,
+  oldKubelets,
+  versionSkew,
+  adoptedNodes,
+  losses,
+];

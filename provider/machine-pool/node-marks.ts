@@ -40,6 +40,14 @@ export function taintsOf(role: string | undefined, host: { taints?: Taint[] }): 
 
 export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
+const satisfies = (taint: Taint, wish: Taint): boolean =>
+  taintId(taint) === taintId(wish) && (taint.value ?? "") === (wish.value ?? "");
+
+/** Those of `wanted` that would evict pods from a Node that has the taints `present`. */
+export function findEvictingTaints(wanted: Taint[] = [], present: Taint[] = []): Taint[] {
+  return wanted.filter((wish) => wish.effect === "NoExecute" && !present.some((taint) => satisfies(taint, wish)));
+}
+
 export function parseMark<T>(text: string | undefined): T | undefined {
   try {
     return (JSON.parse(text ?? "") as T | null) ?? undefined;
@@ -67,8 +75,6 @@ function merged(
 }
 
 function mergedTaints(live: Taint[], ours: string[], wanted: Taint[]): Taint[] {
-  const satisfies = (taint: Taint, wish: Taint): boolean =>
-    taintId(taint) === taintId(wish) && (taint.value ?? "") === (wish.value ?? "");
   const kept = live.filter((taint) => !ours.includes(taintId(taint)) || wanted.some((wish) => satisfies(taint, wish)));
   return [...kept, ...wanted.filter((wish) => !kept.some((taint) => satisfies(taint, wish)))];
 }

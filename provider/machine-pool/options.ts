@@ -4,6 +4,7 @@ import { isIP } from "node:net";
 import { z } from "zod";
 import { field } from "../lifecycle/fields";
 import { duration, objectName, sameDuration } from "../lifecycle/formats";
+import { allowPodLoss } from "../nodes/workloads";
 import { firstBadLine } from "../ssh/known-hosts";
 import { splitEndpoint } from "./hosts";
 import { hostName, port } from "./spec";
@@ -143,7 +144,7 @@ const rollout = z.strictObject({
   }),
   maxRemove: field(
     z.int().min(0).optional(),
-    "Lets one change remove this many hosts although they are most of the pool.",
+    "Lets one change remove this many hosts although they are most of the pool, or all of it, as in a replacement.",
   ),
 });
 
@@ -193,7 +194,7 @@ const controlPlane = z.strictObject({
   ),
   allowDestroy: field(
     z.boolean().optional(),
-    "Lets a master pool be deleted. For the pool that founded a cluster, that ends the cluster and its data.",
+    "Lets a master pool be deleted, and lifts its `protect` option. For the pool that founded a cluster, that ends the cluster and its data.",
     {
       onChange: "state",
     },
@@ -246,6 +247,7 @@ export const options = {
   ),
   setup: field(setup.optional(), "Scripts, flags and variables for the hosts."),
   rollout: field(rollout.optional(), "The pace of upgrades and removals.", state),
+  allowPodLoss,
   skipHosts: field(addresses, "Hosts to leave alone for now. They catch up when taken off this list.", state),
   forgetHosts: field(
     addresses,

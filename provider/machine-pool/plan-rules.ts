@@ -1,8 +1,17 @@
 // Rules about a change, and between the pools of one program.
-import { sameJson } from "../common/json";
-import { quote } from "../common/text";
+import { formatPath, sameJson, valueAt } from "../common/json";
+import { listOf, quote } from "../common/text";
 import { qualifiedName } from "../kubernetes/objects";
-import { type Change, type Deployed, type Finding, note, type Plan, refusal, type Rule } from "../lifecycle/definition";
+import {
+  type Change,
+  type Deployed,
+  type Finding,
+  note,
+  type Plan,
+  refusal,
+  type Replacement,
+  type Rule,
+} from "../lifecycle/definition";
 import { known } from "../lifecycle/unknown";
 import { plainVersion } from "../nodes/versions";
 import { isDueForRenewal, massRemoval, skew, versionStep } from "./guards";
@@ -15,11 +24,13 @@ import {
   founds,
   hostsOf,
   isLeftAlone,
+  isListed,
   isMaster,
+  kubeconfigSecretOf,
   splitEndpoint,
 } from "./hosts";
-import { taintId, taintsOf } from "./node-marks";
-import { leavers, type Members } from "./plan";
+import { findEvictingTaints, taintId, taintsOf } from "./node-marks";
+import { activeHosts, deployed, leavers } from "./plan";
 import type { Args, PoolShape } from "./schema";
 import { sameSoftware, type Software, wantedSoftware } from "./software";
 import type { Host } from "./spec";
@@ -29,27 +40,29 @@ type Previous = Deployed<PoolShape> | undefined;
 
 export const refusing = (problem: string | undefined): Finding[] => (problem ? [refusal(problem)] : []);
 
-/** What the hosts run. Under an operator, all that is known is what was asked for. */
-function deployed(previous: Previous): Record<string, Partial<Members[string]>> {
-  if (previous?.mode !== "controller") return previous?.memory.ledger?.hosts ?? {};
-  const { args } = previous;
-  return Object.fromEntries(hostsOf(args).map((host) => [addressOf(host), { software: wantedSoftware(args, host) }]));
+const REMOVE = "Remove (drain and reset)";
+const FORGET = "Forget (no drain, no SSH)";
+
+const line = (action: string, addresses: string[]): Finding[] =>
+  addresses.length > 0 ? [note(`${action}: ${addresses.join(", ")}`)] : [];
+
+const IDENTITY = [
+  ["metadata", "name"],
+  ["metadata", "namespace"],
+  ["spec", "role"],
+  ["spec", "clusterName"],
+  ["spec", "cri", "type"],
+];
+
+/** The change that makes it another pool, as a clause. */
+function describeNewIdentity(args: Args, before: Args): string | undefined {
+  const path = IDENTITY.find((path) => valueAt(args, path) !== valueAt(before, path));
+  return path && `${formatPath(path)} changes from ${quote(valueAt(before, path))} to ${quote(valueAt(args, path))}`;
 }
 
 /** A replacement is planned again as a new pool. */
-function isReplaced({ metadata, spec }: Args, previous: Previous): boolean {
-  const identity = (args: Pick<Args, "metadata" | "spec">): unknown[] => [
-    args.metadata.name,
-    args.metadata.namespace,
-    args.spec.role,
-    args.spec.clusterName,
-    args.spec.cri.type,
-  ];
-  return previous !== undefined && !sameJson(identity({ metadata, spec }), identity(previous.args));
-}
-
-function activeHosts(args: Args): Host[] {
-  return hostsOf(args).filter((host) => !isLeftAlone(args, addressOf(host)));
+function isReplaced(args: Args, previous: Previous): boolean {
+  return previous !== undefined && describeNewIdentity(args, previous.args) !== undefined;
 }
 
 function joiningHosts(args: Args, previous: Previous): Host[] {
@@ -85,22 +98,68 @@ export function plannedControlPlane(args: Args, plan: PoolPlan): string | undefi
   return relatedPools(args, plan).find((other) => known(() => runsIt(other)))?.spec.version;
 }
 
-export function hostOfAnotherPool(address: string, pool: string): Finding {
-  return refusal(`spec.pool has ${address}, which is a host of the pool ${pool}. Remove it there first.`);
+/** The pool of this program that founds the cluster which `spec.clusterName` names. */
+export function findFounder(args: Args, plan: PoolPlan): Args | undefined {
+  return relatedPools(args, plan).find((other) =>
+    known(() => other.spec.clusterName === args.spec.clusterName && founds(other)),
+  );
 }
 
 function* sharedHosts(args: Args, plan: PoolPlan): Iterable<Finding> {
   const own = new Set(hostsOf(args).flatMap(addressesOf));
   for (const other of relatedPools(args, plan)) {
     for (const address of known(() => hostsOf(other).flatMap(addressesOf)) ?? []) {
-      if (own.has(address))
-        yield hostOfAnotherPool(address, known(() => qualifiedName(other.metadata)) ?? other.metadata.name);
+      if (!own.has(address)) continue;
+      const pool = known(() => qualifiedName(other.metadata)) ?? other.metadata.name;
+      yield refusal(
+        `spec.pool has ${address}, which is a host of the pool ${pool} of this program too. List it in one of them.`,
+      );
     }
   }
 }
 
 function* removals(args: Args, { previous }: PoolPlan): Iterable<Finding> {
   if (!isReplaced(args, previous)) yield* refusing(massRemoval(args, Object.keys(deployed(previous))));
+}
+
+/** A replacement takes every host out of the cluster, as emptying the pool does. */
+function* emptiesPool(args: Args, { previous }: Replacement<PoolShape>): Iterable<Finding> {
+  const addresses = Object.keys(deployed(previous));
+  const count = addresses.length;
+  if (count > (args.rollout?.maxRemove ?? 0)) {
+    const cause = known(() => describeNewIdentity(args, previous.args));
+    yield refusal(
+      `${cause ? `${cause}, which replaces the pool. That` : "Replacing the pool"} drains and resets all of its hosts ` +
+        `(${listOf(addresses)}). If that is meant, set rollout.maxRemove to ${count}.`,
+    );
+    return;
+  }
+  const isForgotten = (address: string): boolean => isListed(args.forgetHosts, address);
+  yield* line(
+    REMOVE,
+    addresses.filter((address) => !isForgotten(address)),
+  );
+  yield* line(FORGET, addresses.filter(isForgotten));
+}
+
+function* releasedHosts(args: Args, { previous }: PoolPlan): Iterable<Finding> {
+  if (args.onDelete !== "release" || args.cluster?.renderYamlToDirectory || !isReplaced(args, previous)) return;
+  const kept = hostsOf(args)
+    .map(addressOf)
+    .filter((address) => address in deployed(previous));
+  if (kept.length === 0) return;
+  yield refusal(
+    `onDelete is "release", so the pool that is replaced keeps ${listOf(kept)}, which spec.pool lists. List other hosts, or remove onDelete.`,
+  );
+}
+
+/** Whoever may read Secrets in that namespace becomes an administrator of the new cluster. */
+function* secretNamespace(args: Args, { previous, namespaceFromContext }: PoolPlan): Iterable<Finding> {
+  if (previous || !namespaceFromContext || !founds(args) || bringsCluster(args)) return;
+  yield refusal(
+    "metadata.namespace is missing, and the new cluster's admin kubeconfig goes into a Secret there. Name a " +
+      "namespace whose Secrets only administrators may read, here and in the cluster's other pools.",
+  );
 }
 
 function* versions(args: Args, plan: PoolPlan): Iterable<Finding> {
@@ -149,10 +208,8 @@ function* ownCredentials(args: Args, { previous }: PoolPlan): Iterable<Finding> 
 function* foundedElsewhere(args: Args, plan: PoolPlan): Iterable<Finding> {
   if (founds(args) || plan.previous?.memory.ledger?.cluster || args.cluster?.kubeconfig || args.cluster?.context)
     return;
-  const founder = relatedPools(args, plan).find((other) =>
-    known(() => other.spec.clusterName === args.spec.clusterName && bringsCluster(other)),
-  );
-  if (!founder) return;
+  const founder = findFounder(args, plan);
+  if (!founder || !bringsCluster(founder)) return;
   yield refusal(
     `spec.clusterName is ${quote(args.spec.clusterName)}, which the pool ${founder.metadata.name} founds on its own, but ` +
       "cluster.kubeconfig is missing, so the hosts would join the ambient cluster. Set it to that pool's kubeconfig output.",
@@ -170,8 +227,6 @@ function* outline(args: Args, { previous }: PoolPlan): Iterable<Finding> {
   const members = deployed(previous);
   const expiry = previous?.memory.kubeconfigExpiry;
   const earlier = new Map(previous ? hostsOf(previous.args).map((host) => [addressOf(host), host]) : []);
-  const line = (action: string, addresses: string[]): Finding[] =>
-    addresses.length > 0 ? [note(`${action}: ${addresses.join(", ")}`)] : [];
   const joined = (differs: (host: Host, running: Software) => boolean): string[] =>
     activeHosts(args).flatMap((host) => {
       const running = members[addressOf(host)]?.software;
@@ -179,16 +234,26 @@ function* outline(args: Args, { previous }: PoolPlan): Iterable<Finding> {
     });
   const isRelabelled = (host: Host): boolean =>
     !sameJson(marksOf(args.spec.role, host), marksOf(args.spec.role, earlier.get(addressOf(host)) ?? host));
+  const evicts = (host: Host): boolean =>
+    findEvictingTaints(host.taints, (earlier.get(addressOf(host)) ?? host).taints).length > 0;
   const isBehind = (host: Host, running: Software): boolean => !sameSoftware(running, wantedSoftware(args, host));
   const { remove, forget } = leavers(args, Object.keys(members));
   const everyone = new Set([...hostsOf(args).map(addressOf), ...Object.keys(members)]);
   const skip = [...everyone].filter((address) => isLeftAlone(args, address) && !forget.includes(address));
 
-  yield* line(founds(args) && !expiry ? "Found a cluster on" : "Join", joiningHosts(args, previous).map(addressOf));
-  yield* line("Remove (drain and reset)", remove);
-  yield* line("Forget (no drain, no SSH)", forget);
+  const join = founds(args) && !expiry ? "Found a cluster on" : "Join";
+  yield* line(
+    args.adopt ? `Adopt as it is, or else ${join.toLowerCase()}` : join,
+    joiningHosts(args, previous).map(addressOf),
+  );
+  yield* line(REMOVE, remove);
+  yield* line(FORGET, forget);
   yield* line("Skip", skip);
-  yield* line("Relabel", joined(isRelabelled));
+  yield* line(
+    "Relabel",
+    joined((host) => isRelabelled(host) && !evicts(host)),
+  );
+  yield* line("Taint (evict the pods that do not tolerate it)", joined(evicts));
   yield* line("Upgrade (drain and restart)", joined(isBehind));
   if (isDueForRenewal(args, expiry)) yield note(`Renew the certificates and kubeconfig, which expire at ${expiry}.`);
 }
@@ -196,6 +261,8 @@ function* outline(args: Args, { previous }: PoolPlan): Iterable<Finding> {
 export const planRules: Rule<PoolShape, PoolPlan>[] = [
   sharedHosts,
   removals,
+  releasedHosts,
+  secretNamespace,
   versions,
   endpointStays,
   ownCredentials,
@@ -203,6 +270,13 @@ export const planRules: Rule<PoolShape, PoolPlan>[] = [
   unlistedServers,
   outline,
 ];
+
+export const replaceRules: Rule<PoolShape, Replacement<PoolShape>>[] = [emptiesPool];
+
+export function pendingWork({ args, memory }: Deployed<PoolShape>): string | undefined {
+  if (!memory.selfHosted || memory.secretWithdrawn) return undefined;
+  return `The Secret ${args.metadata.namespace}/${kubeconfigSecretOf(args)}, which holds the admin kubeconfig, is removed. Use the kubeconfig output.`;
+}
 
 /** Until a master pool has a host or a cluster, it has nothing to lose, and a mistake in it can be corrected. */
 export function holdsControlPlane({

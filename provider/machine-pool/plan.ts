@@ -1,10 +1,11 @@
 // What has to happen to each host, from the arguments, the ledger and the Nodes.
 import { qualifiedName } from "../kubernetes/objects";
+import type { Deployed } from "../lifecycle/definition";
 import { isCordonedByUs, type Node } from "../nodes/node";
 import { plainVersion } from "../nodes/versions";
-import { addressOf, hostsOf, isLeftAlone, isListed, isMaster } from "./hosts";
+import { addressOf, canonical, hostsOf, isLeftAlone, isListed, isMaster } from "./hosts";
 import { poolOf, relabelled, softwareOf } from "./node-marks";
-import type { Args, Member } from "./schema";
+import type { Args, Member, PoolShape } from "./schema";
 import { sameSoftware, type Software, wantedSoftware } from "./software";
 import type { Host } from "./spec";
 
@@ -31,6 +32,22 @@ export function nodeOf(args: Args, member: Member | undefined, nodes: Nodes): No
   return node && isNodeOf(args, member, node) ? node : undefined;
 }
 
+/** For a host that is in no ledger: an operator's, or one that is yet to be adopted. */
+export function findNodeByAddress(address: string, nodes: Nodes): Node | undefined {
+  return [...nodes.values()].find(({ status }) =>
+    status?.addresses?.some((entry) => canonical(entry.address) === address),
+  );
+}
+
+/** What the hosts run, by address. Under an operator, all that is known is what was asked for. */
+export function deployed(
+  previous: Pick<Deployed<PoolShape>, "args" | "mode" | "memory"> | undefined,
+): Record<string, Partial<Member>> {
+  if (previous?.mode !== "controller") return previous?.memory.ledger?.hosts ?? {};
+  const { args } = previous;
+  return Object.fromEntries(hostsOf(args).map((host) => [addressOf(host), { software: wantedSoftware(args, host) }]));
+}
+
 /** What a complete Node runs. Its kubelet has the last word on the version, in case someone changed that by hand. */
 export function runningOn(node: Node | undefined): Software | undefined {
   const software = node && softwareOf(node);
@@ -46,9 +63,14 @@ export function leavers(args: Args, addresses: string[]): Pick<Work, "remove" | 
   };
 }
 
+/** The hosts of the spec that are neither skipped nor forgotten. */
+export function activeHosts(args: Args): Host[] {
+  return hostsOf(args).filter((host) => !isLeftAlone(args, addressOf(host)));
+}
+
 export function planWork(args: Args, members: Members, nodes: Nodes): Work {
   const work: Work = { join: [], relabel: [], upgrade: [], ...leavers(args, Object.keys(members)) };
-  for (const host of hostsOf(args).filter((host) => !isLeftAlone(args, addressOf(host)))) {
+  for (const host of activeHosts(args)) {
     const node = nodeOf(args, members[addressOf(host)], nodes);
     const running = runningOn(node);
     if (!node || !running) {

@@ -128,10 +128,7 @@ function* founding(args: Args): Iterable<Finding> {
   if (args.controlPlane && !isMaster(args)) {
     yield refusal('controlPlane is set, but spec.role is "node". Set spec.role to "master", or remove controlPlane.');
   } else if (founds(args)) {
-    if (!args.spec.clusterName)
-      yield refusal(
-        "spec.clusterName is missing. Set it: it names the new cluster and the Secret with its kubeconfig.",
-      );
+    if (!args.spec.clusterName) yield refusal("spec.clusterName is missing. Set it: it names the new cluster.");
     if (isForOperator(args))
       yield refusal(
         "controlPlane.endpoint founds a cluster, which only direct mode does. Remove it, or let this package do the work.",

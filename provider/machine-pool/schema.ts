@@ -41,7 +41,7 @@ export interface Member extends Route {
 
 /** Kept on the CR as well as in the state, since a killed run saves no state. */
 export interface Ledger {
-  /** What the pool writes on each host that it takes: its URN when it took the first. */
+  /** What the pool writes on each host that it takes: its URN and its stack's id when it took the first. */
   claim: string;
   /** By address. */
   hosts: Record<string, Member>;
@@ -57,6 +57,8 @@ export interface PoolShape {
     ledger: Ledger;
     /** The CR is in the cluster that the pool founded. */
     selfHosted: boolean;
+    /** Set once it is certain that its own cluster holds no Secret with the kubeconfig, as release 0.1 wrote one. */
+    secretWithdrawn: boolean;
     /** Set once the pool has founded its cluster. */
     kubeconfigExpiry: string;
   };

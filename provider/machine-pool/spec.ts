@@ -85,7 +85,7 @@ const role = z
 export const spec = z.strictObject({
   clusterName: field(
     objectName.optional(),
-    "Hosts join the cluster whose kubeconfig is in the Secret `<clusterName>-kubeconfig`, if there is one, and else the cluster that holds the pool.",
+    "The cluster that the hosts join: the one in the Secret `<clusterName>-kubeconfig`, or this one if that is its name. Left out, the cluster that holds the pool.",
     { onChange: "replace" },
   ),
   role: field(role.default("node"), "`node` or `master`. `worker` and `control-plane` mean the same.", {

@@ -3,7 +3,7 @@ import { notYet, waitFor, type WaitOptions } from "../common/wait";
 import type { Kube } from "../kubernetes/client";
 import { hasStatus, ignoring } from "../kubernetes/errors";
 import { type Kind, type LiveObject, NODE, pathOf, POD, qualifiedName } from "../kubernetes/objects";
-import { cordon, isSilent, type Node, type Toleration } from "./node";
+import { cordon, isSilent, type Node, type Taint, type Toleration } from "./node";
 
 export type Pod = LiveObject<{ nodeName?: string; tolerations?: Toleration[] }, { phase?: string }>;
 
@@ -29,6 +29,24 @@ export function mustLeave({ metadata, status }: Pod): boolean {
   return !isStatic && !isDaemon && (!isFinished || isBeingCleared);
 }
 
+/** Whether a pod may stay for good on a Node with these taints. */
+export function tolerates({ spec }: Pod, taints: Taint[]): boolean {
+  const covers = ({ key, operator, value = "", effect }: Toleration, taint: Taint): boolean =>
+    (!effect || effect === taint.effect) &&
+    (!key || key === taint.key) &&
+    (operator === "Exists" || value === (taint.value ?? ""));
+  // As for Kubernetes' taint manager, the first toleration that matches decides.
+  return taints.every((taint) => {
+    const toleration = spec?.tolerations?.find((candidate) => covers(candidate, taint));
+    return toleration !== undefined && toleration.tolerationSeconds === undefined;
+  });
+}
+
+/** Whether a drain concerns a pod. One that comes before `taints` are added spares those that tolerate them. */
+export function isDrained(pod: Pod, taints?: Taint[]): boolean {
+  return mustLeave(pod) && !(taints && tolerates(pod, taints));
+}
+
 export function selects(selector: LabelSelector, labels: Record<string, string> = {}): boolean {
   const { matchLabels = {}, matchExpressions = [] } = selector;
   return (
@@ -44,12 +62,14 @@ export function selects(selector: LabelSelector, labels: Record<string, string> 
  * Cordons a Node, evicts its pods and waits until they are gone. On expiry the error names each pod that is left and
  * the PodDisruptionBudget that holds it; the Node is then still cordoned. An absent Node is drained.
  */
-export async function drain(kube: Kube, name: string, options: WaitOptions): Promise<void> {
+export async function drain(kube: Kube, name: string, options: WaitOptions, taints?: Taint[]): Promise<void> {
   await cordon(kube, name);
   const probe = async (): Promise<unknown> => {
     const node = await kube.get<Node>(NODE, { name });
     if (!node) return;
-    const pods = (await kube.list<Pod>(POD, { fieldSelector: `spec.nodeName=${name}` })).filter(mustLeave);
+    const pods = (await kube.list<Pod>(POD, { fieldSelector: `spec.nodeName=${name}` })).filter((pod) =>
+      isDrained(pod, taints),
+    );
     const left = isSilent(node) ? pods.filter((pod) => !pod.metadata.deletionTimestamp) : pods;
     if (left.length === 0) return;
     const held = (await Promise.all(left.map((pod) => evict(kube, pod)))).filter((reason) => reason !== undefined);

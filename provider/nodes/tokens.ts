@@ -19,7 +19,7 @@ const randomText = (length: number): string =>
   Array.from({ length }, () => ALPHABET.charAt(randomInt(ALPHABET.length))).join("");
 
 /** A holder's name may be too long for a label, or have a slash in it. */
-const digest = (holder: string): string => createHash("sha256").update(holder).digest("hex").slice(0, 40);
+export const digest = (holder: string): string => createHash("sha256").update(holder).digest("hex").slice(0, 40);
 
 export function tokenSecret({ id, token }: BootstrapToken, holder: string, expiry: Date): Manifest {
   return {

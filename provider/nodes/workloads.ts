@@ -65,7 +65,11 @@ function jobOf(pod: Pod): { name: string; namespace?: string; uid: string } | un
   return { name: owner.name, namespace: pod.metadata.namespace, uid: owner.uid };
 }
 
-const isEvictable = (pod: Pod): boolean => mustLeave(pod) && !pod.metadata.deletionTimestamp;
+/** `kubeadm upgrade` leaves this Job behind, and has no further use for it. */
+const isKubeadmCheck = (pod: Pod): boolean =>
+  pod.metadata.namespace === "kube-system" && jobOf(pod)?.name.startsWith("upgrade-health-check") === true;
+
+const isEvictable = (pod: Pod): boolean => mustLeave(pod) && !pod.metadata.deletionTimestamp && !isKubeadmCheck(pod);
 
 export async function observePods(kube: Kube, nodeNames: string[]): Promise<ObservedPods> {
   const lists = nodeNames.map((name) => kube.list<Pod>(POD, { fieldSelector: `spec.nodeName=${name}` }));

@@ -6,10 +6,16 @@ import { CONFIG_MAP, type ConfigMap, SECRET, type Secret, secretText } from "../
 
 export const KUBE_SYSTEM = "kube-system";
 
-export async function clusterConfiguration(kube: Kube): Promise<JsonObject> {
+/** Absent in a cluster that kubeadm did not make. */
+export async function findClusterConfiguration(kube: Kube): Promise<JsonObject | undefined> {
   const stored = await kube.get<ConfigMap>(CONFIG_MAP, { namespace: KUBE_SYSTEM, name: "kubeadm-config" });
   const configuration: unknown = parse(stored?.data?.ClusterConfiguration ?? "");
-  if (isPlainObject(configuration)) return configuration;
+  return isPlainObject(configuration) ? configuration : undefined;
+}
+
+export async function clusterConfiguration(kube: Kube): Promise<JsonObject> {
+  const configuration = await findClusterConfiguration(kube);
+  if (configuration) return configuration;
   throw new FleetError(
     `The cluster at ${kube.target.server} was not made by kubeadm, so it cannot take masters. Use spec.role "node".`,
   );

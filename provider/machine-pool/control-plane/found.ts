@@ -1,13 +1,17 @@
 import { FleetError } from "../../common/errors";
 import { listOf, quote } from "../../common/text";
-import { MARK_PREFIX } from "../../kubernetes/marks";
+import { MARK_PREFIX, ownerOf } from "../../kubernetes/marks";
 import { qualifiedName, SECRET, type Secret, secretText } from "../../kubernetes/objects";
+import { connectInline } from "../../nodes/cluster-secret";
 import { isDueForRenewal } from "../guards";
-import { addressOf, hostsOf, isLeftAlone, kubeconfigSecretOf } from "../hosts";
+import { addressOf, hostsOf, kubeconfigSecretOf, routeTo } from "../hosts";
 import { type HostJob, onEachHost } from "../job";
 import { endpointOf, initFile } from "../kubeadm";
 import { saveLedger } from "../ledger";
+import { activeHosts } from "../plan";
 import { preflight, type Visit } from "../preflight";
+import { gatherFacts } from "../preflight/facts";
+import { MACHINE_POOL } from "../schema";
 import { joinedNote, prepareHost } from "../steps/host";
 import { enrol } from "../steps/join";
 import { INIT } from "../steps/scripts";
@@ -26,7 +30,8 @@ export async function ensureCluster(job: HostJob): Promise<void> {
     return;
   }
   if (!context.rendering) await ownSecret(job);
-  const join = hostsOf(args).filter((host) => !isLeftAlone(args, addressOf(host)));
+  else if (args.adopt && (await adoptCluster(job))) return;
+  const join = activeHosts(args);
   const seen = await preflight(job, { join, upgrade: [], remove: [] }, { nodes: new Map() });
   const visits = join.flatMap((host) => seen.get(addressOf(host)) ?? []);
 
@@ -40,6 +45,36 @@ export async function ensureCluster(job: HostJob): Promise<void> {
   await saveLedger(context, job.ledger);
   if (!founded) await onEachHost("found the cluster on", [founder], { atOnce: 1 }, (visit) => init(job, visit));
   await fetchKubeconfig(job, founder.remote);
+}
+
+/** Fetches the kubeconfig of a running cluster that holds this pool's object, where the ledger of its hosts is. */
+async function adoptCluster(job: HostJob): Promise<boolean> {
+  const { args, access, context } = job;
+  const [host] = activeHosts(args);
+  // The preflight tells of a host that cannot be reached.
+  const remote = host && (await access.open(addressOf(host), routeTo(host)).catch(() => undefined));
+  const facts = remote && (await gatherFacts(remote));
+  if (!remote || !facts?.joined || !facts.hasEtcdData || facts.claim === job.ledger.claim) return false;
+
+  let isAdoptable = false;
+  try {
+    await fetchKubeconfig(job, remote);
+    const kube = await connectInline(context.secrets.kubeconfig ?? "", "admin.conf");
+    const pool = await kube.get(MACHINE_POOL, args.metadata);
+    isAdoptable = pool !== undefined && args.adopt === (ownerOf(pool) ?? true);
+    if (pool && !isAdoptable) {
+      const owner = ownerOf(pool);
+      throw new FleetError(
+        `adopt is ${quote(args.adopt)}, but the pool that runs this cluster belongs to ${owner ?? "no stack"}. Set adopt: ${JSON.stringify(owner ?? true)} to take it.`,
+      );
+    }
+    return isAdoptable;
+  } finally {
+    if (!isAdoptable) {
+      delete context.secrets.kubeconfig;
+      delete context.memory.kubeconfigExpiry;
+    }
+  }
 }
 
 /** Throws unless it is certain that the cluster does not exist yet. */
@@ -90,7 +125,7 @@ async function ownSecret(job: HostJob): Promise<Secret | undefined> {
   );
 }
 
-/** Where worker pools find the cluster, in the form that Cluster API uses. */
+/** Where the pools of a management cluster find the new one, in the form that Cluster API uses. */
 export async function publishKubeconfig(job: HostJob): Promise<void> {
   const { args, context } = job;
   const existing = await ownSecret(job);

@@ -7,6 +7,7 @@ import { objectName } from "../../lifecycle/formats";
 import type { Discovery } from "../../nodes/discovery";
 import type { Node } from "../../nodes/node";
 import { addressesOf, addressOf, isListed, isMaster } from "../hosts";
+import { claimantOf } from "../ledger";
 import { isMasterNode, poolOf } from "../node-marks";
 import type { Nodes } from "../plan";
 import type { Args, Ledger } from "../schema";
@@ -66,12 +67,21 @@ export function standingOf(host: Host, facts: Facts, around: Surroundings): Stan
   const refuse = (message: string): Problem => ({ check: "membership", message });
 
   if (pool && pool !== qualifiedName(args.metadata))
-    return refuse(`It is a host of the pool ${pool}. Remove it there first.`);
+    return refuse(
+      `It is a host of the pool ${pool}. If this is that pool under a new name, give it an alias. To move the host, remove it there first, which resets it.`,
+    );
   if (isClaimed && !(discovery && inAnotherCluster)) {
     const isRenumbered = Object.entries(ledger.hosts).some(
       ([other, member]) => other !== address && member.machineId === facts.machineId,
     );
     return facts.joined && (node || !discovery) && !isRenumbered ? "joined" : "reset";
+  }
+  const claimant = JSON.stringify(claimantOf(facts.claim));
+  if (holdsEtcd && !discovery && facts.claim) {
+    return refuse(
+      `It is a master of a cluster, and claimed by ${facts.claim}. Check that this is the stack and backend that you ` +
+        `meant. To take that pool over, set adopt: ${claimant}, or adopt: true if it was released.`,
+    );
   }
   if (holdsEtcd && !discovery) {
     return refuse(
@@ -85,15 +95,19 @@ export function standingOf(host: Host, facts: Facts, around: Surroundings): Stan
       `It is a ${role} of this cluster. List it in a pool of that role, or take it out of the cluster first.`,
     );
   }
-  if (inThisCluster && node && mayAdopt) return "adopt";
+  const mayTake = facts.claim ? args.adopt === claimantOf(facts.claim) : mayAdopt;
+  if (inThisCluster && node && mayTake) return "adopt";
   if (isListed(args.resetHosts, address)) return "reset";
 
   const orReset = `To wipe that and join it, add ${address} to resetHosts.`;
+  if (inThisCluster && node && facts.claim)
+    return refuse(`It is claimed by ${facts.claim}. Set adopt: ${claimant} to take it from that owner as it is.`);
   if (inThisCluster && node)
     return refuse(
       `It is already the Node ${node.metadata.name} of this cluster. Set adopt to true to take it as it is.`,
     );
-  if (inAnotherCluster) return refuse(`It is a member of another cluster. ${orReset}`);
+  if (inAnotherCluster)
+    return refuse(`It is a member of another cluster${facts.claim && `, and claimed by ${facts.claim}`}. ${orReset}`);
   if (facts.claim) return refuse(`It is claimed by ${facts.claim}. ${orReset}`);
   return refuse(`It has ${facts.traces[0] ?? "etcd data"} from an earlier cluster. ${orReset}`);
 }

@@ -2,11 +2,13 @@
 import pLimit from "p-limit";
 import { FleetError, messageOf } from "../../common/errors";
 import { HostKeyChanged, HostUnreachable } from "../../ssh/dial";
+import { checkAdoptedHost, findSoftware } from "../adoption";
 import { addressOf, isListed, routeTo } from "../hosts";
 import { HOSTS_AT_ONCE, type HostJob } from "../job";
 import type { Work } from "../plan";
 import type { RemoteHost } from "../remote-host";
 import type { Route } from "../schema";
+import type { Software } from "../software";
 import type { Host } from "../spec";
 import {
   fitness,
@@ -27,6 +29,8 @@ export interface Visit extends Identity {
   remote: RemoteHost;
   facts: Facts;
   standing: Standing;
+  /** What it runs, if it is to be adopted. */
+  adopted?: Software;
 }
 
 type Row = Problem & { address: string };
@@ -73,7 +77,11 @@ export async function preflight(
     report(address, fitness(host, facts, standing, around));
     report(address, await job.installer.problems(facts));
     const keepsNode = standing !== "fresh" && standing !== "reset";
-    const node = (keepsNode && nodeOfMachine(facts, cluster.nodes, address)?.metadata.name) || facts.hostname;
+    const kept = keepsNode ? nodeOfMachine(facts, cluster.nodes, address) : undefined;
+    const node = kept?.metadata.name ?? facts.hostname;
+    const adopted = standing === "adopt" ? findSoftware(host, kept, facts.versions) : undefined;
+    const message = adopted && checkAdoptedHost(args, host, adopted, kept?.spec?.taints);
+    if (message) report(address, [{ check: "adoption", message }]);
     visits.set(address, {
       address,
       node,
@@ -82,6 +90,7 @@ export async function preflight(
       remote,
       facts,
       standing: standing ?? "fresh",
+      adopted,
     });
   };
 

@@ -87,7 +87,7 @@ async function joinHost(job: Job, found: Visit, invited: Invitation): Promise<vo
 async function becomeMember(job: Job, visit: Visit, invited: Invitation): Promise<Software> {
   const { facts, standing, remote } = visit;
   const asFound = (): Software => {
-    const { settings, flags } = (standing !== "adopt" && facts.joined) || joinedNote(job, visit);
+    const { settings, flags } = visit.adopted ?? facts.joined ?? joinedNote(job, visit);
     return { version: facts.versions.kubelet ?? "", cri: facts.versions.containerd ?? "", settings, flags };
   };
   if (standing === "adopt") await claim(job, visit);

@@ -4,9 +4,10 @@ import { durationInMs } from "../../common/duration";
 import { notYet, type NotYet, type WaitOptions } from "../../common/wait";
 import { NODE, POD, qualifiedName } from "../../kubernetes/objects";
 import { drain } from "../../nodes/drain";
-import { lacksOnlyNetwork, type Node, uncordon, whyNotReady } from "../../nodes/node";
+import { isCordonedByUs, lacksOnlyNetwork, type Node, type Taint, uncordon, whyNotReady } from "../../nodes/node";
+import { type Disruption, findLosses } from "../disruption";
 import type { Job } from "../job";
-import { poolOf, relabelled, withSoftware } from "../node-marks";
+import { findEvictingTaints, poolOf, relabelled, withSoftware } from "../node-marks";
 import { isNodeOf } from "../plan";
 import type { Member } from "../schema";
 import type { Software } from "../software";
@@ -58,8 +59,20 @@ export async function awaitReady(
   await job.context.waitFor(`the Node ${name} to be Ready`, probe, nodeWait(job));
 }
 
-export async function relabel({ kube, args }: Job, name: string, host: Host): Promise<void> {
+/** A NoExecute taint deletes pods whatever their budgets say, so those are evicted before it is added. */
+export async function relabel(job: Job, name: string, host: Host): Promise<void> {
+  const { kube, args } = job;
+  const before = findEvictingTaints(host.taints).length > 0 ? await kube.get<Node>(NODE, { name }) : undefined;
+  const taints = before ? findEvictingTaints(host.taints, before.spec?.taints) : [];
+  const restore = before !== undefined && !isCordonedByUs(before);
+  if (taints.length > 0) await drainNode(job, name, { restore, taints });
   await kube.update<Node>(NODE, { name }, (node) => relabelled(node, args, host));
+  if (taints.length > 0 && restore) await uncordon(kube, name);
+}
+
+export async function assertNothingLost({ kube, args }: Job, disruptions: Disruption[]): Promise<void> {
+  const refusals = await findLosses(kube, disruptions, args);
+  if (refusals.length > 0) throw new FleetError(refusals.join("\n"));
 }
 
 /** `undefined` marks the Node as one that would have to join again. */
@@ -69,17 +82,25 @@ export async function recordSoftware({ kube }: Job, name: string, software: Soft
 }
 
 export async function drainNode(
-  { kube, args, context }: Job,
+  job: Job,
   name: string,
-  { restore }: { restore: boolean },
+  { restore, taints }: { restore: boolean; taints?: Taint[] },
 ): Promise<void> {
+  const { kube, args, context } = job;
   const timeoutMs = durationInMs(args.rollout?.drainTimeout ?? DRAIN_TIMEOUT) ?? 0;
   const wayOut = `${restore ? "The Node is back in service. " : ""}Give the workload room elsewhere, relax its budget, or raise rollout.drainTimeout.`;
   try {
-    await drain(kube, name, {
-      deadline: context.deadline.within(timeoutMs, wayOut),
-      progress: (message) => context.log.progress(message),
-    });
+    // A pod may have come since the rollout began.
+    await assertNothingLost(job, [{ node: name, taints }]);
+    await drain(
+      kube,
+      name,
+      {
+        deadline: context.deadline.within(timeoutMs, wayOut),
+        progress: (message) => context.log.progress(message),
+      },
+      taints,
+    );
   } catch (error) {
     if (restore) await uncordon(kube, name);
     throw error;

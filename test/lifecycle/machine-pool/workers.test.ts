@@ -21,10 +21,23 @@ describeWithHosts("a pool of workers", () => {
     expect(status).toMatchObject({ phase: "Running", machines: nodes });
     expect(status.conditions.filter((condition) => condition.status !== "True")).toEqual([]);
 
+    await lab.kubectl(["delete", "pod", "trainer", "--grace-period=1", "--wait=false"]);
     await stack.destroy();
     expect([await lab.list("nodes"), await lab.list("pods"), await world.list(KIND)]).toEqual([[], [], []]);
     for (const n of ALL)
       expect([await lab.isJoined(n), await lab.has(n, "/var/lib/compute-fleet")]).toEqual([false, false]);
+  });
+
+  test("of two pools whose hosts have one hostname, one gets the Node", async () => {
+    await lab.sh(2, "hostname host-1");
+    const pools = [1, 2].map((n) => `new fleet.MachinePool("p${n}", ${JSON.stringify(lab.args([n]))});`);
+    const stack = world.stack(pools.join("\n"));
+
+    expect(await failure(stack.tryUp())).toMatch(/would be the Node "host-1"|"host-1" is the name of the Node/);
+    expect([await lab.isJoined(1), await lab.isJoined(2)].sort()).toEqual([false, true]);
+    expect(await lab.list("leases", "-n", "kube-system", "-l", "compute-fleet/lease-for")).toEqual([]);
+    await stack.destroy();
+    await lab.sh(2, "hostname host-2");
   });
 
   describe("from day to day", () => {
@@ -85,7 +98,7 @@ describeWithHosts("a pool of workers", () => {
       expect(await failure(lab.declare(stack, []).tryPreview())).toContain("drops 3 of its 3 hosts");
       await lab.runPod({ name: "evicted" }, { nodeName: "host-2" });
 
-      const { text } = await lab.declare(stack, [first(), 3]).up();
+      const { text } = await lab.declare(stack, [first(), 3], { allowPodLoss: true }).up();
       expect(text).toContain(`Remove (drain and reset): ${lab.ip(2)}\n`);
       expect([await lab.inService(), await lab.list("pods"), await lab.isJoined(2)]).toEqual([
         ["host-1", "host-3"],
@@ -110,6 +123,21 @@ describeWithHosts("a pool of workers", () => {
       await lab.declare(stack, [first()], { forgetHosts: [lab.ip(3)] }).up();
       expect(Object.keys(await lab.nodes())).toEqual(["host-1"]);
       await eventually(async () => expect(await maxPods()).toBe("110"));
+    });
+
+    test("a replacement tries the new pool's logins before it resets a host", async () => {
+      await lab.kubectl(["create", "namespace", "apps"]);
+      const moved = { metadata: { namespace: "apps" }, rollout: { maxRemove: 1 } };
+      const { uid } = (await lab.nodes())["host-1"].metadata;
+      expect(await failure(lab.declare(stack, [first()], moved).tryUp())).toContain(
+        "There is no Secret apps/sandbox-ssh",
+      );
+      expect([(await lab.nodes())["host-1"].metadata.uid, await lab.inService()]).toEqual([uid, ["host-1"]]);
+
+      await lab
+        .declare(stack, [first()], { rollout: { maxRemove: 1 } })
+        .up("--replace", (await stack.resources()).gpu.urn);
+      expect([(await lab.nodes())["host-1"].metadata.uid === uid, await lab.inService()]).toEqual([false, ["host-1"]]);
     });
 
     test("a pool whose delete was killed after its last host had left is filled again by the next up", async () => {

@@ -19,6 +19,7 @@ describeWithHosts("masters", () => {
     program(id, version) {
       const args = lab.args([version], {
         spec: { role: "master", clusterName: id },
+        metadata: { namespace: "default" },
         controlPlane: { endpoint, allowDestroy: true },
         rollout: { maxRemove: 1 },
         kubeadm: sandboxKubeadm(lab),

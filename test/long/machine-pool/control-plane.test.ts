@@ -96,9 +96,7 @@ describeWithHosts("the life of a control plane", () => {
     useKubeconfig(lab, kubeconfig);
     expect(ofKubeconfig(kubeconfig)).toBeGreaterThan(before[0]);
     expect(await ofServer()).toBeGreaterThan(before[1]);
-    expect(
-      atob(await lab.kubectl(["get", "-n", "fleet", "secret", "ml-kubeconfig", "-o", "jsonpath={.data.value}"])),
-    ).toBe(kubeconfig);
+    expect(await lab.list("secrets", "-n", "fleet")).toEqual([]);
   });
 
   test("with a master powered off, a step that would lose quorum is refused", async () => {

@@ -11,7 +11,12 @@ describeWithHosts("a cluster whose pools are kept in another cluster", () => {
 
   const pool = (name, n, role, more = {}) => {
     const { patches } = sandboxKubeadm(lab);
-    const args = lab.args([n], { spec: { clusterName: "ml", role }, kubeadm: { patches }, ...more });
+    const args = lab.args([n], {
+      metadata: { namespace: "default" },
+      spec: { clusterName: "ml", role },
+      kubeadm: { patches },
+      ...more,
+    });
     return `exports.${name} = new fleet.MachinePool("${name}", ${JSON.stringify(args)}).kubeconfig;\n`;
   };
   const founder = (allowDestroy = false) =>
@@ -49,11 +54,10 @@ describeWithHosts("a cluster whose pools are kept in another cluster", () => {
   test("a refresh notices that the kubeconfig's Secret is gone, and the next up restores it", async () => {
     await world.kubectl(["delete", "secret", "ml-kubeconfig"]);
     expect(await failure(stack.tryRefresh())).toMatch(/with its kubeconfig is gone.*The resource stays in the state/);
-    stack.env = { PULUMI_K8S_DELETE_UNREACHABLE: "true" };
-    expect((await stack.refresh()).text).toContain("It is taken to be gone for good");
-    stack.env = {};
 
-    await stack.up("--refresh", "--target", (await stack.resources()).first.urn);
+    const { urn } = (await stack.resources()).first;
+    await stack.refresh("--target", urn);
+    await stack.up("--target", urn);
     expect(atob((await world.get("secret", "ml-kubeconfig")).data.value)).toBe((await stack.outputs()).first);
   });
 

@@ -32,6 +32,7 @@ describeWithHosts("who a host belongs to", () => {
 
     expect((await lab.nodes())["host-1"].metadata.labels["compute-fleet/pool"]).toBe("gpu");
     expect((await lab.list("pods")).map(({ status }) => status.phase)).toEqual(["Running"]);
+    await lab.declare(stack, [1], { onDelete: "delete" }).up();
     await stack.destroy();
     expect([await lab.nodes(), await lab.isJoined(1)]).toEqual([{}, false]);
   });

@@ -120,7 +120,9 @@ describe("a change", () => {
   });
 
   test.each([
-    [[1], [], undefined, false],
+    [[1], [], undefined, true],
+    [[1], [], 1, false],
+    [[1], [2], undefined, false],
     [[1, 2, 3, 4], [1, 2], undefined, false],
     [[1, 2, 3], [1], undefined, true],
     [[1, 2], [3, 4], undefined, true],
@@ -158,6 +160,46 @@ describe("a change", () => {
     expect(refused(undefined, argsOf([1], { spec: { clusterName: "ml" } }), [masters])).toContain(
       "newer than the control plane",
     );
+  });
+
+  test("that adds a NoExecute taint says that it evicts", () => {
+    const tainted = argsOf([host(1, { taints: [{ key: "bad", effect: "NoExecute" }] })]);
+    expect(said(deployed(argsOf([1])), tainted)).toEqual([
+      "note Taint (evict the pods that do not tolerate it): 192.0.2.1",
+    ]);
+  });
+
+  test("that replaces the pool needs maxRemove for every host, and names them", () => {
+    const previous = deployed(argsOf([1, 2]));
+    const saidOf = (args, forced = false) =>
+      definition
+        .replaceRules!.flatMap((rule) => [...rule(args, { previous, forced })])
+        .map(({ severity, message }) => `${severity} ${message}`);
+    const moved = { metadata: { namespace: "apps" } };
+    expect(saidOf(argsOf([1, 2], moved))).toEqual([
+      expect.stringMatching(
+        /^refusal metadata.namespace changes from "default" to "apps".*192.0.2.1 and 192.0.2.2.*maxRemove to 2/,
+      ),
+    ]);
+    expect(saidOf(argsOf([1, 2], { onDelete: "delete" }), true)).toEqual([
+      expect.stringMatching(/^refusal Replacing the pool/),
+    ]);
+    expect(saidOf(argsOf([1], { ...moved, rollout: { maxRemove: 2 }, forgetHosts: [ip(2)] }))).toEqual([
+      "note Remove (drain and reset): 192.0.2.1",
+      "note Forget (no drain, no SSH): 192.0.2.2",
+    ]);
+    expect(refused(previous, argsOf([2, 3], { ...moved, onDelete: "release" }))).toContain("keeps 192.0.2.2");
+    expect(refused(previous, argsOf([3], { ...moved, onDelete: "release" }))).toBe("");
+  });
+
+  test("is planned while the cluster that a pool brought may hold its kubeconfig", () => {
+    const args = argsOf([1], founder());
+    const pending = (memory) => definition.pendingWork!(deployed(args, memory), args);
+    expect([{ selfHosted: true }, { selfHosted: true, secretWithdrawn: true }, {}].map(pending)).toEqual([
+      expect.stringContaining("default/ml-kubeconfig"),
+      undefined,
+      undefined,
+    ]);
   });
 
   test("takes no host of another pool of the program", () => {

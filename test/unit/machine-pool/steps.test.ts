@@ -63,6 +63,13 @@ describe("the preflight", () => {
     ],
     ["Set adopt", member, { nodes }],
     ["adopt", member, { nodes, mayAdopt: true }],
+    ['Set adopt: "urn:ours" to take it', { ...member, claim: "urn:ours (stack 2-b)" }, { nodes, mayAdopt: true }],
+    ["adopt", { ...member, claim: "urn:ours (stack 2-b)" }, { nodes, args: { ...args, adopt: "urn:ours" } }],
+    [
+      "claimed by urn:ours (stack 2-b). Check that this is the stack",
+      { ...member, ...claimed, claim: "urn:ours (stack 2-b)", hasEtcdData: true },
+      { args: { ...resetting, spec: { role: "master" } }, discovery: undefined },
+    ],
     ["a member of another cluster", foreign, { mayAdopt: true }],
     ["a member of another cluster", { ...foreign, ...claimed }, {}],
     ["reset", foreign, { args: resetting }],
