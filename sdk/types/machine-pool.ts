@@ -84,9 +84,17 @@ export interface MachinePoolArgs {
     maxUnavailable?: pulumi.Input<number | string | undefined>;
     /** How long one Node may take to drain. Defaults to `5m`. */
     drainTimeout?: pulumi.Input<string | undefined>;
-    /** Lets one change remove this many hosts although they are most of the pool. */
+    /**
+     * Lets one change remove this many hosts although they are most of the pool, or all of it, as in a
+     * replacement.
+     */
     maxRemove?: pulumi.Input<number | undefined>;
   }>;
+  /**
+   * Lets a drain evict pods that nothing makes again: those with no controller, and those whose Job would
+   * fail.
+   */
+  allowPodLoss?: pulumi.Input<boolean | undefined>;
   /** Hosts to leave alone for now. They catch up when taken off this list. */
   skipHosts?: pulumi.Input<pulumi.Input<string>[] | undefined>;
   /** Hosts that are gone for good. When one leaves the pool, its Node is deleted with no drain and no SSH. */
@@ -118,7 +126,10 @@ export interface MachinePoolArgs {
      * `2160h`, 90 days.
      */
     renewBefore?: pulumi.Input<string | undefined>;
-    /** Lets a master pool be deleted. For the pool that founded a cluster, that ends the cluster and its data. */
+    /**
+     * Lets a master pool be deleted, and lifts its `protect` option. For the pool that founded a cluster, that
+     * ends the cluster and its data.
+     */
     allowDestroy?: pulumi.Input<boolean | undefined>;
   }>;
   /** Further kubeadm configuration, in the API version of `spec.version`. */
@@ -164,8 +175,8 @@ export interface MachinePoolArgs {
 /** The hosts and what they run. */
 export interface MachinePoolSpecArgs {
   /**
-   * Hosts join the cluster whose kubeconfig is in the Secret `<clusterName>-kubeconfig`, if there is one, and
-   * else the cluster that holds the pool. Changing it replaces the resource.
+   * The cluster that the hosts join: the one in the Secret `<clusterName>-kubeconfig`, or this one if that is
+   * its name. Left out, the cluster that holds the pool. Changing it replaces the resource.
    */
   clusterName?: pulumi.Input<string | undefined>;
   /**
@@ -240,8 +251,8 @@ export interface MachinePoolCredentialArgs {
 /** The `spec` output of a `MachinePool`. */
 export interface MachinePoolSpec {
   /**
-   * Hosts join the cluster whose kubeconfig is in the Secret `<clusterName>-kubeconfig`, if there is one, and
-   * else the cluster that holds the pool.
+   * The cluster that the hosts join: the one in the Secret `<clusterName>-kubeconfig`, or this one if that is
+   * its name. Left out, the cluster that holds the pool.
    */
   clusterName?: string;
   /** `node` or `master`. `worker` and `control-plane` mean the same. */

@@ -350,7 +350,7 @@ describe("pools without hosts to reach", () => {
       new fleet.MachinePool("inside", ${JSON.stringify(args([]))}, { dependsOn: masters });`;
     const stack = world.stack(program());
     await stack.up();
-    expect((await stack.tryDestroy()).text).toMatch(/protect/);
+    expect((await stack.tryPulumi("destroy", "--yes")).text).toMatch(/protect/);
     expect(await world.get(KIND, "inside")).toBeDefined();
 
     await stack.write(program({ allowDestroy: true })).up();
