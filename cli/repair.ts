@@ -10,6 +10,7 @@ import { withExamples } from "./options";
 
 interface Options extends AllocatorOptions {
   apply?: boolean;
+  freeRetired?: boolean;
   json?: boolean;
   interval?: string;
 }
@@ -19,6 +20,7 @@ export function define(command: Command): void {
   command
     .description("Check the ledger of UID blocks against the namespaces. Exits with 1 while something is wrong.")
     .option("--apply", "write the rebuilt ledger; no namespace is ever edited")
+    .option("--free-retired", "free the blocks of deleted namespaces too; whoever gets one can read its old files")
     .option("--json", "print the report as JSON, with --interval on one line for each pass")
     .option("--interval <duration>", "repeat until stopped", duration)
     .action(run);
@@ -31,12 +33,13 @@ export function define(command: Command): void {
 }
 
 async function run(options: Options): Promise<void> {
-  const { apply, json, interval, mode } = options;
+  const { apply, freeRetired, json, interval, mode } = options;
   const repair = new Repair({
     cluster: options,
     allocator: options,
     names: FLAG_NAMES,
     apply,
+    freeRetired,
     mode,
     interval,
     onReport: (report) => console.log(json ? JSON.stringify(report) : `${timestamp()}\n${describe(report)}`),
@@ -52,6 +55,8 @@ async function run(options: Options): Promise<void> {
 function describe({ findings, held, capacity, allocator, namespaces }: RepairReport): string {
   const open = findings.filter(({ fixed }) => !fixed);
   const fixable = open.filter(isLedgerFault).length;
+  const claimed = held.filter(({ reason }) => reason === "claim");
+  const retired = held.length - claimed.length;
   const verdict = [
     open.length === 0 ? `Nothing is wrong${findings.length > 0 ? " any more" : ""}.` : `Problems: ${open.length}.`,
     fixable > 0 && `--apply puts ${fixable} right.`,
@@ -59,7 +64,8 @@ function describe({ findings, held, capacity, allocator, namespaces }: RepairRep
   ];
   return [
     ...findings.map(({ kind, message, fixed }) => `${kind}${fixed ? " (fixed)" : ""}: ${message}`),
-    ...held.map(({ message }) => `held: ${message}`),
+    ...claimed.map(({ message }) => `held: ${message}`),
+    ...(retired > 0 ? [`held: blocks of deleted namespaces: ${retired}. --free-retired frees them.`] : []),
     `Namespaces with a block: ${namespaces}. Free blocks: ${capacity.free} of ${capacity.total} in ${allocator.uidRange}.`,
     verdict.filter(Boolean).join(" "),
   ].join("\n");

@@ -21,7 +21,7 @@ const training = new fleet.NamespaceSecurity("training", {
 });
 
 // Exists already, and outlives this stack. Its pods are warned, not denied.
-const shared = new fleet.NamespaceSecurity("default", { cluster, spec: { createNamespace: false } });
+const shared = new fleet.NamespaceSecurity("default", { cluster, spec: { createNamespace: false, enforce: "warn" } });
 
 export const blocks = {
   archive: archive.uidRange,

@@ -208,6 +208,8 @@ export interface Hooks<R extends Shape> {
   provision?(context: Context<R>): Promise<void>;
   /** Controller mode on a cluster, after the object is applied, unless `wait` is false. It only reads. */
   awaitController?(context: Context<R>): Promise<void>;
+  /** After the object's file is written or removed: keeps the files that go with it in step. */
+  render?(context: Context<R>): Promise<void>;
   /** Refresh, in both modes. It only reads, and may set `status` and `memory`. */
   observe?(context: Context<R>): Promise<Observation | undefined>;
   /**
@@ -272,7 +274,7 @@ export interface Definition<R extends Shape> {
   /** Corrects the changes that the schema finds, where more than one field or the state decides. `args` is guarded. */
   reviseChanges?(changes: Change[], args: R["args"], previous: Deployed<R>): Change[];
   /** Why a replacement, for any cause, would destroy data. A clause that follows "but", then the way out. */
-  irreplaceable?(previous: Deployed<R>): string | undefined;
+  irreplaceable?(previous: Deployed<R>, args: R["args"]): string | undefined;
 
   /** The object to emit, if not simply `metadata` and `spec`. The marks are added to it. Pure. */
   manifest?(args: R["args"], state: { mode: Mode; memory: Partial<R["memory"]> }): Manifest;

@@ -94,6 +94,7 @@ async function converge(run: Run, operation: Operation): Promise<void> {
   if (isNewDecision(run, state, previous) || operation.adopting)
     state.statusWriters = foreignStatusWrites(state, operation.object);
   if (previous && directory) await removeFormerFile(run, operation, previous);
+  if (directory) await hooks.render?.(operation);
   await drive(operation, hooks);
 }
 
@@ -135,6 +136,7 @@ async function removeFormerFile(run: Run, operation: Operation, previous: Saved)
   await former.useDirectory(directory);
   const object = await former.reload();
   if (object && former.isOwn(object)) await former.store.remove(object);
+  await (await previous.definition.hooks()).render?.(former);
 }
 
 /** After an alias, a stack rename or a move to another stack. It leaves all else as it is, drift included, and runs no hook. */

@@ -5,7 +5,7 @@ import { locate, outlivesCluster } from "./locate";
 import { assertSoleDriver, readCrd } from "./mode";
 import { Operation } from "./operation";
 import { describeObject, describeOwner, NO_MARKS } from "./ownership";
-import { manifestOf, refOf, type Saved } from "./resource";
+import { directoryOf, manifestOf, refOf, type Saved } from "./resource";
 import type { Run } from "./run";
 import { assertReplaceable } from "./successor";
 
@@ -40,6 +40,7 @@ export async function destroy(run: Run, saved: Saved): Promise<void> {
   await assertDeletable(operation);
   if (direct) await hooks.teardown?.(operation);
   if (!state.ownCluster) await removeObject(operation);
+  if (directoryOf(state)) await hooks.render?.(operation);
   if (direct) await hooks.finalize?.(operation);
 }
 

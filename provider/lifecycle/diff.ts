@@ -69,7 +69,7 @@ export async function planChange(run: Run, saved: Saved, resource: Resource): Pr
   const findings: Finding[] = reasons.map(note);
   // Going to a folder deletes nothing: it is a release, or else refused for not being one.
   const goesToFolder = changes.some((change) => leavesOrEntersCluster(change) && change.before === undefined);
-  const loss = goesToFolder ? undefined : saved.definition.irreplaceable?.(saved);
+  const loss = goesToFolder ? undefined : saved.definition.irreplaceable?.(saved, resource.args);
   const forbidden = changes.filter((change) => change.effect === "refuse" || (loss && change.effect === "replace"));
   findings.push(...forbidden.map((change) => refuseChange(change, loss)));
 

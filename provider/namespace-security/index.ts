@@ -2,7 +2,7 @@ import { NAMESPACE } from "../kubernetes/objects";
 import { type AnyDefinition, defineResource } from "../lifecycle/definition";
 import { liveRules } from "./live-rules";
 import { manifest } from "./manifest";
-import { irreplaceable, planRules, reviseChanges, rules } from "./rules";
+import { irreplaceable, pendingWork, planRules, replaceRules, reviseChanges, rules } from "./rules";
 import { crd, type NamespaceSecurityShape, schema, statusSchema } from "./schema";
 
 export const definitions: AnyDefinition[] = [
@@ -15,6 +15,8 @@ export const definitions: AnyDefinition[] = [
     rules,
     planRules,
     liveRules,
+    replaceRules,
+    pendingWork,
     reviseChanges,
     irreplaceable,
     manifest,

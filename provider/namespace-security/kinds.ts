@@ -1,5 +1,12 @@
 import type { Kind } from "../kubernetes/objects";
 
+const namespaced = (apiVersion: string, kind: string): Kind => ({
+  apiVersion,
+  kind,
+  plural: `${kind.toLowerCase()}s`,
+  namespaced: true,
+});
+
 export const RANGE_ALLOCATION: Kind = {
   apiVersion: "security.internal.openshift.io/v1",
   kind: "RangeAllocation",
@@ -7,19 +14,14 @@ export const RANGE_ALLOCATION: Kind = {
   namespaced: false,
 };
 
-export const PERSISTENT_VOLUME: Kind = {
-  apiVersion: "v1",
-  kind: "PersistentVolume",
-  plural: "persistentvolumes",
-  namespaced: false,
-};
+export const VOLUME_CLAIM = namespaced("v1", "PersistentVolumeClaim");
 
-export const VOLUME_CLAIM: Kind = {
-  apiVersion: "v1",
-  kind: "PersistentVolumeClaim",
-  plural: "persistentvolumeclaims",
-  namespaced: true,
-};
+/** Pods, and the built-in kinds that make them. */
+export const WORKLOADS: Kind[] = [
+  ...["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"].map((kind) => namespaced("apps/v1", kind)),
+  ...["CronJob", "Job"].map((kind) => namespaced("batch/v1", kind)),
+  ...["ReplicationController", "Pod"].map((kind) => namespaced("v1", kind)),
+];
 
 export const POLICY: Kind = {
   apiVersion: "admissionregistration.k8s.io/v1",

@@ -1,18 +1,21 @@
 import { FleetError } from "../common/errors";
 import { sameJson } from "../common/json";
-import { quote } from "../common/text";
+import { listOf, quote } from "../common/text";
 import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "../lifecycle/definition";
+import { findNewlyDenied, restrictionsOf, type Workload } from "./admission/denials";
 import { tooOld } from "./admission/enforcement";
 import { requestFor } from "./annotate";
+import { listKinds } from "./contents";
 import { type Allocation, carriedBy, collect, isComplete, PARTS, pinsOf } from "./ids/allocation";
 import { clashesOf, type Holder, holder } from "./ids/holder";
 import { disagreements, parseSettings, type Settings } from "./ids/settings";
+import { WORKLOADS } from "./kinds";
 import { Books } from "./ledger/books";
-import { type Census, listHolders, listVolumes } from "./ledger/census";
+import { type Census, takeCensus } from "./ledger/census";
 import { decodeLedger } from "./ledger/format";
 import { readLedger } from "./ledger/store";
-import { enforcementOf, pinnedValues } from "./manifest";
-import { controllerRules } from "./rules";
+import { enforcementLabels, enforcementOf, manifest, pinnedValues, POD_SECURITY, REVISION } from "./manifest";
+import { controllerRules, rememberedBy } from "./rules";
 import type { Args, NamespaceSecurityShape as Shape } from "./schema";
 
 type Plan = LivePlan<Shape>;
@@ -34,11 +37,10 @@ function* refusing(check: () => unknown): Iterable<Finding> {
 }
 
 function remembered({ metadata }: Args, { previous }: Plan): Allocation | undefined {
-  return previous?.args.metadata.name === metadata.name ? previous.memory.allocation : undefined;
+  return previous?.args.metadata.name === metadata.name ? rememberedBy(previous) : undefined;
 }
 
-const namespaces = (plan: Plan): Promise<Census["namespaces"]> =>
-  plan.once("namespace-holders", () => listHolders(plan.kube));
+const namespaces = (plan: Plan): Promise<Census> => plan.once("namespace-holders", () => takeCensus(plan.kube));
 
 async function* enforceable({ spec }: Args, plan: Plan): AsyncIterable<Finding> {
   const enforce = enforcementOf(spec);
@@ -51,9 +53,7 @@ async function* enforceable({ spec }: Args, plan: Plan): AsyncIterable<Finding> 
 function rehearsal(purpose: string, settings: Settings, plan: Plan): Promise<Books> {
   return plan.once(`books ${purpose} ${JSON.stringify(settings)}`, async () => {
     const stored = await plan.once("uid-ledger", () => readLedger(plan.kube));
-    const volumes = await plan.once("claimed-volumes", () => listVolumes(plan.kube));
-    const census = { namespaces: new Map(await namespaces(plan)), volumes };
-    return new Books(decodeLedger(stored, settings), census).tidy();
+    return new Books(decodeLedger(stored, settings), new Map(await namespaces(plan))).tidy();
   });
 }
 
@@ -76,7 +76,8 @@ async function* allocatable(args: Args, plan: Plan): AsyncIterable<Finding> {
   const own = takesAny ? expected.free : expected.pinned;
   const newcomers = await rehearsal("newcomers", settings, plan);
   yield* refusing(() => {
-    const request = requestFor(name, args.spec, object, remembered(args, plan));
+    const claimant = { stack: plan.stackId, adopt: Boolean(args.adopt) };
+    const request = { ...requestFor(name, args.spec, object, remembered(args, plan)), ...claimant };
     if (isComplete(request.kept) || (takesAny && own.has(name))) return;
     books.agreeOn(settings);
     const values = books.choose(request);
@@ -135,4 +136,51 @@ async function* keptValuesAreUnique({ metadata }: Args, plan: Plan): AsyncIterab
   );
 }
 
-export const liveRules: LiveRule<Shape>[] = [enforceable, allocatable, leftToController, keptValuesAreUnique];
+/** A workload that is denied runs on until its next restart, and fails then. */
+async function* workloadsStayAdmitted(args: Args, plan: Plan): AsyncIterable<Finding> {
+  const { kube, mode, object, previous } = plan;
+  if (mode !== "direct" || !object) return;
+  const { spec, metadata } = args;
+  const allocation = { ...pinnedValues(spec), ...carriedBy(object), ...remembered(args, plan) } as Allocation;
+  const after = restrictionsOf(manifest(args, { mode, memory: { allocation, policyRevision: REVISION } }));
+  const before = restrictionsOf(object);
+  // What was switched off behind the program's back is put back, whatever has slipped in meanwhile.
+  const isMending =
+    previous?.unfinished === false && sameJson(after, restrictionsOf(manifest(previous.args, previous)));
+  if (isMending || sameJson(before, after) || !(after.level ?? after.policy)) return;
+
+  const workloads = await listKinds<Workload>(kube, WORKLOADS, { namespace: metadata.name });
+  const denied = findNewlyDenied(workloads, before, after);
+  if (denied.length === 0) return;
+  const cause = after.policy ? 'spec.enforce is "deny"' : `spec.podSecurity is ${quote(after.level)}`;
+  yield refusal(
+    `${cause}, and the namespace has workloads whose pods would then be denied: ${listOf(denied, "and", 6)}. Set spec.enforce to "warn", and change it once they use the outputs podSecurityContext and containerSecurityContext.`,
+  );
+}
+
+const LEVELS = ["privileged", "baseline", "restricted"];
+
+function* levelIsAsNamed({ metadata, spec }: Args, { mode, object, previous }: Plan): Iterable<Finding> {
+  const { podSecurity } = spec;
+  const key = Object.keys(enforcementLabels(spec)).find((label) => label.startsWith(POD_SECURITY));
+  if (!podSecurity || !key) return;
+  const present = object?.metadata.labels?.[key];
+  if (mode === "controller" && (metadata.labels?.[key] ?? present) !== podSecurity) {
+    yield refusal(
+      `spec.podSecurity is ${quote(podSecurity)}, which has no effect in controller mode. Remove it, and set the label ${key} in metadata.labels.`,
+    );
+  } else if (!previous && LEVELS.indexOf(present ?? "") > LEVELS.indexOf(podSecurity)) {
+    yield warning(
+      `spec.podSecurity is ${quote(podSecurity)}, which lowers the namespace's level from ${quote(present)}.`,
+    );
+  }
+}
+
+export const liveRules: LiveRule<Shape>[] = [
+  enforceable,
+  allocatable,
+  leftToController,
+  keptValuesAreUnique,
+  levelIsAsNamed,
+  workloadsStayAdmitted,
+];

@@ -6,6 +6,7 @@ import {
   type Finding,
   type Plan,
   refusal,
+  type Replacement,
   type Rule,
   warning,
 } from "../lifecycle/definition";
@@ -14,10 +15,26 @@ import { type Allocation, ANNOTATIONS, type Part, PARTS, pinsOf, sameValue } fro
 import { clashesOf, type Holder, holder } from "./ids/holder";
 import { disagreements, flawOf, parseSettings } from "./ids/settings";
 import { blocksMentioned, HIGHEST_POD_ID } from "./ids/uids";
-import { ENFORCE_LABEL, enforcementLabels, enforcementOf, EXEMPT_ANNOTATION, pinnedValues } from "./manifest";
+import { ENFORCE_LABEL, enforcementLabels, enforcementOf, EXEMPT_ANNOTATION, pinnedValues, REVISION } from "./manifest";
 import type { Args, NamespaceSecurityShape as Shape, Spec } from "./schema";
 
 const CLASS = "NamespaceSecurity";
+const BUILT_IN = ["default", "kube-system", "kube-public", "kube-node-lease"];
+
+function* clusterKeepsItsOwn({ metadata: { name }, spec }: Args): Iterable<Finding> {
+  if (BUILT_IN.includes(name) && spec.createNamespace) {
+    yield refusal(
+      `metadata.name is ${quote(name)}, which belongs to the cluster and cannot be deleted. Set spec.createNamespace to false to borrow it.`,
+    );
+  }
+  const enforce = enforcementOf(spec);
+  const denies = enforce === "deny" || (enforce === "off" && (spec.podSecurity ?? "privileged") !== "privileged");
+  if (name.startsWith("kube-") && denies) {
+    yield refusal(
+      `metadata.name is ${quote(name)}, and enforcing on a kube-* namespace would deny the cluster's own pods. Choose another name, or set spec.enforce to "off" with no spec.podSecurity.`,
+    );
+  }
+}
 
 function* soundSettings({ spec }: Args): Iterable<Finding> {
   const flaw = flawOf(parseSettings(spec.allocator));
@@ -52,7 +69,7 @@ function* reservedAnnotations({ metadata }: Args): Iterable<Finding> {
 }
 
 function* reservedLabels({ metadata, spec, mode, cluster }: Args): Iterable<Finding> {
-  const ours = mode === "controller" || known(() => cluster?.renderYamlToDirectory) ? {} : enforcementLabels(spec);
+  const ours = mode === "controller" && !cluster?.renderYamlToDirectory ? {} : enforcementLabels(spec);
   for (const key of new Set([ENFORCE_LABEL, ...Object.keys(ours)])) {
     const value = metadata.labels?.[key];
     if (value === undefined || value === ours[key]) continue;
@@ -76,15 +93,15 @@ function* renderingHasPin({ spec, cluster }: Args): Iterable<Finding> {
     yield refusal(
       'spec.uidRange is missing, and cluster.renderYamlToDirectory has no cluster to allocate from. Pin a block, as in "1000680000/10000".',
     );
-  } else yield* controllerRules(spec);
+  } else yield* pinsAreWhole(spec);
 }
 
 function* controllerMode({ mode, spec, cluster }: Args): Iterable<Finding> {
   if (mode === "controller" && !cluster?.renderYamlToDirectory) yield* controllerRules(spec);
 }
 
-/** What holds where this package neither allocates nor enforces. */
-export function* controllerRules(spec: Spec): Iterable<Finding> {
+/** What holds where this package does not allocate. */
+function* pinsAreWhole(spec: Spec): Iterable<Finding> {
   if (spec.uidRange && !pinnedValues(spec).mcs) {
     yield refusal(
       `spec.uidRange is ${quote(spec.uidRange)}, which is no block of ${quote(spec.allocator.uidRange)}, so no label follows from it. Pin spec.mcs too.`,
@@ -95,7 +112,12 @@ export function* controllerRules(spec: Spec): Iterable<Finding> {
       `spec.supplementalGroups is ${quote(spec.supplementalGroups)}, which OpenShift's allocator would overwrite. Pin spec.uidRange too.`,
     );
   }
-  for (const name of ["enforce", "podSecurity", "exemptServiceAccounts"] as const) {
+}
+
+/** What holds where this package neither allocates nor enforces. */
+export function* controllerRules(spec: Spec): Iterable<Finding> {
+  yield* pinsAreWhole(spec);
+  for (const name of ["enforce", "exemptServiceAccounts"] as const) {
     if (spec[name] === undefined || spec[name] === "off") continue;
     yield warning(
       `spec.${name} has no effect in controller mode, where the cluster's own admission decides. Remove it.`,
@@ -104,6 +126,7 @@ export function* controllerRules(spec: Spec): Iterable<Finding> {
 }
 
 export const rules: Rule<Shape>[] = [
+  clusterKeepsItsOwn,
   soundSettings,
   usableIds,
   reservedAnnotations,
@@ -116,6 +139,11 @@ export const rules: Rule<Shape>[] = [
 /** The values that a deployed namespace was given. */
 function valuesOf({ memory, status, args }: Deployed<Shape>): Partial<Allocation> {
   return memory.allocation ?? { ...pinnedValues(args.spec), ...status };
+}
+
+/** The values to put back on a namespace. Those of a create that never made it may have gone to another since. */
+export function rememberedBy({ memory, status }: Pick<Deployed<Shape>, "memory" | "status">): Allocation | undefined {
+  return status ? memory.allocation : undefined;
 }
 
 export function changeRefused(part: Part, pinned: string, present: string): string {
@@ -204,9 +232,27 @@ export function reviseChanges(changes: Change[], args: Args, previous: Deployed<
   });
 }
 
-export function irreplaceable({ args, ...deployed }: Deployed<Shape>): string | undefined {
-  if (!args.spec.createNamespace) return undefined;
+export function pendingWork({ memory, mode }: Deployed<Shape>, { spec, cluster }: Args): string | undefined {
+  if ((memory.policyRevision ?? 1) >= REVISION) return undefined;
+  if (cluster?.renderYamlToDirectory)
+    return "Its files get the present enforcement, and are marked as not to be pruned.";
+  const isEnforced = mode === "direct" && enforcementOf(spec) !== "off";
+  return isEnforced ? `Its pods come under revision ${REVISION} of the admission policies.` : undefined;
+}
+
+export function irreplaceable({ args, ...deployed }: Deployed<Shape>, { onDelete }: Args): string | undefined {
+  if (!args.spec.createNamespace || onDelete === "release") return undefined;
   const { uidRange } = valuesOf({ args, ...deployed });
   const block = uidRange ? `, and give up its UID block ${uidRange}` : "";
-  return `that would delete namespace ${quote(args.metadata.name)} with all that is in it${block}. Add a second NamespaceSecurity, move the workloads, and then remove this one.`;
+  return `that would delete namespace ${quote(args.metadata.name)} with all that is in it${block}. Set onDelete to "release" to leave it working. Or add a second NamespaceSecurity, move the workloads, and then remove this one.`;
 }
+
+function* borrowedStillExists({ metadata, spec }: Args, { previous }: Replacement<Shape>): Iterable<Finding> {
+  if (previous.args.metadata.name !== metadata.name || !previous.args.spec.createNamespace || spec.createNamespace)
+    return;
+  yield refusal(
+    "spec.createNamespace is now false, so this replacement would delete the namespace and not make it again. Run `pulumi up` without replacing it.",
+  );
+}
+
+export const replaceRules: Rule<Shape, Replacement<Shape>>[] = [borrowedStillExists];

@@ -46,7 +46,10 @@ function pin(part: Part, description: string): z.ZodOptional<z.ZodString> {
 
 const spec = z.strictObject({
   allocator: field(allocator.prefault({}), "What the cluster allocates by. All of its namespaces must agree."),
-  uidRange: pin("uidRange", "Pins the UID block, as `start/size` or `start-end`. Left out, it is the lowest free one."),
+  uidRange: pin(
+    "uidRange",
+    "Pins the UID block, as `start/size` or `start-end`. Left out, it is the lowest that no namespace has had.",
+  ),
   supplementalGroups: pin(
     "supplementalGroups",
     "Pins the group blocks, joined by commas. Left out, they are the UID block.",
@@ -58,7 +61,7 @@ const spec = z.strictObject({
   ),
   enforce: field(
     z.enum(["deny", "warn", "off"]).optional(),
-    "What happens to a pod with other IDs or another label, and to an edit of the annotations. Defaults to `deny`, or to `warn` where `createNamespace` is false.",
+    "What happens to a pod with other IDs or another label, and to an edit of the annotations. Defaults to `deny`.",
   ),
   podSecurity: field(
     z.enum(["restricted", "baseline", "privileged"]).optional(),
@@ -79,7 +82,7 @@ export const statusSchema = z.strictObject({
 
 const name = field(
   namespaceName,
-  "The namespace. Defaults to the resource's own name, with no suffix. A change is refused unless `spec.createNamespace` is false.",
+  "The namespace. Defaults to the resource's own name, with no suffix. A change is refused unless `spec.createNamespace` is false or `onDelete` is `release`.",
   {
     onChange: "replace",
   },
@@ -99,11 +102,19 @@ export const schema = z.strictObject({
 export type Args = z.output<typeof schema>;
 export type Spec = Args["spec"];
 
+export interface Memory {
+  /** The values that this resource keeps on the namespace. */
+  allocation: Allocation;
+  /** The revision of the policies that it was last deployed with. Release 0.1 recorded none. */
+  policyRevision: number;
+  /** The values that other managers had given to labels that this resource sets. */
+  overwrittenLabels: Record<string, string>;
+}
+
 export interface NamespaceSecurityShape {
   args: Args;
   status: Partial<Allocation>;
-  /** The values that this resource keeps on the namespace. */
-  memory: { allocation: Allocation };
+  memory: Memory;
 }
 
 export const crd: CrdSource = {

@@ -12,7 +12,7 @@ export interface NamespaceSecurityArgs {
   metadata?: pulumi.Input<{
     /**
      * The namespace. Defaults to the resource's own name, with no suffix. A change is refused unless
-     * `spec.createNamespace` is false. Changing it replaces the resource.
+     * `spec.createNamespace` is false or `onDelete` is `release`. Changing it replaces the resource.
      */
     name?: pulumi.Input<string | undefined>;
     /** Labels of the object. Those that others add are kept. */
@@ -60,8 +60,8 @@ export interface NamespaceSecuritySpecArgs {
     mcsLabelsPerProject?: pulumi.Input<number | undefined>;
   }>;
   /**
-   * Pins the UID block, as `start/size` or `start-end`. Left out, it is the lowest free one. It cannot differ
-   * from the value that the namespace has.
+   * Pins the UID block, as `start/size` or `start-end`. Left out, it is the lowest that no namespace has had.
+   * It cannot differ from the value that the namespace has.
    */
   uidRange?: pulumi.Input<string | undefined>;
   /**
@@ -81,7 +81,7 @@ export interface NamespaceSecuritySpecArgs {
   createNamespace?: pulumi.Input<boolean | undefined>;
   /**
    * What happens to a pod with other IDs or another label, and to an edit of the annotations. Defaults to
-   * `deny`, or to `warn` where `createNamespace` is false.
+   * `deny`.
    */
   enforce?: pulumi.Input<"deny" | "warn" | "off" | undefined>;
   /**
@@ -108,8 +108,8 @@ export interface NamespaceSecuritySpec {
     mcsLabelsPerProject: number;
   };
   /**
-   * Pins the UID block, as `start/size` or `start-end`. Left out, it is the lowest free one. It cannot differ
-   * from the value that the namespace has.
+   * Pins the UID block, as `start/size` or `start-end`. Left out, it is the lowest that no namespace has had.
+   * It cannot differ from the value that the namespace has.
    */
   uidRange?: string;
   /**
@@ -129,7 +129,7 @@ export interface NamespaceSecuritySpec {
   createNamespace: boolean;
   /**
    * What happens to a pod with other IDs or another label, and to an edit of the annotations. Defaults to
-   * `deny`, or to `warn` where `createNamespace` is false.
+   * `deny`.
    */
   enforce?: "deny" | "warn" | "off";
   /**

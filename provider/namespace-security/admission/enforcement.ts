@@ -1,17 +1,17 @@
 // Installs the admission policies, and proves that they act.
 import { FleetError } from "../../common/errors";
-import { isPlainObject } from "../../common/json";
+import { formatPath, isPlainObject, type Path, valueAt } from "../../common/json";
+import { listOf, quote } from "../../common/text";
 import { Deadline, type NotYet, notYet, waitFor } from "../../common/wait";
 import type { Kube } from "../../kubernetes/connect";
 import { ApiError, ignoring } from "../../kubernetes/errors";
 import { type LiveObject, NAMESPACE, pathOf, POD } from "../../kubernetes/objects";
 import type { ApiRequest } from "../../kubernetes/transport";
 import type { Log } from "../../lifecycle/definition";
-import { ANNOTATIONS } from "../ids/allocation";
 import { POLICY } from "../kinds";
-import type { Enforcement } from "../manifest";
+import { type Enforcement, REVISION_ANNOTATION } from "../manifest";
 import { containerSecurityContext } from "../status";
-import { NAMESPACE_POLICY, POD_POLICY, POLICY_OBJECTS, type PolicyObject, REVISION, REVISION_MARK } from "./policies";
+import { isOfLaterRevision, NAMESPACE_POLICY, POD_POLICY, POLICY_OBJECTS, type PolicyObject } from "./policies";
 
 /** A new namespace refuses every pod until it has its service account, and other admission may refuse the probe for good. */
 const INCONCLUSIVE_MS = 30_000;
@@ -27,19 +27,16 @@ export async function tooOld(kube: Kube, enforce: Enforcement): Promise<string |
   return `spec.enforce is "${enforce}", but this cluster (${gitVersion}) does not serve ValidatingAdmissionPolicy, which comes with Kubernetes 1.30. Upgrade it, or set spec.enforce to "off".`;
 }
 
-/** Whether `live` says all that `wanted` does, and beyond that only what the API server fills in. */
-function matches(live: unknown, wanted: unknown): boolean {
-  if (Array.isArray(wanted)) {
-    return (
-      Array.isArray(live) && live.length === wanted.length && wanted.every((item, index) => matches(live[index], item))
-    );
-  }
-  if (!isPlainObject(wanted) || !isPlainObject(live)) return live === wanted;
+/** Where `live` does not say what `wanted` does, or says more than the API server fills in. */
+function findDifferences(live: unknown, wanted: unknown, path: Path = ["spec"]): Path[] {
+  if (Array.isArray(wanted) && Array.isArray(live) && live.length === wanted.length)
+    return wanted.flatMap((item, index) => findDifferences(live[index], item, [...path, index]));
+  if (!isPlainObject(wanted) || !isPlainObject(live)) return live === wanted ? [] : [path];
   const isDefault = (value: unknown): boolean =>
     ["Equivalent", "*", "{}"].includes(typeof value === "string" ? value : JSON.stringify(value));
-  return Object.keys({ ...live, ...wanted }).every((key) =>
-    key in wanted ? matches(live[key], wanted[key]) : isDefault(live[key]),
-  );
+  return Object.keys({ ...live, ...wanted })
+    .filter((key) => key in wanted || !isDefault(live[key]))
+    .flatMap((key) => findDifferences(live[key], wanted[key], [...path, key]));
 }
 
 /** The policies and bindings that are missing or edited. One from a later version of this package is left alone. */
@@ -47,10 +44,18 @@ export async function stalePolicies(kube: Kube): Promise<(PolicyObject & { live?
   const found = await Promise.all(
     POLICY_OBJECTS.map(async (object) => ({ ...object, live: await kube.get(object.kind, object.manifest.metadata) })),
   );
-  return found.filter(({ live, manifest }) => {
-    const isNewer = Number(live?.metadata.annotations?.[REVISION_MARK]) > REVISION;
-    return !isNewer && !matches(live?.spec, manifest.spec);
-  });
+  return found.filter(
+    ({ live, manifest }) => !isOfLaterRevision(live) && findDifferences(live?.spec, manifest.spec).length > 0,
+  );
+}
+
+function assertStoredAsSent({ kind, manifest }: PolicyObject, stored: LiveObject): void {
+  const changed = isOfLaterRevision(stored) ? [] : findDifferences(stored.spec, manifest.spec);
+  if (changed.length === 0) return;
+  const fields = changed.map((at) => `${formatPath(at)} as ${quote(valueAt(stored, at))}`);
+  throw new FleetError(
+    `The cluster stored the ${kind.kind} ${quote(manifest.metadata.name)} with ${listOf(fields)}, which is not what was sent, so something on the way has changed it. Exempt it from that.`,
+  );
 }
 
 export async function installPolicies(kube: Kube, enforce: Enforcement): Promise<void> {
@@ -58,21 +63,17 @@ export async function installPolicies(kube: Kube, enforce: Enforcement): Promise
   if (problem) throw new FleetError(problem);
   for (const { kind, manifest, live } of await stalePolicies(kube)) {
     // An apply would keep a field that someone has added, such as a selector that matches nothing.
-    const replaced =
-      live &&
-      (await kube.update(kind, manifest.metadata, (current) => ({
-        ...current,
-        metadata: {
-          ...current.metadata,
-          annotations: { ...current.metadata.annotations, ...manifest.metadata.annotations },
-        },
-        spec: manifest.spec,
-      })));
-    if (!replaced) await kube.apply(kind, manifest);
+    const mend = (current: LiveObject): LiveObject | undefined => {
+      if (isOfLaterRevision(current)) return undefined;
+      const annotations = { ...current.metadata.annotations, ...manifest.metadata.annotations };
+      return { ...current, metadata: { ...current.metadata, annotations }, spec: manifest.spec };
+    };
+    const replaced = live && (await kube.update(kind, manifest.metadata, mend));
+    assertStoredAsSent({ kind, manifest }, replaced ?? (await kube.apply(kind, manifest)));
   }
 }
 
-/** Two dry runs that the policies must object to: a pod with no categories in its level, and an edit of the block. */
+/** Two dry runs that the policies must object to: a pod with no categories in its level, and an edit of the revision. */
 function probes(namespace: string): Record<string, ApiRequest> {
   const pod = {
     apiVersion: "v1",
@@ -94,7 +95,7 @@ function probes(namespace: string): Record<string, ApiRequest> {
       path: pathOf(NAMESPACE, { name: namespace }),
       query,
       contentType: "application/merge-patch+json",
-      body: { metadata: { annotations: { [ANNOTATIONS.uidRange]: null } } },
+      body: { metadata: { annotations: { [REVISION_ANNOTATION]: null } } },
     },
     [POD_POLICY]: { method: "POST", path: pathOf(POD, { namespace }), query, body: pod, final: [500] },
   };

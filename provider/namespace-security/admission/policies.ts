@@ -1,17 +1,26 @@
 // The admission policies. One set serves the whole cluster, and it acts only on namespaces with the enforce label.
-import { FIELD_MANAGER, MARK_PREFIX } from "../../kubernetes/marks";
-import type { Kind, Manifest } from "../../kubernetes/objects";
+import { FIELD_MANAGER, MARK_PREFIX, MODE_MARK } from "../../kubernetes/marks";
+import type { Kind, LiveObject, Manifest } from "../../kubernetes/objects";
 import { ANNOTATIONS, PARTS } from "../ids/allocation";
 import { POLICY, POLICY_BINDING, RANGE_ALLOCATION } from "../kinds";
-import { ENFORCE_LABEL, EXEMPT_ANNOTATION, POD_SECURITY } from "../manifest";
+import {
+  ENFORCE_LABEL,
+  EXEMPT_ANNOTATION,
+  OVERWRITTEN_ANNOTATION,
+  POD_SECURITY,
+  REVISION,
+  REVISION_ANNOTATION,
+} from "../manifest";
+import { APP_ARMOR_PREFIX, BASELINE_CAPABILITIES, BASELINE_SYSCTLS } from "./pod-security";
 
 export const POD_POLICY = "compute-fleet-tenant-pods";
 export const NAMESPACE_POLICY = "compute-fleet-tenant-namespaces";
 export const ALLOCATOR_MANAGER = `${FIELD_MANAGER}-allocator`;
 
-/** Raise it with every change to this file, so that a stack on an older version does not undo the change. */
-export const REVISION = 1;
-export const REVISION_MARK = `${MARK_PREFIX}revision`;
+/** The SELinux types under which a level isolates. A container that names none gets `container_t`. */
+export const CONFINED_TYPES = ["", "container_t"];
+
+const REVISION_MARK = `${MARK_PREFIX}revision`;
 
 const [UIDS, GROUPS, LEVEL] = [ANNOTATIONS.uidRange, ANNOTATIONS.supplementalGroups, ANNOTATIONS.mcs].map(
   (key) => `'${key}'`,
@@ -25,6 +34,7 @@ const levelParts = (text: string): string =>
 const effective = (name: string, absent: string): string =>
   `variables.containers.map(c, c.?securityContext.?${name}.orValue(object.spec.?securityContext.?${name}.orValue(${absent})))`;
 const inGroups = (id: string): string => `variables.groups.exists(b, ${id} >= b[0] && ${id} <= b[1])`;
+const since = (revision: number, condition: string): string => `variables.revision < ${revision} || (${condition})`;
 
 const podVariables = {
   marks: "namespaceObject.metadata.annotations",
@@ -37,6 +47,24 @@ const podVariables = {
   level: levelParts(`variables.marks[${LEVEL}]`),
   containers:
     "object.spec.containers + object.spec.?initContainers.orValue([]) + object.spec.?ephemeralContainers.orValue([])",
+  contexts: "[object.spec.?securityContext.orValue({})] + variables.containers.map(c, c.?securityContext.orValue({}))",
+  revision: `int(variables.marks[?'${REVISION_ANNOTATION}'].orValue('1'))`,
+};
+
+const handlers = ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.?postStart", "lifecycle.?preStop"];
+
+/** What Pod Security's `baseline` asks, beyond the host's paths and namespaces, privileged containers and SELinux. */
+const baseline = {
+  "added capabilities": `variables.contexts.all(s, s.?capabilities.?add.orValue([]).all(a, a in ${JSON.stringify(BASELINE_CAPABILITIES)}))`,
+  "unsafe sysctls": `object.spec.?securityContext.?sysctls.orValue([]).all(s, s.name in ${JSON.stringify(BASELINE_SYSCTLS)})`,
+  "host ports": "variables.containers.all(c, c.?ports.orValue([]).all(p, p.?hostPort.orValue(0) == 0))",
+  "probes and hooks of another host": `variables.containers.all(c, [${handlers.map((path) => `c.?${path}.orValue({})`).join(", ")}].all(h, h.?httpGet.?host.orValue('') == '' && h.?tcpSocket.?host.orValue('') == ''))`,
+  "an unmasked procMount and hostProcess":
+    "variables.contexts.all(s, s.?procMount.orValue('Default') == 'Default' && !s.?windowsOptions.?hostProcess.orValue(false))",
+  "unconfined seccomp and AppArmor profiles": [
+    "variables.contexts.all(s, s.?seccompProfile.?type.orValue('') != 'Unconfined' && s.?appArmorProfile.?type.orValue('') != 'Unconfined')",
+    `object.metadata.?annotations.orValue({}).all(k, !k.startsWith('${APP_ARMOR_PREFIX}') || object.metadata.annotations[k] != 'unconfined')`,
+  ].join(" && "),
 };
 
 /** Each is a condition, and a CEL expression for what to say when it does not hold. */
@@ -61,6 +89,21 @@ const podChecks = [
     `${effective("seLinuxOptions", "{}")}.map(o, o.?level.orValue(':')).all(l, sets.equivalent(${levelParts("l")}, variables.level))`,
     `'every container must set seLinuxOptions.level to ' + variables.marks[${LEVEL}]`,
   ],
+  // The pod's own level labels its volumes, whatever its containers say.
+  [
+    since(
+      2,
+      `[object.spec.?securityContext.?seLinuxOptions.?level.orValue('')].all(l, l == '' || sets.equivalent(${levelParts("l")}, variables.level))`,
+    ),
+    `'the pod must set seLinuxOptions.level to ' + variables.marks[${LEVEL}] + ', or to nothing'`,
+  ],
+  [
+    since(
+      2,
+      `variables.contexts.all(s, s.?seLinuxOptions.?type.orValue('') in ${JSON.stringify(CONFINED_TYPES)} && s.?seLinuxOptions.?user.orValue('') == '' && s.?seLinuxOptions.?role.orValue('') == '')`,
+    ),
+    "'seLinuxOptions may name no user, no role and no type but container_t'",
+  ],
   // Pod Security cannot exempt a service account, so a namespace that exempts one has to lower its level for all.
   [
     `variables.exempted == '' || !(${[
@@ -70,6 +113,10 @@ const podChecks = [
     ].join(" || ")})`,
     "'hostPath, host namespaces and privileged containers are for these service accounts alone: ' + variables.exempted",
   ],
+  ...Object.entries(baseline).map(([what, condition]) => [
+    since(2, `variables.exempted == '' || (${condition})`),
+    `'${what} are for these service accounts alone: ' + variables.exempted`,
+  ]),
 ];
 
 const podPolicy = {
@@ -92,8 +139,9 @@ const unchanged = (section: string, keys: string[]): string =>
   `${JSON.stringify(keys)}.all(k, object.metadata.?${section}[?k] == oldObject.metadata.?${section}[?k])`;
 
 // The field manager keeps an administrator from a slip. The permission keeps a tenant from borrowing the name.
+// A rendered namespace is not in direct mode, and is changed by whatever applies its file.
 const isDeliberate = [
-  `request.?options.?fieldManager.orValue('') in ['${FIELD_MANAGER}', '${ALLOCATOR_MANAGER}']`,
+  `(request.?options.?fieldManager.orValue('') in ['${FIELD_MANAGER}', '${ALLOCATOR_MANAGER}'] || oldObject.metadata.?annotations[?'${MODE_MARK}'].orValue('') != 'direct')`,
   `authorizer.group('${RANGE_ALLOCATION.apiVersion.split("/")[0]}').resource('${RANGE_ALLOCATION.plural}').name('scc-uid').check('update').allowed()`,
 ].join(" && ");
 
@@ -114,7 +162,7 @@ const namespacePolicy = {
     {
       expression: [
         `!oldObject.metadata.?labels[?'${ENFORCE_LABEL}'].hasValue()`,
-        `(${unchanged("annotations", [...PARTS.map((part) => ANNOTATIONS[part]), EXEMPT_ANNOTATION])} && ${unchanged("labels", [ENFORCE_LABEL, `${POD_SECURITY}enforce`])})`,
+        `(${unchanged("annotations", [...PARTS.map((part) => ANNOTATIONS[part]), EXEMPT_ANNOTATION, REVISION_ANNOTATION, OVERWRITTEN_ANNOTATION])} && ${unchanged("labels", [ENFORCE_LABEL, `${POD_SECURITY}enforce`])})`,
         `(${isDeliberate})`,
       ].join(" || "),
       message:
@@ -144,8 +192,13 @@ function withBindings(name: string, spec: object, selector: string): PolicyObjec
   return [object(POLICY, name, spec), ...bindings];
 }
 
+/** The pod policy goes first, so that a probe that finds this revision of the other proves both. */
 export const POLICY_OBJECTS: PolicyObject[] = [
+  ...withBindings(POD_POLICY, podPolicy, "namespaceSelector"),
   // An object selector also matches the old object, so removing the label is no way out.
   ...withBindings(NAMESPACE_POLICY, namespacePolicy, "objectSelector"),
-  ...withBindings(POD_POLICY, podPolicy, "namespaceSelector"),
 ];
+
+export function isOfLaterRevision(policy: LiveObject | undefined): boolean {
+  return Number(policy?.metadata.annotations?.[REVISION_MARK]) > REVISION;
+}

@@ -1,7 +1,7 @@
 // Compares the ledger with the namespaces, and works out the ledger that would be right. Nothing here talks to a cluster.
 import { listOf, quote } from "../../common/text";
-import { ANNOTATIONS, canonical, FORMATS, PARTS, wellFormed } from "../ids/allocation";
-import type { Holder } from "../ids/holder";
+import { ANNOTATIONS, FORMATS, PARTS, wellFormed } from "../ids/allocation";
+import { type Holder, holder } from "../ids/holder";
 import { containsLabel, formatMcsRange, parseLabel } from "../ids/mcs";
 import type { Settings } from "../ids/settings";
 import {
@@ -15,8 +15,8 @@ import {
   overlap,
 } from "../ids/uids";
 import { Books } from "../ledger/books";
-import { type Census, describeVolumes, leftovers } from "../ledger/census";
-import { fingerprint, type Ledger } from "../ledger/format";
+import type { Census } from "../ledger/census";
+import type { Ledger } from "../ledger/format";
 import type { HeldBlock, RepairFinding } from "./report";
 
 export interface Audit {
@@ -38,62 +38,69 @@ export function finding(
 const named = (names: readonly string[]): string =>
   `namespace${names.length > 1 ? "s" : ""} ${listOf(names.map(quote))}`;
 
+export interface AuditOptions {
+  /** Frees the blocks of namespaces that are gone. */
+  freeRetired?: boolean;
+  /** In seconds since 1970. */
+  now?: number;
+}
+
 /** `stored` must have been read before the census was taken. */
-export function audit(stored: Ledger, census: Census, settings: Settings, now?: number): Audit {
-  const { claims, epoch } = new Books({ ...stored, claims: new Map(stored.claims) }, census, now).tidy().ledger;
-  const rebuilt: Ledger = { settings, taken: new Map(), claims, epoch };
-  const holders = [...census.namespaces.values()];
+export function audit(stored: Ledger, census: Census, settings: Settings, options: AuditOptions = {}): Audit {
+  const { freeRetired, now } = options;
+  const copy = { ...stored, taken: new Set(stored.taken), claims: new Map(stored.claims) };
+  const { claims, epoch, taken: stillTaken } = new Books(copy, census, now).tidy().ledger;
+  const rebuilt: Ledger = { settings, taken: new Set(), claims, epoch };
+  const holders = [...census.values()];
   const findings: RepairFinding[] = [];
   const held: HeldBlock[] = [];
-  const keep = (block: Block, owner: string): void => {
-    for (const index of indexesTouched(settings.uids, block)) rebuilt.taken.set(index, owner);
-  };
 
   for (const { name, values } of holders) {
     const block = leadingBlock(values.uidRange);
     const index = block && indexOf(settings.uids, block);
     if (!block || index === undefined) continue;
-    const storedOwner = stored.taken.get(indexOf(stored.settings.uids, block) ?? -1);
-    if (storedOwner === undefined) {
+    if (!stored.taken.has(indexOf(stored.settings.uids, block) ?? -1)) {
       const message = `${named([name])} has the block ${formatBlock(block)}, which the ledger shows as free.`;
       findings.push(finding("unrecorded", formatBlock(block), [name], message));
     }
-    if (!rebuilt.taken.has(index) || storedOwner === fingerprint(name)) keep(block, fingerprint(name));
+    rebuilt.taken.add(index);
   }
 
-  const claimants = new Map([...claims].map(([name, { uidRange }]) => [canonical("uidRange", uidRange), name]));
-  const left = leftovers(census);
-  for (const [index, owner] of stored.taken) {
+  const users = namesByIndex(holders, stored.settings);
+  const claimants = namesByIndex(
+    [...claims].map(([name, claim]) => holder(name, claim)),
+    stored.settings,
+  );
+  for (const index of stored.taken) {
     const block = blockAt(stored.settings.uids, index);
     const value = formatBlock(block);
-    if (rebuilt.taken.has(indexOf(settings.uids, block) ?? -1)) continue;
-    const [claimant, volumes] = [claimants.get(value), left.get(owner)];
-    if (claimant) {
-      held.push({
-        reason: "claim",
-        value,
-        namespaces: [claimant],
-        message: `${value} has just been claimed for ${named([claimant])}.`,
-      });
-    } else if (volumes) {
-      const namespaces = [...new Set(volumes.map((volume) => volume.namespace))];
-      held.push({
-        reason: "volume",
-        value,
-        namespaces,
-        message: `${value} owns the files in ${describeVolumes(volumes)}.`,
-      });
-    } else {
-      findings.push(
-        finding("leak", value, [], `the ledger shows the block ${value} as taken, but no namespace has it.`),
-      );
-      continue;
+    if (!users.has(index)) {
+      const claimant = claimants.get(index);
+      if (claimant) {
+        const message = `${value} has just been claimed for ${named([claimant])}.`;
+        held.push({ reason: "claim", value, namespaces: [claimant], message });
+      } else if (stillTaken.has(index) && !freeRetired) {
+        held.push({ reason: "retired", value, namespaces: [], message: `${value} may still own files.` });
+      } else {
+        const message = `the ledger shows the block ${value} as taken, but no namespace has it.`;
+        findings.push(finding("leak", value, [], message));
+        continue;
+      }
     }
-    keep(block, owner);
+    for (const touched of indexesTouched(settings.uids, block)) rebuilt.taken.add(touched);
   }
 
   findings.push(...sharedIds(holders), ...sharedLabels(holders), ...holders.flatMap((one) => badValues(one, settings)));
   return { rebuilt, findings, held, free: new Books(rebuilt, census, now).countFree() };
+}
+
+/** For each block of the range, a namespace that has one of its IDs. */
+function namesByIndex(holders: Holder[], { uids }: Settings): Map<number, string> {
+  return new Map(
+    holders.flatMap(({ name, blocks }) =>
+      blocks.flatMap((block) => indexesTouched(uids, block).map((index) => [index, name] as const)),
+    ),
+  );
 }
 
 function groupBy<T>(holders: Holder[], keysOf: (holder: Holder) => [string, T][]): { key: T; names: string[] }[] {

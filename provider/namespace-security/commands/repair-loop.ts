@@ -12,6 +12,8 @@ export interface RepairOptions {
   cluster?: Connection;
   /** Writes the rebuilt ledger. Without it a repair only reports. */
   apply?: boolean;
+  /** Counts the blocks of deleted namespaces as leaks. A namespace that gets one can read the files that it owns. */
+  freeRetired?: boolean;
   /** Settings to judge by and to store. Each defaults to the ledger's own, then to OpenShift's. */
   allocator?: Partial<SettingsText>;
   /** `direct` writes the ledger although someone else installed its CRD. Never use it on OpenShift. */

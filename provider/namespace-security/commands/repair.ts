@@ -20,6 +20,7 @@ import { assertSoleAllocator, overriding } from "./shared";
 
 export interface RepairRequest {
   apply?: boolean;
+  freeRetired?: boolean;
   mode?: "direct";
   allocator?: Partial<SettingsText>;
   names?: SettingNames;
@@ -55,7 +56,7 @@ export function repair(kube: Kube, request: RepairRequest): Promise<RepairReport
 function examine(
   object: RangeAllocation | undefined,
   census: Census,
-  { allocator, names, apply }: RepairRequest,
+  { allocator, names, apply, freeRetired }: RepairRequest,
 ): Audit {
   const { ledger, damage } = salvageLedger(object, overriding(parseSettings(OPENSHIFT_DEFAULTS), allocator, names));
   const settings = overriding(ledger.settings, allocator, names);
@@ -63,7 +64,7 @@ function examine(
   const flaw = flawOf(settings, names);
   if (flaw && (isChanged || (apply && !object))) throw new FleetError(flaw);
 
-  const result = audit(ledger, census, settings);
+  const result = audit(ledger, census, settings, { freeRetired });
   const faults = [
     ...damage.map((clause) => `the ledger is damaged: ${clause}.`),
     ...(isChanged ? [`the ledger allocates by ${describe(ledger)}, not by ${describe(result.rebuilt)}.`] : []),
@@ -77,7 +78,7 @@ function describe({ settings }: Ledger): string {
   return `${uidRange} and ${mcsRange} at ${mcsLabelsPerProject} labels per project`;
 }
 
-function report({ rebuilt, findings, held, free }: Audit, { namespaces }: Census, written: boolean): RepairReport {
+function report({ rebuilt, findings, held, free }: Audit, namespaces: Census, written: boolean): RepairReport {
   const total = blockCount(rebuilt.settings.uids);
   return {
     ok: findings.every(({ fixed }) => fixed),

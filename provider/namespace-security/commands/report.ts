@@ -14,8 +14,8 @@ export interface RepairFinding {
 
 /** A block that no namespace carries, and that is rightly kept all the same. */
 export interface HeldBlock {
-  /** `claim`: a deployment is about to use it. `volume`: it owns the files of a volume that outlived its namespace. */
-  reason: "claim" | "volume";
+  /** `claim`: a deployment is about to use it. `retired`: its namespace is gone, and its files may not be. */
+  reason: "claim" | "retired";
   value: string;
   namespaces: string[];
   message: string;

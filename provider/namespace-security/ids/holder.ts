@@ -10,13 +10,11 @@ export interface Holder {
   /** Its user and group IDs. */
   blocks: Block[];
   label?: string;
-  /** Absent for a namespace that is not known to exist yet. */
-  createdAt?: string;
 }
 
-export function holder(name: string, values: Partial<Allocation>, createdAt?: string): Holder {
+export function holder(name: string, values: Partial<Allocation>): Holder {
   const blocks = [...blocksMentioned(values.uidRange), ...blocksMentioned(values.supplementalGroups)];
-  return { name, values, blocks, label: values.mcs && canonicalLabel(values.mcs.trim()), createdAt };
+  return { name, values, blocks, label: values.mcs && canonicalLabel(values.mcs.trim()) };
 }
 
 /** Makes a test that says how `values`, which are `pins` or follow from them, run into another namespace's. */

@@ -1,4 +1,4 @@
-// The one way in which blocks are taken and given back: batched compare-and-swap on the ledger.
+// The one way in which blocks are taken and retired: batched compare-and-swap on the ledger.
 import { randomBytes } from "node:crypto";
 import { type Deadline, type NotYet, notYet, waitFor } from "../../common/wait";
 import { retryOnConflict } from "../../kubernetes/conflicts";
@@ -8,7 +8,7 @@ import { type Allocation, isComplete } from "../ids/allocation";
 import type { SettingNames, Settings } from "../ids/settings";
 import { Batcher } from "./batch";
 import { Books, type Departure, type Request } from "./books";
-import { type Census, listVolumes, takeCensus, type Volume } from "./census";
+import { type Census, takeCensus } from "./census";
 import { decodeLedger, type Ledger, type RangeAllocation } from "./format";
 import { readLedger, writeLedger } from "./store";
 
@@ -78,11 +78,11 @@ export class Allocator {
     }
   }
 
-  /** Frees the block of a namespace that is gone, unless it has left volumes, which are returned. */
-  async release(departure: Departure, settings: Settings): Promise<Volume[]> {
+  /** Records that a namespace is gone, or was never made. */
+  async retire(departure: Departure, settings: Settings): Promise<void> {
     this.batcher.enter();
     try {
-      return await this.submit({ settings, needs: () => "exact", run: (books) => books.release(departure) });
+      await this.submit({ settings, needs: () => "exact", run: (books) => books.retire(departure) });
     } finally {
       await this.batcher.leave();
     }
@@ -143,10 +143,7 @@ export class Allocator {
       view.seen = seen;
       const books = new Books(ledger, view.census);
       const needs = new Set(operations.map((operation) => operation.needs?.(books)));
-      if (!needs.has("new") && (view.exact || !needs.has("exact"))) {
-        if (needs.has("exact")) view.census.volumes = await listVolumes(this.kube);
-        return view;
-      }
+      if (!needs.has("new") && (view.exact || !needs.has("exact"))) return view;
     }
     const started = performance.now();
     const census = await takeCensus(this.kube);

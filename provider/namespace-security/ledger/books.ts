@@ -5,9 +5,9 @@ import { type Allocation, collect, isComplete, PARTS, sameValue, withDerived } f
 import { clashesOf, type Holder, holder } from "../ids/holder";
 import { containsLabel, labelAt, labelCount, offsetOf, parseLabel } from "../ids/mcs";
 import { disagreements, formatSettings, labelFor, type SettingNames, type Settings, SPEC_NAMES } from "../ids/settings";
-import { blockAt, blockCount, formatBlock, indexesTouched, indexOf, leadingBlock, spanOf } from "../ids/uids";
-import { type Census, describeVolumes, leftovers, type Volume } from "./census";
-import { fingerprint, hasRoomForClaims, type Ledger, UNKNOWN_OWNER } from "./format";
+import { blockAt, blockCount, formatBlock, indexesTouched, spanOf } from "../ids/uids";
+import type { Census } from "./census";
+import { type Claim, hasRoomForClaims, type Ledger } from "./format";
 
 export interface Request {
   name: string;
@@ -15,17 +15,27 @@ export interface Request {
   pins: Partial<Allocation>;
   /** Values that are on it already. They stay, whoever else has them. */
   kept: Partial<Allocation>;
+  /** The id of the stack that asks. */
+  stack?: string;
+  /** It may take up the claim that another stack has made for this name. */
+  adopt?: boolean;
 }
 
 export interface Departure {
   name: string;
   values: Allocation;
-  /** Its create failed, so a claim in its name is its own and not a successor's. */
+  /** The id of the stack that held the values. */
+  stack?: string;
+  /** Its create failed before there was a namespace. */
   neverMade: boolean;
+  /** Set when a replacement is about to make a namespace of the same name. */
+  successor?: { stack?: string };
 }
 
 /** Far longer than any write to the API server is retried, with room for clocks that disagree. */
 export const CLAIM_SECONDS = 600;
+/** A replacement whose create fails may be taken up again days later, and still needs the block of its files. */
+export const REPLACEMENT_CLAIM_SECONDS = 30 * 24 * 3600;
 
 /** One reading of the ledger beside the namespaces. Its methods change the ledger in memory, or throw and change nothing. */
 export class Books {
@@ -39,11 +49,12 @@ export class Books {
     private readonly now: number = Math.floor(Date.now() / 1000),
   ) {}
 
-  /** Drops the claims that have lapsed, and those that were fulfilled by a run that did not live to say so. */
+  /** Ends the claims that were fulfilled by a run that did not live to say so, and cancels those that have lapsed. */
   tidy(): this {
     for (const [name, { until, uidRange, mcs }] of this.ledger.claims) {
-      const carried = this.census.namespaces.get(name)?.values;
-      if (until <= this.now || (carried?.uidRange === uidRange && carried.mcs === mcs)) this.dropClaim(name);
+      const carried = this.census.get(name)?.values;
+      if (carried?.uidRange === uidRange && carried.mcs === mcs) this.dropClaim(name);
+      else if (until <= this.now) this.cancelClaim(name);
     }
     return this;
   }
@@ -58,8 +69,8 @@ export class Books {
   }
 
   /** Whether answering a request takes an exact census. The others can trust the bitmap for all that is recent. */
-  needsProof({ name, pins, kept }: Request): boolean {
-    return Object.keys({ ...pins, ...kept }).length > 0 || this.formerBlocks(name).length > 0;
+  needsProof({ pins, kept }: Request): boolean {
+    return Object.keys({ ...pins, ...kept }).length > 0;
   }
 
   /** How many more namespaces can get a block. */
@@ -73,13 +84,14 @@ export class Books {
   choose(request: Request): Allocation {
     const given = { ...request.pins, ...request.kept };
     const earlier = this.ledger.claims.get(request.name);
+    if (earlier) checkClaimant(request, earlier);
     if (earlier && PARTS.every((part) => !given[part] || sameValue(part, given[part], earlier[part]))) {
       const { uidRange, supplementalGroups, mcs } = earlier;
       return { uidRange, supplementalGroups, mcs, ...request.kept };
     }
 
     const { settings } = this.ledger;
-    const uidRange = given.uidRange ?? formatBlock(blockAt(settings.uids, this.freeIndex(request.name, !given.mcs)));
+    const uidRange = given.uidRange ?? formatBlock(blockAt(settings.uids, this.freeIndex(!given.mcs)));
     const values = withDerived({ ...given, uidRange }, settings);
     const labelIsOpen = request.kept.uidRange !== undefined && given.mcs === undefined;
     if (values.mcs === undefined || (labelIsOpen && this.used().labels.has(values.mcs))) values.mcs = this.spareLabel();
@@ -94,8 +106,16 @@ export class Books {
     if (!earlier && !hasRoomForClaims(this.ledger)) return undefined;
     const values = this.choose(request);
     const isShared = earlier !== undefined && earlier.by !== run;
+    const isRepeat = earlier !== undefined && PARTS.every((part) => sameValue(part, earlier[part], values[part]));
+    const wasTaken = this.indexesOfIds(values).some((index) => this.ledger.taken.has(index));
     this.dropClaim(request.name);
-    this.ledger.claims.set(request.name, { ...values, until: this.now + CLAIM_SECONDS, by: isShared ? "" : run });
+    this.ledger.claims.set(request.name, {
+      ...values,
+      until: Math.max(this.now + CLAIM_SECONDS, isRepeat ? earlier.until : 0),
+      by: isShared ? "" : run,
+      stack: request.stack,
+      reused: isRepeat ? earlier.reused : wasTaken || undefined,
+    });
     this.take(request.name, values);
     return values;
   }
@@ -103,53 +123,47 @@ export class Books {
   /** Notes that a namespace carries these values, which ends its claim. */
   record(name: string, values: Allocation): Allocation {
     this.dropClaim(name);
-    this.census.namespaces.set(name, holder(name, values, this.census.namespaces.get(name)?.createdAt));
+    this.census.set(name, holder(name, values));
     this.take(name, values);
     return values;
   }
 
   /** Takes back a claim of this run that never reached its namespace. */
   withdraw(name: string, run: string): void {
-    const claim = this.ledger.claims.get(name);
-    if (claim?.by !== run) return;
-    this.dropClaim(name);
-    this.free(name, claim, this.volumesOf(name).length > 0 && !this.census.namespaces.has(name));
+    if (this.ledger.claims.get(name)?.by === run) this.cancelClaim(name);
   }
 
-  /** Frees the block of a namespace that is gone, unless it has left volumes, which are returned. */
-  release({ name, values, neverMade }: Departure): Volume[] {
-    const volumes = this.volumesOf(name);
-    const { namespaces } = this.census;
-    if (sameValue("uidRange", namespaces.get(name)?.values.uidRange, values.uidRange)) namespaces.delete(name);
-    if (neverMade) this.dropClaim(name);
-    this.free(name, values, volumes.length > 0);
-    return volumes;
-  }
-
-  private free(name: string, values: Partial<Allocation>, keepForVolumes: boolean): void {
-    const { taken, settings } = this.ledger;
-    const owner = fingerprint(name);
-    [this.inUse, this.lowest] = [undefined, 0];
-    this.ledger.epoch++;
-    if (keepForVolumes) {
-      for (const index of this.indexesUnder(values)) {
-        if ((taken.get(index) ?? UNKNOWN_OWNER) === UNKNOWN_OWNER) taken.set(index, owner);
-      }
+  /** Notes that a namespace is gone. Its block stays taken, since files anywhere may still belong to it. */
+  retire({ name, values, stack, neverMade, successor }: Departure): void {
+    const { claims, taken } = this.ledger;
+    const claim = claims.get(name);
+    const isOwnClaim = claim !== undefined && claim.stack === stack && claim.uidRange === values.uidRange;
+    if (neverMade) {
+      if (isOwnClaim && !successor) this.cancelClaim(name);
       return;
     }
-    const index = this.indexOf(values);
-    if (index === undefined || ![owner, UNKNOWN_OWNER].includes(taken.get(index) ?? "")) return;
-    const { start } = blockAt(settings.uids, index);
-    const twin = this.holders().find(
-      (other) => other.blocks[0]?.start === start && this.indexOf(other.values) === index,
-    );
-    if (twin) taken.set(index, fingerprint(twin.name));
-    else taken.delete(index);
+    if (isOwnClaim) this.dropClaim(name);
+    if (sameValue("uidRange", this.census.get(name)?.values.uidRange, values.uidRange)) this.census.delete(name);
+    for (const index of this.indexesUnder(values)) taken.add(index);
+    if (successor && !claims.has(name)) {
+      claims.set(name, { ...values, until: this.now + REPLACEMENT_CLAIM_SECONDS, by: "", ...successor, reused: true });
+    }
+    this.inUse = undefined;
+    this.ledger.epoch++;
+  }
+
+  /** Ends a claim that came to nothing, and frees the blocks that no namespace has ever had. */
+  private cancelClaim(name: string): void {
+    const claim = this.ledger.claims.get(name) as Claim;
+    this.ledger.claims.delete(name);
+    [this.inUse, this.lowest] = [undefined, 0];
+    this.ledger.epoch++;
+    if (claim.reused) return;
+    for (const index of this.indexesOfIds(claim)) if (!this.used().blocks[index]) this.ledger.taken.delete(index);
   }
 
   private take(name: string, values: Allocation): void {
-    const index = this.indexOf(values);
-    if (index !== undefined) this.ledger.taken.set(index, fingerprint(name));
+    for (const index of this.indexesOfIds(values)) this.ledger.taken.add(index);
     if (this.inUse) this.markUsed(holder(name, values));
   }
 
@@ -161,31 +175,20 @@ export class Books {
     if (!PARTS.every((part) => sameValue(part, implied[part], claim[part]))) this.ledger.epoch++;
   }
 
-  /** The block that this name had before, if that is still set aside for it, and otherwise the lowest free one. */
-  private freeIndex(name: string, withLabel: boolean): number {
+  /** The lowest block that no namespace has had. */
+  private freeIndex(withLabel: boolean): number {
     const { taken, settings } = this.ledger;
     const { blocks, labels } = this.used();
     const labelIsFree = (index: number): boolean =>
       !withLabel || !labels.has(labelFor(settings, blockAt(settings.uids, index)) ?? "");
-
-    const former = this.formerBlocks(name).find(labelIsFree);
-    if (former !== undefined && this.strangersVolumes(fingerprint(name), name).length === 0) return former;
 
     while (taken.has(this.lowest) || blocks[this.lowest]) this.lowest++;
     for (let index = this.lowest; index < blocks.length; index++) {
       if (!taken.has(index) && !blocks[index] && labelIsFree(index)) return index;
     }
     throw new FleetError(
-      `All ${blocks.length} blocks of the UID range ${quote(formatSettings(settings).uidRange)} are taken. Widen it by raising its end, in spec.allocator.uidRange or with --uid-range, or free leaked blocks with "compute-fleet repair --apply".`,
+      `All ${blocks.length} blocks of the UID range ${quote(formatSettings(settings).uidRange)} are taken. Widen it by raising its end, in spec.allocator.uidRange or with --uid-range, or, once the files of deleted namespaces are gone, free their blocks with "compute-fleet repair --apply --free-retired".`,
     );
-  }
-
-  private formerBlocks(name: string): number[] {
-    const owner = fingerprint(name);
-    const indexes: number[] = [];
-    for (const [index, last] of this.ledger.taken)
-      if (last === owner && this.used().blocks[index] === 0) indexes.push(index);
-    return indexes;
   }
 
   /** For a block that comes with no label. Counting down from the end keeps it out of the way of those that do. */
@@ -210,34 +213,17 @@ export class Books {
       const clash = other.name !== name && clashWith(other);
       if (clash) throw new FleetError(clash);
     }
-    for (const part of PARTS) {
-      const unheld = this.indexesUnder({ [part]: demanded[part] }).filter((index) => !this.used().blocks[index]);
-      const owners = new Set(unheld.map((index) => this.ledger.taken.get(index) ?? UNKNOWN_OWNER));
-      const volumes = [...owners].flatMap((owner) => this.strangersVolumes(owner, name));
-      if (volumes.length === 0) continue;
-      throw new FleetError(
-        `spec.${part} is ${quote(demanded[part])}, which is kept for the files in ${describeVolumes(volumes)}. Delete what is left, or hand it to this namespace by changing its spec.claimRef.`,
-      );
-    }
   }
 
-  private strangersVolumes(owner: string, name: string): Volume[] {
-    return (leftovers(this.census).get(owner) ?? []).filter((volume) => volume.namespace !== name);
-  }
-
-  private volumesOf(name: string): Volume[] {
-    return this.census.volumes.filter((volume) => volume.namespace === name);
-  }
-
-  private indexOf(values: Partial<Allocation>): number | undefined {
-    const block = leadingBlock(values.uidRange);
-    return block && indexOf(this.ledger.settings.uids, block);
+  /** The blocks of the range that share a user or group ID with these values. */
+  private indexesOfIds(values: Partial<Allocation>): number[] {
+    return holder("", values).blocks.flatMap((block) => indexesTouched(this.ledger.settings.uids, block));
   }
 
   /** The blocks of the range that share an ID or the label with these values. */
   private indexesUnder(values: Partial<Allocation>): number[] {
     const { uids, labels, step } = this.ledger.settings;
-    const indexes = holder("", values).blocks.flatMap((block) => indexesTouched(uids, block));
+    const indexes = this.indexesOfIds(values);
     const label = parseLabel(values.mcs ?? "");
     const ofLabel = label && containsLabel(labels, label) ? offsetOf(label) / step : NaN;
     return Number.isInteger(ofLabel) && ofLabel < blockCount(uids) ? [...indexes, ofLabel] : indexes;
@@ -245,7 +231,7 @@ export class Books {
 
   private holders(): Holder[] {
     const claimants = [...this.ledger.claims].map(([name, claim]) => holder(name, claim));
-    return [...this.census.namespaces.values(), ...claimants];
+    return [...this.census.values(), ...claimants];
   }
 
   private used(): NonNullable<Books["inUse"]> {
@@ -263,4 +249,12 @@ export class Books {
       this.inUse?.blocks.fill(1, from, to);
     }
   }
+}
+
+/** Two stacks with the same URNs ask for the same names, so only the stack's id tells whose claim it is. */
+function checkClaimant({ name, stack, adopt }: Request, claim: Claim): void {
+  if (adopt || !stack || !claim.stack || claim.stack === stack) return;
+  throw new FleetError(
+    `metadata.name is ${quote(name)}, but another stack is about to make that namespace, and has claimed the block ${claim.uidRange} for it until ${new Date(claim.until * 1000).toISOString()}. Choose another name, or set adopt: true to take the name and the block.`,
+  );
 }

@@ -1,5 +1,4 @@
 // The `scc-uid` RangeAllocation. What it stores is in users' clusters for good: docs/namespace-security.md has the format.
-import { createHash } from "node:crypto";
 import { FleetError } from "../../common/errors";
 import { isPlainObject, type JsonObject } from "../../common/json";
 import { listOf, quote } from "../../common/text";
@@ -8,7 +7,7 @@ import type { LiveObject, Manifest } from "../../kubernetes/objects";
 import { type Allocation, PARTS } from "../ids/allocation";
 import { asIssued, parseMcsRange } from "../ids/mcs";
 import { formatSettings, type Settings } from "../ids/settings";
-import { indexOf, parseBlock, parseUidRange } from "../ids/uids";
+import { parseUidRange } from "../ids/uids";
 
 export interface RangeAllocation extends LiveObject {
   range?: string;
@@ -21,41 +20,32 @@ export interface Claim extends Allocation {
   until: number;
   /** The one run that may withdraw it. Empty once several have relied on it. */
   by: string;
+  /** The id of the stack that it is for. Absent when any stack may take it up. */
+  stack?: string;
+  /** A namespace has had these IDs before, so they stay taken if the claim comes to nothing. */
+  reused?: true;
 }
 
 export interface Ledger {
   settings: Settings;
-  /** The index of each taken block, with the `fingerprint` of the namespace that it was last given to. */
-  taken: Map<number, string>;
+  /** The index of each block that is claimed, or that a namespace has or has had. */
+  taken: Set<number>;
   claims: Map<string, Claim>;
   /** Grows with every change that the bitmap alone does not tell, so that other writers list the namespaces again. */
   epoch: number;
 }
 
 export const LEDGER = { name: "scc-uid" };
-export const UNKNOWN_OWNER = "..";
 
 const FORMAT = 1;
 const HEADER = `${MARK_PREFIX}allocator`;
 const CLAIMS = `${MARK_PREFIX}claims`;
-const OWNERS = `${MARK_PREFIX}owners`;
-/** Kubernetes allows 262,144 bytes of annotations, and these two leave a few thousand to others. */
-const OWNERS_BYTES = 210_000;
+/** Kubernetes allows 262,144 bytes of annotations, and a stack on release 1 may fill 210,000 with one of its own. */
 const CLAIMS_BYTES = 40_000;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 
-/** Twelve bits of a name, since 100,000 whole names do not fit in one object. A false match only ever keeps a block. */
-export function fingerprint(namespace: string): string {
-  return createHash("sha256").update(namespace).digest("base64").slice(0, 2);
-}
-
 export function wasWrittenByUs(object: RangeAllocation): boolean {
   return object.metadata.annotations?.[HEADER] !== undefined;
-}
-
-export function isHeldFor({ taken, settings }: Ledger, name: string, { uidRange }: Allocation): boolean {
-  const block = parseBlock(uidRange);
-  return block !== undefined && taken.get(indexOf(settings.uids, block) ?? -1) === fingerprint(name);
 }
 
 export function hasRoomForClaims({ claims }: Ledger): boolean {
@@ -76,7 +66,7 @@ export function salvageLedger(
   object: RangeAllocation | undefined,
   assumed: Settings,
 ): { ledger: Ledger; damage: string[] } {
-  const ledger: Ledger = { settings: assumed, taken: new Map(), claims: new Map(), epoch: 0 };
+  const ledger: Ledger = { settings: assumed, taken: new Set(), claims: new Map(), epoch: 0 };
   const damage: string[] = [];
   if (!object) return { ledger, damage };
   const read = <T>(key: string, parse: (text: string) => T | undefined): T | undefined => {
@@ -93,11 +83,8 @@ export function salvageLedger(
   ledger.epoch = epoch;
   ledger.claims = read(CLAIMS, parseClaims) ?? ledger.claims;
 
-  const owners = read(OWNERS, parseOwners) ?? new Map<number, string>();
-  const isBase64 = BASE64.test(object.data ?? "");
-  if (!isBase64) damage.push("its data is not base64");
-  const indexes = isBase64 ? decodeBitmap(object.data ?? "") : [...owners.keys()];
-  ledger.taken = new Map(indexes.map((index) => [index, owners.get(index) ?? UNKNOWN_OWNER]));
+  if (BASE64.test(object.data ?? "")) ledger.taken = new Set(decodeBitmap(object.data ?? ""));
+  else damage.push("its data is not base64");
   return { ledger, damage };
 }
 
@@ -109,10 +96,9 @@ export function encodeLedger({ settings, taken, claims, epoch }: Ledger, current
     ...current?.metadata.annotations,
     [HEADER]: JSON.stringify(header),
     [CLAIMS]: JSON.stringify(Object.fromEntries(claims)),
-    [OWNERS]: encodeOwners(taken),
   };
   const { managedFields, ...metadata } = current?.metadata ?? { ...LEDGER, managedFields: undefined };
-  return { metadata: { ...metadata, annotations }, range: uidRange, data: encodeBitmap([...taken.keys()]) };
+  return { metadata: { ...metadata, annotations }, range: uidRange, data: encodeBitmap([...taken]) };
 }
 
 /** The big-endian bytes of the number in which bit i stands for block i, without leading zeros. */
@@ -129,31 +115,6 @@ export function decodeBitmap(data: string): number[] {
     for (let bit = 0; byte >> bit; bit++) if ((byte >> bit) & 1) indexes.push(position * 8 + bit);
   }
   return indexes;
-}
-
-/** Two characters for each block, and `(n)` for a run of n blocks with no known owner. */
-function encodeOwners(taken: Ledger["taken"]): string {
-  let text = "";
-  let next = 0;
-  for (const [index, owner] of [...taken].sort(([a], [b]) => a - b)) {
-    if (owner === UNKNOWN_OWNER) continue;
-    if (text.length >= OWNERS_BYTES) break;
-    const gap = index - next;
-    text += (gap > 1 ? `(${gap})` : UNKNOWN_OWNER.repeat(gap)) + owner;
-    next = index + 1;
-  }
-  return text;
-}
-
-function parseOwners(text: string): Map<number, string> | undefined {
-  const owners = new Map<number, string>();
-  let [index, length] = [0, 0];
-  for (const [token, gap] of text.matchAll(/\((\d+)\)|\.\.|[A-Za-z0-9+/]{2}/gy)) {
-    if (gap === undefined && token !== UNKNOWN_OWNER) owners.set(index, token);
-    index += Number(gap ?? 1);
-    length += token.length;
-  }
-  return length === text.length ? owners : undefined;
 }
 
 function parseHeader(text: string): (Omit<Settings, "uids"> & { epoch: number }) | undefined {

@@ -9,7 +9,7 @@ import { useSandbox } from "../../support/world";
 // No case is answered differently. Where this package departs from upstream, no vector reaches:
 // - `allocate` passes over blocks and labels that other namespaces carry, and over kube-*. Upstream hands them out twice.
 // - `allocate` creates a missing ledger, and accepts a range whose end is higher than the stored one.
-// - `repair` keeps a block that has just been claimed, or that owns a retained volume. Upstream frees both.
+// - `repair` keeps a block that has just been claimed, and without `freeRetired` one that a namespace has had.
 describeConformance("the ledger under upstream's CRD", () => {
   const world = useSandbox();
   const see = witness(world);
@@ -29,7 +29,12 @@ describeConformance("the ledger under upstream's CRD", () => {
     const objects = [...stored(input), ...holders];
     if (objects.length > 0) await world.apply(...objects);
 
-    await new Repair({ apply: true, mode: "direct", allocator: { uidRange: input.uidRange } }).runOnce();
+    await new Repair({
+      apply: true,
+      freeRetired: true,
+      mode: "direct",
+      allocator: { uidRange: input.uidRange },
+    }).runOnce();
     expect(await world.get("rangeallocation", "scc-uid")).toMatchObject(expected);
   });
 

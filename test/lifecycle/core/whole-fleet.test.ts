@@ -174,7 +174,7 @@ describeWithHosts("a stack with every class", () => {
     };
     seen.push((await stack.write(program(1, rendering).replace(/version: "v[\d.]+", /, "")).up("--diff")).text);
     const files = readdirSync(join(stack.directory, "out"));
-    expect(files).toHaveLength(8);
+    expect(files).toHaveLength(14);
     seen.push(...files.map((name) => readFileSync(join(stack.directory, "out", name), "utf8")));
 
     const markers = new RegExp(`planted-|${certificateKey}|${key.private.split("\n")[5]!.replaceAll("+", "\\+")}`);

@@ -1,3 +1,4 @@
+import { findViolations, restrictionsOf } from "../../../provider/namespace-security/admission/denials";
 import { succeeded } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
 import { eventually, useSandbox } from "../../support/world";
@@ -13,6 +14,14 @@ const second = (spec: any, securityContext: object) => [
   { name: "second", image: "none", securityContext: { ...spec.containers[0].securityContext, ...securityContext } },
 ];
 const trespasser = (name: string) => pod(name, NEIGHBOUR, LEVEL);
+
+/** The API server's verdict on a pod, which the preview must be able to foretell. */
+async function admit(object: any) {
+  const result = await see.admit(object);
+  const restrictions = restrictionsOf(await world.get("namespace", object.metadata.namespace));
+  expect([result.stderr, findViolations(object, restrictions).length > 0]).toEqual([result.stderr, result.code !== 0]);
+  return result;
+}
 
 test("the policies are in force the moment that up returns", async () => {
   const spec = { uidRange: block(68), supplementalGroups: `${block(68)},500-509` };
@@ -31,7 +40,7 @@ test.each<[string, Edit]>([
     (spec) => (spec.initContainers = second(spec, { runAsUser: OWN + 1 })),
   ],
 ])("a pod with %s is admitted", async (_, edit) => {
-  expect(await see.admit(edited(pod("walled", OWN, LEVEL), edit))).toMatchObject({ code: 0, stderr: "" });
+  expect(await admit(edited(pod("walled", OWN, LEVEL), edit))).toMatchObject({ code: 0, stderr: "" });
 });
 
 test.each<[string, string, Edit]>([
@@ -54,9 +63,21 @@ test.each<[string, string, Edit]>([
     "level",
     (spec) => (spec.containers[0].securityContext.seLinuxOptions = { type: "container_t" }),
   ],
+  ["another SELinux type", "no type but", (spec) => (spec.securityContext.seLinuxOptions.type = "container_init_t")],
+  [
+    "a foreign level that each container overrides",
+    "the pod must set seLinuxOptions.level",
+    (spec) => {
+      spec.containers[0].securityContext.seLinuxOptions = { level: LEVEL };
+      spec.securityContext.seLinuxOptions.level = "s0:c1,c0";
+    },
+  ],
+  ["no seccomp profile", "PodSecurity", (spec) => delete spec.securityContext.seccompProfile],
+  ["all capabilities", "PodSecurity", (spec) => delete spec.containers[0].securityContext.capabilities],
+  ["an NFS volume", "PodSecurity", (spec) => (spec.volumes = [{ name: "data", nfs: { server: "nfs", path: "/" } }])],
   ["a hostPath", "PodSecurity", (spec) => (spec.volumes = [{ name: "host", hostPath: { path: "/" } }])],
 ])("a pod with %s is denied", async (_, reason, edit) => {
-  const { code, stderr } = await see.admit(edited(pod("walled", OWN, LEVEL), edit));
+  const { code, stderr } = await admit(edited(pod("walled", OWN, LEVEL), edit));
   expect([code, stderr]).toEqual([1, expect.stringContaining(reason)]);
 });
 
@@ -79,6 +100,7 @@ describe("the namespace's own marks", () => {
     { annotations: { [UIDS]: block(69) } },
     { annotations: { [MCS]: null } },
     { annotations: { "compute-fleet/exempt-service-accounts": "default" } },
+    { annotations: { "compute-fleet/policy-revision": null } },
     { labels: { "compute-fleet/enforce": null } },
     { labels: { "pod-security.kubernetes.io/enforce": "privileged" } },
   ])("cannot be edited, even by an administrator: %j", async (metadata) => {
@@ -123,7 +145,7 @@ test("a quota that refuses the probe does not keep a warning from being confirme
     spec: { hard: { pods: "0" } },
   };
   await world.apply(namespace("frugal"), quota);
-  expect(await world.driver().up([tenant("frugal", { createNamespace: false })])).toMatchObject({
+  expect(await world.driver().up([tenant("frugal", { createNamespace: false, enforce: "warn" })])).toMatchObject({
     errors: [],
     warnings: [],
   });
@@ -142,6 +164,60 @@ test("an exempt service account may use the host, and the others still may not",
   expect(await onHost("rdma", 5)).toMatchObject({ code: 0, stderr: "" });
   expect((await onHost("default", 5)).stderr).toContain("runAsUser");
   expect((await onHost("default", NEIGHBOUR)).stderr).toContain("for these service accounts alone: other,rdma");
+});
+
+describe("beside an exempt service account, at the level privileged", () => {
+  const onFabric = (edit: Edit) => admit(edited(pod("fabric", NEIGHBOUR, "s0:c26,c20"), edit));
+  const own = (spec: any) => spec.containers[0].securityContext;
+
+  test("another account's pod may do what baseline allows", async () => {
+    const result = await onFabric((spec) => {
+      spec.containers[0].securityContext = { capabilities: { add: ["CHOWN"] } };
+      spec.containers[0].ports = [{ containerPort: 80 }];
+      spec.containers[0].livenessProbe = { httpGet: { port: 80 } };
+      spec.securityContext.sysctls = [{ name: "net.ipv4.tcp_syncookies", value: "1" }];
+    });
+    expect(result).toMatchObject({ code: 0, stderr: "" });
+  });
+
+  test.each<[string, Edit]>([
+    ["no type but", (spec) => (spec.securityContext.seLinuxOptions.type = "spc_t")],
+    ["no user", (spec) => (own(spec).seLinuxOptions = { level: "s0:c26,c20", user: "unconfined_u" })],
+    ["no role", (spec) => (spec.securityContext.seLinuxOptions.role = "unconfined_r")],
+    ["capabilities", (spec) => (own(spec).capabilities.add = ["SYS_ADMIN"])],
+    ["host ports", (spec) => (spec.containers[0].ports = [{ containerPort: 80, hostPort: 80 }])],
+    ["sysctls", (spec) => (spec.securityContext.sysctls = [{ name: "kernel.msgmax", value: "1" }])],
+    ["seccomp", (spec) => (own(spec).seccompProfile = { type: "Unconfined" })],
+    ["AppArmor", (spec) => (spec.securityContext.appArmorProfile = { type: "Unconfined" })],
+    ["another host", (spec) => (spec.containers[0].livenessProbe = { tcpSocket: { host: "elsewhere", port: 80 } })],
+  ])("another account's pod is denied with %j", async (reason, edit) => {
+    expect(await onFabric(edit)).toMatchObject({ code: 1, stderr: expect.stringContaining(reason) });
+  });
+});
+
+test("a namespace of release 0.1 keeps its rules until its own up, which asks what they would deny", async () => {
+  const stack = world.driver();
+  await world.apply(namespace("veteran"));
+  const program = (spec = {}) => [tenant("veteran", { createNamespace: false, uidRange: block(70), ...spec })];
+  succeeded(await stack.up(program({ enforce: "deny" })));
+  delete stack.outputs("veteran").record.memory.policyRevision;
+  const asUs = "--field-manager=pulumi-compute-fleet";
+  await world.kubectl(["annotate", "namespace", "veteran", "compute-fleet/policy-revision-", asUs]);
+  const typed = pod("veteran", 1000700000, (await see.values("veteran")).mcs);
+  typed.spec.securityContext.seLinuxOptions.type = "container_init_t";
+  await eventually(() => world.apply(typed));
+
+  expect((await stack.up(program())).errors).toEqual([expect.stringContaining('Pod "probe" (for seLinuxOptions)')]);
+  await world.kubectl(["delete", "pod", "probe", "-n", "veteran"]);
+  expect(succeeded(await stack.up(program({ enforce: "deny" }))).steps).toEqual({ veteran: "update" });
+  expect((await admit(typed)).code).toBe(1);
+  expect((await stack.up(program())).steps).toEqual({ veteran: "same" });
+});
+
+test("an exemption that another manager has left is not honoured", async () => {
+  await world.apply(namespace("planted", { "compute-fleet/exempt-service-accounts": "default" }));
+  succeeded(await world.driver().up([tenant("planted", { createNamespace: false })]));
+  expect((await admit(trespasser("planted"))).code).toBe(1);
 });
 
 test("refresh sees a policy that was removed or disarmed, and up restores it", async () => {

@@ -180,24 +180,22 @@ describe("faults", () => {
       `${block(0)} has just been claimed for namespace "killed"`,
     );
     succeeded(await world.driver().up([tenant("bystander")]));
+    expect((await stack.twin().preview([tenant("killed")])).errors).toEqual([expect.stringContaining("another stack")]);
     succeeded(await stack.up([tenant("killed")]));
     expect((await see.values("killed")).uidRange).toBe(block(0));
     expect([await see.taken(), await see.claims()]).toEqual([[0, 1], {}]);
   });
 
-  test("a namespace that was deleted by hand gets its block back, or frees it when it leaves the program", async () => {
-    const [stack, forgetful] = [world.driver(), world.driver()];
+  test("a namespace that was deleted by hand gets its block back, and nobody else does", async () => {
+    const stack = world.driver();
     succeeded(await stack.up([tenant("phoenix"), tenant("dodo")]));
-    succeeded(await forgetful.up([tenant("amnesiac")]));
-    await world.kubectl(["delete", "namespace", "phoenix", "dodo", "amnesiac"]);
+    await world.kubectl(["delete", "namespace", "phoenix", "dodo"]);
     expect((await stack.refresh()).steps).toEqual({ phoenix: "update", dodo: "update" });
-    forgetful.state.clear();
 
     succeeded(await stack.up([tenant("phoenix")]));
-    succeeded(await forgetful.up([tenant("amnesiac")]));
+    succeeded(await world.driver().up([tenant("dodo")]));
     expect((await see.values("phoenix")).uidRange).toBe(block(0));
-    expect((await see.values("amnesiac")).uidRange).toBe(block(2));
-    expect(await see.taken()).toEqual([0, 2]);
+    expect((await see.values("dodo")).uidRange).toBe(block(2));
   });
 });
 

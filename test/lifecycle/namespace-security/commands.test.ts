@@ -5,7 +5,7 @@ import { succeeded } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
 import { ROOT } from "../../support/stack";
 import { eventually, useSandbox } from "../../support/world";
-import { block, DEFAULT_RANGE, GROUPS, ledger, MCS, namespace, tenant, UIDS, volume, witness } from "./tenants";
+import { block, DEFAULT_RANGE, GROUPS, ledger, MCS, namespace, tenant, UIDS, witness } from "./tenants";
 
 const world = useSandbox();
 const see = witness(world);
@@ -97,7 +97,7 @@ describe("with the CRD", () => {
     );
     const before = { ledger: await version(), namespaces: await world.list("namespaces") };
 
-    const { code, stdout } = await world.cli(["repair", "--json"]);
+    const { code, stdout } = await world.cli(["repair", "--json", "--free-retired"]);
     const report = JSON.parse(stdout);
     expect(code).toBe(1);
     expect(report.findings.map(({ kind, value, namespaces }: any) => [kind, value, ...namespaces])).toEqual([
@@ -112,7 +112,7 @@ describe("with the CRD", () => {
     expect(report.capacity).toEqual({ total: 100_000, used: 4, free: 99_996 });
     expect(await version()).toBe(before.ledger);
 
-    expect(await world.cli(["repair", "--apply"])).toMatchObject({
+    expect(await world.cli(["repair", "--apply", "--free-retired"])).toMatchObject({
       code: 1,
       stdout: expect.stringContaining("leak (fixed)"),
     });
@@ -135,17 +135,15 @@ describe("with the CRD", () => {
     expect(await see.taken()).toEqual([0]);
   });
 
-  test("repair spares the block of a namespace that was deleted by hand and left a volume", async () => {
-    succeeded(
-      await world.driver().up([tenant("with-files", { enforce: "off" }), tenant("without", { enforce: "off" })]),
-    );
-    await world.apply(volume("kept", "with-files"), volume("unrelated", "long-gone"));
-    await world.kubectl(["delete", "namespace", "with-files", "without"]);
+  test("repair keeps the block of a namespace that was deleted by hand, until it is told to free it", async () => {
+    succeeded(await world.driver().up([tenant("with-files", { enforce: "off" })]));
+    await world.kubectl(["delete", "namespace", "with-files"]);
 
     const report = await new Repair({ apply: true }).runOnce();
-    expect(report.held).toMatchObject([{ reason: "volume", value: block(0), namespaces: ["with-files"] }]);
-    expect(report.findings).toMatchObject([{ kind: "leak", value: block(1), fixed: true }]);
+    expect(report).toMatchObject({ findings: [], held: [{ reason: "retired", value: block(0) }] });
     expect(await see.taken()).toEqual([0]);
+    await new Repair({ apply: true, freeRetired: true }).runOnce();
+    expect(await see.taken()).toEqual([]);
   });
 
   test("repair frees nothing that a deployment takes between its read and its write", async () => {
@@ -153,10 +151,10 @@ describe("with the CRD", () => {
     const proxy = await FaultyProxy.start(world.sandbox.env.KUBECONFIG!);
     let deployment: Promise<unknown> | undefined;
     proxy.answered = async ({ url }) => {
-      if (url.includes("persistentvolumes"))
+      if (url.startsWith("/api/v1/namespaces?"))
         await (deployment ??= world.driver().up([tenant("swift", { uidRange: block(1) })]));
     };
-    const repair = new Repair({ apply: true, cluster: { kubeconfig: proxy.kubeconfig } });
+    const repair = new Repair({ apply: true, freeRetired: true, cluster: { kubeconfig: proxy.kubeconfig } });
     const report = await repair.runOnce().finally(() => proxy.stop());
 
     expect(report.findings).toMatchObject([{ kind: "leak", value: block(0) }]);

@@ -1,14 +1,14 @@
-import { useSandbox } from "../../support/world";
-import { block, witness } from "./tenants";
+import { eventually, useSandbox } from "../../support/world";
+import { block, pod, witness } from "./tenants";
 
 const world = useSandbox();
 const see = witness(world);
 
-test("examples/tenants deploys, isolates its tenants and gives back what it took", async () => {
+test("examples/tenants deploys, isolates its tenants and is destroyed with no option", async () => {
   const stack = world.example("tenants");
   await stack.up();
 
-  const { blocks, pod } = await stack.outputs();
+  const { blocks, pod: notebook } = await stack.outputs();
   expect(blocks.archive).toBe(block(68));
   expect([blocks.research, blocks.training, blocks.default].sort()).toEqual([block(0), block(1), block(2)]);
   expect(await see.values("archive")).toEqual({
@@ -19,10 +19,10 @@ test("examples/tenants deploys, isolates its tenants and gives back what it took
   expect(await see.taken()).toEqual([0, 1, 2, 68]);
   expect(await see.claims()).toEqual({});
 
-  expect(pod.spec.securityContext.runAsUser).toBe(parseInt(blocks.research));
-  expect(await see.admit(pod)).toMatchObject({ code: 0, stderr: "" });
-  pod.spec.securityContext.runAsUser = parseInt(blocks.training);
-  expect((await see.admit(pod)).stderr).toContain(`must set runAsUser to an ID of the block ${blocks.research}`);
+  expect(notebook.spec.securityContext.runAsUser).toBe(parseInt(blocks.research));
+  expect(await see.admit(notebook)).toMatchObject({ code: 0, stderr: "" });
+  notebook.spec.securityContext.runAsUser = parseInt(blocks.training);
+  expect((await see.admit(notebook)).stderr).toContain(`must set runAsUser to an ID of the block ${blocks.research}`);
 
   await stack.refresh();
   expect(await stack.plan()).toEqual({});
@@ -30,10 +30,10 @@ test("examples/tenants deploys, isolates its tenants and gives back what it took
   await stack.destroy();
   expect(await world.get("namespace", "research")).toBeUndefined();
   expect((await see.values("default")).uidRange).toBe(blocks.default);
-  expect((await see.taken()).map(block)).toEqual([blocks.default]);
+  expect(await see.taken()).toEqual([0, 1, 2, 68]);
 });
 
-test("a rendered namespace has its pinned values in the file and in the outputs", async () => {
+test("a rendered namespace has its pinned values, and is enforced once its folder is applied", async () => {
   const stack = world.stack(`
     const tenant = new fleet.NamespaceSecurity("rendered", {
       cluster: { renderYamlToDirectory: "out" },
@@ -43,7 +43,14 @@ test("a rendered namespace has its pinned values in the file and in the outputs"
   await stack.up();
 
   expect((await stack.outputs()).values).toEqual([block(68), block(68), "s0:c26,c15", 1000680000]);
-  const read = await world.kubectl(["create", "--dry-run=server", "-o", "json", "-R", "-f", `${stack.directory}/out`]);
-  expect(JSON.parse(read).metadata.annotations["openshift.io/sa.scc.mcs"]).toBe("s0:c26,c15");
   expect(await world.get("namespace", "rendered")).toBeUndefined();
+
+  await world.kubectl(["delete", "validatingadmissionpolicies,validatingadmissionpolicybindings", "--all"]);
+  await world.kubectl(["apply", "--validate=strict", "-f", `${stack.directory}/out`]);
+  expect((await see.values("rendered")).mcs).toBe("s0:c26,c15");
+  await eventually(async () =>
+    expect((await see.admit(pod("rendered", 5, "s0:c26,c15"))).stderr).toContain("must set runAsUser"),
+  );
+  // Whatever applies the next file has a field manager of its own.
+  await world.patch("namespace", "rendered", { metadata: { labels: { "compute-fleet/enforce": "warn" } } });
 });

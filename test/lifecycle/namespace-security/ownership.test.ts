@@ -1,63 +1,77 @@
 import { succeeded } from "../../support/driver";
+import { kubeconfigWithRole } from "../../support/roles";
 import { eventually, useSandbox } from "../../support/world";
-import { block, GROUPS, MCS, namespace, tenant, UIDS, volume, witness } from "./tenants";
+import { block, deployment, GROUPS, inside, MCS, namespace, pod, tenant, UIDS, witness } from "./tenants";
 
 const world = useSandbox();
 const see = witness(world);
 const borrowed = (name: string, spec: object = {}) => tenant(name, { createNamespace: false, ...spec });
+const LEVEL = "pod-security.kubernetes.io/enforce";
 
 beforeAll(() => see.installCrd());
 beforeEach(() => see.reset());
 
 describe("deleting", () => {
-  test("claims need deleteVolumes, and a retained volume keeps the block until it is gone", async () => {
+  test("it is refused while the namespace is in use, and so is a replacement, until onDelete lifts it", async () => {
     const stack = world.driver();
-    succeeded(await stack.up([tenant("storer")]));
+    const cluster = { kubeconfig: await kubeconfigWithRole(world, "tenant-deployer") };
+    const program = (more = {}) => [tenant("busy", {}, { cluster, ...more })];
+    succeeded(await stack.up(program()));
     const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
-    const claim = {
-      apiVersion: "v1",
-      kind: "PersistentVolumeClaim",
-      metadata: { name: "data", namespace: "storer" },
-      spec,
-    };
-    await world.apply(claim, volume("files", "storer"));
+    await world.apply(
+      deployment("busy"),
+      inside("busy", "Secret", "key"),
+      inside("busy", "PersistentVolumeClaim", "data", { spec }),
+    );
 
     expect((await stack.destroy()).errors).toEqual([
-      expect.stringMatching(/PersistentVolumeClaim "data".*deleteVolumes/),
+      expect.stringMatching(/PersistentVolumeClaim "data".*deleteVolumes.*Deployment "web" and Secret "key".*onDelete/),
     ]);
-    expect((await world.get("namespace", "storer")).status.phase).toBe("Active");
+    expect((await stack.up(program({ deleteVolumes: true }), { replace: ["busy"] })).errors).toEqual([
+      expect.stringContaining('replaced while it is in use by Deployment "web" and Secret "key".'),
+    ]);
+    expect(await world.get("secret", "key", { namespace: "busy" })).toBeDefined();
 
-    succeeded(await stack.up([tenant("storer", {}, { deleteVolumes: true })]));
-    expect(succeeded(await stack.destroy()).warnings).toEqual([expect.stringContaining('PersistentVolume "files"')]);
-    expect(await world.get("namespace", "storer")).toBeUndefined();
-    expect(await world.cli(["repair", "--apply"])).toMatchObject({ code: 0, stdout: expect.stringContaining("held:") });
-
-    succeeded(await world.driver().up([tenant("next")]));
+    succeeded(await stack.up(program({ onDelete: "delete" })));
+    expect(succeeded(await stack.destroy()).messages).toContainEqual(expect.stringContaining('Secret "key"'));
+    expect(await world.get("namespace", "busy")).toBeUndefined();
+    succeeded(await world.driver().up([tenant("next"), tenant("heir", { uidRange: block(0) })]));
     expect((await see.values("next")).uidRange).toBe(block(1));
-    const preview = (name: string) => world.driver().preview([tenant(name, { uidRange: block(0) })]);
-    expect((await preview("prying")).errors).toEqual([expect.stringContaining('left from namespace "storer"')]);
-    expect((await preview("storer")).errors).toEqual([]);
-
-    await world.kubectl(["delete", "persistentvolume", "files"]);
-    await world.cli(["repair", "--apply"]);
-    expect(await see.taken()).toEqual([1]);
   });
 
-  test("the block stays while a finalizer holds the namespace, and is freed once its volumes are deleted", async () => {
+  test("a replacement keeps the block, and a workload that is deleted meanwhile holds nothing up", async () => {
     const stack = world.driver();
-    succeeded(await stack.up([tenant("stuck")]));
-    await world.patch("namespace", "stuck", { metadata: { finalizers: ["example.com/hold"] } });
-    await world.apply(volume("scratch", "stuck", "Delete"));
+    succeeded(await stack.up([tenant("renewed")]));
+    succeeded(await stack.up([tenant("renewed")], { replace: ["renewed"] }));
+    expect([(await see.values("renewed")).uidRange, await see.claims()]).toEqual([block(0), {}]);
 
-    const destroyed = stack.destroy();
-    await eventually(async () => expect((await world.get("namespace", "stuck")).spec.finalizers).toBeUndefined());
-    await world.cli(["repair", "--apply"]);
-    expect(await see.taken()).toEqual([0]);
+    await world.apply(
+      deployment("renewed", pod("renewed", 1_000_000_000, "s0:c1,c0").spec),
+      inside("renewed", "ConfigMap", "kube-root-ca.crt"),
+    );
+    const [outcome] = await Promise.all([
+      stack.destroy(),
+      world.kubectl(["delete", "deployment", "web", "-n", "renewed"]),
+    ]);
+    expect([outcome.errors, await world.get("namespace", "renewed")]).toEqual([[], undefined]);
+  });
 
-    await world.patch("namespace", "stuck", { metadata: { finalizers: null } });
-    await world.kubectl(["delete", "persistentvolume", "scratch"]);
-    expect(succeeded(await destroyed).warnings).toEqual([]);
-    expect(await see.taken()).toEqual([]);
+  test("release leaves it working, with its labels put back, and it can be adopted again", async () => {
+    await world.apply(namespace("freed", {}, { [LEVEL]: "baseline", team: "a" }), inside("freed", "Secret", "key"));
+    const stack = world.driver();
+    const args = { adopt: true, onDelete: "release", metadata: { labels: { team: "b" } } };
+    succeeded(await stack.up([tenant("freed", {}, args)]));
+    expect(await see.labels("freed")).toMatchObject({ [LEVEL]: "restricted", team: "b" });
+
+    succeeded(await stack.up([tenant("freed", {}, { ...args, metadata: { name: "successor" } })]));
+    const { labels, annotations } = (await world.get("namespace", "freed")).metadata;
+    expect(labels).toEqual({ [LEVEL]: "baseline", team: "a", "kubernetes.io/metadata.name": "freed" });
+    expect(Object.keys(annotations).sort()).toEqual([MCS, GROUPS, UIDS]);
+    expect((await see.values("successor")).uidRange).toBe(block(1));
+
+    succeeded(await world.driver().up([tenant("freed", {}, { adopt: true })]));
+    expect((await see.values("freed")).uidRange).toBe(block(0));
+    expect(await world.get("secret", "key", { namespace: "freed" })).toBeDefined();
   });
 });
 
@@ -85,13 +99,49 @@ describe("createNamespace: false", () => {
     const labels = async () => (await world.get("namespace", "has-block")).metadata.labels;
     await expectValues();
     expect(await labels()).toMatchObject({
-      "compute-fleet/enforce": "warn",
-      "pod-security.kubernetes.io/warn": "restricted",
+      "compute-fleet/enforce": "deny",
+      [LEVEL]: "restricted",
     });
 
     succeeded(await stack.destroy());
     await expectValues();
     expect(await labels()).toEqual({ theirs: "yes", "kubernetes.io/metadata.name": "has-block" });
+  });
+
+  test("another manager's level comes back when it is no longer set, and after a delete, also past a kill", async () => {
+    await world.apply(namespace("levelled", {}, { [LEVEL]: "baseline" }));
+    const stack = world.driver();
+    const levelUnder = async (spec: object) => {
+      succeeded(await stack.up([borrowed("levelled", spec)]));
+      return (await see.labels("levelled"))[LEVEL];
+    };
+    expect(await levelUnder({ podSecurity: "baseline" })).toBe("baseline");
+    expect(await levelUnder({})).toBe("restricted");
+    expect(await levelUnder({ podSecurity: "baseline" })).toBe("baseline");
+    expect(await levelUnder({ enforce: "warn" })).toBe("baseline");
+    expect((await stack.refresh()).steps).toEqual({ levelled: "same" });
+    expect(await levelUnder({ podSecurity: "privileged" })).toBe("privileged");
+
+    stack.state.clear();
+    expect(await levelUnder({})).toBe("restricted");
+    succeeded(await stack.destroy());
+    expect(await see.labels("levelled")).toEqual({ [LEVEL]: "baseline", "kubernetes.io/metadata.name": "levelled" });
+  });
+
+  test("workloads that would be denied refuse it, as they do an adoption and a step from warn to deny", async () => {
+    await world.apply(namespace("running"), deployment("running"));
+    const refused = [expect.stringMatching(/denied: Deployment "web" \(for runAsUser.*spec.enforce to "warn"/)];
+    const stack = world.driver();
+    const cluster = { kubeconfig: await kubeconfigWithRole(world, "previewer") };
+    expect((await stack.preview([tenant("running", {}, { adopt: true, cluster })])).errors).toEqual(refused);
+    expect((await stack.up([borrowed("running")])).errors).toEqual(refused);
+    succeeded(await stack.up([borrowed("running", { enforce: "warn" })]));
+    expect((await stack.preview([borrowed("running")])).errors).toEqual(refused);
+
+    await world.kubectl(["delete", "deployment", "web", "-n", "running", "--cascade=foreground"]);
+    await world.apply(deployment("running", pod("running", 1_000_000_000, "s0:c1,c0").spec));
+    succeeded(await stack.up([borrowed("running")]));
+    expect(await see.labels("running")).toMatchObject({ "compute-fleet/enforce": "deny" });
   });
 
   test("it refuses a malformed value or another pin, and warns of a block that is shared", async () => {
@@ -113,7 +163,11 @@ describe("createNamespace: false", () => {
   test("it lets go of a namespace that was ours, and takes one only with adopt", async () => {
     const stack = world.driver();
     succeeded(await stack.up([tenant("gift")]));
-    succeeded(await stack.up([borrowed("gift", { enforce: "deny" })]));
+    expect((await stack.up([borrowed("gift")], { replace: ["gift"] })).errors).toEqual([
+      expect.stringContaining("would delete the namespace"),
+    ]);
+    succeeded(await stack.up([borrowed("gift")]));
+    expect(await see.labels("gift")).toMatchObject({ "compute-fleet/enforce": "deny" });
     expect((await stack.preview([tenant("gift")])).errors).toEqual([expect.stringContaining("Set adopt to true")]);
 
     succeeded(await stack.destroy());
@@ -133,6 +187,11 @@ test("refresh sees edited and removed annotations, and up puts the namespace's o
   succeeded(await stack.up(program));
   expect(await see.values("edited")).toEqual({ uidRange: block(0), supplementalGroups: block(0), mcs: "s0:c1,c0" });
   expect([await see.taken(), await see.claims()]).toEqual([[0], {}]);
+
+  await world.kubectl(["annotate", "namespace", "edited", `${UIDS}-`, `${GROUPS}-`, `${MCS}-`]);
+  await stack.refresh();
+  succeeded(await stack.up(program));
+  expect((await see.values("edited")).uidRange).toBe(block(0));
 });
 
 describe("where someone else installed the CRD", () => {
@@ -168,6 +227,9 @@ describe("where someone else installed the CRD", () => {
     });
     expect(await world.list("rangeallocations,validatingadmissionpolicies")).toEqual([]);
     expect((await stack.preview([tenant("theirs", { uidRange: block(68) })])).steps).toEqual({ theirs: "same" });
+    expect((await stack.preview([tenant("theirs", { podSecurity: "baseline" })])).errors).toEqual([
+      expect.stringContaining("no effect in controller mode"),
+    ]);
     for (const command of [["allocate"], ["repair", "--apply"]]) {
       expect(await world.cli(command)).toMatchObject({ code: 1, stderr: expect.stringContaining("second allocator") });
     }

@@ -28,18 +28,18 @@ export const ledger = (range: string, data: string) => ({
   data,
 });
 
-export const volume = (name: string, claimedIn: string, policy = "Retain") => ({
-  apiVersion: "v1",
-  kind: "PersistentVolume",
-  metadata: { name },
-  spec: {
-    capacity: { storage: "1Gi" },
-    accessModes: ["ReadWriteOnce"],
-    persistentVolumeReclaimPolicy: policy,
-    csi: { driver: "storage.test", volumeHandle: name },
-    claimRef: { namespace: claimedIn, name: "data" },
-  },
+export const inside = (namespace: string, kind: string, name: string, body: object = {}) => ({
+  apiVersion: kind === "Deployment" ? "apps/v1" : "v1",
+  kind,
+  metadata: { name, namespace },
+  ...body,
 });
+
+/** With no `spec`, its pod has no security context. */
+export const deployment = (namespace: string, spec: object = { containers: [{ name: "main", image: "none" }] }) =>
+  inside(namespace, "Deployment", "web", {
+    spec: { selector: { matchLabels: { app: "web" } }, template: { metadata: { labels: { app: "web" } }, spec } },
+  });
 
 /** A pod that Pod Security's `restricted` level admits, with the IDs of the block that starts at `id`. */
 export function pod(inNamespace: string, id: number, level: string): any {
@@ -79,6 +79,8 @@ export function witness(world: World) {
       return bits.flatMap((bit, index) => (bit === "1" ? [index] : []));
     },
 
+    labels: async (name: string) => (await world.get("namespace", name)).metadata.labels,
+
     async claims() {
       return JSON.parse((await world.get("rangeallocation", "scc-uid")).metadata.annotations["compute-fleet/claims"]);
     },
@@ -104,7 +106,7 @@ export function witness(world: World) {
       const names = holders.map(({ metadata }) => metadata.name);
       const removals = [`${UIDS}-`, `${GROUPS}-`, `${MCS}-`, "--field-manager=pulumi-compute-fleet"];
       if (names.length > 0) await world.kubectl(["annotate", "namespace", ...names, ...removals]);
-      await world.kubectl(["delete", "rangeallocations,persistentvolumes", "--all"]);
+      await world.kubectl(["delete", "rangeallocations", "--all"]);
     },
   };
 }

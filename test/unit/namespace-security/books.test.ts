@@ -2,24 +2,25 @@ import fc from "fast-check";
 import { audit } from "../../../provider/namespace-security/commands/audit";
 import { holder } from "../../../provider/namespace-security/ids/holder";
 import { parseSettings } from "../../../provider/namespace-security/ids/settings";
+import { type Block, overlap, parseBlock } from "../../../provider/namespace-security/ids/uids";
 import { Books, CLAIM_SECONDS } from "../../../provider/namespace-security/ledger/books";
-import { decodeLedger, fingerprint } from "../../../provider/namespace-security/ledger/format";
+import { decodeLedger } from "../../../provider/namespace-security/ledger/format";
 
 const settingsFor = (uidRange: string) => parseSettings({ uidRange, mcsRange: "s0:/2", mcsLabelsPerProject: 1 });
 const settings = settingsFor("100-179/10");
 const any = (name: string, pins = {}) => ({ name, pins, kept: {} });
-const leftBy = (namespace: string) => ({ name: "pv", namespace, createdAt: "2026", released: true, expiring: false });
 
 function cluster() {
-  const [ledger, census] = [decodeLedger(undefined, settings), { namespaces: new Map(), volumes: [] as any[] }];
+  const [ledger, census] = [decodeLedger(undefined, settings), new Map()];
   const books = (now = 0) => new Books(ledger, census, now).tidy();
   const create = (name: string, pins = {}) => books().record(name, books().claim(any(name, pins), "run")!);
-  const remove = (name: string) =>
-    books().release({ name, values: census.namespaces.get(name).values, neverMade: false });
-  return { ledger, census, books, create, remove, taken: () => [...ledger.taken.keys()].sort() };
+  const remove = (name: string, more = {}) =>
+    books().retire({ name, values: census.get(name).values, neverMade: false, ...more });
+  const examine = (options = {}) => audit(ledger, census, settings, { now: 0, ...options });
+  return { ledger, census, books, create, remove, examine, taken: () => [...ledger.taken].sort() };
 }
 
-test("whatever is created, pinned and deleted, no ID or label is shared and the ledger stays exact", () => {
+test("whatever is created, pinned and deleted, no ID or label is shared, and only a pin gets an ID again", () => {
   const name = fc.constantFrom(..."abcdefghij");
   const uidRange = fc
     .tuple(fc.integer({ min: 16, max: 38 }), fc.constantFrom(5, 10, 20))
@@ -32,15 +33,20 @@ test("whatever is created, pinned and deleted, no ID or label is shared and the 
     fc.property(
       fc.array(fc.tuple(name, fc.oneof(fc.constant({}), pins)), { minLength: 20, maxLength: 40 }),
       (steps) => {
-        const { ledger, census, create, remove } = cluster();
+        const { census, create, remove, examine } = cluster();
+        const everHeld: Block[] = [];
         for (const [name, pinned] of steps) {
+          let made;
           try {
-            if (census.namespaces.has(name)) remove(name);
-            else create(name, pinned);
+            if (census.has(name)) remove(name);
+            else made = create(name, pinned);
           } catch (error: any) {
             expect(error.message).toMatch(/overlaps|is the label|are taken/);
           }
-          expect(audit(ledger, census, settings, 0).findings.filter(({ kind }) => kind !== "out-of-range")).toEqual([]);
+          if (made && !("uidRange" in pinned))
+            expect(everHeld.filter((held) => overlap(held, parseBlock(made.uidRange)!))).toEqual([]);
+          if (made) everHeld.push(...holder(name, made).blocks);
+          expect(examine().findings.filter(({ kind }) => kind !== "out-of-range")).toEqual([]);
         }
       },
     ),
@@ -49,13 +55,10 @@ test("whatever is created, pinned and deleted, no ID or label is shared and the 
 });
 
 test("a claim is spared until it lapses, and is a leak from then on", () => {
-  const { ledger, census, books } = cluster();
+  const { books, examine } = cluster();
   books().claim(any("slow"), "run");
-  expect(audit(ledger, census, settings, CLAIM_SECONDS - 1)).toMatchObject({
-    findings: [],
-    held: [{ reason: "claim" }],
-  });
-  expect(audit(ledger, census, settings, CLAIM_SECONDS).findings).toMatchObject([{ kind: "leak", value: "100/10" }]);
+  expect(examine({ now: CLAIM_SECONDS - 1 })).toMatchObject({ findings: [], held: [{ reason: "claim" }] });
+  expect(examine({ now: CLAIM_SECONDS }).findings).toMatchObject([{ kind: "leak", value: "100/10" }]);
 });
 
 test("a claim that another run relies on too cannot be withdrawn by either", () => {
@@ -65,39 +68,57 @@ test("a claim that another run relies on too cannot be withdrawn by either", () 
   expect(taken()).toEqual([0]);
 });
 
-test("a claim that was fulfilled but never settled does not outlive its namespace", () => {
-  const { census, books, remove, taken } = cluster();
-  census.namespaces.set("made", holder("made", books().claim(any("made"), "killed")!));
-  remove("made");
-  expect(taken()).toEqual([]);
+test("the block of a deleted namespace goes to no newcomer, of whatever name, and is freed only on request", () => {
+  const { create, remove, examine } = cluster();
+  create("gone");
+  remove("gone");
+  expect(create("gone").uidRange).toBe("110/10");
+  expect(examine()).toMatchObject({ findings: [], held: [{ reason: "retired", value: "100/10" }] });
+  expect([...examine({ freeRetired: true }).rebuilt.taken]).toEqual([1]);
+  expect(create("heir", { uidRange: "100/10" }).uidRange).toBe("100/10");
 });
 
-test("deleting one of two namespaces with the same block keeps it for the other", () => {
-  const { census, create, remove, taken } = cluster();
-  census.namespaces.set("copy", holder("copy", create("original")));
-  remove("original");
+test("a pin of a retired block that comes to nothing does not free it", () => {
+  const { books, create, remove, taken } = cluster();
+  create("gone");
+  remove("gone");
+  books().claim(any("withdrawn", { uidRange: "100/10" }), "run");
+  books().withdraw("withdrawn", "run");
+  books().claim(any("lapsed", { uidRange: "100/10" }), "run");
+  books(CLAIM_SECONDS);
   expect(taken()).toEqual([0]);
-  remove("copy");
-  expect(taken()).toEqual([]);
 });
 
-test("a volume keeps every block that a misaligned pin touched, also when the range is cut anew", () => {
+test("a claim that was fulfilled but never settled ends with its namespace, and its block stays", () => {
+  const { ledger, census, books, remove, taken } = cluster();
+  census.set("made", holder("made", books().claim(any("made"), "killed")!));
+  remove("made");
+  books(CLAIM_SECONDS);
+  expect([taken(), ledger.claims.size]).toEqual([[0], 0]);
+});
+
+test("a replacement finds its block again, also after a failed create and days later", () => {
+  const { books, create, remove } = cluster();
+  const values = create("team");
+  remove("team", { stack: "a", successor: { stack: "a" } });
+  books().claim({ ...any("team"), stack: "a" }, "failed");
+  books().withdraw("team", "failed");
+  expect(books(3 * 24 * 3600).claim({ ...any("team"), stack: "a" }, "later")).toEqual(values);
+});
+
+test("another stack neither takes up a claim unasked nor cancels it", () => {
+  const { ledger, books } = cluster();
+  const values = books().claim({ ...any("team"), stack: "a" }, "killed")!;
+  expect(() => books().claim({ ...any("team"), stack: "b" }, "run")).toThrow(/another stack.*adopt: true/);
+  books().retire({ name: "team", values, stack: "b", neverMade: true });
+  expect(ledger.claims.get("team")).toMatchObject({ stack: "a" });
+  expect(books().claim({ ...any("team"), stack: "b", adopt: true }, "run")).toEqual(values);
+});
+
+test("every block that a misaligned pin touched stays taken, also when the range is cut anew", () => {
   const { ledger, census, create, remove } = cluster();
   create("askew", { uidRange: "105/10" });
-  census.volumes.push(leftBy("askew"));
   remove("askew");
+  expect([...audit(ledger, census, settingsFor("100-179/5")).rebuilt.taken]).toEqual([0, 1, 2, 3]);
   expect(create("next").uidRange).toBe("120/10");
-  expect([...audit(ledger, census, settingsFor("100-179/5")).rebuilt.taken.keys()]).toEqual([0, 1, 2, 3]);
-});
-
-test("a name with the same fingerprint does not inherit a block that owns another's files", () => {
-  const lookalike = Array.from({ length: 20_000 }, (_, n) => `n${n}`).find(
-    (name) => fingerprint(name) === fingerprint("gone"),
-  )!;
-  const { census, create, remove } = cluster();
-  create("gone");
-  census.volumes.push(leftBy("gone"));
-  remove("gone");
-  expect(create(lookalike).uidRange).toBe("110/10");
-  expect(create("gone").uidRange).toBe("100/10");
 });

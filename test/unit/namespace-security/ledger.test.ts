@@ -26,33 +26,43 @@ const FORMAT_1: any = {
   data: "AgM=",
 };
 
-test("format 1 is read and written as it always was", () => {
-  const owners = [format.fingerprint("a"), format.UNKNOWN_OWNER, format.fingerprint("b")];
-  const taken = new Map([0, 1, 9].map((index, position) => [index, owners[position]!]));
-  const ledger = { settings, taken, claims: new Map([["b", claim]]), epoch: 3 };
-  expect(format.decodeLedger(FORMAT_1, settings)).toEqual(ledger);
-  expect(stored(ledger)).toEqual(FORMAT_1);
+// The same format without owners, and with two more members in a claim, which release 0.1 carries along.
+const FORMAT_1_WITH_STACKS: any = {
+  metadata: {
+    name: "scc-uid",
+    annotations: {
+      "compute-fleet/allocator": '{"format":1,"mcsRange":"s0:/2","mcsLabelsPerProject":5,"epoch":3}',
+      "compute-fleet/claims":
+        '{"b":{"uidRange":"1000090000/10000","supplementalGroups":"1000090000/10000","mcs":"s0:c10,c0","until":1767225600,"by":"run","stack":"id","reused":true}}',
+    },
+  },
+  range: "1000000000-1999999999/10000",
+  data: "AgM=",
+};
+
+test.each([
+  ["as release 0.1 writes it", FORMAT_1, claim],
+  ["with stacks", FORMAT_1_WITH_STACKS, { ...claim, stack: "id", reused: true }],
+])("format 1 %s is read, and written back whole", (_, object, itsClaim) => {
+  const ledger = { settings, taken: new Set([0, 1, 9]), claims: new Map([["b", itsClaim]]), epoch: 3 };
+  expect(format.decodeLedger(object, settings)).toEqual(ledger);
+  expect(format.encodeLedger(ledger, object)).toEqual(object);
 });
 
-test("any set of blocks and owners survives the round trip", () => {
-  const owner = fc.oneof(fc.constant(format.UNKNOWN_OWNER), fc.string().map(format.fingerprint));
+test("any set of blocks survives the round trip", () => {
   fc.assert(
-    fc.property(fc.array(fc.tuple(fc.oneof(fc.nat(20), fc.nat(99_999)), owner)), (entries) => {
-      const ledger = { settings, taken: new Map(entries), claims: new Map(), epoch: 0 };
+    fc.property(fc.array(fc.oneof(fc.nat(20), fc.nat(99_999))), (indexes) => {
+      const ledger = { settings, taken: new Set(indexes), claims: new Map(), epoch: 0 };
       expect(format.decodeLedger(stored(ledger), settings)).toEqual(ledger);
     }),
     { seed: 1, numRuns: 40 },
   );
 });
 
-test("100,000 owned blocks and all the claims that are allowed fit in one object", () => {
-  const taken = new Map(Array.from({ length: 100_000 }, (_, index) => [index, "ab"]));
-  const ledger = { settings, taken, claims: new Map(), epoch: 0 };
+test("all the claims that are allowed fit in one object, beside the owners of release 0.1", () => {
+  const ledger = { settings, taken: new Set([99_999]), claims: new Map(), epoch: 0 };
   while (format.hasRoomForClaims(ledger)) ledger.claims.set(String(ledger.claims.size).padEnd(63, "x"), claim);
-
-  const object = stored(ledger);
-  expect(Object.entries(object.metadata.annotations).flat().join("").length).toBeLessThan(256 * 1024);
-  expect(format.decodeLedger(object, settings).taken.get(99_999)).toBe("ab");
+  expect(Object.entries(stored(ledger).metadata.annotations).flat().join("").length).toBeLessThan(256 * 1024 - 210_000);
 });
 
 test("OpenShift's own object is read, with leading zeros or no data", () => {
@@ -64,7 +74,6 @@ test("OpenShift's own object is read, with leading zeros or no data", () => {
 
 test.each([
   ["compute-fleet/claims", '{"a":1}', "is damaged"],
-  ["compute-fleet/owners", "ab(", "is damaged"],
   ["compute-fleet/allocator", "[]", "is damaged"],
   ["compute-fleet/allocator", '{"format":2}', "Upgrade pulumi-compute-fleet"],
 ])("%s of %s is refused", (key, value, message) => {

@@ -1,9 +1,10 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { parse } from "yaml";
 import { definitions } from "../../../provider/namespace-security";
 import { defaultMcsAllocation } from "../../../provider/namespace-security/ids/settings";
-import { Driver, UNKNOWN } from "../../support/driver";
+import { Driver, succeeded, UNKNOWN } from "../../support/driver";
 
 const tenant = () => new Driver("test", definitions).resource("NamespaceSecurity", "team");
 const nowhere = { kubeconfig: UNKNOWN };
@@ -23,6 +24,9 @@ test.each<[object, string]>([
   [{ cluster: { renderYamlToDirectory: "out" } }, "spec.uidRange is missing"],
   [{ cluster: { renderYamlToDirectory: "out" }, spec: { uidRange: "1000/10" } }, "Pin spec.mcs too"],
   [{ mode: "controller", spec: { supplementalGroups: "5/1" } }, "Pin spec.uidRange too"],
+  [{ metadata: { name: "kube-system" }, spec: { createNamespace: false } }, "would deny the cluster's own pods"],
+  [{ metadata: { name: "kube-flannel" }, spec: { enforce: "off", podSecurity: "baseline" } }, "kube-* namespace"],
+  [{ metadata: { name: "default" }, adopt: true }, "Set spec.createNamespace to false to borrow it"],
 ])("%j is refused", async (args, message) => {
   expect((await tenant().preview({ cluster: nowhere, ...args })).errors).toEqual([expect.stringContaining(message)]);
 });
@@ -37,13 +41,46 @@ test.each<[object, string]>([
   expect([errors, warnings]).toEqual([[], expect.arrayContaining([expect.stringContaining(message)])]);
 });
 
-test("a rendered namespace may carry a Pod Security label of its own", async () => {
+test("a rendered namespace with enforce off may carry a Pod Security label of its own", async () => {
   const { errors } = await tenant().preview({
     cluster: { renderYamlToDirectory: "out" },
     metadata: { labels: { "pod-security.kubernetes.io/enforce": "baseline" } },
-    spec: { uidRange: "1000680000/10000" },
+    spec: { uidRange: "1000680000/10000", enforce: "off" },
   });
   expect(errors).toEqual([]);
+});
+
+test("rendered namespaces share the policies' files, which come back when lost and go with the last of them", async () => {
+  const directory = mkdtempSync(join(tmpdir(), "tenants-"));
+  const rendered = (name: string, uidRange: string, more = {}) => ({
+    className: "NamespaceSecurity",
+    name,
+    args: { cluster: { renderYamlToDirectory: directory }, spec: { uidRange }, ...more },
+  });
+  const annotations = { "argocd.argoproj.io/sync-options": "ServerSideApply=true" };
+  const program = [rendered("a", "1000680000/10000", { metadata: { annotations } }), rendered("b", "1000690000/10000")];
+  const policies = () => readdirSync(directory).filter((file) => file.startsWith("validating"));
+  const stack = new Driver("test", definitions);
+  try {
+    succeeded(await stack.up(program, { parallel: true }));
+    expect(parse(readFileSync(join(directory, "namespace_a.yaml"), "utf8")).metadata).toMatchObject({
+      labels: { "compute-fleet/enforce": "deny", "pod-security.kubernetes.io/enforce": "restricted" },
+      annotations: {
+        "argocd.argoproj.io/sync-options": "ServerSideApply=true,Prune=false,Delete=false",
+        "kustomize.toolkit.fluxcd.io/prune": "disabled",
+      },
+    });
+    expect((await stack.refresh()).steps).toEqual({ a: "same", b: "same" });
+
+    rmSync(join(directory, policies()[0]));
+    await stack.refresh();
+    succeeded(await stack.up(program.slice(0, 1)));
+    expect(policies()).toHaveLength(6);
+    succeeded(await stack.destroy());
+    expect(readdirSync(directory)).toEqual([]);
+  } finally {
+    rmSync(directory, { recursive: true });
+  }
 });
 
 test.each([{ uidRange: UNKNOWN }, { allocator: UNKNOWN, uidRange: "5/5" }, UNKNOWN])(

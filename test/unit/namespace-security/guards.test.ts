@@ -1,0 +1,100 @@
+import { findNewlyDenied } from "../../../provider/namespace-security/admission/denials";
+import { installPolicies } from "../../../provider/namespace-security/admission/enforcement";
+import { findContentsInUse } from "../../../provider/namespace-security/contents";
+import { planLabelRestore } from "../../../provider/namespace-security/labels";
+import { manifest } from "../../../provider/namespace-security/manifest";
+import { schema } from "../../../provider/namespace-security/schema";
+
+const object = (kind: string, name: string, metadata = {}, body = {}): any => ({
+  kind,
+  metadata: { name, uid: name, ...metadata },
+  ...body,
+});
+const ownedBy = (apiVersion: string, kind: string, uid = "owner") => ({ ownerReferences: [{ apiVersion, kind, uid }] });
+
+test.each<[string, any, boolean]>([
+  ["a bare pod", object("Pod", "a"), true],
+  ["a ConfigMap", object("ConfigMap", "settings"), true],
+  ["a pod of an operator's own Job", object("Pod", "a", ownedBy("batch.volcano.sh/v1alpha1", "Job")), true],
+  ["a Secret that someone added to", object("Secret", "a", managedBy("pulumi-compute-fleet", "kubectl")), true],
+  ["a Secret of this package", object("Secret", "a", managedBy("pulumi-compute-fleet")), false],
+  ["a token", object("Secret", "a", { annotations: { "kubernetes.io/service-account.name": "default" } }), false],
+  ["the cluster's certificate", object("ConfigMap", "kube-root-ca.crt"), false],
+  ["a Deployment that is being deleted", object("Deployment", "a", { deletionTimestamp: "now" }), false],
+  ["a pod whose ReplicaSet is gone", object("Pod", "a", ownedBy("apps/v1", "ReplicaSet")), false],
+])("%s keeps a namespace in use, or not", (_, content, isInUse) => {
+  expect(findContentsInUse([content], {})).toHaveLength(Number(isInUse));
+});
+
+function managedBy(...managers: string[]) {
+  return { managedFields: managers.map((manager) => ({ manager })) };
+}
+
+describe("the workloads that baseline would deny", () => {
+  const [plain, onHost] = [{ containers: [{}] }, { containers: [{}], hostNetwork: true }];
+  const web = (spec: object) => object("Deployment", "web", {}, { spec: { template: { spec } } });
+  const itsPod = (spec: object) => [
+    object("ReplicaSet", "set", ownedBy("apps/v1", "Deployment", "web")),
+    object("Pod", "pod", ownedBy("apps/v1", "ReplicaSet", "set"), { spec }),
+  ];
+  const template = { template: { spec: onHost } };
+  const ended = { conditions: [{ type: "Complete", status: "True" }] };
+
+  test.each<[string, any[], string[]]>([
+    ["a template with no pods", [web(onHost)], ['Deployment "web" (for hostNetwork)']],
+    ["pods that a webhook spoils", [web(plain), ...itsPod(onHost)], ['Deployment "web" (for hostNetwork)']],
+    ["pods that a webhook mends", [web(onHost), ...itsPod(plain)], []],
+    [
+      "a CronJob",
+      [object("CronJob", "c", {}, { spec: { jobTemplate: { spec: template } } })],
+      ['CronJob "c" (for hostNetwork)'],
+    ],
+    ["a Job that has ended", [object("Job", "j", {}, { spec: template, status: ended })], []],
+    ["a pod that has ended", [object("Pod", "p", {}, { spec: onHost, status: { phase: "Failed" } })], []],
+  ])("%s", (_, workloads, expected) => {
+    expect(findNewlyDenied(workloads, {}, { level: "baseline" })).toEqual(expected);
+  });
+
+  test("what is denied already is no obstacle", () => {
+    expect(findNewlyDenied([web(onHost)], { level: "baseline" }, { level: "restricted" })).toEqual([]);
+  });
+});
+
+test("a label that another manager holds is neither removed nor put back", () => {
+  const fieldsV1 = { "f:metadata": { "f:labels": { "f:retaken": {}, "f:shared": {} } } };
+  const managedFields = [{ manager: "argocd", operation: "Apply", fieldsV1 }];
+  const namespace = object("Namespace", "a", { labels: { retaken: "new", shared: "same" }, managedFields });
+  expect(planLabelRestore(namespace, { retaken: "old", lost: "old" }, ["shared"])).toEqual({ lost: "old" });
+});
+
+test("a borrowed namespace in a state of release 0.1 is known to have only warned", () => {
+  const args = schema.parse({ metadata: { name: "a" }, spec: { createNamespace: false } });
+  const allocation = { uidRange: "5/5", supplementalGroups: "5/5", mcs: "s0:c1,c0" };
+  const enforceWith = (memory: object) =>
+    manifest(args, { mode: "direct", memory }).metadata.labels?.["compute-fleet/enforce"];
+  expect([enforceWith({ allocation }), enforceWith({ allocation, policyRevision: 2 })]).toEqual(["warn", "deny"]);
+});
+
+describe("installing the policies", () => {
+  const server = (methods: object): any => ({
+    request: async () => ({ resources: [{ name: "validatingadmissionpolicies" }] }),
+    ...methods,
+  });
+
+  test("fails, naming the field, if the server stores a binding otherwise", async () => {
+    const apply = async (_: unknown, { metadata, spec }: any) => ({
+      metadata,
+      spec: spec.validationActions ? { ...spec, validationActions: ["Audit"] } : spec,
+    });
+    await expect(installPolicies(server({ get: async () => undefined, apply }), "deny")).rejects.toThrow(
+      'with spec.validationActions[0] as "Audit"',
+    );
+  });
+
+  test("leaves those of a later revision alone", async () => {
+    const write = jest.fn();
+    const get = async () => ({ metadata: { annotations: { "compute-fleet/revision": "99" } }, spec: {} });
+    await installPolicies(server({ get, apply: write, update: write }), "deny");
+    expect(write).not.toHaveBeenCalled();
+  });
+});
