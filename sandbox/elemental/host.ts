@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { gzipSync } from "node:zlib";
 import { messageOf } from "../../provider/common/errors";
 import type { Kube } from "../../provider/kubernetes/client";
 import { ignoring } from "../../provider/kubernetes/errors";
@@ -8,6 +7,7 @@ import { type ObjectRef, SECRET, type Secret, secretText } from "../../provider/
 import { Kubelet } from "./kubelet";
 import { mirror } from "./operator";
 import { identityIn, parsePlan, type Plan, stepsOf, survivesReboot, userDataOf } from "./plan";
+import { withResult } from "./result";
 
 /** `install`: `elemental upgrade` fails. `plan`: every instruction fails. `join`: the host boots, and no Node appears. */
 export type Fault = "install" | "plan" | "join";
@@ -27,6 +27,8 @@ export interface PlanRun {
 export interface HostReport {
   runs: PlanRun[];
   boots: number;
+  /** The files that plans, the agent and the join have left on it. */
+  files: string[];
   image?: string;
   userData?: string;
   /** Each Node that it registered, and whether the bootstrap token in its user data existed at that moment. */
@@ -42,19 +44,23 @@ export interface World {
 }
 
 const RETRY_MS = 30_000;
-const BOOT_MS = 150;
+const KUBELET_CREDENTIALS = "/etc/kubernetes/kubelet.conf";
+const SEED = "/var/lib/cloud/seed/nocloud/user-data";
+/** The agent keeps a copy of each plan here, with the files in it. */
+const APPLIED_PLANS = "/var/lib/elemental/agent/applied";
 
 /** One host: its agent, its disk and its kubelet. It does one thing at a time. */
 export class Host {
-  readonly report: HostReport = { runs: [], boots: 0, joins: [] };
+  readonly report: HostReport = { runs: [], boots: 0, files: [], joins: [] };
   kubelet?: Kubelet;
   fault?: { at: Fault; output: string };
   installMs = 0;
+  rebootMs = 0;
 
   private poweredOn = true;
   private agentJustStarted = true;
   private firstBoot = false;
-  private files: string[] = [];
+  private readonly dueReboots = new Set<PlanRun>();
   private lastFailure = 0;
   private queue: Promise<unknown> = Promise.resolve();
 
@@ -113,8 +119,9 @@ export class Host {
 
     const run: PlanRun = { checksum, cause, succeeded: false, plan, startedAt: Date.now() };
     this.report.runs.push(run);
-    const output = await this.execute(run);
-    const written = await kube.replace(SECRET, withResult(secret, run, output)).catch(ignoring(404, 409));
+    const printed = await this.execute(run);
+    const result = { checksum, succeeded: run.succeeded, afterStart: this.agentJustStarted, printed };
+    const written = await kube.replace(SECRET, withResult(secret, result)).catch(ignoring(404, 409));
     // An agent whose write-back conflicts exits, and systemd starts it again.
     this.agentJustStarted = !written;
     if (written) await mirror(kube, this.inventory, written);
@@ -130,28 +137,59 @@ export class Host {
     return this.agentJustStarted ? "start" : undefined;
   }
 
+  private has(path: string): boolean {
+    return this.report.files.includes(path);
+  }
+
+  private write(path: string): void {
+    if (!this.has(path)) this.report.files.push(path);
+  }
+
+  /** `target` is a file, a folder, or a folder's `*`. */
+  private remove(target: string): void {
+    const folder = `${target.replace(/\/\*$/, "")}/`;
+    this.report.files = this.report.files.filter((path) => path !== target && !path.startsWith(folder));
+  }
+
   /** Returns what the instructions printed, by name. */
   private async execute(run: PlanRun): Promise<Record<string, string>> {
+    const printed: Record<string, string> = {};
+    this.write(`${APPLIED_PLANS}/${run.checksum}`);
+    for (const { path } of run.plan.files ?? []) this.write(path);
     for (const step of stepsOf(run.plan)) {
-      if (step.unless && this.files.includes(step.unless)) continue;
-      const failure = this.failureOf(step.installs);
+      const isSkipped = step.unless !== undefined && this.has(step.unless);
+      const failure = isSkipped ? undefined : this.failureOf(step.installs);
+      if (step.name && step.saveOutput)
+        printed[step.name] = failure ?? (step.installs && !isSkipped ? `Installed ${step.installs}\n` : "");
+      if (isSkipped) continue;
       if (failure !== undefined) {
         this.lastFailure = Date.now();
         this.later(RETRY_MS + 100, () => this.notice());
-        return step.name && step.saveOutput ? { [step.name]: failure } : {};
+        return printed;
       }
+      if (step.cancelsReboot) this.dueReboots.clear();
       if (step.stopsKubelet && this.kubelet) this.kubelet.running = false;
+      for (const target of step.removes) this.remove(target);
       if (step.installs) {
         await sleep(this.installMs, undefined, { signal: this.world.signal });
         this.report.image = run.installed = step.installs;
         this.report.userData = userDataOf(run.plan);
+        this.remove(KUBELET_CREDENTIALS);
+        this.write(SEED);
         this.firstBoot = true;
       }
-      if (step.touches) this.files.push(step.touches);
-      if (step.reboots) this.later(BOOT_MS, () => this.inTurn(async () => (this.poweredOn ? this.boot() : undefined)));
+      if (step.touches) this.write(step.touches);
+      if (step.reboots) this.scheduleReboot(run);
     }
     run.succeeded = true;
-    return {};
+    return printed;
+  }
+
+  private scheduleReboot(run: PlanRun): void {
+    this.dueReboots.add(run);
+    this.later(this.rebootMs, () =>
+      this.inTurn(async () => (this.poweredOn && this.dueReboots.has(run) ? this.boot() : undefined)),
+    );
   }
 
   private failureOf(image: string | undefined): string | undefined {
@@ -159,15 +197,18 @@ export class Host {
     return image && this.world.brokenImages.has(image) ? `cannot pull ${image}: manifest unknown\n` : undefined;
   }
 
+  /** The agent is quicker than the kubelet, which comes back for as long as it has its credentials. */
   private async boot(): Promise<void> {
-    this.poweredOn = this.agentJustStarted = true;
-    this.report.boots++;
-    this.files = this.files.filter(survivesReboot);
-    const wasInService = this.report.runs.findLast((run) => run.cause === "new")?.installed !== undefined;
-    if (this.firstBoot) await this.join();
-    else if (wasInService) await this.kubelet?.start();
+    const { firstBoot } = this;
     this.firstBoot = false;
+    this.poweredOn = this.agentJustStarted = true;
+    this.dueReboots.clear();
+    this.report.boots++;
+    this.report.files = this.report.files.filter(survivesReboot);
     await this.reconcile();
+    if (this.firstBoot) return;
+    if (firstBoot && this.has(SEED)) await this.join();
+    else if (this.has(KUBELET_CREDENTIALS)) await this.kubelet?.start();
   }
 
   /** The part of cloud-init and kubeadm. They try once. */
@@ -183,27 +224,7 @@ export class Host {
     const tokenExisted = token !== undefined && (await kube.get(SECRET, tokenSecret)) !== undefined;
     this.report.joins.push({ node: name, tokenExisted, at: Date.now() });
     this.kubelet = kubelet;
+    this.write(KUBELET_CREDENTIALS);
     await kubelet.start();
   }
-}
-
-const base64 = (value: string | Buffer): string => Buffer.from(value).toString("base64");
-const inBase64 = (values: Record<string, string | Buffer>): Record<string, string> =>
-  Object.fromEntries(Object.entries(values).map(([key, value]) => [key, base64(value)]));
-
-/** A failure leaves `applied-checksum` as it was, as the real agent does. */
-function withResult(secret: Secret, { checksum, succeeded }: PlanRun, printed: Record<string, string>): Secret {
-  const output = gzipSync(JSON.stringify(inBase64(printed)));
-  const next = (key: string): string => String(Number(secretText(secret, key) ?? 0) + 1);
-  const result: Record<string, string | Buffer> = succeeded
-    ? {
-        "applied-checksum": checksum,
-        "applied-output": output,
-        "success-count": next("success-count"),
-        "failed-checksum": "",
-        "failed-output": "",
-        "failure-count": "0",
-      }
-    : { "failed-checksum": checksum, "failed-output": output, "failure-count": next("failure-count") };
-  return { ...secret, data: { ...secret.data, ...inBase64(result) } };
 }

@@ -25,6 +25,8 @@ export interface InventoryOptions {
   spec?: object;
   /** How long installing an image takes. Default: no time. */
   installMs?: number;
+  /** How long after its plan a host reboots. A real one takes a minute. Default: 150. */
+  rebootMs?: number;
 }
 
 /** What a test can do to the simulated hosts. Each is known by its inventory's name. */
@@ -113,7 +115,7 @@ function controlsOf(world: World, hosts: Map<string, Host>, catalog: Record<stri
     return await use(host);
   };
   return {
-    async addInventory(name, { namespace = "default", planSecretName, spec, installMs = 0 } = {}) {
+    async addInventory(name, { namespace = "default", planSecretName, spec, installMs = 0, rebootMs = 150 } = {}) {
       if (hosts.has(name)) throw new FleetError(`The simulated host ${quote(name)} exists. Choose another name.`);
       const number = hosts.size + 1;
       const secret = { namespace, name: planSecretName ?? (number % 2 === 0 ? `global-bm-plan-${name}` : name) };
@@ -121,6 +123,7 @@ function controlsOf(world: World, hosts: Map<string, Host>, catalog: Record<stri
       const address = `198.18.${Math.floor(number / 250)}.${(number % 250) + 1}`;
       const host = new Host(world, { namespace, name }, secret, address);
       host.installMs = installMs;
+      host.rebootMs = rebootMs;
       hosts.set(name, host);
       const observedNetwork = { interfaces: [{ name: "eth0", addresses: [`${address}/15`] }] };
       await register(world.kube, host.inventory, { observedNetwork, ...spec }, secret);

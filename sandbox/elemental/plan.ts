@@ -13,7 +13,10 @@ export interface Step {
   touches?: string;
   /** The image that `elemental upgrade` is given. */
   installs?: string;
+  /** What `rm` is given. */
+  removes: string[];
   stopsKubelet: boolean;
+  cancelsReboot: boolean;
   reboots: boolean;
 }
 
@@ -46,6 +49,8 @@ export function stepsOf(plan: Plan): Step[] {
       unless: wordAfter(/(?:\[|\btest) (?:! )?-[ef] /),
       touches: wordAfter(/\btouch /),
       installs: wordAfter(/\belemental upgrade .*--system[ =]/),
+      removes: [...text.matchAll(/\brm -\w+ (.*)/g)].flatMap(([, targets = ""]) => targets.split(" ")),
+      cancelsReboot: /\bshutdown -c\b/.test(text),
       stopsKubelet: /\bstop\b.*\bkubelet\b/.test(text),
       reboots: /\bshutdown -r\b|(^|[\s/])reboot(\s|$)/.test(text),
     };
