@@ -24,11 +24,15 @@ export function outcomeOf(secret: Secret | undefined, checksum: string | undefin
   return secretText(secret, "failed-checksum") === checksum ? "failed" : "pending";
 }
 
-/** An old `applied-checksum` would hide this plan's failure, and a retry could turn a reported failure into success. */
+/**
+ * An old `applied-checksum` would hide this plan's failure, the agent would merge the old `applied-output` into this
+ * plan's, and a retry could turn a reported failure into success.
+ */
 export function withPlan(secret: Secret, type: PlanType, plan: string): Secret {
   const values = {
     plan,
     "applied-checksum": "",
+    "applied-output": "",
     "failed-checksum": "",
     "failed-output": "",
     "failure-count": "0",

@@ -23,8 +23,24 @@ const SEED = "/var/lib/cloud/seed/nocloud";
 /** Beside the agent's own state, which outlives an upgrade and a reboot. */
 const MARKERS = "/var/lib/elemental/compute-fleet";
 
-/** Ends the node's work and unmounts the volumes that are its arguments. It changes nothing on an idle host. */
+const STAGING = "/run/compute-fleet";
+/** Where our plans, the agent, cloud-init and our join leave user data, or a part of it. */
+const USER_DATA_COPIES = [
+  `${STAGING}/*`,
+  "/var/lib/elemental/agent/applied/*",
+  "/var/lib/cloud/instances/*",
+  "/run/cloud-init/instance-data-sensitive.json",
+  "/run/cloud-init/combined-cloud-config.json",
+  "/run/kubeadm",
+];
+
+/**
+ * Ends the node's work and unmounts the volumes that are its arguments. It changes nothing on an idle host. The
+ * credentials and the seed go first, so that whatever fails later, a reboot cannot bring the Node back.
+ */
 const STOP_NODE = `
+rm -rf /etc/kubernetes/kubelet.conf /etc/kubernetes/bootstrap-kubelet.conf /var/lib/kubelet/pki ${SEED}
+shutdown -c || true
 if systemctl cat kubelet >/dev/null 2>&1; then systemctl stop kubelet; fi
 if systemctl is-active -q containerd && command -v crictl >/dev/null; then
   CONTAINER_RUNTIME_ENDPOINT=unix:///var/run/containerd/containerd.sock crictl rmp --all --force
@@ -75,7 +91,7 @@ const mountPaths = (inventory: Inventory): string[] => volumesOf(inventory).map(
 
 /** The agent runs its plan again at every boot. The marker that the last step leaves turns each step off. */
 export function reprovisionPlan({ id, inventory, hostname, image, userData }: Order): string {
-  const staged = `/run/compute-fleet/${id}`;
+  const staged = `${STAGING}/${id}`;
   const seed = {
     "user-data": userData,
     "meta-data": JSON.stringify({ "instance-id": id, "local-hostname": hostname }),
@@ -99,13 +115,12 @@ export function reprovisionPlan({ id, inventory, hostname, image, userData }: Or
   });
 }
 
-/** Without its credentials and its seed, a host that reboots cannot come back as a Node. */
+/** Takes a host out of its cluster, and leaves no user data for the next machine to find. */
 export function cleanPlan(id: string, inventory: Inventory): string {
-  const leave = `\nrm -rf /etc/kubernetes/kubelet.conf /etc/kubernetes/bootstrap-kubelet.conf /var/lib/kubelet/pki ${SEED}`;
   return JSON.stringify({
     instructions: [
       instruction("stop-node", STOP_NODE, {}, mountPaths(inventory)),
-      instruction("leave-cluster", leave, { PLAN: id }),
+      instruction("remove-user-data", `\nrm -rf ${USER_DATA_COPIES.join(" ")}`, { PLAN: id }),
     ],
   });
 }

@@ -1,25 +1,44 @@
 // A machine that goes down on purpose holds a slot in its pool until it is back. The slots are one annotation of the pool.
+import { z } from "zod";
+import { FleetError } from "../../common/errors";
 import { listOf, quote } from "../../common/text";
 import { MARK_PREFIX } from "../../kubernetes/marks";
 import { maxUnavailableOf } from "../pool/manifest";
 import type { LivePool } from "../pool/schema";
 
-export interface Slot {
-  machine: string;
+const slotSchema = z.looseObject({
+  machine: z.string(),
   /** The resource's URN, by which a replacement under another name inherits the slot. */
-  owner: string;
+  owner: z.string(),
   /** `failed` stops the others. `retrying` makes them wait, so that no more hosts are risked until it succeeds. */
-  state: "working" | "failed" | "retrying";
-}
+  state: z.enum(["working", "failed", "retrying"]),
+});
+
+export type Slot = z.output<typeof slotSchema>;
 
 export const ROLLOUT_MARK = `${MARK_PREFIX}rollout`;
 
-export function slotsOf({ metadata }: Pick<LivePool, "metadata">): Slot[] {
+/** `undefined` if the annotation is damaged. */
+export function readSlots({ metadata }: Pick<LivePool, "metadata">): Slot[] | undefined {
   try {
-    return (JSON.parse(metadata.annotations?.[ROLLOUT_MARK] ?? "[]") as Slot[]).filter((slot) => slot.machine);
+    return z.array(slotSchema).parse(JSON.parse(metadata.annotations?.[ROLLOUT_MARK] ?? "[]"));
   } catch {
-    return [];
+    return undefined;
   }
+}
+
+export function describeDamage({ metadata }: Pick<LivePool, "metadata">): string {
+  return (
+    `The annotation ${ROLLOUT_MARK} of the pool ${quote(metadata.name)} is ${quote(metadata.annotations?.[ROLLOUT_MARK])}, ` +
+    `which cannot be read, so another machine may be down. Once none is, run: ${howToClear(metadata)}`
+  );
+}
+
+/** Throws if the annotation is damaged. */
+export function slotsOf(pool: Pick<LivePool, "metadata">): Slot[] {
+  const slots = readSlots(pool);
+  if (!slots) throw new FleetError(describeDamage(pool));
+  return slots;
 }
 
 export function withSlots(pool: LivePool, slots: readonly Slot[]): LivePool {
@@ -38,5 +57,5 @@ export function namesOf(slots: readonly Slot[]): string {
 }
 
 export function howToClear({ name, namespace }: { name: string; namespace?: string }): string {
-  return `If it is gone for good, run: kubectl annotate machineinventorypool ${name} -n ${namespace} ${ROLLOUT_MARK}-`;
+  return `kubectl annotate machineinventorypool ${name} -n ${namespace} ${ROLLOUT_MARK}-`;
 }

@@ -1,3 +1,4 @@
+import { gzipSync } from "node:zlib";
 import { parse } from "yaml";
 import { UNKNOWN } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
@@ -326,6 +327,15 @@ describe("a change", () => {
     expect((await world.get("mip", rack.name)).metadata.annotations["compute-fleet/rollout"]).toBeUndefined();
   });
 
+  test("right after an installation calls off the reboot that is still due", async () => {
+    const rack = await Rack.pooled(world, 1, { rebootMs: 4000 });
+    const machine = rack.stack();
+    await machine.up(rack.args({ wait: false }));
+    await machine.up(rack.args({ version: "v1.34.4", allowWipe: true }));
+    const { runs, joins } = await rack.report(0);
+    expect(joins.at(-1)!.at - runs.findLast((run) => run.installed)!.startedAt).toBeGreaterThanOrEqual(3990);
+  });
+
   test("never writes to a host that has passed to someone else", async () => {
     const rack = await Rack.pooled(world, 1);
     const machine = rack.stack();
@@ -457,6 +467,65 @@ test("a host in use that is marked Unavailable and switched off stays with its m
   expect(await rack.marks(0)).toMatchObject({ "owner-baremetalmachine": machine.name });
   expect(await world.get("node", rack.hosts[0]!)).toBeDefined();
   expect(await rack.installs(1)).toEqual([]);
+});
+
+describe("a host that its machine has left", () => {
+  const elemental = () => world.sandbox.elemental;
+  const isCleaned = (rack: Rack) =>
+    eventually(async () => {
+      expect((await rack.planSecret(0)).metadata.annotations["baremetal.alauda.io/plan.type"]).toBe("clean");
+      expect(conditionsOf(await world.get("machineinventory", rack.hosts[0]!)).Ready).toMatch(/^True/);
+    }, 20_000);
+
+  test("does not come back as a Node after an image that could not be installed", async () => {
+    const rack = await Rack.pooled(world, 1);
+    const machine = rack.stack();
+    await machine.up(rack.args());
+    await elemental().breakImage("missing");
+    const [error] = (await machine.tryUp(rack.args({ version: undefined, image: "missing", allowWipe: true }))).errors;
+
+    await elemental().reboot(rack.hosts[0]!);
+    expect(await world.get("node", rack.hosts[0]!)).toBeUndefined();
+    await rack.follow(error!);
+    await isCleaned(rack);
+    expect((await machine.up(rack.args())).outputs.status.machineInventoryRef.name).toBe(rack.hosts[0]);
+  });
+
+  test("cleans itself before it is free, when it was forgotten and is put back while it is off", async () => {
+    const rack = await Rack.pooled(world, 1);
+    const machine = rack.stack();
+    await machine.up(rack.args());
+    await machine.up(rack.args({ ...briefly, forgetHost: true }));
+    await elemental().silence(rack.hosts[0]!);
+    await rack.follow((await machine.destroy()).warnings.join());
+    expect((await rack.stack("early").tryUp(rack.args(briefly))).errors.join()).toContain("has no free host");
+
+    await elemental().recover(rack.hosts[0]!);
+    expect(await world.get("node", rack.hosts[0]!)).toBeUndefined();
+    await isCleaned(rack);
+  });
+
+  test("keeps no copy of any user data", async () => {
+    const rack = await Rack.pooled(world, 1);
+    const machine = rack.stack();
+    await machine.up(rack.args());
+    await machine.up(rack.args({ version: "v1.34.4", allowWipe: true }));
+    const copies = async () => (await rack.report(0)).files.filter((path) => /user-data|\/applied\//.test(path));
+    expect(await copies()).toEqual(expect.arrayContaining([expect.stringMatching(/^\/run\/compute-fleet\//)]));
+    await machine.destroy();
+    expect(await copies()).toEqual([]);
+  });
+
+  test("shows only the output of the plan that failed", async () => {
+    const rack = await Rack.pooled(world, 1);
+    const machine = rack.stack();
+    await machine.up(rack.args({ wait: false }));
+    await eventually(async () => expect((await rack.report(0)).joins).toHaveLength(1));
+    const earlier = gzipSync(JSON.stringify({ "install-image": btoa("from the plan before") })).toString("base64");
+    await world.patch("secret", (await rack.planSecret(0)).metadata.name, { data: { "applied-output": earlier } });
+    await elemental().fail(rack.hosts[0]!, "plan", "busy");
+    expect((await machine.tryDestroy()).errors.join()).toContain("It printed:\n[stop-node] busy\n");
+  });
 });
 
 describe("controller mode", () => {

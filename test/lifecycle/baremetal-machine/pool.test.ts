@@ -107,6 +107,24 @@ describe("a rollout", () => {
     await b.up(rack.args(upgrade));
   });
 
+  test.each(['[{"machine":"a","own', "{}", '[{"machine":"a"}]'])(
+    "takes no host down while its annotation is %s, which holds up no create or delete",
+    async (damaged) => {
+      const rack = await Rack.pooled(world, 2);
+      const [a, b] = [rack.stack("a"), rack.stack("b")];
+      await world.kubectl(["annotate", "mip", rack.name, `compute-fleet/rollout=${damaged}`]);
+      await a.up(rack.args());
+      await b.up(rack.args());
+      await b.destroy();
+
+      const [error] = (await a.tryUp(rack.args(upgrade))).errors;
+      expect(error).toContain("which cannot be read, so another machine may be down");
+      expect([await rack.installs(0), await rollout(rack)]).toEqual([[IMAGE], damaged]);
+      await rack.follow(error!);
+      await a.up(rack.args(upgrade));
+    },
+  );
+
   test("stops after a failure, in other stacks too, and goes on once the image is corrected", async () => {
     const rack = await Rack.pooled(world, 5);
     const [stack, other] = [world.driver(), rack.stack("other")];

@@ -47,7 +47,7 @@ describeWithHosts("the plans, on a real host", () => {
   }
 
   const snapshot = () =>
-    sh(`cat /tmp/calls
+    sh(`grep -vx 'shutdown|-c|' /tmp/calls
       systemctl show -p ActiveState -p InvocationID kubelet containerd
       find /var/lib/cloud /var/lib/elemental /run/compute-fleet /etc/kubernetes /var/lib/kubelet/config.yaml -printf '%p %s %C@\\n'`);
   const currentPlan = async () => decoded((await world.get("secret", "inventory-1")).data.plan);
@@ -74,6 +74,7 @@ describeWithHosts("the plans, on a real host", () => {
 
     await runAsAgent(plan);
     expect((await sh("cat /tmp/calls")).split("\n")).toEqual([
+      "shutdown|-c|",
       `elemental|upgrade|--reboot=false|--system|${AWKWARD}|`,
       "cloud-init|clean|--logs|--seed|",
       "shutdown|-r|+1|",
@@ -120,11 +121,18 @@ describeWithHosts("the plans, on a real host", () => {
     const containers = () => sh("grep -l kubepods /proc/[0-9]*/cgroup || true");
     expect(await containers()).not.toBe("");
 
+    // The copies that the agent and cloud-init keep.
+    await write("/var/lib/elemental/agent/applied/20260101-000000-applied.plan", "0600", token);
+    await write("/var/lib/cloud/instances/first/user-data.txt", "0600", token);
+    const copies = () =>
+      sh('grep -rlsF "$1" /run/compute-fleet /run/kubeadm /var/lib/cloud /var/lib/elemental || true', [token]);
+    expect((await copies()).trim().split("\n")).toHaveLength(5);
+
     await stack.destroy();
     await runAsAgent(await currentPlan());
     const cleaned = await snapshot();
     expect(cleaned).not.toMatch(/ActiveState=active|kubelet\.conf|nocloud/);
-    expect(await containers()).toBe("");
+    expect([await containers(), await copies()]).toEqual(["", ""]);
     await runAsAgent(await currentPlan());
     expect(await snapshot()).toBe(cleaned);
   });

@@ -75,12 +75,19 @@ describe("a plan Secret", () => {
   test("loses the last result with a new plan, which is tried once", () => {
     const used = secretWith({
       "applied-checksum": "a",
+      "applied-output": "o",
       "failed-checksum": "f",
       "failure-count": "9",
       "plan-state": "succeeded",
       other: "kept",
     });
-    const blank = { "applied-checksum": "", "failed-checksum": "", "failed-output": "", "failure-count": "0" };
+    const blank = {
+      "applied-checksum": "",
+      "applied-output": "",
+      "failed-checksum": "",
+      "failed-output": "",
+      "failure-count": "0",
+    };
     expect(withPlan(used, "clean", "new").data).toEqual(
       secretWith({ ...blank, plan: "new", "max-failures": "1", "plan-state": "pending", other: "kept" }).data,
     );

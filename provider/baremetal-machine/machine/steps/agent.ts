@@ -40,12 +40,13 @@ export function describeFailure({ name, claim, secret }: Host): string {
   return `The ${claim.plan?.type} plan failed on the host ${quote(name)}. It printed:\n${secret && failureOutput(secret)}\n`;
 }
 
-/** An empty plan clears a failed one, after which the operator calls the host Ready again. */
+/** The first command lets a clean plan that has failed run again. The host is not Ready until that plan is applied. */
 export function howToPutBack({ name, inventory }: Host): string {
   const { namespace } = inventory.metadata;
+  const retry = JSON.stringify({ stringData: { "failed-checksum": "", "failure-count": "0" } });
   return (
     "Once it is repaired, put it back with:\n" +
-    `  kubectl patch secret ${planSecretOf(inventory)?.name ?? name} -n ${namespace} -p '{"stringData":{"plan":"{}"}}'\n` +
+    `  kubectl patch secret ${planSecretOf(inventory)?.name ?? name} -n ${namespace} -p '${retry}'\n` +
     `  kubectl annotate machineinventory ${name} -n ${namespace} --overwrite baremetal.alauda.io/allocation-state=Available`
   );
 }

@@ -21,11 +21,23 @@ const MIRROR_MS = 15_000;
 const mayForget = ({ args, context }: Job): boolean =>
   args.forgetHost === true || context.successor?.forgetHost === true;
 
-/** Gives up a host that no machine may get until someone has looked at it. */
+/** An operator's host that has not failed may be serving in another cluster, so it is told nothing. */
+function needsCleanPlan({ inventory, claim, secret, outcome }: Host): boolean {
+  if (!secret || (claim.plan?.type === "clean" && outcome !== "undelivered")) return false;
+  return marksOf(inventory).claim !== undefined || inventory.status?.plan?.state === "Failed";
+}
+
+/** Gives up a host that no machine may get until someone has looked at it, and leaves the clean plan waiting for it. */
 export async function setAside(job: Job, host: Host, fault: string): Promise<void> {
-  await revokeTokens(job.kube, job.tokenHolder);
+  const { kube, machine } = job;
+  await revokeTokens(kube, job.tokenHolder);
+  if (needsCleanPlan(host)) {
+    // The new plan erases the failure, so a run that is killed here has to find it on the inventory.
+    await markHost(kube, machine, host, { state: "Unavailable", fault });
+    await deliver(kube, machine, host, "clean", cleanPlan(randomUUID(), host.inventory));
+  }
   await deleteNode(job, host);
-  await markHost(job.kube, job.machine, host, { ...NO_OWNER, state: "Unavailable", fault });
+  await markHost(kube, machine, host, { ...NO_OWNER, state: "Unavailable", fault });
   job.host = undefined;
 }
 

@@ -7,7 +7,7 @@ import type { ObjectRef } from "../../../kubernetes/objects";
 import { maxUnavailableOf } from "../../pool/manifest";
 import { type LivePool, POOL } from "../../pool/schema";
 import type { Job } from "../job";
-import { hasRoom, howToClear, namesOf, type Slot, slotsOf, withSlots } from "../rollout";
+import { hasRoom, howToClear, namesOf, readSlots, type Slot, slotsOf, withSlots } from "../rollout";
 
 /** Long enough for a failed machine of the same deployment to start its retry. */
 const RETRY_GRACE_MS = 5000;
@@ -16,12 +16,13 @@ function isOwn({ context, machine }: Job, pool: ObjectRef, slot: Slot): boolean 
   return slot.owner === context.owner || (slot.machine === machine.name && pool.namespace === machine.namespace);
 }
 
-/** Changes the machine's slots. `undefined` gives one back. */
+/** Changes the machine's slots. `undefined` gives one back. A damaged annotation is left as it is. */
 async function change(job: Job, edit: (slot: Slot) => Slot | undefined): Promise<void> {
   for (const ref of job.slots) {
     await job.kube.update<LivePool>(POOL, ref, (pool) => {
-      const slots = slotsOf(pool).flatMap((slot) => (isOwn(job, ref, slot) ? (edit(slot) ?? []) : slot));
-      return sameJson(slots, slotsOf(pool)) ? undefined : withSlots(pool, slots);
+      const before = readSlots(pool) ?? [];
+      const slots = before.flatMap((slot) => (isOwn(job, ref, slot) ? (edit(slot) ?? []) : slot));
+      return sameJson(slots, before) ? undefined : withSlots(pool, slots);
     });
   }
 }
@@ -31,7 +32,7 @@ export async function resumeSlots(job: Job): Promise<void> {
   const list = (namespace?: string): Promise<LivePool[]> => job.kube.list(POOL, { namespace, metadataOnly: true });
   const pools = (await list().catch(ignoring(403))) ?? (await list(job.machine.namespace));
   job.slots = pools
-    .filter((pool) => slotsOf(pool).some((slot) => isOwn(job, pool.metadata, slot)))
+    .filter((pool) => readSlots(pool)?.some((slot) => isOwn(job, pool.metadata, slot)))
     .map(({ metadata }) => metadata);
   await change(job, (slot) => (slot.state === "failed" ? { ...slot, state: "retrying" } : slot));
 }
@@ -61,7 +62,9 @@ export async function takeSlot(job: Job): Promise<void> {
         if (failed.length > 0 && !mayYetRetry) throw stopped(ref, failed);
         return notYet(`maxUnavailable is ${maxUnavailableOf(current)}, and ${namesOf(ahead)} must be Ready first`);
       },
-      job.waiting(`A machine whose run was killed keeps its turn until it is deployed again. ${howToClear(ref)}`),
+      job.waiting(
+        `A machine whose run was killed keeps its turn until it is deployed again. If it is gone for good, run: ${howToClear(ref)}`,
+      ),
     );
     job.restartClock();
   }
@@ -71,14 +74,14 @@ export async function takeSlot(job: Job): Promise<void> {
 function stopped(pool: ObjectRef, failed: Slot[]): FleetError {
   return new FleetError(
     `Not started, because ${namesOf(failed)} of the pool ${quote(pool.name)} failed to come back. This host is ` +
-      `untouched. Mend or delete that machine first: pulumi up --refresh --target '${failed[0]?.owner}'. ${howToClear(pool)}`,
+      `untouched. Mend or delete that machine first: pulumi up --refresh --target '${failed[0]?.owner}'. If it is gone for good, run: ${howToClear(pool)}`,
   );
 }
 
 /** A run that was killed or has failed may have left the machine as it was, but holding up the others. */
 export async function slotDrift(job: Job): Promise<string | undefined> {
   const pool = await job.kube.get<LivePool>(POOL, job.pool);
-  const holds = pool && slotsOf(pool).some((slot) => isOwn(job, job.pool, slot));
+  const holds = pool && readSlots(pool)?.some((slot) => isOwn(job, job.pool, slot));
   return holds ? "It still counts against its pool's maxUnavailable." : undefined;
 }
 
