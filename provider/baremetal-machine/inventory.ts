@@ -132,6 +132,15 @@ export function standingOf(member: Member, inventory: Inventory | undefined, aro
   return { ...member, state: why ? "unavailable" : "available", why };
 }
 
+/** An installation makes each observed interface a plain Ethernet one, which would cut off a host that has another kind. */
+function findVirtualInterface({ spec }: Inventory): string | undefined {
+  if ((spec?.network?.configurator ?? "none") !== "none") return undefined;
+  const { interfaces = [] } = spec?.observedNetwork ?? {};
+  const isVirtual = (name: string): boolean =>
+    /^(bond|team|vlan|br)\d/.test(name) || interfaces.some((parent) => name.startsWith(`${parent.name}.`));
+  return interfaces.find(({ name, addresses }) => addresses?.length && isVirtual(name))?.name;
+}
+
 function defectOf(member: Member, inventory: Inventory, around: Surroundings): string | undefined {
   const { metadata, spec, status } = inventory;
   const { pool = around.pool } = marksOf(inventory);
@@ -148,6 +157,9 @@ function defectOf(member: Member, inventory: Inventory, around: Surroundings): s
   if (spec?.storage?.volumes?.length && (status?.storage?.phase !== "Prepared" || prepared?.status !== "True")) {
     return "has volumes that are not prepared";
   }
+  const virtual = findVirtualInterface(inventory);
+  if (virtual)
+    return `has an address on the bond, bridge or VLAN ${virtual}, which needs a configurator in spec.network`;
   if (around.nodes.has(hostname)) return `would take the name of the Node ${quote(hostname)}, which exists`;
   return undefined;
 }

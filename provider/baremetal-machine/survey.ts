@@ -1,5 +1,6 @@
 import type { Kube } from "../kubernetes/connect";
-import { NODE, SECRET } from "../kubernetes/objects";
+import { ignoring } from "../kubernetes/errors";
+import { type Kind, NODE, SECRET } from "../kubernetes/objects";
 import { INVENTORY, type Inventory, type Member, type Standing, standingOf, type Surroundings } from "./inventory";
 
 /** The hosts of one namespace, as they were a moment ago. */
@@ -22,6 +23,16 @@ export async function surveyHostsAndSecrets(kube: Kube, namespace: string | unde
   const survey = await surveyHosts(kube, namespace);
   const fieldSelector = "type=elemental.cattle.io/plan";
   return { ...survey, planSecrets: namesOf(await kube.list(SECRET, { namespace, fieldSelector, metadataOnly: true })) };
+}
+
+/** The objects of all namespaces or, for credentials that may not list those, of one. */
+export async function listEverywhere<T>(
+  kube: Kube,
+  kind: Kind,
+  namespace: string | undefined,
+  options: { metadataOnly?: boolean } = {},
+): Promise<T[]> {
+  return (await kube.list<T>(kind, options).catch(ignoring(403))) ?? kube.list<T>(kind, { ...options, namespace });
 }
 
 export function standingsOf(pool: string, members: readonly Member[], survey: Survey): Standing[] {

@@ -69,8 +69,13 @@ export interface BaremetalMachineArgs {
   /** Lets a change reinstall or give up the host, which erases its node data. */
   allowWipe?: pulumi.Input<boolean | undefined>;
   /**
-   * Direct mode: lets a delete finish although the host cannot be cleaned. The host is then marked
-   * Unavailable.
+   * Lets a drain evict pods that nothing makes again: those with no controller, and those whose Job would
+   * fail.
+   */
+  allowPodLoss?: pulumi.Input<boolean | undefined>;
+  /**
+   * Direct mode: lets a delete finish although the host is in use or cannot be cleaned. One that is not
+   * cleaned is marked Unavailable.
    */
   forgetHost?: pulumi.Input<boolean | undefined>;
   /** The cluster that holds the object. */

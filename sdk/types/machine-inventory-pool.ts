@@ -49,7 +49,10 @@ export interface MachineInventoryPoolArgs {
 
 /** The hosts that machines may claim. */
 export interface MachineInventoryPoolSpecArgs {
-  /** The cluster that the hosts are for. Each claimed host is marked with it. */
+  /**
+   * The cluster that the hosts are for, which in direct mode is this one. Each claimed host is marked with
+   * it.
+   */
   clusterName: pulumi.Input<string>;
   /**
    * The hosts, in the order in which they are handed out. One that is in use cannot be removed. Default:
@@ -71,7 +74,10 @@ export interface MachineInventoryPoolSpecArgs {
 
 /** The `spec` output of a `MachineInventoryPool`. */
 export interface MachineInventoryPoolSpec {
-  /** The cluster that the hosts are for. Each claimed host is marked with it. */
+  /**
+   * The cluster that the hosts are for, which in direct mode is this one. Each claimed host is marked with
+   * it.
+   */
   clusterName: string;
   /** The hosts, in the order in which they are handed out. One that is in use cannot be removed. */
   machineInventories: {

@@ -60,8 +60,8 @@ export class Driver {
     return this.state.get(name)?.outputs;
   }
 
-  preview(program: Declared[]) {
-    return this.command((run) => this.apply(run, program, { dryRun: true }));
+  preview(program: Declared[], options: { replace?: string[] } = {}) {
+    return this.command((run) => this.apply(run, program, { ...options, dryRun: true }));
   }
 
   /** Resources that are no longer in the program are deleted. `parallel` starts all at once and goes on after errors. */

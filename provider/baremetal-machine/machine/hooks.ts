@@ -1,18 +1,22 @@
 import { FleetError } from "../../common/errors";
+import { sameJson } from "../../common/json";
 import { quote } from "../../common/text";
 import { notYet } from "../../common/wait";
 import { SECRET, type Secret, secretText } from "../../kubernetes/objects";
 import type { Context, Hooks, Observation } from "../../lifecycle/definition";
-import { whyNotReady } from "../../nodes/node";
+import { checkInUse } from "../../lifecycle/in-use";
+import { uncordon, whyNotReady } from "../../nodes/node";
 import { revokeTokens } from "../../nodes/tokens";
 import { updateCounts } from "../pool/counts";
-import { hostsOf } from "./host";
+import { claimedHostsOf, hostsOf } from "./host";
+import { findUsers } from "./in-use";
 import { Job } from "./job";
-import { digestOf, type Recipe } from "./recipe";
+import { digestOf, type Recipe, sameText, withoutSecrets } from "./recipe";
 import type { MachineShape } from "./schema";
 import { Setback } from "./setback";
 import { driftOf, isServing, statusOf } from "./status";
 import { awaitService, ensurePlan } from "./steps/install";
+import { assertCreatable } from "./steps/preflight";
 import { giveBack } from "./steps/release";
 import { isAboutToBeForgotten, resumeClaim } from "./steps/resume";
 import { failSlots, releaseSlots, resumeSlots, slotDrift, takeSlot } from "./steps/slots";
@@ -57,26 +61,56 @@ function hasHeir({ args, successor }: MachineContext): boolean {
   return (["kubeconfig", "context"] as const).every((key) => successor.cluster?.[key] === args.cluster?.[key]);
 }
 
+/** The delete's guard once more, for a machine that may have waited for its turn. */
+async function assertStillIdle(context: MachineContext): Promise<void> {
+  if (context.switches.onDelete === "delete") return;
+  const [refused] = checkInUse(await findUsers(context), context.switches, true);
+  if (refused) throw new FleetError(refused.message);
+}
+
 async function teardown(job: Job): Promise<void> {
   const hosts = await hostsOf(job.kube, job.machine);
   const handsOverSlot = hasHeir(job.context);
-  if (handsOverSlot && hosts.some(isServing)) await takeSlot(job);
+  if (handsOverSlot && hosts.some(isServing)) await takeSlot(job, () => assertStillIdle(job.context));
   for (const host of hosts) await giveBack(job, host);
   await revokeTokens(job.kube, job.tokenHolder);
   await updateCounts(job.context, job.pool);
   if (!handsOverSlot) await releaseSlots(job);
 }
 
+/** The claim stays, so the host goes to no other machine. So does the token of a host that has yet to join. */
+async function release(context: MachineContext): Promise<void> {
+  if (context.mode !== "direct" || context.rendering) return;
+  const job = new Job(context);
+  const hosts = await claimedHostsOf(job.kube, job.machine);
+  for (const { name, node } of hosts) {
+    if (node) await uncordon(job.kube, node.metadata.name);
+    context.log.info(`The host ${quote(name)} is left as it is, and stays claimed.`);
+  }
+  if (hosts.every(({ node }) => node)) await revokeTokens(job.kube, job.tokenHolder);
+  await resumeSlots(job);
+  await releaseSlots(job);
+}
+
+async function checkCreate(context: MachineContext): Promise<void> {
+  if (context.mode === "direct" && !context.rendering) await assertCreatable(new Job(context));
+}
+
 /** A preview reads no Secret and so could not announce a wipe. An edit of the Secret therefore never causes one. */
 async function warnOfEditedSecret({ kube, args, log }: MachineContext, installed: Recipe | undefined): Promise<void> {
-  const name = installed?.secretName;
-  if (name === undefined) return;
+  const name = args.bootstrap?.secretName;
+  if (name === undefined || !sameText(name, installed?.secretName)) return;
   const secret = await kube.get<Secret>(SECRET, { name, namespace: args.metadata.namespace });
   const userData = secret && secretText(secret, "value");
   if (!userData || digestOf(userData) === installed?.userData) return;
   log.warn(
     `The Secret ${quote(name)} has changed since the host was installed from it. To install the host again, put the new user data in a Secret of another name.`,
   );
+}
+
+function describeExposure({ secretPaths }: MachineContext, recipe: Recipe | undefined): string | undefined {
+  const isExposed = recipe && !sameJson(recipe, withoutSecrets(recipe, secretPaths));
+  return isExposed ? "Its host's claim holds a secret in plain text, which is replaced by a digest." : undefined;
 }
 
 async function observe(context: MachineContext): Promise<Observation | undefined> {
@@ -90,7 +124,10 @@ async function observe(context: MachineContext): Promise<Observation | undefined
   const isStuck = object?.status?.phase === "Failed" || (!host && object?.status?.phase === "Pending");
   if (!isStuck) context.status = statusOf(host, undefined, context.status);
   // The claim outlives an object that someone deleted, and only this resource can give it back.
-  const drift = driftOf(host, object?.status) ?? (await slotDrift(new Job(context)));
+  const drift =
+    driftOf(host, object?.status) ??
+    describeExposure(context, host?.claim.recipe) ??
+    (await slotDrift(new Job(context)));
   return { gone: host ? false : undefined, drift };
 }
 
@@ -121,6 +158,9 @@ async function awaitController(context: MachineContext): Promise<void> {
 export const hooks: Hooks<MachineShape> = {
   provision: (context) => withJob(context, provision),
   teardown: (context) => withJob(context, teardown),
+  guardDelete: findUsers,
+  checkCreate,
+  release,
   observe,
   awaitController,
 };

@@ -20,15 +20,19 @@ export interface Claim {
   joined?: boolean;
 }
 
-/** A host that a machine holds, as last seen. */
-export interface Host {
+/** What can be seen of a machine's host without reading a Secret. */
+export interface ClaimedHost {
   name: string;
   inventory: Inventory;
   claim: Claim;
-  secret?: Secret;
-  outcome: Outcome;
   /** The Node with the host's name and provider id. */
   node?: Node;
+}
+
+/** A host that a machine holds, as last seen. */
+export interface Host extends ClaimedHost {
+  secret?: Secret;
+  outcome: Outcome;
 }
 
 export function recordedClaim(inventory: Inventory): Claim | undefined {
@@ -52,27 +56,47 @@ async function claimOn(kube: Kube, inventory: Inventory): Promise<Claim> {
   };
 }
 
-export async function inspect(kube: Kube, inventory: Inventory): Promise<Host> {
+/** The host has no record of ours that can be read. Its Node may well be in another cluster, as Cluster API's are. */
+export function isOperators({ inventory }: ClaimedHost): boolean {
+  return recordedClaim(inventory) === undefined;
+}
+
+/** An administrator's Unavailable has no fault of ours beside it, and outlasts whatever the machine does. */
+export function isRetired(inventory: Inventory): boolean {
+  const { state, fault } = marksOf(inventory);
+  return state === "Unavailable" && !fault;
+}
+
+async function readClaimedHost(kube: Kube, inventory: Inventory): Promise<ClaimedHost> {
   const claim = await claimOn(kube, inventory);
+  const node = await kube.get<Node>(NODE, { name: claim.hostname });
+  const isOwnNode = node?.spec?.providerID === providerIdOf(inventory);
+  return { name: inventory.metadata.name, inventory, claim, node: isOwnNode ? node : undefined };
+}
+
+/** The Secret is read first, so that the Node is never older than the plan's result. */
+export async function inspect(kube: Kube, inventory: Inventory): Promise<Host> {
   const secretRef = planSecretOf(inventory);
   const secret = secretRef && (await kube.get<Secret>(SECRET, secretRef));
-  const node = await kube.get<Node>(NODE, { name: claim.hostname });
-  return {
-    name: inventory.metadata.name,
-    inventory,
-    claim,
-    secret,
-    outcome: outcomeOf(secret, claim.plan?.checksum),
-    node: node?.spec?.providerID === providerIdOf(inventory) ? node : undefined,
-  };
+  const host = await readClaimedHost(kube, inventory);
+  return { ...host, secret, outcome: outcomeOf(secret, host.claim.plan?.checksum) };
+}
+
+async function inventoriesOf(kube: Kube, machine: ObjectRef, listed?: Inventory[]): Promise<Inventory[]> {
+  const all = listed ?? (await kube.list<Inventory>(INVENTORY, { namespace: machine.namespace, metadataOnly: true }));
+  const marked = all.filter((inventory) => marksOf(inventory).machine === machine.name);
+  const inventories = await Promise.all(marked.map(({ metadata }) => kube.get<Inventory>(INVENTORY, metadata)));
+  return inventories.filter((inventory) => isHeldBy(inventory, machine));
 }
 
 /** The hosts that are marked with a machine's name: one at most, but for those that an operator has set aside. */
 export async function hostsOf(kube: Kube, machine: ObjectRef): Promise<Host[]> {
-  const listed = await kube.list<Inventory>(INVENTORY, { namespace: machine.namespace, metadataOnly: true });
-  const marked = listed.filter((inventory) => marksOf(inventory).machine === machine.name);
-  const inventories = await Promise.all(marked.map(({ metadata }) => kube.get<Inventory>(INVENTORY, metadata)));
-  return Promise.all(inventories.filter((host) => isHeldBy(host, machine)).map((host) => inspect(kube, host)));
+  return Promise.all((await inventoriesOf(kube, machine)).map((inventory) => inspect(kube, inventory)));
+}
+
+/** Like `hostsOf`, for a preview. `listed` is the namespace's inventories, if they have been listed already. */
+export async function claimedHostsOf(kube: Kube, machine: ObjectRef, listed?: Inventory[]): Promise<ClaimedHost[]> {
+  return Promise.all((await inventoriesOf(kube, machine, listed)).map((inventory) => readClaimedHost(kube, inventory)));
 }
 
 function isHeldBy(inventory: Inventory | undefined, machine: ObjectRef): inventory is Inventory {
@@ -99,9 +123,7 @@ export async function revisit(kube: Kube, machine: ObjectRef, host: Host): Promi
 export function markHost(kube: Kube, machine: ObjectRef, host: Host, marks: Marks): Promise<Inventory | undefined> {
   return kube.update<Inventory>(INVENTORY, host.inventory.metadata, (current) => {
     if (!isHeldBy(current, machine)) return undefined;
-    const { state, fault } = marksOf(current);
-    // An administrator's Unavailable has no fault of ours beside it, and outlasts whatever the machine does.
-    const kept = state === "Unavailable" && !fault ? { state, fault } : {};
+    const kept = isRetired(current) ? { state: "Unavailable", fault: undefined } : {};
     const marked = withMarks(current, { ...marks, ...kept });
     return sameJson(marked.metadata, current.metadata) ? undefined : marked;
   });

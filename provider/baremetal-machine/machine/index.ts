@@ -1,6 +1,6 @@
 import { defineResource } from "../../lifecycle/definition";
 import { liveRules } from "./live-rules";
-import { planRules, rules } from "./rules";
+import { planRules, replaceRules, rules } from "./rules";
 import { crd, MACHINE, type MachineShape, schema, statusSchema } from "./schema";
 
 export const definition = defineResource<MachineShape>({
@@ -13,5 +13,6 @@ export const definition = defineResource<MachineShape>({
   rules,
   planRules,
   liveRules,
+  replaceRules,
   hooks: async () => (await import("./hooks")).hooks,
 });

@@ -16,8 +16,8 @@ export class Job {
   readonly args: Args;
   readonly machine: ObjectRef;
   readonly pool: ObjectRef;
-  /** The pools in which the machine counts against `maxUnavailable`. */
-  slots: ObjectRef[] = [];
+  /** Where the machine counts against `maxUnavailable`, and under which name: its own, or that of the one it replaces. */
+  slots: { pool: ObjectRef; machine: string }[] = [];
   deadline: Deadline;
   /** The host as last reported. */
   host?: Host;

@@ -1,19 +1,28 @@
 import { FleetError } from "../../common/errors";
 import { quote } from "../../common/text";
-import { CONFIG_MAP, type ConfigMap, NODE, qualifiedName } from "../../kubernetes/objects";
-import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "../../lifecycle/definition";
+import type { Kube } from "../../kubernetes/connect";
+import { CONFIG_MAP, type ConfigMap, qualifiedName } from "../../kubernetes/objects";
+import {
+  type Deployed,
+  type Finding,
+  type LivePlan,
+  type LiveRule,
+  refusal,
+  warning,
+} from "../../lifecycle/definition";
 import { known } from "../../lifecycle/unknown";
-import type { Node } from "../../nodes/node";
-import { countOf, describeStandings, INVENTORY, type Inventory, marksOf, providerIdOf } from "../inventory";
+import { describePodLoss, observePods } from "../../nodes/workloads";
+import { countOf, describeStandings, marksOf } from "../inventory";
 import { membersOf } from "../pool/manifest";
 import { type Args as PoolArgs, type LivePool, POOL } from "../pool/schema";
 import { standingsOf, surveyHosts } from "../survey";
 import { catalogOf, describeMiss, imageIn } from "./catalog";
-import { recordedClaim } from "./host";
-import { imageChange } from "./recipe";
-import { argumentsOfMode, statedMode, userDataProblem } from "./rules";
+import { type ClaimedHost, claimedHostsOf } from "./host";
+import { changesFrom, imageChange } from "./recipe";
+import { argumentsOfMode, describeGivingUp, statedMode, userDataProblem } from "./rules";
 import { type Args, MACHINE, type MachineShape } from "./schema";
-import { outOfService, servesElsewhere } from "./status";
+import { outOfService } from "./status";
+import { checkAdoption, checkClaimWithoutObject, checkHandover } from "./takeover";
 
 type Plan = LivePlan<MachineShape>;
 
@@ -49,7 +58,7 @@ async function* userDataParses({ bootstrap }: Args, { mode }: Plan): AsyncIterab
   );
 }
 
-/** Only a warning: other stacks, and the rest of this deployment, may free a host or make the pool in time. */
+/** Other stacks, and the rest of this deployment, may yet free a host. A replacement asks again before its delete. */
 async function* poolHasRoom(args: Args, plan: Plan): AsyncIterable<Finding> {
   const { kube, program } = plan;
   const { name, namespace } = args.metadata;
@@ -59,7 +68,8 @@ async function* poolHasRoom(args: Args, plan: Plan): AsyncIterable<Finding> {
     program.find<PoolArgs>(POOL.kind, ref) ??
     (await plan.once(`pool ${qualifiedName(ref)}`, () => kube.get<LivePool>(POOL, ref)));
   if (!pool) {
-    yield warning(`${opening}, but there is no such pool in ${quote(namespace)}. Create it, or correct the name.`);
+    const missing = `${opening}, but there is no such pool in ${quote(namespace)}. Create it, or correct the name.`;
+    yield plan.replaces ? refusal(missing) : warning(missing);
     return;
   }
 
@@ -67,7 +77,8 @@ async function* poolHasRoom(args: Args, plan: Plan): AsyncIterable<Finding> {
   const members = membersOf(pool);
   const hosts = members.flatMap((member) => survey.inventories.get(member.name) ?? []);
   const served = new Set(hosts.map((host) => marksOf(host).machine));
-  if (served.has(name) || served.has(plan.replaces?.args.metadata.name ?? name)) return;
+  const freed = args.onDelete === "release" ? undefined : plan.replaces?.args.metadata.name;
+  if (served.has(name) || served.has(freed ?? name)) return;
   const isRival = ({ metadata, spec }: Args): boolean =>
     metadata.namespace === namespace && spec.machineInventoryPoolRef.name === ref.name && !served.has(metadata.name);
   const rivals = program.all<Args>(MACHINE.kind).filter((other) => known(() => isRival(other))).length;
@@ -80,33 +91,52 @@ async function* poolHasRoom(args: Args, plan: Plan): AsyncIterable<Finding> {
   );
 }
 
-/** Only a new installation brings back a Node that is gone, whatever the change was that led here. */
-async function* nodeIsThere(args: Args, plan: Plan): AsyncIterable<Finding> {
-  const { kube, mode, previous } = plan;
-  const name = previous?.status?.machineInventoryRef?.name;
-  if (mode !== "direct" || name === undefined) return;
-  const inventory = await kube.get<Inventory>(INVENTORY, { name, namespace: args.metadata.namespace });
-  const marks = inventory && marksOf(inventory);
-  const claim = inventory && marks?.machine === args.metadata.name ? recordedClaim(inventory) : undefined;
-  if (!claim?.joined || marks?.state === "Unavailable" || (await kube.get(NODE, { name: claim.hostname }))) return;
-  if (args.forgetHost && !previous?.args.forgetHost) return;
-  yield args.allowWipe
-    ? warning(`Its Node ${quote(claim.hostname)} is gone, so the host ${quote(name)} is wiped and installed again.`)
-    : refusal(outOfService({ name, claim }));
+/** The hosts that are marked with the machine's name, unless they are those of the machine that it replaces. */
+async function readOwnHosts({ metadata }: Args, plan: Plan): Promise<ClaimedHost[]> {
+  const { name, namespace } = metadata;
+  const old = plan.replaces?.args.metadata;
+  if (old?.name === name && old.namespace === namespace) return [];
+  const { inventories } = await plan.once(`hosts ${namespace}`, () => surveyHosts(plan.kube, namespace));
+  return claimedHostsOf(plan.kube, { name, namespace }, [...inventories.values()]);
 }
 
-/** A handover finds the operator's work only by its Node, which Cluster API keeps in another cluster. */
-async function* handoverFindsNode(args: Args, { kube, mode, object }: Plan): AsyncIterable<Finding> {
-  const name = object?.status?.machineInventoryRef?.name;
-  if (mode !== "direct" || name === undefined) return;
-  const inventory = await kube.get<Inventory>(INVENTORY, { name, namespace: args.metadata.namespace });
-  if (!inventory) return;
-  const { machine, claim, state } = marksOf(inventory);
-  if (machine !== args.metadata.name || claim !== undefined || state === "Unavailable") return;
-  if ((await kube.list<Node>(NODE)).some(({ spec }) => spec?.providerID === providerIdOf(inventory))) return;
+/** Only a new installation brings back a Node that is gone, whatever the change was that led here. */
+function* checkNodeIsThere(args: Args, host: ClaimedHost, previous: Deployed<MachineShape>): Iterable<Finding> {
+  const { name, claim, node } = host;
+  if (!claim.joined || node || (args.forgetHost && !previous.args.forgetHost)) return;
   yield args.allowWipe
-    ? warning(`The operator's host ${quote(name)} has no Node in this cluster, so it is wiped and joins it.`)
-    : refusal(servesElsewhere(name));
+    ? warning(`Its Node ${quote(claim.hostname)} is gone, so the host ${quote(name)} is wiped and installed again.`)
+    : refusal(outOfService(host));
+}
+
+async function* checkPodsSurvive(args: Args, { name, claim, node }: ClaimedHost, kube: Kube): AsyncIterable<Finding> {
+  if (!node || args.allowPodLoss || changesFrom(args, claim.recipe).length === 0) return;
+  const loss = describePodLoss(`Draining the host ${quote(name)}`, await observePods(kube, [node.metadata.name]));
+  if (loss) yield refusal(loss);
+}
+
+/** What the change would do to a host that is already claimed under the machine's name. */
+async function* hostIsSpared(args: Args, plan: Plan): AsyncIterable<Finding> {
+  const { kube, mode, previous, object } = plan;
+  if (mode !== "direct") return;
+  const adopting = plan.adopting || (!previous && !object);
+  for (const host of await readOwnHosts(args, plan)) {
+    if (!previous && !object) yield* checkClaimWithoutObject(args, host);
+    // The deployment sets such a host aside, and wipes nothing.
+    if (!host.node && marksOf(host.inventory).state === "Unavailable") continue;
+    if (adopting && args.adopt) yield* checkAdoption(args, host);
+    if (!adopting || host.node) yield* checkHandover(args, host);
+    if (!previous || adopting) continue;
+    yield* checkNodeIsThere(args, host, previous);
+    yield* checkPodsSurvive(args, host, kube);
+  }
+}
+
+/** `up --replace` asks for no diff, and checks the machine as a new one that finds its own object. So does a killed create. */
+function* forcedReplacementNamesHost(_: Args, { previous, replaces, object, adopting }: Plan): Iterable<Finding> {
+  const host = object?.status?.machineInventoryRef?.name;
+  if (previous || replaces || adopting || host === undefined) return;
+  yield warning(`It exists already. If this is a replacement, ${describeGivingUp(host)}.`);
 }
 
 export const liveRules: LiveRule<MachineShape>[] = [
@@ -114,6 +144,6 @@ export const liveRules: LiveRule<MachineShape>[] = [
   versionIsInCatalog,
   userDataParses,
   poolHasRoom,
-  nodeIsThere,
-  handoverFindsNode,
+  hostIsSpared,
+  forcedReplacementNamesHost,
 ];

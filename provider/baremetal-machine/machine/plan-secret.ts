@@ -1,6 +1,7 @@
 // The plan Secret is the only line to a host: we write the plan, and its agent writes the result beside it.
 import { gunzipSync } from "node:zlib";
 import { type Secret, secretText } from "../../kubernetes/objects";
+import { Concealer } from "../../lifecycle/secrets";
 import { BOOTSTRAP_TOKEN, sha256 } from "./recipe";
 
 export type PlanType = "reprovision" | "clean";
@@ -9,6 +10,7 @@ export type PlanType = "reprovision" | "clean";
 export type Outcome = "undelivered" | "pending" | "applied" | "failed";
 
 const MAX_OUTPUT_CHARACTERS = 2000;
+const SHORTEST_SECRET_VALUE = 6;
 const MAX_UNPACKED_BYTES = 64 * 2 ** 20;
 
 const bytesOf = (secret: Secret, key: string): Buffer => Buffer.from(secret.data?.[key] ?? "", "base64");
@@ -49,14 +51,25 @@ export function withPlan(secret: Secret, type: PlanType, plan: string): Secret {
   };
 }
 
-/** The end of what each instruction of a failed plan printed. */
-export function failureOutput(secret: Secret): string {
+/** Removes user data from a text: whole, encoded, line by line, and each line's value, which a script may print alone. */
+export function redactUserData(text: string, userData: string): string {
+  const concealer = new Concealer();
+  const lines = userData.split(/\n|\\n/).map((line) => line.trim());
+  const values = lines.flatMap((line) => [line.replace(/^(- |[\w.-]+: )+/, ""), ...line.split("=").slice(1)]);
+  const unquoted = values.map((value) => value.trim().replace(/^["']|["']$/g, ""));
+  for (const part of [userData, Buffer.from(userData).toString("base64"), ...lines, ...unquoted]) {
+    if (part.length >= SHORTEST_SECRET_VALUE) concealer.add(part);
+  }
+  return concealer.apply(text);
+}
+
+/** The end of what each instruction of a failed plan printed. It is redacted first, since a cut could split a secret. */
+export function failureOutput(secret: Secret, redact: (text: string) => string): string {
   try {
     const unpacked = gunzipSync(bytesOf(secret, "failed-output"), { maxOutputLength: MAX_UNPACKED_BYTES });
     const outputs = Object.entries(JSON.parse(unpacked.toString()) as Record<string, string | null>).flatMap(
       ([name, encoded]) => {
-        const text = Buffer.from(encoded ?? "", "base64")
-          .toString()
+        const text = redact(Buffer.from(encoded ?? "", "base64").toString())
           .replace(BOOTSTRAP_TOKEN, "[token]")
           .trim();
         const end = text.length > MAX_OUTPUT_CHARACTERS ? `…${text.slice(-MAX_OUTPUT_CHARACTERS)}` : text;

@@ -10,6 +10,8 @@ const slotSchema = z.looseObject({
   machine: z.string(),
   /** The resource's URN, by which a replacement under another name inherits the slot. */
   owner: z.string(),
+  /** Tells the owner from a resource with its URN in another stack. Release 0.1 wrote none. */
+  stackId: z.string().optional(),
   /** `failed` stops the others. `retrying` makes them wait, so that no more hosts are risked until it succeeds. */
   state: z.enum(["working", "failed", "retrying"]),
 });

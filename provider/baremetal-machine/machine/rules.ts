@@ -1,6 +1,6 @@
 import { listOf, quote } from "../../common/text";
 import type { Mode } from "../../lifecycle/arguments";
-import { type Finding, type Plan, refusal, type Rule, warning } from "../../lifecycle/definition";
+import { type Finding, type Plan, refusal, type Replacement, type Rule, warning } from "../../lifecycle/definition";
 import { known } from "../../lifecycle/unknown";
 import { changesFrom, tidy } from "./recipe";
 import type { Args, MachineShape } from "./schema";
@@ -80,33 +80,48 @@ export function wipeRefusal(changes: string[], host: string): string {
   return `${listOf(changes)}, which wipes the host ${quote(host)}. Set allowWipe to true, or undo the change.`;
 }
 
-/** The changes that replace the machine, and so give its host back. */
-function moves(args: Args, before: Args): (string | undefined)[] {
+/** The changes that replace the machine. */
+function moves(args: Args, before: Args): string[] {
   const fields: Record<string, (args: Args) => string | undefined> = {
     "spec.machineInventoryPoolRef.name": ({ spec }) => spec.machineInventoryPoolRef.name,
     "metadata.name": ({ metadata }) => metadata.name,
     "metadata.namespace": ({ metadata }) => metadata.namespace,
     "cluster.renderYamlToDirectory": ({ cluster }) => cluster?.renderYamlToDirectory,
   };
-  return Object.entries(fields).map(([path, read]) =>
-    known(() =>
-      read(args) === read(before) ? undefined : `${path} changes from ${quote(read(before))} to ${quote(read(args))}`,
-    ),
+  return Object.entries(fields).flatMap(
+    ([path, read]) =>
+      known(() =>
+        read(args) === read(before) ? [] : `${path} changes from ${quote(read(before))} to ${quote(read(args))}`,
+      ) ?? [],
   );
 }
 
 function* guardWipe(args: Args, { previous }: Plan<MachineShape>): Iterable<Finding> {
   const host = previous?.status?.machineInventoryRef?.name;
-  if (!previous || host === undefined) return;
-  const moved = moves(args, previous.args).filter((change) => change !== undefined);
+  if (!previous || host === undefined || moves(args, previous.args).length > 0) return;
   const installed = known(() => args.mode ?? previous.mode) === "direct" ? previous.memory.installed : undefined;
   const edited = changesFrom(args, installed);
+  if (edited.length === 0) return;
+  yield args.allowWipe
+    ? warning(`${listOf(edited)}, so the host ${quote(host)} is drained, wiped and installed again.`)
+    : refusal(wipeRefusal(edited, host));
+}
 
-  if (moved.length + edited.length === 0) return;
-  if (!args.allowWipe) yield refusal(wipeRefusal([...moved, ...edited], host));
-  else if (moved.length > 0) yield warning(`${listOf(moved)}, so the host ${quote(host)} is drained and given up.`);
-  else yield warning(`${listOf(edited)}, so the host ${quote(host)} is drained, wiped and installed again.`);
+/** What a replacement does to the old machine's host. It follows "so". */
+export function describeGivingUp(host: string): string {
+  return `the host ${quote(host)} is drained and given up, and wiped by the next machine that takes it`;
+}
+
+function* guardReplacement(args: Args, { previous, forced }: Replacement<MachineShape>): Iterable<Finding> {
+  const host = previous.status?.machineInventoryRef?.name;
+  if (host === undefined) return;
+  const moved = moves(args, previous.args);
+  const causes = moved.length > 0 ? moved : ["It is replaced"];
+  yield forced || args.allowWipe
+    ? warning(`${listOf(causes)}, so ${describeGivingUp(host)}.`)
+    : refusal(wipeRefusal(causes, host));
 }
 
 export const rules: Rule<MachineShape>[] = [suitStatedMode, noProviderId, oneImage, oneBootstrap, usableUserData];
 export const planRules: Rule<MachineShape, Plan<MachineShape>>[] = [guardWipe];
+export const replaceRules: Rule<MachineShape, Replacement<MachineShape>>[] = [guardReplacement];

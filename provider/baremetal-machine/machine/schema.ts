@@ -5,6 +5,7 @@ import type { CrdSource } from "../../lifecycle/definition";
 import { field } from "../../lifecycle/fields";
 import { namespaceName, objectName } from "../../lifecycle/formats";
 import { parseVersion } from "../../nodes/versions";
+import { allowPodLoss } from "../../nodes/workloads";
 import { conditionSchema } from "../conditions";
 import { type Recipe, sameVersion } from "./recipe";
 
@@ -114,9 +115,10 @@ export const schema = z.strictObject({
   allowWipe: field(z.boolean().optional(), "Lets a change reinstall or give up the host, which erases its node data.", {
     onChange: "state",
   }),
+  allowPodLoss,
   forgetHost: field(
     z.boolean().optional(),
-    "Direct mode: lets a delete finish although the host cannot be cleaned. The host is then marked Unavailable.",
+    "Direct mode: lets a delete finish although the host is in use or cannot be cleaned. One that is not cleaned is marked Unavailable.",
     { onChange: "state" },
   ),
   ...commonFields,

@@ -7,6 +7,7 @@ const CONDITIONS = {
   BootstrapWaiting: "BootstrapReady",
   ImageCatalogMiss: "ImageResolved",
   BootstrapInvalid: "BootstrapReady",
+  HostnameTaken: "InventoryAllocated",
   HostLost: "InventoryAllocated",
   PlanSecretMissing: "PlanApplied",
   PlanReplaced: "PlanApplied",

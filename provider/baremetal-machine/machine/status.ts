@@ -6,6 +6,7 @@ import { condition, type UndatedCondition } from "../conditions";
 import { planSecretOf, volumesOf } from "../inventory";
 import type { Host } from "./host";
 import { observedAddresses } from "./network";
+import { shown } from "./recipe";
 import type { Status } from "./schema";
 import type { Setback } from "./setback";
 
@@ -46,7 +47,7 @@ function progressOf(host: Host | undefined): UndatedCondition[] {
   const serving = isServing(host);
   return [
     condition("InventoryAllocated", true, "Allocated", host.name),
-    claim.recipe && condition("ImageResolved", true, "ImageResolved", claim.recipe.image),
+    claim.recipe && condition("ImageResolved", true, "ImageResolved", shown(claim.recipe.image)),
     claim.recipe && condition("BootstrapReady", true, "BootstrapReady"),
     claim.plan && condition("PlanApplied", applied, applied ? "Applied" : "WaitingForAgent", claim.plan.type),
     volumesOf(host.inventory).length > 0 &&

@@ -3,11 +3,12 @@ import { FleetError } from "../../common/errors";
 import { sameJson } from "../../common/json";
 import { quote } from "../../common/text";
 import type { Context, Hooks } from "../../lifecycle/definition";
+import { assertNamesThisCluster } from "../cluster-name";
 import { holderOf, INVENTORY, type Inventory, marksOf, withMarks } from "../inventory";
 import { surveyHostsAndSecrets } from "../survey";
 import { updateCounts } from "./counts";
 import { membersOf } from "./manifest";
-import { describeUse, hostsInUse, removedMembers } from "./rules";
+import { hostsInUse, removedMembers } from "./rules";
 import { type LivePool, POOL, type PoolShape } from "./schema";
 import { statusOf } from "./status";
 
@@ -60,16 +61,22 @@ async function stampExactly(context: PoolContext, members: readonly { name: stri
   if (failure) throw failure.reason;
 }
 
-async function assertNotInUse(context: PoolContext): Promise<void> {
-  if (context.rendering) return;
+async function findUsers(context: PoolContext): Promise<string[]> {
+  if (context.rendering) return [];
   const used = hostsInUse(context.args.metadata.name, await listHosts(context));
-  if (used.length > 0) throw new FleetError(`It is in use: ${describeUse(used)}. Delete those machines first.`);
+  return used.map((host) => `${holderOf(host)} on ${host.metadata.name}`);
 }
 
 export const hooks: Hooks<PoolShape> = {
   async prepare(context) {
-    const [removal] = removedMembers(context.args, await listHosts(context));
+    const { args, previous } = context;
+    if (args.spec.clusterName !== previous?.args.spec.clusterName) await assertNamesThisCluster(context, args);
+    const [removal] = removedMembers(args, await listHosts(context));
     if (removal) throw new FleetError(removal.message);
+  },
+
+  async checkCreate(context) {
+    if (context.mode === "direct" && !context.rendering) await assertNamesThisCluster(context, context.args);
   },
 
   async provision(context) {
@@ -92,7 +99,7 @@ export const hooks: Hooks<PoolShape> = {
     return { drift: "Its hosts have changed, so their marks and its status are brought up to date." };
   },
 
-  guardDelete: assertNotInUse,
+  guardDelete: findUsers,
 
   teardown: (context) => stampExactly(context, []),
 };

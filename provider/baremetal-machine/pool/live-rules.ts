@@ -1,23 +1,49 @@
 import { listOf, quote } from "../../common/text";
-import { ownerOf } from "../../kubernetes/marks";
+import { MODE_MARK, ownerOf } from "../../kubernetes/marks";
+import { qualifiedName } from "../../kubernetes/objects";
 import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "../../lifecycle/definition";
+import { known } from "../../lifecycle/unknown";
+import { parseUrn } from "../../lifecycle/urn";
 import { INVENTORY, type Inventory } from "../inventory";
-import { membersOf } from "./manifest";
-import { describeUse, hostsInUse, knownOfMembers, removedMembers, sharedMembers } from "./rules";
+import { listEverywhere } from "../survey";
+import { maxUnavailableOf, membersOf } from "./manifest";
+import { knownOfMembers, removedMembers, sharedHostnames, sharedMembers } from "./rules";
 import { type Args, type LivePool, POOL, type PoolShape } from "./schema";
 
 type Plan = LivePlan<PoolShape>;
 
-/** The pools that the program declares have been compared as they will be, and one that is replaced goes first. */
-async function* noMemberOfAnotherPool(args: Args, { kube, program, owner }: Plan): AsyncIterable<Finding> {
-  const { name, namespace } = args.metadata;
-  const others = (await kube.list<LivePool>(POOL, { namespace })).filter(
-    (pool) => pool.metadata.name !== name && ownerOf(pool) !== owner && !program.find(POOL.kind, pool.metadata),
+/** The pools that the program declares are compared as they will be, and one that is replaced goes first. */
+async function listOtherPools(args: Args, plan: Plan): Promise<LivePool[]> {
+  const isReplaced = (pool: LivePool): boolean => plan.isOwn(pool) && args.onDelete !== "release";
+  return (await listEverywhere<LivePool>(plan.kube, POOL, args.metadata.namespace)).filter(
+    (pool) =>
+      qualifiedName(pool.metadata) !== qualifiedName(args.metadata) &&
+      !isReplaced(pool) &&
+      !plan.program.find(POOL.kind, pool.metadata),
   );
-  yield* sharedMembers(
-    args,
-    others.map((pool) => [pool.metadata.name, membersOf(pool).map((member) => member.name)]),
-  );
+}
+
+/** A new pool that lists the hosts of another in its own stack has probably been given a new logical name. */
+function suggestAlias(pool: LivePool, { owner, previous }: Plan): string | undefined {
+  const mark = ownerOf(pool);
+  if (previous || mark === undefined || mark === owner) return undefined;
+  const [ours, theirs] = [parseUrn(owner), parseUrn(mark)];
+  if (ours.stack !== theirs.stack || ours.project !== theirs.project) return undefined;
+  return `If you renamed that resource, add the option aliases: [{ name: ${quote(theirs.name)} }]. To move a free host, remove it there and make this pool depend on that one.`;
+}
+
+async function* noOverlapWithAnotherPool(args: Args, plan: Plan): AsyncIterable<Finding> {
+  const others = await listOtherPools(args, plan);
+  for (const pool of others.filter(({ metadata }) => metadata.namespace === args.metadata.namespace)) {
+    const names = membersOf(pool).map((member) => member.name);
+    yield* sharedMembers(args, [[pool.metadata.name, names]], suggestAlias(pool, plan));
+  }
+  if (plan.mode !== "direct") return;
+  const live = others
+    .filter(({ metadata }) => metadata.annotations?.[MODE_MARK] !== "controller")
+    .map((pool) => ({ metadata: pool.metadata, spec: { machineInventories: membersOf(pool) } }));
+  const declared = plan.program.all<Args>(POOL.kind).filter((other) => known(() => other.mode !== "controller"));
+  yield* sharedHostnames(args, [...live, ...declared]);
 }
 
 async function* hostsAreThere(args: Args, { kube }: Plan): AsyncIterable<Finding> {
@@ -34,15 +60,12 @@ async function* hostsAreThere(args: Args, { kube }: Plan): AsyncIterable<Finding
   yield* removedMembers(args, inventories);
 }
 
-/** A delete gets no preview, but the one that opens a replacement can be seen coming. */
-async function* notReplacedWhileInUse(_: Args, { kube, replaces }: Plan): AsyncIterable<Finding> {
-  if (!replaces) return;
-  const { name, namespace } = replaces.args.metadata;
-  const used = hostsInUse(name, await kube.list<Inventory>(INVENTORY, { namespace, metadataOnly: true }));
-  if (used.length === 0) return;
+/** The object keeps this value in an annotation, which the check of an adopted spec does not see. */
+function* adoptionKeepsMaxUnavailable(args: Args, { adopting, object }: Plan): Iterable<Finding> {
+  if (!adopting || !object || args.maxUnavailable !== 1 || maxUnavailableOf(object) === 1) return;
   yield refusal(
-    `This change replaces the pool ${quote(name)}, but ${describeUse(used)}. Undo it, or delete those machines first.`,
+    `Adopting it would drop its maxUnavailable of ${maxUnavailableOf(object)}. Declare that, adopt it as it is, and edit it afterwards.`,
   );
 }
 
-export const liveRules: LiveRule<PoolShape>[] = [noMemberOfAnotherPool, hostsAreThere, notReplacedWhileInUse];
+export const liveRules: LiveRule<PoolShape>[] = [noOverlapWithAnotherPool, hostsAreThere, adoptionKeepsMaxUnavailable];

@@ -1,15 +1,20 @@
 import { listOf, quote } from "../../common/text";
+import { qualifiedName } from "../../kubernetes/objects";
 import { type Finding, type Plan, refusal, type Rule } from "../../lifecycle/definition";
 import { known } from "../../lifecycle/unknown";
 import { holderOf, type Inventory, marksOf, type Member } from "../inventory";
 import { type Args, POOL, type PoolShape } from "./schema";
+
+interface Members {
+  spec: { machineInventories: Member[] };
+}
 
 const MAX_HOSTNAME = 63;
 
 export const memberField = (index: number): string => `spec.machineInventories[${index}]`;
 
 /** What `read` gives for each member, by index. A value that is not known yet is left out. */
-export function knownOfMembers(args: Pick<Args, "spec">, read: (member: Member) => string): [number, string][] {
+export function knownOfMembers(args: Members, read: (member: Member) => string): [number, string][] {
   const members = known(() => args.spec.machineInventories) ?? [];
   return [...members.keys()].flatMap((index) => {
     const value = known(() => read(members[index] as Member));
@@ -45,15 +50,35 @@ function* distinctMembers(args: Args): Iterable<Finding> {
   }
 }
 
+/** Hosts in direct mode all join one cluster, whatever their pool and namespace. `others` may have unknown values. */
+export function* sharedHostnames(args: Args, others: (Members & Pick<Args, "metadata">)[]): Iterable<Finding> {
+  const hostnameOf = ({ name, hostname }: Member): string => hostname ?? name;
+  const own = new Map(knownOfMembers(args, hostnameOf).map(([index, hostname]) => [hostname, index]));
+  for (const other of others) {
+    for (const [theirs, hostname] of knownOfMembers(other, hostnameOf)) {
+      const index = own.get(hostname);
+      if (index === undefined) continue;
+      const isSameHost =
+        other.metadata.namespace === args.metadata.namespace &&
+        other.spec.machineInventories[theirs]?.name === args.spec.machineInventories[index]?.name;
+      if (isSameHost) continue;
+      yield refusal(
+        `${memberField(index)} has the hostname ${quote(hostname)}, as a host of the pool ${qualifiedName(other.metadata)} has, so both would be one Node. Give each its own hostname.`,
+      );
+    }
+  }
+}
+
+const MOVE_HINT = "Remove it there first. To move it in one deployment, make this pool depend on that one.";
+
 /** `others` are the other pools of the same namespace, with their members' names. */
-export function* sharedMembers(args: Args, others: [string, string[]][]): Iterable<Finding> {
+export function* sharedMembers(args: Args, others: [string, string[]][], hint = MOVE_HINT): Iterable<Finding> {
   const poolOf = new Map(others.flatMap(([pool, names]) => names.map((name) => [name, pool])));
   for (const [index, name] of knownOfMembers(args, (member) => member.name)) {
     const rival = poolOf.get(name);
     if (rival === undefined) continue;
     yield refusal(
-      `${memberField(index)}.name is ${quote(name)}, which is a member of the pool ${quote(rival)}. Remove it there ` +
-        "first. To move it in one deployment, make this pool depend on that one.",
+      `${memberField(index)}.name is ${quote(name)}, which is a member of the pool ${quote(rival)}. ${hint}`,
     );
   }
 }
@@ -75,7 +100,7 @@ export function hostsInUse(pool: string, inventories: readonly Inventory[]): Inv
   return inventories.filter((inventory) => marksOf(inventory).pool === pool && holderOf(inventory));
 }
 
-export function describeUse(inventories: readonly Inventory[]): string {
+function describeUse(inventories: readonly Inventory[]): string {
   return listOf(inventories.map((inventory) => `${inventory.metadata.name} is held by ${holderOf(inventory)}`));
 }
 

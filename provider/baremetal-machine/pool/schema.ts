@@ -22,7 +22,10 @@ const member = z.strictObject({
 });
 
 const spec = z.strictObject({
-  clusterName: field(objectName, "The cluster that the hosts are for. Each claimed host is marked with it."),
+  clusterName: field(
+    objectName,
+    "The cluster that the hosts are for, which in direct mode is this one. Each claimed host is marked with it.",
+  ),
   machineInventories: field(
     z.array(member).default([]),
     "The hosts, in the order in which they are handed out. One that is in use cannot be removed.",

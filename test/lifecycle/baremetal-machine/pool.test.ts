@@ -1,5 +1,5 @@
-import { useSandbox } from "../../support/world";
-import { conditionsOf, IMAGE, mostDownAtOnce, NEXT_IMAGE, Rack } from "./rack";
+import { eventually, useSandbox } from "../../support/world";
+import { conditionsOf, IMAGE, mostDownAtOnce, NEXT_IMAGE, Rack, runPod } from "./rack";
 
 const world = useSandbox({ inventories: 0 });
 const upgrade = { version: "v1.34.4", allowWipe: true };
@@ -57,8 +57,17 @@ describe("a pool", () => {
     const use = `${rack.hosts[0]} is held by BaremetalMachine "${machine.name}"`;
 
     expect((await rack.poolStack.preview([rack.pool({ members: [rack.hosts[1]] })])).errors.join()).toContain(use);
-    expect((await rack.poolStack.preview([rack.pool({ metadata: { name: "renamed" } })])).errors.join()).toContain(use);
-    expect((await rack.poolStack.destroy()).errors.join()).toContain(use);
+    const inUse = `in use by BaremetalMachine "${machine.name}" on ${rack.hosts[0]}`;
+    expect((await rack.poolStack.preview([rack.pool({ metadata: { name: "renamed" } })])).errors.join()).toContain(
+      inUse,
+    );
+    const beside = rack.pool({ metadata: { name: "renamed" }, onDelete: "release" });
+    expect((await rack.poolStack.preview([beside])).errors.join()).toContain("which is a member of the pool");
+    expect((await rack.poolStack.preview([{ ...rack.pool(), name: "renamed" }])).errors.join()).toContain(
+      `add the option aliases: [{ name: "${rack.name}" }]`,
+    );
+    await rack.poolStack.up([rack.pool({ customTimeouts: { delete: "1s" } })]);
+    expect((await rack.poolStack.destroy()).errors.join()).toContain(inUse);
     expect(await rack.counts()).toEqual({ total: 2, available: 1, allocated: 1 });
 
     await machine.destroy();
@@ -67,7 +76,55 @@ describe("a pool", () => {
   });
 });
 
+describe("two pools whose hosts have one hostname", () => {
+  const sharing = (rack: Rack, hostname: string) => rack.pool({ members: [{ name: rack.hosts[0], hostname }] });
+
+  test("are refused, in one program and across stacks", async () => {
+    const [a, b] = [await Rack.of(world, 1), await Rack.of(world, 1)];
+    const refusal = `has the hostname "${a.name}", as a host of the pool default/${a.name} has`;
+    expect((await a.poolStack.preview([sharing(a, a.name), sharing(b, a.name)])).errors.join()).toContain(refusal);
+    await a.poolStack.up([sharing(a, a.name)]);
+    expect((await b.poolStack.up([sharing(b, a.name)])).errors.join()).toContain(refusal);
+    expect(await world.get("mip", b.name)).toBeUndefined();
+  });
+
+  test("install only one of them if they exist already, also before its Node has registered", async () => {
+    const [a, b] = [await Rack.pooled(world, 1), await Rack.pooled(world, 1)];
+    await world.patch("mip", b.name, { spec: { machineInventories: [{ name: b.hosts[0], hostname: a.hosts[0] }] } });
+    await world.sandbox.elemental.silence(a.hosts[0]!);
+    await a.stack().up(a.args({ wait: false }));
+    expect((await b.stack().tryUp(b.args())).errors.join()).toContain("so both would be one Node");
+    expect([await b.installs(0), await b.counts()]).toEqual([[], { total: 1, available: 1 }]);
+  });
+});
+
 describe("a rollout", () => {
+  test.each([undefined, "another-stack"])("leaves alone the turn of a twin whose stack id is %s", async (stackId) => {
+    const rack = await Rack.pooled(world, 2);
+    const [first, twin] = [rack.stack("first"), rack.stack("twin")];
+    await first.up(rack.args());
+    const slots = JSON.stringify([{ machine: first.name, owner: twin.urn(), stackId, state: "failed" }]);
+    await world.kubectl(["annotate", "mip", rack.name, `compute-fleet/rollout=${slots}`]);
+    await twin.up(rack.args());
+    await twin.destroy();
+    expect(await rollout(rack)).toBe(slots);
+  });
+
+  test("does not evict a bare pod that arrived while the machine waited for its turn, and gives the turn back", async () => {
+    const rack = await Rack.pooled(world, 1);
+    const machine = rack.stack();
+    await machine.up(rack.args());
+    const slots = JSON.stringify([{ machine: "elsewhere", owner: "urn:pulumi:other", state: "working" }]);
+    await world.kubectl(["annotate", "mip", rack.name, `compute-fleet/rollout=${slots}`]);
+    const waiting = machine.tryUp(rack.args({ ...upgrade, metadata: { labels: { step: "applied" } } }));
+    await eventually(async () => expect((await machine.object()).metadata.labels).toEqual({ step: "applied" }));
+    await runPod(world, rack.hosts[0]!, { bare: true });
+    await world.kubectl(["annotate", "mip", rack.name, "compute-fleet/rollout-"]);
+
+    expect((await waiting).errors.join()).toContain("would evict pods that nothing makes again");
+    expect([await rack.installs(0), await rollout(rack)]).toEqual([[IMAGE], undefined]);
+  });
+
   test.each([1, 2])(
     "takes down at most maxUnavailable: %i hosts at once, across stacks and whatever wait says",
     async (maxUnavailable) => {

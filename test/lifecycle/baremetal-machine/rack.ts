@@ -121,14 +121,16 @@ export async function mostDownAtOnce(rack: Rack) {
   );
 }
 
-/** A pod on a simulated Node, and if asked a budget that forbids its eviction. */
-export async function runPod(world: World, node: string, { pinned = false } = {}) {
+/** A pod on a simulated Node, and if asked a budget that forbids its eviction. Unless `bare`, it has a controller. */
+export async function runPod(world: World, node: string, { pinned = false, bare = false } = {}) {
+  // The garbage collector leaves alone an owner of a kind that the cluster does not serve.
+  const controller = { apiVersion: "example.test/v1", kind: "Trainer", name: node, uid: "1", controller: true };
   const metadata = { name: node, labels: { on: node } };
   await world.apply(
     {
       apiVersion: "v1",
       kind: "Pod",
-      metadata,
+      metadata: { ...metadata, ownerReferences: bare ? [] : [controller] },
       spec: { nodeName: node, containers: [{ name: "main", image: "none" }] },
     },
     ...(pinned

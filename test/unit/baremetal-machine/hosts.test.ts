@@ -5,6 +5,7 @@ import {
   checksumOf,
   failureOutput,
   outcomeOf,
+  redactUserData,
   withPlan,
 } from "../../../provider/baremetal-machine/machine/plan-secret";
 
@@ -23,6 +24,11 @@ describe("a host's standing", () => {
     },
   });
   const volumes = { storage: { volumes: [{}] } };
+  const addressOn = (name: string) => ({
+    observedNetwork: { interfaces: [{ name: "eth1" }, { name, addresses: ["192.0.2.5/24"] }] },
+  });
+  const needsConfigurator = (name: string) =>
+    `has an address on the bond, bridge or VLAN ${name}, which needs a configurator in spec.network`;
   const prepared = { phase: "Prepared", conditions: [{ type: "StoragePrepared", status: "True" }] };
 
   test.each<[any, string, string?]>([
@@ -46,6 +52,10 @@ describe("a host's standing", () => {
       "unavailable",
       "is not Ready (WaitingForPlan)",
     ],
+    [{ spec: addressOn("eth0") }, "available"],
+    [{ spec: { ...addressOn("bond0"), network: { configurator: "nmc" } } }, "available"],
+    [{ spec: addressOn("bond0") }, "unavailable", needsConfigurator("bond0")],
+    [{ spec: addressOn("eth1.20") }, "unavailable", needsConfigurator("eth1.20")],
     [{ spec: volumes }, "unavailable", "has volumes that are not prepared"],
   ])("%j is %s", ({ metadata, spec, status }, state, why = undefined) => {
     const healthy = { plan: { secretRef: { name: "plan" } }, conditions: [{ type: "Ready", status: "True" }] };
@@ -95,9 +105,26 @@ describe("a plan Secret", () => {
 
   test("shows the end of a failure's output, without tokens or control characters", () => {
     const output = { quiet: null, loud: base64(`${"x".repeat(5000)}\x1b[2J\nbad abcdef.0123456789abcdef\n`) };
-    const text = failureOutput(secretWith({ "failed-output": gzipSync(JSON.stringify(output)) }));
+    const text = failureOutput(secretWith({ "failed-output": gzipSync(JSON.stringify(output)) }), String);
     expect(text).toMatch(/^\[loud\] …x{1900,2000}\[2J\nbad \[token\]$/);
-    expect(failureOutput(secretWith({ "failed-output": "not gzip" }))).toBe("(nothing that can be read)");
+    expect(failureOutput(secretWith({ "failed-output": "not gzip" }), String)).toBe("(nothing that can be read)");
+  });
+
+  test.each([
+    ["password: hunter22", "bad password: hunter22", "bad [secret]"],
+    ["password: 'hunter22'", "hunter22 is too weak", "[secret] is too weak"],
+    ['content: "A=1\\nKEY=hunter22\\n"', "no such key hunter22", "no such key [secret]"],
+    ["password: hunter22", "no space left", "no space left"],
+  ])("redacts the user data %j in %j", (line, printed, shown) => {
+    expect(redactUserData(printed, `#cloud-config\n${line}\n`)).toBe(shown);
+  });
+
+  test("redacts a secret that the cut would split", () => {
+    const output = { step: base64(`password: hunter22${"x".repeat(1995)}`) };
+    const redact = (text: string) => redactUserData(text, "password: hunter22");
+    expect(failureOutput(secretWith({ "failed-output": gzipSync(JSON.stringify(output)) }), redact)).not.toContain(
+      "ter22",
+    );
   });
 });
 

@@ -3,7 +3,7 @@ import { type NotYet, notYet, TimedOut, type WaitOptions } from "../../../common
 import { planSecretOf } from "../../inventory";
 import { type Host, planSecretMissing } from "../host";
 import type { Job } from "../job";
-import { failureOutput } from "../plan-secret";
+import { failureOutput, redactUserData, userDataIn } from "../plan-secret";
 import { Setback } from "../setback";
 
 const unanswered = ({ outcome }: Host): NotYet | undefined =>
@@ -36,8 +36,11 @@ export function unlessTimedOut<T>(fallback: T): (error: unknown) => T {
   };
 }
 
-export function describeFailure({ name, claim, secret }: Host): string {
-  return `The ${claim.plan?.type} plan failed on the host ${quote(name)}. It printed:\n${secret && failureOutput(secret)}\n`;
+/** The plan's own user data is redacted too, since a later run need not have read it. */
+export function describeFailure({ context }: Job, { name, claim, secret }: Host): string {
+  const userData = secret && claim.recipe?.userData ? userDataIn(secret) : "";
+  const output = secret && failureOutput(secret, (text) => redactUserData(context.redact(text), userData));
+  return `The ${claim.plan?.type} plan failed on the host ${quote(name)}. It printed:\n${output}\n`;
 }
 
 /** The first command lets a clean plan that has failed run again. The host is not Ready until that plan is applied. */

@@ -1,15 +1,25 @@
 import pLimit from "p-limit";
 import { quote } from "../../../common/text";
 import { qualifiedName } from "../../../kubernetes/objects";
-import { describeStandings, INVENTORY, type Inventory, marksOf, standingOf, withMarks } from "../../inventory";
+import { assertNamesThisCluster } from "../../cluster-name";
+import {
+  describeStandings,
+  holderOf,
+  INVENTORY,
+  type Inventory,
+  marksOf,
+  NO_OWNER,
+  standingOf,
+  withMarks,
+} from "../../inventory";
 import { membersOf } from "../../pool/manifest";
 import { type LivePool, POOL } from "../../pool/schema";
-import { standingsOf, surveyHostsAndSecrets } from "../../survey";
-import { type Claim, type Host, inspect } from "../host";
+import { listEverywhere, standingsOf, surveyHostsAndSecrets } from "../../survey";
+import { type Claim, type Host, inspect, markHost, recordedClaim } from "../host";
 import type { Job } from "../job";
 import { Setback } from "../setback";
 
-async function findPool({ kube, pool: ref }: Job): Promise<LivePool> {
+export async function findPool({ kube, pool: ref }: Job): Promise<LivePool> {
   const pool = await kube.get<LivePool>(POOL, ref);
   if (pool && !pool.metadata.deletionTimestamp) return pool;
   throw new Setback(
@@ -52,8 +62,29 @@ async function claimFirstFree({ kube, machine }: Job, pool: LivePool): Promise<I
 export async function claimHost(job: Job): Promise<Host> {
   const { kube, context } = job;
   const pool = await findPool(job);
+  await assertNamesThisCluster(context, pool);
   const inTurn = context.shared(`claims ${await kube.clusterId()} ${qualifiedName(job.pool)}`, () => pLimit(1));
   const host = await inspect(kube, await inTurn(claimFirstFree, job, pool));
   await job.report(host);
   return host;
+}
+
+/** Every machine claims and then looks, so of two whose hosts have one hostname, at least one sees the other and yields. */
+export async function assertHostnameIsFree(job: Job, host: Host): Promise<void> {
+  const { kube, machine } = job;
+  const { hostname } = host.claim;
+  const inventories = await listEverywhere<Inventory>(kube, INVENTORY, machine.namespace, { metadataOnly: true });
+  const rival = inventories.find(
+    (other) =>
+      other.metadata.uid !== host.inventory.metadata.uid &&
+      holderOf(other) &&
+      recordedClaim(other)?.hostname === hostname,
+  );
+  if (!rival) return;
+  await markHost(kube, machine, host, { ...NO_OWNER, state: "Available" });
+  job.host = undefined;
+  throw new Setback(
+    "HostnameTaken",
+    `The host ${quote(host.name)} has the hostname ${quote(hostname)}, as the claimed host ${qualifiedName(rival.metadata)} has, so both would be one Node. Give it another hostname in the pool ${quote(job.pool.name)}.`,
+  );
 }

@@ -1,21 +1,22 @@
 import { randomUUID } from "node:crypto";
 import { FleetError } from "../../../common/errors";
+import { sameJson } from "../../../common/json";
 import { notYet } from "../../../common/wait";
 import { isCordonedByUs, uncordon, whyNotReady } from "../../../nodes/node";
 import { revokeTokens } from "../../../nodes/tokens";
-import { marksOf, providerIdOf, volumesOf } from "../../inventory";
-import { type Claim, deliver, type Host, planSecretMissing, record } from "../host";
+import { providerIdOf, volumesOf } from "../../inventory";
+import { type Claim, deliver, type Host, isOperators, planSecretMissing, record } from "../host";
 import type { Job } from "../job";
 import { checksumOf } from "../plan-secret";
 import { reprovisionPlan } from "../plans";
-import { changesFrom, sameContents, sha256 } from "../recipe";
+import { changesFrom, type Recipe, sameContents, sha256, withoutSecrets } from "../recipe";
 import { wipeRefusal } from "../rules";
 import { Setback } from "../setback";
 import { outOfService, servesElsewhere } from "../status";
 import { normalise } from "../user-data";
 import { awaitAgent, describeFailure, howToPutBack, letPlanFinish } from "./agent";
-import { claimHost } from "./claim";
-import { deleteNode, drainNode } from "./node";
+import { assertHostnameIsFree, claimHost } from "./claim";
+import { assertNoPodLoss, deleteNode, drainNode } from "./node";
 import { setAside } from "./release";
 import { renewToken, resolve, type Wanted } from "./resolve";
 import { takeSlot } from "./slots";
@@ -26,9 +27,6 @@ const GIVE_UP = "To try another host, set forgetHost and replace the machine wit
 function isIntact({ claim, outcome, node }: Host): boolean {
   return claim.plan?.type === "reprovision" && (claim.joined ? node !== undefined : outcome !== "undelivered");
 }
-
-/** An operator's claim has no record of ours. Its Node may well be in another cluster, as Cluster API's are. */
-const isOperators = ({ inventory }: Host): boolean => marksOf(inventory).claim === undefined;
 
 function whyWipe(host: Host, changes: string[]): string {
   if (changes.length > 0) return wipeRefusal(changes, host.name);
@@ -45,16 +43,11 @@ export async function ensurePlan(job: Job, host: Host | undefined): Promise<Host
   const { claim } = host;
   const installed = isIntact(host) ? claim.recipe : undefined;
   const changes = changesFrom(args, claim.recipe);
-  if (installed && changes.length === 0) return keep(job, host);
+  if (installed && changes.length === 0) return keep(job, host, withoutSecrets(installed, job.context.secretPaths));
 
   const wanted = await resolve(job, claim.recipe);
   const { recipe } = wanted;
-  if (installed && sameContents(installed, recipe)) {
-    return keep(
-      job,
-      await record(kube, machine, host, claim.joined ? "Allocated" : "Reprovisioning", { ...claim, recipe }),
-    );
-  }
+  if (installed && sameContents(installed, recipe)) return keep(job, host, recipe);
   if (!claim.plan && host.node) {
     // An operator installed it. A handover never wipes, so the arguments are taken to describe what it runs.
     const plan = { type: "reprovision", checksum: host.secret ? checksumOf(host.secret) : "" } as const;
@@ -64,28 +57,32 @@ export async function ensurePlan(job: Job, host: Host | undefined): Promise<Host
   // A delete that was cut short has already ended the Node's work, and had it finished, this would be a create.
   if (claim.plan?.type !== "clean" && (host.node || claim.joined || installed || isOperators(host))) {
     if (!args.allowWipe) throw new FleetError(whyWipe(host, changes));
-    await takeSlot(job);
+    await takeSlot(job, () => assertNoPodLoss(job, host));
   }
   return reprovision(job, host, wanted);
 }
 
-async function keep(job: Job, host: Host): Promise<Host> {
-  if (!host.claim.joined && !host.node) await renewToken(job, host);
-  return host;
+/** Leaves a host as it is, and records `recipe` as the way to say what it runs. */
+async function keep(job: Job, host: Host, recipe: Recipe): Promise<Host> {
+  const { claim } = host;
+  if (!claim.joined && !host.node) await renewToken(job, host);
+  if (sameJson(recipe, claim.recipe)) return host;
+  return record(job.kube, job.machine, host, claim.joined ? "Allocated" : "Reprovisioning", { ...claim, recipe });
 }
 
 async function reprovision(job: Job, claimed: Host, wanted: Wanted): Promise<Host> {
   const { kube, machine } = job;
+  if (!claimed.claim.plan && !isOperators(claimed)) await assertHostnameIsFree(job, claimed);
   const settled = await letPlanFinish(job, claimed, job.deadline.remainingMs / 2);
   if (!settled.secret) throw planSecretMissing(settled);
   await drainNode(job, settled, job.waiting());
 
   const { inventory } = settled;
   const { hostname } = settled.claim;
-  const { recipe } = wanted;
+  const { recipe, image } = wanted;
   const identity = { hostname, providerID: providerIdOf(inventory), volumes: volumesOf(inventory) };
   const userData = normalise(await wanted.userData(), identity, "The user data");
-  const plan = reprovisionPlan({ id: randomUUID(), inventory, hostname, image: recipe.image, userData });
+  const plan = reprovisionPlan({ id: randomUUID(), inventory, hostname, image, userData });
   const claim: Claim = {
     hostname,
     plan: { type: "reprovision", checksum: sha256(plan) },
@@ -108,7 +105,7 @@ export async function awaitService(job: Job, planned: Host): Promise<void> {
       await setAside(job, answered, "its reprovision plan failed");
       throw new Setback(
         "ReprovisionFailed",
-        `${describeFailure(answered)}The host is now Unavailable, and the next "pulumi up" gets this machine another. ${howToPutBack(answered)}`,
+        `${describeFailure(job, answered)}The host is now Unavailable, and the next "pulumi up" gets this machine another. ${howToPutBack(answered)}`,
       );
     }
     await job.report(answered);

@@ -1,9 +1,19 @@
+import { FleetError } from "../../../common/errors";
+import { quote } from "../../../common/text";
 import { NODE } from "../../../kubernetes/objects";
 import type { WaitOptions } from "../../../common/wait";
 import { drain } from "../../../nodes/drain";
 import { uncordon } from "../../../nodes/node";
+import { describePodLoss, observePods } from "../../../nodes/workloads";
 import { type Host, inspect } from "../host";
 import type { Job } from "../job";
+
+/** Throws if draining the host would evict pods that nothing makes again. */
+export async function assertNoPodLoss({ kube, context }: Job, { name, node }: Host): Promise<void> {
+  if (!node || context.switches.allowPodLoss) return;
+  const loss = describePodLoss(`Draining the host ${quote(name)}`, await observePods(kube, [node.metadata.name]));
+  if (loss) throw new FleetError(loss);
+}
 
 /** A drain that does not finish leaves the Node in service. */
 export async function drainNode({ kube }: Job, { node }: Host, options: WaitOptions): Promise<void> {

@@ -4,7 +4,7 @@ import { type NotYet, notYet, TimedOut } from "../../../common/wait";
 import { isSilent } from "../../../nodes/node";
 import { revokeTokens } from "../../../nodes/tokens";
 import { marksOf, NO_OWNER } from "../../inventory";
-import { deliver, type Host, markHost, record, revisit } from "../host";
+import { deliver, type Host, isOperators, markHost, record, revisit } from "../host";
 import type { Job } from "../job";
 import { cleanPlan } from "../plans";
 import { sha256 } from "../recipe";
@@ -17,9 +17,7 @@ const FORGET = "If the host is dead, set forgetHost to true, run pulumi up, and 
 const LAST_CHANCE_MS = 30_000;
 const MIRROR_MS = 15_000;
 
-/** A delete has the arguments last applied, but in a replacement the program's own count too. */
-const mayForget = ({ args, context }: Job): boolean =>
-  args.forgetHost === true || context.successor?.forgetHost === true;
+const mayForget = ({ context }: Job): boolean => context.switches.forgetHost === true;
 
 /** An operator's host that has not failed may be serving in another cluster, so it is told nothing. */
 function needsCleanPlan({ inventory, claim, secret, outcome }: Host): boolean {
@@ -62,7 +60,7 @@ async function clean(job: Job, drained: Host): Promise<Host> {
   job.host = await revisit(job.kube, job.machine, host);
   throw new Setback(
     "CleanFailed",
-    `${describeFailure(host)}The host is now Unavailable. Repair it and delete the machine again, or set forgetHost to give it up.`,
+    `${describeFailure(job, host)}The host is now Unavailable. Repair it and delete the machine again, or set forgetHost to give it up.`,
   );
 }
 
@@ -79,7 +77,8 @@ async function awaitOperator(job: Job, host: Host): Promise<void> {
 export async function giveBack(job: Job, host: Host): Promise<void> {
   const { kube, machine, context } = job;
   // A host that was never given a plan is as clean as it was.
-  if (host.claim.plan || host.node || !marksOf(host.inventory).claim) {
+  if (host.claim.plan || host.node || isOperators(host)) {
+    context.log.info(`The host ${quote(host.name)} is drained, cleaned and given back.`);
     // The pods of a dead host are lost already, and a disruption budget would hold them for ever.
     const isDead = mayForget(job) && host.node && isSilent(host.node);
     if (host.claim.plan?.type !== "clean" && !isDead) await drainNode(job, host, job.waiting());

@@ -9,13 +9,15 @@ import { catalogOf, describeMiss, imageIn } from "../catalog";
 import type { Host } from "../host";
 import type { Job } from "../job";
 import { userDataIn } from "../plan-secret";
-import { BOOTSTRAP_TOKEN, digestOf, imageChange, type Recipe } from "../recipe";
+import { BOOTSTRAP_TOKEN, digestOf, imageChange, type Recipe, withoutSecrets } from "../recipe";
 import { Setback } from "../setback";
 import { checkUserData, joinUserData } from "../user-data";
 
 /** What is to be installed. All that can fail has been looked up, and nothing has been written. */
 export interface Wanted {
   recipe: Recipe;
+  /** The image itself, of which the recipe may hold only a digest. */
+  image: string;
   /** Makes a token, unless the user brought their own user data. */
   userData: () => Promise<string>;
 }
@@ -73,7 +75,8 @@ export async function resolve(job: Job, installed?: Recipe): Promise<Wanted> {
   const { version, bootstrap: { secretName, userData } = {} } = job.args;
   const image = await resolveImage(job, installed);
   const own = secretName === undefined ? userData : await readBootstrapSecret(job, secretName);
-  if (own === undefined) return { recipe: { image, version }, userData: await defaultJoin(job) };
+  const recipe = withoutSecrets({ image, version, secretName }, job.context.secretPaths);
+  if (own === undefined) return { recipe, image, userData: await defaultJoin(job) };
 
   job.context.conceal(own);
   try {
@@ -84,7 +87,7 @@ export async function resolve(job: Job, installed?: Recipe): Promise<Wanted> {
   } catch (error) {
     throw error instanceof FleetError ? new Setback("BootstrapInvalid", error.message) : error;
   }
-  return { recipe: { image, version, secretName, userData: digestOf(own) }, userData: () => Promise.resolve(own) };
+  return { recipe: { ...recipe, userData: digestOf(own) }, image, userData: () => Promise.resolve(own) };
 }
 
 /** A plan that has waited for its host keeps its token, which gets a new lease of life. */

@@ -44,7 +44,7 @@ export async function resumeClaim(job: Job): Promise<Host | undefined> {
       continue;
     }
     await setAside(job, host, fault);
-    const output = host.outcome === "failed" ? describeFailure(host) : "";
+    const output = host.outcome === "failed" ? describeFailure(job, host) : "";
     log.warn(
       `${output}The host ${quote(host.name)} is Unavailable, so the machine gets another. ${howToPutBack(host)}`,
     );

@@ -2,26 +2,41 @@ import { FleetError } from "../../../common/errors";
 import { sameJson } from "../../../common/json";
 import { quote } from "../../../common/text";
 import { notYet } from "../../../common/wait";
-import { ignoring } from "../../../kubernetes/errors";
-import type { ObjectRef } from "../../../kubernetes/objects";
+import { type ObjectRef, qualifiedName } from "../../../kubernetes/objects";
 import { maxUnavailableOf } from "../../pool/manifest";
 import { type LivePool, POOL } from "../../pool/schema";
+import { listEverywhere } from "../../survey";
 import type { Job } from "../job";
 import { hasRoom, howToClear, namesOf, readSlots, type Slot, slotsOf, withSlots } from "../rollout";
+import { MACHINE } from "../schema";
 
 /** Long enough for a failed machine of the same deployment to start its retry. */
 const RETRY_GRACE_MS = 5000;
 
-function isOwn({ context, machine }: Job, pool: ObjectRef, slot: Slot): boolean {
-  return slot.owner === context.owner || (slot.machine === machine.name && pool.namespace === machine.namespace);
+/** A slot is the machine's by its name, or by its URN if a machine that it replaces left it behind. */
+async function isOwn({ kube, context, machine }: Job, { namespace }: ObjectRef, slot: Slot): Promise<boolean> {
+  if (slot.machine === machine.name && namespace === machine.namespace) return true;
+  if (slot.owner !== context.owner) return false;
+  if (slot.stackId !== undefined) return [context.stackId, context.replaces?.stackId].includes(slot.stackId);
+  return (await kube.get(MACHINE, { name: slot.machine, namespace })) === undefined;
+}
+
+async function findOwnSlots(job: Job, pools: LivePool[]): Promise<Job["slots"]> {
+  const own: Job["slots"] = [];
+  for (const pool of pools) {
+    for (const slot of readSlots(pool) ?? []) {
+      if (await isOwn(job, pool.metadata, slot)) own.push({ pool: pool.metadata, machine: slot.machine });
+    }
+  }
+  return own;
 }
 
 /** Changes the machine's slots. `undefined` gives one back. A damaged annotation is left as it is. */
 async function change(job: Job, edit: (slot: Slot) => Slot | undefined): Promise<void> {
-  for (const ref of job.slots) {
-    await job.kube.update<LivePool>(POOL, ref, (pool) => {
+  for (const held of job.slots) {
+    await job.kube.update<LivePool>(POOL, held.pool, (pool) => {
       const before = readSlots(pool) ?? [];
-      const slots = before.flatMap((slot) => (isOwn(job, ref, slot) ? (edit(slot) ?? []) : slot));
+      const slots = before.flatMap((slot) => (slot.machine === held.machine ? (edit(slot) ?? []) : slot));
       return sameJson(slots, before) ? undefined : withSlots(pool, slots);
     });
   }
@@ -29,19 +44,34 @@ async function change(job: Job, edit: (slot: Slot) => Slot | undefined): Promise
 
 /** Picks up the slots that a failed or killed run holds, or the machine that this one replaces. */
 export async function resumeSlots(job: Job): Promise<void> {
-  const list = (namespace?: string): Promise<LivePool[]> => job.kube.list(POOL, { namespace, metadataOnly: true });
-  const pools = (await list().catch(ignoring(403))) ?? (await list(job.machine.namespace));
-  job.slots = pools
-    .filter((pool) => readSlots(pool)?.some((slot) => isOwn(job, pool.metadata, slot)))
-    .map(({ metadata }) => metadata);
+  const pools = await listEverywhere<LivePool>(job.kube, POOL, job.machine.namespace, { metadataOnly: true });
+  job.slots = await findOwnSlots(job, pools);
   await change(job, (slot) => (slot.state === "failed" ? { ...slot, state: "retrying" } : slot));
 }
 
-/** Waits until the machine may go down. The wait is bounded by how long the others stand still. */
-export async function takeSlot(job: Job): Promise<void> {
+/**
+ * Waits until the machine may go down. `guard` is asked before the wait and again after it, since work may have
+ * arrived meanwhile. A machine that it refuses has not gone down, and so does not stop the others.
+ */
+export async function takeSlot(job: Job, guard: () => Promise<void>): Promise<void> {
+  const wasDown = job.slots.length > 0;
+  await guard();
+  await awaitSlot(job);
+  try {
+    await guard();
+  } catch (error) {
+    if (!wasDown) await releaseSlots(job);
+    throw error;
+  }
+}
+
+/** The wait is bounded by how long the others stand still. */
+async function awaitSlot(job: Job): Promise<void> {
   const { kube, context, pool: ref } = job;
-  const own: Slot = { machine: job.machine.name, owner: context.owner, state: "working" };
-  const holds = (pool: LivePool): boolean => slotsOf(pool).some((slot) => isOwn(job, ref, slot));
+  const inherited = job.slots.find(({ pool }) => qualifiedName(pool) === qualifiedName(ref));
+  const machine = inherited?.machine ?? job.machine.name;
+  const own: Slot = { machine, owner: context.owner, stackId: context.stackId, state: "working" };
+  const holds = (pool: LivePool): boolean => slotsOf(pool).some((slot) => slot.machine === machine);
   const attempt = (): Promise<LivePool | undefined> =>
     kube.update<LivePool>(POOL, ref, (pool) =>
       !holds(pool) && hasRoom(pool) ? withSlots(pool, [...slotsOf(pool), own]) : undefined,
@@ -68,7 +98,7 @@ export async function takeSlot(job: Job): Promise<void> {
     );
     job.restartClock();
   }
-  if (pool) job.slots.push(ref);
+  if (pool && !inherited) job.slots.push({ pool: ref, machine });
 }
 
 function stopped(pool: ObjectRef, failed: Slot[]): FleetError {
@@ -81,7 +111,7 @@ function stopped(pool: ObjectRef, failed: Slot[]): FleetError {
 /** A run that was killed or has failed may have left the machine as it was, but holding up the others. */
 export async function slotDrift(job: Job): Promise<string | undefined> {
   const pool = await job.kube.get<LivePool>(POOL, job.pool);
-  const holds = pool && readSlots(pool)?.some((slot) => isOwn(job, job.pool, slot));
+  const holds = pool && (await findOwnSlots(job, [pool])).length > 0;
   return holds ? "It still counts against its pool's maxUnavailable." : undefined;
 }
 
@@ -89,6 +119,7 @@ export function failSlots(job: Job): Promise<void> {
   return change(job, (slot) => ({ ...slot, state: "failed" }));
 }
 
-export function releaseSlots(job: Job): Promise<void> {
-  return change(job, () => undefined);
+export async function releaseSlots(job: Job): Promise<void> {
+  await change(job, () => undefined);
+  job.slots = [];
 }
