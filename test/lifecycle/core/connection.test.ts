@@ -162,6 +162,12 @@ describe("the cluster's identity", () => {
 });
 
 describe("an unreachable cluster", () => {
+  let powerless: string;
+  beforeAll(async () => {
+    await world.kubectl(["create", "serviceaccount", "powerless"]);
+    powerless = (await world.kubectl(["create", "token", "powerless"])).trim();
+  });
+
   async function stranded(name: string) {
     const path = file(name, readFileSync(world.sandbox.env.KUBECONFIG!, "utf8"));
     const resource = stackOf(name);
@@ -192,6 +198,19 @@ describe("an unreachable cluster", () => {
     const { resource } = await stranded("released");
     process.env.PULUMI_K8S_DELETE_UNREACHABLE = "true";
     expect((await resource.refresh()).step).toBe("delete");
+  });
+
+  test.each([
+    ["refuses the credentials", () => kubeconfigOf(server(), { token: "expired" })],
+    ["forbids every request", () => kubeconfigOf(server(), { token: powerless })],
+    ["is another cluster", () => readFileSync(other.sandbox.env.KUBECONFIG!, "utf8")],
+  ])("is not a server that %s, whatever deleteUnreachable says", async (title, kubeconfig) => {
+    const name = title.replaceAll(" ", "-");
+    const resource = stackOf(name);
+    await resource.up(at(file(name, readFileSync(world.sandbox.env.KUBECONFIG!, "utf8")), { deleteUnreachable: true }));
+    process.env.KUBECONFIG = file(name, kubeconfig());
+    for (const { errors, outputs } of [await resource.refresh(), await resource.tryDestroy()])
+      expect([errors.length, outputs]).toEqual([1, expect.anything()]);
   });
 
   test("counts as such when only its gateway still answers", async () => {

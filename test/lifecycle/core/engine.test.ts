@@ -6,6 +6,7 @@ import { useSandbox } from "../../support/world";
 
 const world = useSandbox();
 const OWNER = "compute-fleet/owner";
+const STACK = "compute-fleet/stack";
 const CLUSTER = "const cluster = { installCrds: true };";
 const uidOf = async (kind: string, name: string) => (await world.get(kind, name)).metadata.uid;
 
@@ -67,7 +68,7 @@ test("a Kubernetes provider as an option is refused, with the way out", async ()
   expect([code === 0, text]).toEqual([false, expect.stringContaining("Pass the connection as cluster")]);
 });
 
-test("a rename fails without an alias; an alias and a stack rename only move the mark", async () => {
+test("a rename fails without an alias; an alias, a stack rename and a failed destroy only move the mark", async () => {
   const program = (name: string, options = "{}") =>
     `${CLUSTER} new fleet.Queue("${name}", { cluster, metadata: { name: "kept" } }, ${options});`;
   const stack = world.stack(program("before"));
@@ -80,12 +81,66 @@ test("a rename fails without an alias; an alias and a stack rename only move the
 
   await stack.pulumi("stack", "rename", "renamed");
   await stack.up();
+  expect((await world.get("queues", "kept")).metadata.annotations[STACK]).toBe(metadata.annotations[STACK]);
+
+  stack.env.KUBECONFIG = "/nonexistent";
+  expect((await stack.tryDestroy()).text).toContain("The resource stays in the state");
+  delete stack.env.KUBECONFIG;
+  await stack.pulumi("up", "--yes");
   const renamed = (await world.get("queues", "kept")).metadata;
   expect([renamed.uid, renamed.generation]).toEqual([metadata.uid, metadata.generation]);
   expect(renamed.annotations[OWNER]).toMatch(/^urn:pulumi:renamed::/);
 
   await stack.up("--replace", renamed.annotations[OWNER]);
   expect(await uidOf("queues", "kept")).not.toBe(metadata.uid);
+});
+
+test("a twin in another backend is refused and deletes nothing, and a state move takes the object along", async () => {
+  const program = `${CLUSTER} new fleet.Queue("owned", { cluster, spec: { priority: Number(process.env.PRIORITY ?? 1) } });`;
+  const stack = world.stack(`${program} new fleet.Queue("untargeted", { cluster });`);
+  await stack.up("--target", "**::owned");
+  expect(await stack.plan()).toEqual({ untargeted: "create" });
+  const { metadata } = await world.get("queues", "owned");
+
+  const twin = stack.twin().write(program);
+  twin.env.PRIORITY = "2";
+  for (const { text } of [await twin.tryPreview(), await twin.tryUp()])
+    expect(text).toContain(`another stack with the same name (its id is ${metadata.annotations[STACK]})`);
+  await twin.destroy();
+  expect((await world.get("queues", "owned")).metadata).toEqual(metadata);
+
+  const heir = world.stack(program);
+  await heir.init();
+  const move = ["state", "move", "--yes", "--source", stack.name, "--dest", heir.name];
+  await heir.pulumi(...move, metadata.annotations[OWNER]);
+  await heir.pulumi("up", "--yes");
+  const moved = (await world.get("queues", "owned")).metadata;
+  expect([moved.uid, moved.generation]).toEqual([metadata.uid, metadata.generation]);
+  expect(moved.annotations[OWNER]).toContain(`urn:pulumi:${heir.name}::`);
+  expect(moved.annotations[STACK]).not.toBe(metadata.annotations[STACK]);
+});
+
+test("inline stacks in one process have an id each, which two copies of the package share", async () => {
+  const { directory } = world.stack(`${CLUSTER}
+    for (const path of Object.keys(require.cache)) if (path.includes("/dist/sdk/")) delete require.cache[path];
+    const copy = require("pulumi-compute-fleet");
+    async function deploy(stackName) {
+      const program = async () => {
+        new fleet.Queue(stackName + "-a", { cluster });
+        new copy.Queue(stackName + "-b", { cluster });
+      };
+      const stack = await pulumi.automation.LocalWorkspace.createStack({ stackName, projectName: "inline", program });
+      await stack.up();
+      const { resources } = (await stack.exportStack()).deployment;
+      return resources.find(({ type }) => type === "pulumi:providers:pulumi").id;
+    }
+    Promise.all(["left", "right"].map(deploy)).then((ids) => console.log(JSON.stringify(ids)));`);
+  const { code, stdout, stderr } = await world.sandbox.run(process.execPath, ["index.js"], { cwd: directory });
+  expect([code, stderr]).toEqual([0, ""]);
+  const [left, right] = JSON.parse(stdout);
+  const queues = await Promise.all(["left-a", "left-b", "right-a", "right-b"].map((name) => world.get("queues", name)));
+  expect(queues.map(({ metadata }) => metadata.annotations[STACK])).toEqual([left, left, right, right]);
+  expect(left).not.toBe(right);
 });
 
 test("an alias keeps an object whose name was the default", async () => {
@@ -135,8 +190,12 @@ test("the kubernetes stack config is the default, and secrets stay encrypted thr
   const kubeconfig = readFileSync(world.sandbox.env.KUBECONFIG!, "utf8");
   const credential = /(?:token|client-key-data)"?: "?([\w.+/=-]{16,})/.exec(kubeconfig)![1]!;
   const program = (more = "") => `${CLUSTER}
-    new fleet.Queue("private", { cluster, spec: { displayName: pulumi.secret(process.env.NAME), ${more} } });
-    ${tpu("configured")}`;
+    new fleet.Queue("private", { cluster, spec: { ${more} } });
+    const vm = new fleet.TPUVirtualMachine("configured", { cluster, spec: {
+      projectRef: { external: pulumi.secret(process.env.PROJECT) }, metadata: { token: pulumi.secret(process.env.TOKEN) },
+      location: "us-central2-b", acceleratorType: "v4-8", runtimeVersion: "tpu-ubuntu2204-base",
+    } });
+    Object.assign(exports, { status: vm.status, zone: vm.zone });`;
   const stack = world.stack(program());
   await world.kubectl(["create", "namespace", "configured"]);
   await stack.pulumi(
@@ -148,12 +207,27 @@ test("the kubernetes stack config is the default, and secrets stay encrypted thr
     "kubernetes:namespace=configured",
   );
   // Newer CLIs print the line of the program that declares a failing resource, so it cannot hold the markers.
-  Object.assign(stack.env, { KUBECONFIG: "/nonexistent", NAME: "planted-secret", DURATION: "planted-duration" });
+  Object.assign(stack.env, { PROJECT: "planted-project", TOKEN: "planted-token", DURATION: "planted-duration" });
+  stack.env.KUBECONFIG = "/nonexistent";
+  const where = { namespace: "configured" };
 
   const results = [await stack.up("--diff")];
-  expect(await world.get("tpunodes", "configured", { namespace: "configured" })).toBeDefined();
-  await world.patch("queues", "private", { spec: { displayName: "edited", priority: 3 } });
-  results.push(await stack.refresh("--diff"));
+  const outputs = await stack.outputs();
+  expect([outputs.zone, JSON.stringify(outputs.status)]).toEqual([
+    "us-central2-b",
+    expect.stringContaining("planted-project"),
+  ]);
+
+  // Release 0.1 kept the status and the record in plain text, and a refresh is enough to encrypt them.
+  const exported = JSON.parse((await stack.pulumi("stack", "export", "--show-secrets")).stdout);
+  const vm = exported.deployment.resources.find(({ urn }: any) => urn.endsWith("::configured"));
+  const { status, record } = JSON.parse(vm.outputs.secrets.plaintext);
+  Object.assign(vm.outputs, { status, record: { ...record, format: 1 }, secrets: undefined });
+  stack.writeFile("state.json", JSON.stringify(exported));
+  await stack.pulumi("stack", "import", "--file", "state.json");
+  await world.patch("tpuvirtualmachines", "configured", { spec: { metadata: { token: "edited" } } }, where);
+  const refreshed = await stack.refresh("--diff");
+  expect(refreshed.text).not.toContain("planted-token");
   // Newer CLIs copy plain config into their own provider's entry, which only `--secret` encrypts.
   const { resources } = JSON.parse(await stack.export()).deployment;
   const states = [JSON.stringify(resources.filter(({ type }) => !type.startsWith("pulumi:providers:")))];
@@ -162,9 +236,10 @@ test("the kubernetes stack config is the default, and secrets stay encrypted thr
   results.push(await stack.write(program()).up("--diff"));
   states.push(await stack.export());
 
-  expect(results[2]!.text).toContain("spec.preemptMinRuntime is");
-  expect((await world.get("queues", "private")).spec.displayName).toBe("planted-secret");
-  for (const text of [...results.map((result) => result.text), ...states]) {
+  expect(results[1]!.text).toContain("spec.preemptMinRuntime is");
+  const object = await world.get("tpuvirtualmachines", "configured", where);
+  expect(object.spec.metadata).toEqual({ token: "[secret]" });
+  for (const text of [...results.map((result) => result.text), ...states, JSON.stringify(object)]) {
     expect(text).not.toContain("planted-");
     expect(text).not.toContain(credential);
   }

@@ -11,20 +11,41 @@ const world = useSandbox({ inventories: 2 });
 
 for (const scenario of [queue, namespaceSecurity, tpuNode, baremetalMachine]) testOneKill(world, scenario);
 
-test("what a killed create made is missed by destroy, found by its mark and picked up by the next up", async () => {
-  const stack = world.stack(`new fleet.Queue("strayed", { cluster: { installCrds: true } });`);
-  await world.stack(`new fleet.Queue("installer", { cluster: { installCrds: true } });`).up();
-  await stack.init();
-  expect(await runKilled(world, stack, "up", 1)).toContain("/queues/strayed");
+describe("what a killed create made", () => {
+  const program = (name: string, more = "") =>
+    `new fleet.Queue("${name}", { cluster: { installCrds: true }, ${more} });`;
+  beforeAll(() =>
+    world
+      .driver()
+      .resource("Queue", "installer")
+      .up({ cluster: { installCrds: true } }),
+  );
 
-  await stack.pulumi("cancel", "--yes");
-  await stack.destroy();
-  const { uid } = (await world.get("queues", "strayed")).metadata;
-  expect((await world.cli(["status", "--stack", stack.name])).stdout).toContain("strayed");
+  async function killCreate(name: string) {
+    const stack = world.stack(program(name));
+    await stack.init();
+    expect(await runKilled(world, stack, "up", 1)).toContain(`/queues/${name}`);
+    await stack.pulumi("cancel", "--yes");
+    return { stack, metadata: (await world.get("queues", name)).metadata };
+  }
 
-  await stack.refresh("--clear-pending-creates");
-  await stack.up();
-  expect((await stack.resources()).strayed.outputs.record.uid).toBe(uid);
+  test("is picked up by the next up, and by its preview, with no adopt", async () => {
+    const { stack, metadata } = await killCreate("resumed");
+    await stack.refresh("--clear-pending-creates");
+    await stack.pulumi("up", "--yes");
+    expect((await stack.resources()).resumed.outputs.record.uid).toBe(metadata.uid);
+  });
+
+  test("is missed by destroy, which also ends the stack's id, and is then found by its mark and adopted", async () => {
+    const { stack, metadata } = await killCreate("strayed");
+    await stack.destroy();
+    expect((await world.cli(["status", "--stack", stack.name])).stdout).toContain("strayed");
+
+    const adopt = `adopt: "${metadata.annotations["compute-fleet/owner"]}"`;
+    expect((await stack.tryPreview()).text).toContain(adopt);
+    await stack.write(program("strayed", adopt)).up();
+    expect((await stack.resources()).strayed.outputs.record.uid).toBe(metadata.uid);
+  });
 });
 
 test("resources are created, updated and deleted exactly, through 429s, 500s, resets, lost replies and a restart", async () => {

@@ -7,9 +7,14 @@ jest.mock("@pulumi/pulumi/runtime/closure/serializeClosure", () => ({
 }));
 
 const registered: Record<string, any> = {};
+/** What the provider would add to the outputs, by logical name. */
+const outputs: Record<string, object> = {};
 beforeAll(() =>
   pulumi.runtime.setMocks({
-    newResource: ({ name, inputs }) => ((registered[name] = inputs), { id: name, state: inputs }),
+    newResource: ({ name, inputs }) => (
+      (registered[name] = inputs),
+      { id: name, state: { ...inputs, ...outputs[name] } }
+    ),
     call: ({ inputs }) => inputs,
   }),
 );
@@ -112,6 +117,20 @@ test("a secret beside spec is made known to the provider too", async () => {
     }).urn,
   );
   expect(registered.hidden.hints.secretPaths).toEqual([["image"]]);
+});
+
+test("a status that is stored encrypted is a secret output, beside a pool's kubeconfig", async () => {
+  const secrets = pulumi.secret({ kubeconfig: "admin", status: { machines: ["host-1"] } });
+  outputs.sealed = { status: { encrypted: true }, secrets };
+  outputs.open = { status: { machines: ["host-2"] }, secrets: pulumi.secret({ kubeconfig: "admin" }) };
+  const args = {
+    spec: { version: "1.34.3", cri: { type: "containerd", version: "1.6.20" } },
+    setup: { preJoin: pulumi.secret("true") },
+  };
+  const [sealed, open] = ["sealed", "open"].map((name) => new fleet.MachinePool(name, args));
+  const values = [sealed!.nodes, sealed!.kubeconfig, open!.nodes];
+  expect(await resolved(pulumi.all(values))).toEqual([["host-1"], "admin", ["host-2"]]);
+  expect(await Promise.all(values.map((value) => pulumi.isSecret<unknown>(value)))).toEqual([true, true, false]);
 });
 
 test("under users' mocks, where nothing has a status, no convenience throws", async () => {
