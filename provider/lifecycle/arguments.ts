@@ -58,6 +58,13 @@ export function metadataField(kind: Kind, more: Record<string, z.ZodType> = {}):
   return field(metadata as z.ZodType<Metadata>, "The object's name, labels and annotations.");
 }
 
+/** An argument of the classes that drain Nodes. */
+export const allowPodLoss = field(
+  z.boolean().optional(),
+  "Lets a drain evict pods that nothing makes again: those with no controller, and those whose Job would fail.",
+  { onChange: "state" },
+);
+
 /** The arguments that every resource takes beside `metadata` and `spec`. */
 export const commonFields = {
   cluster: field(cluster.optional(), "The cluster that holds the object.", { onChange: "state", typeName: "Cluster" }),

@@ -2,9 +2,9 @@
 import ipaddr from "ipaddr.js";
 import { isIP } from "node:net";
 import { z } from "zod";
+import { allowPodLoss } from "../lifecycle/arguments";
 import { field } from "../lifecycle/fields";
 import { duration, objectName, sameDuration } from "../lifecycle/formats";
-import { allowPodLoss } from "../nodes/workloads";
 import { firstBadLine } from "../ssh/known-hosts";
 import { splitEndpoint } from "./hosts";
 import { hostName, port } from "./spec";

@@ -1,9 +1,7 @@
 // What is lost when Nodes are drained, or leave their cluster.
-import { z } from "zod";
 import { listOf, quote } from "../common/text";
 import type { Kube } from "../kubernetes/client";
 import { type Kind, type LiveObject, NODE, type OwnerReference, POD, qualifiedName } from "../kubernetes/objects";
-import { field } from "../lifecycle/fields";
 import { mustLeave, type Pod } from "./drain";
 import type { Node } from "./node";
 import { findTiedNodes, type Volume } from "./volumes";
@@ -49,12 +47,6 @@ const CLAIM: Kind = {
 const INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count";
 /** How a container ends on SIGKILL and on SIGTERM. */
 const EVICTION_EXIT_CODES = [137, 143];
-
-export const allowPodLoss = field(
-  z.boolean().optional(),
-  "Lets a drain evict pods that nothing makes again: those with no controller, and those whose Job would fail.",
-  { onChange: "state" },
-);
 
 const controllerOf = ({ metadata }: LiveObject): OwnerReference | undefined =>
   metadata.ownerReferences?.find((owner) => owner.controller);

@@ -1,11 +1,10 @@
 import { z } from "zod";
 import type { Kind } from "../../kubernetes/objects";
-import { commonFields, metadataField } from "../../lifecycle/arguments";
+import { allowPodLoss, commonFields, metadataField } from "../../lifecycle/arguments";
 import type { CrdSource } from "../../lifecycle/definition";
 import { field } from "../../lifecycle/fields";
 import { namespaceName, objectName } from "../../lifecycle/formats";
 import { parseVersion } from "../../nodes/versions";
-import { allowPodLoss } from "../../nodes/workloads";
 import { conditionSchema } from "../conditions";
 import { type Recipe, sameVersion } from "./recipe";
 
