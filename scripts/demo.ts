@@ -24,8 +24,11 @@ const STORY: Scene[] = [
     ],
   },
   {
-    title: "A higher GPU limit is an update; another accelerator replaces the TPU",
-    commands: ["pulumi config set-all --plaintext gpuLimit=24 --plaintext accelerator=v3-32", "pulumi preview"],
+    title: "A higher GPU limit is an update; another accelerator replaces the running TPU, which needs allowWipe",
+    commands: [
+      "pulumi config set-all --plaintext gpuLimit=24 --plaintext accelerator=v3-32 --plaintext allowWipe=true",
+      "pulumi preview",
+    ],
   },
   {
     title: "A limit below the quota is refused before anything changes",

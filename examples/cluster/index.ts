@@ -31,6 +31,7 @@ new fleet.BaremetalMachine("worker-0", {
 
 new fleet.TPUNode("trainer", {
   cluster,
+  allowWipe: config.getBoolean("allowWipe"),
   spec: {
     projectRef: { external: "my-project" },
     zone: "us-central1-b",

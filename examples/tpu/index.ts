@@ -4,7 +4,8 @@ import * as pulumi from "@pulumi/pulumi";
 import * as fleet from "pulumi-compute-fleet";
 
 const cluster = { installCrds: true };
-const projectRef = { external: new pulumi.Config("gcp").get("project") ?? "my-project" };
+// Left out, the project is the stack's gcp:project.
+const projectRef = new pulumi.Config("gcp").get("project") ? undefined : { external: "my-project" };
 
 // A spec written for the retired TPU Node architecture, provisioned as a TPU VM.
 const trainer = new fleet.TPUNode("trainer", {
