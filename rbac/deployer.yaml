@@ -80,7 +80,7 @@ rules:
     verbs: [create]
   # Whether a namespace is in use. Only the names of Secrets are asked for, but RBAC has no verb for that.
   - apiGroups: [""]
-    resources: [pods, replicationcontrollers, persistentvolumes, persistentvolumeclaims, configmaps, secrets]
+    resources: [pods, replicationcontrollers, persistentvolumeclaims, configmaps, secrets]
     verbs: [list]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets, replicasets]

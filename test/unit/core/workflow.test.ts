@@ -1,0 +1,23 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { parse } from "yaml";
+
+const workflow = parse(readFileSync(join(__dirname, "../../../examples/ci/.github/workflows/fleet.yml"), "utf8"));
+const secretsIn = (part: unknown) => JSON.stringify(part).match(/(?<=secrets\.)\w+/g) ?? [];
+
+test("in examples/ci, a pull request gets only the previewer's secrets, and only in its environment", () => {
+  const { jobs, ...shared } = workflow;
+  const ofPullRequests = Object.values<any>(jobs).filter((job) => !/== '(push|schedule)'$/.test(job.if));
+  expect(secretsIn(shared)).toEqual([]);
+  expect(ofPullRequests.map((job) => [job.environment, secretsIn(job)])).toEqual([
+    [undefined, []],
+    ["preview", ["PREVIEWER_KUBECONFIG", "PREVIEWER_PULUMI_TOKEN"]],
+  ]);
+});
+
+test("in examples/ci, a Pulumi token reaches only the steps that run pulumi", () => {
+  const holders = Object.values<any>(workflow.jobs)
+    .flatMap(({ steps, ...job }) => [job, ...steps])
+    .filter((part) => secretsIn(part).some((name) => name.endsWith("PULUMI_TOKEN")));
+  expect(holders.map(({ run }) => run)).toEqual(Array(3).fill(expect.stringMatching(/^pulumi /)));
+});
