@@ -3,9 +3,7 @@ const { defineConfig } = require("eslint/config");
 const globals = require("globals");
 const typescript = require("typescript-eslint");
 
-const RESOURCES = ["machine-pool", "baremetal-machine", "tpu", "queue", "namespace-security"];
-
-/** Imports point one way: cli → sandbox, sdk → resources → lifecycle → clients. */
+/** Imports point one way: cli → sandbox, sdk → resources → framework → clients. */
 const mayNotImport = (files, folders) => ({
   files,
   rules: {
@@ -37,9 +35,9 @@ module.exports = defineConfig(
     languageOptions: { globals: globals.jest },
     rules: { "@typescript-eslint/no-explicit-any": "off" },
   },
-  mayNotImport(["sandbox/**"], ["sdk", "cli", "lifecycle"]),
+  mayNotImport(["sandbox/**"], ["sdk", "cli", "framework"]),
   mayNotImport(["sdk/**"], ["cli", "sandbox"]),
   mayNotImport(["provider/**"], ["sdk", "cli", "sandbox"]),
-  mayNotImport(["provider/lifecycle/**"], ["sdk", "cli", "sandbox", ...RESOURCES]),
-  mayNotImport(["provider/{kubernetes,ssh,gcp,nodes,common}/**"], ["sdk", "cli", "sandbox", "lifecycle", ...RESOURCES]),
+  mayNotImport(["provider/framework/**"], ["sdk", "cli", "sandbox", "resources"]),
+  mayNotImport(["provider/{clients,common}/**"], ["sdk", "cli", "sandbox", "framework", "resources"]),
 );

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { FleetError } from "../provider/common/errors";
-import { connect } from "../provider/kubernetes/connect";
-import type { Outcome } from "../provider/namespace-security/commands/allocate";
+import { connect } from "../provider/clients/kubernetes/connect";
+import type { Outcome } from "../provider/resources/namespace-security/commands/allocate";
 import { type AllocatorOptions, untilStopped, withAllocatorOptions } from "./allocator-options";
 import { withExamples } from "./options";
 import { printable } from "./terminal";
@@ -30,8 +30,8 @@ export function define(command: Command): void {
 }
 
 async function run(options: Options): Promise<void> {
-  const { allocate } = await import("../provider/namespace-security/commands/allocate");
-  const { pause } = await import("../provider/namespace-security/commands/shared");
+  const { allocate } = await import("../provider/resources/namespace-security/commands/allocate");
+  const { pause } = await import("../provider/resources/namespace-security/commands/shared");
   const kube = await connect(options);
   const pass = (): Promise<Outcome[]> => allocate(kube, { ...options, allocator: options });
   const signal = options.watch ? untilStopped() : undefined;

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { resolve } from "node:path";
-import type { Connection } from "../provider/kubernetes/source";
+import type { Connection } from "../provider/clients/kubernetes/source";
 import type { ConvertOptions } from "./conversion/convert";
 import type { Original, Remark } from "./conversion/draft";
 import { withClusterOptions, withExamples } from "./options";
@@ -68,7 +68,7 @@ async function run(command: Command, paths: string[], options: Options): Promise
 }
 
 async function fromCluster(connection: Connection): Promise<Input> {
-  const { connect } = await import("../provider/kubernetes/connect");
+  const { connect } = await import("../provider/clients/kubernetes/connect");
   const { readCluster } = await import("./conversion/live");
   return readCluster(await connect(connection));
 }

@@ -15,7 +15,7 @@ export function define(command: Command): void {
 
 async function print(command: Command, kinds: string[]): Promise<void> {
   const { definitions } = await import("../provider/resources");
-  const { generateCrd } = await import("../provider/lifecycle/crd");
+  const { generateCrd } = await import("../provider/framework/schema/crd");
   const { toYaml } = await import("../provider/common/yaml");
 
   const chosen = kinds.map((kind) => {

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { durationInMs } from "../provider/common/duration";
 import { messageOf } from "../provider/common/errors";
-import { timestamp } from "../provider/kubernetes/conditions";
-import { Repair } from "../provider/namespace-security/commands/repair-loop";
-import { isLedgerFault, type RepairReport } from "../provider/namespace-security/commands/report";
-import { FLAG_NAMES } from "../provider/namespace-security/ids/settings";
+import { timestamp } from "../provider/clients/kubernetes/conditions";
+import { Repair } from "../provider/resources/namespace-security/commands/repair-loop";
+import { isLedgerFault, type RepairReport } from "../provider/resources/namespace-security/commands/report";
+import { FLAG_NAMES } from "../provider/resources/namespace-security/ids/settings";
 import { type AllocatorOptions, checkedBy, untilStopped, withAllocatorOptions } from "./allocator-options";
 import { withExamples } from "./options";
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Connection } from "../provider/kubernetes/source";
+import type { Connection } from "../provider/clients/kubernetes/source";
 import { withClusterOptions, withExamples } from "./options";
 import type { Row } from "./status-report/rows";
 import type { FleetStatus } from "./status-report/survey";
@@ -36,7 +36,7 @@ export function define(command: Command): void {
 }
 
 async function run(options: Options): Promise<void> {
-  const { connect } = await import("../provider/kubernetes/connect");
+  const { connect } = await import("../provider/clients/kubernetes/connect");
   const { surveyFleet } = await import("./status-report/survey");
   const status = await surveyFleet(await connect(options), options.stack);
   console.log(

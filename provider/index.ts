@@ -1,5 +1,5 @@
-import { createProvider, type DynamicProvider } from "./lifecycle/dynamic-provider";
-import { engineLogger } from "./lifecycle/engine-log";
+import { createProvider, type DynamicProvider } from "./dynamic/provider";
+import { engineLogger } from "./dynamic/engine-log";
 import { definitions } from "./resources";
 
 /** What the stub in every stack's state loads. This module's path and this name never change. */

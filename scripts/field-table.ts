@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { commonFields } from "../provider/lifecycle/arguments";
-import { fieldsOf, type OnChange, traitsOf, unwrap } from "../provider/lifecycle/fields";
+import { commonFields } from "../provider/framework/schema/arguments";
+import { fieldsOf, type OnChange, traitsOf, unwrap } from "../provider/framework/schema/fields";
 import { defaultOf, leafType, needsValue } from "./sdk-types";
 
 type Schema = z.core.$ZodType;

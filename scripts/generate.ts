@@ -1,7 +1,7 @@
 // Writes what is derived from the schemas: the SDK's types and the docs' field tables. `--check` only compares.
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { format, resolveConfig } from "prettier";
-import { commonFields } from "../provider/lifecycle/arguments";
+import { commonFields } from "../provider/framework/schema/arguments";
 import { definitions } from "../provider/resources";
 import { fieldTable, ownFields } from "./field-table";
 import { clusterTypes, resourceTypes } from "./sdk-types";

@@ -1,9 +1,9 @@
 // Writes the SDK's types from the schemas, so that they cannot drift and users' compilers need not read zod's.
 import { z } from "zod";
-import { commonFields } from "../provider/lifecycle/arguments";
-import type { AnyDefinition } from "../provider/lifecycle/definition";
-import { fieldsOf, isRequired, type OnChange, traitsOf, unwrap } from "../provider/lifecycle/fields";
-import { secretPatterns } from "../provider/lifecycle/secrets";
+import { commonFields } from "../provider/framework/schema/arguments";
+import type { AnyDefinition } from "../provider/framework/definition";
+import { fieldsOf, isRequired, type OnChange, traitsOf, unwrap } from "../provider/framework/schema/fields";
+import { secretPatterns } from "../provider/framework/schema/secrets";
 
 type Side = "input" | "output";
 type Schema = z.core.$ZodType;

@@ -1,12 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { Allocation } from "../provider/namespace-security/ids/allocation";
-import { pinnedValues } from "../provider/namespace-security/manifest";
+import type { Allocation } from "../provider/resources/namespace-security/ids/allocation";
+import { pinnedValues } from "../provider/resources/namespace-security/manifest";
 import {
   type ContainerSecurityContext,
   containerSecurityContext,
   type PodSecurityContext,
   podSecurityContext,
-} from "../provider/namespace-security/status";
+} from "../provider/resources/namespace-security/status";
 import { pinsFirst } from "./pins-first";
 import { FleetResource } from "./resource";
 import {
@@ -16,9 +16,9 @@ import {
   resourceClass,
 } from "./types/namespace-security";
 
-export { Repair, type RepairOptions } from "../provider/namespace-security/commands/repair-loop";
-export type { HeldBlock, RepairFinding, RepairReport } from "../provider/namespace-security/commands/report";
-export { defaultMcsAllocation } from "../provider/namespace-security/ids/settings";
+export { Repair, type RepairOptions } from "../provider/resources/namespace-security/commands/repair-loop";
+export type { HeldBlock, RepairFinding, RepairReport } from "../provider/resources/namespace-security/commands/report";
+export { defaultMcsAllocation } from "../provider/resources/namespace-security/ids/settings";
 export type {
   NamespaceSecurityArgs,
   NamespaceSecuritySpec,

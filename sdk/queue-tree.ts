@@ -1,9 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import { formatPath, isPlainObject } from "../provider/common/json";
-import { containsUnknown, UNKNOWN } from "../provider/lifecycle/unknown";
-import { isAbsent, perResource } from "../provider/queue/amounts";
-import type { ResourceAmounts } from "../provider/queue/fair-share";
-import type * as Tree from "../provider/queue/tree";
+import { containsUnknown, UNKNOWN } from "../provider/framework/unknown";
+import { isAbsent, perResource } from "../provider/resources/queue/amounts";
+import type { ResourceAmounts } from "../provider/resources/queue/fair-share";
+import type * as Tree from "../provider/resources/queue/tree";
 import { programError } from "./errors";
 import { holdsPending, isPending, secretPathsIn, withInputAt } from "./inputs";
 import { assertUsable } from "./options";
@@ -46,7 +46,8 @@ export class QueueTree extends pulumi.ComponentResource {
   constructor(name: string, args: QueueTreeArgs, options?: pulumi.ComponentResourceOptions) {
     assertUsable("QueueTree", name, { ...options });
     // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program without a tree need not load zod
-    const { checkTree, describeShares, flattenTree, sumQuotas } = require("../provider/queue/tree") as typeof Tree;
+    const { checkTree, describeShares, flattenTree, sumQuotas } =
+      require("../provider/resources/queue/tree") as typeof Tree;
     const { queues, capacity, labels, cluster, mode, adopt, onDelete } = { ...args };
     const { members, problems } = flattenTree(queues, (own, children) =>
       holdsPending([own, children])

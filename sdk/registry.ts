@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { setImmediate } from "node:timers/promises";
 import { formatPath, isPlainObject, type JsonObject, type Path } from "../provider/common/json";
-import type { Hints } from "../provider/lifecycle/check";
+import type { Hints } from "../provider/framework/operations/check";
 import { resourcesIn, settledAt, withInputAt } from "./inputs";
 import { perProgram } from "./program";
 

@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { randomUUID } from "node:crypto";
-import { UNKNOWN } from "../provider/lifecycle/unknown";
+import { UNKNOWN } from "../provider/framework/unknown";
 import { settledAt } from "./inputs";
 
 /** Kept on the stack's own resource under a global symbol, so that two copies of this package register one id. */

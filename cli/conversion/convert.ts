@@ -9,17 +9,17 @@ import {
   withValueAt,
 } from "../../provider/common/json";
 import { quote } from "../../provider/common/text";
-import { ownerOf } from "../../provider/kubernetes/marks";
-import { type Metadata, qualifiedName } from "../../provider/kubernetes/objects";
-import type { AnyDefinition, Finding } from "../../provider/lifecycle/definition";
-import { memberOf } from "../../provider/lifecycle/fields";
-import type { Args } from "../../provider/lifecycle/resource";
-import { collect } from "../../provider/lifecycle/rules";
-import { Run } from "../../provider/lifecycle/run";
-import { containsUnknown, guarded, known, UNKNOWN } from "../../provider/lifecycle/unknown";
-import { validate } from "../../provider/lifecycle/validate";
-import { auditHierarchy } from "../../provider/queue/audit";
-import type { QueueLike } from "../../provider/queue/hierarchy";
+import { ownerOf } from "../../provider/clients/kubernetes/annotations";
+import { type Metadata, qualifiedName } from "../../provider/clients/kubernetes/objects";
+import type { AnyDefinition, Finding } from "../../provider/framework/definition";
+import { memberOf } from "../../provider/framework/schema/fields";
+import type { Args } from "../../provider/framework/resource";
+import { collect } from "../../provider/framework/rules";
+import { Run } from "../../provider/framework/operations/run";
+import { containsUnknown, guarded, known, UNKNOWN } from "../../provider/framework/unknown";
+import { validate } from "../../provider/framework/validate";
+import { auditHierarchy } from "../../provider/resources/queue/audit";
+import type { QueueLike } from "../../provider/resources/queue/hierarchy";
 import { definitions } from "../../provider/resources";
 import type { Draft, Original, Remark, Surroundings } from "./draft";
 import { CONVERSIONS } from "./kinds";

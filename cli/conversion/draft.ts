@@ -1,6 +1,6 @@
 import type { JsonObject, Path } from "../../provider/common/json";
-import type { Metadata } from "../../provider/kubernetes/objects";
-import type { AnyDefinition } from "../../provider/lifecycle/definition";
+import type { Metadata } from "../../provider/clients/kubernetes/objects";
+import type { AnyDefinition } from "../../provider/framework/definition";
 
 /** An object from a file or from the cluster. */
 export interface Original {

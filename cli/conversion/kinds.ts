@@ -1,8 +1,8 @@
 // What each kind needs beyond copying its metadata and spec, so that the program means what the manifest meant.
-import { type Inventory, marksOf } from "../../provider/baremetal-machine/inventory";
-import { recordedClaim } from "../../provider/baremetal-machine/machine/host";
-import { maxUnavailableOf } from "../../provider/baremetal-machine/pool/manifest";
-import type { LivePool } from "../../provider/baremetal-machine/pool/schema";
+import { type Inventory, marksOf } from "../../provider/resources/baremetal-machine/inventory";
+import { recordedClaim } from "../../provider/resources/baremetal-machine/machine/host";
+import { maxUnavailableOf } from "../../provider/resources/baremetal-machine/pool/manifest";
+import type { LivePool } from "../../provider/resources/baremetal-machine/pool/schema";
 import {
   formatPath,
   isPlainObject,
@@ -13,22 +13,26 @@ import {
   withValueAt,
 } from "../../provider/common/json";
 import { listOf, quote } from "../../provider/common/text";
-import { MARK_PREFIX, MODE_MARK } from "../../provider/kubernetes/marks";
-import { type LiveObject, type Metadata, qualifiedName } from "../../provider/kubernetes/objects";
-import { parse } from "../../provider/lifecycle/parse";
-import { addressOf, hostsOf } from "../../provider/machine-pool/hosts";
-import { ledgerOn } from "../../provider/machine-pool/ledger";
-import { softwareOf } from "../../provider/machine-pool/node-marks";
-import { schema as poolSchema } from "../../provider/machine-pool/schema";
-import { settingsOf } from "../../provider/machine-pool/software";
-import { ANNOTATIONS, carriedBy } from "../../provider/namespace-security/ids/allocation";
-import { formatSettings, OPENSHIFT_DEFAULTS, parseSettings } from "../../provider/namespace-security/ids/settings";
-import { type RangeAllocation, salvageLedger } from "../../provider/namespace-security/ledger/format";
-import { ENFORCE_LABEL, EXEMPT_ANNOTATION, POD_SECURITY } from "../../provider/namespace-security/manifest";
-import type { Node } from "../../provider/nodes/node";
-import { ABSENT_ALLOWANCE, DEFAULT_ALLOWANCE, RESOURCES } from "../../provider/queue/amounts";
-import { findUnitMistakes, withUnits } from "../../provider/queue/defaults";
-import { abandons, CREATION_LABEL, DELETION_POLICY } from "../../provider/tpu/manifest";
+import { MARK_PREFIX, MODE_MARK } from "../../provider/clients/kubernetes/annotations";
+import { type LiveObject, type Metadata, qualifiedName } from "../../provider/clients/kubernetes/objects";
+import { parse } from "../../provider/framework/schema/parse";
+import { addressOf, hostsOf } from "../../provider/resources/machine-pool/hosts";
+import { ledgerOn } from "../../provider/resources/machine-pool/ledger";
+import { softwareOf } from "../../provider/resources/machine-pool/node-marks";
+import { schema as poolSchema } from "../../provider/resources/machine-pool/schema";
+import { settingsOf } from "../../provider/resources/machine-pool/software";
+import { ANNOTATIONS, carriedBy } from "../../provider/resources/namespace-security/ids/allocation";
+import {
+  formatSettings,
+  OPENSHIFT_DEFAULTS,
+  parseSettings,
+} from "../../provider/resources/namespace-security/ids/settings";
+import { type RangeAllocation, salvageLedger } from "../../provider/resources/namespace-security/ledger/format";
+import { ENFORCE_LABEL, EXEMPT_ANNOTATION, POD_SECURITY } from "../../provider/resources/namespace-security/manifest";
+import type { Node } from "../../provider/clients/kubernetes/nodes/node";
+import { ABSENT_ALLOWANCE, DEFAULT_ALLOWANCE, RESOURCES } from "../../provider/resources/queue/amounts";
+import { findUnitMistakes, withUnits } from "../../provider/resources/queue/defaults";
+import { abandons, CREATION_LABEL, DELETION_POLICY } from "../../provider/resources/tpu/manifest";
 import type { Draft, Surroundings } from "./draft";
 import { without } from "./tidy";
 

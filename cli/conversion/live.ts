@@ -1,8 +1,15 @@
-import { INVENTORY } from "../../provider/baremetal-machine/inventory";
-import type { Kube } from "../../provider/kubernetes/connect";
-import { CRD, crdName, type Kind, type LiveObject, NODE, qualifiedName } from "../../provider/kubernetes/objects";
-import { isOurs, type LiveCrd } from "../../provider/lifecycle/crd";
-import { RANGE_ALLOCATION } from "../../provider/namespace-security/kinds";
+import { INVENTORY } from "../../provider/resources/baremetal-machine/inventory";
+import type { Kube } from "../../provider/clients/kubernetes/connect";
+import {
+  CRD,
+  crdName,
+  type Kind,
+  type LiveObject,
+  NODE,
+  qualifiedName,
+} from "../../provider/clients/kubernetes/objects";
+import { isOurs, type LiveCrd } from "../../provider/framework/schema/crd";
+import { RANGE_ALLOCATION } from "../../provider/resources/namespace-security/kinds";
 import { definitions } from "../../provider/resources";
 import type { ConvertOptions } from "./convert";
 import type { Original } from "./draft";

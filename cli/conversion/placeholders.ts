@@ -1,6 +1,6 @@
 // Direct mode keeps a secret out of its object. A program that copied the placeholder would deploy it as the value.
 import { formatPath, leafPaths, valueAt } from "../../provider/common/json";
-import { SECRET_PLACEHOLDER } from "../../provider/lifecycle/secrets";
+import { SECRET_PLACEHOLDER } from "../../provider/framework/schema/secrets";
 import type { Draft, Surroundings } from "./draft";
 
 /** A host's claim puts a digest after it. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isEmpty, isPlainObject, type JsonObject, type Path } from "../../provider/common/json";
-import { MARK_PREFIX } from "../../provider/kubernetes/marks";
-import { fieldsOf, isRequired, memberOf, traitsOf, unwrap } from "../../provider/lifecycle/fields";
+import { MARK_PREFIX } from "../../provider/clients/kubernetes/annotations";
+import { fieldsOf, isRequired, memberOf, traitsOf, unwrap } from "../../provider/framework/schema/fields";
 import type { Original } from "./draft";
 
 const SERVER_FIELDS = [

@@ -1,5 +1,5 @@
-import { formatAmount, type Resource, UNLIMITED } from "../../provider/queue/amounts";
-import { type Branch, descend, growForest } from "../../provider/queue/forest";
+import { formatAmount, type Resource, UNLIMITED } from "../../provider/resources/queue/amounts";
+import { type Branch, descend, growForest } from "../../provider/resources/queue/forest";
 import { bar, type Paint, printable, table } from "../terminal";
 import type { Figures, Report, Row } from "./report";
 

@@ -1,9 +1,9 @@
 import { formatPath, isPlainObject, type Path, valueAt } from "../../provider/common/json";
 import { nearest, quote } from "../../provider/common/text";
-import { readAmount, RESOURCES } from "../../provider/queue/amounts";
-import { Census } from "../../provider/queue/census";
-import { type LiveQueue, QUEUE } from "../../provider/queue/schema";
-import { POD_GROUP, type PodGroup } from "../../provider/queue/status";
+import { readAmount, RESOURCES } from "../../provider/resources/queue/amounts";
+import { Census } from "../../provider/resources/queue/census";
+import { type LiveQueue, QUEUE } from "../../provider/resources/queue/schema";
+import { POD_GROUP, type PodGroup } from "../../provider/resources/queue/status";
 import { type ManifestEntry, readManifests, type Remark } from "../manifests";
 import { findStrayWork, type Reading, withWork } from "./from-cluster";
 import { sceneQueue } from "./scene";

@@ -1,9 +1,9 @@
 import { listOf, quote } from "../../provider/common/text";
-import { connect, type Kube } from "../../provider/kubernetes/connect";
-import { ApiError, Unreachable } from "../../provider/kubernetes/errors";
-import type { Connection } from "../../provider/kubernetes/source";
-import { type Amounts, type Resource, RESOURCES } from "../../provider/queue/amounts";
-import { nodePoolOf } from "../../provider/queue/hierarchy";
+import { connect, type Kube } from "../../provider/clients/kubernetes/connect";
+import { ApiError, Unreachable } from "../../provider/clients/kubernetes/errors";
+import type { Connection } from "../../provider/clients/kubernetes/source";
+import { type Amounts, type Resource, RESOURCES } from "../../provider/resources/queue/amounts";
+import { nodePoolOf } from "../../provider/resources/queue/hierarchy";
 import { UnreadableSource } from "../manifests";
 import { capacityOfNodes, queuesFromCluster } from "./from-cluster";
 import { queuesFromFiles } from "./from-files";

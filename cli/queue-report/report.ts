@@ -1,10 +1,10 @@
-import { warning } from "../../provider/lifecycle/definition";
-import { validate } from "../../provider/lifecycle/validate";
-import { queueDefinition } from "../../provider/queue";
-import { type Amounts, perResource, RESOURCES, UNLIMITED } from "../../provider/queue/amounts";
-import { auditHierarchy, type QueueFinding } from "../../provider/queue/audit";
-import { findUnitMistakes, withUnits } from "../../provider/queue/defaults";
-import { parentOf } from "../../provider/queue/hierarchy";
+import { warning } from "../../provider/framework/definition";
+import { validate } from "../../provider/framework/validate";
+import { queueDefinition } from "../../provider/resources/queue";
+import { type Amounts, perResource, RESOURCES, UNLIMITED } from "../../provider/resources/queue/amounts";
+import { auditHierarchy, type QueueFinding } from "../../provider/resources/queue/audit";
+import { findUnitMistakes, withUnits } from "../../provider/resources/queue/defaults";
+import { parentOf } from "../../provider/resources/queue/hierarchy";
 import { type Scene, type SceneQueue, sharesOf } from "./scene";
 
 /** Amounts are in a Queue's units, and -1 is unlimited. */

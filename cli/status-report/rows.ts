@@ -1,20 +1,20 @@
 // What each kind of object says about its health. Nothing here talks to a cluster.
-import { holderOf, type Inventory, marksOf, standingOf } from "../../provider/baremetal-machine/inventory";
-import type { MachineShape } from "../../provider/baremetal-machine/machine/schema";
-import type { LivePool } from "../../provider/baremetal-machine/pool/schema";
+import { holderOf, type Inventory, marksOf, standingOf } from "../../provider/resources/baremetal-machine/inventory";
+import type { MachineShape } from "../../provider/resources/baremetal-machine/machine/schema";
+import type { LivePool } from "../../provider/resources/baremetal-machine/pool/schema";
 import { valueAt } from "../../provider/common/json";
-import { type Condition, findCondition } from "../../provider/kubernetes/conditions";
-import { ownerOf } from "../../provider/kubernetes/marks";
-import { type LiveObject, qualifiedName } from "../../provider/kubernetes/objects";
-import type { Live } from "../../provider/lifecycle/definition";
-import { parseUrn } from "../../provider/lifecycle/urn";
-import type { PoolShape } from "../../provider/machine-pool/schema";
-import type { RepairFinding } from "../../provider/namespace-security/commands/report";
-import { carriedBy } from "../../provider/namespace-security/ids/allocation";
-import { isReady, type Node, whyNotReady } from "../../provider/nodes/node";
-import { amountsOf, formatAmount, RESOURCES } from "../../provider/queue/amounts";
-import { allowed, parentOf } from "../../provider/queue/hierarchy";
-import type { LiveQueue } from "../../provider/queue/schema";
+import { type Condition, findCondition } from "../../provider/clients/kubernetes/conditions";
+import { ownerOf } from "../../provider/clients/kubernetes/annotations";
+import { type LiveObject, qualifiedName } from "../../provider/clients/kubernetes/objects";
+import type { Live } from "../../provider/framework/definition";
+import { parseUrn } from "../../provider/framework/urn";
+import type { PoolShape } from "../../provider/resources/machine-pool/schema";
+import type { RepairFinding } from "../../provider/resources/namespace-security/commands/report";
+import { carriedBy } from "../../provider/resources/namespace-security/ids/allocation";
+import { isReady, type Node, whyNotReady } from "../../provider/clients/kubernetes/nodes/node";
+import { amountsOf, formatAmount, RESOURCES } from "../../provider/resources/queue/amounts";
+import { allowed, parentOf } from "../../provider/resources/queue/hierarchy";
+import type { LiveQueue } from "../../provider/resources/queue/schema";
 
 export interface Row {
   kind: string;

@@ -1,17 +1,17 @@
-import { INVENTORY, type Inventory } from "../../provider/baremetal-machine/inventory";
-import { MACHINE, type MachineShape } from "../../provider/baremetal-machine/machine/schema";
-import { type LivePool, POOL } from "../../provider/baremetal-machine/pool/schema";
-import type { Kube } from "../../provider/kubernetes/connect";
-import { hasStatus } from "../../provider/kubernetes/errors";
-import { type Kind, NAMESPACE, NODE } from "../../provider/kubernetes/objects";
-import type { Live } from "../../provider/lifecycle/definition";
-import { MACHINE_POOL, type PoolShape } from "../../provider/machine-pool/schema";
-import { repair } from "../../provider/namespace-security/commands/repair";
-import type { RepairReport } from "../../provider/namespace-security/commands/report";
-import { carriedBy } from "../../provider/namespace-security/ids/allocation";
-import type { Node } from "../../provider/nodes/node";
-import { type LiveQueue, QUEUE } from "../../provider/queue/schema";
-import { definitions as tpuDefinitions } from "../../provider/tpu";
+import { INVENTORY, type Inventory } from "../../provider/resources/baremetal-machine/inventory";
+import { MACHINE, type MachineShape } from "../../provider/resources/baremetal-machine/machine/schema";
+import { type LivePool, POOL } from "../../provider/resources/baremetal-machine/pool/schema";
+import type { Kube } from "../../provider/clients/kubernetes/connect";
+import { hasStatus } from "../../provider/clients/kubernetes/errors";
+import { type Kind, NAMESPACE, NODE } from "../../provider/clients/kubernetes/objects";
+import type { Live } from "../../provider/framework/definition";
+import { MACHINE_POOL, type PoolShape } from "../../provider/resources/machine-pool/schema";
+import { repair } from "../../provider/resources/namespace-security/commands/repair";
+import type { RepairReport } from "../../provider/resources/namespace-security/commands/report";
+import { carriedBy } from "../../provider/resources/namespace-security/ids/allocation";
+import type { Node } from "../../provider/clients/kubernetes/nodes/node";
+import { type LiveQueue, QUEUE } from "../../provider/resources/queue/schema";
+import { definitions as tpuDefinitions } from "../../provider/resources/tpu";
 import * as rows from "./rows";
 
 /** What `compute-fleet status --json` prints. */

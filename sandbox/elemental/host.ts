@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../provider/common/errors";
-import type { Kube } from "../../provider/kubernetes/client";
-import { ignoring } from "../../provider/kubernetes/errors";
-import { type ObjectRef, SECRET, type Secret, secretText } from "../../provider/kubernetes/objects";
+import type { Kube } from "../../provider/clients/kubernetes/client";
+import { ignoring } from "../../provider/clients/kubernetes/errors";
+import { type ObjectRef, SECRET, type Secret, secretText } from "../../provider/clients/kubernetes/objects";
 import { Kubelet } from "./kubelet";
 import { mirror } from "./operator";
 import { identityIn, parsePlan, type Plan, stepsOf, survivesReboot, userDataOf } from "./plan";

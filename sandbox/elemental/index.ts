@@ -1,8 +1,8 @@
 import { FleetError, messageOf } from "../../provider/common/errors";
 import { quote } from "../../provider/common/text";
-import { connect, type Kube } from "../../provider/kubernetes/connect";
-import { ignoring } from "../../provider/kubernetes/errors";
-import { CONFIG_MAP, NAMESPACE, POD, qualifiedName, SECRET } from "../../provider/kubernetes/objects";
+import { connect, type Kube } from "../../provider/clients/kubernetes/connect";
+import { ignoring } from "../../provider/clients/kubernetes/errors";
+import { CONFIG_MAP, NAMESPACE, POD, qualifiedName, SECRET } from "../../provider/clients/kubernetes/objects";
 import { type Fault, Host, type HostReport, type World } from "./host";
 import type { Pod } from "./kubelet";
 import { installInventoryCrd, PLAN_SECRET_TYPE, register } from "./operator";

@@ -1,7 +1,7 @@
-import type { Kube } from "../../provider/kubernetes/client";
-import { type Condition, findCondition, timestamp } from "../../provider/kubernetes/conditions";
-import { ignoring } from "../../provider/kubernetes/errors";
-import { type Kind, type LiveObject, NODE, POD, pathOf } from "../../provider/kubernetes/objects";
+import type { Kube } from "../../provider/clients/kubernetes/client";
+import { type Condition, findCondition, timestamp } from "../../provider/clients/kubernetes/conditions";
+import { ignoring } from "../../provider/clients/kubernetes/errors";
+import { type Kind, type LiveObject, NODE, POD, pathOf } from "../../provider/clients/kubernetes/objects";
 
 export type Pod = LiveObject<{ nodeName?: string }, { phase?: string }>;
 type Node = LiveObject<{ taints?: { key: string }[] }, { conditions?: Condition[] }>;

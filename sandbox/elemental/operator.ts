@@ -1,11 +1,11 @@
 // The part of Elemental's operator: it registers hosts, and mirrors each plan Secret into its inventory's status.
 import { sameJson } from "../../provider/common/json";
 import { Deadline, notYet, waitFor } from "../../provider/common/wait";
-import type { Kube } from "../../provider/kubernetes/client";
-import { type Condition, findCondition, stamped } from "../../provider/kubernetes/conditions";
-import { ignoring } from "../../provider/kubernetes/errors";
-import { CRD, type Kind, type LiveObject, type ObjectRef } from "../../provider/kubernetes/objects";
-import { SECRET, type Secret, secretText } from "../../provider/kubernetes/objects";
+import type { Kube } from "../../provider/clients/kubernetes/client";
+import { type Condition, findCondition, stamped } from "../../provider/clients/kubernetes/conditions";
+import { ignoring } from "../../provider/clients/kubernetes/errors";
+import { CRD, type Kind, type LiveObject, type ObjectRef } from "../../provider/clients/kubernetes/objects";
+import { SECRET, type Secret, secretText } from "../../provider/clients/kubernetes/objects";
 
 export const PLAN_SECRET_TYPE = "elemental.cattle.io/plan";
 

@@ -1,6 +1,6 @@
 // What the agent writes into the plan Secret after a run.
 import { gunzipSync, gzipSync } from "node:zlib";
-import { type Secret, secretText } from "../../provider/kubernetes/objects";
+import { type Secret, secretText } from "../../provider/clients/kubernetes/objects";
 
 export interface Result {
   checksum: string;

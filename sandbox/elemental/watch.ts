@@ -2,9 +2,9 @@ import type { IncomingMessage } from "node:http";
 import { get } from "node:https";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Kube } from "../../provider/kubernetes/client";
-import { Credentials } from "../../provider/kubernetes/credentials";
-import { type Kind, type LiveObject, pathOf } from "../../provider/kubernetes/objects";
+import type { Kube } from "../../provider/clients/kubernetes/client";
+import { Credentials } from "../../provider/clients/kubernetes/credentials";
+import { type Kind, type LiveObject, pathOf } from "../../provider/clients/kubernetes/objects";
 
 const RECONNECT_MS = 500;
 

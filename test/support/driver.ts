@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { createProvider } from "../../provider/lifecycle/dynamic-provider";
-import { UNKNOWN } from "../../provider/lifecycle/unknown";
+import { createProvider } from "../../provider/dynamic/provider";
+import { UNKNOWN } from "../../provider/framework/unknown";
 import { definitions as allDefinitions } from "../../provider/resources";
 
 export { UNKNOWN };

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { commonFields, metadataField } from "../../provider/lifecycle/arguments";
-import { defineResource, refusal } from "../../provider/lifecycle/definition";
-import { field } from "../../provider/lifecycle/fields";
-import { duration, sameDuration } from "../../provider/lifecycle/formats";
+import { commonFields, metadataField } from "../../provider/framework/schema/arguments";
+import { defineResource, refusal } from "../../provider/framework/definition";
+import { field } from "../../provider/framework/schema/fields";
+import { duration, sameDuration } from "../../provider/framework/schema/formats";
 
 const spec = z.strictObject({
   zone: field(z.string(), "Where it stands.", { onChange: "replace" }),

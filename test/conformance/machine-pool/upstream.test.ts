@@ -1,4 +1,4 @@
-import { statusOf } from "../../../provider/machine-pool/status";
+import { statusOf } from "../../../provider/resources/machine-pool/status";
 import { cri, KIND } from "../../lifecycle/machine-pool/support";
 import { describeConformance, upstreamPath } from "../../support/conformance";
 import { useSandbox } from "../../support/world";

@@ -1,6 +1,6 @@
-import { connect } from "../../../provider/kubernetes/connect";
-import { allocate } from "../../../provider/namespace-security/commands/allocate";
-import { Repair } from "../../../provider/namespace-security/commands/repair-loop";
+import { connect } from "../../../provider/clients/kubernetes/connect";
+import { allocate } from "../../../provider/resources/namespace-security/commands/allocate";
+import { Repair } from "../../../provider/resources/namespace-security/commands/repair-loop";
 import { ledger, namespace, tenant, UIDS, witness } from "../../lifecycle/namespace-security/tenants";
 import { describeConformance, upstreamPath, vectors } from "../../support/conformance";
 import { succeeded } from "../../support/driver";

@@ -1,12 +1,12 @@
-import { ANNOTATIONS, sameValue, withDerived } from "../../../provider/namespace-security/ids/allocation";
-import * as mcs from "../../../provider/namespace-security/ids/mcs";
+import { ANNOTATIONS, sameValue, withDerived } from "../../../provider/resources/namespace-security/ids/allocation";
+import * as mcs from "../../../provider/resources/namespace-security/ids/mcs";
 import {
   defaultMcsAllocation,
   OPENSHIFT_DEFAULTS,
   parseSettings,
-} from "../../../provider/namespace-security/ids/settings";
-import * as uids from "../../../provider/namespace-security/ids/uids";
-import { podSecurityContext } from "../../../provider/namespace-security/status";
+} from "../../../provider/resources/namespace-security/ids/settings";
+import * as uids from "../../../provider/resources/namespace-security/ids/uids";
+import { podSecurityContext } from "../../../provider/resources/namespace-security/status";
 import { describeConformance, vectors } from "../../support/conformance";
 
 function must<T>(value: T | undefined): T {

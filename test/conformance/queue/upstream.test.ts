@@ -1,4 +1,4 @@
-import { withUnits } from "../../../provider/queue/defaults";
+import { withUnits } from "../../../provider/resources/queue/defaults";
 import { describeConformance, upstreamPath, vectors } from "../../support/conformance";
 import { succeeded } from "../../support/driver";
 import { useSandbox } from "../../support/world";

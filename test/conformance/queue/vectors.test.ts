@@ -1,10 +1,10 @@
 import { parseDuration } from "../../../provider/common/duration";
-import { parseQuantity } from "../../../provider/kubernetes/quantity";
-import { validate } from "../../../provider/lifecycle/validate";
-import { queueDefinition } from "../../../provider/queue";
-import { Census } from "../../../provider/queue/census";
-import { fairShare } from "../../../provider/queue/fair-share";
-import { statusOf } from "../../../provider/queue/status";
+import { parseQuantity } from "../../../provider/clients/kubernetes/quantity";
+import { validate } from "../../../provider/framework/validate";
+import { queueDefinition } from "../../../provider/resources/queue";
+import { Census } from "../../../provider/resources/queue/census";
+import { fairShare } from "../../../provider/resources/queue/fair-share";
+import { statusOf } from "../../../provider/resources/queue/status";
 import { describeConformance, vectors } from "../../support/conformance";
 
 describeConformance("KAI's division", () => {

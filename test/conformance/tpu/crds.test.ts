@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { parse } from "yaml";
-import { generateCrd } from "../../../provider/lifecycle/crd";
-import { definitions } from "../../../provider/tpu";
+import { generateCrd } from "../../../provider/framework/schema/crd";
+import { definitions } from "../../../provider/resources/tpu";
 import { tpuFixture, ZONE } from "../../lifecycle/tpu/fixture";
 import { describeConformance, upstreamPath } from "../../support/conformance";
 import { useSandbox } from "../../support/world";

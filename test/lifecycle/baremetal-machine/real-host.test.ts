@@ -1,6 +1,6 @@
 import { parse } from "yaml";
-import { cleanPlan, reprovisionPlan } from "../../../provider/baremetal-machine/machine/plans";
-import { normalise } from "../../../provider/baremetal-machine/machine/user-data";
+import { cleanPlan, reprovisionPlan } from "../../../provider/resources/baremetal-machine/machine/plans";
+import { normalise } from "../../../provider/resources/baremetal-machine/machine/user-data";
 import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 import { unpackCloudInit } from "./cloud-init";
 import { decoded } from "./rack";

@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { FleetError } from "../../../provider/common/errors";
-import { refusal, warning } from "../../../provider/lifecycle/definition";
+import { refusal, warning } from "../../../provider/framework/definition";
 import { Driver, succeeded, UNKNOWN } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
 import { widget } from "../../support/widget";

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { utils } from "ssh2";
-import { secretPatterns } from "../../../provider/lifecycle/secrets";
+import { secretPatterns } from "../../../provider/framework/schema/secrets";
 import { definitions } from "../../../provider/resources";
 import { kubeconfigWithRole } from "../../support/roles";
 import { ROOT } from "../../support/stack";

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
-import { withSoftware, relabelled } from "../../../provider/machine-pool/node-marks";
-import { wantedSoftware } from "../../../provider/machine-pool/software";
-import { claimNodeName, releaseNodeNames } from "../../../provider/nodes/names";
-import { connect } from "../../../provider/kubernetes/connect";
+import { withSoftware, relabelled } from "../../../provider/resources/machine-pool/node-marks";
+import { wantedSoftware } from "../../../provider/resources/machine-pool/software";
+import { claimNodeName, releaseNodeNames } from "../../../provider/clients/kubernetes/nodes/names";
+import { connect } from "../../../provider/clients/kubernetes/connect";
 import { succeeded, UNKNOWN } from "../../support/driver";
 import { eventually, useSandbox } from "../../support/world";
 import { cri, KIND } from "./support";

@@ -1,4 +1,4 @@
-import { findViolations, restrictionsOf } from "../../../provider/namespace-security/admission/denials";
+import { findViolations, restrictionsOf } from "../../../provider/resources/namespace-security/admission/denials";
 import { succeeded } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
 import { eventually, useSandbox } from "../../support/world";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { join } from "node:path";
-import { Repair } from "../../../provider/namespace-security/commands/repair-loop";
+import { Repair } from "../../../provider/resources/namespace-security/commands/repair-loop";
 import { succeeded } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
 import { ROOT } from "../../support/stack";

@@ -1,13 +1,13 @@
 import { gzipSync } from "node:zlib";
-import { standingOf } from "../../../provider/baremetal-machine/inventory";
-import { networkConfig } from "../../../provider/baremetal-machine/machine/network";
+import { standingOf } from "../../../provider/resources/baremetal-machine/inventory";
+import { networkConfig } from "../../../provider/resources/baremetal-machine/machine/network";
 import {
   checksumOf,
   failureOutput,
   outcomeOf,
   redactUserData,
   withPlan,
-} from "../../../provider/baremetal-machine/machine/plan-secret";
+} from "../../../provider/resources/baremetal-machine/machine/plan-secret";
 
 const base64 = (value: string | Buffer) => Buffer.from(value).toString("base64");
 const secretWith = (values: Record<string, string | Buffer>): any => ({

@@ -1,7 +1,7 @@
-import { definition as machine } from "../../../provider/baremetal-machine/machine";
-import { definition as pool } from "../../../provider/baremetal-machine/pool";
-import { UNKNOWN } from "../../../provider/lifecycle/unknown";
-import { validate } from "../../../provider/lifecycle/validate";
+import { definition as machine } from "../../../provider/resources/baremetal-machine/machine";
+import { definition as pool } from "../../../provider/resources/baremetal-machine/pool";
+import { UNKNOWN } from "../../../provider/framework/unknown";
+import { validate } from "../../../provider/framework/validate";
 
 const problems = async (definition: any, args: object) =>
   (await validate(definition, { ...args }, "name")).findings.map(({ message }) => message);

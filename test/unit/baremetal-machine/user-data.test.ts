@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { parse, parseAllDocuments, stringify } from "yaml";
-import { digestOf } from "../../../provider/baremetal-machine/machine/recipe";
-import { normalise } from "../../../provider/baremetal-machine/machine/user-data";
+import { digestOf } from "../../../provider/resources/baremetal-machine/machine/recipe";
+import { normalise } from "../../../provider/resources/baremetal-machine/machine/user-data";
 
 const identity = { hostname: "gpu-01", providerID: "baremetal:///inventory-1", volumes: [] };
 const normalised = (text: string, more = {}) => normalise(text, { ...identity, ...more }, "It");

@@ -7,7 +7,7 @@ import { convert } from "../../../cli/conversion/convert";
 import { printProgram } from "../../../cli/conversion/program";
 import { readManifests } from "../../../cli/manifests";
 import { leafPaths, withValueAt } from "../../../provider/common/json";
-import { settingsOf } from "../../../provider/machine-pool/software";
+import { settingsOf } from "../../../provider/resources/machine-pool/software";
 
 function attempt(action: () => string) {
   try {

@@ -1,8 +1,8 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
-import { resolveTarget } from "../../../provider/kubernetes/kubeconfig";
-import { isKubeconfigPath } from "../../../provider/kubernetes/source";
+import { resolveTarget } from "../../../provider/clients/kubernetes/kubeconfig";
+import { isKubeconfigPath } from "../../../provider/clients/kubernetes/source";
 
 const directory = mkdtempSync(join(tmpdir(), "kubeconfig-"));
 afterAll(() => rmSync(directory, { recursive: true }));

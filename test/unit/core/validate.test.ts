@@ -1,8 +1,8 @@
 import fc from "fast-check";
-import { findChanges } from "../../../provider/lifecycle/changes";
-import { Concealer } from "../../../provider/lifecycle/secrets";
-import { UNKNOWN } from "../../../provider/lifecycle/unknown";
-import { validate } from "../../../provider/lifecycle/validate";
+import { findChanges } from "../../../provider/framework/schema/changes";
+import { Concealer } from "../../../provider/framework/schema/secrets";
+import { UNKNOWN } from "../../../provider/framework/unknown";
+import { validate } from "../../../provider/framework/validate";
 import { widget } from "../../support/widget";
 
 const definition = widget();

@@ -1,7 +1,7 @@
-import { checkAdoptedHost, checkAdoptedPool, findSoftware } from "../../../provider/machine-pool/adoption";
-import { checkDisruptions } from "../../../provider/machine-pool/disruption";
-import { claimantOf, readLedger } from "../../../provider/machine-pool/ledger";
-import { tolerates } from "../../../provider/nodes/drain";
+import { checkAdoptedHost, checkAdoptedPool, findSoftware } from "../../../provider/resources/machine-pool/adoption";
+import { checkDisruptions } from "../../../provider/resources/machine-pool/disruption";
+import { claimantOf, readLedger } from "../../../provider/resources/machine-pool/ledger";
+import { tolerates } from "../../../provider/clients/kubernetes/nodes/drain";
 import { argsOf, host, ledgerOf, nodeOf } from "./support";
 
 const taint = { key: "bad", value: "disk", effect: "NoExecute" };

@@ -1,8 +1,8 @@
 import { Deadline } from "../../../provider/common/wait";
-import { unlistedServers } from "../../../provider/machine-pool/host-keys";
-import { Installer } from "../../../provider/machine-pool/install";
-import { RemoteHost } from "../../../provider/machine-pool/remote-host";
-import { INIT, JOIN, UPGRADE, userScript } from "../../../provider/machine-pool/steps/scripts";
+import { unlistedServers } from "../../../provider/resources/machine-pool/host-keys";
+import { Installer } from "../../../provider/resources/machine-pool/install";
+import { RemoteHost } from "../../../provider/resources/machine-pool/remote-host";
+import { INIT, JOIN, UPGRADE, userScript } from "../../../provider/resources/machine-pool/steps/scripts";
 import { keyPair } from "../ssh/server";
 import { argsOf, host, ip } from "./support";
 

@@ -1,9 +1,9 @@
 import fc from "fast-check";
-import { compare } from "../../../provider/lifecycle/diff";
-import { collect } from "../../../provider/lifecycle/rules";
-import { guarded, UNKNOWN } from "../../../provider/lifecycle/unknown";
-import { laggards, skew } from "../../../provider/machine-pool/guards";
-import { nodeSelectorOf, tolerationsOf } from "../../../provider/machine-pool/scheduling";
+import { compare } from "../../../provider/framework/operations/diff";
+import { collect } from "../../../provider/framework/rules";
+import { guarded, UNKNOWN } from "../../../provider/framework/unknown";
+import { laggards, skew } from "../../../provider/resources/machine-pool/guards";
+import { nodeSelectorOf, tolerationsOf } from "../../../provider/resources/machine-pool/scheduling";
 import { argsOf, checked, definition, host, ip, ledgerOf, nodeOf } from "./support";
 
 const taint = { key: "gpu", effect: "NoSchedule" };

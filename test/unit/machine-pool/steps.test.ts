@@ -3,15 +3,24 @@ import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { keepLogins, loginFrom } from "../../../provider/machine-pool/access";
-import { healthProblem, hostOfMember, removalProblem } from "../../../provider/machine-pool/control-plane/quorum";
-import { Installer } from "../../../provider/machine-pool/install";
-import { parseSums, readBundle } from "../../../provider/machine-pool/install/bundle";
-import { initFile, withFlags } from "../../../provider/machine-pool/kubeadm";
-import { relabelled, withSoftware } from "../../../provider/machine-pool/node-marks";
-import { maxUnavailable, planWork } from "../../../provider/machine-pool/plan";
-import { fitness, hasDefected, standingOf, uniqueness } from "../../../provider/machine-pool/preflight/checks";
-import { parseFacts } from "../../../provider/machine-pool/preflight/facts";
+import { keepLogins, loginFrom } from "../../../provider/resources/machine-pool/access";
+import {
+  healthProblem,
+  hostOfMember,
+  removalProblem,
+} from "../../../provider/resources/machine-pool/control-plane/quorum";
+import { Installer } from "../../../provider/resources/machine-pool/install";
+import { parseSums, readBundle } from "../../../provider/resources/machine-pool/install/bundle";
+import { initFile, withFlags } from "../../../provider/resources/machine-pool/kubeadm";
+import { relabelled, withSoftware } from "../../../provider/resources/machine-pool/node-marks";
+import { maxUnavailable, planWork } from "../../../provider/resources/machine-pool/plan";
+import {
+  fitness,
+  hasDefected,
+  standingOf,
+  uniqueness,
+} from "../../../provider/resources/machine-pool/preflight/checks";
+import { parseFacts } from "../../../provider/resources/machine-pool/preflight/facts";
 import { argsOf, byName, host, ip, ledgerOf, machineId, nodeOf } from "./support";
 
 const SURVEY = `

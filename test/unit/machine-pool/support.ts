@@ -1,6 +1,6 @@
-import { validate } from "../../../provider/lifecycle/validate";
-import { definitions } from "../../../provider/machine-pool";
-import { wantedSoftware } from "../../../provider/machine-pool/software";
+import { validate } from "../../../provider/framework/validate";
+import { definitions } from "../../../provider/resources/machine-pool";
+import { wantedSoftware } from "../../../provider/resources/machine-pool/software";
 
 export const [definition] = definitions;
 export const ip = (n: number) => `192.0.2.${n}`;

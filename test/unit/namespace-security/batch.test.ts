@@ -1,4 +1,4 @@
-import { Batcher } from "../../../provider/namespace-security/ledger/batch";
+import { Batcher } from "../../../provider/resources/namespace-security/ledger/batch";
 
 const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 

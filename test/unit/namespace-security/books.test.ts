@@ -1,10 +1,10 @@
 import fc from "fast-check";
-import { audit } from "../../../provider/namespace-security/commands/audit";
-import { holder } from "../../../provider/namespace-security/ids/holder";
-import { parseSettings } from "../../../provider/namespace-security/ids/settings";
-import { type Block, overlap, parseBlock } from "../../../provider/namespace-security/ids/uids";
-import { Books, CLAIM_SECONDS } from "../../../provider/namespace-security/ledger/books";
-import { decodeLedger } from "../../../provider/namespace-security/ledger/format";
+import { audit } from "../../../provider/resources/namespace-security/commands/audit";
+import { holder } from "../../../provider/resources/namespace-security/ids/holder";
+import { parseSettings } from "../../../provider/resources/namespace-security/ids/settings";
+import { type Block, overlap, parseBlock } from "../../../provider/resources/namespace-security/ids/uids";
+import { Books, CLAIM_SECONDS } from "../../../provider/resources/namespace-security/ledger/books";
+import { decodeLedger } from "../../../provider/resources/namespace-security/ledger/format";
 
 const settingsFor = (uidRange: string) => parseSettings({ uidRange, mcsRange: "s0:/2", mcsLabelsPerProject: 1 });
 const settings = settingsFor("100-179/10");

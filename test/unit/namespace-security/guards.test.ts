@@ -1,9 +1,9 @@
-import { findNewlyDenied } from "../../../provider/namespace-security/admission/denials";
-import { installPolicies } from "../../../provider/namespace-security/admission/enforcement";
-import { findContentsInUse } from "../../../provider/namespace-security/contents";
-import { planLabelRestore } from "../../../provider/namespace-security/labels";
-import { manifest } from "../../../provider/namespace-security/manifest";
-import { schema } from "../../../provider/namespace-security/schema";
+import { findNewlyDenied } from "../../../provider/resources/namespace-security/admission/denials";
+import { installPolicies } from "../../../provider/resources/namespace-security/admission/enforcement";
+import { findContentsInUse } from "../../../provider/resources/namespace-security/contents";
+import { planLabelRestore } from "../../../provider/resources/namespace-security/labels";
+import { manifest } from "../../../provider/resources/namespace-security/manifest";
+import { schema } from "../../../provider/resources/namespace-security/schema";
 
 const object = (kind: string, name: string, metadata = {}, body = {}): any => ({
   kind,

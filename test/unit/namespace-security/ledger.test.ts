@@ -1,6 +1,6 @@
 import fc from "fast-check";
-import { OPENSHIFT_DEFAULTS, parseSettings } from "../../../provider/namespace-security/ids/settings";
-import * as format from "../../../provider/namespace-security/ledger/format";
+import { OPENSHIFT_DEFAULTS, parseSettings } from "../../../provider/resources/namespace-security/ids/settings";
+import * as format from "../../../provider/resources/namespace-security/ledger/format";
 
 const settings = parseSettings(OPENSHIFT_DEFAULTS);
 const stored = (ledger: format.Ledger): any => format.encodeLedger(ledger);

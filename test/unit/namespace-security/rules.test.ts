@@ -2,8 +2,8 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { definitions } from "../../../provider/namespace-security";
-import { defaultMcsAllocation } from "../../../provider/namespace-security/ids/settings";
+import { definitions } from "../../../provider/resources/namespace-security";
+import { defaultMcsAllocation } from "../../../provider/resources/namespace-security/ids/settings";
 import { Driver, succeeded, UNKNOWN } from "../../support/driver";
 
 const tenant = () => new Driver("test", definitions).resource("NamespaceSecurity", "team");

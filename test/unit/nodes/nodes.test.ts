@@ -1,11 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { rootCertificates } from "node:tls";
-import { caCertHashes, parseClusterInfo } from "../../../provider/nodes/discovery";
-import { mustLeave, selects } from "../../../provider/nodes/drain";
-import { joinConfiguration } from "../../../provider/nodes/join-configuration";
-import { lacksOnlyNetwork, whyNotReady } from "../../../provider/nodes/node";
-import { randomToken, tokenSecret } from "../../../provider/nodes/tokens";
-import { parseVersion, plainVersion } from "../../../provider/nodes/versions";
+import { caCertHashes, parseClusterInfo } from "../../../provider/clients/kubernetes/nodes/discovery";
+import { mustLeave, selects } from "../../../provider/clients/kubernetes/nodes/drain";
+import { joinConfiguration } from "../../../provider/clients/kubernetes/nodes/join-configuration";
+import { lacksOnlyNetwork, whyNotReady } from "../../../provider/clients/kubernetes/nodes/node";
+import { randomToken, tokenSecret } from "../../../provider/clients/kubernetes/nodes/tokens";
+import { parseVersion, plainVersion } from "../../../provider/clients/kubernetes/nodes/versions";
 
 describe("discovery", () => {
   const [first, second] = rootCertificates;

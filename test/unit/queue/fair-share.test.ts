@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { fairShare } from "../../../provider/queue/fair-share";
+import { fairShare } from "../../../provider/resources/queue/fair-share";
 
 const SEEDED = { seed: 20_260_807, numRuns: 200 };
 const busy = { gpu: "unlimited", cpu: "unlimited", memory: "unlimited" };

@@ -1,6 +1,6 @@
 // What the constructors hand to the engine. Mocks call no hook.
 import * as pulumi from "@pulumi/pulumi";
-import { fieldsOf, memberOf } from "../../../provider/lifecycle/fields";
+import { fieldsOf, memberOf } from "../../../provider/framework/schema/fields";
 import { definitions } from "../../../provider/resources";
 import * as fleet from "../../../sdk";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
-import { UNKNOWN } from "../../../provider/lifecycle/unknown";
-import { auditHierarchy } from "../../../provider/queue/audit";
-import { checkTree, describeShares, flattenTree, MAX_TREE_QUEUES } from "../../../provider/queue/tree";
+import { UNKNOWN } from "../../../provider/framework/unknown";
+import { auditHierarchy } from "../../../provider/resources/queue/audit";
+import { checkTree, describeShares, flattenTree, MAX_TREE_QUEUES } from "../../../provider/resources/queue/tree";
 
 const SEEDED = { seed: 20_260_807, numRuns: 200 };
 

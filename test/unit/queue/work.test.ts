@@ -1,4 +1,4 @@
-import { findStayingWork, groupWorkByQueue } from "../../../provider/queue/work";
+import { findStayingWork, groupWorkByQueue } from "../../../provider/resources/queue/work";
 
 const object = (name: string, metadata: object = {}): any => ({
   metadata: { name, namespace: "team", uid: name, ...metadata },

@@ -7,10 +7,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { AgentProtocol, utils } from "ssh2";
 import { Deadline } from "../../../provider/common/wait";
-import { RemoteHost } from "../../../provider/machine-pool/remote-host";
-import { HostKeyChanged, HostUnreachable } from "../../../provider/ssh/dial";
-import { firstBadLine, KnownHosts } from "../../../provider/ssh/known-hosts";
-import { Session } from "../../../provider/ssh/session";
+import { RemoteHost } from "../../../provider/resources/machine-pool/remote-host";
+import { HostKeyChanged, HostUnreachable } from "../../../provider/clients/ssh/dial";
+import { firstBadLine, KnownHosts } from "../../../provider/clients/ssh/known-hosts";
+import { Session } from "../../../provider/clients/ssh/session";
 import { keyPair, startServer } from "./server";
 
 const timeoutMs = 30_000;

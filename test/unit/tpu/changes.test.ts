@@ -1,10 +1,10 @@
 import { withValueAt } from "../../../provider/common/json";
-import { compare } from "../../../provider/lifecycle/diff";
-import { fieldsOf } from "../../../provider/lifecycle/fields";
-import { Run } from "../../../provider/lifecycle/run";
-import { UNKNOWN } from "../../../provider/lifecycle/unknown";
-import { validate } from "../../../provider/lifecycle/validate";
-import { definitions } from "../../../provider/tpu";
+import { compare } from "../../../provider/framework/operations/diff";
+import { fieldsOf } from "../../../provider/framework/schema/fields";
+import { Run } from "../../../provider/framework/operations/run";
+import { UNKNOWN } from "../../../provider/framework/unknown";
+import { validate } from "../../../provider/framework/validate";
+import { definitions } from "../../../provider/resources/tpu";
 
 const [tpuNode, tpuVirtualMachine] = definitions;
 const metadata = { name: "t", namespace: "ml" };

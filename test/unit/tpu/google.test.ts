@@ -2,9 +2,9 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { findUnsupportedCredentials } from "../../../provider/gcp/access";
-import { authenticate } from "../../../provider/gcp/credentials";
-import { explain } from "../../../provider/gcp/errors";
+import { findUnsupportedCredentials } from "../../../provider/clients/gcp/access";
+import { authenticate } from "../../../provider/clients/gcp/credentials";
+import { explain } from "../../../provider/clients/gcp/errors";
 
 const home = mkdtempSync(join(tmpdir(), "gcp-"));
 const key = (name: string) =>

@@ -1,7 +1,7 @@
-import { UNKNOWN } from "../../../provider/lifecycle/unknown";
-import { validate } from "../../../provider/lifecycle/validate";
-import { definitions } from "../../../provider/tpu";
-import { sizeOf } from "../../../provider/tpu/accelerators";
+import { UNKNOWN } from "../../../provider/framework/unknown";
+import { validate } from "../../../provider/framework/validate";
+import { definitions } from "../../../provider/resources/tpu";
+import { sizeOf } from "../../../provider/resources/tpu/accelerators";
 
 const projectRef = { external: "p" };
 const SPECS = [

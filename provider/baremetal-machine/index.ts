@@ -1,5 +1,0 @@
-import type { AnyDefinition } from "../lifecycle/definition";
-import { definition as machine } from "./machine";
-import { definition as pool } from "./pool";
-
-export const definitions: AnyDefinition[] = [machine, pool];

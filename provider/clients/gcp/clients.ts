@@ -1,0 +1,36 @@
+import { v1, v2 } from "@google-cloud/tpu";
+import { credentials as channels } from "@grpc/grpc-js";
+import { FleetError } from "../../common/errors";
+import { quote } from "../../common/text";
+import { anonymous, authenticate } from "./credentials";
+
+/** Google's clients, each made on first use. */
+export interface Clients {
+  readonly v1: v1.TpuClient;
+  readonly v2: v2.TpuClient;
+}
+
+type ClientOptions = NonNullable<ConstructorParameters<typeof v2.TpuClient>[0]>;
+
+function emulatorOptions(host: string): ClientOptions {
+  const [, servicePath, port] = /^(?:http:\/\/)?([^/]+):(\d+)\/?$/.exec(host) ?? [];
+  if (!servicePath) {
+    throw new FleetError(`TPU_EMULATOR_HOST is ${quote(host)}, which is not HOST:PORT. Correct it, or unset it.`);
+  }
+  const sslCreds = channels.createInsecure();
+  return { servicePath, port: Number(port), sslCreds, auth: anonymous(), "grpc.enable_http_proxy": 0 };
+}
+
+export async function openClients(credentials: string | undefined): Promise<Clients> {
+  const host = process.env.TPU_EMULATOR_HOST;
+  const options = host ? emulatorOptions(host) : { auth: await authenticate(credentials) };
+  const made: { v1?: v1.TpuClient; v2?: v2.TpuClient } = {};
+  return {
+    get v1() {
+      return (made.v1 ??= new v1.TpuClient({ ...options }));
+    },
+    get v2() {
+      return (made.v2 ??= new v2.TpuClient({ ...options }));
+    },
+  };
+}

@@ -1,0 +1,128 @@
+import { FleetError, messageOf } from "../../common/errors";
+import { placeOf } from "./names";
+
+/** Kinds of failure, by what can be done about them. */
+export type Trouble =
+  | "stockout"
+  | "quota"
+  | "reservation"
+  | "api-disabled"
+  | "zone"
+  | "permission"
+  | "credentials"
+  | "not-found"
+  | "exists"
+  | "busy"
+  | "passing"
+  | "other";
+
+export class TpuError extends FleetError {
+  constructor(
+    message: string,
+    readonly trouble: Trouble,
+  ) {
+    super(message);
+  }
+}
+
+export function isTrouble(error: unknown, ...troubles: Trouble[]): error is TpuError {
+  return error instanceof TpuError && troubles.includes(error.trouble);
+}
+
+/** A failed call as Google's client throws it, or the status that ends an operation. */
+export interface Failure {
+  code?: unknown;
+  message?: string | null;
+  /** Of a call, the message without its code. */
+  details?: unknown;
+  reason?: string;
+  statusDetails?: unknown;
+}
+
+const Code = {
+  CANCELLED: 1,
+  UNKNOWN: 2,
+  DEADLINE_EXCEEDED: 4,
+  NOT_FOUND: 5,
+  ALREADY_EXISTS: 6,
+  PERMISSION_DENIED: 7,
+  RESOURCE_EXHAUSTED: 8,
+  FAILED_PRECONDITION: 9,
+  ABORTED: 10,
+  INTERNAL: 13,
+  UNAVAILABLE: 14,
+  UNAUTHENTICATED: 16,
+};
+const PASSING: unknown[] = [Code.CANCELLED, Code.UNKNOWN, Code.DEADLINE_EXCEEDED, Code.INTERNAL, Code.UNAVAILABLE];
+
+export const CREDENTIALS_WAY_OUT =
+  "Run `gcloud auth application-default login`, or give a key in the gcp:credentials stack config or in GOOGLE_CREDENTIALS.";
+
+function troubleOf({ code, reason, statusDetails }: Failure, text: string, source: Source): Trouble {
+  if (/no more capacity|insufficient capacity/i.test(text)) return "stockout";
+  if (/insufficient reserved capacity/i.test(text)) return "reservation";
+  if (code === Code.RESOURCE_EXHAUSTED) {
+    if (reason === "RATE_LIMIT_EXCEEDED" || /per minute/i.test(text)) return source === "call" ? "passing" : "quota";
+    const hasViolations = JSON.stringify(statusDetails ?? "").includes('"violations"');
+    return hasViolations || /quota/i.test(text) ? "quota" : source === "call" ? "other" : "stockout";
+  }
+  if (code === Code.PERMISSION_DENIED) {
+    if (reason === "SERVICE_DISABLED" || /has not been used in project|is disabled/.test(text)) return "api-disabled";
+    return /is not found or access is unauthorized/.test(text) ? "zone" : "permission";
+  }
+  const hasNoToken =
+    /Getting metadata from plugin failed/.test(text) && !/\bE(CONN|NOTFOUND|TIMEDOUT|AI_AGAIN)/.test(text);
+  if (code === Code.UNAUTHENTICATED || hasNoToken) return "credentials";
+  if (source === "operation") return "other";
+  if (code === Code.NOT_FOUND) return "not-found";
+  if (code === Code.ALREADY_EXISTS) return "exists";
+  if (code === Code.FAILED_PRECONDITION || code === Code.ABORTED) return "busy";
+  return PASSING.includes(code) ? "passing" : "other";
+}
+
+/** What went wrong, and the next step. */
+function advice(trouble: Trouble, name: string): [string, string] {
+  const { project, zone } = placeOf(name);
+  switch (trouble) {
+    case "stockout":
+      return [`${zone} is out of stock of this TPU type`, "Try again later, or choose another zone or type."];
+    case "quota":
+      return [
+        `The project ${project} has too little TPU quota for ${zone}`,
+        `Delete TPUs and queued resources that you do not need, or ask for more at https://console.cloud.google.com/iam-admin/quotas?project=${project}.`,
+      ];
+    case "reservation":
+      return [`The reservation in ${zone} has too little room`, "Free some of it, or ask for a smaller TPU."];
+    case "api-disabled":
+      return [
+        `The Cloud TPU API is disabled in the project ${project}`,
+        `Run \`gcloud services enable tpu.googleapis.com --project ${project}\`.`,
+      ];
+    case "zone":
+      return [
+        `The project ${project} cannot use TPUs in ${zone}`,
+        "Choose a zone that `gcloud compute tpus locations list` shows.",
+      ];
+    case "permission":
+      return [
+        `The Google account lacks a permission in the project ${project}`,
+        "Grant it roles/tpu.admin there, and roles/iam.serviceAccountUser on the TPU's service account.",
+      ];
+    case "credentials":
+      return ["Google refuses the credentials", CREDENTIALS_WAY_OUT];
+    case "passing":
+      return [`The Cloud TPU API does not answer about ${name}`, "Check the connection, and try again."];
+    default:
+      return [`The Cloud TPU API reports a failure for ${name}`, ""];
+  }
+}
+
+type Source = "call" | "operation";
+
+/** Google's own words close the message, and with them the `[EID: …]` that its support asks for. */
+export function explain(failure: Failure, name: string, source: Source): TpuError {
+  const text = typeof failure.details === "string" && failure.details ? failure.details : messageOf(failure);
+  const trouble = troubleOf(failure, text, source);
+  const [problem, nextStep] = advice(trouble, name);
+  return new TpuError([`${problem}.`, nextStep, `Google says: ${text}`].filter(Boolean).join(" "), trouble);
+}

@@ -1,0 +1,74 @@
+import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import type { Agent, OutgoingHttpHeaders } from "node:http";
+import type { RequestOptions } from "node:https";
+import { messageOf } from "../../common/errors";
+import { bounded } from "../../common/wait";
+import { Unreachable } from "./errors";
+import { readText, type Target } from "./kubeconfig";
+
+export interface Access {
+  agent: Agent;
+  headers: OutgoingHttpHeaders;
+  auth?: string | null;
+}
+
+const REUSE_MS = 60_000;
+const PLUGIN_TIMEOUT_MS = 120_000;
+const MAX_SOCKETS = 32;
+
+/** A target's credentials and pooled sockets, renewed every minute so that rotated files and expiring tokens work. */
+export class Credentials {
+  private current?: { access: Promise<Access>; since: number };
+  private config?: KubeConfig;
+
+  constructor(private readonly target: Target) {}
+
+  get(): Promise<Access> {
+    if (!this.current || performance.now() - this.current.since > REUSE_MS) {
+      this.current = { access: this.obtain(), since: performance.now() };
+    }
+    return this.current.access;
+  }
+
+  /** After a 401: a plugin's token may have been revoked before its expiry. */
+  forget(): void {
+    this.current = undefined;
+    this.config = undefined;
+  }
+
+  private async obtain(): Promise<Access> {
+    const { user, server } = this.target;
+    const options: RequestOptions = { headers: {} };
+    try {
+      this.config ??= this.load();
+      const tooSlow = (): Error => new Error("the credential plugin did not finish");
+      await bounded(this.config.applyToHTTPSOptions(options), PLUGIN_TIMEOUT_MS, tooSlow);
+    } catch (error) {
+      throw new Unreachable(
+        `Cannot get credentials for ${server}: ${messageOf(error).trim()}. Check the kubeconfig's user.`,
+      );
+    }
+    const headers = options.headers as OutgoingHttpHeaders;
+    if (typeof user.tokenFile === "string" && user.tokenFile) {
+      headers.Authorization = `Bearer ${readText(user.tokenFile).trim()}`;
+    }
+    const agent = Object.assign(options.agent as Agent, { keepAlive: true, maxSockets: MAX_SOCKETS });
+    return { agent, headers, auth: options.auth };
+  }
+
+  private load(): KubeConfig {
+    const { cluster, user, server } = this.target;
+    // The library wants this flag before it speaks plain HTTP, as to `kubectl proxy`.
+    const plainHttp = server.startsWith("http:") ? { "insecure-skip-tls-verify": true } : {};
+    const config = new KubeConfig();
+    config.loadFromString(
+      JSON.stringify({
+        clusters: [{ name: "only", cluster: { ...cluster, ...plainHttp } }],
+        users: [{ name: "only", user }],
+        contexts: [{ name: "only", context: { cluster: "only", user: "only" } }],
+        "current-context": "only",
+      }),
+    );
+    return config;
+  }
+}

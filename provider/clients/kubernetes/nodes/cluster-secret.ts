@@ -1,0 +1,37 @@
+// The Secret `<clusterName>-kubeconfig`, in which Cluster API keeps the way to a cluster.
+import { FleetError } from "../../../common/errors";
+import { connect, type Kube } from "../connect";
+import { type ObjectRef, qualifiedName, SECRET, type Secret, secretText } from "../objects";
+import { isKubeconfigPath } from "../source";
+
+const REACHES_OUTSIDE = [
+  "exec",
+  "auth-provider",
+  "tokenFile",
+  "client-key",
+  "client-certificate",
+  "certificate-authority",
+];
+
+/** Whoever can write a Secret must not get to run a program, or read a file, where Pulumi runs. */
+export async function connectInline(kubeconfig: string, origin: string): Promise<Kube> {
+  if (isKubeconfigPath(kubeconfig)) throw new FleetError(`${origin} does not hold a kubeconfig. Put one there.`);
+  const kube = await connect({ kubeconfig });
+  const field = REACHES_OUTSIDE.find((name) => kube.target.user[name] ?? kube.target.cluster[name]);
+  if (!field) return kube;
+  throw new FleetError(
+    `The kubeconfig in ${origin} has "${field}", which would run a program or read a file here. Embed its certificates or token.`,
+  );
+}
+
+/** The cluster that a Secret leads to, or `undefined` if there is no such Secret. */
+export async function connectBySecret(
+  context: { kube: Kube; conceal(secret: string): void },
+  ref: ObjectRef,
+): Promise<Kube | undefined> {
+  const secret = await context.kube.get<Secret>(SECRET, ref);
+  if (!secret) return undefined;
+  const kubeconfig = secretText(secret, "value") ?? secretText(secret, "kubeconfig") ?? "";
+  context.conceal(kubeconfig);
+  return connectInline(kubeconfig, `the key "value" of the Secret ${qualifiedName(ref)}`);
+}

@@ -1,0 +1,115 @@
+import { listOf, quote } from "../../../common/text";
+import { notYet, waitFor, type WaitOptions } from "../../../common/wait";
+import type { Kube } from "../client";
+import { hasStatus, ignoring } from "../errors";
+import { type Kind, type LiveObject, NODE, pathOf, POD, qualifiedName } from "../objects";
+import { cordon, isSilent, type Node, type Taint, type Toleration } from "./node";
+
+export type Pod = LiveObject<{ nodeName?: string; tolerations?: Toleration[] }, { phase?: string }>;
+
+export interface LabelSelector {
+  matchLabels?: Record<string, string>;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
+
+const DISRUPTION_BUDGET: Kind = {
+  apiVersion: "policy/v1",
+  kind: "PodDisruptionBudget",
+  plural: "poddisruptionbudgets",
+  namespaced: true,
+};
+
+/** Static pods and those of a DaemonSet would come straight back, and a finished pod has nothing to lose. */
+export function mustLeave({ metadata, status }: Pod): boolean {
+  const isStatic = metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined;
+  const isDaemon = metadata.ownerReferences?.some((owner) => owner.controller && owner.kind === "DaemonSet");
+  const isFinished = status?.phase === "Succeeded" || status?.phase === "Failed";
+  // An evicted pod is finished before the kubelet has unmounted its volumes and deleted it.
+  const isBeingCleared = metadata.deletionTimestamp !== undefined && !metadata.finalizers?.length;
+  return !isStatic && !isDaemon && (!isFinished || isBeingCleared);
+}
+
+/** Whether a pod may stay for good on a Node with these taints. */
+export function tolerates({ spec }: Pod, taints: Taint[]): boolean {
+  const covers = ({ key, operator, value = "", effect }: Toleration, taint: Taint): boolean =>
+    (!effect || effect === taint.effect) &&
+    (!key || key === taint.key) &&
+    (operator === "Exists" || value === (taint.value ?? ""));
+  // As for Kubernetes' taint manager, the first toleration that matches decides.
+  return taints.every((taint) => {
+    const toleration = spec?.tolerations?.find((candidate) => covers(candidate, taint));
+    return toleration !== undefined && toleration.tolerationSeconds === undefined;
+  });
+}
+
+/** Whether a drain concerns a pod. One that comes before `taints` are added spares those that tolerate them. */
+export function isDrained(pod: Pod, taints?: Taint[]): boolean {
+  return mustLeave(pod) && !(taints && tolerates(pod, taints));
+}
+
+export function selects(selector: LabelSelector, labels: Record<string, string> = {}): boolean {
+  const { matchLabels = {}, matchExpressions = [] } = selector;
+  return (
+    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
+    matchExpressions.every(({ key, operator, values }) => {
+      const matches = Object.hasOwn(labels, key) && (!values?.length || values.includes(labels[key] ?? ""));
+      return operator === "In" || operator === "Exists" ? matches : !matches;
+    })
+  );
+}
+
+/**
+ * Cordons a Node, evicts its pods and waits until they are gone. On expiry the error names each pod that is left and
+ * the PodDisruptionBudget that holds it; the Node is then still cordoned. An absent Node is drained.
+ */
+export async function drain(kube: Kube, name: string, options: WaitOptions, taints?: Taint[]): Promise<void> {
+  await cordon(kube, name);
+  const probe = async (): Promise<unknown> => {
+    const node = await kube.get<Node>(NODE, { name });
+    if (!node) return;
+    const pods = (await kube.list<Pod>(POD, { fieldSelector: `spec.nodeName=${name}` })).filter((pod) =>
+      isDrained(pod, taints),
+    );
+    const left = isSilent(node) ? pods.filter((pod) => !pod.metadata.deletionTimestamp) : pods;
+    if (left.length === 0) return;
+    const held = (await Promise.all(left.map((pod) => evict(kube, pod)))).filter((reason) => reason !== undefined);
+    const ending = left.map((pod) => `the pod ${qualifiedName(pod.metadata)} is still ending`);
+    return notYet(listOf(held.length > 0 ? held : ending, "and", 4));
+  };
+  await waitFor(`the Node ${name} to drain`, probe, options);
+}
+
+/** Asks a pod to leave. Returns what holds it, if anything does. */
+async function evict(kube: Kube, pod: Pod): Promise<string | undefined> {
+  const { name, namespace, uid, deletionTimestamp } = pod.metadata;
+  if (deletionTimestamp) return undefined;
+  const body = {
+    apiVersion: "policy/v1",
+    kind: "Eviction",
+    metadata: { name, namespace },
+    deleteOptions: { preconditions: { uid } },
+  };
+  try {
+    await kube.request({ method: "POST", path: pathOf(POD, pod.metadata, "eviction"), body, final: [429, 500] });
+    return undefined;
+  } catch (error) {
+    if (hasStatus(error, 404, 409)) return undefined;
+    // A namespace that is being deleted refuses evictions, and removes its pods by itself.
+    if (hasStatus(error, 403) && error.message.includes("being terminated")) return undefined;
+    // 500 is the answer for a pod that two budgets select.
+    if (!hasStatus(error, 429, 500)) throw error;
+    const budgets = await budgetsOf(kube, pod);
+    const who = `the pod ${qualifiedName(pod.metadata)}`;
+    if (budgets.length === 0) return `${who} cannot be evicted (${error.message})`;
+    return `${who} is held by the PodDisruptionBudget ${listOf(budgets.map(quote))}`;
+  }
+}
+
+async function budgetsOf(kube: Kube, { metadata }: Pod): Promise<string[]> {
+  const budgets = await kube
+    .list<LiveObject<{ selector?: LabelSelector }>>(DISRUPTION_BUDGET, { namespace: metadata.namespace })
+    .catch(ignoring(403));
+  return (budgets ?? [])
+    .filter(({ spec }) => spec?.selector && selects(spec.selector, metadata.labels))
+    .map((budget) => budget.metadata.name);
+}

@@ -1,0 +1,35 @@
+// A Node's name is anyone's until its kubelet has registered, so a Lease holds it for the time of the join.
+import type { Kube } from "../client";
+import { ignoring } from "../errors";
+import { MARK_PREFIX } from "../annotations";
+import type { Kind, LiveObject } from "../objects";
+import { digest } from "./tokens";
+
+type Lease = LiveObject<{ holderIdentity?: string }>;
+
+const LEASE: Kind = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases", namespaced: true };
+const NAMESPACE = "kube-system";
+const PREFIX = "compute-fleet.node.";
+const HOLDER_LABEL = `${MARK_PREFIX}lease-for`;
+
+/** Claims a name. If another holds it, returns who, and the Lease as `namespace/name`. */
+export async function claimNodeName(
+  kube: Kube,
+  name: string,
+  holder: string,
+): Promise<{ holder: string; lease: string } | undefined> {
+  const metadata = { name: PREFIX + name, namespace: NAMESPACE, labels: { [HOLDER_LABEL]: digest(holder) } };
+  const create = (): Promise<Lease> => kube.create(LEASE, { metadata, spec: { holderIdentity: holder } });
+  const lease = (await create().catch(ignoring(409))) ?? (await kube.get<Lease>(LEASE, metadata)) ?? (await create());
+  const found = lease.spec?.holderIdentity ?? "";
+  return found === holder ? undefined : { holder: found, lease: `${NAMESPACE}/${metadata.name}` };
+}
+
+/** Gives up a holder's names, those of a killed run included, but for `kept`. */
+export async function releaseNodeNames(kube: Kube, holder: string, kept: string[] = []): Promise<void> {
+  const selection = { namespace: NAMESPACE, labelSelector: `${HOLDER_LABEL}=${digest(holder)}`, metadataOnly: true };
+  // A role that may not list Leases has made none.
+  const leases = (await kube.list(LEASE, selection).catch(ignoring(403))) ?? [];
+  const spent = leases.filter(({ metadata }) => !kept.includes(metadata.name.slice(PREFIX.length)));
+  await Promise.all(spent.map((lease) => kube.delete(LEASE, lease.metadata)));
+}

@@ -1,0 +1,142 @@
+import http from "node:http";
+import https from "node:https";
+import { setTimeout as sleep } from "node:timers/promises";
+import { codeOf, messageOf } from "../../common/errors";
+import { backOffMs, bounded } from "../../common/wait";
+import { type Access, Credentials } from "./credentials";
+import { ApiError, NoAnswer, Unreachable } from "./errors";
+import type { Target } from "./kubeconfig";
+
+export interface ApiRequest {
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  path: string;
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  /** Statuses that are answers rather than passing faults, as 429 is to an eviction. */
+  final?: number[];
+  /** Receives the `Warning` header, through which admission speaks of what it lets pass. */
+  onWarning?: (header: string) => void;
+}
+
+interface Reply {
+  status: number;
+  retryAfterMs: number;
+  text: string;
+}
+
+/** A server that has answered before is given time to restart. One that never has is given up quickly. */
+const PATIENCE_MS = { answered: 60_000, silent: 3_000 };
+const GATEWAY_PATIENCE_MS = 15_000;
+const REQUEST_TIMEOUT_MS = { answered: 65_000, silent: 15_000 };
+const PASSING_STATUSES = [429, 500, 502, 503, 504];
+const LASTING_FAULT = /CERT|ERR_TLS|ERR_OSSL|ERR_SSL|UNABLE_TO|ERR_INVALID/;
+
+/**
+ * Sends requests and retries passing faults. A write whose reply was lost is sent again, so a caller may see a 409
+ * that its own first attempt caused.
+ */
+export class Transport {
+  private readonly credentials: Credentials;
+  private server: "answered" | "silent" = "silent";
+
+  constructor(private readonly target: Target) {
+    this.credentials = new Credentials(target);
+  }
+
+  async send<T>(request: ApiRequest): Promise<T> {
+    const started = performance.now();
+    let renewed = false;
+    for (let attempt = 0; ; attempt++) {
+      const access = await this.credentials.get();
+      const reply = await this.exchange(request, access).catch((error: unknown) => ({ error }));
+      const waited = performance.now() - started;
+      let pause = backOffMs(attempt, 100, 4000);
+
+      if ("error" in reply) {
+        const cause = messageOf(reply.error) || String(codeOf(reply.error));
+        if (LASTING_FAULT.test(String(codeOf(reply.error)))) throw this.unreachable(cause);
+        if (waited > PATIENCE_MS[this.server]) throw this.unreachable(cause, NoAnswer);
+      } else if (reply.status < 300) {
+        return this.decode<T>(reply);
+      } else if (reply.status === 401) {
+        if (renewed) throw this.unreachable("it refuses the credentials (401)");
+        renewed = true;
+        this.credentials.forget();
+      } else {
+        const passing = PASSING_STATUSES.includes(reply.status) && !request.final?.includes(reply.status);
+        pause = Math.max(pause, reply.retryAfterMs);
+        const patience = this.server === "answered" ? PATIENCE_MS.answered : GATEWAY_PATIENCE_MS;
+        if (!passing || waited + pause > patience) throw refusal(request, reply);
+      }
+      await sleep(pause);
+    }
+  }
+
+  private async exchange(request: ApiRequest, { agent, auth, headers }: Access): Promise<Reply> {
+    const url = new URL(this.target.server + request.path);
+    for (const [key, value] of Object.entries(request.query ?? {})) if (value) url.searchParams.set(key, value);
+    const body = request.body === undefined ? "" : JSON.stringify(request.body);
+
+    const outgoing = (url.protocol === "http:" ? http : https).request(url, {
+      method: request.method,
+      agent,
+      auth,
+      headers: {
+        ...headers,
+        "User-Agent": "pulumi-compute-fleet",
+        Accept: request.accept ?? "application/json",
+        ...(body && {
+          "Content-Type": request.contentType ?? "application/json",
+          "Content-Length": Buffer.byteLength(body),
+        }),
+      },
+    });
+    const reply = new Promise<Reply>((resolve, reject) => {
+      outgoing.on("error", reject).on("response", (incoming) => {
+        const chunks: Buffer[] = [];
+        if (incoming.headers.warning) request.onWarning?.(incoming.headers.warning);
+        incoming.on("error", reject).on("data", (chunk: Buffer) => chunks.push(chunk));
+        incoming.on("end", () => {
+          // A gateway answers with 5xx for a cluster that is gone.
+          if ((incoming.statusCode ?? 0) < 500) this.server = "answered";
+          resolve({
+            status: incoming.statusCode ?? 0,
+            retryAfterMs: (Number(incoming.headers["retry-after"]) || 0) * 1000,
+            text: Buffer.concat(chunks).toString(),
+          });
+        });
+      });
+    });
+    outgoing.end(body);
+    return bounded(reply, REQUEST_TIMEOUT_MS[this.server], () => {
+      outgoing.destroy();
+      return new Error("it does not answer");
+    });
+  }
+
+  private decode<T>({ text }: Reply): T {
+    try {
+      return JSON.parse(text) as T;
+    } catch {
+      throw this.unreachable("what answers there is not a Kubernetes API server");
+    }
+  }
+
+  private unreachable(cause: string, Failure = Unreachable): Unreachable {
+    return new Failure(`Cannot reach the cluster at ${this.target.server}: ${cause}.`);
+  }
+}
+
+function refusal({ method, path }: ApiRequest, { status, text }: Reply): ApiError {
+  let answer: { message?: string; details?: { kind?: string } } = {};
+  try {
+    answer = (JSON.parse(text) as typeof answer | null) ?? {};
+  } catch {
+    // Proxies and unknown URLs answer in plain text or HTML, and the status says enough.
+  }
+  const said = answer.message ?? `${http.STATUS_CODES[status] ?? "Error"} (${status}) for ${method} ${path}`;
+  const wayOut = status === 403 && said.includes(" cannot ") ? " Grant that permission, or use other credentials." : "";
+  return new ApiError(`The cluster says: ${said.replace(/\.$/, "")}.${wayOut}`, status, answer.details?.kind);
+}

@@ -1,0 +1,102 @@
+import type { Duplex } from "node:stream";
+import { Client, type ServerHostKeyAlgorithm } from "ssh2";
+import { formatMs } from "../../common/duration";
+import { codeOf, FleetError } from "../../common/errors";
+import { listOf, quote } from "../../common/text";
+import { type Fingerprint, fingerprintOf, typeOf } from "./known-hosts";
+import { asOffered, authMethods, type Login } from "./login";
+import { expectedKeys, hostKeyProblem, type KnownServer, passwordProblem } from "./trust";
+
+export interface Server extends KnownServer {
+  login: Login;
+}
+
+export interface Dialled {
+  client: Client;
+  hostKey: Fingerprint;
+  /** Why this server must be sent no password. */
+  passwordRefusal?: string;
+}
+
+/** Nothing answers, or the connection broke. */
+export class HostUnreachable extends FleetError {}
+/** The server's key is not the known one, or too little is known of it. */
+export class HostKeyChanged extends FleetError {}
+
+const KEEPALIVE = { keepaliveInterval: 5000, keepaliveCountMax: 4 };
+const ALGORITHMS: ServerHostKeyAlgorithm[] = [
+  "ssh-ed25519",
+  "ecdsa-sha2-nistp256",
+  "ecdsa-sha2-nistp384",
+  "ecdsa-sha2-nistp521",
+  "rsa-sha2-512",
+  "rsa-sha2-256",
+  "ssh-rsa",
+];
+
+/** A server has keys of several types, and only one of a type that we know can be recognised. */
+function algorithmsFor(trusted: Fingerprint[]): ServerHostKeyAlgorithm[] {
+  const isKnown = (algorithm: string): boolean =>
+    trusted.some((key) => typeOf(key) === algorithm.replace(/^rsa-.*/, "ssh-rsa"));
+  return [...ALGORITHMS.filter(isKnown), ...ALGORITHMS.filter((algorithm) => !isKnown(algorithm))];
+}
+
+/** Connects and logs in, once: a second try with a wrong password would only get the account locked. */
+export function dial(server: Server, timeoutMs: number, tunnel?: Duplex): Promise<Dialled> {
+  const { host, port, login } = server;
+  return new Promise((resolve, reject) => {
+    const methods = authMethods(login, process.env.SSH_AUTH_SOCK);
+    const client = new Client();
+    let hostKey = "";
+    let passwordRefusal: string | undefined;
+    const fail = (error: Error): void => {
+      reject(error);
+      client.destroy();
+    };
+    const unreachable = (cause: string): void =>
+      fail(new HostUnreachable(`Cannot connect to ${host} port ${port}: ${cause}.`));
+
+    client.on("ready", () => resolve({ client: client.setNoDelay(true), hostKey, passwordRefusal }));
+    client.on("close", () => unreachable("the connection was closed"));
+    client.on("error", (error) => {
+      if (error.level === "agent") {
+        fail(new FleetError(`The SSH agent cannot be used (${error.message}). Check SSH_AUTH_SOCK.`));
+      } else if (error.level === "client-authentication") {
+        const what = listOf(
+          [login.privateKey && "private key", login.password && "password"].flatMap((name) => name || []),
+        );
+        fail(
+          new FleetError(
+            `${host} refuses the ${what || "SSH agent's keys"} of ${quote(login.username)}. Correct the credentials.`,
+          ),
+        );
+      } else {
+        const code = codeOf(error);
+        const cause = typeof code === "string" ? code : error.message;
+        unreachable(error.level === "client-timeout" ? `no answer within ${formatMs(timeoutMs)}` : cause);
+      }
+    });
+    client.connect({
+      ...(tunnel ? { sock: tunnel } : { host, port }),
+      ...KEEPALIVE,
+      username: login.username,
+      readyTimeout: timeoutMs,
+      algorithms: { serverHostKey: algorithmsFor(expectedKeys(server)) },
+      hostVerifier: (blob: Buffer) => {
+        const problem = hostKeyProblem(server, blob);
+        if (problem) reject(new HostKeyChanged(problem));
+        passwordRefusal = passwordProblem(server, blob);
+        hostKey = fingerprintOf(blob);
+        return !problem;
+      },
+      authHandler: (offered: string[] | null, _partial, next) => {
+        // Asking with no credentials first reveals which methods the server offers.
+        if (offered === null && methods[0]?.type === "password")
+          return next({ type: "none", username: login.username });
+        const method = methods.shift();
+        if (method?.type === "password" && passwordRefusal) return fail(new HostKeyChanged(passwordRefusal));
+        next(method ? asOffered(method, offered ?? []) : (false as never));
+      },
+    });
+  });
+}

@@ -1,0 +1,165 @@
+import type { Duplex, Readable, Writable } from "node:stream";
+import { promisify } from "node:util";
+import type { Client, ClientChannel } from "ssh2";
+import { formatMs } from "../../common/duration";
+import { FleetError, messageOf } from "../../common/errors";
+import { quote } from "../../common/text";
+import { bounded, TimedOut } from "../../common/wait";
+import { dial, HostKeyChanged, HostUnreachable, type Server } from "./dial";
+import type { Fingerprint } from "./known-hosts";
+
+export interface Command {
+  /** For `sh -e`. It shows in the host's process list, so it is our own constant text. */
+  script: string;
+  /** Everything else reaches the script here, as data that no shell parses. */
+  env?: Record<string, string>;
+  timeoutMs: number;
+  /** What the script reads. Left out, nothing. */
+  input?: Readable;
+  /** Takes the text that the script prints, however long, in place of the result. */
+  output?: Writable;
+}
+
+export interface Result {
+  code: number;
+  stdout: string;
+  stderr: string;
+}
+
+const READY = "compute-fleet-ready";
+const PROMPT = "compute-fleet-password:";
+const OUTPUT_LIMIT = 1024 * 1024;
+
+/** The one command line that is ever sent. It reads `NAME=value` lines up to a lone dot, then runs the script. */
+const RECEIVER = [
+  `echo ${READY}`,
+  'while IFS= read -r line && [ "$line" != . ]; do pair=$(printf "%b." "$line"); export "${pair%.}"; done',
+  '[ "$line" = . ] || exit 70',
+  'export PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"',
+  'exec sh -ec "$in_script"',
+].join("; ");
+
+function payloadOf({ script, env }: Command): string {
+  const pairs = Object.entries({ ...env, in_script: script }).map(([name, value]) => `${name}=${value}`);
+  return [...pairs.map((pair) => pair.replaceAll("\\", "\\\\").replaceAll("\n", "\\n")), ".", ""].join("\n");
+}
+
+/** One logged-in connection, on which scripts run as root. */
+export class Session {
+  private readonly waiting = new Set<(error: Error) => void>();
+  private closed = false;
+
+  private constructor(
+    private readonly client: Client,
+    private readonly server: Server,
+    readonly hostKey: Fingerprint,
+    private readonly passwordRefusal: string | undefined,
+  ) {
+    const onLoss = (): void => {
+      this.closed = true;
+      for (const reject of this.waiting) reject(this.lost());
+    };
+    client.on("error", onLoss).on("close", onLoss);
+  }
+
+  static async open(server: Server, timeoutMs: number, bastion?: Session): Promise<Session> {
+    const { client, hostKey, passwordRefusal } = await dial(
+      server,
+      timeoutMs,
+      await bastion?.tunnelTo(server, timeoutMs),
+    );
+    return new Session(client, server, hostKey, passwordRefusal);
+  }
+
+  async run(command: Command): Promise<Result> {
+    const { username } = this.server.login;
+    const line = `${username === "root" ? "" : `sudo -H -S -p ${PROMPT} `}sh -c '${RECEIVER}'`;
+    let channel: ClientChannel | undefined;
+    try {
+      return await this.within(command.timeoutMs, "the command", async () => {
+        channel = await promisify<string, ClientChannel>(this.client.exec.bind(this.client))(line);
+        return this.converse(channel, command);
+      });
+    } finally {
+      channel?.close();
+    }
+  }
+
+  /** Copies a local file over SFTP, as the user who logged in. */
+  upload(from: string, to: string, timeoutMs: number): Promise<void> {
+    return this.within(timeoutMs, `the upload of ${quote(from)}`, async () => {
+      const sftp = await promisify(this.client.sftp.bind(this.client))();
+      await promisify<string, string, void>(sftp.fastPut.bind(sftp))(from, to).finally(() => sftp.end());
+    });
+  }
+
+  close(): void {
+    this.client.end().destroy();
+  }
+
+  private async tunnelTo({ host, port }: Server, timeoutMs: number): Promise<Duplex> {
+    const forward = promisify<string, number, string, number, ClientChannel>(this.client.forwardOut.bind(this.client));
+    try {
+      return await this.within(timeoutMs, "the connection", () => forward("127.0.0.1", 0, host, port));
+    } catch (error) {
+      throw new HostUnreachable(`Cannot connect to ${host} port ${port} through the bastion: ${messageOf(error)}`);
+    }
+  }
+
+  /** The password is sent only when sudo asks, and the payload only once sudo is out of the way. */
+  private converse(channel: ClientChannel, command: Command): Promise<Result> {
+    const { username, password, sudoPassword = password } = this.server.login;
+    return new Promise((resolve, reject) => {
+      let [stdout, stderr, started, asked] = ["", "", false, false];
+      channel.setEncoding("utf8").on("data", (text: string) => {
+        if (started && command.output) return;
+        stdout = (stdout + text).slice(-OUTPUT_LIMIT);
+        if (started || !stdout.includes(`${READY}\n`)) return;
+        // Whatever came before is a login script's chatter.
+        [stdout, stderr, started] = ["", "", true];
+        channel.write(payloadOf(command));
+        if (command.output) channel.pipe(command.output);
+        if (command.input) command.input.pipe(channel);
+        else channel.end();
+      });
+      channel.stderr.setEncoding("utf8").on("data", (text: string) => {
+        stderr = (stderr + text).slice(-OUTPUT_LIMIT);
+        if (started || !stderr.includes(PROMPT)) return;
+        if (asked || !sudoPassword) {
+          const problem = asked ? "refuses the password of" : "wants a password from";
+          reject(new FleetError(`sudo ${problem} ${quote(username)}. Set "sudoPassword" in the credentials.`));
+        } else if (this.passwordRefusal) {
+          reject(new HostKeyChanged(this.passwordRefusal));
+        } else {
+          [stderr, asked] = ["", true];
+          channel.write(`${sudoPassword}\n`);
+        }
+      });
+      channel.on("error", reject).on("close", (code: number | null | undefined) => {
+        if (started) return resolve({ code: code ?? -1, stdout, stderr });
+        const said = (stderr || stdout).trim().split("\n").at(-1) || "no shell";
+        reject(
+          new FleetError(`${quote(username)} cannot run commands as root (${said}). Use root, or a user with sudo.`),
+        );
+      });
+    });
+  }
+
+  private async within<T>(timeoutMs: number, what: string, work: () => Promise<T>): Promise<T> {
+    if (this.closed) throw this.lost();
+    let reject: (error: Error) => void = () => undefined;
+    const loss = new Promise<never>((_, onLoss) => this.waiting.add((reject = onLoss)));
+    const expired = (): Error => new TimedOut(`Timed out after ${formatMs(timeoutMs)} waiting for ${what}.`);
+    try {
+      return await bounded(Promise.race([loss, work()]), timeoutMs, expired);
+    } catch (error) {
+      throw error instanceof FleetError ? error : new FleetError(`SSH failed at ${what}: ${messageOf(error)}.`);
+    } finally {
+      this.waiting.delete(reject);
+    }
+  }
+
+  private lost(): HostUnreachable {
+    return new HostUnreachable(`The connection to ${this.server.host} was lost.`);
+  }
+}

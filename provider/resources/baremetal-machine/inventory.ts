@@ -1,0 +1,183 @@
+// A MachineInventory is one host. Its annotations are the ledger of who holds it.
+import { listOf, quote } from "../../common/text";
+import { type Condition, findCondition } from "../../clients/kubernetes/conditions";
+import { MARK_PREFIX } from "../../clients/kubernetes/annotations";
+import type { Kind, LiveObject, ObjectRef } from "../../clients/kubernetes/objects";
+
+export const INVENTORY: Kind = {
+  apiVersion: "elemental.cattle.io/v1beta1",
+  kind: "MachineInventory",
+  plural: "machineinventories",
+  namespaced: true,
+};
+
+export interface ObservedNetwork {
+  interfaces?: { name: string; mac?: string; mtu?: number; addresses?: string[] }[];
+  routes?: { destination: string; gateway?: string; interface?: string; metric?: number }[];
+  dnsServers?: string[];
+  searchDomains?: string[];
+}
+
+export interface Volume {
+  mountPath: string;
+  filesystemType: string;
+  filesystemUUID?: string;
+  mountOptions?: string[];
+  effectiveRequired: boolean;
+}
+
+export type Inventory = LiveObject<
+  { network?: { configurator?: string }; observedNetwork?: ObservedNetwork; storage?: { volumes?: object[] } },
+  {
+    conditions?: Condition[];
+    plan?: { secretRef?: ObjectRef; checksum?: string; state?: string };
+    storage?: { phase?: string; conditions?: Condition[]; appliedVolumes?: Volume[] };
+  }
+>;
+
+/** All but the last two are Alauda's own, so that its controller and this package read each other's claims. */
+const MARKS = {
+  pool: "baremetal.alauda.io/pool",
+  state: "baremetal.alauda.io/allocation-state",
+  cluster: "baremetal.alauda.io/owner-cluster",
+  clusterApiMachine: "baremetal.alauda.io/owner-machine",
+  machine: "baremetal.alauda.io/owner-baremetalmachine",
+  claim: `${MARK_PREFIX}claim`,
+  fault: `${MARK_PREFIX}fault`,
+};
+
+export type Marks = { [Name in keyof typeof MARKS]?: string };
+
+export const NO_OWNER: Marks = {
+  cluster: undefined,
+  clusterApiMachine: undefined,
+  machine: undefined,
+  claim: undefined,
+};
+
+export function marksOf({ metadata }: Pick<Inventory, "metadata">): Marks {
+  return Object.fromEntries(
+    Object.entries(MARKS).map(([name, key]) => [name, metadata.annotations?.[key] || undefined]),
+  );
+}
+
+/** A copy with these marks set, and those given as `undefined` removed. */
+export function withMarks(inventory: Inventory, marks: Marks): Inventory {
+  const annotations = { ...inventory.metadata.annotations };
+  for (const [name, value] of Object.entries(marks)) {
+    const key = MARKS[name as keyof Marks];
+    if (value === undefined) delete annotations[key];
+    else annotations[key] = value;
+  }
+  return { ...inventory, metadata: { ...inventory.metadata, annotations } };
+}
+
+/** The Secret need not have the inventory's name. */
+export function planSecretOf({ metadata, status }: Inventory): ObjectRef | undefined {
+  const { name, namespace = metadata.namespace } = status?.plan?.secretRef ?? {};
+  return name ? { name, namespace } : undefined;
+}
+
+export function providerIdOf(inventory: Inventory): string {
+  return `baremetal:///${inventory.metadata.name}`;
+}
+
+export function volumesOf(inventory: Inventory): Volume[] {
+  return inventory.status?.storage?.appliedVolumes ?? [];
+}
+
+/** Who has the host, as in `BaremetalMachine "worker-0"`. */
+export function holderOf(inventory: Inventory): string | undefined {
+  const { machine, clusterApiMachine, cluster } = marksOf(inventory);
+  const selector = inventory.metadata.ownerReferences?.find(({ kind }) => kind === "MachineInventorySelector");
+  if (machine) return `BaremetalMachine ${quote(machine)}`;
+  if (clusterApiMachine) return `Machine ${quote(clusterApiMachine)}`;
+  if (selector) return `MachineInventorySelector ${quote(selector.name)}`;
+  return cluster && `Cluster ${quote(cluster)}`;
+}
+
+export const STATES = ["available", "allocated", "reprovisioning", "preparing", "unavailable"] as const;
+
+export interface Member {
+  name: string;
+  hostname?: string;
+}
+
+export interface Standing extends Member {
+  state: (typeof STATES)[number];
+  /** Why the host is not free. It follows the host's name. */
+  why?: string;
+}
+
+/** What else decides whether a host is free. */
+export interface Surroundings {
+  pool: string;
+  /** The names of the plan Secrets. Left out where Secrets may not be read. */
+  planSecrets?: ReadonlySet<string>;
+  nodes: ReadonlySet<string>;
+}
+
+export function standingOf(member: Member, inventory: Inventory | undefined, around: Surroundings): Standing {
+  if (!inventory) return { ...member, state: "unavailable", why: "does not exist" };
+  const { state = "Available", fault } = marksOf(inventory);
+  const holder = holderOf(inventory);
+  const forWhom = holder ? ` for ${holder}` : "";
+  if (state === "Reprovisioning") return { ...member, state: "reprovisioning", why: `is being installed${forWhom}` };
+  if (state === "Preparing") return { ...member, state: "preparing", why: `is being cleaned${forWhom}` };
+  if (state === "Allocated" || (state === "Available" && holder)) {
+    return { ...member, state: "allocated", why: `is held by ${holder ?? "an unnamed owner"}` };
+  }
+  const why =
+    state === "Available" ? defectOf(member, inventory, around) : `is marked ${state}${fault ? ` (${fault})` : ""}`;
+  return { ...member, state: why ? "unavailable" : "available", why };
+}
+
+/** An installation makes each observed interface a plain Ethernet one, which would cut off a host that has another kind. */
+function findVirtualInterface({ spec }: Inventory): string | undefined {
+  if ((spec?.network?.configurator ?? "none") !== "none") return undefined;
+  const { interfaces = [] } = spec?.observedNetwork ?? {};
+  const isVirtual = (name: string): boolean =>
+    /^(bond|team|vlan|br)\d/.test(name) || interfaces.some((parent) => name.startsWith(`${parent.name}.`));
+  return interfaces.find(({ name, addresses }) => addresses?.length && isVirtual(name))?.name;
+}
+
+function defectOf(member: Member, inventory: Inventory, around: Surroundings): string | undefined {
+  const { metadata, spec, status } = inventory;
+  const { pool = around.pool } = marksOf(inventory);
+  const secret = planSecretOf(inventory);
+  const ready = findCondition(status?.conditions, "Ready");
+  const prepared = findCondition(status?.storage?.conditions ?? status?.conditions, "StoragePrepared");
+  const hostname = member.hostname ?? member.name;
+
+  if (metadata.deletionTimestamp) return "is being deleted";
+  if (pool !== around.pool) return `belongs to the pool ${quote(pool)}`;
+  if (!secret || around.planSecrets?.has(secret.name) === false) return "has no plan Secret";
+  if (status?.plan?.state === "Failed") return "has a failed plan";
+  if (ready?.status !== "True") return `is not Ready${ready?.reason ? ` (${ready.reason})` : ""}`;
+  if (spec?.storage?.volumes?.length && (status?.storage?.phase !== "Prepared" || prepared?.status !== "True")) {
+    return "has volumes that are not prepared";
+  }
+  const virtual = findVirtualInterface(inventory);
+  if (virtual)
+    return `has an address on the bond, bridge or VLAN ${virtual}, which needs a configurator in spec.network`;
+  if (around.nodes.has(hostname)) return `would take the name of the Node ${quote(hostname)}, which exists`;
+  return undefined;
+}
+
+export function countOf(standings: readonly Standing[], state: Standing["state"]): number {
+  return standings.filter((standing) => standing.state === state).length;
+}
+
+/** `Of its 3 hosts, 2 are allocated and 1 is unavailable: inventory-1 is held by …` */
+export function describeStandings(standings: readonly Standing[]): string {
+  if (standings.length === 0) return "It has no members.";
+  const counts = STATES.map((state) => [countOf(standings, state), state] as const)
+    .filter(([count]) => count > 0)
+    .map(([count, state]) => `${count} ${count === 1 ? "is" : "are"} ${state}`);
+  // What can be mended comes first, so that a long list does not cut it off.
+  const reasons = STATES.toReversed()
+    .flatMap((state) => standings.filter((standing) => standing.state === state && standing.why))
+    .map(({ name, why }) => `${name} ${why}`);
+  const hosts = `${standings.length} ${standings.length === 1 ? "host" : "hosts"}`;
+  return `Of its ${hosts}, ${listOf(counts)}${reasons.length > 0 ? `: ${listOf(reasons, "and", 40)}` : ""}.`;
+}

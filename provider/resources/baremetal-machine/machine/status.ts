@@ -1,0 +1,101 @@
+import { sameJson } from "../../../common/json";
+import { quote } from "../../../common/text";
+import { stamped } from "../../../clients/kubernetes/conditions";
+import { isCordonedByUs, isReady, whyNotReady } from "../../../clients/kubernetes/nodes/node";
+import { condition, type UndatedCondition } from "../conditions";
+import { planSecretOf, volumesOf } from "../inventory";
+import type { Host } from "./host";
+import { observedAddresses } from "./network";
+import { shown } from "./recipe";
+import type { Status } from "./schema";
+import type { Setback } from "./setback";
+
+/** The Node counts only once the plan is applied: until then it is the one from before the wipe. */
+export function isServing({ claim, outcome, node }: Host): boolean {
+  const installed = claim.plan?.type === "reprovision" && (claim.joined === true || outcome === "applied");
+  return installed && node !== undefined && isReady(node);
+}
+
+function phaseOf(host: Host | undefined, setback: Setback | undefined): Status["phase"] {
+  // A change that cannot be made leaves a running machine running.
+  if (host && (host.claim.joined || isServing(host))) return "Running";
+  if (setback && !setback.isWait) return "Failed";
+  if (!host) return "Pending";
+  if (!host.claim.plan) return "Allocated";
+  return host.claim.plan.type === "clean" ? "Preparing" : "Reprovisioning";
+}
+
+function addressesOf(host: Host): Status["addresses"] {
+  const reported = host.node?.status?.addresses?.filter(({ type }) => /^(Hostname|InternalIP|ExternalIP)$/.test(type));
+  if (reported?.length) return reported;
+  const observed = observedAddresses(host.inventory).map((address) => ({ type: "InternalIP", address }));
+  return [...observed, { type: "Hostname", address: host.claim.hostname }];
+}
+
+function readiness(host: Host | undefined, phase: Status["phase"], setback: Setback | undefined): UndatedCondition {
+  if (host && isServing(host)) return condition("Ready", true, "NodeReady");
+  if (setback && phase !== "Running") return condition("Ready", false, setback.reason, setback.message);
+  const awaitsNode = host && phase !== "Preparing" && (host.claim.joined || host.outcome === "applied");
+  if (awaitsNode) return condition("Ready", false, "NodeNotReady", whyNotReady(host.claim.hostname, host.node));
+  return condition("Ready", false, phase ?? "Pending");
+}
+
+function progressOf(host: Host | undefined): UndatedCondition[] {
+  if (!host) return [condition("InventoryAllocated", false, "Pending")];
+  const { claim, outcome } = host;
+  const applied = claim.joined === true || outcome === "applied";
+  const serving = isServing(host);
+  return [
+    condition("InventoryAllocated", true, "Allocated", host.name),
+    claim.recipe && condition("ImageResolved", true, "ImageResolved", shown(claim.recipe.image)),
+    claim.recipe && condition("BootstrapReady", true, "BootstrapReady"),
+    claim.plan && condition("PlanApplied", applied, applied ? "Applied" : "WaitingForAgent", claim.plan.type),
+    volumesOf(host.inventory).length > 0 &&
+      condition("StorageReady", serving, serving ? "AllVolumesReady" : "WaitingForNode"),
+  ].filter((entry) => typeof entry === "object");
+}
+
+/** The whole status follows from the host as it is and from what has just gone wrong, if anything has. */
+export function statusOf(host: Host | undefined, setback: Setback | undefined, earlier: Status | undefined): Status {
+  const phase = phaseOf(host, setback);
+  const secret = host && planSecretOf(host.inventory);
+  const conditions = [
+    readiness(host, phase, setback),
+    ...progressOf(host).filter(({ type }) => type !== setback?.condition),
+    ...(setback ? [condition(setback.condition, false, setback.reason, setback.message)] : []),
+  ];
+  return {
+    phase,
+    ready: host !== undefined && isServing(host),
+    machineInventoryRef: host && { name: host.name },
+    planSecretRef: secret && { name: secret.name },
+    lastAppliedBootstrapHash: host?.claim.bootstrapHash,
+    lastAppliedPlanChecksum: host?.claim.plan?.checksum,
+    ...(phase === "Failed" && { failureReason: setback?.reason, failureMessage: setback?.message }),
+    addresses: host && addressesOf(host),
+    conditions: stamped(conditions, earlier?.conditions),
+  };
+}
+
+export function outOfService({ name, claim }: Pick<Host, "name" | "claim">): string {
+  return `The host ${quote(name)} is no longer in service as the Node ${quote(claim.hostname)}. Restart its kubelet, or set allowWipe to install it again.`;
+}
+
+export function servesElsewhere(host: string): string {
+  return `The operator's host ${quote(host)} has no Node in this cluster, so direct mode would wipe it and join it here. Set allowWipe to true, or set mode to "controller".`;
+}
+
+/** Why the next deployment has work to do for a machine whose object has this status. */
+export function driftOf(host: Host | undefined, status: Status | undefined): string | undefined {
+  if (!host) return "It holds no host, so it claims one.";
+  const { claim, node, outcome } = host;
+  if (claim.plan?.type === "clean") {
+    return `A delete that did not finish has taken the host ${quote(host.name)} out of service, so it is wiped and installed again.`;
+  }
+  if (claim.joined && !node) return `Its Node ${quote(claim.hostname)} is gone.`;
+  if (!claim.joined && outcome === "failed")
+    return `The host ${quote(host.name)} failed to install, so it gets another.`;
+  if (!claim.joined) return `The installation of the host ${quote(host.name)} has yet to be completed.`;
+  if (node && isCordonedByUs(node)) return `The Node ${quote(claim.hostname)} is still cordoned from a drain.`;
+  return sameJson(status, statusOf(host, undefined, status)) ? undefined : "Its status is out of date.";
+}

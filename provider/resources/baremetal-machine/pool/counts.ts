@@ -1,0 +1,38 @@
+import pLimit from "p-limit";
+import { sameJson } from "../../../common/json";
+import type { Kube } from "../../../clients/kubernetes/connect";
+import { ignoring } from "../../../clients/kubernetes/errors";
+import { MODE_MARK } from "../../../clients/kubernetes/annotations";
+import { type ObjectRef, qualifiedName } from "../../../clients/kubernetes/objects";
+import type { Context, Shape } from "../../../framework/definition";
+import { surveyHostsAndSecrets } from "../survey";
+import { type LivePool, POOL } from "./schema";
+import { statusOf } from "./status";
+
+/** Whoever keeps changing the hosts counts again after each change, so giving up loses nothing. */
+const MAX_ROUNDS = 10;
+
+/** The hosts may change between a count and its write, so it ends only on a count that the status agrees with. */
+async function recount(kube: Kube, ref: ObjectRef): Promise<void> {
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    const pool = await kube.get<LivePool>(POOL, ref);
+    if (pool?.metadata.annotations?.[MODE_MARK] !== "direct") return;
+    const status = statusOf(pool, await surveyHostsAndSecrets(kube, ref.namespace));
+    if (sameJson(status, pool.status)) return;
+    await kube.replace(POOL, { ...pool, status }, { subresource: "status" }).catch(ignoring(404, 409));
+  }
+}
+
+/** Brings a pool's status up to date, unless it is an operator's to write. Callers that queue up share one count. */
+export async function updateCounts<R extends Shape>(context: Context<R>, ref: ObjectRef): Promise<void> {
+  const { kube } = context;
+  const counter = context.shared<{ inTurn: pLimit.Limit; queued?: Promise<void> }>(
+    `pool counts ${await kube.clusterId()} ${qualifiedName(ref)}`,
+    () => ({ inTurn: pLimit(1) }),
+  );
+  counter.queued ??= counter.inTurn(() => {
+    counter.queued = undefined;
+    return recount(kube, ref);
+  });
+  await counter.queued;
+}

@@ -1,0 +1,37 @@
+import { parse } from "yaml";
+import { FleetError } from "../../../common/errors";
+import { isPlainObject, type JsonObject } from "../../../common/json";
+import type { Kube } from "../../../clients/kubernetes/connect";
+import { CONFIG_MAP, type ConfigMap, SECRET, type Secret, secretText } from "../../../clients/kubernetes/objects";
+
+export const KUBE_SYSTEM = "kube-system";
+
+/** Absent in a cluster that kubeadm did not make. */
+export async function findClusterConfiguration(kube: Kube): Promise<JsonObject | undefined> {
+  const stored = await kube.get<ConfigMap>(CONFIG_MAP, { namespace: KUBE_SYSTEM, name: "kubeadm-config" });
+  const configuration: unknown = parse(stored?.data?.ClusterConfiguration ?? "");
+  return isPlainObject(configuration) ? configuration : undefined;
+}
+
+export async function clusterConfiguration(kube: Kube): Promise<JsonObject> {
+  const configuration = await findClusterConfiguration(kube);
+  if (configuration) return configuration;
+  throw new FleetError(
+    `The cluster at ${kube.target.server} was not made by kubeadm, so it cannot take masters. Use spec.role "node".`,
+  );
+}
+
+/** The version that the control plane has, or is being upgraded to. One API server's answer may be a master behind. */
+export async function controlPlaneVersion(kube: Kube): Promise<string> {
+  return String((await clusterConfiguration(kube)).kubernetesVersion);
+}
+
+/** For the tokens that kubeadm makes by itself, which carry no label of ours. */
+export async function revokeDescribed(kube: Kube, description: string): Promise<void> {
+  const tokens = await kube.list<Secret>(SECRET, {
+    namespace: KUBE_SYSTEM,
+    fieldSelector: "type=bootstrap.kubernetes.io/token",
+  });
+  const matching = tokens.filter((token) => secretText(token, "description") === description);
+  await Promise.all(matching.map((token) => kube.delete(SECRET, token.metadata)));
+}

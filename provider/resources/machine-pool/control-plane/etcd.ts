@@ -1,0 +1,131 @@
+// etcd's JSON gateway, asked with curl from a master: the certificates stay there, and no etcdctl is needed.
+import { setTimeout as sleep } from "node:timers/promises";
+import { FleetError } from "../../../common/errors";
+import { Deadline } from "../../../common/wait";
+import { timestamp } from "../../../clients/kubernetes/conditions";
+import { canonical } from "../hosts";
+import type { Job } from "../job";
+import { BACKUPS, type RemoteHost, type Step } from "../remote-host";
+import { NoMaster, onLivingMaster } from "./masters";
+import { type EtcdMember, healthProblem, hostOfMember, removalProblem } from "./quorum";
+
+const PKI = "/etc/kubernetes/pki/etcd";
+const CURL = `curl -gfsS --noproxy '*' --cacert ${PKI}/ca.crt --cert ${PKI}/healthcheck-client.crt --key ${PKI}/healthcheck-client.key`;
+const GET = `${CURL} -m 5 "$in_url"`;
+const POST = `${CURL} -m 15 -d "$in_body" "$in_url"`;
+/** Long enough for an election or a restart to be over. */
+const SETTLING_MS = 30_000;
+
+/** The stream is one JSON object a line, and ends with the SHA-256 of the rest. */
+const SNAPSHOT: Step = {
+  name: "snapshot",
+  minutes: 15,
+  script: `
+install -d -m 700 ${BACKUPS}
+part=${BACKUPS}/partial
+trap 'rm -f $part' EXIT
+${CURL} -d '{}' "$in_url" | grep -o '"blob": *"[^"]*' | cut -d '"' -f 4 | base64 -d >$part
+[ "$(head -c -32 $part | sha256sum | cut -c 1-64)" = "$(tail -c 32 $part | od -A n -v -t x1 | tr -d ' \\n')" ] || { echo "The snapshot is incomplete."; exit 1; }
+sync $part
+mv $part "${BACKUPS}/$in_name"`,
+};
+
+interface Listed {
+  ID: string;
+  name?: string;
+  peerURLs: string[];
+  clientURLs?: string[];
+  isLearner?: boolean;
+}
+
+const LOCAL = "https://localhost:2379";
+
+async function membersSeenFrom({ ledger }: Job, remote: RemoteHost): Promise<EtcdMember[]> {
+  const reply = await remote.read(POST, { url: `${LOCAL}/v3/cluster/member/list`, body: "{}" });
+  const describe = async ({ ID, name = "", peerURLs, clientURLs, isLearner = false }: Listed): Promise<EtcdMember> => {
+    const clientUrl = clientURLs?.[0];
+    const health = clientUrl ? await remote.read(GET, { url: `${clientUrl}/health` }).catch(() => "") : "";
+    const peer = canonical(new URL(peerURLs[0] ?? "").hostname.replace(/[[\]]/g, ""));
+    return {
+      id: ID,
+      name,
+      address: hostOfMember(name, peer, ledger.hosts),
+      clientUrl,
+      isLearner,
+      healthy: /"health": *"true"/.test(health),
+    };
+  };
+  return Promise.all((JSON.parse(reply) as { members: Listed[] }).members.map(describe));
+}
+
+/** Looks again until `attempt` has no objection, and throws the last one if etcd does not settle. */
+async function whenSettled(
+  job: Job,
+  attempt: (members: EtcdMember[], remote: RemoteHost) => Promise<string | undefined> | string | undefined,
+): Promise<void> {
+  const deadline = new Deadline(SETTLING_MS);
+  for (;;) {
+    const problem = await onLivingMaster(job, async (remote) => attempt(await membersSeenFrom(job, remote), remote));
+    if (problem === undefined) return;
+    if (deadline.remainingMs === 0) throw new FleetError(problem);
+    job.context.log.progress("Waiting for etcd to settle");
+    await sleep(2000);
+  }
+}
+
+export function awaitHealthyEtcd(job: Job): Promise<void> {
+  return whenSettled(job, healthProblem);
+}
+
+export function assertRemovable(job: Job, addresses: string[]): Promise<void> {
+  return whenSettled(job, (members) => removalProblem(members, addresses));
+}
+
+export async function etcdMemberAt(job: Job, address: string): Promise<EtcdMember | undefined> {
+  const members = await onLivingMaster(job, (remote) => membersSeenFrom(job, remote));
+  return members.find((member) => member.address === address);
+}
+
+export async function isWorkingMember(job: Job, address: string): Promise<boolean> {
+  const member = await etcdMemberAt(job, address);
+  return member !== undefined && member.healthy && !member.isLearner;
+}
+
+/** Without this, removing the leader stalls the cluster until an election. A member that does not lead refuses. */
+async function handOverLead(remote: RemoteHost, from: EtcdMember, to: EtcdMember): Promise<void> {
+  const url = `${from.clientUrl}/v3/maintenance/transfer-leadership`;
+  await remote.read(POST, { url, body: JSON.stringify({ targetID: to.id }) }).catch(() => undefined);
+}
+
+/** Asks a member that stays. etcd refuses for some seconds after its members have changed, so that is waited out. */
+export function leaveEtcd(job: Job, address: string): Promise<void> {
+  return whenSettled(job, async (members, remote) => {
+    const leaving = members.find((member) => member.address === address);
+    const staying = members.find((member) => member !== leaving && member.healthy && !member.isLearner);
+    const problem = removalProblem(members, [address]);
+    if (!leaving || problem) return problem;
+    if (leaving.healthy && staying) await handOverLead(remote, leaving, staying);
+    const request = { url: `${staying?.clientUrl}/v3/cluster/member/remove`, body: JSON.stringify({ ID: leaving.id }) };
+    return remote.read(POST, request).then(
+      () => undefined,
+      (error: Error) => `etcd did not remove the member at ${address} (${error.message}).`,
+    );
+  });
+}
+
+/** Removes what an earlier attempt at this host left in etcd, and makes sure that all others are healthy. */
+export async function makeRoomInEtcd(job: Job, address: string): Promise<void> {
+  try {
+    await leaveEtcd(job, address);
+    await awaitHealthyEtcd(job);
+  } catch (error) {
+    // With no master of ours to ask, kubeadm's own check of etcd has to do.
+    if (!(error instanceof NoMaster && job.args.kubeadm?.certificateKey)) throw error;
+  }
+}
+
+export async function takeSnapshot({ context }: Job, remote: RemoteHost, version: string): Promise<void> {
+  const name = `etcd-before-${version}-${timestamp().replace(/[-:]/g, "")}.db`;
+  await remote.change(SNAPSHOT, { url: `${LOCAL}/v3/maintenance/snapshot`, name });
+  context.log.info(`Saved an etcd snapshot on ${remote.address}, as ${BACKUPS}/${name}.`);
+}

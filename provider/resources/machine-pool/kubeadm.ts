@@ -1,0 +1,130 @@
+// The files that kubeadm is given.
+import { isIPv6 } from "node:net";
+import { isPlainObject, type JsonObject, toJson, valueAt } from "../../common/json";
+import {
+  type Join,
+  joinConfiguration,
+  kubeadmApiVersion,
+  nodeRegistration,
+  type Registration,
+} from "../../clients/kubernetes/nodes/join-configuration";
+import { plainVersion } from "../../clients/kubernetes/nodes/versions";
+import { addressOf, splitEndpoint } from "./hosts";
+import { poolLabels, taintsOf } from "./node-marks";
+import { CRI_SOCKET, STATE } from "./remote-host";
+import type { Args } from "./schema";
+import type { Host } from "./spec";
+
+export const PATCHES = `${STATE}/patches`;
+export const INIT_TOKEN = "Made by kubeadm init for pulumi-compute-fleet, and never used";
+
+export interface Registrant {
+  host: Host;
+  node: string;
+  flags: Record<string, string>;
+}
+
+/** Maps are merged and lists are joined, so that the user's entries add to ours. */
+export function merged(ours: unknown, theirs: unknown): unknown {
+  if (Array.isArray(ours) && Array.isArray(theirs)) return [...(ours as unknown[]), ...(theirs as unknown[])];
+  if (!isPlainObject(ours) || !isPlainObject(theirs)) return theirs ?? ours;
+  return Object.fromEntries(Object.keys({ ...ours, ...theirs }).map((key) => [key, merged(ours[key], theirs[key])]));
+}
+
+/** JSON is YAML, and has none of the words that Go's parser would take for booleans. */
+const file = (...documents: unknown[]): string =>
+  documents.map((document) => `${JSON.stringify(document)}\n`).join("---\n");
+
+const patchesOf = ({ kubeadm }: Args): JsonObject => (kubeadm?.patches ? { patches: { directory: PATCHES } } : {});
+
+/** The pool's labels and the taints are there from the Node's first moment, before any pod can land on it. */
+function registration(args: Args, { host, node, flags }: Registrant): Registration {
+  const labels = Object.entries(poolLabels(args.metadata)).map((label) => label.join("="));
+  return {
+    version: args.spec.version,
+    nodeName: node,
+    criSocket: CRI_SOCKET,
+    taints: taintsOf(args.spec.role, host).map(({ key, value, effect }) => ({ key, value, effect })),
+    kubeletArgs: { ...flags, "node-labels": labels.join() },
+  };
+}
+
+export function joinFile(
+  args: Args,
+  registrant: Registrant,
+  join: Pick<Join, "discovery" | "token" | "controlPlane">,
+): string {
+  const ours = { ...joinConfiguration({ ...registration(args, registrant), ...join }), ...patchesOf(args) };
+  return file(merged(ours, args.kubeadm?.joinConfiguration));
+}
+
+export function endpointOf({ controlPlane }: Args): string {
+  const { host = "", port } = splitEndpoint(controlPlane?.endpoint ?? "") ?? {};
+  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+export function initFile(args: Args, registrant: Registrant): string {
+  const { spec, controlPlane = {}, kubeadm = {} } = args;
+  const { podSubnet, serviceSubnet, dnsDomain, imageRepository, certSANs } = controlPlane;
+  const apiVersion = kubeadmApiVersion(spec.version);
+  const init = {
+    apiVersion,
+    kind: "InitConfiguration",
+    bootstrapTokens: [{ description: INIT_TOKEN, ttl: "15m" }],
+    localAPIEndpoint: { advertiseAddress: addressOf(registrant.host) },
+    nodeRegistration: nodeRegistration(registration(args, registrant)),
+    ...patchesOf(args),
+  };
+  const cluster = toJson({
+    apiVersion,
+    kind: "ClusterConfiguration",
+    clusterName: spec.clusterName,
+    kubernetesVersion: `v${plainVersion(spec.version)}`,
+    controlPlaneEndpoint: endpointOf(args),
+    imageRepository,
+    networking: { podSubnet, serviceSubnet, dnsDomain },
+    apiServer: { certSANs },
+  });
+  const component = (apiVersion: string, kind: string, fields?: JsonObject): JsonObject[] =>
+    fields ? [{ apiVersion, kind, ...fields }] : [];
+  return file(
+    merged(init, kubeadm.initConfiguration),
+    merged(cluster, kubeadm.clusterConfiguration),
+    ...component("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", kubeadm.kubeletConfiguration),
+    ...component("kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration", kubeadm.kubeProxyConfiguration),
+  );
+}
+
+/** `undefined` for a kubeadm that has no such file, and takes flags instead. */
+export function upgradeFile(args: Args, cluster: JsonObject = {}): string | undefined {
+  const apiVersion = kubeadmApiVersion(args.spec.version);
+  if (apiVersion.endsWith("v1beta3")) return undefined;
+  // kubeadm asks whether it can migrate CoreDNS even where that is disabled, and fails on finding none.
+  const ignorePreflightErrors = valueAt(cluster, ["dns", "disabled"])
+    ? ["CoreDNSUnsupportedPlugins", "CoreDNSMigration"]
+    : undefined;
+  const apply = { ...patchesOf(args), ignorePreflightErrors };
+  const ours = { apiVersion, kind: "UpgradeConfiguration", apply, node: patchesOf(args) };
+  return file(merged(ours, args.kubeadm?.upgradeConfiguration));
+}
+
+/** The cluster's own configuration says which certificates there are, and keeps kubeadm from looking up a version. */
+export function uploadFile(cluster: JsonObject, address: string, certificateKey: string): string {
+  const init = {
+    apiVersion: cluster.apiVersion,
+    kind: "InitConfiguration",
+    certificateKey,
+    localAPIEndpoint: { advertiseAddress: address },
+    nodeRegistration: { criSocket: CRI_SOCKET },
+  };
+  return file(init, cluster);
+}
+
+/** `kubeadm-flags.env` without the `dropped` flags, and with `flags` in the place of their earlier values. */
+export function withFlags(text: string, flags: Record<string, string>, dropped: string[]): string {
+  const [, present = ""] = /^KUBELET_KUBEADM_ARGS="(.*)"$/m.exec(text) ?? [];
+  const gone = [...dropped, ...Object.keys(flags)];
+  const kept = present.split(" ").filter((flag) => flag && !gone.includes(flag.replace(/^--|=.*/g, "")));
+  const added = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
+  return `KUBELET_KUBEADM_ARGS="${[...kept, ...added].join(" ")}"\n`;
+}

@@ -1,0 +1,226 @@
+// What the facts of a host say about joining it.
+import { formatMs } from "../../../common/duration";
+import { valueAt } from "../../../common/json";
+import { listOf, quote } from "../../../common/text";
+import { qualifiedName } from "../../../clients/kubernetes/objects";
+import { objectName } from "../../../framework/schema/formats";
+import type { Discovery } from "../../../clients/kubernetes/nodes/discovery";
+import type { Node } from "../../../clients/kubernetes/nodes/node";
+import { addressesOf, addressOf, isListed, isMaster } from "../hosts";
+import { claimantOf } from "../ledger";
+import { isMasterNode, poolOf } from "../node-marks";
+import type { Nodes } from "../plan";
+import type { Args, Ledger } from "../schema";
+import type { Host } from "../spec";
+import type { Facts } from "./facts";
+
+export interface Problem {
+  check: string;
+  message: string;
+}
+
+export interface Surroundings {
+  args: Args;
+  ledger: Ledger;
+  nodes: Nodes;
+  /** Absent while the cluster is yet to be founded. */
+  discovery?: Discovery;
+  /** Nodes of the cluster that belong to no pool may be taken as they are. */
+  mayAdopt: boolean;
+}
+
+/**
+ * - `fresh`: in no cluster.
+ * - `reset`: holds what an unfinished join of ours left, or something that `resetHosts` gives up.
+ * - `joined`: kubeadm has succeeded, and what follows it is missing.
+ * - `adopt`: someone else has joined it to this cluster.
+ */
+export type Standing = "fresh" | "reset" | "joined" | "adopt";
+
+const MAX_CLOCK_OFFSET_MS = 30_000;
+const ARCHITECTURES = ["amd64", "arm64", "ppc64le", "s390x"];
+const MACHINE_ID = /^[0-9a-f]{32}$/;
+
+/** The Node that this machine has in the cluster, under whatever name. */
+export function nodeOfMachine(facts: Facts, nodes: Nodes, address: string): Node | undefined {
+  const isThisHost = ({ metadata, status }: Node): boolean =>
+    status?.nodeInfo?.machineID === facts.machineId &&
+    (metadata.name === facts.hostname || (status.addresses ?? []).some((entry) => entry.address === address));
+  return [...nodes.values()].find(isThisHost);
+}
+
+/** A claim outlives a reset by hand, so only the CA that a host trusts says whose member it is now. */
+export function hasDefected(authorities: string[], { cluster }: Ledger): boolean {
+  const ours = cluster?.authorities;
+  return ours !== undefined && authorities.length > 0 && !authorities.some((hash) => ours.includes(hash));
+}
+
+export function standingOf(host: Host, facts: Facts, around: Surroundings): Standing | Problem {
+  const { args, ledger, nodes, discovery, mayAdopt } = around;
+  const address = addressOf(host);
+  const node = nodeOfMachine(facts, nodes, address);
+  const pool = node && poolOf(node);
+  const isClaimed = facts.claim === ledger.claim;
+  const inThisCluster = facts.caCertHashes.some((hash) => discovery?.caCertHashes.includes(hash));
+  const inAnotherCluster = facts.caCertHashes.length > 0 && !inThisCluster;
+  const holdsEtcd = isMaster(args) && facts.hasEtcdData;
+  const refuse = (message: string): Problem => ({ check: "membership", message });
+
+  if (pool && pool !== qualifiedName(args.metadata))
+    return refuse(
+      `It is a host of the pool ${pool}. If this is that pool under a new name, give it an alias. To move the host, remove it there first, which resets it.`,
+    );
+  if (isClaimed && !(discovery && inAnotherCluster)) {
+    const isRenumbered = Object.entries(ledger.hosts).some(
+      ([other, member]) => other !== address && member.machineId === facts.machineId,
+    );
+    return facts.joined && (node || !discovery) && !isRenumbered ? "joined" : "reset";
+  }
+  const claimant = JSON.stringify(claimantOf(facts.claim));
+  if (holdsEtcd && !discovery && facts.claim) {
+    return refuse(
+      `It is a master of a cluster, and claimed by ${facts.claim}. Check that this is the stack and backend that you ` +
+        `meant. To take that pool over, set adopt: ${claimant}, or adopt: true if it was released.`,
+    );
+  }
+  if (holdsEtcd && !discovery) {
+    return refuse(
+      'It holds etcd data, and no cluster is founded on such a host. If that data can go, run "kubeadm reset" on it.',
+    );
+  }
+  if (!facts.claim && facts.traces.length === 0 && !holdsEtcd) return "fresh";
+  if (inThisCluster && node && isMasterNode(node) !== isMaster(args)) {
+    const role = isMasterNode(node) ? "master" : "worker";
+    return refuse(
+      `It is a ${role} of this cluster. List it in a pool of that role, or take it out of the cluster first.`,
+    );
+  }
+  const mayTake = facts.claim ? args.adopt === claimantOf(facts.claim) : mayAdopt;
+  if (inThisCluster && node && mayTake) return "adopt";
+  if (isListed(args.resetHosts, address)) return "reset";
+
+  const orReset = `To wipe that and join it, add ${address} to resetHosts.`;
+  if (inThisCluster && node && facts.claim)
+    return refuse(`It is claimed by ${facts.claim}. Set adopt: ${claimant} to take it from that owner as it is.`);
+  if (inThisCluster && node)
+    return refuse(
+      `It is already the Node ${node.metadata.name} of this cluster. Set adopt to true to take it as it is.`,
+    );
+  if (inAnotherCluster)
+    return refuse(`It is a member of another cluster${facts.claim && `, and claimed by ${facts.claim}`}. ${orReset}`);
+  if (facts.claim) return refuse(`It is claimed by ${facts.claim}. ${orReset}`);
+  return refuse(`It has ${facts.traces[0] ?? "etcd data"} from an earlier cluster. ${orReset}`);
+}
+
+function portsOf(args: Args): number[] {
+  if (!isMaster(args)) return [10248, 10250];
+  const api = valueAt(args.kubeadm?.joinConfiguration, ["controlPlane", "localAPIEndpoint", "bindPort"]) ?? 6443;
+  return [Number(api), 2379, 2380, 10248, 10250, 10257, 10259];
+}
+
+/** Whether the machine can be a Node at all. */
+export function* fitness(
+  host: Host,
+  facts: Facts,
+  standing: Standing | undefined,
+  { args, discovery }: Surroundings,
+): Iterable<Problem> {
+  if (facts.system !== "Linux" || !facts.hasSystemd) {
+    yield {
+      check: "system",
+      message: `It runs ${facts.system}${facts.hasSystemd ? "" : " without systemd"}. Use Linux with systemd.`,
+    };
+  }
+  if (!ARCHITECTURES.includes(facts.architecture)) {
+    yield { check: "architecture", message: `It is ${facts.architecture}. Use ${listOf(ARCHITECTURES, "or")}.` };
+  }
+  const lacking = ["flock", "ip", "timeout", ...(isMaster(args) ? ["curl"] : [])].filter(
+    (tool) => !facts.tools.includes(tool),
+  );
+  if (lacking.length > 0) yield { check: "tools", message: `It lacks ${listOf(lacking)}. Install that first.` };
+
+  const allowsSwap =
+    args.setup?.kubeletArgs?.["fail-swap-on"] === "false" || args.kubeadm?.kubeletConfiguration?.failSwapOn === false;
+  if (facts.hasSwap && !allowsSwap && standing !== "adopt") {
+    yield {
+      check: "swap",
+      message: 'Swap is on. Turn it off, in /etc/fstab too, or set setup.kubeletArgs["fail-swap-on"] to "false".',
+    };
+  }
+  if (Math.abs(facts.clockOffsetMs) > MAX_CLOCK_OFFSET_MS) {
+    const direction = facts.clockOffsetMs > 0 ? "ahead of" : "behind";
+    yield {
+      check: "clock",
+      message: `Its clock is ${formatMs(Math.abs(facts.clockOffsetMs))} ${direction} this machine's. Set both by NTP.`,
+    };
+  }
+  const busy = standing === "fresh" ? portsOf(args).filter((port) => facts.listeningPorts.includes(port)) : [];
+  if (busy.length > 0) yield { check: "ports", message: `Something listens on ${listOf(busy.map(String))}. Stop it.` };
+
+  for (const address of addressesOf(host).filter(
+    (address) => facts.tools.includes("ip") && !facts.addresses.includes(address),
+  )) {
+    yield {
+      check: "address",
+      message: `No interface has ${address}. Give the host's own address, and any other way to it as publicIp.`,
+    };
+  }
+  if (host.networkDevice && !facts.devices.includes(host.networkDevice)) {
+    yield {
+      check: "networkDevice",
+      message: `It has no interface ${quote(host.networkDevice)}. Use ${listOf(facts.devices, "or")}.`,
+    };
+  }
+  if (facts.reachesApi === false) {
+    yield {
+      check: "API server",
+      message: `It cannot connect to ${discovery?.endpoint}. Check its routes, DNS and firewall.`,
+    };
+  }
+}
+
+export interface Identity {
+  address: string;
+  node: string;
+  machineId: string;
+}
+
+/** `others` are the pool's other hosts. A Node of this pool that none of them has is a leftover, and is replaced. */
+export function* uniqueness(own: Identity, others: Identity[], { args, nodes }: Surroundings): Iterable<Problem> {
+  const isLeftover = (node: Node): boolean => poolOf(node) === qualifiedName(args.metadata);
+  const strangers = [...nodes.values()]
+    .filter((node) => !isLeftover(node))
+    .map((node) => ({
+      address: `the Node ${node.metadata.name}`,
+      node: node.metadata.name,
+      machineId: node.status?.nodeInfo?.machineID,
+    }))
+    .filter((stranger) => stranger.node !== own.node || stranger.machineId !== own.machineId);
+  const everyone = [...others, ...strangers];
+
+  const namesake = everyone.find((other) => other.node === own.node);
+  if (!objectName.safeParse(own.node).success || own.node === "localhost") {
+    yield { check: "hostname", message: `${quote(own.node)} cannot name a Node. Give it a DNS name of its own.` };
+  } else if (namesake) {
+    yield {
+      check: "hostname",
+      message: `${quote(own.node)} is the name of ${namesake.address} too. Rename one, or remove the other first.`,
+    };
+  }
+  const twin = everyone.find((other) => other.machineId === own.machineId);
+  if (twin || !MACHINE_ID.test(own.machineId)) {
+    const trouble = twin ? `is that of ${twin.address} too` : "is not set";
+    yield {
+      check: "machine id",
+      message: `Its /etc/machine-id ${trouble}. Empty that file and run systemd-machine-id-setup.`,
+    };
+  }
+}
+
+export function problemTable(rows: (Problem & { address: string })[]): string {
+  const all = [{ address: "HOST", check: "CHECK", message: "PROBLEM" }, ...rows];
+  const width = (column: "address" | "check"): number => Math.max(...all.map((row) => row[column].length));
+  return all
+    .map((row) => `  ${row.address.padEnd(width("address"))}  ${row.check.padEnd(width("check"))}  ${row.message}`)
+    .join("\n");
+}

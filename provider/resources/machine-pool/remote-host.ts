@@ -1,0 +1,106 @@
+import { PassThrough } from "node:stream";
+import { formatMs } from "../../common/duration";
+import { FleetError } from "../../common/errors";
+import type { Deadline } from "../../common/wait";
+import type { Command, Session } from "../../clients/ssh/session";
+
+/** A named script. It is constant text, and reads its inputs from variables that start with `in_`. */
+export interface Step {
+  name: string;
+  script: string;
+  minutes: number;
+  /** Gets the proxies of `setup.env`. kubeadm must not: it copies them, with their passwords, into its pods. */
+  usesProxy?: boolean;
+}
+
+export type Inputs = Record<string, string | boolean | undefined>;
+
+/** What the pool keeps on a host. */
+export const STATE = "/var/lib/compute-fleet";
+export const LOCK = "/run/compute-fleet.lock";
+export const CRI_SOCKET = "unix:///run/containerd/containerd.sock";
+export const BACKUPS = "/var/backups/compute-fleet";
+export const LOGS = "/var/log/compute-fleet";
+const TIMED_OUT = [124, 137];
+const READ_TIMEOUT_MS = 120_000;
+
+/**
+ * A step writes to a log and not to the connection, so it finishes even if the deployment is killed, and the lock
+ * makes the next deployment wait for that. A reset ends by removing the logs, its own too.
+ */
+const SUPERVISOR = `
+mkdir -p -m 700 ${LOGS}
+log=${LOGS}/$in_step.log
+code=0
+flock -o -w "$in_seconds" ${LOCK} timeout -k 5 "$in_seconds" sh -ec "$in_body" </dev/null >"$log" 2>&1 || code=$?
+[ ! -e "$log" ] || tail -n 12 "$log"
+exit $code`;
+
+function variables(inputs: Inputs): Record<string, string> {
+  const text = (value: Inputs[string]): string => (value === true ? "yes" : value || "");
+  return Object.fromEntries(Object.entries(inputs).map(([name, value]) => [`in_${name}`, text(value)]));
+}
+
+export const indent = (text: string): string => text.trimEnd().replace(/^/gm, "  ");
+
+export class RemoteHost {
+  constructor(
+    readonly address: string,
+    readonly session: Session,
+    private readonly operation: { deadline: Deadline; env?: Record<string, string>; progress(message: string): void },
+  ) {}
+
+  /** Runs a script that changes nothing, and returns its output. */
+  read(script: string, inputs: Inputs = {}, timeoutMs: number = READ_TIMEOUT_MS): Promise<string> {
+    return this.run({ script, env: variables(inputs), timeoutMs });
+  }
+
+  /** Feeds the text that `sender` prints here to `receiver` on another host. It touches no disk on the way. */
+  async pipe(sender: string, to: RemoteHost, receiver: string, inputs: Inputs): Promise<void> {
+    const shared = { env: variables(inputs), timeoutMs: this.begin("copy", 30) };
+    const stream = new PassThrough();
+    await Promise.all([
+      this.run({ ...shared, script: sender, output: stream }),
+      to.run({ ...shared, script: receiver, input: stream }),
+    ]);
+  }
+
+  /** Runs a step, and returns the end of its log. */
+  async change({ name, script, minutes, usesProxy }: Step, inputs: Inputs = {}): Promise<string> {
+    const timeoutMs = this.begin(name, minutes);
+    const env = Object.entries(this.operation.env ?? {}).filter(([key]) => usesProxy || !/_proxy$/i.test(key));
+    const { code, stdout, stderr } = await this.session.run({
+      script: SUPERVISOR,
+      env: {
+        ...Object.fromEntries(env),
+        ...variables({ ...inputs, step: name, body: script, seconds: String(Math.ceil(timeoutMs / 1000)) }),
+      },
+      timeoutMs: timeoutMs + 15_000,
+    });
+    if (code === 0) return stdout;
+    const outcome = TIMED_OUT.includes(code)
+      ? `was stopped at its limit of ${formatMs(timeoutMs)}`
+      : `failed with code ${code}`;
+    throw new FleetError(
+      `The step "${name}" ${outcome}. The end of ${LOGS}/${name}.log:\n${indent(stdout + stderr || "(empty)")}`,
+    );
+  }
+
+  upload(from: string, to: string): Promise<void> {
+    return this.session.upload(from, to, this.begin("upload", 30));
+  }
+
+  private async run(command: Command): Promise<string> {
+    const { code, stdout, stderr } = await this.session.run(command);
+    if (code === 0) return stdout;
+    throw new FleetError(stderr.trim().split("\n").at(-1) || `A command ended with code ${code}.`);
+  }
+
+  private begin(name: string, minutes: number): number {
+    const { remainingMs, totalMs, wayOut } = this.operation.deadline;
+    if (remainingMs < 1000)
+      throw new FleetError(`Timed out after ${formatMs(totalMs)}, before the step "${name}". ${wayOut}`);
+    this.operation.progress(`${this.address}: ${name}`);
+    return Math.min(minutes * 60_000, remainingMs);
+  }
+}

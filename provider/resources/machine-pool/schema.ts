@@ -1,0 +1,79 @@
+import { z } from "zod";
+import type { Kind } from "../../clients/kubernetes/objects";
+import { commonFields, metadataField } from "../../framework/schema/arguments";
+import type { CrdSource } from "../../framework/definition";
+import { field } from "../../framework/schema/fields";
+import { options } from "./options";
+import type { Software } from "./software";
+import { spec, type Status, statusSchema } from "./spec";
+
+export const MACHINE_POOL: Kind = {
+  apiVersion: "infrastructure.cluster.x-k8s.io/v1beta1",
+  kind: "UserProvisionedMachinePool",
+  plural: "userprovisionedmachinepools",
+  namespaced: true,
+};
+
+export const schema = z.strictObject({
+  metadata: metadataField(MACHINE_POOL),
+  spec: field(spec, "The hosts and what they run."),
+  ...options,
+  ...commonFields,
+});
+
+export type Args = z.output<typeof schema>;
+
+/** How to reach a host over SSH. */
+export interface Route {
+  dial: string;
+  port: number;
+  credential: string;
+  hostKey?: string;
+}
+
+/** A host that the pool has begun to work on, with all that it takes to remove it once the spec no longer names it. */
+export interface Member extends Route {
+  node: string;
+  machineId: string;
+  /** What it runs. Absent until it has joined. */
+  software?: Software;
+}
+
+/** Kept on the CR as well as in the state, since a killed run saves no state. */
+export interface Ledger {
+  /** What the pool writes on each host that it takes: its URN and its stack's id when it took the first. */
+  claim: string;
+  /** By address. */
+  hosts: Record<string, Member>;
+  bastionKeys?: Record<string, string>;
+  /** The cluster that the hosts join, the Secret with its kubeconfig unless it holds the CR, and the pins of its CAs. */
+  cluster?: { id: string; server: string; secret?: string; authorities?: string[] };
+}
+
+export interface PoolShape {
+  args: Args;
+  status: Status;
+  memory: {
+    ledger: Ledger;
+    /** The CR is in the cluster that the pool founded. */
+    selfHosted: boolean;
+    /** Set once it is certain that its own cluster holds no Secret with the kubeconfig, as release 0.1 wrote one. */
+    secretWithdrawn: boolean;
+    /** Set once the pool has founded its cluster. */
+    kubeconfigExpiry: string;
+  };
+}
+
+export const crd: CrdSource = {
+  kind: MACHINE_POOL,
+  description: "Hosts that are reached over SSH and joined to a cluster with kubeadm.",
+  shortNames: ["upmachinepool"],
+  fields: { spec, status: statusSchema },
+  columns: [
+    { name: "Role", type: "string", jsonPath: ".spec.role" },
+    { name: "Version", type: "string", jsonPath: ".spec.version" },
+    { name: "Phase", type: "string", jsonPath: ".status.phase" },
+    { name: "Nodes", type: "string", jsonPath: '.status.conditions[?(@.type=="NodesHealthy")].reason' },
+    { name: "Machines", type: "string", jsonPath: ".status.machines", priority: 1 },
+  ],
+};

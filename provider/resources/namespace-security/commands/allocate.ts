@@ -1,0 +1,105 @@
+// Gives blocks to namespaces that were made outside Pulumi, as OpenShift's controller would.
+import pLimit from "p-limit";
+import { FleetError } from "../../../common/errors";
+import { Deadline } from "../../../common/wait";
+import { retryOnConflict } from "../../../clients/kubernetes/conflicts";
+import type { Kube } from "../../../clients/kubernetes/connect";
+import { type LiveObject, NAMESPACE } from "../../../clients/kubernetes/objects";
+import { annotate } from "../annotate";
+import { type Allocation, carriedBy } from "../ids/allocation";
+import {
+  disagreements,
+  FLAG_NAMES,
+  flawOf,
+  OPENSHIFT_DEFAULTS,
+  parseSettings,
+  type Settings,
+  type SettingsText,
+} from "../ids/settings";
+import { Allocator } from "../ledger/allocator";
+import { Books, type Request } from "../ledger/books";
+import { takeCensus } from "../ledger/census";
+import { decodeLedger } from "../ledger/format";
+import { readLedger } from "../ledger/store";
+import { assertSoleAllocator, overriding } from "./shared";
+
+export interface AllocateRequest {
+  selector?: string;
+  dryRun?: boolean;
+  mode?: "direct";
+  allocator?: Partial<SettingsText>;
+}
+
+export type Outcome = { name: string } & ({ allocation: Allocation; replacedGroups?: string } | { error: FleetError });
+
+const PARALLEL = 32;
+const PATIENCE_MS = 120_000;
+
+/** The mere presence of the annotation ends it, as on OpenShift: a bad value is for `repair` to report. */
+function lacksBlock(namespace: LiveObject): boolean {
+  const { name, deletionTimestamp } = namespace.metadata;
+  return carriedBy(namespace).uidRange === undefined && !name.startsWith("kube-") && !deletionTimestamp;
+}
+
+function requestOf(namespace: LiveObject): Request {
+  const { mcs } = carriedBy(namespace);
+  return { name: namespace.metadata.name, pins: {}, kept: mcs === undefined ? {} : { mcs } };
+}
+
+function success(namespace: LiveObject, allocation: Allocation): Outcome {
+  const groups = carriedBy(namespace).supplementalGroups;
+  return {
+    name: namespace.metadata.name,
+    allocation,
+    replacedGroups: groups === allocation.supplementalGroups ? undefined : groups,
+  };
+}
+
+function failure(name: string, error: unknown): Outcome {
+  if (error instanceof FleetError) return { name, error };
+  throw error;
+}
+
+/** One pass over the namespaces, in the order of their names. One that fails does not stop the others. */
+export async function allocate(kube: Kube, request: AllocateRequest): Promise<Outcome[]> {
+  const stored = await readLedger(kube);
+  if (request.mode !== "direct") await assertSoleAllocator(kube, stored);
+  const ledger = decodeLedger(stored, overriding(parseSettings(OPENSHIFT_DEFAULTS), request.allocator, FLAG_NAMES));
+  const settings = overriding(ledger.settings, request.allocator, FLAG_NAMES);
+  const flaw = flawOf(settings, FLAG_NAMES);
+  if (flaw) throw new FleetError(flaw);
+  const problems = disagreements(settings, ledger.settings, "the cluster", FLAG_NAMES);
+  if (problems.length > 0) throw new FleetError(problems.join(" "));
+
+  const namespaces = await kube.list(NAMESPACE, { labelSelector: request.selector, metadataOnly: true });
+  const lacking = namespaces.filter(lacksBlock);
+  if (!request.dryRun) return annotateAll(kube, lacking, settings);
+
+  const books = new Books({ ...ledger, settings }, await takeCensus(kube)).tidy();
+  return lacking.map((namespace) => {
+    const { name } = namespace.metadata;
+    try {
+      return success(namespace, books.record(name, books.choose(requestOf(namespace))));
+    } catch (error) {
+      return failure(name, error);
+    }
+  });
+}
+
+async function annotateAll(kube: Kube, namespaces: LiveObject[], settings: Settings): Promise<Outcome[]> {
+  const allocator = new Allocator(kube, FLAG_NAMES);
+  const annotateOne = (listed: LiveObject): Promise<Outcome | undefined> => {
+    const { name } = listed.metadata;
+    let attempts = 0;
+    return retryOnConflict(async () => {
+      const namespace = attempts++ === 0 ? listed : await kube.get(NAMESPACE, { name });
+      if (!namespace || !lacksBlock(namespace)) return undefined;
+      const lease = await allocator.claim(requestOf(namespace), settings, new Deadline(PATIENCE_MS));
+      await annotate(kube, namespace, lease);
+      return success(namespace, lease.allocation);
+    }).catch((error: unknown) => failure(name, error));
+  };
+  const limit = pLimit(PARALLEL);
+  const outcomes = await Promise.all(namespaces.map((namespace) => limit(() => annotateOne(namespace))));
+  return outcomes.filter((outcome) => outcome !== undefined);
+}

@@ -1,0 +1,157 @@
+// Compares the ledger with the namespaces, and works out the ledger that would be right. Nothing here talks to a cluster.
+import { listOf, quote } from "../../../common/text";
+import { ANNOTATIONS, FORMATS, PARTS, wellFormed } from "../ids/allocation";
+import { type Holder, holder } from "../ids/holder";
+import { containsLabel, formatMcsRange, parseLabel } from "../ids/mcs";
+import type { Settings } from "../ids/settings";
+import {
+  type Block,
+  blockAt,
+  formatBlock,
+  formatUidRange,
+  indexesTouched,
+  indexOf,
+  leadingBlock,
+  overlap,
+} from "../ids/uids";
+import { Books } from "../ledger/books";
+import type { Census } from "../ledger/census";
+import type { Ledger } from "../ledger/format";
+import type { HeldBlock, RepairFinding } from "./report";
+
+export interface Audit {
+  rebuilt: Ledger;
+  findings: RepairFinding[];
+  held: HeldBlock[];
+  free: number;
+}
+
+export function finding(
+  kind: RepairFinding["kind"],
+  value: string,
+  namespaces: string[],
+  message: string,
+): RepairFinding {
+  return { kind, value, namespaces, message, fixed: false };
+}
+
+const named = (names: readonly string[]): string =>
+  `namespace${names.length > 1 ? "s" : ""} ${listOf(names.map(quote))}`;
+
+export interface AuditOptions {
+  /** Frees the blocks of namespaces that are gone. */
+  freeRetired?: boolean;
+  /** In seconds since 1970. */
+  now?: number;
+}
+
+/** `stored` must have been read before the census was taken. */
+export function audit(stored: Ledger, census: Census, settings: Settings, options: AuditOptions = {}): Audit {
+  const { freeRetired, now } = options;
+  const copy = { ...stored, taken: new Set(stored.taken), claims: new Map(stored.claims) };
+  const { claims, epoch, taken: stillTaken } = new Books(copy, census, now).tidy().ledger;
+  const rebuilt: Ledger = { settings, taken: new Set(), claims, epoch };
+  const holders = [...census.values()];
+  const findings: RepairFinding[] = [];
+  const held: HeldBlock[] = [];
+
+  for (const { name, values } of holders) {
+    const block = leadingBlock(values.uidRange);
+    const index = block && indexOf(settings.uids, block);
+    if (!block || index === undefined) continue;
+    if (!stored.taken.has(indexOf(stored.settings.uids, block) ?? -1)) {
+      const message = `${named([name])} has the block ${formatBlock(block)}, which the ledger shows as free.`;
+      findings.push(finding("unrecorded", formatBlock(block), [name], message));
+    }
+    rebuilt.taken.add(index);
+  }
+
+  const users = namesByIndex(holders, stored.settings);
+  const claimants = namesByIndex(
+    [...claims].map(([name, claim]) => holder(name, claim)),
+    stored.settings,
+  );
+  for (const index of stored.taken) {
+    const block = blockAt(stored.settings.uids, index);
+    const value = formatBlock(block);
+    if (!users.has(index)) {
+      const claimant = claimants.get(index);
+      if (claimant) {
+        const message = `${value} has just been claimed for ${named([claimant])}.`;
+        held.push({ reason: "claim", value, namespaces: [claimant], message });
+      } else if (stillTaken.has(index) && !freeRetired) {
+        held.push({ reason: "retired", value, namespaces: [], message: `${value} may still own files.` });
+      } else {
+        const message = `the ledger shows the block ${value} as taken, but no namespace has it.`;
+        findings.push(finding("leak", value, [], message));
+        continue;
+      }
+    }
+    for (const touched of indexesTouched(settings.uids, block)) rebuilt.taken.add(touched);
+  }
+
+  findings.push(...sharedIds(holders), ...sharedLabels(holders), ...holders.flatMap((one) => badValues(one, settings)));
+  return { rebuilt, findings, held, free: new Books(rebuilt, census, now).countFree() };
+}
+
+/** For each block of the range, a namespace that has one of its IDs. */
+function namesByIndex(holders: Holder[], { uids }: Settings): Map<number, string> {
+  return new Map(
+    holders.flatMap(({ name, blocks }) =>
+      blocks.flatMap((block) => indexesTouched(uids, block).map((index) => [index, name] as const)),
+    ),
+  );
+}
+
+function groupBy<T>(holders: Holder[], keysOf: (holder: Holder) => [string, T][]): { key: T; names: string[] }[] {
+  const groups = new Map<string, { key: T; names: string[] }>();
+  for (const one of holders) {
+    for (const [text, key] of new Map(keysOf(one))) {
+      const group = groups.get(text) ?? { key, names: [] };
+      groups.set(text, group);
+      group.names.push(one.name);
+    }
+  }
+  return [...groups.values()];
+}
+
+/** One sweep in order of the first ID, in which each block is compared with the one that reaches furthest so far. */
+function* sharedIds(holders: Holder[]): Iterable<RepairFinding> {
+  const groups = groupBy(holders, ({ blocks }) => blocks.map((block): [string, Block] => [formatBlock(block), block]));
+  let furthest: (typeof groups)[number] | undefined;
+  for (const group of groups.sort((a, b) => a.key.start - b.key.start)) {
+    const value = formatBlock(group.key);
+    if (group.names.length > 1) {
+      yield finding("duplicate", value, group.names, `${named(group.names)} have the same block, ${value}.`);
+    }
+    if (furthest && group.key.start <= furthest.key.end) {
+      const names = [...new Set([...furthest.names, ...group.names])];
+      const message = `the block ${value} of ${named(group.names)} overlaps ${formatBlock(furthest.key)} of ${named(furthest.names)}.`;
+      if (names.length > 1) yield finding("overlap", value, names, message);
+    }
+    if (!furthest || group.key.end > furthest.key.end) furthest = group;
+  }
+}
+
+function sharedLabels(holders: Holder[]): RepairFinding[] {
+  return groupBy(holders, ({ label }): [string, string][] => (label && parseLabel(label) ? [[label, label]] : []))
+    .filter(({ names }) => names.length > 1)
+    .map(({ key, names }) => finding("label-collision", key, names, `${named(names)} have the same label, ${key}.`));
+}
+
+function badValues({ name, values, blocks }: Holder, { uids, labels }: Settings): RepairFinding[] {
+  return PARTS.flatMap((part) => {
+    const value = values[part];
+    if (value === undefined) return [];
+    const subject = `${ANNOTATIONS[part]} of ${named([name])} is ${quote(value)}`;
+    if (!wellFormed(part, value)) return finding("malformed", value, [name], `${subject}, ${FORMATS[part]}`);
+
+    const label = parseLabel(value);
+    if (part === "mcs" && label && !containsLabel(labels, label)) {
+      return finding("out-of-range", value, [name], `${subject}, which is no label of ${formatMcsRange(labels)}.`);
+    }
+    if (part !== "uidRange" || !blocks[0] || indexOf(uids, blocks[0]) !== undefined) return [];
+    const place = overlap(uids, blocks[0]) ? "does not line up with the blocks of" : "lies outside";
+    return finding("out-of-range", value, [name], `${subject}, which ${place} ${formatUidRange(uids)}.`);
+  });
+}

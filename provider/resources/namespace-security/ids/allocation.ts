@@ -1,0 +1,77 @@
+// The three values that a namespace carries.
+import type { Metadata } from "../../../clients/kubernetes/objects";
+import { ALL_CATEGORIES, canonicalLabel, parseLabel } from "./mcs";
+import { BLOCK_FORMAT, labelFor, type Settings } from "./settings";
+import { formatBlock, parseBlock, parseBlocks } from "./uids";
+
+export interface Allocation {
+  uidRange: string;
+  supplementalGroups: string;
+  mcs: string;
+}
+
+export type Part = keyof Allocation;
+
+export const ANNOTATIONS: Allocation = {
+  uidRange: "openshift.io/sa.scc.uid-range",
+  supplementalGroups: "openshift.io/sa.scc.supplemental-groups",
+  mcs: "openshift.io/sa.scc.mcs",
+};
+
+export const PARTS = Object.keys(ANNOTATIONS) as Part[];
+
+/** What is said of a value that is not `wellFormed`. */
+export const FORMATS: Allocation = {
+  uidRange: BLOCK_FORMAT,
+  supplementalGroups: `which is not a list of ID blocks. Write "start/size" or "start-end", joined by commas without spaces.`,
+  mcs: `which is not an MCS label. Write a level and different categories from c0 to c1023, as in "s0:c26,c15".`,
+};
+
+export function wellFormed(part: Part, text: string): boolean {
+  if (part === "uidRange") return parseBlock(text) !== undefined;
+  if (part === "supplementalGroups") return parseBlocks(text) !== undefined;
+  const exists = parseLabel(text)?.categories.every((category) => category < ALL_CATEGORIES) ?? false;
+  return exists && !/\s/.test(text);
+}
+
+/** A value as OpenShift would write it. */
+export function canonical(part: Part, text: string): string {
+  return part === "mcs" ? canonicalLabel(text) : (parseBlocks(text)?.map(formatBlock).join(",") ?? text);
+}
+
+export function sameValue(part: Part, a: string | undefined, b: string | undefined): boolean {
+  return a === undefined || b === undefined ? a === b : canonical(part, a) === canonical(part, b);
+}
+
+/** The parts for which `valueOf` has a value. */
+export function collect(valueOf: (part: Part) => string | undefined): Partial<Allocation> {
+  return Object.fromEntries(
+    PARTS.map((part) => [part, valueOf(part)]).filter(([, value]) => value !== undefined),
+  ) as Partial<Allocation>;
+}
+
+export function pinsOf(spec: Partial<Allocation>): Partial<Allocation> {
+  return collect((part) => spec[part] && canonical(part, spec[part]));
+}
+
+export function carriedBy(namespace: { metadata: Metadata } | undefined): Partial<Allocation> {
+  return collect((part) => namespace?.metadata.annotations?.[ANNOTATIONS[part]]);
+}
+
+export function annotationsFor(values: Partial<Allocation>): Record<string, string> {
+  const present = PARTS.filter((part) => values[part] !== undefined);
+  return Object.fromEntries(present.map((part) => [ANNOTATIONS[part], values[part] as string]));
+}
+
+export function isComplete(values: Partial<Allocation>): values is Allocation {
+  return PARTS.every((part) => values[part] !== undefined);
+}
+
+/** Adds what follows from the UID block: the groups, and the label if the block is one of the range's own. */
+export function withDerived(values: Partial<Allocation>, settings: Settings): Partial<Allocation> {
+  const block = parseBlock(values.uidRange ?? "");
+  const derived: Partial<Allocation> = block
+    ? { supplementalGroups: formatBlock(block), mcs: labelFor(settings, block) }
+    : {};
+  return collect((part) => values[part] ?? derived[part]);
+}

@@ -1,0 +1,37 @@
+import { quote } from "../../../common/text";
+import { type Allocation, PARTS } from "./allocation";
+import { canonicalLabel } from "./mcs";
+import { type Block, blocksMentioned, formatBlock, overlap } from "./uids";
+
+/** A namespace, with everything that its values could be taken to mean. */
+export interface Holder {
+  name: string;
+  values: Partial<Allocation>;
+  /** Its user and group IDs. */
+  blocks: Block[];
+  label?: string;
+}
+
+export function holder(name: string, values: Partial<Allocation>): Holder {
+  const blocks = [...blocksMentioned(values.uidRange), ...blocksMentioned(values.supplementalGroups)];
+  return { name, values, blocks, label: values.mcs && canonicalLabel(values.mcs.trim()) };
+}
+
+/** Makes a test that says how `values`, which are `pins` or follow from them, run into another namespace's. */
+export function clashesOf(
+  pins: Partial<Allocation>,
+  values: Partial<Allocation>,
+): (other: Holder) => string | undefined {
+  const parts = PARTS.map((part) => ({ part, ...holder("", { [part]: values[part] }) }));
+  return (other) => {
+    for (const { part, blocks, label } of parts) {
+      const shared = other.blocks.find((theirs) => blocks.some((mine) => overlap(mine, theirs)));
+      if (!shared && !(label && label === other.label)) continue;
+      const clash = `${quote(values[part])}, which ${shared ? `overlaps the block ${formatBlock(shared)}` : "is the label"} of namespace ${quote(other.name)}`;
+      return pins[part]
+        ? `spec.${part} is ${clash}. Pin another value, or none.`
+        : `spec.uidRange comes with ${clash}. Pin another value in spec.${part}.`;
+    }
+    return undefined;
+  };
+}

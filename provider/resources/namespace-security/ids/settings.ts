@@ -1,0 +1,131 @@
+// What a cluster allocates by.
+import { FleetError } from "../../../common/errors";
+import { quote } from "../../../common/text";
+import { asIssued, formatMcsRange, labelAt, labelCount, type McsRange, parseMcsRange } from "./mcs";
+import { type Block, blockCount, formatUidRange, indexOf, parseBlock, parseUidRange, type UidRange } from "./uids";
+
+/** As users write them. */
+export interface SettingsText {
+  uidRange: string;
+  mcsRange: string;
+  mcsLabelsPerProject: number;
+}
+
+export interface Settings {
+  uids: UidRange;
+  labels: McsRange;
+  /** The distance between the labels of neighbouring blocks. */
+  step: number;
+}
+
+/** What a message calls each setting. */
+export type SettingNames = Record<keyof SettingsText, string>;
+
+export const OPENSHIFT_DEFAULTS: SettingsText = {
+  uidRange: "1000000000-1999999999/10000",
+  mcsRange: "s0:/2",
+  mcsLabelsPerProject: 5,
+};
+
+export const SPEC_NAMES: SettingNames = {
+  uidRange: "spec.allocator.uidRange",
+  mcsRange: "spec.allocator.mcsRange",
+  mcsLabelsPerProject: "spec.allocator.mcsLabelsPerProject",
+};
+
+export const FLAG_NAMES: SettingNames = {
+  uidRange: "--uid-range",
+  mcsRange: "--mcs-range",
+  mcsLabelsPerProject: "--mcs-labels-per-project",
+};
+
+export const UID_RANGE_FORMAT = `which is not a UID range. Write "first-last/blockSize" with room for more than one block and IDs up to 4294967295, as in "${OPENSHIFT_DEFAULTS.uidRange}".`;
+export const MCS_RANGE_FORMAT = `which is not an MCS range. Write "prefix/k" or "prefix/k,n" for labels with k (1 to 5) of n (k to 1024) categories, as in "s0:/2".`;
+export const BLOCK_FORMAT = `which is not a block of IDs. Write "start/size" or "start-end", as in "1000680000/10000".`;
+
+/** The bitmap of this many blocks still fits in one Kubernetes object. */
+const MOST_BLOCKS = 4_000_000;
+/** OpenShift computes a label's rank in 32 bits. */
+const RANK_LIMIT = 2 ** 32;
+
+export function parseSettings(text: SettingsText, names: SettingNames = SPEC_NAMES): Settings {
+  const uids = parseUidRange(text.uidRange);
+  if (!uids) throw new FleetError(`${names.uidRange} is ${quote(text.uidRange)}, ${UID_RANGE_FORMAT}`);
+  const labels = parseMcsRange(text.mcsRange);
+  if (!labels) throw new FleetError(`${names.mcsRange} is ${quote(text.mcsRange)}, ${MCS_RANGE_FORMAT}`);
+  const step = text.mcsLabelsPerProject;
+  if (!Number.isInteger(step) || step < 1) {
+    throw new FleetError(`${names.mcsLabelsPerProject} is ${quote(step)}. Use a whole number, 1 or more.`);
+  }
+  return { uids, labels: asIssued(labels), step };
+}
+
+export function formatSettings({ uids, labels, step }: Settings): SettingsText {
+  return { uidRange: formatUidRange(uids), mcsRange: formatMcsRange(labels), mcsLabelsPerProject: step };
+}
+
+/** How many blocks can have a label of their own. */
+export function labelledBlocks({ labels, step }: Settings): number {
+  return Math.ceil(Math.min(labelCount(labels), RANK_LIMIT) / step);
+}
+
+/** The label that goes with a block, if the range could hand that block out. */
+export function labelFor(settings: Settings, block: Block): string | undefined {
+  const index = indexOf(settings.uids, block);
+  if (index === undefined || index >= labelledBlocks(settings)) return undefined;
+  return labelAt(settings.labels, index * settings.step);
+}
+
+/** Why nothing may be allocated by these settings. */
+export function flawOf(settings: Settings, names: SettingNames = SPEC_NAMES): string | undefined {
+  const { uidRange, mcsRange } = formatSettings(settings);
+  const blocks = `${names.uidRange} is ${quote(uidRange)}, which has ${blockCount(settings.uids)} blocks`;
+  if (blockCount(settings.uids) > MOST_BLOCKS) {
+    return `${blocks}, and the ledger holds at most ${MOST_BLOCKS}. Use larger blocks or a shorter range.`;
+  }
+  if (blockCount(settings.uids) <= labelledBlocks(settings)) return undefined;
+  const labels = `${quote(mcsRange)} at ${settings.step} labels per project covers only ${labelledBlocks(settings)}`;
+  return `${blocks}, but ${labels}, so the labels would overflow. Shorten the range, lower ${names.mcsLabelsPerProject} or widen ${names.mcsRange}.`;
+}
+
+/** How `wanted` contradicts the settings `inUse` by `user`. Only the end of the UID range may differ, by being higher. */
+export function disagreements(wanted: Settings, inUse: Settings, user: string, names = SPEC_NAMES): string[] {
+  const lowered = { ...wanted, uids: { ...wanted.uids, end: Math.min(wanted.uids.end, inUse.uids.end) } };
+  const [mine, compared, theirs] = [formatSettings(wanted), formatSettings(lowered), formatSettings(inUse)];
+  return (Object.keys(names) as (keyof SettingsText)[])
+    .filter((key) => compared[key] !== theirs[key])
+    .map(
+      (key) =>
+        `${names[key]} is ${quote(mine[key])}, but ${user} allocates by ${quote(theirs[key])}. Use that value: only the end of the UID range can change, and only upwards.`,
+    );
+}
+
+/**
+ * OpenShift's `DefaultMCSAllocation`: the SELinux label that goes with each block of a UID range.
+ *
+ * ```ts
+ * const labelOf = defaultMcsAllocation("1000000000-1999999999/10000", "s0:/2", 5);
+ * labelOf("1000680000/10000"); // "s0:c26,c15"
+ * ```
+ *
+ * @param blockSize How many labels each block takes up, as in `mcsLabelsPerProject`.
+ * @returns A function that gives `undefined` for a block that the range could not hand out. It throws for text that is
+ * no block, and for a block whose label would overflow `mcsRange`.
+ */
+export function defaultMcsAllocation(
+  uidRange: string,
+  mcsRange: string,
+  blockSize: number,
+): (block: string) => string | undefined {
+  const names = { uidRange: "uidRange", mcsRange: "mcsRange", mcsLabelsPerProject: "blockSize" };
+  const settings = parseSettings({ uidRange, mcsRange, mcsLabelsPerProject: blockSize }, names);
+  return (text) => {
+    const block = parseBlock(text);
+    if (!block) throw new FleetError(`The block is ${quote(text)}, ${BLOCK_FORMAT}`);
+    const label = labelFor(settings, block);
+    if (label !== undefined || indexOf(settings.uids, block) === undefined) return label;
+    throw new FleetError(
+      `The label of ${quote(text)} would overflow ${quote(mcsRange)}. Lower blockSize, or widen mcsRange.`,
+    );
+  };
+}

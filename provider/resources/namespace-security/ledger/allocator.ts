@@ -1,0 +1,153 @@
+// The one way in which blocks are taken and retired: batched compare-and-swap on the ledger.
+import { randomBytes } from "node:crypto";
+import { type Deadline, type NotYet, notYet, waitFor } from "../../../common/wait";
+import { retryOnConflict } from "../../../clients/kubernetes/conflicts";
+import type { Kube } from "../../../clients/kubernetes/connect";
+import { hasStatus, Unreachable } from "../../../clients/kubernetes/errors";
+import { type Allocation, isComplete } from "../ids/allocation";
+import type { SettingNames, Settings } from "../ids/settings";
+import { Batcher } from "./batch";
+import { Books, type Departure, type Request } from "./books";
+import { type Census, takeCensus } from "./census";
+import { decodeLedger, type Ledger, type RangeAllocation } from "./format";
+import { readLedger, writeLedger } from "./store";
+
+/** Values that are set aside for a namespace. Each lease must be ended, by one call of either method. */
+export interface Lease {
+  allocation: Allocation;
+  /** The namespace carries the values. */
+  settle(): Promise<void>;
+  /** Writing them failed. Says whether it is certain that they never arrive. */
+  abandon(cause: unknown): Promise<boolean>;
+}
+
+interface Operation<T = unknown> {
+  /** What a ledger that does not exist yet starts with. */
+  settings: Settings;
+  /** The census that it needs, where a recent one will not do: one that no other writer has overtaken, or a new one. */
+  needs?(books: Books): "exact" | "new" | undefined;
+  /** Any block will do, so it goes after those that want a certain one. */
+  takesAny?: boolean;
+  run(books: Books): T;
+  outcome?: { value: T } | { error: unknown };
+}
+
+interface View {
+  census: Census;
+  /** When to list again, for the sake of annotations that were written by hand. */
+  expires: number;
+  /** The ledger as last seen. */
+  seen: { uid?: string; version?: string; epoch: number };
+  /** Nobody else has written the ledger since the census. */
+  exact: boolean;
+}
+
+/** A census is used for this many times as long as it took, so that its share of the work stays the same at any size. */
+const CENSUS_LIFE = 20;
+const LONGEST_CENSUS_LIFE_MS = 60_000;
+
+export class Allocator {
+  private readonly run = randomBytes(6).toString("base64url");
+  private readonly batcher = new Batcher<Operation>((operations) => retryOnConflict(() => this.commit(operations)));
+  private view?: View;
+
+  constructor(
+    private readonly kube: Kube,
+    private readonly names?: SettingNames,
+  ) {}
+
+  /** `agree` is false where the namespace has its values, and its settings may be older than the cluster's. */
+  async claim(request: Request, settings: Settings, deadline: Deadline, agree: boolean = true): Promise<Lease> {
+    const operation = (): Operation<Allocation | undefined> => ({
+      settings,
+      takesAny: !request.pins.uidRange && !request.pins.mcs,
+      needs: (books) => (books.needsProof(request) ? "exact" : undefined),
+      run: (books) => {
+        if (agree) books.agreeOn(settings, this.names);
+        return books.claim(request, this.run);
+      },
+    });
+    this.batcher.enter();
+    try {
+      const attempt = async (): Promise<Allocation | NotYet> =>
+        (await this.submit(operation())) ?? notYet("too many other namespaces are being made");
+      return this.lease(request, settings, await waitFor("a UID block", attempt, { deadline }));
+    } catch (error) {
+      await this.batcher.leave().catch(() => undefined);
+      throw error;
+    }
+  }
+
+  /** Records that a namespace is gone, or was never made. */
+  async retire(departure: Departure, settings: Settings): Promise<void> {
+    this.batcher.enter();
+    try {
+      await this.submit({ settings, needs: () => "exact", run: (books) => books.retire(departure) });
+    } finally {
+      await this.batcher.leave();
+    }
+  }
+
+  private lease({ name, kept }: Request, settings: Settings, allocation: Allocation): Lease {
+    const record: Operation = { settings, run: (books) => books.record(name, allocation) };
+    const withdraw: Operation = { settings, needs: () => "new", run: (books) => books.withdraw(name, this.run) };
+    return {
+      allocation,
+      settle: () => this.batcher.leave(isComplete(kept) ? undefined : record),
+      abandon: async (cause) => {
+        // A write that timed out or got no answer may still arrive, so its claim is left to lapse.
+        const isCertain = !(cause instanceof Unreachable || hasStatus(cause, 502, 504));
+        try {
+          if (isCertain) await this.submit(withdraw);
+        } finally {
+          await this.batcher.leave();
+        }
+        return isCertain;
+      },
+    };
+  }
+
+  private async submit<T>(operation: Operation<T>): Promise<T> {
+    await this.batcher.submit(operation);
+    const outcome = operation.outcome as NonNullable<Operation<T>["outcome"]>;
+    if ("error" in outcome) throw outcome.error;
+    return outcome.value;
+  }
+
+  private async commit(operations: Operation[]): Promise<void> {
+    // The ledger is read before the namespaces: a claim leaves it only once its namespace can be listed.
+    const current = await readLedger(this.kube);
+    const { settings } = operations[0] as Operation;
+    const ledger = decodeLedger(current, settings);
+    const view = await this.viewFor(operations, current, ledger);
+
+    const books = new Books(ledger, view.census).tidy();
+    for (const operation of operations.toSorted((a, b) => Number(a.takesAny ?? false) - Number(b.takesAny ?? false))) {
+      try {
+        operation.outcome = { value: operation.run(books) };
+      } catch (error) {
+        operation.outcome = { error };
+      }
+    }
+    const isWorthKeeping = current !== undefined || ledger.taken.size + ledger.claims.size > 0;
+    if (!isWorthKeeping || operations.every(({ outcome }) => outcome && "error" in outcome)) return;
+    const written = await writeLedger(this.kube, ledger, current);
+    view.seen = { uid: written.metadata.uid, version: written.metadata.resourceVersion, epoch: ledger.epoch };
+  }
+
+  private async viewFor(operations: Operation[], current: RangeAllocation | undefined, ledger: Ledger): Promise<View> {
+    const seen = { uid: current?.metadata.uid, version: current?.metadata.resourceVersion, epoch: ledger.epoch };
+    const { view } = this;
+    if (view && view.expires > performance.now() && view.seen.uid === seen.uid && view.seen.epoch === seen.epoch) {
+      view.exact &&= view.seen.version === seen.version;
+      view.seen = seen;
+      const books = new Books(ledger, view.census);
+      const needs = new Set(operations.map((operation) => operation.needs?.(books)));
+      if (!needs.has("new") && (view.exact || !needs.has("exact"))) return view;
+    }
+    const started = performance.now();
+    const census = await takeCensus(this.kube);
+    const life = Math.min((performance.now() - started) * CENSUS_LIFE, LONGEST_CENSUS_LIFE_MS);
+    return (this.view = { census, expires: performance.now() + life, seen, exact: true });
+  }
+}

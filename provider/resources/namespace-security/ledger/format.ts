@@ -1,0 +1,150 @@
+// The `scc-uid` RangeAllocation. What it stores is in users' clusters for good: docs/namespace-security.md has the format.
+import { FleetError } from "../../../common/errors";
+import { isPlainObject, type JsonObject } from "../../../common/json";
+import { listOf, quote } from "../../../common/text";
+import { MARK_PREFIX } from "../../../clients/kubernetes/annotations";
+import type { LiveObject, Manifest } from "../../../clients/kubernetes/objects";
+import { type Allocation, PARTS } from "../ids/allocation";
+import { asIssued, parseMcsRange } from "../ids/mcs";
+import { formatSettings, type Settings } from "../ids/settings";
+import { parseUidRange } from "../ids/uids";
+
+export interface RangeAllocation extends LiveObject {
+  range?: string;
+  data?: string | null;
+}
+
+/** Values that are set aside for a namespace until it carries them. */
+export interface Claim extends Allocation {
+  /** When the claim lapses, in seconds since 1970. */
+  until: number;
+  /** The one run that may withdraw it. Empty once several have relied on it. */
+  by: string;
+  /** The id of the stack that it is for. Absent when any stack may take it up. */
+  stack?: string;
+  /** A namespace has had these IDs before, so they stay taken if the claim comes to nothing. */
+  reused?: true;
+}
+
+export interface Ledger {
+  settings: Settings;
+  /** The index of each block that is claimed, or that a namespace has or has had. */
+  taken: Set<number>;
+  claims: Map<string, Claim>;
+  /** Grows with every change that the bitmap alone does not tell, so that other writers list the namespaces again. */
+  epoch: number;
+}
+
+export const LEDGER = { name: "scc-uid" };
+
+const FORMAT = 1;
+const HEADER = `${MARK_PREFIX}allocator`;
+const CLAIMS = `${MARK_PREFIX}claims`;
+/** Kubernetes allows 262,144 bytes of annotations, and a stack on release 1 may fill 210,000 with one of its own. */
+const CLAIMS_BYTES = 40_000;
+const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
+
+export function wasWrittenByUs(object: RangeAllocation): boolean {
+  return object.metadata.annotations?.[HEADER] !== undefined;
+}
+
+export function hasRoomForClaims({ claims }: Ledger): boolean {
+  return JSON.stringify([...claims]).length < CLAIMS_BYTES;
+}
+
+/** `assumed` stands in for the settings that are not stored. OpenShift's own object has none for labels. */
+export function decodeLedger(object: RangeAllocation | undefined, assumed: Settings): Ledger {
+  const { ledger, damage } = salvageLedger(object, assumed);
+  if (damage.length === 0) return ledger;
+  throw new FleetError(
+    `The RangeAllocation "scc-uid" is damaged: ${listOf(damage)}. Run "compute-fleet repair --apply" to rebuild it.`,
+  );
+}
+
+/** Reads all that can be read, and says what cannot. */
+export function salvageLedger(
+  object: RangeAllocation | undefined,
+  assumed: Settings,
+): { ledger: Ledger; damage: string[] } {
+  const ledger: Ledger = { settings: assumed, taken: new Set(), claims: new Map(), epoch: 0 };
+  const damage: string[] = [];
+  if (!object) return { ledger, damage };
+  const read = <T>(key: string, parse: (text: string) => T | undefined): T | undefined => {
+    const text = object.metadata.annotations?.[key];
+    const value = text === undefined ? undefined : parse(text);
+    if (text !== undefined && value === undefined) damage.push(`its annotation ${key} cannot be read`);
+    return value;
+  };
+
+  const { epoch = 0, ...labelSettings } = read(HEADER, parseHeader) ?? {};
+  const uids = parseUidRange(object.range ?? "");
+  if (!uids) damage.push(`its range is ${quote(object.range)}`);
+  ledger.settings = { ...assumed, ...labelSettings, uids: uids ?? assumed.uids };
+  ledger.epoch = epoch;
+  ledger.claims = read(CLAIMS, parseClaims) ?? ledger.claims;
+
+  if (BASE64.test(object.data ?? "")) ledger.taken = new Set(decodeBitmap(object.data ?? ""));
+  else damage.push("its data is not base64");
+  return { ledger, damage };
+}
+
+/** The object to write in place of `current`, whose other annotations and version it keeps. */
+export function encodeLedger({ settings, taken, claims, epoch }: Ledger, current?: RangeAllocation): Manifest {
+  const { uidRange, ...labelSettings } = formatSettings(settings);
+  const header = { format: FORMAT, ...labelSettings, epoch };
+  const annotations = {
+    ...current?.metadata.annotations,
+    [HEADER]: JSON.stringify(header),
+    [CLAIMS]: JSON.stringify(Object.fromEntries(claims)),
+  };
+  const { managedFields, ...metadata } = current?.metadata ?? { ...LEDGER, managedFields: undefined };
+  return { metadata: { ...metadata, annotations }, range: uidRange, data: encodeBitmap([...taken]) };
+}
+
+/** The big-endian bytes of the number in which bit i stands for block i, without leading zeros. */
+export function encodeBitmap(indexes: readonly number[]): string {
+  const highest = indexes.reduce((a, b) => Math.max(a, b), -1);
+  const bytes = Buffer.alloc(Math.ceil((highest + 1) / 8));
+  for (const index of indexes) bytes[index >> 3] = (bytes[index >> 3] ?? 0) | (1 << (index & 7));
+  return bytes.reverse().toString("base64");
+}
+
+export function decodeBitmap(data: string): number[] {
+  const indexes: number[] = [];
+  for (const [position, byte] of Buffer.from(data, "base64").reverse().entries()) {
+    for (let bit = 0; byte >> bit; bit++) if ((byte >> bit) & 1) indexes.push(position * 8 + bit);
+  }
+  return indexes;
+}
+
+function parseHeader(text: string): (Omit<Settings, "uids"> & { epoch: number }) | undefined {
+  const { format, mcsRange, mcsLabelsPerProject, epoch } = parseObject(text) ?? {};
+  if (Number(format) > FORMAT) {
+    throw new FleetError(
+      `The RangeAllocation "scc-uid" has format ${quote(format)}, and this version reads format ${FORMAT}. Upgrade pulumi-compute-fleet.`,
+    );
+  }
+  const labels = parseMcsRange(String(mcsRange));
+  const step = Number(mcsLabelsPerProject);
+  return labels && Number.isInteger(step) && step > 0
+    ? { labels: asIssued(labels), step, epoch: Number(epoch) || 0 }
+    : undefined;
+}
+
+function parseClaims(text: string): Map<string, Claim> | undefined {
+  const claims = parseObject(text);
+  const isClaim = (value: unknown): boolean =>
+    isPlainObject(value) && typeof value.until === "number" && PARTS.every((part) => typeof value[part] === "string");
+  return claims && Object.values(claims).every(isClaim)
+    ? new Map(Object.entries(claims as Record<string, Claim>))
+    : undefined;
+}
+
+function parseObject(text: string): JsonObject | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return isPlainObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

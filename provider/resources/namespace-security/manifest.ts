@@ -1,0 +1,84 @@
+import { MARK_PREFIX } from "../../clients/kubernetes/annotations";
+import type { Manifest } from "../../clients/kubernetes/objects";
+import type { Mode } from "../../framework/schema/arguments";
+import { known } from "../../framework/unknown";
+import { type Allocation, annotationsFor, pinsOf, withDerived } from "./ids/allocation";
+import { OPENSHIFT_DEFAULTS, parseSettings, type SettingsText } from "./ids/settings";
+import type { Args, Memory, Spec } from "./schema";
+
+export type Enforcement = NonNullable<Spec["enforce"]>;
+
+/** The label that puts a namespace under the policies: `deny` or `warn`. */
+export const ENFORCE_LABEL = `${MARK_PREFIX}enforce`;
+export const EXEMPT_ANNOTATION = `${MARK_PREFIX}exempt-service-accounts`;
+/** The revision of the policies whose rules hold for a namespace. Without it, those of revision 1 do. */
+export const REVISION_ANNOTATION = `${MARK_PREFIX}policy-revision`;
+/** JSON: the values of other managers' labels that were overwritten. */
+export const OVERWRITTEN_ANNOTATION = `${MARK_PREFIX}overwritten-labels`;
+export const POD_SECURITY = "pod-security.kubernetes.io/";
+
+/**
+ * Raise it with every change to the policies, so that a stack on an older version does not undo the change. They are
+ * shared, so a stricter rule must ask for the new number in the namespace's `REVISION_ANNOTATION`.
+ */
+export const REVISION = 2;
+
+const ARGO_OPTIONS = "argocd.argoproj.io/sync-options";
+const FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune";
+
+export function enforcementOf(spec: Spec): Enforcement {
+  return spec.enforce ?? "deny";
+}
+
+export function enforcementLabels(spec: Spec): Record<string, string> {
+  const enforce = enforcementOf(spec);
+  if (enforce === "off") return spec.podSecurity ? { [`${POD_SECURITY}enforce`]: spec.podSecurity } : {};
+  const levelLabel = POD_SECURITY + (enforce === "deny" ? "enforce" : "warn");
+  return { [ENFORCE_LABEL]: enforce, [levelLabel]: spec.podSecurity ?? "restricted" };
+}
+
+/** What the arguments alone say of the three values. OpenShift adds nothing to a namespace that has a UID block. */
+export function pinnedValues(
+  spec: Partial<Allocation> & { allocator?: Partial<SettingsText> } = {},
+): Partial<Allocation> {
+  return withDerived(pinsOf(spec), parseSettings({ ...OPENSHIFT_DEFAULTS, ...spec.allocator }));
+}
+
+/** Adds what keeps Argo CD and Flux from deleting an object whose file is gone, unless the annotations say otherwise. */
+export function withoutPruning(annotations: Record<string, string> = {}): Record<string, string> {
+  const given = annotations[ARGO_OPTIONS]?.split(",") ?? [];
+  const added = ["Prune=", "Delete="].filter((key) => !given.some((option) => option.trim().startsWith(key)));
+  const options = [...given, ...added.map((key) => `${key}false`)];
+  return { [FLUX_PRUNE]: "disabled", ...annotations, [ARGO_OPTIONS]: options.join(",") };
+}
+
+/** Release 0.1 recorded no revision, and by default only warned in a namespace that it borrowed. */
+export function deployedSpec(spec: Spec, { allocation, policyRevision }: Partial<Memory>): Spec {
+  return allocation && !policyRevision && !spec.createNamespace ? { ...spec, enforce: spec.enforce ?? "warn" } : spec;
+}
+
+export function manifest(args: Args, { mode, memory }: { mode: Mode; memory: Partial<Memory> }): Manifest {
+  const { metadata, spec } = args;
+  const isFile = Boolean(known(() => args.cluster?.renderYamlToDirectory));
+  const labels = isFile
+    ? enforcementLabels(spec)
+    : mode === "direct"
+      ? enforcementLabels(deployedSpec(spec, memory))
+      : {};
+  const exempt = labels[ENFORCE_LABEL] && spec.exemptServiceAccounts?.toSorted().join(",");
+  const revision = labels[ENFORCE_LABEL] && (isFile ? REVISION : memory.policyRevision);
+  const overwritten = Object.entries(memory.overwrittenLabels ?? {}).sort();
+  return {
+    metadata: {
+      name: metadata.name,
+      labels: { ...metadata.labels, ...labels },
+      annotations: {
+        ...(isFile ? withoutPruning(metadata.annotations) : metadata.annotations),
+        ...annotationsFor(memory.allocation ?? pinnedValues(spec)),
+        ...(exempt && { [EXEMPT_ANNOTATION]: exempt }),
+        ...(revision && { [REVISION_ANNOTATION]: String(revision) }),
+        ...(overwritten.length > 0 && { [OVERWRITTEN_ANNOTATION]: JSON.stringify(Object.fromEntries(overwritten)) }),
+      },
+    },
+  };
+}

@@ -1,0 +1,63 @@
+import { isEmpty } from "../../common/json";
+import { type Condition, stamped } from "../../clients/kubernetes/conditions";
+import type { Kind, LiveObject } from "../../clients/kubernetes/objects";
+import { sumResourceLists } from "../../clients/kubernetes/quantity";
+import { amountsOf, exceeds, formatAmount, RESOURCES } from "./amounts";
+import { allowed, parentOf, type QueueLike } from "./hierarchy";
+import type { Status } from "./schema";
+
+export const POD_GROUP: Kind = {
+  apiVersion: "scheduling.run.ai/v2alpha2",
+  kind: "PodGroup",
+  plural: "podgroups",
+  namespaced: true,
+};
+
+const LISTS = ["allocated", "allocatedNonPreemptible", "requested"] as const;
+export type Usage = Pick<Status, (typeof LISTS)[number]>;
+export type PodGroup = LiveObject<{ queue?: string }, { resourcesStatus?: Usage }>;
+type Reported = QueueLike & { status?: Status };
+
+export function sumUsage(parts: readonly (Usage | undefined)[]): Usage {
+  const sums = LISTS.map((list) => [list, sumResourceLists(parts.map((part) => part?.[list]))] as const);
+  return Object.fromEntries(sums.filter(([, sum]) => !isEmpty(sum)));
+}
+
+function orphan(queue: QueueLike, parentExists: boolean): Condition {
+  const parent = parentOf(queue);
+  return parent === undefined || parentExists
+    ? { type: "Orphan", status: "False" }
+    : { type: "Orphan", status: "True", reason: "ParentNotFound", message: `The parent "${parent}" does not exist.` };
+}
+
+function overQuota(queue: QueueLike, usage: Usage): Condition {
+  const allocated = amountsOf(usage.allocated);
+  const excesses = RESOURCES.flatMap((resource) => {
+    const [held, quota] = [allocated[resource], allowed(queue, resource, "quota")];
+    return exceeds(held, quota)
+      ? [`${resource}: ${formatAmount(resource, held)} allocated, quota ${formatAmount(resource, quota)}`]
+      : [];
+  });
+  return excesses.length === 0
+    ? { type: "OverQuota", status: "False" }
+    : { type: "OverQuota", status: "True", reason: "AllocatedAboveQuota", message: excesses.join("; ") };
+}
+
+export interface Surroundings {
+  parentExists: boolean;
+  children: readonly Reported[];
+  podGroups: readonly PodGroup[];
+}
+
+/** What a queue controller would write, with the two conditions that KAI declares and never sets. */
+export function statusOf(queue: Reported, { parentExists, children, podGroups }: Surroundings): Status {
+  const usage = sumUsage([
+    ...children.map((child) => child.status),
+    ...podGroups.map((group) => group.status?.resourcesStatus),
+  ]);
+  return {
+    ...(children.length > 0 && { childQueues: children.map((child) => child.metadata.name).sort() }),
+    ...usage,
+    conditions: stamped([orphan(queue, parentExists), overQuota(queue, usage)], queue.status?.conditions),
+  };
+}

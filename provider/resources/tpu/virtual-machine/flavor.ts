@@ -1,0 +1,88 @@
+import { bareProject, withoutHost } from "../../../clients/gcp/names";
+import type { NetworkSettings } from "../../../clients/gcp/nodes";
+import { timestamp } from "../../../clients/kubernetes/conditions";
+import { type Flavor, nodeIdOf, type Resolve } from "../flavor";
+import { type Args, type Status, TPU_VIRTUAL_MACHINE } from "./schema";
+
+function networkOf(
+  config: NonNullable<Args["spec"]["networkConfig"]>,
+  field: string,
+  resolve: Resolve,
+): NetworkSettings {
+  const network = resolve("ComputeNetwork", `${field}.networkRef`, config.networkRef);
+  const subnetwork = resolve("ComputeSubnetwork", `${field}.subnetworkRef`, config.subnetworkRef);
+  return {
+    network: network && withoutHost(network),
+    subnetwork: subnetwork && withoutHost(subnetwork),
+    enableExternalIps: config.enableExternalIPs ?? false,
+    canIpForward: config.canIPForward,
+    queueCount: config.queueCount,
+  };
+}
+
+export const flavor: Flavor<Args> = {
+  kind: TPU_VIRTUAL_MACHINE,
+  hasController: false,
+  runtimeField: "spec.runtimeVersion",
+  apiOf: () => "v2",
+
+  orderOf(args, resolve) {
+    const { spec, queued, fallbackZones = [] } = args;
+    const { preemptible, spot = false, reserved = false } = spec.schedulingConfig ?? {};
+    const schedulingConfig = {
+      preemptible,
+      spot: spot || queued?.spot,
+      reserved: reserved || queued?.reservationName !== undefined,
+    };
+    const account = spec.serviceAccount;
+    const several = spec.networkConfigs ?? [];
+    return {
+      api: "v2",
+      project: bareProject(resolve("Project", "spec.projectRef", spec.projectRef) ?? ""),
+      zone: spec.location,
+      fallbackZones: [...new Set(fallbackZones)].filter((zone) => zone !== spec.location),
+      id: nodeIdOf(args),
+      queued: queued && { ...queued, spot: schedulingConfig.spot },
+      settings: {
+        // The API takes one of the two, and the rules have checked that they agree.
+        acceleratorType: spec.acceleratorConfig ? undefined : spec.acceleratorType,
+        acceleratorConfig: spec.acceleratorConfig,
+        runtimeVersion: spec.runtimeVersion,
+        description: spec.description,
+        tags: spec.tags ?? [],
+        metadata: spec.metadata,
+        cidrBlock: spec.cidrBlock,
+        networkConfig:
+          several.length > 0 ? undefined : networkOf(spec.networkConfig ?? {}, "spec.networkConfig", resolve),
+        networkConfigs: several.map((config, index) => networkOf(config, `spec.networkConfigs[${index}]`, resolve)),
+        dataDisks: spec.dataDisks?.map(({ sourceDisk, mode }) => ({ sourceDisk: withoutHost(sourceDisk), mode })),
+        schedulingConfig,
+        serviceAccount: account && {
+          email: resolve("IAMServiceAccount", "spec.serviceAccount.serviceAccountRef", account.serviceAccountRef),
+          scope: account.scope,
+        },
+        shieldedInstanceConfig: spec.shieldedInstanceConfig,
+      },
+    };
+  },
+
+  describe: (node): Status => ({
+    externalRef: node.name,
+    observedState: {
+      state: node.state,
+      health: node.health === "HEALTH_UNSPECIFIED" ? undefined : node.health,
+      healthDescription: node.healthDescription || undefined,
+      multisliceNode: node.multisliceNode || undefined,
+      queuedResource: node.queuedResource || undefined,
+      networkEndpoints: node.networkEndpoints?.map(({ accessConfig }) =>
+        accessConfig?.externalIp ? { accessConfig: { externalIP: accessConfig.externalIp } } : {},
+      ),
+      symptoms: node.symptoms?.map(({ createTime, symptomType, details, workerId }) => ({
+        createTime: createTime && timestamp(new Date(Number(createTime.seconds ?? 0) * 1000)),
+        symptomType,
+        details,
+        workerID: workerId,
+      })),
+    },
+  }),
+};
