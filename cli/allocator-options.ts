@@ -16,9 +16,9 @@ export interface AllocatorOptions extends Connection, Partial<SettingsText> {
 }
 
 /** An option's parser that lets through the text that `parse` understands. */
-export function checkedBy(parse: (text: string) => unknown, wayOut: string): (text: string) => string {
+export function checkedBy(parse: (text: string) => unknown, hint: string): (text: string) => string {
   return (text) => {
-    if (!parse(text)) throw new InvalidArgumentError(wayOut.replace(/^which /, "It "));
+    if (!parse(text)) throw new InvalidArgumentError(hint.replace(/^which /, "It "));
     return text;
   };
 }

@@ -9,7 +9,7 @@ import { kill } from "./processes";
 /** One line of the janitor's input. A negative id is a process group. */
 export type Chore = { started: number } | { ended: number } | { cgroup: string } | { path: string };
 
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 function readProc(pid: string, file: string): string {
   try {
@@ -69,7 +69,7 @@ async function main(directory: string): Promise<void> {
         return Promise.resolve(notYet(messageOf(error)));
       }
     },
-    { deadline: new Deadline(PATIENCE_MS), maxPauseMs: 200 },
+    { deadline: new Deadline(TIMEOUT_MS), maxPauseMs: 200 },
   );
 }
 

@@ -16,7 +16,7 @@ import { memberOf } from "../../provider/framework/schema/fields";
 import type { Args } from "../../provider/framework/resource";
 import { collect } from "../../provider/framework/rules";
 import { Run } from "../../provider/framework/operations/run";
-import { containsUnknown, guarded, known, UNKNOWN } from "../../provider/framework/unknown";
+import { containsUnknown, throwOnUnknown, ifKnown, UNKNOWN } from "../../provider/framework/unknown";
 import { validate } from "../../provider/framework/validate";
 import { auditHierarchy } from "../../provider/resources/queue/audit";
 import type { QueueLike } from "../../provider/resources/queue/hierarchy";
@@ -180,11 +180,11 @@ function check(drafts: readonly Draft[]): Remark[] {
     const given = (draft.secrets ?? []).reduce((args, { path }) => withValueAt(args, path, UNKNOWN), draft.args);
     const { args, findings } = validate(definition, given, draft.args.metadata.name, program);
     for (const rule of definition.planRules ?? [])
-      collect(() => rule(guarded(args), { owner: resource.owner, program }), findings);
+      collect(() => rule(throwOnUnknown(args), { owner: resource.owner, program }), findings);
     run.declare({ ...resource, args }, !containsUnknown(args.metadata));
     for (const finding of findings) report(draft, finding);
-    const parsed = guarded(args) as unknown as QueueLike;
-    const name = known(() => parsed.metadata.name);
+    const parsed = throwOnUnknown(args) as unknown as QueueLike;
+    const name = ifKnown(() => parsed.metadata.name);
     if (draft.definition.className === "Queue" && name) queues.set(name, { draft, parsed });
   }
   const hierarchy = [...queues.values()].map(({ parsed }) => parsed);

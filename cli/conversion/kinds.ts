@@ -13,7 +13,7 @@ import {
   withValueAt,
 } from "../../provider/common/json";
 import { listOf, quote } from "../../provider/common/text";
-import { MARK_PREFIX, MODE_MARK } from "../../provider/clients/kubernetes/annotations";
+import { KEY_PREFIX, MODE_ANNOTATION } from "../../provider/clients/kubernetes/annotations";
 import { type LiveObject, type Metadata, qualifiedName } from "../../provider/clients/kubernetes/objects";
 import { parse } from "../../provider/framework/schema/parse";
 import { addressOf, hostsOf } from "../../provider/resources/machine-pool/hosts";
@@ -136,7 +136,7 @@ const tpu: Conversion = (draft, { isOurCrd, say }) => {
   const { metadata } = draft.args;
   metadata.labels = without(metadata.labels, (key) => key === CREATION_LABEL);
   draft.precious = true;
-  if (!isOurCrd && abandons(metadata) && textIn(draft, "annotations", MODE_MARK) === "direct") {
+  if (!isOurCrd && abandons(metadata) && textIn(draft, "annotations", MODE_ANNOTATION) === "direct") {
     const path = ["metadata", "annotations", DELETION_POLICY];
     say(
       "error",
@@ -183,7 +183,7 @@ const baremetalMachine: Conversion = (draft, around) => {
   draft.args.spec = spec;
   draft.precious = true;
 
-  const marked = metadataOf(draft).annotations?.[MODE_MARK];
+  const marked = metadataOf(draft).annotations?.[MODE_ANNOTATION];
   const isDirect = marked ? marked === "direct" : around.isOurCrd;
   if (isDirect === false || draft.args.metadata.ownerReferences) return;
   const installed = isDirect ? installedOn(draft, providerID, around) : undefined;
@@ -206,7 +206,7 @@ function installedOn({ args }: Draft, providerID: unknown, { objects, say }: Sur
     say(
       "error",
       ["spec"],
-      `The annotation ${MARK_PREFIX}claim of its MachineInventory ${quote(qualifiedName(host.metadata))} cannot be ` +
+      `The annotation ${KEY_PREFIX}claim of its MachineInventory ${quote(qualifiedName(host.metadata))} cannot be ` +
         "read, so what the host runs is not known. Copy version or image, and bootstrap, from the old program.",
     );
     return {};

@@ -8,7 +8,7 @@ import {
   NODE,
   qualifiedName,
 } from "../../provider/clients/kubernetes/objects";
-import { isOurs, type LiveCrd } from "../../provider/framework/schema/crd";
+import { isOurCrd, type LiveCrd } from "../../provider/framework/schema/crd";
 import { RANGE_ALLOCATION } from "../../provider/resources/namespace-security/kinds";
 import { definitions } from "../../provider/resources";
 import type { ConvertOptions } from "./convert";
@@ -24,7 +24,7 @@ export async function readCluster(kube: Kube): Promise<{ originals: Original[] }
   const ownCrds = new Set<string>();
   for (const { className, crd } of definitions) {
     const installed = await kube.get<LiveCrd>(CRD, { name: crdName(crd.kind) });
-    if (installed && isOurs(installed)) ownCrds.add(className);
+    if (installed && isOurCrd(installed)) ownCrds.add(className);
   }
   const originals = objects.map((object) => ({
     object,

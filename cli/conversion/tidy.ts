@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isEmpty, isPlainObject, type JsonObject, type Path } from "../../provider/common/json";
-import { MARK_PREFIX } from "../../provider/clients/kubernetes/annotations";
+import { KEY_PREFIX } from "../../provider/clients/kubernetes/annotations";
 import { fieldsOf, isRequired, memberOf, traitsOf, unwrap } from "../../provider/framework/schema/fields";
 import type { Original } from "./draft";
 
@@ -33,7 +33,7 @@ export function withoutServerFields(metadata: JsonObject): JsonObject {
   for (const section of ["labels", "annotations"]) {
     const entries = kept[section];
     if (isPlainObject(entries))
-      kept[section] = without(entries, (key) => SERVER_KEYS.includes(key) || key.startsWith(MARK_PREFIX));
+      kept[section] = without(entries, (key) => SERVER_KEYS.includes(key) || key.startsWith(KEY_PREFIX));
   }
   return kept;
 }

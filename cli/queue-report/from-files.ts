@@ -44,8 +44,8 @@ function* wrongTypes(entry: ManifestEntry): Iterable<Remark> {
     const resource = RESOURCES.find((name) => name === path[2]);
     const amount = resource && type === "a number" ? readAmount(resource, value) : undefined;
     const written = typeof value === "string" ? quote(value) : (entry.textOf(path) ?? quote(value));
-    const wayOut = typeof amount === "number" ? ` Write ${amount}.` : type === "text" ? " Put it in quotes." : "";
-    yield at(path, `${formatPath(path)} is ${written}, but in a manifest it must be ${type}.${wayOut}`);
+    const hint = typeof amount === "number" ? ` Write ${amount}.` : type === "text" ? " Put it in quotes." : "";
+    yield at(path, `${formatPath(path)} is ${written}, but in a manifest it must be ${type}.${hint}`);
   }
 }
 

@@ -8,10 +8,10 @@ export class TimedOut extends FleetError {}
 export class Deadline {
   private readonly end: number;
 
-  /** `wayOut` closes the message of a wait that expires. */
+  /** `hint` closes the message of a wait that expires. */
   constructor(
     readonly totalMs: number,
-    readonly wayOut: string = "",
+    readonly hint: string = "",
   ) {
     this.end = performance.now() + totalMs;
   }
@@ -21,8 +21,8 @@ export class Deadline {
   }
 
   /** A tighter bound for one step, unless this deadline comes first. */
-  within(ms: number, wayOut: string = ""): Deadline {
-    return ms < this.remainingMs ? new Deadline(ms, wayOut) : this;
+  within(ms: number, hint: string = ""): Deadline {
+    return ms < this.remainingMs ? new Deadline(ms, hint) : this;
   }
 }
 
@@ -53,7 +53,7 @@ export async function waitFor<T>(goal: string, probe: () => Promise<T | NotYet>,
     if (!(result instanceof NotYet)) return result;
     if (deadline.remainingMs === 0) {
       const expiry = `Timed out after ${formatMs(deadline.totalMs)} waiting for ${goal}.`;
-      throw new TimedOut(`${expiry} Last seen: ${result.seen.replace(/\.$/, "")}. ${deadline.wayOut}`.trim());
+      throw new TimedOut(`${expiry} Last seen: ${result.seen.replace(/\.$/, "")}. ${deadline.hint}`.trim());
     }
     if (result.seen !== lastSeen) progress?.(`Waiting for ${goal}: ${result.seen}`);
     lastSeen = result.seen;

@@ -100,7 +100,7 @@ export interface Replacement<R extends Shape> {
 
 /**
  * Rules are written as if every value were known and valid. Reading one that is not ends that rule quietly, and keeps
- * what it has yielded; `known()` reads one without ending it. So keep rules small, one concern each.
+ * what it has yielded; `ifKnown()` reads one without ending it. So keep rules small, one concern each.
  */
 export type Rule<R extends Shape, Extra = Surroundings> = (args: R["args"], extra: Extra) => Iterable<Finding>;
 export type LiveRule<R extends Shape> = (

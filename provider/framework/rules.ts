@@ -1,6 +1,6 @@
 import { FleetError } from "../common/errors";
 import type { Finding, Log } from "./definition";
-import { isNotKnown, known } from "./unknown";
+import { isUnknownValue, ifKnown } from "./unknown";
 
 /** Several things are wrong, and each is shown as a line of its own. */
 export class Refused extends FleetError {
@@ -11,7 +11,7 @@ export class Refused extends FleetError {
 
 /** Gathers what one rule yields, up to the first value that it reads and that is not known. */
 export function collect(rule: () => Iterable<Finding>, into: Finding[]): void {
-  known(() => {
+  ifKnown(() => {
     for (const finding of rule()) into.push(finding);
   });
 }
@@ -23,7 +23,7 @@ export async function collectLive(
   try {
     for await (const finding of rule()) into.push(finding);
   } catch (error) {
-    if (!isNotKnown(error)) throw error;
+    if (!isUnknownValue(error)) throw error;
   }
 }
 

@@ -1,11 +1,11 @@
 import { isEmpty, isPlainObject, type JsonObject, valueAt } from "../common/json";
 import { quote } from "../common/text";
-import { MARK_PREFIX } from "../clients/kubernetes/annotations";
+import { KEY_PREFIX } from "../clients/kubernetes/annotations";
 import { type AnyDefinition, type Finding, type Program, refusal } from "./definition";
 import { parse } from "./schema/parse";
 import type { Args } from "./resource";
 import { collect } from "./rules";
-import { guarded, known, UNKNOWN } from "./unknown";
+import { throwOnUnknown, ifKnown, UNKNOWN } from "./unknown";
 
 /** Below etcd's limit of 1.5 MiB, which also has to hold the status and the record of managed fields. */
 const MAX_OBJECT_BYTES = 768 * 1024;
@@ -23,7 +23,7 @@ export function validate(
   const metadata = isPlainObject(input.metadata) || !input.metadata ? { ...(input.metadata as JsonObject) } : undefined;
   const named = metadata ? { ...input, metadata: { ...metadata, name: metadata.name || defaultName } } : input;
   const { value, problems } = parse(definition.schema, !status || isEmpty(status) ? named : { ...named, status });
-  const surroundings = { program, given: guarded({ apiVersion, kind, ...input }) };
+  const surroundings = { program, given: throwOnUnknown({ apiVersion, kind, ...input }) };
   const args = definition.fillDefaults?.(value, surroundings.given) ?? value;
 
   const findings = problems.map(({ message }) => refusal(message));
@@ -38,7 +38,7 @@ export function validate(
       );
     }
   }
-  const readable = guarded(args);
+  const readable = throwOnUnknown(args);
   collect(() => reservedKeys(readable), findings);
   collect(() => sizeLimits(args), findings);
   collect(() => renderedMode(readable, definition), findings);
@@ -48,9 +48,9 @@ export function validate(
 
 function* reservedKeys({ metadata }: Args): Iterable<Finding> {
   for (const section of ["labels", "annotations"] as const) {
-    for (const key of Object.keys(known(() => metadata[section]) ?? {}).filter((key) => key.startsWith(MARK_PREFIX))) {
+    for (const key of Object.keys(ifKnown(() => metadata[section]) ?? {}).filter((key) => key.startsWith(KEY_PREFIX))) {
       yield refusal(
-        `metadata.${section} has the key ${quote(key)}, but keys under ${MARK_PREFIX} are this package's own. Remove it.`,
+        `metadata.${section} has the key ${quote(key)}, but keys under ${KEY_PREFIX} are this package's own. Remove it.`,
       );
     }
   }

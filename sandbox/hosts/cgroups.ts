@@ -63,8 +63,8 @@ export function createCgroups(workspace: Workspace, name: string): string {
     try {
       createCgroup(hierarchy, path);
     } catch (error) {
-      const wayOut = "A container needs to be privileged and in the machine's cgroup namespace.";
-      throw new FleetError(`Could not give a host its cgroup: ${messageOf(error)}. ${wayOut}`);
+      const hint = "A container needs to be privileged and in the machine's cgroup namespace.";
+      throw new FleetError(`Could not give a host its cgroup: ${messageOf(error)}. ${hint}`);
     }
     return `${hierarchy.type} ${hierarchy.options} /sys/fs/cgroup/${hierarchy.folder} ${path}\n`;
   });

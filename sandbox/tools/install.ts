@@ -67,8 +67,8 @@ export async function install<P extends string>(workspace: Workspace, tool: Tool
         failures.push(messageOf(error));
       }
     }
-    const wayOut = `Put ${tool.programs.join(", ")} on PATH${client ? "" : ", or install micromamba"}.`;
-    throw new FleetError([`Could not install ${tool.name} ${tool.version}. ${wayOut}`, ...failures].join("\n"));
+    const hint = `Put ${tool.programs.join(", ")} on PATH${client ? "" : ", or install micromamba"}.`;
+    throw new FleetError([`Could not install ${tool.name} ${tool.version}. ${hint}`, ...failures].join("\n"));
   });
   return Object.fromEntries(tool.programs.map((program) => [program, join(folder, program)])) as Record<P, string>;
 }

@@ -19,7 +19,7 @@ import {
 const { v1, v2 } = protos.google.cloud.tpu;
 
 /** How long a read goes on being retried. */
-const PATIENCE_MS = 20_000;
+const TIMEOUT_MS = 20_000;
 const CALL_MS = { shortest: 5_000, longest: 60_000 };
 
 const RUNTIMES = { v1: "tensorflowVersions", v2: "runtimeVersions" };
@@ -203,7 +203,7 @@ export class TpuApi {
   }
 
   private async read<T>(name: string, send: (options: CallOptions) => Promise<T>): Promise<T> {
-    const patience = this.deadline.within(PATIENCE_MS);
+    const patience = this.deadline.within(TIMEOUT_MS);
     for (let attempt = 0; ; attempt++) {
       try {
         return await this.call(name, send);

@@ -3,20 +3,20 @@ import type { Metadata } from "./objects";
 // These names are stored in users' clusters, so they never change.
 export const FIELD_MANAGER = "pulumi-compute-fleet";
 /** Opens the key of every annotation and label of ours. */
-export const MARK_PREFIX = "compute-fleet/";
+export const KEY_PREFIX = "compute-fleet/";
 /** The URN of the resource that an object belongs to. */
-export const OWNER_MARK = `${MARK_PREFIX}owner`;
+export const OWNER_ANNOTATION = `${KEY_PREFIX}owner`;
 /** The id of that resource's stack, since two stacks can have the same URNs. */
-export const STACK_MARK = `${MARK_PREFIX}stack`;
+export const STACK_ANNOTATION = `${KEY_PREFIX}stack`;
 /** Who does the work for an object: `direct` or `controller`. */
-export const MODE_MARK = `${MARK_PREFIX}mode`;
+export const MODE_ANNOTATION = `${KEY_PREFIX}mode`;
 /** Ties an object to its cloud resource. It has no prefix, which a Google Cloud label cannot take. */
 export const CREATION_LABEL = "compute-fleet-id";
 
 export function ownerOf(object: { metadata: Metadata }): string | undefined {
-  return object.metadata.annotations?.[OWNER_MARK];
+  return object.metadata.annotations?.[OWNER_ANNOTATION];
 }
 
 export function stackIdOf(object: { metadata: Metadata }): string | undefined {
-  return object.metadata.annotations?.[STACK_MARK];
+  return object.metadata.annotations?.[STACK_ANNOTATION];
 }

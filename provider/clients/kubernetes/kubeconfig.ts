@@ -37,8 +37,8 @@ export function resolveTarget({ kubeconfig, context }: Connection, env: NodeJS.P
   if (!chosen) {
     const names = files.flatMap((file) => entries(file, "context").map((item) => quote(item.name)));
     const problem = name ? `has no context ${quote(name)}` : "has no current context";
-    const wayOut = names.length > 0 ? `Set cluster.context to ${listOf(names, "or")}.` : "Check cluster.kubeconfig.";
-    throw new Unreachable(`The kubeconfig ${problem}. ${wayOut}`);
+    const hint = names.length > 0 ? `Set cluster.context to ${listOf(names, "or")}.` : "Check cluster.kubeconfig.";
+    throw new Unreachable(`The kubeconfig ${problem}. ${hint}`);
   }
   const cluster = entry(files, "cluster", chosen.cluster);
   if (typeof cluster?.server !== "string" || !URL.canParse(cluster.server)) {

@@ -137,6 +137,6 @@ function refusal({ method, path }: ApiRequest, { status, text }: Reply): ApiErro
     // Proxies and unknown URLs answer in plain text or HTML, and the status says enough.
   }
   const said = answer.message ?? `${http.STATUS_CODES[status] ?? "Error"} (${status}) for ${method} ${path}`;
-  const wayOut = status === 403 && said.includes(" cannot ") ? " Grant that permission, or use other credentials." : "";
-  return new ApiError(`The cluster says: ${said.replace(/\.$/, "")}.${wayOut}`, status, answer.details?.kind);
+  const hint = status === 403 && said.includes(" cannot ") ? " Grant that permission, or use other credentials." : "";
+  return new ApiError(`The cluster says: ${said.replace(/\.$/, "")}.${hint}`, status, answer.details?.kind);
 }

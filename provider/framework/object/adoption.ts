@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { FleetError } from "../../common/errors";
 import { formatPath, type JsonObject, type Path, valueAt } from "../../common/json";
 import { listOf, quote } from "../../common/text";
-import { CREATION_LABEL, FIELD_MANAGER, MARK_PREFIX, ownerOf } from "../../clients/kubernetes/annotations";
+import { CREATION_LABEL, FIELD_MANAGER, KEY_PREFIX, ownerOf } from "../../clients/kubernetes/annotations";
 import type { LiveObject } from "../../clients/kubernetes/objects";
 import { isImmutable } from "../schema/changes";
 import { specEdits } from "./drift";
@@ -13,12 +13,12 @@ import { parse } from "../schema/parse";
 import { placeholderPaths } from "./placeholders";
 import { manifestOf, type Resource } from "../resource";
 import { overlaps, SECRET_PLACEHOLDER } from "../schema/secrets";
-import { guarded, known } from "../unknown";
+import { throwOnUnknown, ifKnown } from "../unknown";
 import { parseUrn } from "../urn";
 
 /** Throws unless the resource may take an object that is not its own. */
 export function assertAdoptable(resource: Resource, object: LiveObject): void {
-  const args = guarded(resource.args);
+  const args = throwOnUnknown(resource.args);
   const mark = ownerOf(object);
   if (mark === undefined ? args.adopt || resource.definition.borrowsObject?.(args) : args.adopt === mark) return;
 
@@ -63,7 +63,7 @@ export function assertNothingDropped(resource: Resource, given: JsonObject, obje
   const inSpec = specEdits(resource, resource.args.spec, object)
     .filter(({ at, before, unknown }) => !unknown && !isAbsent(before) && isAbsent(valueAt(given, at)))
     .map(({ at }) => at);
-  const dropped = [...inSpec, ...(known(() => findDroppedMetadata(resource, object)) ?? [])];
+  const dropped = [...inSpec, ...(ifKnown(() => findDroppedMetadata(resource, object)) ?? [])];
   if (dropped.length === 0) return;
   const values = dropped.map((at) => `${formatPath(at)} is ${quote(valueAt(object, at))}`);
   throw new FleetError(
@@ -77,13 +77,13 @@ function findDroppedMetadata(resource: Resource, object: LiveObject): Path[] {
   const applied = object.metadata.managedFields?.find(
     ({ manager, operation, subresource }) => manager === FIELD_MANAGER && operation === "Apply" && !subresource,
   );
-  const { metadata } = manifestOf({ ...resource, args: guarded(resource.args) }, { mode: "direct", memory: {} });
+  const { metadata } = manifestOf({ ...resource, args: throwOnUnknown(resource.args) }, { mode: "direct", memory: {} });
   // An object that is not the resource's CR carries what was allocated in annotations, which the hooks keep.
   const sections = resource.definition.hasOwnSpec ? (["labels"] as const) : (["labels", "annotations"] as const);
   return sections.flatMap((section) =>
     Object.keys(object.metadata[section] ?? {})
       .filter((key) => valueAt(applied?.fieldsV1, ["f:metadata", `f:${section}`, `f:${key}`]) !== undefined)
-      .filter((key) => !key.startsWith(MARK_PREFIX) && key !== CREATION_LABEL && metadata[section]?.[key] === undefined)
+      .filter((key) => !key.startsWith(KEY_PREFIX) && key !== CREATION_LABEL && metadata[section]?.[key] === undefined)
       .map((key) => ["metadata", section, key]),
   );
 }

@@ -4,15 +4,15 @@ import { type Deadline, type NotYet, notYet, TimedOut, waitFor } from "../../com
 import { findCondition } from "../../clients/kubernetes/conditions";
 import type { Kube } from "../../clients/kubernetes/connect";
 import { ignoring } from "../../clients/kubernetes/errors";
-import { FIELD_MANAGER, MODE_MARK } from "../../clients/kubernetes/annotations";
+import { FIELD_MANAGER, MODE_ANNOTATION } from "../../clients/kubernetes/annotations";
 import { CRD, crdName, type LiveObject } from "../../clients/kubernetes/objects";
 import type { Mode } from "../schema/arguments";
-import { generateCrd, isOurs, type LiveCrd } from "../schema/crd";
+import { generateCrd, isOurCrd, type LiveCrd } from "../schema/crd";
 import type { Resource, Saved } from "../resource";
 import type { Run } from "../operations/run";
 
 /** How long a CRD that something else installs is waited for. */
-const CRD_PATIENCE_MS = 20_000;
+const CRD_TIMEOUT_MS = 20_000;
 
 export function missingCrd({ definition }: Resource): string {
   return (
@@ -53,7 +53,7 @@ export async function ensureCrd(
   const name = crdName(resource.definition.crd.kind);
   return run.once(`${key} ${install ? "installed" : "awaited"}`, async () => {
     if (install) await kube.create(CRD, generateCrd(resource.definition.crd)).catch(ignoring(409));
-    const appears = deadline.within(CRD_PATIENCE_MS);
+    const appears = deadline.within(CRD_TIMEOUT_MS);
     const probe = async (): Promise<LiveCrd | NotYet> => {
       const crd = await kube.get<LiveCrd>(CRD, { name });
       if (!crd && appears.remainingMs === 0) throw new TimedOut(missingCrd(resource));
@@ -67,7 +67,7 @@ export async function ensureCrd(
 
 /** The mode as given, else as recorded in the state or on the object, else by whose CRD it is. */
 export function decideMode({ args, definition }: Resource, ownCrd: boolean, saved?: Saved, object?: LiveObject): Mode {
-  const marked = object?.metadata.annotations?.[MODE_MARK];
+  const marked = object?.metadata.annotations?.[MODE_ANNOTATION];
   const recorded = saved?.mode ?? (marked === "direct" || marked === "controller" ? marked : undefined);
   return args.mode ?? recorded ?? definition.defaultMode ?? (ownCrd ? "direct" : "controller");
 }
@@ -91,7 +91,7 @@ export function assertSoleDriver(saved: Saved, crd: LiveCrd | undefined, object:
 
   const writes = foreignStatusWrites(saved, object).filter((write) => !saved.statusWriters?.includes(write));
   const writers = listOf(writes.map((write) => quote(write.slice(0, write.lastIndexOf("@")))));
-  const takenOver = saved.ownCrd && crd && !isOurs(crd);
+  const takenOver = saved.ownCrd && crd && !isOurCrd(crd);
   if (!takenOver && !writers) return;
 
   const sign = takenOver

@@ -1,6 +1,12 @@
 // Whose an object is. A URN alone cannot say, since stacks in two backends may share every name.
 import { quote } from "../../common/text";
-import { MODE_MARK, OWNER_MARK, ownerOf, STACK_MARK, stackIdOf } from "../../clients/kubernetes/annotations";
+import {
+  MODE_ANNOTATION,
+  OWNER_ANNOTATION,
+  ownerOf,
+  STACK_ANNOTATION,
+  stackIdOf,
+} from "../../clients/kubernetes/annotations";
 import { type LiveObject, type Manifest, type ObjectRef, qualifiedName } from "../../clients/kubernetes/objects";
 import type { Resource } from "../resource";
 
@@ -37,12 +43,12 @@ export function describeObject({ definition }: Resource, object: { metadata: Obj
 export function withMarks(manifest: Manifest, marks: { owner: string; stackId?: string; mode: string }): Manifest {
   const annotations = {
     ...manifest.metadata.annotations,
-    [OWNER_MARK]: marks.owner,
-    ...(marks.stackId && { [STACK_MARK]: marks.stackId }),
-    [MODE_MARK]: marks.mode,
+    [OWNER_ANNOTATION]: marks.owner,
+    ...(marks.stackId && { [STACK_ANNOTATION]: marks.stackId }),
+    [MODE_ANNOTATION]: marks.mode,
   };
   return { ...manifest, metadata: { ...manifest.metadata, annotations } };
 }
 
 /** As a merge patch of an object's annotations, it removes the marks. */
-export const NO_MARKS = { [OWNER_MARK]: null, [STACK_MARK]: null, [MODE_MARK]: null };
+export const NO_MARKS = { [OWNER_ANNOTATION]: null, [STACK_ANNOTATION]: null, [MODE_ANNOTATION]: null };

@@ -8,7 +8,7 @@ import { type Args, refOf, type Resource } from "../resource";
 import { review } from "./review";
 import { collect, conclude } from "../rules";
 import type { Run } from "./run";
-import { guarded, known, UNKNOWN } from "../unknown";
+import { throwOnUnknown, ifKnown, UNKNOWN } from "../unknown";
 import { parseUrn, titleOf } from "../urn";
 import { validate } from "../validate";
 
@@ -66,7 +66,10 @@ export async function check(run: Run, declaration: Declaration, before?: Resourc
     );
   }
 
-  const rival = run.declare(resource, known(() => refOf({ ...resource, args: guarded(resource.args) })) !== undefined);
+  const rival = run.declare(
+    resource,
+    ifKnown(() => refOf({ ...resource, args: throwOnUnknown(resource.args) })) !== undefined,
+  );
   if (rival) {
     findings.push(
       refusal(
@@ -83,7 +86,7 @@ export async function check(run: Run, declaration: Declaration, before?: Resourc
     );
   }
   findings.push(...(hints.functionPaths ?? []).map(refuseFunction));
-  const rendered = known(() => guarded(resource.args).cluster?.renderYamlToDirectory);
+  const rendered = ifKnown(() => throwOnUnknown(resource.args).cluster?.renderYamlToDirectory);
   findings.push(...checkSecretsInObject(resource, rendered ? "controller" : "direct"));
   collect(() => checkReplaceOption(resource, hints), findings);
   if (!earlier && !rendered) collect(() => checkAmbientCluster(resource, hints), findings);
@@ -112,7 +115,7 @@ function refuseFunction(path: Path): Finding {
 
 /** A delete cannot tell these options from `up --replace`, which stands for `allowWipe`. */
 function* checkReplaceOption({ definition, args }: Resource, { replaceOption }: Hints): Iterable<Finding> {
-  if (replaceOption && memberOf(definition.schema, "allowWipe") && !guarded(args).allowWipe) {
+  if (replaceOption && memberOf(definition.schema, "allowWipe") && !throwOnUnknown(args).allowWipe) {
     yield refusal(
       `The option ${replaceOption} replaces it without asking, which loses what is on its disks. Set allowWipe to ` +
         "true, or remove the option.",
@@ -121,7 +124,7 @@ function* checkReplaceOption({ definition, args }: Resource, { replaceOption }: 
 }
 
 function* checkAmbientCluster({ definition, args }: Resource, { ambientRuledOut }: Hints): Iterable<Finding> {
-  if (ambientRuledOut && !definition.bringsCluster?.(guarded(args))) {
+  if (ambientRuledOut && !definition.bringsCluster?.(throwOnUnknown(args))) {
     yield refusal(
       `It names no cluster and would use the ambient one, but ${ambientRuledOut}. Pass cluster: { kubeconfig, context }.`,
     );
@@ -137,15 +140,15 @@ async function withNamespace(run: Run, resource: Resource, before?: Resource): P
     namespaceFromContext,
   });
 
-  const readable = guarded(args);
-  const cluster = known(() => ({ namespace: readable.cluster?.namespace }));
+  const readable = throwOnUnknown(args);
+  const cluster = ifKnown(() => ({ namespace: readable.cluster?.namespace }));
   if (cluster?.namespace) return placed(cluster.namespace);
   if (cluster && before?.namespaceFromContext) return placed(before.args.metadata.namespace, true);
-  if (known(() => readable.cluster?.renderYamlToDirectory || definition.bringsCluster?.(readable)))
+  if (ifKnown(() => readable.cluster?.renderYamlToDirectory || definition.bringsCluster?.(readable)))
     return placed("default", true);
 
   // An unknown cluster never plans a replacement, so an object that exists is taken to stay where it is.
-  const connection = known(() => ({ kubeconfig: readable.cluster?.kubeconfig, context: readable.cluster?.context }));
+  const connection = ifKnown(() => ({ kubeconfig: readable.cluster?.kubeconfig, context: readable.cluster?.context }));
   if (!cluster || !connection) return placed(before?.args.metadata.namespace ?? UNKNOWN, before?.namespaceFromContext);
   try {
     return placed((await run.connect(connection)).target.namespace, true);

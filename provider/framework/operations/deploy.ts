@@ -4,11 +4,11 @@ import { isEmpty, type Path, sameJson, toJson, valueAt, withValueAt } from "../.
 import { expandHome } from "../../common/text";
 import { retryOnConflict } from "../../clients/kubernetes/conflicts";
 import { ignoring } from "../../clients/kubernetes/errors";
-import { OWNER_MARK, STACK_MARK } from "../../clients/kubernetes/annotations";
+import { OWNER_ANNOTATION, STACK_ANNOTATION } from "../../clients/kubernetes/annotations";
 import { NAMESPACE } from "../../clients/kubernetes/objects";
 import { findChanges, isImmutable } from "../schema/changes";
-import { cannotAsk, namedCluster } from "../stores/clusters";
-import { isOurs } from "../schema/crd";
+import { isUnreachableOrForbidden, namedCluster } from "../stores/clusters";
+import { isOurCrd } from "../schema/crd";
 import type { AnyShape, Hooks } from "../definition";
 import { compare, overrulesOperator } from "./diff";
 import { decideMode, ensureCrd, foreignStatusWrites, isNewDecision, needsCrd } from "../object/operator";
@@ -119,7 +119,7 @@ async function enterCluster(run: Run, operation: Operation): Promise<void> {
   if (!foundAbsent) await operation.claim();
   run.verified.delete(state.owner);
 
-  const ownCrd = crd !== undefined && isOurs(crd);
+  const ownCrd = crd !== undefined && isOurCrd(crd);
   state.mode = decideMode(state, ownCrd, earlier, operation.object);
   if (isNewDecision(run, state, previous)) state.ownCrd = ownCrd;
 }
@@ -151,7 +151,7 @@ async function moveMark(run: Run, operation: Operation, previous: Saved): Promis
   try {
     await operation.useCluster(await namedCluster(run, state, state));
   } catch (error) {
-    if (!cannotAsk(error) || previous.owner !== state.owner) throw error;
+    if (!isUnreachableOrForbidden(error) || previous.owner !== state.owner) throw error;
     // A destroy that fails still deletes the stack's id. The `up` that then lifts a guard must not need the cluster.
     state.stackId = previous.stackId;
     return;
@@ -159,7 +159,7 @@ async function moveMark(run: Run, operation: Operation, previous: Saved): Promis
   await retryOnConflict(async () => {
     const object = await operation.reload();
     if (!object || !operation.isOwn(object)) return;
-    const annotations = { [OWNER_MARK]: state.owner, [STACK_MARK]: state.stackId };
+    const annotations = { [OWNER_ANNOTATION]: state.owner, [STACK_ANNOTATION]: state.stackId };
     const metadata = { resourceVersion: object.metadata.resourceVersion, annotations };
     await operation.kube.patch(state.definition.kind, object.metadata, { metadata });
   });

@@ -2,7 +2,7 @@ import { FleetError } from "../../common/errors";
 import { sameJson } from "../../common/json";
 import { quote } from "../../common/text";
 import { findChanges, isImmutable } from "../schema/changes";
-import { cannotAsk, namedCluster, WrongCluster } from "../stores/clusters";
+import { isUnreachableOrForbidden, namedCluster, WrongCluster } from "../stores/clusters";
 import { type Change, type Finding, note, refusal, warning } from "../definition";
 import { assertSoleDriver, readCrd } from "../object/operator";
 import { placeholderPaths } from "../object/placeholders";
@@ -11,7 +11,7 @@ import { directoryOf, refOf, type Resource, type Saved } from "../resource";
 import { review, wrongCluster } from "./review";
 import { collect, conclude } from "../rules";
 import type { Run } from "./run";
-import { containsUnknown, guarded, known, UNKNOWN } from "../unknown";
+import { containsUnknown, throwOnUnknown, ifKnown, UNKNOWN } from "../unknown";
 
 export interface Difference {
   changes: Change[];
@@ -31,9 +31,9 @@ export function compare(run: Run, saved: Saved, resource: Resource): Difference 
   const found = findChanges(definition.schema, { ...saved.args, mode: saved.mode }, { mode: saved.mode, ...args })
     .filter(({ path }) => path !== "cluster.namespace")
     .map((change): Change => (leavesOrEntersCluster(change) ? { ...change, effect: "replace" } : change));
-  const changes = known(() => definition.reviseChanges?.(found, guarded(args), saved)) ?? found;
+  const changes = ifKnown(() => definition.reviseChanges?.(found, throwOnUnknown(args), saved)) ?? found;
 
-  const pending = known(() => definition.pendingWork?.(saved, guarded(args)));
+  const pending = ifKnown(() => definition.pendingWork?.(saved, throwOnUnknown(args)));
   const reasons = [saved.drift, pending].filter((reason) => reason !== undefined);
   const isBehind = saved.unfinished || reasons.length > 0 || saved.edits !== undefined;
   const hidesOtherValues = !sameJson(placeholderPaths(saved), placeholderPaths({ ...resource, args: saved.args }));
@@ -78,7 +78,8 @@ export async function planChange(run: Run, saved: Saved, resource: Resource): Pr
     run.replaced.set(resource.owner, saved);
     // The cluster is asked when the engine checks the replacement as a new resource.
     const plan = { owner: resource.owner, stackId: saved.stackId, previous: saved, program: run.programOf(resource) };
-    for (const rule of resource.definition.planRules ?? []) collect(() => rule(guarded(resource.args), plan), findings);
+    for (const rule of resource.definition.planRules ?? [])
+      collect(() => rule(throwOnUnknown(resource.args), plan), findings);
     findings.push(...(await checkSameCluster(run, saved, resource, changes)));
     const guards = await previewReplacement(run, saved, resource);
     findings.push(...(replacing.every(({ unknown }) => unknown) ? guards.map(ifReplaced) : guards));
@@ -112,7 +113,7 @@ async function checkSameCluster(run: Run, saved: Saved, resource: Resource, chan
     return [];
   } catch (error) {
     if (error instanceof WrongCluster) return [wrongCluster(error)];
-    if (!cannotAsk(error)) throw error;
+    if (!isUnreachableOrForbidden(error)) throw error;
     return [warning(`The new connection is saved but not checked. ${error.message}`)];
   }
 }

@@ -1,5 +1,5 @@
 import { Unreachable } from "../../clients/kubernetes/errors";
-import { letGoOrThrow, recordedCluster } from "../stores/clusters";
+import { rethrowUnlessDeleteUnreachable, recordedCluster } from "../stores/clusters";
 import type { Operation } from "./operation";
 import { directoryOf } from "../resource";
 import type { Run } from "./run";
@@ -14,7 +14,7 @@ export async function locate(run: Run, operation: Operation, { optional = false 
       await operation.useCluster(await recordedCluster(run, state));
   } catch (error) {
     if (optional && error instanceof Unreachable) return true;
-    letGoOrThrow(error, operation);
+    rethrowUnlessDeleteUnreachable(error, operation);
     return false;
   }
   await operation.reload();

@@ -18,7 +18,7 @@ import { redactForObject, redactMessages, withPlaceholders } from "../object/pla
 import { type Args, directoryOf, manifestOf, refOf, type Saved } from "../resource";
 import type { Run } from "./run";
 import { nowhere, type Store } from "../stores/store";
-import { guarded } from "../unknown";
+import { throwOnUnknown } from "../unknown";
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 
@@ -55,7 +55,7 @@ export class Operation implements Context<AnyShape> {
       timeoutMs,
       verb === "refresh" ? "" : `Run it again to go on, or raise customTimeouts.${verb}.`,
     );
-    this.successor = verb === "delete" ? guarded(run.successorOf(state.owner)?.args) : undefined;
+    this.successor = verb === "delete" ? throwOnUnknown(run.successorOf(state.owner)?.args) : undefined;
     this.replaces = verb === "create" ? run.replaced.get(state.owner) : undefined;
     const log = run.logFor(state.owner);
     const concealing = (say: (message: string) => void) => (message: string) => {

@@ -2,14 +2,14 @@
 import { FleetError } from "../../common/errors";
 import { sameJson, toJson } from "../../common/json";
 import { quote } from "../../common/text";
-import { cannotAsk, namedCluster } from "../stores/clusters";
+import { isUnreachableOrForbidden, namedCluster } from "../stores/clusters";
 import { type Finding, refusal, warning } from "../definition";
 import { checkInUse, findUsers } from "./in-use";
 import { Operation } from "./operation";
 import { directoryOf, refOf, type Resource, type Saved } from "../resource";
 import { collect } from "../rules";
 import type { Run } from "./run";
-import { containsUnknown, guarded, isNotKnown } from "../unknown";
+import { containsUnknown, throwOnUnknown, isUnknownValue } from "../unknown";
 
 interface Circumstances {
   /** The engine asked for no diff. */
@@ -21,7 +21,7 @@ interface Circumstances {
 /** Pure: the guards of a replacement that need only the state and the program. */
 export function checkReplacement(previous: Saved, resource: Resource, circumstances: Circumstances): Finding[] {
   const findings: Finding[] = [];
-  const readable = { ...resource, args: guarded(resource.args) };
+  const readable = { ...resource, args: throwOnUnknown(resource.args) };
   collect(() => checkRetained(previous, readable), findings);
   collect(() => checkRelease(previous, readable, circumstances), findings);
   // The rest would only add advice on how to delete what the program must not delete.
@@ -78,8 +78,8 @@ export async function previewReplacement(run: Run, previous: Saved, resource: Re
     if (object && !operation.isOwn(object)) return findings;
     return [...findings, ...checkInUse(await findUsers(operation), resource.args, true)];
   } catch (error) {
-    if (isNotKnown(error)) return notChecked("A value is not known yet.");
-    if (cannotAsk(error)) return notChecked(error.message);
+    if (isUnknownValue(error)) return notChecked("A value is not known yet.");
+    if (isUnreachableOrForbidden(error)) return notChecked(error.message);
     if (!(error instanceof FleetError)) throw error;
     return [...findings, refusal(error.message)];
   }

@@ -4,8 +4,8 @@ import type { Kube } from "../../clients/kubernetes/connect";
 import { ownerOf, stackIdOf } from "../../clients/kubernetes/annotations";
 import { type LiveObject, NAMESPACE, type ObjectRef } from "../../clients/kubernetes/objects";
 import { assertAdoptable, assertClaimable } from "../object/adoption";
-import { cannotAsk, namedCluster, WrongCluster } from "../stores/clusters";
-import { isOurs } from "../schema/crd";
+import { isUnreachableOrForbidden, namedCluster, WrongCluster } from "../stores/clusters";
+import { isOurCrd } from "../schema/crd";
 import { type AnyShape, type Finding, type Live, type Plan, refusal, warning } from "../definition";
 import { assertSoleDriver, decideMode, isNewDecision, missingCrd, needsCrd, readCrd } from "../object/operator";
 import { missingBorrowed } from "./operation";
@@ -14,7 +14,7 @@ import { checkSecretsInObject } from "../object/placeholders";
 import { refOf, type Resource, type Saved } from "../resource";
 import { collect, collectLive } from "../rules";
 import type { Run } from "./run";
-import { containsUnknown, guarded, known } from "../unknown";
+import { containsUnknown, throwOnUnknown, ifKnown } from "../unknown";
 
 const LOOKUPS_BEFORE_LISTING = 20;
 
@@ -32,7 +32,7 @@ export interface Circumstances {
 export async function review(run: Run, resource: Resource, circumstances: Circumstances): Promise<Finding[]> {
   const { definition, owner } = resource;
   const { previous, deploying } = circumstances;
-  const args = guarded(resource.args);
+  const args = throwOnUnknown(resource.args);
   const plan = {
     owner,
     stackId: run.stackIdFor(resource, previous),
@@ -45,16 +45,16 @@ export async function review(run: Run, resource: Resource, circumstances: Circum
 
   const notFounded = previous
     ? previous.ownCluster && !previous.secrets.kubeconfig
-    : known(() => definition.bringsCluster?.(args));
+    : ifKnown(() => definition.bringsCluster?.(args));
   if (notFounded) return findings;
-  const directory = known(() => args.cluster?.renderYamlToDirectory);
+  const directory = ifKnown(() => args.cluster?.renderYamlToDirectory);
   if (directory) return [...findings, ...(await askDirectory({ run, resource, ...circumstances }, directory))];
 
   const skip = (cause: string): void => {
     findings.push(warning(`Not checked against the cluster. ${cause} The checks run again in the deployment.`));
   };
   if (
-    known(() => [args.cluster?.kubeconfig, args.cluster?.context, args.cluster?.renderYamlToDirectory]) === undefined
+    ifKnown(() => [args.cluster?.kubeconfig, args.cluster?.context, args.cluster?.renderYamlToDirectory]) === undefined
   ) {
     skip("Its connection is not known yet.");
     return findings;
@@ -64,7 +64,7 @@ export async function review(run: Run, resource: Resource, circumstances: Circum
     await askCluster({ run, kube, resource, plan, findings, ...circumstances });
   } catch (error) {
     if (error instanceof WrongCluster) findings.push(wrongCluster(error));
-    else if (cannotAsk(error) && !deploying) skip(error.message);
+    else if (isUnreachableOrForbidden(error) && !deploying) skip(error.message);
     else throw error;
   }
   return findings;
@@ -91,7 +91,7 @@ async function askDirectory(
 ): Promise<Finding[]> {
   const { resource } = inquiry;
   const { DirectoryStore } = await import("../stores/directory");
-  const ref = known(() => refOf({ ...resource, args: guarded(resource.args) }));
+  const ref = ifKnown(() => refOf({ ...resource, args: throwOnUnknown(resource.args) }));
   const object = ref && (await new DirectoryStore(directory, resource.definition.kind).get(ref));
   return object ? refusalsOf(() => isOwn(inquiry, object) || assertAdoptable(resource, object)) : [];
 }
@@ -99,7 +99,7 @@ async function askDirectory(
 /** What an assertion throws, as a finding. */
 function refusalsOf(assertion: () => unknown): Finding[] {
   try {
-    known(assertion);
+    ifKnown(assertion);
     return [];
   } catch (error) {
     if (!(error instanceof FleetError)) throw error;
@@ -110,7 +110,7 @@ function refusalsOf(assertion: () => unknown): Finding[] {
 async function askCluster(inquiry: Inquiry): Promise<void> {
   const { run, kube, resource, plan, findings, previous } = inquiry;
   const { definition, owner } = resource;
-  const args = guarded(resource.args);
+  const args = throwOnUnknown(resource.args);
 
   const earlier = previous ?? run.predecessorOf(owner);
   const crd = needsCrd(resource, earlier) ? await readCrd(run, kube, resource) : null;
@@ -121,7 +121,7 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
     return;
   }
 
-  const named = known(() => refOf({ ...resource, args }));
+  const named = ifKnown(() => refOf({ ...resource, args }));
   const found = named && (await lookUp(inquiry, named));
   const object = found?.metadata.deletionTimestamp ? undefined : found;
   const adopting = object !== undefined && !isOwn(inquiry, object);
@@ -137,7 +137,7 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
   if (named && !object) await checkPrerequisites(inquiry);
   if (containsUnknown(resource.args.mode)) return;
 
-  const mode = decideMode(resource, crd === undefined || (crd !== null && isOurs(crd)), earlier, object);
+  const mode = decideMode(resource, crd === undefined || (crd !== null && isOurCrd(crd)), earlier, object);
   if (mode === "controller") findings.push(...checkSecretsInObject(resource, mode));
   const clusterId = await kube.clusterId();
   const once = <T>(key: string, read: () => Promise<T>): Promise<T> => run.once(`live ${clusterId} ${key}`, read);
@@ -145,7 +145,7 @@ async function askCluster(inquiry: Inquiry): Promise<void> {
     ...plan,
     stackId: adopting ? run.stackId : plan.stackId,
     runningStackId: run.stackId,
-    given: guarded(run.givenOf(resource)),
+    given: throwOnUnknown(run.givenOf(resource)),
     kube,
     mode,
     object,
@@ -172,10 +172,10 @@ async function lookUp({ run, kube, resource, previous }: Inquiry, ref: ObjectRef
 }
 
 function willInstallCrd({ resource: { args, definition }, plan, previous }: Inquiry): boolean {
-  const installs = (other: typeof args): boolean => known(() => other.cluster?.installCrds === true) !== false;
+  const installs = (other: typeof args): boolean => ifKnown(() => other.cluster?.installCrds === true) !== false;
   return (
     Boolean(previous?.ownCluster) ||
-    installs(guarded(args)) ||
+    installs(throwOnUnknown(args)) ||
     plan.program.all<typeof args>(definition.className).some(installs)
   );
 }
@@ -207,7 +207,7 @@ async function checkPrerequisites(inquiry: Inquiry): Promise<void> {
   const { definition, args } = resource;
   const { namespace } = args.metadata;
   if (dependent || deploying) return;
-  if (known(() => definition.borrowsObject?.(guarded(args))))
+  if (ifKnown(() => definition.borrowsObject?.(throwOnUnknown(args))))
     findings.push((replaces ? refusal : warning)(missingBorrowed(resource)));
   if (namespace === undefined || run.emits(resource, NAMESPACE.kind, namespace)) return;
   const key = `namespace ${await kube.clusterId()} ${namespace}`;

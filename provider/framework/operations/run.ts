@@ -6,7 +6,7 @@ import type { CommonArgs } from "../schema/arguments";
 import type { AnyDefinition, Log, Program } from "../definition";
 import { refOf, type Resource, type Saved } from "../resource";
 import { Concealer, secretPatterns, secretTexts } from "../schema/secrets";
-import { guarded } from "../unknown";
+import { throwOnUnknown } from "../unknown";
 import { titleOf } from "../urn";
 
 export type Severity = keyof Log;
@@ -89,7 +89,7 @@ export class Run {
     const key = named ? qualifiedName(refOf(resource)) : owner;
     const rival = siblings.get(key);
     if (rival && rival.owner !== owner) return rival;
-    siblings.set(key, { ...resource, args: guarded(resource.args) });
+    siblings.set(key, { ...resource, args: throwOnUnknown(resource.args) });
     return undefined;
   }
 
@@ -123,7 +123,7 @@ export class Run {
       anywhere: <Args extends CommonArgs>(className: string) =>
         [...new Set(this.declaredByOwner.values())]
           .filter((other) => isOther(other) && other.definition.className === className)
-          .map(({ args }) => guarded(args) as CommonArgs as Args),
+          .map(({ args }) => throwOnUnknown(args) as CommonArgs as Args),
       find: <Args extends CommonArgs>(className: string, ref: { name: string; namespace?: string }) => {
         const found = this.declared(resource, className).get(qualifiedName(ref));
         return isOther(found) ? (found.args as CommonArgs as Args) : undefined;

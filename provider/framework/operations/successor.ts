@@ -4,8 +4,8 @@ import { quote } from "../../common/text";
 import { notYet } from "../../common/wait";
 import { NAMESPACE } from "../../clients/kubernetes/objects";
 import { namedCluster } from "../stores/clusters";
-import { PREREQUISITE_PATIENCE_MS } from "../stores/cluster";
-import { isOurs } from "../schema/crd";
+import { PREREQUISITE_TIMEOUT_MS } from "../stores/cluster";
+import { isOurCrd } from "../schema/crd";
 import { startingState } from "./deploy";
 import { decideMode, ensureCrd, needsCrd } from "../object/operator";
 import { missingBorrowed, Operation } from "./operation";
@@ -36,7 +36,7 @@ async function checkCluster(run: Run, operation: Operation): Promise<void> {
   const earlier = run.predecessorOf(state.owner);
   const install = args.cluster?.installCrds === true;
   const crd = needsCrd(state, earlier) ? await ensureCrd(run, kube, state, install, deadline) : undefined;
-  state.mode = decideMode(state, crd !== undefined && isOurs(crd), earlier);
+  state.mode = decideMode(state, crd !== undefined && isOurCrd(crd), earlier);
 
   if (definition.borrowsObject?.(args) && !(await kube.get(definition.kind, refOf(state))))
     throw new FleetError(missingBorrowed(state));
@@ -49,7 +49,7 @@ async function checkCluster(run: Run, operation: Operation): Promise<void> {
       return found ?? notYet("it does not exist");
     };
     await operation.waitFor(`the namespace ${quote(namespace)}`, probe, {
-      deadline: deadline.within(PREREQUISITE_PATIENCE_MS, hint),
+      deadline: deadline.within(PREREQUISITE_TIMEOUT_MS, hint),
     });
   }
   // A forced replacement was checked as a new resource, for which what is missing may be only a warning.

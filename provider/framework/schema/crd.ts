@@ -16,7 +16,7 @@ export type LiveCrd = LiveObject<
  */
 const SIGNATURE = "Defined by pulumi-compute-fleet.";
 
-export function isOurs(crd: LiveCrd): boolean {
+export function isOurCrd(crd: LiveCrd): boolean {
   return crd.spec?.versions.every(({ schema }) => schema?.openAPIV3Schema?.description?.endsWith(SIGNATURE)) === true;
 }
 

@@ -139,12 +139,12 @@ function refuseKey(key: string, fields: Record<string, z.core.$ZodType>, { path,
   const home = names.find((name) => fieldsOf(fields[name] ?? z.unknown())?.[key]);
   const guess = nearest(key, names);
 
-  let wayOut = `The fields here are ${listOf(names, "and", 30)}.`;
-  if (SET_BY_SERVER.includes(key)) wayOut = "The cluster sets it, so remove it.";
-  else if (key === "namespace" && path.join() === "metadata") wayOut = "This kind is in no namespace, so remove it.";
-  else if (home) wayOut = `Did you mean ${formatPath([...path, home, key])}?`;
-  else if (guess) wayOut = `Did you mean ${quote(guess)}?`;
-  problems.push({ path: [...path, key], message: `${formatPath([...path, key])} is not a known field. ${wayOut}` });
+  let hint = `The fields here are ${listOf(names, "and", 30)}.`;
+  if (SET_BY_SERVER.includes(key)) hint = "The cluster sets it, so remove it.";
+  else if (key === "namespace" && path.join() === "metadata") hint = "This kind is in no namespace, so remove it.";
+  else if (home) hint = `Did you mean ${formatPath([...path, home, key])}?`;
+  else if (guess) hint = `Did you mean ${quote(guess)}?`;
+  problems.push({ path: [...path, key], message: `${formatPath([...path, key])} is not a known field. ${hint}` });
 }
 
 const TYPE_NAMES: Record<string, string> = {

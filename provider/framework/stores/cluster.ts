@@ -11,7 +11,7 @@ import type { Resource } from "../resource";
 import type { Store } from "./store";
 
 /** How long a namespace or a kind that is being created beside this resource is waited for. */
-export const PREREQUISITE_PATIENCE_MS = 20_000;
+export const PREREQUISITE_TIMEOUT_MS = 20_000;
 
 export class ClusterStore implements Store {
   constructor(
@@ -38,14 +38,14 @@ export class ClusterStore implements Store {
 
   private create(manifest: Manifest): Promise<LiveObject> {
     const { namespace } = manifest.metadata;
-    const wayOut = namespace ? "Create the namespace first, or set metadata.namespace to one that exists." : "";
+    const hint = namespace ? "Create the namespace first, or set metadata.namespace to one that exists." : "";
     const attempt = (): Promise<LiveObject | NotYet> =>
       this.kube.applyNew(this.resource.definition.kind, manifest).catch((error: unknown) => {
         if (!hasStatus(error, 404)) throw error;
         const lacksNamespace = error.missingKind === "namespaces";
         return notYet(lacksNamespace ? `the namespace ${quote(namespace)} does not exist` : "the kind is not served");
       });
-    const deadline = this.waiting.deadline.within(PREREQUISITE_PATIENCE_MS, wayOut);
+    const deadline = this.waiting.deadline.within(PREREQUISITE_TIMEOUT_MS, hint);
     return waitFor(`the cluster to take ${describeObject(this.resource, manifest)}`, attempt, {
       ...this.waiting,
       deadline,

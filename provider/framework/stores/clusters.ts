@@ -10,7 +10,7 @@ import type { Run } from "../operations/run";
 /** A cluster answers, but it is not the one that holds the resource. */
 export class WrongCluster extends Unreachable {}
 
-export function cannotAsk(error: unknown): error is Error {
+export function isUnreachableOrForbidden(error: unknown): error is Error {
   return error instanceof Unreachable || hasStatus(error, 403);
 }
 
@@ -26,7 +26,7 @@ export async function recordedCluster(run: Run, saved: Saved): Promise<Kube> {
   try {
     return await namedCluster(run, saved, saved);
   } catch (error) {
-    if (!cannotAsk(error) || saved.ownCluster || !saved.clusterId) throw error;
+    if (!isUnreachableOrForbidden(error) || saved.ownCluster || !saved.clusterId) throw error;
     const ambient = [...(kubeconfig && context ? [{ context }] : []), ...(kubeconfig || context ? [{}] : [])];
     for (const connection of ambient) {
       const kube = await verified(run, connection, saved.clusterId).catch(() => undefined);
@@ -47,7 +47,7 @@ async function verified(run: Run, connection: Connection | undefined, expected: 
 }
 
 /** Returns only if nothing answers at the cluster's address, and `deleteUnreachable` gives that up. */
-export function letGoOrThrow(error: unknown, { args, log }: { args: CommonArgs; log: Log }): void {
+export function rethrowUnlessDeleteUnreachable(error: unknown, { args, log }: { args: CommonArgs; log: Log }): void {
   if (!(error instanceof Unreachable)) throw error;
   if (!(error instanceof NoAnswer)) {
     throw new FleetError(

@@ -1,7 +1,7 @@
 // A MachineInventory is one host. Its annotations are the ledger of who holds it.
 import { listOf, quote } from "../../common/text";
 import { type Condition, findCondition } from "../../clients/kubernetes/conditions";
-import { MARK_PREFIX } from "../../clients/kubernetes/annotations";
+import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import type { Kind, LiveObject, ObjectRef } from "../../clients/kubernetes/objects";
 
 export const INVENTORY: Kind = {
@@ -42,8 +42,8 @@ const MARKS = {
   cluster: "baremetal.alauda.io/owner-cluster",
   clusterApiMachine: "baremetal.alauda.io/owner-machine",
   machine: "baremetal.alauda.io/owner-baremetalmachine",
-  claim: `${MARK_PREFIX}claim`,
-  fault: `${MARK_PREFIX}fault`,
+  claim: `${KEY_PREFIX}claim`,
+  fault: `${KEY_PREFIX}fault`,
 };
 
 export type Marks = { [Name in keyof typeof MARKS]?: string };

@@ -3,7 +3,7 @@ import { FleetError } from "../../common/errors";
 import { listOf } from "../../common/text";
 import type { Kube } from "../../clients/kubernetes/connect";
 import { Unreachable } from "../../clients/kubernetes/errors";
-import { letGoOrThrow } from "../../framework/stores/clusters";
+import { rethrowUnlessDeleteUnreachable } from "../../framework/stores/clusters";
 import type { Context, Deployed } from "../../framework/definition";
 import { connectBySecret } from "../../clients/kubernetes/nodes/cluster-secret";
 import { findWorkloadsInUse, observePods, observeVolumes } from "../../clients/kubernetes/nodes/workloads";
@@ -43,7 +43,7 @@ async function findOperatorsCluster(context: Context<PoolShape>): Promise<Kube |
     // The delete itself needs no way to that cluster.
     if (context.switches.onDelete === "delete")
       context.log.warn(`Whether it is in use cannot be told. ${error.message}`);
-    else letGoOrThrow(error, context);
+    else rethrowUnlessDeleteUnreachable(error, context);
     return undefined;
   }
 }

@@ -1,4 +1,4 @@
-import { MARK_PREFIX } from "../../clients/kubernetes/annotations";
+import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import type { LiveObject } from "../../clients/kubernetes/objects";
 import type { Context } from "../../framework/definition";
 import { addressOf, hostsOf, routeTo } from "./hosts";
@@ -6,7 +6,7 @@ import { parseMark } from "./node-marks";
 import { nodeOf, type Nodes, runningOn } from "./plan";
 import { type Args, type Ledger, MACHINE_POOL, type PoolShape } from "./schema";
 
-const LEDGER_MARK = `${MARK_PREFIX}hosts`;
+const LEDGER_MARK = `${KEY_PREFIX}hosts`;
 
 export function ledgerOn(object: LiveObject | undefined): Ledger | undefined {
   const ledger = parseMark<Ledger>(object?.metadata.annotations?.[LEDGER_MARK]);

@@ -1,18 +1,18 @@
 // What a pool writes on its Nodes. The SDK imports this file, so it stays light.
 import { sameJson } from "../../common/json";
-import { MARK_PREFIX } from "../../clients/kubernetes/annotations";
+import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import type { ObjectRef } from "../../clients/kubernetes/objects";
 import type { Node, Taint } from "../../clients/kubernetes/nodes/node";
 import type { Args } from "./schema";
 import type { Software } from "./software";
 import type { Host } from "./spec";
 
-const POOL_LABEL = `${MARK_PREFIX}pool`;
-const NAMESPACE_LABEL = `${MARK_PREFIX}pool-namespace`;
+const POOL_LABEL = `${KEY_PREFIX}pool`;
+const NAMESPACE_LABEL = `${KEY_PREFIX}pool-namespace`;
 /** The keys that the pool has set, which tells one that was dropped from one of another writer. */
-const APPLIED_MARK = `${MARK_PREFIX}applied`;
+const APPLIED_MARK = `${KEY_PREFIX}applied`;
 /** Written last, so a Node that has it is complete. */
-const SOFTWARE_MARK = `${MARK_PREFIX}software`;
+const SOFTWARE_MARK = `${KEY_PREFIX}software`;
 const MASTER_ROLE = "node-role.kubernetes.io/control-plane";
 
 interface Applied {

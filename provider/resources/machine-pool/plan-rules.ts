@@ -12,7 +12,7 @@ import {
   type Replacement,
   type Rule,
 } from "../../framework/definition";
-import { known } from "../../framework/unknown";
+import { ifKnown } from "../../framework/unknown";
 import { plainVersion } from "../../clients/kubernetes/nodes/versions";
 import { isDueForRenewal, massRemoval, skew, versionStep } from "./guards";
 import { unlistedServers } from "./host-keys";
@@ -80,14 +80,14 @@ function runningVersions(previous: Previous): string[] {
 }
 
 export function otherPools({ program }: PoolPlan): Args[] {
-  return program.all<Args>("MachinePool").filter((other) => known(() => other.metadata.name) !== undefined);
+  return program.all<Args>("MachinePool").filter((other) => ifKnown(() => other.metadata.name) !== undefined);
 }
 
 /** The pools of this cluster, also those that are given it in another way, as by a founding pool's `kubeconfig`. */
 function relatedPools(args: Args, plan: PoolPlan): Args[] {
   const { clusterName } = args.spec;
   const isNamesake = (other: Args): boolean =>
-    known(() => other.spec.clusterName === clusterName && founds(other) !== founds(args)) === true;
+    ifKnown(() => other.spec.clusterName === clusterName && founds(other) !== founds(args)) === true;
   return [...otherPools(plan), ...(clusterName ? plan.program.anywhere<Args>("MachinePool").filter(isNamesake) : [])];
 }
 
@@ -95,22 +95,22 @@ function relatedPools(args: Args, plan: PoolPlan): Args[] {
 export function plannedControlPlane(args: Args, plan: PoolPlan): string | undefined {
   if (isMaster(args)) return undefined;
   const runsIt = (other: Args): boolean => isMaster(other) && other.spec.clusterName === args.spec.clusterName;
-  return relatedPools(args, plan).find((other) => known(() => runsIt(other)))?.spec.version;
+  return relatedPools(args, plan).find((other) => ifKnown(() => runsIt(other)))?.spec.version;
 }
 
 /** The pool of this program that founds the cluster which `spec.clusterName` names. */
 export function findFounder(args: Args, plan: PoolPlan): Args | undefined {
   return relatedPools(args, plan).find((other) =>
-    known(() => other.spec.clusterName === args.spec.clusterName && founds(other)),
+    ifKnown(() => other.spec.clusterName === args.spec.clusterName && founds(other)),
   );
 }
 
 function* sharedHosts(args: Args, plan: PoolPlan): Iterable<Finding> {
   const own = new Set(hostsOf(args).flatMap(addressesOf));
   for (const other of relatedPools(args, plan)) {
-    for (const address of known(() => hostsOf(other).flatMap(addressesOf)) ?? []) {
+    for (const address of ifKnown(() => hostsOf(other).flatMap(addressesOf)) ?? []) {
       if (!own.has(address)) continue;
-      const pool = known(() => qualifiedName(other.metadata)) ?? other.metadata.name;
+      const pool = ifKnown(() => qualifiedName(other.metadata)) ?? other.metadata.name;
       yield refusal(
         `spec.pool has ${address}, which is a host of the pool ${pool} of this program too. List it in one of them.`,
       );
@@ -127,7 +127,7 @@ function* emptiesPool(args: Args, { previous }: Replacement<PoolShape>): Iterabl
   const addresses = Object.keys(deployed(previous));
   const count = addresses.length;
   if (count > (args.rollout?.maxRemove ?? 0)) {
-    const cause = known(() => describeNewIdentity(args, previous.args));
+    const cause = ifKnown(() => describeNewIdentity(args, previous.args));
     yield refusal(
       `${cause ? `${cause}, which replaces the pool. That` : "Replacing the pool"} drains and resets all of its hosts ` +
         `(${listOf(addresses)}). If that is meant, set rollout.maxRemove to ${count}.`,
@@ -313,8 +313,8 @@ export function reviseChanges(changes: Change[], args: Args, previous: Deployed<
     .map((change): Change => {
       if (change.effect === "refuse" && !holdsControlPlane(previous)) return { ...change, effect: "update" };
       const isList = /^(skip|forget)Hosts/.test(change.path);
-      return isList && (known(listsMakeWork) ?? true) ? { ...change, effect: "update" } : change;
+      return isList && (ifKnown(listsMakeWork) ?? true) ? { ...change, effect: "update" } : change;
     });
-  const isDue = known(() => isDueForRenewal(args, previous.memory.kubeconfigExpiry));
+  const isDue = ifKnown(() => isDueForRenewal(args, previous.memory.kubeconfigExpiry));
   return isDue ? [...revised, { path: "kubeconfig", effect: "update", secret: true }] : revised;
 }

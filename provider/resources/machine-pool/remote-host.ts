@@ -97,9 +97,9 @@ export class RemoteHost {
   }
 
   private begin(name: string, minutes: number): number {
-    const { remainingMs, totalMs, wayOut } = this.operation.deadline;
+    const { remainingMs, totalMs, hint } = this.operation.deadline;
     if (remainingMs < 1000)
-      throw new FleetError(`Timed out after ${formatMs(totalMs)}, before the step "${name}". ${wayOut}`);
+      throw new FleetError(`Timed out after ${formatMs(totalMs)}, before the step "${name}". ${hint}`);
     this.operation.progress(`${this.address}: ${name}`);
     return Math.min(minutes * 60_000, remainingMs);
   }

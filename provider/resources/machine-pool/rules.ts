@@ -1,9 +1,9 @@
 import ipaddr from "ipaddr.js";
 import { formatPath, valueAt } from "../../common/json";
 import { quote } from "../../common/text";
-import { MARK_PREFIX } from "../../clients/kubernetes/annotations";
+import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import { type Finding, refusal } from "../../framework/definition";
-import { known } from "../../framework/unknown";
+import { ifKnown } from "../../framework/unknown";
 import { parseVersion } from "../../clients/kubernetes/nodes/versions";
 import { addressesOf, addressOf, canonical, founds, hostsOf, isListed, isMaster } from "./hosts";
 import { taintId } from "./node-marks";
@@ -26,7 +26,7 @@ function eachHost(check: (host: Host, path: string) => Iterable<Finding>): (args
   return function* (args) {
     const hosts = hostsOf(args);
     for (const index of hosts.keys()) {
-      yield* known(() => [...check(hosts[index] as Host, `spec.pool[${index}]`)]) ?? [];
+      yield* ifKnown(() => [...check(hosts[index] as Host, `spec.pool[${index}]`)]) ?? [];
     }
   };
 }
@@ -44,9 +44,9 @@ const distinctTaints = eachHost(function* ({ taints = [] }, path) {
 
 const reservedKeys = eachHost(function* (host, path) {
   for (const section of ["labels", "annotations"] as const) {
-    for (const key of Object.keys(host[section] ?? {}).filter((key) => key.startsWith(MARK_PREFIX))) {
+    for (const key of Object.keys(host[section] ?? {}).filter((key) => key.startsWith(KEY_PREFIX))) {
       yield refusal(
-        `${path}.${section} has the key ${quote(key)}, but keys under ${MARK_PREFIX} are this package's own. Remove it.`,
+        `${path}.${section} has the key ${quote(key)}, but keys under ${KEY_PREFIX} are this package's own. Remove it.`,
       );
     }
   }
@@ -55,7 +55,7 @@ const reservedKeys = eachHost(function* (host, path) {
 function distinctHosts(args: Args): Iterable<Finding> {
   const seen = new Map<string, string>();
   return eachHost(function* (host, path) {
-    const dialled = known(() => host.publicIp && `${canonical(host.publicIp)} port ${host.port}`);
+    const dialled = ifKnown(() => host.publicIp && `${canonical(host.publicIp)} port ${host.port}`);
     const names = [...addressesOf(host), ...(dialled ? [dialled] : [])];
     const repeated = names.find((name) => seen.has(name));
     if (repeated) yield refusal(`${path} is ${repeated}, and so is ${seen.get(repeated)}. List each host once.`);
@@ -102,9 +102,9 @@ function* supportedSoftware(args: Args): Iterable<Finding> {
 }
 
 function* managedFlags({ setup }: Args): Iterable<Finding> {
-  for (const [flag, wayOut] of Object.entries(MANAGED_FLAGS)) {
+  for (const [flag, hint] of Object.entries(MANAGED_FLAGS)) {
     if (flag in (setup?.kubeletArgs ?? {}))
-      yield refusal(`setup.kubeletArgs has ${quote(flag)}, which the pool sets itself. ${wayOut}`);
+      yield refusal(`setup.kubeletArgs has ${quote(flag)}, which the pool sets itself. ${hint}`);
   }
 }
 

@@ -4,7 +4,7 @@ import { quote } from "../../common/text";
 import type { Kube } from "../../clients/kubernetes/connect";
 import { Unreachable } from "../../clients/kubernetes/errors";
 import { NODE, qualifiedName } from "../../clients/kubernetes/objects";
-import { letGoOrThrow } from "../../framework/stores/clusters";
+import { rethrowUnlessDeleteUnreachable } from "../../framework/stores/clusters";
 import type { Context, Live } from "../../framework/definition";
 import { connectBySecret, connectInline } from "../../clients/kubernetes/nodes/cluster-secret";
 import type { Node } from "../../clients/kubernetes/nodes/node";
@@ -83,7 +83,7 @@ export async function clusterOrNone(context: Context<PoolShape>, ledger: Ledger)
     return await targetCluster(context, ledger);
   } catch (error) {
     if (context.preview) throw error;
-    letGoOrThrow(error, context);
+    rethrowUnlessDeleteUnreachable(error, context);
     return undefined;
   }
 }

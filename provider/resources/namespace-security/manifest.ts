@@ -1,7 +1,7 @@
-import { MARK_PREFIX } from "../../clients/kubernetes/annotations";
+import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import type { Manifest } from "../../clients/kubernetes/objects";
 import type { Mode } from "../../framework/schema/arguments";
-import { known } from "../../framework/unknown";
+import { ifKnown } from "../../framework/unknown";
 import { type Allocation, annotationsFor, pinsOf, withDerived } from "./ids/allocation";
 import { OPENSHIFT_DEFAULTS, parseSettings, type SettingsText } from "./ids/settings";
 import type { Args, Memory, Spec } from "./schema";
@@ -9,12 +9,12 @@ import type { Args, Memory, Spec } from "./schema";
 export type Enforcement = NonNullable<Spec["enforce"]>;
 
 /** The label that puts a namespace under the policies: `deny` or `warn`. */
-export const ENFORCE_LABEL = `${MARK_PREFIX}enforce`;
-export const EXEMPT_ANNOTATION = `${MARK_PREFIX}exempt-service-accounts`;
+export const ENFORCE_LABEL = `${KEY_PREFIX}enforce`;
+export const EXEMPT_ANNOTATION = `${KEY_PREFIX}exempt-service-accounts`;
 /** The revision of the policies whose rules hold for a namespace. Without it, those of revision 1 do. */
-export const REVISION_ANNOTATION = `${MARK_PREFIX}policy-revision`;
+export const REVISION_ANNOTATION = `${KEY_PREFIX}policy-revision`;
 /** JSON: the values of other managers' labels that were overwritten. */
-export const OVERWRITTEN_ANNOTATION = `${MARK_PREFIX}overwritten-labels`;
+export const OVERWRITTEN_ANNOTATION = `${KEY_PREFIX}overwritten-labels`;
 export const POD_SECURITY = "pod-security.kubernetes.io/";
 
 /**
@@ -59,7 +59,7 @@ export function deployedSpec(spec: Spec, { allocation, policyRevision }: Partial
 
 export function manifest(args: Args, { mode, memory }: { mode: Mode; memory: Partial<Memory> }): Manifest {
   const { metadata, spec } = args;
-  const isFile = Boolean(known(() => args.cluster?.renderYamlToDirectory));
+  const isFile = Boolean(ifKnown(() => args.cluster?.renderYamlToDirectory));
   const labels = isFile
     ? enforcementLabels(spec)
     : mode === "direct"

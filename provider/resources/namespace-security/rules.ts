@@ -10,7 +10,7 @@ import {
   type Rule,
   warning,
 } from "../../framework/definition";
-import { known } from "../../framework/unknown";
+import { ifKnown } from "../../framework/unknown";
 import { type Allocation, ANNOTATIONS, type Part, PARTS, pinsOf, sameValue } from "./ids/allocation";
 import { clashesOf, type Holder, holder } from "./ids/holder";
 import { disagreements, flawOf, parseSettings } from "./ids/settings";
@@ -43,9 +43,9 @@ function* soundSettings({ spec }: Args): Iterable<Finding> {
 
 function* usableIds({ spec }: Args): Iterable<Finding> {
   const texts = {
-    "spec.allocator.uidRange": known(() => spec.allocator.uidRange),
-    "spec.uidRange": known(() => spec.uidRange),
-    "spec.supplementalGroups": known(() => spec.supplementalGroups),
+    "spec.allocator.uidRange": ifKnown(() => spec.allocator.uidRange),
+    "spec.uidRange": ifKnown(() => spec.uidRange),
+    "spec.supplementalGroups": ifKnown(() => spec.supplementalGroups),
   };
   for (const [path, text] of Object.entries(texts)) {
     const blocks = blocksMentioned(text);
@@ -154,7 +154,7 @@ function* allocationStays({ metadata, spec }: Args, { previous }: Plan<Shape>): 
   if (previous?.args.metadata.name !== metadata.name) return;
   const present = valuesOf(previous);
   for (const part of PARTS) {
-    const [pinned, value] = [known(() => spec[part]), present[part]];
+    const [pinned, value] = [ifKnown(() => spec[part]), present[part]];
     if (pinned && value && !sameValue(part, pinned, value)) yield refusal(changeRefused(part, pinned, value));
   }
 }
@@ -182,7 +182,7 @@ function* ownershipIsAskedFor(args: Args, { previous }: Plan<Shape>): Iterable<F
 
 function* programAgrees({ metadata, spec }: Args, { program, previous }: Plan<Shape>): Iterable<Finding> {
   if (previous) return;
-  const other = program.all<Args>(CLASS).find((args) => known(() => args.metadata.name !== metadata.name));
+  const other = program.all<Args>(CLASS).find((args) => ifKnown(() => args.metadata.name !== metadata.name));
   if (!other) return;
   const user = `namespace ${quote(other.metadata.name)} of this program`;
   yield* disagreements(parseSettings(spec.allocator), parseSettings(other.spec.allocator), user).map(refusal);
@@ -193,7 +193,7 @@ function* pinsDiffer({ metadata, spec }: Args, { program }: Plan<Shape>): Iterab
   const values = pinnedValues(spec);
   const clashes = clashesOf(pinsOf(spec), values);
   for (const args of program.all<Args>(CLASS)) {
-    const clash = known(() => args.metadata.name !== metadata.name && clashes(pinsHeldBy(args)));
+    const clash = ifKnown(() => args.metadata.name !== metadata.name && clashes(pinsHeldBy(args)));
     if (clash) yield refusal(clash);
   }
 }
@@ -227,8 +227,8 @@ export function reviseChanges(changes: Change[], args: Args, previous: Deployed<
   const keepsLabels = (): boolean => sameJson(enforcementLabels(args.spec), enforcementLabels(previous.args.spec));
   return changes.filter(({ path }) => {
     const part = PARTS.find((name) => path === `spec.${name}`);
-    if (part) return !known(() => keepsValue(part));
-    return !["spec.enforce", "spec.podSecurity"].includes(path) || !known(keepsLabels);
+    if (part) return !ifKnown(() => keepsValue(part));
+    return !["spec.enforce", "spec.podSecurity"].includes(path) || !ifKnown(keepsLabels);
   });
 }
 

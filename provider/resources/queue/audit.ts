@@ -1,5 +1,5 @@
 import { type Finding, refusal, warning } from "../../framework/definition";
-import { known } from "../../framework/unknown";
+import { ifKnown } from "../../framework/unknown";
 import { RESOURCES } from "./amounts";
 import { growForest } from "./forest";
 import { cycleThrough, missingParent, nodePoolMismatch, oversubscription, parentOf, type QueueLike } from "./hierarchy";
@@ -16,7 +16,7 @@ const MAX_GUESSES = 20;
  * parent that is not among them is missing. A value that is not known yet skips what depends on it.
  */
 export function auditHierarchy(queues: readonly QueueLike[], { closed }: { closed: boolean }): QueueFinding[] {
-  const { all, orphans, cycles } = growForest(queues, (queue) => [queue.metadata.name, known(() => parentOf(queue))]);
+  const { all, orphans, cycles } = growForest(queues, (queue) => [queue.metadata.name, ifKnown(() => parentOf(queue))]);
   const findings: QueueFinding[] = [];
   const add = (queue: string, make: (message: string) => Finding, message: string | undefined): void => {
     if (message !== undefined) findings.push({ queue, ...make(message) });
@@ -36,7 +36,7 @@ export function auditHierarchy(queues: readonly QueueLike[], { closed }: { close
       add(
         name,
         refusal,
-        known(() => nodePoolMismatch(queue, parent.queue)),
+        ifKnown(() => nodePoolMismatch(queue, parent.queue)),
       );
     if (children.length === 0) continue;
     const family = children.map((child) => child.queue);
@@ -44,7 +44,7 @@ export function auditHierarchy(queues: readonly QueueLike[], { closed }: { close
       add(
         name,
         warning,
-        known(() => oversubscription(queue, family, resource)),
+        ifKnown(() => oversubscription(queue, family, resource)),
       );
   }
   return findings;

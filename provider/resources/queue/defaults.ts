@@ -2,7 +2,7 @@
 import { formatPath, isPlainObject, type JsonObject, valueAt, withValueAt } from "../../common/json";
 import { listOf, quote } from "../../common/text";
 import { type Finding, refusal } from "../../framework/definition";
-import { known, UNKNOWN } from "../../framework/unknown";
+import { ifKnown, UNKNOWN } from "../../framework/unknown";
 import {
   type Allowance,
   defaultQuota,
@@ -27,11 +27,11 @@ const pathOf = (place: Place): string[] => ["spec", "resources", ...place];
 
 /** False also where the value is not known yet. `given` is the arguments as written. */
 function leavesOut(given: JsonObject, place: Place): boolean {
-  return known(() => isAbsent(valueAt(given, pathOf(place)))) ?? false;
+  return ifKnown(() => isAbsent(valueAt(given, pathOf(place)))) ?? false;
 }
 
 function isPastedManifest(given: JsonObject): boolean {
-  return known(() => Boolean(given.apiVersion || given.kind)) ?? true;
+  return ifKnown(() => Boolean(given.apiVersion || given.kind)) ?? true;
 }
 
 /** Fills in the CPU and memory quotas. In a pasted manifest an absent one stays 0, as the scheduler read it. */
@@ -49,15 +49,15 @@ export function fillQuotas(args: Args, given: JsonObject): Args {
 /** A quota that nobody wrote must not promise more than the parent has. */
 export function* checkDefaultQuotas(args: QueueLike, given: JsonObject, parent: QueueLike): Iterable<Finding> {
   for (const resource of BESIDE_GPUS.filter((resource) => leavesOut(given, [resource, "quota"]))) {
-    const [own, above] = [args, parent].map((queue) => known(() => allowed(queue, resource, "quota")));
+    const [own, above] = [args, parent].map((queue) => ifKnown(() => allowed(queue, resource, "quota")));
     if (own === undefined || above === undefined || !exceeds(own, above)) continue;
-    const wayOut =
+    const hint =
       above === 0
         ? "Give both queues one, or write quota: 0 to run preemptible jobs only."
         : `Give it a part of that, as in quota: ${quote(formatAmount(resource, above))}.`;
     yield refusal(
       `spec.resources.${resource}.quota is missing. Beside a GPU quota it would be ${formatAmount(resource, own)}, ` +
-        `but that of the parent "${parent.metadata.name}" is ${formatAmount(resource, above)}. ${wayOut}`,
+        `but that of the parent "${parent.metadata.name}" is ${formatAmount(resource, above)}. ${hint}`,
     );
   }
 }
@@ -81,8 +81,8 @@ export function* checkPastedManifest(given: JsonObject): Iterable<Finding> {
 export function* checkAdoptedDefaults(args: Args, given: JsonObject, object: QueueLike): Iterable<Finding> {
   const changed = PLACES.flatMap((place) => {
     const [resource, key] = place;
-    const isImplied = leavesOut(given, place) || (key === "quota" && known(() => args.summedQuotas?.[resource]));
-    const [live, value] = [allowed(object, ...place), isImplied ? known(() => allowed(args, ...place)) : undefined];
+    const isImplied = leavesOut(given, place) || (key === "quota" && ifKnown(() => args.summedQuotas?.[resource]));
+    const [live, value] = [allowed(object, ...place), isImplied ? ifKnown(() => allowed(args, ...place)) : undefined];
     return value === undefined || value === live
       ? []
       : [`${formatPath(pathOf(place))} is ${live} and would be ${value}`];
@@ -108,7 +108,7 @@ export interface UnitMistake {
 export function findUnitMistakes(queue: object): UnitMistake[] {
   return PLACES.filter(([, key]) => key !== "overQuotaWeight").flatMap((place) => {
     const path = pathOf(place);
-    const value = known(() => valueAt(queue, path)) as number;
+    const value = ifKnown(() => valueAt(queue, path)) as number;
     const mistake = describeUnitMistake(place[0], value);
     if (!mistake) return [];
     const [opening, text] = [`${formatPath(path)} is ${value}`, toArgument(place[0], value)];

@@ -4,7 +4,7 @@ import { sameJson } from "../../common/json";
 import { retryOnConflict } from "../../clients/kubernetes/conflicts";
 import type { Kube } from "../../clients/kubernetes/connect";
 import { hasStatus, ignoring } from "../../clients/kubernetes/errors";
-import { MODE_MARK } from "../../clients/kubernetes/annotations";
+import { MODE_ANNOTATION } from "../../clients/kubernetes/annotations";
 import { Census, hasOperator } from "./census";
 import { parentOf } from "./hierarchy";
 import { type LiveQueue, QUEUE, type Status } from "./schema";
@@ -17,7 +17,7 @@ const GATHERING_MS = 75;
 
 /** Only the status of a queue in direct mode is ours to keep, and only until an operator writes it. */
 export function isKeptByUs(queue: LiveQueue): boolean {
-  return queue.metadata.annotations?.[MODE_MARK] === "direct" && !hasOperator(queue);
+  return queue.metadata.annotations?.[MODE_ANNOTATION] === "direct" && !hasOperator(queue);
 }
 
 /**

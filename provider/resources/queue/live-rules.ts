@@ -3,7 +3,7 @@ import { listOf, quote } from "../../common/text";
 import { hasStatus } from "../../clients/kubernetes/errors";
 import { stackIdOf } from "../../clients/kubernetes/annotations";
 import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "../../framework/definition";
-import { known } from "../../framework/unknown";
+import { ifKnown } from "../../framework/unknown";
 import { amountsOf, exceeds, formatAmount, RESOURCES } from "./amounts";
 import { Census, sharesStack } from "./census";
 import { checkAdoptedDefaults, checkDefaultQuotas } from "./defaults";
@@ -70,7 +70,7 @@ async function* reachesTheTop(args: Args, plan: QueuePlan): AsyncIterable<Findin
         );
       return;
     }
-    if (!own) yield* known(() => [...limitsLetWorkThrough(args, ancestor)]) ?? [];
+    if (!own) yield* ifKnown(() => [...limitsLetWorkThrough(args, ancestor)]) ?? [];
     path.add(name);
     name = parentOf(ancestor);
   }
@@ -109,7 +109,7 @@ function* limitsLetWorkThrough(args: Args, ancestor: QueueLike): Iterable<Findin
 async function* renamingKeepsChildren(args: Args, plan: QueuePlan): AsyncIterable<Finding> {
   const before = plan.replaces?.args.metadata.name;
   if (before === undefined || before === nameOf(args) || args.onDelete === "release") return;
-  const behind = plan.program.all<Args>("Queue").filter((other) => known(() => parentOf(other)) === before);
+  const behind = plan.program.all<Args>("Queue").filter((other) => ifKnown(() => parentOf(other)) === before);
   if (behind.length > 0) {
     yield refusal(
       `metadata.name changes from "${before}", which is still the spec.parentQueue of ${listOf(behind.map(nameOf))}. ` +

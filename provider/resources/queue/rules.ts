@@ -1,5 +1,5 @@
 import { type Finding, refusal, type Rule, type Surroundings, warning } from "../../framework/definition";
-import { known } from "../../framework/unknown";
+import { ifKnown } from "../../framework/unknown";
 import { exceeds, formatAmount, type Resource, RESOURCES } from "./amounts";
 import { checkDefaultQuotas, checkPastedManifest, findUnitMistakes } from "./defaults";
 import { drawsOn, nodePoolMismatch, oversubscription, parentOf, totalQuota } from "./hierarchy";
@@ -89,13 +89,13 @@ function* defaultQuotasFitParent(args: Args, surroundings: Surroundings): Iterab
 /** Of many children, the one that takes their sum past the parent's quota says so. */
 function* fitsParentsQuota(args: Args, surroundings: Surroundings): Iterable<Finding> {
   const parent = declaredParent(args, surroundings);
-  const atStake = parent ? RESOURCES.filter((resource) => known(() => drawsOn(args, parent, resource))) : [];
+  const atStake = parent ? RESOURCES.filter((resource) => ifKnown(() => drawsOn(args, parent, resource))) : [];
   if (!parent || atStake.length === 0) return;
   const siblings = surroundings.program
     .all<Args>("Queue")
-    .filter((other) => known(() => parentOf(other)) === parentOf(args));
+    .filter((other) => ifKnown(() => parentOf(other)) === parentOf(args));
   for (const resource of atStake) {
-    const elders = siblings.filter((sibling) => known(() => drawsOn(sibling, parent, resource)));
+    const elders = siblings.filter((sibling) => ifKnown(() => drawsOn(sibling, parent, resource)));
     if (exceeds(totalQuota(elders, resource), parent.spec.resources[resource].quota)) continue;
     const excess = oversubscription(parent, [...elders, args], resource);
     if (excess) yield warning(excess);

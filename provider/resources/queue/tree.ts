@@ -2,7 +2,7 @@
 import { isPlainObject, type JsonObject, valueAt, withValueAt } from "../../common/json";
 import { table } from "../../common/table";
 import { quote } from "../../common/text";
-import { containsUnknown, guarded } from "../../framework/unknown";
+import { containsUnknown, throwOnUnknown } from "../../framework/unknown";
 import { validate } from "../../framework/validate";
 import { queueDefinition } from ".";
 import {
@@ -141,8 +141,8 @@ export function checkTree(members: readonly Member[], capacity: unknown): { queu
     const { args, findings } = validate(queueDefinition, { spec }, name);
     // A name that is refused would otherwise count as unknown.
     const queue = { ...args, metadata: { name } } as Args;
-    const [own, parent] = [guarded(queue), readable.get(spec.parentQueue)];
-    if (parent) findings.push(...checkDefaultQuotas(own, guarded({ spec }), parent));
+    const [own, parent] = [throwOnUnknown(queue), readable.get(spec.parentQueue)];
+    if (parent) findings.push(...checkDefaultQuotas(own, throwOnUnknown({ spec }), parent));
     readable.set(name, own);
     return { queue, findings: findings.map((found) => ({ ...found, queue: name })) };
   });

@@ -1,7 +1,7 @@
 import { type Path, toJson, valueAt, withValueAt } from "../../common/json";
 import { bareProject, placeOf } from "../../clients/gcp/names";
 import type { Change, Deployed } from "../../framework/definition";
-import { known } from "../../framework/unknown";
+import { ifKnown } from "../../framework/unknown";
 import { type Flavor, nodeIdOf, type Reference, resolveOffline, type TpuArgs, type TpuShape } from "./flavor";
 import { editFor, keysOf } from "./in-place";
 import { needsNewNode, type Traits, traitsOf } from "./traits";
@@ -65,7 +65,7 @@ export function reviseChanges(
   return changes.flatMap((change): Change[] => {
     const fields = fieldsAround(change);
     if (fields.length === 0) return [change];
-    const edited = known(() =>
+    const edited = ifKnown(() =>
       fields.reduce((sofar, path) => withValueAt(sofar, path, toJson(valueAt(args, path))), previous.args),
     );
     if (!edited) return [change];

@@ -14,7 +14,7 @@ import { discover, type Discovery, type Inquiry, recall } from "./ownership";
 import { resolveOrder, Unresolved } from "./references";
 import { checkNodeReimage } from "./wipe";
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 type Circumstances = Pick<LivePlan<TpuShape>, "previous" | "replaces" | "once">;
 
@@ -79,7 +79,7 @@ async function* askGoogle(flavor: Flavor, args: TpuArgs, plan: LivePlan<TpuShape
   const order = await resolveOrder(flavor, args, kube);
   const inquiry: Inquiry = {
     ...{ kube, owner, stackId, args, order, adopting },
-    api: await connect(order.api, args.gcp ?? {}, new Deadline(PATIENCE_MS)),
+    api: await connect(order.api, args.gcp ?? {}, new Deadline(TIMEOUT_MS)),
     memory: recall(earlier?.memory ?? {}, object, earlier?.args ?? args),
     derivedId: derivedId(plan, await kube.clusterId()),
     inherited: earlier?.mode === "controller",

@@ -1,5 +1,5 @@
 import { bareProject } from "../../clients/gcp/names";
-import { CREATION_LABEL, MARK_PREFIX } from "../../clients/kubernetes/annotations";
+import { CREATION_LABEL, KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import type { Manifest, Metadata } from "../../clients/kubernetes/objects";
 import type { Mode } from "../../framework/schema/arguments";
 import type { Memory, TpuArgs } from "./flavor";
@@ -8,8 +8,8 @@ import { redactNodeName } from "./secrets";
 export { CREATION_LABEL };
 
 // These names are stored in users' clusters and on their nodes, so they never change.
-export const CREATION_MARK = `${MARK_PREFIX}creation-id`;
-export const NODE_MARK = `${MARK_PREFIX}node`;
+export const CREATION_MARK = `${KEY_PREFIX}creation-id`;
+export const NODE_MARK = `${KEY_PREFIX}node`;
 
 export const CONNECTOR_LABEL = "managed-by-cnrm";
 export const DELETION_POLICY = "cnrm.cloud.google.com/deletion-policy";

@@ -14,7 +14,7 @@ import {
   warning,
 } from "../../framework/definition";
 import { SECRET_PLACEHOLDER } from "../../framework/schema/secrets";
-import { known } from "../../framework/unknown";
+import { ifKnown } from "../../framework/unknown";
 import { isKnownType, typesLike } from "./accelerators";
 import { judge } from "./changes";
 import { CLOUD_NAME, CLOUD_NAME_RULE } from "./fields";
@@ -31,7 +31,7 @@ export function* checkReference(field: string, reference: Reference | undefined,
     yield refusal(`${field} has external together with name or namespace. Keep external, or name and namespace.`);
   } else if (!("external" in reference || "name" in reference)) {
     yield refusal(`${field} has neither external nor name. Set one of them.`);
-  } else if ("name" in reference && known(() => args.mode === "direct" && args.cluster?.renderYamlToDirectory)) {
+  } else if ("name" in reference && ifKnown(() => args.mode === "direct" && args.cluster?.renderYamlToDirectory)) {
     yield refusal(
       `${field}.name cannot be looked up while cluster.renderYamlToDirectory is set. Set ${field}.external.`,
     );
@@ -63,7 +63,7 @@ function* cloudLabels({ metadata: { labels = {} } }: TpuArgs): Iterable<Finding>
   const keys = Object.keys(labels).filter((key) => !key.includes("/"));
   const keepOff = 'or give its key a prefix, such as "example.com/", to keep it off the node';
   for (const key of keys) {
-    const value = known(() => labels[key]) ?? "";
+    const value = ifKnown(() => labels[key]) ?? "";
     const label = `metadata.labels has ${quote(key)}: ${quote(value)}`;
     if (key === CREATION_LABEL || key === CONNECTOR_LABEL) {
       yield refusal(`${label}, but that key is set for you. Remove it.`);
@@ -89,7 +89,7 @@ function* deletionPolicy({ metadata }: TpuArgs): Iterable<Finding> {
 /** A spec that was copied from an object has this in each place where a secret was. */
 function* copiedPlaceholders(args: TpuArgs): Iterable<Finding> {
   for (const key of Object.keys(args.spec)) {
-    for (const path of known(() => leafPaths(args, ["spec", key])) ?? []) {
+    for (const path of ifKnown(() => leafPaths(args, ["spec", key])) ?? []) {
       if (valueAt(args, path) !== SECRET_PLACEHOLDER) continue;
       yield refusal(
         `${formatPath(path)} is ${quote(SECRET_PLACEHOLDER)}, which stands for a secret in an object. Give the value, with pulumi.secret.`,
@@ -114,7 +114,8 @@ function rivals(args: TpuArgs, program: Program, clashes: (other: TpuArgs) => bo
       .all<TpuArgs>(className)
       .flatMap(
         (other) =>
-          known(() => projectOf(other) === own && clashes(other) && `${className} ${quote(other.metadata.name)}`) || [],
+          ifKnown(() => projectOf(other) === own && clashes(other) && `${className} ${quote(other.metadata.name)}`) ||
+          [],
       ),
   );
 }

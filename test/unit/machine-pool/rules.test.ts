@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { compare } from "../../../provider/framework/operations/diff";
 import { collect } from "../../../provider/framework/rules";
-import { guarded, UNKNOWN } from "../../../provider/framework/unknown";
+import { throwOnUnknown, UNKNOWN } from "../../../provider/framework/unknown";
 import { laggards, skew } from "../../../provider/resources/machine-pool/guards";
 import { nodeSelectorOf, tolerationsOf } from "../../../provider/resources/machine-pool/scheduling";
 import { argsOf, checked, definition, host, ip, ledgerOf, nodeOf } from "./support";
@@ -89,7 +89,7 @@ describe("a change", () => {
   function said(previous, args, others: any[] = []) {
     const findings = [];
     const plan: any = { previous, program: { all: () => others, anywhere: () => others } };
-    for (const rule of definition.planRules!) collect(() => rule(guarded(args), plan), findings);
+    for (const rule of definition.planRules!) collect(() => rule(throwOnUnknown(args), plan), findings);
     return findings.map(({ severity, message }: any) => `${severity} ${message}`);
   }
   const refused = (previous, args, others?) =>

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { parseQuantity, sumResourceLists } from "../../../provider/clients/kubernetes/quantity";
-import { guarded, UNKNOWN } from "../../../provider/framework/unknown";
+import { throwOnUnknown, UNKNOWN } from "../../../provider/framework/unknown";
 import { validate } from "../../../provider/framework/validate";
 import { queueDefinition } from "../../../provider/resources/queue";
 import { formatAmount, readAmount, RESOURCES, toArgument } from "../../../provider/resources/queue/amounts";
 
 function check(spec: object, { name = "q", others = [] as any[], more = {} } = {}) {
-  const declared = others.map((other) => guarded(validate(queueDefinition, other, "").args));
+  const declared = others.map((other) => throwOnUnknown(validate(queueDefinition, other, "").args));
   const program: any = {
     all: () => declared,
     findReplaced: () => undefined,

@@ -1,7 +1,7 @@
 // A Node's name is anyone's until its kubelet has registered, so a Lease holds it for the time of the join.
 import type { Kube } from "../client";
 import { ignoring } from "../errors";
-import { MARK_PREFIX } from "../annotations";
+import { KEY_PREFIX } from "../annotations";
 import type { Kind, LiveObject } from "../objects";
 import { digest } from "./tokens";
 
@@ -10,7 +10,7 @@ type Lease = LiveObject<{ holderIdentity?: string }>;
 const LEASE: Kind = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases", namespaced: true };
 const NAMESPACE = "kube-system";
 const PREFIX = "compute-fleet.node.";
-const HOLDER_LABEL = `${MARK_PREFIX}lease-for`;
+const HOLDER_LABEL = `${KEY_PREFIX}lease-for`;
 
 /** Claims a name. If another holds it, returns who, and the Lease as `namespace/name`. */
 export async function claimNodeName(

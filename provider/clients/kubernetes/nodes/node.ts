@@ -1,6 +1,6 @@
 import type { Kube } from "../client";
 import { type Condition, findCondition } from "../conditions";
-import { MARK_PREFIX } from "../annotations";
+import { KEY_PREFIX } from "../annotations";
 import { type LiveObject, NODE } from "../objects";
 
 export interface Taint {
@@ -28,7 +28,7 @@ export type Node = LiveObject<
 >;
 
 /** Tells our cordon, which a killed run may have left, from an administrator's, which stays. */
-const CORDON_MARK = `${MARK_PREFIX}cordoned`;
+const CORDON_MARK = `${KEY_PREFIX}cordoned`;
 
 export function isReady(node: Node): boolean {
   return findCondition(node.status?.conditions, "Ready")?.status === "True";

@@ -1,7 +1,7 @@
 import { createHash, randomInt } from "node:crypto";
 import type { Kube } from "../client";
 import { timestamp } from "../conditions";
-import { MARK_PREFIX } from "../annotations";
+import { KEY_PREFIX } from "../annotations";
 import { type Manifest, SECRET } from "../objects";
 
 export interface BootstrapToken {
@@ -12,7 +12,7 @@ export interface BootstrapToken {
 }
 
 const NAMESPACE = "kube-system";
-const HOLDER_LABEL = `${MARK_PREFIX}token-for`;
+const HOLDER_LABEL = `${KEY_PREFIX}token-for`;
 const ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789";
 
 const randomText = (length: number): string =>

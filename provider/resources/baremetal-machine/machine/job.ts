@@ -37,13 +37,13 @@ export class Job {
 
   /** Time spent in the queue for a slot is not the machine's own. */
   restartClock(): void {
-    this.deadline = new Deadline(this.deadline.totalMs, this.deadline.wayOut);
+    this.deadline = new Deadline(this.deadline.totalMs, this.deadline.hint);
   }
 
-  /** The bound of a wait. `wayOut` adds to the usual advice. */
-  waiting(wayOut: string = "", longestMs: number = Infinity): WaitOptions {
-    const usual = longestMs < this.deadline.remainingMs ? "" : this.deadline.wayOut;
-    const deadline = new Deadline(Math.min(longestMs, this.deadline.remainingMs), `${usual} ${wayOut}`.trim());
+  /** The bound of a wait. `hint` adds to the usual advice. */
+  waiting(hint: string = "", longestMs: number = Infinity): WaitOptions {
+    const usual = longestMs < this.deadline.remainingMs ? "" : this.deadline.hint;
+    const deadline = new Deadline(Math.min(longestMs, this.deadline.remainingMs), `${usual} ${hint}`.trim());
     return { deadline, progress: (message) => this.context.log.progress(message) };
   }
 

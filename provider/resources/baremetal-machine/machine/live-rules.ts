@@ -10,7 +10,7 @@ import {
   refusal,
   warning,
 } from "../../../framework/definition";
-import { known } from "../../../framework/unknown";
+import { ifKnown } from "../../../framework/unknown";
 import { describePodLoss, observePods } from "../../../clients/kubernetes/nodes/workloads";
 import { countOf, describeStandings, marksOf } from "../inventory";
 import { membersOf } from "../pool/manifest";
@@ -81,7 +81,7 @@ async function* poolHasRoom(args: Args, plan: Plan): AsyncIterable<Finding> {
   if (served.has(name) || served.has(freed ?? name)) return;
   const isRival = ({ metadata, spec }: Args): boolean =>
     metadata.namespace === namespace && spec.machineInventoryPoolRef.name === ref.name && !served.has(metadata.name);
-  const rivals = program.all<Args>(MACHINE.kind).filter((other) => known(() => isRival(other))).length;
+  const rivals = program.all<Args>(MACHINE.kind).filter((other) => ifKnown(() => isRival(other))).length;
   const standings = standingsOf(ref.name, members, survey);
   if (countOf(standings, "available") > rivals) return;
   const demand =

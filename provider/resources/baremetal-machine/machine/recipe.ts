@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Path } from "../../../common/json";
 import { quote } from "../../../common/text";
 import { overlaps, SECRET_PLACEHOLDER } from "../../../framework/schema/secrets";
-import { known } from "../../../framework/unknown";
+import { ifKnown } from "../../../framework/unknown";
 import type { Args } from "./schema";
 
 /** What decides the contents of a host. It is stored in the clear, so user data and secret values are only digests. */
@@ -83,7 +83,7 @@ function bootstrapChange({ bootstrap }: Args, installed: Recipe): string | undef
 
 /** How the arguments differ from what a host has. One that is not known yet is left out. */
 export function changesFrom(args: Args, installed: Recipe | undefined): string[] {
-  return [imageChange, bootstrapChange].flatMap((find) => (installed && known(() => find(args, installed))) ?? []);
+  return [imageChange, bootstrapChange].flatMap((find) => (installed && ifKnown(() => find(args, installed))) ?? []);
 }
 
 /** Two ways of asking for the same contents. */

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { FleetError } from "../../../common/errors";
 import { listOf, quote } from "../../../common/text";
-import { MARK_PREFIX } from "../../../clients/kubernetes/annotations";
+import { KEY_PREFIX } from "../../../clients/kubernetes/annotations";
 import { maxUnavailableOf } from "../pool/manifest";
 import type { LivePool } from "../pool/schema";
 
@@ -18,7 +18,7 @@ const slotSchema = z.looseObject({
 
 export type Slot = z.output<typeof slotSchema>;
 
-export const ROLLOUT_MARK = `${MARK_PREFIX}rollout`;
+export const ROLLOUT_MARK = `${KEY_PREFIX}rollout`;
 
 /** `undefined` if the annotation is damaged. */
 export function readSlots({ metadata }: Pick<LivePool, "metadata">): Slot[] | undefined {

@@ -1,7 +1,7 @@
 import { listOf, quote } from "../../../common/text";
 import type { Mode } from "../../../framework/schema/arguments";
 import { type Finding, type Plan, refusal, type Replacement, type Rule, warning } from "../../../framework/definition";
-import { known } from "../../../framework/unknown";
+import { ifKnown } from "../../../framework/unknown";
 import { changesFrom, tidy } from "./recipe";
 import type { Args, MachineShape } from "./schema";
 
@@ -10,7 +10,7 @@ const MAX_USER_DATA_BYTES = 256 * 1024;
 const DIRECT_ONLY = ["version", "image", "imageCatalog", "bootstrap", "forgetHost"] as const;
 
 /** A value that is not known yet may turn out to be absent, so it counts as neither. */
-const isGiven = (read: () => unknown): boolean => known(() => read() !== undefined && read() !== false) === true;
+const isGiven = (read: () => unknown): boolean => ifKnown(() => read() !== undefined && read() !== false) === true;
 
 /** What is wrong with user data, as far as that shows without parsing it. It follows the name of the text. */
 export function userDataProblem(userData: string): string | undefined {
@@ -90,7 +90,7 @@ function moves(args: Args, before: Args): string[] {
   };
   return Object.entries(fields).flatMap(
     ([path, read]) =>
-      known(() =>
+      ifKnown(() =>
         read(args) === read(before) ? [] : `${path} changes from ${quote(read(before))} to ${quote(read(args))}`,
       ) ?? [],
   );
@@ -99,7 +99,7 @@ function moves(args: Args, before: Args): string[] {
 function* guardWipe(args: Args, { previous }: Plan<MachineShape>): Iterable<Finding> {
   const host = previous?.status?.machineInventoryRef?.name;
   if (!previous || host === undefined || moves(args, previous.args).length > 0) return;
-  const installed = known(() => args.mode ?? previous.mode) === "direct" ? previous.memory.installed : undefined;
+  const installed = ifKnown(() => args.mode ?? previous.mode) === "direct" ? previous.memory.installed : undefined;
   const edited = changesFrom(args, installed);
   if (edited.length === 0) return;
   yield args.allowWipe

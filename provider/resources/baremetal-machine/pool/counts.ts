@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { sameJson } from "../../../common/json";
 import type { Kube } from "../../../clients/kubernetes/connect";
 import { ignoring } from "../../../clients/kubernetes/errors";
-import { MODE_MARK } from "../../../clients/kubernetes/annotations";
+import { MODE_ANNOTATION } from "../../../clients/kubernetes/annotations";
 import { type ObjectRef, qualifiedName } from "../../../clients/kubernetes/objects";
 import type { Context, Shape } from "../../../framework/definition";
 import { surveyHostsAndSecrets } from "../survey";
@@ -16,7 +16,7 @@ const MAX_ROUNDS = 10;
 async function recount(kube: Kube, ref: ObjectRef): Promise<void> {
   for (let round = 0; round < MAX_ROUNDS; round++) {
     const pool = await kube.get<LivePool>(POOL, ref);
-    if (pool?.metadata.annotations?.[MODE_MARK] !== "direct") return;
+    if (pool?.metadata.annotations?.[MODE_ANNOTATION] !== "direct") return;
     const status = statusOf(pool, await surveyHostsAndSecrets(kube, ref.namespace));
     if (sameJson(status, pool.status)) return;
     await kube.replace(POOL, { ...pool, status }, { subresource: "status" }).catch(ignoring(404, 409));

@@ -1,8 +1,8 @@
 import { listOf, quote } from "../../../common/text";
-import { MODE_MARK, ownerOf } from "../../../clients/kubernetes/annotations";
+import { MODE_ANNOTATION, ownerOf } from "../../../clients/kubernetes/annotations";
 import { qualifiedName } from "../../../clients/kubernetes/objects";
 import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "../../../framework/definition";
-import { known } from "../../../framework/unknown";
+import { ifKnown } from "../../../framework/unknown";
 import { parseUrn } from "../../../framework/urn";
 import { INVENTORY, type Inventory } from "../inventory";
 import { listEverywhere } from "../survey";
@@ -40,9 +40,9 @@ async function* noOverlapWithAnotherPool(args: Args, plan: Plan): AsyncIterable<
   }
   if (plan.mode !== "direct") return;
   const live = others
-    .filter(({ metadata }) => metadata.annotations?.[MODE_MARK] !== "controller")
+    .filter(({ metadata }) => metadata.annotations?.[MODE_ANNOTATION] !== "controller")
     .map((pool) => ({ metadata: pool.metadata, spec: { machineInventories: membersOf(pool) } }));
-  const declared = plan.program.all<Args>(POOL.kind).filter((other) => known(() => other.mode !== "controller"));
+  const declared = plan.program.all<Args>(POOL.kind).filter((other) => ifKnown(() => other.mode !== "controller"));
   yield* sharedHostnames(args, [...live, ...declared]);
 }
 

@@ -1,10 +1,10 @@
-import { MARK_PREFIX } from "../../../clients/kubernetes/annotations";
+import { KEY_PREFIX } from "../../../clients/kubernetes/annotations";
 import type { Manifest } from "../../../clients/kubernetes/objects";
 import type { Member } from "../inventory";
 import type { Args, LivePool } from "./schema";
 
 /** The CR has no field for it, and the machines of other stacks must see it. */
-const MAX_UNAVAILABLE_MARK = `${MARK_PREFIX}max-unavailable`;
+const MAX_UNAVAILABLE_MARK = `${KEY_PREFIX}max-unavailable`;
 
 export function manifest({ metadata, spec, maxUnavailable }: Args): Manifest {
   if (maxUnavailable === 1) return { metadata, spec };

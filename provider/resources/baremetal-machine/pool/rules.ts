@@ -1,7 +1,7 @@
 import { listOf, quote } from "../../../common/text";
 import { qualifiedName } from "../../../clients/kubernetes/objects";
 import { type Finding, type Plan, refusal, type Rule } from "../../../framework/definition";
-import { known } from "../../../framework/unknown";
+import { ifKnown } from "../../../framework/unknown";
 import { holderOf, type Inventory, marksOf, type Member } from "../inventory";
 import { type Args, POOL, type PoolShape } from "./schema";
 
@@ -15,9 +15,9 @@ export const memberField = (index: number): string => `spec.machineInventories[$
 
 /** What `read` gives for each member, by index. A value that is not known yet is left out. */
 export function knownOfMembers(args: Members, read: (member: Member) => string): [number, string][] {
-  const members = known(() => args.spec.machineInventories) ?? [];
+  const members = ifKnown(() => args.spec.machineInventories) ?? [];
   return [...members.keys()].flatMap((index) => {
-    const value = known(() => read(members[index] as Member));
+    const value = ifKnown(() => read(members[index] as Member));
     return value === undefined ? [] : [[index, value]];
   });
 }
@@ -87,7 +87,7 @@ function noMemberOfAnotherPool(args: Args, { program }: Plan<PoolShape>): Iterab
   const { namespace } = args.metadata;
   const others = program
     .all<Args>(POOL.kind)
-    .filter((other) => known(() => other.metadata.name && other.metadata.namespace === namespace));
+    .filter((other) => ifKnown(() => other.metadata.name && other.metadata.namespace === namespace));
   const namesIn = (pool: Args): string[] => knownOfMembers(pool, ({ name }) => name).map(([, name]) => name);
   return sharedMembers(
     args,

@@ -1,6 +1,6 @@
 import { FleetError } from "../../../common/errors";
 import { listOf, quote } from "../../../common/text";
-import { MARK_PREFIX, ownerOf } from "../../../clients/kubernetes/annotations";
+import { KEY_PREFIX, ownerOf } from "../../../clients/kubernetes/annotations";
 import { qualifiedName, SECRET, type Secret, secretText } from "../../../clients/kubernetes/objects";
 import { connectInline } from "../../../clients/kubernetes/nodes/cluster-secret";
 import { isDueForRenewal } from "../guards";
@@ -17,7 +17,7 @@ import { enrol } from "../steps/join";
 import { INIT } from "../steps/scripts";
 import { fetchKubeconfig, renewCertificates } from "./certificates";
 
-const POOL_MARK = `${MARK_PREFIX}kubeconfig-of`;
+const POOL_MARK = `${KEY_PREFIX}kubeconfig-of`;
 
 /** A load balancer with no backend accepts connections, but completes no TLS handshake. */
 const ANSWERS = `! curl -gsk -m 10 -o /dev/null --noproxy '*' "https://$in_endpoint/version" || echo yes`;

@@ -95,7 +95,7 @@ export async function drainNode(
 ): Promise<void> {
   const { kube, args, context } = job;
   const timeoutMs = durationInMs(args.rollout?.drainTimeout ?? DRAIN_TIMEOUT) ?? 0;
-  const wayOut = `${restore ? "The Node is back in service. " : ""}Give the workload room elsewhere, relax its budget, or raise rollout.drainTimeout.`;
+  const hint = `${restore ? "The Node is back in service. " : ""}Give the workload room elsewhere, relax its budget, or raise rollout.drainTimeout.`;
   try {
     // A pod may have come since the rollout began.
     await assertNothingLost(job, [{ node: name, taints }]);
@@ -103,7 +103,7 @@ export async function drainNode(
       kube,
       name,
       {
-        deadline: context.deadline.within(timeoutMs, wayOut),
+        deadline: context.deadline.within(timeoutMs, hint),
         progress: (message) => context.log.progress(message),
       },
       taints,

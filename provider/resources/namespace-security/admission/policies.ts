@@ -1,5 +1,5 @@
 // The admission policies. One set serves the whole cluster, and it acts only on namespaces with the enforce label.
-import { FIELD_MANAGER, MARK_PREFIX, MODE_MARK } from "../../../clients/kubernetes/annotations";
+import { FIELD_MANAGER, KEY_PREFIX, MODE_ANNOTATION } from "../../../clients/kubernetes/annotations";
 import type { Kind, LiveObject, Manifest } from "../../../clients/kubernetes/objects";
 import { ANNOTATIONS, PARTS } from "../ids/allocation";
 import { POLICY, POLICY_BINDING, RANGE_ALLOCATION } from "../kinds";
@@ -20,7 +20,7 @@ export const ALLOCATOR_MANAGER = `${FIELD_MANAGER}-allocator`;
 /** The SELinux types under which a level isolates. A container that names none gets `container_t`. */
 export const CONFINED_TYPES = ["", "container_t"];
 
-const REVISION_MARK = `${MARK_PREFIX}revision`;
+const REVISION_MARK = `${KEY_PREFIX}revision`;
 
 const [UIDS, GROUPS, LEVEL] = [ANNOTATIONS.uidRange, ANNOTATIONS.supplementalGroups, ANNOTATIONS.mcs].map(
   (key) => `'${key}'`,
@@ -141,7 +141,7 @@ const unchanged = (section: string, keys: string[]): string =>
 // The field manager keeps an administrator from a slip. The permission keeps a tenant from borrowing the name.
 // A rendered namespace is not in direct mode, and is changed by whatever applies its file.
 const isDeliberate = [
-  `(request.?options.?fieldManager.orValue('') in ['${FIELD_MANAGER}', '${ALLOCATOR_MANAGER}'] || oldObject.metadata.?annotations[?'${MODE_MARK}'].orValue('') != 'direct')`,
+  `(request.?options.?fieldManager.orValue('') in ['${FIELD_MANAGER}', '${ALLOCATOR_MANAGER}'] || oldObject.metadata.?annotations[?'${MODE_ANNOTATION}'].orValue('') != 'direct')`,
   `authorizer.group('${RANGE_ALLOCATION.apiVersion.split("/")[0]}').resource('${RANGE_ALLOCATION.plural}').name('scc-uid').check('update').allowed()`,
 ].join(" && ");
 

@@ -33,7 +33,7 @@ export interface AllocateRequest {
 export type Outcome = { name: string } & ({ allocation: Allocation; replacedGroups?: string } | { error: FleetError });
 
 const PARALLEL = 32;
-const PATIENCE_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 
 /** The mere presence of the annotation ends it, as on OpenShift: a bad value is for `repair` to report. */
 function lacksBlock(namespace: LiveObject): boolean {
@@ -94,7 +94,7 @@ async function annotateAll(kube: Kube, namespaces: LiveObject[], settings: Setti
     return retryOnConflict(async () => {
       const namespace = attempts++ === 0 ? listed : await kube.get(NAMESPACE, { name });
       if (!namespace || !lacksBlock(namespace)) return undefined;
-      const lease = await allocator.claim(requestOf(namespace), settings, new Deadline(PATIENCE_MS));
+      const lease = await allocator.claim(requestOf(namespace), settings, new Deadline(TIMEOUT_MS));
       await annotate(kube, namespace, lease);
       return success(namespace, lease.allocation);
     }).catch((error: unknown) => failure(name, error));

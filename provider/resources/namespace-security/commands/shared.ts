@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { FleetError } from "../../../common/errors";
 import type { Kube } from "../../../clients/kubernetes/connect";
 import { CRD, crdName } from "../../../clients/kubernetes/objects";
-import { isOurs, type LiveCrd } from "../../../framework/schema/crd";
+import { isOurCrd, type LiveCrd } from "../../../framework/schema/crd";
 import { formatSettings, parseSettings, type SettingNames, type Settings, type SettingsText } from "../ids/settings";
 import { RANGE_ALLOCATION } from "../kinds";
 import { type RangeAllocation, wasWrittenByUs } from "../ledger/format";
@@ -17,7 +17,7 @@ export function overriding(base: Settings, given: Partial<SettingsText> = {}, na
 /** On OpenShift the ledger is its controller's. */
 export async function assertSoleAllocator(kube: Kube, ledger: RangeAllocation | undefined): Promise<void> {
   const crd = await kube.get<LiveCrd>(CRD, { name: crdName(RANGE_ALLOCATION) });
-  if (!crd || isOurs(crd)) return;
+  if (!crd || isOurCrd(crd)) return;
   const hasController = ledger?.metadata.managedFields?.some(({ manager }) => manager === "cluster-policy-controller");
   if (ledger && wasWrittenByUs(ledger) && !hasController) return;
   throw new FleetError(

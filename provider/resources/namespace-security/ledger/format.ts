@@ -2,7 +2,7 @@
 import { FleetError } from "../../../common/errors";
 import { isPlainObject, type JsonObject } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
-import { MARK_PREFIX } from "../../../clients/kubernetes/annotations";
+import { KEY_PREFIX } from "../../../clients/kubernetes/annotations";
 import type { LiveObject, Manifest } from "../../../clients/kubernetes/objects";
 import { type Allocation, PARTS } from "../ids/allocation";
 import { asIssued, parseMcsRange } from "../ids/mcs";
@@ -38,8 +38,8 @@ export interface Ledger {
 export const LEDGER = { name: "scc-uid" };
 
 const FORMAT = 1;
-const HEADER = `${MARK_PREFIX}allocator`;
-const CLAIMS = `${MARK_PREFIX}claims`;
+const HEADER = `${KEY_PREFIX}allocator`;
+const CLAIMS = `${KEY_PREFIX}claims`;
 /** Kubernetes allows 262,144 bytes of annotations, and a stack on release 1 may fill 210,000 with one of its own. */
 const CLAIMS_BYTES = 40_000;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;

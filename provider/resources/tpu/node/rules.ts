@@ -11,7 +11,7 @@ import {
   warning,
 } from "../../../framework/definition";
 import { SECRET_PLACEHOLDER } from "../../../framework/schema/secrets";
-import { known } from "../../../framework/unknown";
+import { ifKnown } from "../../../framework/unknown";
 import { refuseAdoptingReimage } from "../adoption";
 import { judge } from "../changes";
 import { cloudLabelsOf } from "../manifest";
@@ -24,7 +24,7 @@ const V2_NEEDS_DIRECT = 'api is "v2", but in controller mode Config Connector do
 function* cidrOrServiceNetworking({ spec }: Args): Iterable<Finding> {
   if (!spec.useServiceNetworking || !("cidrBlock" in spec)) return;
   yield refusal(
-    `spec.cidrBlock is ${quote(known(() => spec.cidrBlock) ?? "set")}, but with spec.useServiceNetworking the peering chooses the range. Remove one of them.`,
+    `spec.cidrBlock is ${quote(ifKnown(() => spec.cidrBlock) ?? "set")}, but with spec.useServiceNetworking the peering chooses the range. Remove one of them.`,
   );
 }
 
@@ -50,9 +50,9 @@ function* ignoredInV2(args: Args, { previous }: Plan<TpuNodeShape>): Iterable<Fi
 }
 
 function* effectsInV1(args: Args, { previous }: Plan<TpuNodeShape>): Iterable<Finding> {
-  if (args.api !== "v1" || previous?.args.api !== "v1" || known(() => judge(flavor, args, previous)) === "replace")
+  if (args.api !== "v1" || previous?.args.api !== "v1" || ifKnown(() => judge(flavor, args, previous)) === "replace")
     return;
-  const [before, after] = [previous.args.spec.tensorflowVersion, known(() => args.spec.tensorflowVersion)];
+  const [before, after] = [previous.args.spec.tensorflowVersion, ifKnown(() => args.spec.tensorflowVersion)];
   if (after !== undefined && after !== before) {
     // Without a cluster a preview asks nothing, so the state has to tell.
     if (previous.args.cluster?.renderYamlToDirectory)

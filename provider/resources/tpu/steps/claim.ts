@@ -5,7 +5,7 @@ import { isEmulated } from "../../../clients/gcp/connect";
 import { nodeName, placeOf } from "../../../clients/gcp/names";
 import { ignoring } from "../../../clients/kubernetes/errors";
 import { CRD, crdName } from "../../../clients/kubernetes/objects";
-import { isOurs, type LiveCrd } from "../../../framework/schema/crd";
+import { isOurCrd, type LiveCrd } from "../../../framework/schema/crd";
 import type { Context } from "../../../framework/definition";
 import { conclude } from "../../../framework/rules";
 import { checkAdoption } from "../adoption";
@@ -31,7 +31,7 @@ export function awaitOrder(flavor: Flavor, context: Context<TpuShape>): Promise<
 export async function isShared({ flavor, context }: Job): Promise<boolean> {
   if (!flavor.hasController || context.rendering) return flavor.hasController;
   const crd = await context.kube.get<LiveCrd>(CRD, { name: crdName(flavor.kind) });
-  return crd !== undefined && !isOurs(crd);
+  return crd !== undefined && !isOurCrd(crd);
 }
 
 /** Gives the former owner's object a claim that covers nothing, so that deleting it leaves the node. */

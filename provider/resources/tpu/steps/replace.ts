@@ -13,13 +13,13 @@ import { awaitOrder, isShared, openInquiry } from "./claim";
 import { look, openJob, reopenJob } from "./job";
 import { isAbandoned } from "./release";
 
-const PREVIEW_PATIENCE_MS = 10_000;
+const PREVIEW_TIMEOUT_MS = 10_000;
 
 async function findLiveNode(flavor: Flavor, context: Context<TpuShape>): Promise<string | undefined> {
   const { mode, preview, deadline, status } = context;
   if (mode !== "direct") return describeReportedNode(status);
   try {
-    const job = await reopenJob(flavor, context, preview ? deadline.within(PREVIEW_PATIENCE_MS) : deadline);
+    const job = await reopenJob(flavor, context, preview ? deadline.within(PREVIEW_TIMEOUT_MS) : deadline);
     return describeLiveNode(await look(job));
   } catch (error) {
     if (!preview || !(error instanceof TpuError)) throw error;

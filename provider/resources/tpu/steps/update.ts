@@ -49,8 +49,8 @@ export async function update(job: Job, order: Order, holding: Holding): Promise<
     if (finished > 0 || edit?.paths.length === 0) return "done";
     const accepts = phaseOf(seen) === "ready" || (order.api === "v2" && node?.state === "STOPPED");
     if (!node || !edit || !accepts) {
-      const wayOut = node?.state === "STOPPED" ? "Start it, and run this again." : "Run this again later.";
-      throw new FleetError(`${memory.node} cannot be changed now: ${describeHolding(seen)}. ${wayOut}`);
+      const hint = node?.state === "STOPPED" ? "Start it, and run this again." : "Run this again later.";
+      throw new FleetError(`${memory.node} cannot be changed now: ${describeHolding(seen)}. ${hint}`);
     }
     return {
       send: () =>

@@ -1,7 +1,7 @@
 import { listOf, quote } from "../../../common/text";
 import { regionOf } from "../../../clients/gcp/names";
 import { type Finding, type Plan, refusal, type Rule, warning } from "../../../framework/definition";
-import { known } from "../../../framework/unknown";
+import { ifKnown } from "../../../framework/unknown";
 import { topologyProblem, typeOfConfig } from "../accelerators";
 import { checkReference, expiryProblem } from "../rules";
 import type { Args, TpuVirtualMachineShape } from "./schema";
@@ -9,8 +9,8 @@ import type { Args, TpuVirtualMachineShape } from "./schema";
 type Network = NonNullable<Args["spec"]["networkConfig"]>;
 
 function networksOf({ spec }: Args): [string, Network][] {
-  const single = known(() => spec.networkConfig);
-  const several = known(() => spec.networkConfigs?.map((config) => config)) ?? [];
+  const single = ifKnown(() => spec.networkConfig);
+  const several = ifKnown(() => spec.networkConfigs?.map((config) => config)) ?? [];
   return [
     ...(single ? [["spec.networkConfig", single] satisfies [string, Network]] : []),
     ...several.map((config, index): [string, Network] => [`spec.networkConfigs[${index}]`, config]),
@@ -48,7 +48,7 @@ function* references(args: Args): Iterable<Finding> {
     for (const key of ["networkRef", "subnetworkRef"] as const) {
       yield* checkReference(
         `${field}.${key}`,
-        known(() => config[key]),
+        ifKnown(() => config[key]),
         args,
       );
     }
@@ -59,7 +59,7 @@ function* references(args: Args): Iterable<Finding> {
 function* reservedOrCheap(args: Args): Iterable<Finding> {
   const { spec } = args;
   const setFields = (fields: Record<string, () => unknown>): string[] =>
-    Object.entries(fields).flatMap(([field, read]) => (known(read) ? [field] : []));
+    Object.entries(fields).flatMap(([field, read]) => (ifKnown(read) ? [field] : []));
   const [reserved] = setFields({
     "spec.schedulingConfig.reserved": () => spec.schedulingConfig?.reserved,
     "queued.reservationName": () => args.queued?.reservationName,
@@ -79,16 +79,16 @@ function* reservedOrCheap(args: Args): Iterable<Finding> {
 function* sameZone(args: Args): Iterable<Finding> {
   const { spec } = args;
   const bound: [string, string | undefined][] = [
-    ...(known(() => spec.dataDisks?.map((disk) => known(() => disk.sourceDisk))) ?? []).map(
+    ...(ifKnown(() => spec.dataDisks?.map((disk) => ifKnown(() => disk.sourceDisk))) ?? []).map(
       (path, index): [string, string | undefined] => [`spec.dataDisks[${index}].sourceDisk`, path],
     ),
     ...networksOf(args).map(([field, config]): [string, string | undefined] => [
       `${field}.subnetworkRef.external`,
-      known(() => config.subnetworkRef?.external),
+      ifKnown(() => config.subnetworkRef?.external),
     ]),
-    ["queued.reservationName", known(() => args.queued?.reservationName)],
+    ["queued.reservationName", ifKnown(() => args.queued?.reservationName)],
   ];
-  const zones = [spec.location, ...(known(() => [...(args.fallbackZones ?? [])]) ?? [])];
+  const zones = [spec.location, ...(ifKnown(() => [...(args.fallbackZones ?? [])]) ?? [])];
   for (const [field, path] of bound) {
     const [, place] = /\/(?:zones|locations|regions)\/([^/]+)\//.exec(path ?? "") ?? [];
     const elsewhere = place && zones.find((zone) => zone !== place && regionOf(zone) !== place);

@@ -22,7 +22,7 @@ export interface Wanted {
   userData: () => Promise<string>;
 }
 
-const SECRET_PATIENCE_MS = 120_000;
+const SECRET_TIMEOUT_MS = 120_000;
 /** With `wait: false` or a short time-out, the host is still installing after we have left. */
 const SHORTEST_TOKEN_LIFE_MS = 30 * 60_000;
 
@@ -52,7 +52,7 @@ async function readBootstrapSecret(job: Job, name: string): Promise<string> {
     return notYet('there is none with a key "value"');
   };
   try {
-    return String(await job.context.waitFor(`the Secret ${name}`, probe, job.waiting("", SECRET_PATIENCE_MS)));
+    return String(await job.context.waitFor(`the Secret ${name}`, probe, job.waiting("", SECRET_TIMEOUT_MS)));
   } catch (error) {
     throw error instanceof TimedOut ? missing : error;
   }
