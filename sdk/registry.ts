@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { setImmediate } from "node:timers/promises";
 import { formatPath, isPlainObject, type JsonObject, type Path } from "../provider/common/json";
-import type { Hints } from "../provider/framework/operations/check";
+import type { Hints } from "../provider/framework/operations/program";
 import { resourcesIn, settledAt, withInputAt } from "./inputs";
 import { perProgram } from "./program";
 
@@ -91,7 +91,7 @@ export class Entry {
     if (ring)
       return {
         dependsOn: [],
-        cycle: { field: formatPath(path), names: [this, ...ring].map((entry) => entry.name ?? "…") },
+        cycle: { path, names: [this, ...ring].map((entry) => entry.name ?? "…") },
       };
     this.needs.push(target);
     target.isNeeded = true;

@@ -1,7 +1,7 @@
 import type * as kubernetes from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
 import { isPlainObject, type JsonObject } from "../provider/common/json";
-import type { Hints } from "../provider/framework/operations/check";
+import type { Hints } from "../provider/framework/operations/program";
 import { clusterInput, whyAmbientIsRuledOut } from "./cluster";
 import { changeAt, functionPathsIn, holdsPending, secretPathsIn, settledAt, withInputAt } from "./inputs";
 import { assertUsable, optionInputs, replaceOptionOf, withOwnOptions } from "./options";

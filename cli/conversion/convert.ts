@@ -11,12 +11,13 @@ import {
 import { quote } from "../../provider/common/text";
 import { ownerOf } from "../../provider/clients/kubernetes/annotations";
 import { type Metadata, qualifiedName } from "../../provider/clients/kubernetes/objects";
-import type { AnyDefinition, Finding } from "../../provider/framework/definition";
+import type { AnyDefinition, AnyShape, Definition, Finding } from "../../provider/framework/definition";
 import { memberOf } from "../../provider/framework/schema/fields";
 import type { Args } from "../../provider/framework/resource";
-import { collect } from "../../provider/framework/rules";
-import { Run } from "../../provider/framework/operations/run";
-import { containsUnknown, throwOnUnknown, ifKnown, UNKNOWN } from "../../provider/framework/unknown";
+import { collect } from "../../provider/framework/definition";
+import { Registrations } from "../../provider/framework/operations/program";
+import { emitsCustomResource } from "../../provider/framework/resource-type";
+import { throwOnUnknown, ifKnown, UNKNOWN } from "../../provider/framework/unknown";
 import { validate } from "../../provider/framework/validate";
 import { auditHierarchy } from "../../provider/resources/queue/audit";
 import type { QueueLike } from "../../provider/resources/queue/hierarchy";
@@ -130,7 +131,7 @@ function draftOf(
   );
   const given = {
     metadata: without(withoutServerFields(metadata), (key) => unwritable.includes(key)),
-    spec: definition.hasOwnSpec ? undefined : spec,
+    spec: emitsCustomResource(definition) ? spec : undefined,
   };
   const tidied = (args: JsonObject): Draft["args"] => tidy(definition.schema, args, original) as Draft["args"];
   const draft: Draft = { definition, original, args: tidied(given) };
@@ -167,21 +168,21 @@ function draftOf(
 function check(drafts: readonly Draft[]): Remark[] {
   const remarks: Remark[] = [];
   const report = (draft: Draft | undefined, { severity, message }: Finding): void => {
-    if (!draft || severity === "note") return;
-    sayAbout(draft.original, remarks)(severity === "refusal" ? "error" : "warning", fieldNamedBy(message), message);
+    if (!draft || severity === "info") return;
+    sayAbout(draft.original, remarks)(severity === "error" ? "error" : "warning", fieldNamedBy(message), message);
   };
 
   const queues = new Map<string, { draft: Draft; parsed: QueueLike }>();
-  const run = new Run(definitions, () => undefined);
+  const registrations = new Registrations();
   for (const [index, draft] of drafts.entries()) {
     const { definition } = draft;
-    const resource = { definition, owner: String(index), args: draft.args as Args };
-    const program = run.programOf(resource);
+    const resource = { type: definition, urn: String(index), args: draft.args as Args };
+    const program = registrations.programOf({ desired: resource, hints: {} });
     const given = (draft.secrets ?? []).reduce((args, { path }) => withValueAt(args, path, UNKNOWN), draft.args);
-    const { args, findings } = validate(definition, given, draft.args.metadata.name, program);
-    for (const rule of definition.planRules ?? [])
-      collect(() => rule(throwOnUnknown(args), { owner: resource.owner, program }), findings);
-    run.declare({ ...resource, args }, !containsUnknown(args.metadata));
+    const { args, diagnostics: findings } = validate(definition, given, draft.args.metadata.name, program);
+    for (const rule of (definition as unknown as Definition<AnyShape>).planRules ?? [])
+      collect(() => rule(throwOnUnknown(args), { owner: resource.urn, program }), findings);
+    registrations.add({ desired: { ...resource, args }, given: draft.args, hints: {} });
     for (const finding of findings) report(draft, finding);
     const parsed = throwOnUnknown(args) as unknown as QueueLike;
     const name = ifKnown(() => parsed.metadata.name);

@@ -70,7 +70,7 @@ export function findingsOf(queues: readonly SceneQueue[]): ReportedFinding[] {
   const found: QueueFinding[] = [];
   for (const { metadata, spec, entry } of queues) {
     // In an object a number has one reading, so one that is unlikely is only warned of.
-    const { findings } = validate(queueDefinition, withUnits({ metadata, spec }), metadata.name);
+    const { diagnostics: findings } = validate(queueDefinition, withUnits({ metadata, spec }), metadata.name);
     findings.push(...findUnitMistakes({ spec }).map(({ reading }) => warning(reading)));
     // A newer KAI may store fields that are unknown here.
     const ofUse = findings.filter(({ message }) => entry ?? !message.includes(" is not a known field."));
@@ -83,7 +83,7 @@ export function findingsOf(queues: readonly SceneQueue[]): ReportedFinding[] {
     const path = /^[\w.]*/.exec(message)?.[0].split(".") ?? [];
     const isImplied = entry && path.at(-1) === "limit" && / is 0\b/.test(message) && entry.textOf(path) === undefined;
     return {
-      severity: severity === "refusal" ? "error" : "warning",
+      severity: severity === "error" ? "error" : "warning",
       queue,
       message: isImplied ? `${message} The scheduler reads an absent limit as 0.` : message,
       ...(entry && { file: entry.file, line: entry.lineOf(path) }),

@@ -1,7 +1,7 @@
-import type { Severity } from "../framework/operations/run";
+import type { Severity } from "../framework/operations/session";
 
 export interface Logger {
-  say(owner: string, severity: Severity, message: string): void;
+  say(urn: string, severity: Severity, message: string): void;
   /** Resolves once everything said so far is shown. */
   flush(): Promise<void>;
 }
@@ -17,14 +17,14 @@ export function engineLogger(argv: readonly string[] = process.argv): Logger {
   let sender: Promise<Send> | undefined;
   let queue = Promise.resolve();
   return {
-    say(owner, severity, message) {
+    say(urn, severity, message) {
       queue = queue.then(async () => {
         try {
           if (!address) throw new Error("no engine");
           sender ??= connect(address);
           await (
             await sender
-          )(owner, severity, message);
+          )(urn, severity, message);
         } catch {
           console.log(severity === "warn" ? `warning: ${message}` : message);
         }
@@ -34,16 +34,16 @@ export function engineLogger(argv: readonly string[] = process.argv): Logger {
   };
 }
 
-type Send = (owner: string, severity: Severity, message: string) => Promise<void>;
+type Send = (urn: string, severity: Severity, message: string) => Promise<void>;
 
 async function connect(address: string): Promise<Send> {
   const grpc = await import("@grpc/grpc-js");
   const { LogRequest, LogSeverity } = await import("@pulumi/pulumi/proto/engine_pb");
   // Pulumi's generated client may belong to another copy of grpc-js than these credentials do.
   const client = new grpc.Client(address, grpc.credentials.createInsecure(), { "grpc.enable_http_proxy": 0 });
-  return (owner, severity, message) => {
+  return (urn, severity, message) => {
     const request = new LogRequest();
-    request.setUrn(owner);
+    request.setUrn(urn);
     request.setMessage(message);
     request.setSeverity(severity === "warn" ? LogSeverity.WARNING : LogSeverity.INFO);
     request.setEphemeral(severity === "progress");

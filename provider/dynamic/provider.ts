@@ -1,20 +1,22 @@
-// The one file that knows how Pulumi's dynamic provider host calls and what it takes back.
+// How Pulumi's dynamic provider host calls, and what it takes back.
+import { ApiError, Unreachable } from "../clients/kubernetes/errors";
+import { qualifiedName } from "../clients/kubernetes/objects";
 import { FleetError, messageOf } from "../common/errors";
 import type { JsonObject } from "../common/json";
-import { qualifiedName } from "../clients/kubernetes/objects";
-import { check, type Hints } from "../framework/operations/check";
-import type { AnyDefinition, Change } from "../framework/definition";
-import { deploy, HalfDone } from "../framework/operations/deploy";
-import { destroy } from "../framework/operations/destroy";
-import { compare, overrulesOperator, planChange } from "../framework/operations/diff";
-import type { Logger } from "./engine-log";
+import { DiagnosticsError } from "../framework/diagnostics";
+import { check } from "../framework/operations/check";
+import { deleteResource } from "../framework/operations/delete";
+import { deploy, PartialFailure } from "../framework/operations/deploy";
+import { compare, previewChange } from "../framework/operations/diff";
+import type { Hints } from "../framework/operations/program";
 import { refresh } from "../framework/operations/refresh";
-import { refOf, type Resource, type Saved } from "../framework/resource";
-import { Refused } from "../framework/rules";
-import { Run } from "../framework/operations/run";
-import { decodeInputs, decodeOutputs, definitionOf, encodeInputs, encodeOutputs, withEdits } from "./state";
+import { Call, Session } from "../framework/operations/session";
+import { type Desired, refOf, type State } from "../framework/resource";
+import type { AnyResourceType } from "../framework/resource-type";
 import { containsUnknown, UNKNOWN } from "../framework/unknown";
 import { titleOf } from "../framework/urn";
+import type { Logger } from "./engine-log";
+import { decodeInputs, decodeOutputs, encodeInputs, encodeOutputs, findType, withEdits } from "./state";
 
 export interface DynamicProvider {
   check(
@@ -32,105 +34,114 @@ export interface DynamicProvider {
   delete(id: string, props: JsonObject): Promise<void>;
 }
 
-export function createProvider(definitions: readonly AnyDefinition[], logger: Logger): DynamicProvider {
-  const run = new Run(definitions, (owner, severity, message) => logger.say(owner, severity, message));
-  /** Resources that have been checked and not yet diffed, and whether they had unknowns. */
-  const awaitingDiff = new Map<string, boolean>();
+/** The lines of a failure, each with the resource's name in front and with no secret. */
+function describeFailure({ urn, redactor }: Call, error: unknown): string[] {
+  const describe = (): string[] => {
+    if (error instanceof DiagnosticsError)
+      return error.errors.map(({ message, path }) => redactor.redactMessage(message, path));
+    if (error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError) {
+      return [redactor.redactOutput(`This is a bug in pulumi-compute-fleet: ${error.stack}`)];
+    }
+    const isOwnSentence = error instanceof FleetError && !(error instanceof ApiError || error instanceof Unreachable);
+    return [isOwnSentence ? redactor.redactMessage(error.message) : redactor.redactOutput(messageOf(error))];
+  };
+  return [...new Set(describe())].map((reason) => `${titleOf(urn)}: ${reason}`);
+}
 
-  function declared({ __provider, ...inputs }: JsonObject, owner = inputs.owner as string): Resource {
-    const resource = decodeInputs({ ...inputs, owner }, definitionOf(owner, definitions));
-    run.concealSecretsOf(resource);
-    return resource;
+export function createProvider(types: readonly AnyResourceType[], logger: Logger): DynamicProvider {
+  const session = new Session(types, (urn, severity, message) => logger.say(urn, severity, message));
+
+  function readInputs(call: Call, { __provider, ...inputs }: JsonObject, owner = inputs.owner as string): Desired {
+    const desired = decodeInputs({ ...inputs, owner }, findType(owner, types));
+    call.hideSecretsOf(desired);
+    return desired;
   }
 
-  function stored({ __provider, ...outputs }: JsonObject): Saved {
-    const saved = decodeOutputs(outputs, definitionOf(outputs.owner as string, definitions));
-    run.concealSecretsOf(saved);
-    for (const secret of Object.values(saved.secrets)) run.concealer.add(secret);
-    return saved;
+  function readOutputs(call: Call, { __provider, ...outputs }: JsonObject): State {
+    const state = decodeOutputs(outputs, findType(outputs.owner as string, types));
+    call.hideSecretsOf(state);
+    return state;
   }
 
-  function reasonsOf(owner: unknown, error: unknown): string[] {
-    const isOurBug = error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError;
-    const bug = isOurBug ? `This is a bug in pulumi-compute-fleet: ${error.stack}` : undefined;
-    const reasons = error instanceof Refused ? error.reasons : [bug ?? messageOf(error)];
-    return reasons.map((reason) => run.concealer.apply(`${titleOf(String(owner))}: ${reason}`));
-  }
-
-  async function answer<T>(verb: string, { owner, __provider }: JsonObject, call: () => Promise<T>): Promise<T> {
+  async function answer<T>(
+    verb: string,
+    { owner, __provider }: JsonObject,
+    work: (call: Call) => Promise<T>,
+  ): Promise<T> {
+    const call = new Call(session, String(owner));
     try {
-      return await call();
+      return await work(call);
     } catch (error) {
-      const reasons = reasonsOf(owner, error instanceof HalfDone ? error.cause : error);
+      const reasons = describeFailure(call, error instanceof PartialFailure ? error.cause : error);
       // The host prints `${error}: ${error.stack}` beside the message, so these two make a short line of it.
       const failure = Object.assign(new FleetError(reasons.join("\n")), {
-        toString: () => titleOf(String(owner)),
+        toString: () => titleOf(call.urn),
         stack: `${verb} failed`,
       });
-      if (!(error instanceof HalfDone)) throw failure;
-      const properties = { ...encodeOutputs(error.saved), __provider };
-      throw Object.assign(failure, { id: qualifiedName(refOf(error.saved)), reasons, properties });
+      if (!(error instanceof PartialFailure)) throw failure;
+      const properties = { ...encodeOutputs(error.state), __provider };
+      throw Object.assign(failure, { id: qualifiedName(refOf(error.state)), reasons, properties });
     } finally {
       await logger.flush();
     }
   }
 
+  /**
+   * A diff with no check before it is a refresh, or the engine asking what a replacement elsewhere drags along. The
+   * second passes as unknown whatever might change. Neither may be refused.
+   */
+  function followsCheck({ urn, args }: Desired): boolean {
+    const registration = session.registrations.get(urn);
+    if (!registration?.awaitsDiff) return false;
+    registration.awaitsDiff = false;
+    return containsUnknown(registration.desired.args) === containsUnknown(args);
+  }
+
   return {
     check: (olds, news) =>
-      answer("check", news, async () => {
-        const { __provider, owner, hints, ...input } = news as JsonObject & { owner: string; hints?: Hints };
+      answer("check", news, async (call) => {
+        const { __provider, owner: urn, hints = {}, ...input } = news as JsonObject & { owner: string; hints?: Hints };
         try {
-          const declaration = { definition: definitionOf(owner, definitions), owner, input, hints: hints ?? {} };
-          const resource = await check(run, declaration, olds.owner ? declared(olds) : undefined);
-          awaitingDiff.set(owner, containsUnknown(resource.args));
-          return { inputs: encodeInputs(resource) };
+          const before = olds.owner ? readInputs(call, olds) : undefined;
+          return { inputs: encodeInputs(await check(call, { type: findType(urn, types), urn, input, hints }, before)) };
         } catch (error) {
           // With a property named, the engine would print its value, secrets and all.
-          return { failures: reasonsOf(owner, error).map((reason) => ({ property: "", reason })) };
+          return { failures: describeFailure(call, error).map((reason) => ({ property: "", reason })) };
         }
       }),
 
     diff: (_id, olds, news) =>
-      answer("diff", olds, async () => {
-        const saved = stored(olds);
-        const resource = declared(news, news.owner === UNKNOWN ? saved.owner : (news.owner as string));
-        const { changed, changes } = compare(run, saved, resource);
-        // With no check before it, this is a refresh, or the engine asking what a replacement elsewhere drags along.
-        // Neither may be refused, and the second passes as unknown whatever might change, which mostly will not.
-        const planning = awaitingDiff.get(resource.owner) === containsUnknown(resource.args);
-        awaitingDiff.delete(resource.owner);
-        const replacing = planning
-          ? await planChange(run, saved, resource)
-          : changes.filter((change) => change.effect === "replace" && !containsUnknown(resource.args));
-        return {
-          changes: changed || (await overrulesOperator(run, saved, resource)),
-          replaces: [...new Set(replacing.map(topLevelKey))],
-          deleteBeforeReplace: true,
-        };
+      answer("diff", news.owner === UNKNOWN ? olds : news, async (call) => {
+        const prior = readOutputs(call, olds);
+        const desired = readInputs(call, news, call.urn);
+        const { changed, changes } = compare(session, prior, desired);
+        const replacing = followsCheck(desired)
+          ? await previewChange(call, prior, desired)
+          : changes.filter(({ onChange }) => onChange === "replace" && !containsUnknown(desired.args));
+        const replaces = [...new Set(replacing.map(({ path }) => String(path[0])))];
+        return { changes: changed, replaces, deleteBeforeReplace: true };
       }),
 
     create: (inputs) =>
-      answer("create", inputs, async () => {
-        const saved = await deploy(run, declared(inputs));
-        return { id: qualifiedName(refOf(saved)), outs: encodeOutputs(saved) };
+      answer("create", inputs, async (call) => {
+        const state = await deploy(call, readInputs(call, inputs));
+        return { id: qualifiedName(refOf(state)), outs: encodeOutputs(state) };
       }),
 
     update: (_id, olds, news) =>
-      answer("update", news, async () => ({ outs: encodeOutputs(await deploy(run, declared(news), stored(olds))) })),
+      answer("update", news, async (call) => ({
+        outs: encodeOutputs(await deploy(call, readInputs(call, news), readOutputs(call, olds))),
+      })),
 
     read: (id, props) =>
-      answer("refresh", props, async () => {
-        const before = stored(props);
-        const saved = await refresh(run, before);
-        if (!saved) return { id: "" };
-        const inputs = saved.edits || before.edits ? encodeInputs(withEdits(saved)) : undefined;
-        return { id, props: encodeOutputs(saved), inputs };
+      answer("refresh", props, async (call) => {
+        const prior = readOutputs(call, props);
+        const state = await refresh(call, prior);
+        if (!state) return { id: "" };
+        const inputs = state.edits || prior.edits ? encodeInputs(withEdits(state)) : undefined;
+        return { id, props: encodeOutputs(state), inputs };
       }),
 
-    delete: (_id, props) => answer("delete", props, () => destroy(run, stored(props))),
+    delete: (_id, props) => answer("delete", props, (call) => deleteResource(call, readOutputs(call, props))),
   };
-}
-
-function topLevelKey({ path }: Change): string {
-  return path.split(/[.[]/)[0] ?? path;
 }

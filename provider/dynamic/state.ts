@@ -2,9 +2,9 @@
 import { FleetError } from "../common/errors";
 import { isEmpty, type JsonObject, type Path, toJson, valueAt, withValueAt } from "../common/json";
 import type { Mode } from "../framework/schema/arguments";
-import type { AnyDefinition } from "../framework/definition";
+import type { AnyResourceType } from "../framework/resource-type";
 import { placeholderPaths } from "../framework/object/placeholders";
-import type { Args, Resource, Saved } from "../framework/resource";
+import type { Args, Desired, State } from "../framework/resource";
 import { repeatsSecret, secretTexts } from "../framework/schema/secrets";
 import { parseUrn } from "../framework/urn";
 
@@ -16,6 +16,7 @@ const ENCRYPTED = { encrypted: true };
 
 /** The arguments, at the keys where the program put them: only there does the engine keep a secret encrypted. */
 interface Inputs extends JsonObject {
+  /** The URN of the resource itself. The engine drops an input named `urn`. */
   owner: string;
   namespaceFromContext?: boolean;
   nameFromAlias?: boolean;
@@ -27,92 +28,110 @@ interface Outputs extends Inputs {
   status?: object;
   /** Always encrypted. Beside the hooks' secrets it holds a `status` or `record` that repeats a secret argument. */
   secrets?: Partial<Pick<Outputs, "status" | "record">>;
-  record: Pick<Saved, "uid" | "stackId" | "clusterId" | "ownCluster" | "ownCrd" | "statusWriters" | "drift"> & {
+  record: Pick<State, "uid" | "stackId" | "clusterId" | "ownCrd" | "drift"> & {
+    /** `State.selfHosted` */
+    ownCluster?: boolean;
+    /** `State.acceptedWrites` */
+    statusWriters?: string[];
     format: number;
     modeGiven?: boolean;
     unfinished?: boolean;
+    /** `State.privateState` */
     memory?: JsonObject;
     /** The arguments' own values, wherever a refresh has put a live one in their place. */
     applied?: { at: Path; value?: unknown }[];
   };
 }
 
-export function definitionOf(owner: string, definitions: readonly AnyDefinition[]): AnyDefinition {
-  const { className } = parseUrn(owner);
-  const definition = definitions.find((candidate) => candidate.className === className);
-  if (definition) return definition;
+export function findType(urn: string, types: readonly AnyResourceType[]): AnyResourceType {
+  const { className } = parseUrn(urn);
+  const type = types.find((candidate) => candidate.className === className);
+  if (type) return type;
   throw new FleetError(`This release of pulumi-compute-fleet has no ${className}. Upgrade the package.`);
 }
 
-export function encodeInputs({ args, owner, namespaceFromContext, nameFromAlias, secretPaths }: Resource): JsonObject {
-  return toJson({ ...args, owner, namespaceFromContext, nameFromAlias, secretPaths: orAbsent(secretPaths) });
+export function encodeInputs({ args, urn, namespaceFromContext, nameFromAlias, secretPaths }: Desired): JsonObject {
+  return toJson({ ...args, owner: urn, namespaceFromContext, nameFromAlias, secretPaths: orAbsent(secretPaths) });
 }
 
-export function decodeInputs(inputs: JsonObject, definition: AnyDefinition): Resource {
+export function decodeInputs(inputs: JsonObject, type: AnyResourceType): Desired {
   const { owner, namespaceFromContext, nameFromAlias, secretPaths, ...args } = inputs as Inputs;
-  return { definition, owner, args: args as Args, namespaceFromContext, nameFromAlias, secretPaths };
+  return { type, urn: owner, args: args as Args, namespaceFromContext, nameFromAlias, secretPaths };
 }
 
 /** The arguments with the cluster's edits in them, which is what lets a preview name the drifted fields. */
-export function withEdits(saved: Saved): Saved {
+export function withEdits(state: State): State {
   return {
-    ...saved,
-    args: (saved.edits ?? []).reduce((args, { at, live }) => withValueAt(args, at, live), saved.args),
+    ...state,
+    args: (state.edits ?? []).reduce((args, { path, live }) => withValueAt(args, path, live), state.args),
   };
 }
 
-export function encodeOutputs(saved: Saved): JsonObject {
-  const { uid, stackId, clusterId, drift, status } = saved;
+export function encodeOutputs(state: State): JsonObject {
+  const { uid, stackId, clusterId, drift, status } = state;
   const record: Outputs["record"] = {
     format: STATE_FORMAT,
     uid,
     stackId,
     clusterId,
-    ownCluster: saved.ownCluster || undefined,
-    ownCrd: saved.ownCrd || undefined,
-    modeGiven: saved.args.mode !== undefined || undefined,
-    statusWriters: orAbsent(saved.statusWriters),
-    unfinished: saved.unfinished || undefined,
-    memory: orAbsent(toJson(saved.memory)),
+    ownCluster: state.selfHosted || undefined,
+    ownCrd: state.ownCrd || undefined,
+    modeGiven: state.args.mode !== undefined || undefined,
+    statusWriters: orAbsent(state.acceptedWrites),
+    unfinished: state.unfinished || undefined,
+    memory: orAbsent(toJson(state.privateState)),
     drift,
-    applied: saved.edits?.map(({ at }) => {
+    applied: state.edits?.map(({ path: at }) => {
       // An edit may have added a whole object, which then has to go as a whole.
-      const absent = at.findIndex((_, depth) => valueAt(saved.args, at.slice(0, depth + 1)) === undefined);
-      return { at: absent < 0 ? at : at.slice(0, absent + 1), value: valueAt(saved.args, at) };
+      const absent = at.findIndex((_, depth) => valueAt(state.args, at.slice(0, depth + 1)) === undefined);
+      return { at: absent < 0 ? at : at.slice(0, absent + 1), value: valueAt(state.args, at) };
     }),
   };
-  const encrypted = findRepeatedSecrets(saved, { status, record });
+  const encrypted = findRepeatedSecrets(state, { status, record });
   return toJson({
-    ...encodeInputs(withEdits(saved)),
-    mode: saved.mode,
+    ...encodeInputs(withEdits(state)),
+    mode: state.mode,
     status: encrypted.status ? ENCRYPTED : status,
-    secrets: orAbsent({ ...saved.secrets, ...encrypted }),
+    secrets: orAbsent({ ...state.secrets, ...encrypted }),
     record: encrypted.record ? { format: STATE_FORMAT, ...ENCRYPTED } : record,
   });
 }
 
-export function decodeOutputs(outputs: JsonObject, definition: AnyDefinition): Saved {
+export function decodeOutputs(outputs: JsonObject, type: AnyResourceType): State {
   const { mode, status: plainStatus, record: plainRecord, secrets: encrypted = {}, ...inputs } = outputs as Outputs;
   const { status = plainStatus, record = plainRecord, ...secrets } = encrypted;
-  const { format, modeGiven, unfinished = false, memory = {}, applied, ...rest } = record;
+  const { format, modeGiven, unfinished = false, memory = {}, applied, ownCluster, statusWriters, ...rest } = record;
   if (format > STATE_FORMAT) {
     throw new FleetError(
       `Its state has format ${format}, from a newer pulumi-compute-fleet; this one reads up to ${STATE_FORMAT}. ` +
         "Upgrade the package. Nothing was changed.",
     );
   }
-  const resource = decodeInputs(modeGiven ? { ...inputs, mode } : inputs, definition);
-  const edits = applied?.map(({ at }) => ({ at, live: valueAt(resource.args, at) }));
+  const resource = decodeInputs(modeGiven ? { ...inputs, mode } : inputs, type);
+  const edits = applied?.map(({ at }) => ({ path: at, live: valueAt(resource.args, at) }));
   const args = (applied ?? []).reduce((restored, { at, value }) => withValueAt(restored, at, value), resource.args);
   if (format === 1 && mode === "direct" && placeholderPaths(resource).length > 0)
     rest.drift ??= "Its object holds a secret in plain text, which is taken out. Rotate that secret.";
   const exposesSecret = !isEmpty(findRepeatedSecrets(resource, { status: plainStatus, record: plainRecord }));
-  return { ...resource, ...rest, args: toJson(args), mode, status, secrets, memory, unfinished, edits, exposesSecret };
+  return {
+    ...resource,
+    ...rest,
+    args: toJson(args),
+    mode,
+    status,
+    secrets,
+    privateState: memory,
+    selfHosted: ownCluster,
+    acceptedWrites: statusWriters,
+    unfinished,
+    edits,
+    exposesSecret,
+  };
 }
 
 /** The outputs that repeat something that the program passed as a secret. */
 function findRepeatedSecrets(
-  { args, secretPaths = [] }: Resource,
+  { args, secretPaths = [] }: Desired,
   outputs: Pick<Outputs, "status" | "record">,
 ): NonNullable<Outputs["secrets"]> {
   const secrets = secretTexts(args, secretPaths);

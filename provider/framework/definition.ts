@@ -1,10 +1,31 @@
+// Runs resource classes that are written as rules and hooks on the contract of `hooks.ts`, until each is converted.
 import type { z } from "zod";
-import type { JsonObject, Path } from "../common/json";
+import type { Kube } from "../clients/kubernetes/client";
+import { hasStatus } from "../clients/kubernetes/errors";
+import type { Kind, LiveObject, Manifest } from "../clients/kubernetes/objects";
+import { FleetError } from "../common/errors";
+import { formatPath, type JsonObject, type Path, valueAt } from "../common/json";
+import { listOf } from "../common/text";
 import type { Deadline, NotYet, WaitOptions } from "../common/wait";
-import type { Kube } from "../clients/kubernetes/connect";
-import type { Kind, LiveObject, Manifest, ObjectRef } from "../clients/kubernetes/objects";
+import { cacheKey } from "./cache";
+import { type Diagnostic, error, info, isError, runChecks, throwErrors, warning as warn } from "./diagnostics";
+import type * as contract from "./hooks";
+import { type AnyResourceType, checkDirectModeHasCluster, type CheckInput } from "./resource-type";
 import type { CommonArgs, Mode } from "./schema/arguments";
+import type { Change as PathChange } from "./schema/changes";
+import type { CrdSource } from "./schema/crd";
 import type { OnChange } from "./schema/fields";
+import type { AnyTypes, Log, Prior, Program } from "./types";
+import { ifKnown, isUnknownValue } from "./unknown";
+
+export type { CrdSource, Log, Program };
+export type { PrinterColumn } from "./schema/crd";
+export type Finding = Diagnostic;
+export type Surroundings = CheckInput;
+export type AnyDefinition = AnyResourceType;
+export const refusal = (message: string): Finding => error([], message);
+export const warning = (message: string): Finding => warn([], message);
+export const note = (message: string): Finding => info([], message);
 
 /** The types of one resource. `memory` is what its hooks keep in the state, as plain JSON. */
 export interface Shape {
@@ -28,36 +49,6 @@ export interface Deployed<R extends Shape> {
   unfinished: boolean;
 }
 
-export interface Finding {
-  severity: "refusal" | "warning" | "note";
-  /** Names the field, the value and the way out. The resource's name is put in front of it. */
-  message: string;
-}
-
-export const refusal = (message: string): Finding => ({ severity: "refusal", message });
-export const warning = (message: string): Finding => ({ severity: "warning", message });
-/** Tells what a change will do, where the diff alone cannot. */
-export const note = (message: string): Finding => ({ severity: "note", message });
-
-/**
- * The program's other resources in the same cluster that the engine has checked so far, which includes all that this
- * one depends on. Their arguments are guarded like a rule's own.
- */
-export interface Program {
-  all<Args extends CommonArgs>(className: string): Args[];
-  /** Like `all`, in whatever cluster. */
-  anywhere<Args extends CommonArgs>(className: string): Args[];
-  find<Args extends CommonArgs>(className: string, ref: ObjectRef): Args | undefined;
-  /** The resource whose object was `ref`, if its replacement is planned. It may have another name now. */
-  findReplaced<Args extends CommonArgs>(className: string, ref: ObjectRef): Args | undefined;
-}
-
-export interface Surroundings {
-  program: Program;
-  /** The arguments as written, before defaults and units, and guarded. */
-  given: JsonObject;
-}
-
 export interface Plan<R extends Shape> {
   /** The resource's URN. */
   owner: string;
@@ -66,23 +57,19 @@ export interface Plan<R extends Shape> {
   /** Absent for a new resource. A replacement is planned twice: with it, and then as a new resource. */
   previous?: Deployed<R>;
   program: Program;
-  /** Neither the program nor the stack's config names `metadata.namespace`. */
   namespaceFromContext?: boolean;
 }
 
 export interface LivePlan<R extends Shape> extends Plan<R> {
   kube: Kube;
   mode: Mode;
-  /** As `Surroundings.given`. */
   given: JsonObject;
-  /** As `Context.runningStackId`. */
   runningStackId?: string;
+  dependent?: boolean;
   /** The resource's own object, if it exists and is ours or about to be adopted. */
   object?: Live<R>;
   /** `object` has another owner or none, and is about to be taken over. */
   adopting: boolean;
-  /** It waits for something else, which may yet bring what the cluster lacks. */
-  dependent?: boolean;
   /** Whether an object of this kind, under any name, belongs to this very resource. */
   isOwn(object: LiveObject): boolean;
   /** In the second plan of a replacement, the resource that is deleted first. */
@@ -100,7 +87,7 @@ export interface Replacement<R extends Shape> {
 
 /**
  * Rules are written as if every value were known and valid. Reading one that is not ends that rule quietly, and keeps
- * what it has yielded; `ifKnown()` reads one without ending it. So keep rules small, one concern each.
+ * what it has yielded; `known()` reads one without ending it. So keep rules small, one concern each.
  */
 export type Rule<R extends Shape, Extra = Surroundings> = (args: R["args"], extra: Extra) => Iterable<Finding>;
 export type LiveRule<R extends Shape> = (
@@ -121,13 +108,6 @@ export interface Change {
 
 export type Live<R extends Shape> = LiveObject<R["args"]["spec"], R["status"]>;
 
-export interface Log {
-  /** A passing line on the resource's row. */
-  progress(message: string): void;
-  info(message: string): void;
-  warn(message: string): void;
-}
-
 /** What a hook works with. */
 export interface Context<R extends Shape> {
   readonly owner: string;
@@ -136,7 +116,6 @@ export interface Context<R extends Shape> {
    * and otherwise the one recorded then, if any.
    */
   readonly stackId?: string;
-  /** The id that the stack's new objects get. A refresh and a destroy do not know it. */
   readonly runningStackId?: string;
   /** In a delete or a refresh, the arguments last applied. */
   readonly args: R["args"];
@@ -208,7 +187,6 @@ export interface Hooks<R extends Shape> {
   provision?(context: Context<R>): Promise<void>;
   /** Controller mode on a cluster, after the object is applied, unless `wait` is false. It only reads. */
   awaitController?(context: Context<R>): Promise<void>;
-  /** After the object's file is written or removed: keeps the files that go with it in step. */
   render?(context: Context<R>): Promise<void>;
   /** Refresh, in both modes. It only reads, and may set `status` and `memory`. */
   observe?(context: Context<R>): Promise<Observation | undefined>;
@@ -227,25 +205,6 @@ export interface Hooks<R extends Shape> {
   release?(context: Context<R>): Promise<void>;
 }
 
-export interface PrinterColumn {
-  name: string;
-  type: "string" | "integer" | "number" | "boolean" | "date";
-  jsonPath: string;
-  /** 1 shows it under `-o wide` only. */
-  priority?: number;
-}
-
-/** What this package's CRD for a kind is generated from. */
-export interface CrdSource {
-  kind: Kind;
-  description: string;
-  shortNames?: string[];
-  /** The top-level fields beside `metadata`. One named `status` becomes a subresource. */
-  fields: Record<string, z.ZodType>;
-  /** `Age` is added. */
-  columns: PrinterColumn[];
-}
-
 /** Everything that the lifecycle knows about one resource class. */
 export interface Definition<R extends Shape> {
   className: string;
@@ -259,7 +218,6 @@ export interface Definition<R extends Shape> {
   /** The bound of an operation that has no `customTimeouts`. The default is ten minutes. */
   timeoutMs?: number;
 
-  /** Pure: the defaults that depend on other fields. `args` may hold `UNKNOWN`, and `given` is guarded. */
   fillDefaults?(args: R["args"], given: JsonObject): R["args"];
   /** Pure, and run at every check. */
   rules?: Rule<R>[];
@@ -304,8 +262,243 @@ export interface AnyShape extends Shape {
   args: CommonArgs & JsonObject;
   memory: JsonObject;
 }
-export type AnyDefinition = Definition<AnyShape>;
+
+type Read = contract.ReadContext<
+  contract.ResourceRequest<AnyTypes> & Partial<contract.DeployRequest<AnyTypes> & contract.DeleteRequest<AnyTypes>>
+>;
+type Old = Definition<AnyShape>;
+
+const asDeployed = (prior?: Prior<AnyTypes>): Deployed<AnyShape> | undefined =>
+  prior && { ...prior, memory: prior.privateState };
+const sharedValues = new WeakMap<object, Map<string, unknown>>();
+
+function asContext(read: Read): Context<AnyShape> {
+  const { request } = read;
+  const apply = "object" in read ? (read as contract.ApplyContext<AnyTypes, unknown> & Read) : undefined;
+  const holder = apply ?? { status: request.status };
+  const hasCluster = (): boolean => {
+    try {
+      return Boolean(read.kube);
+    } catch {
+      return false;
+    }
+  };
+  return {
+    ...request,
+    owner: request.urn,
+    previous: asDeployed(request.prior),
+    replaces: asDeployed(request.replaces),
+    memory: request.privateState,
+    secrets: read.secrets,
+    adopting: request.adopting === true,
+    replacing: request.successor !== undefined,
+    forced: request.forced === true,
+    switches: request.successor ?? request.args,
+    preview: read.stage === "preview",
+    deadline: read.deadline,
+    log: read.log,
+    get rendering() {
+      return !hasCluster();
+    },
+    get kube() {
+      return read.kube;
+    },
+    get object() {
+      return apply ? apply.object.current : request.object;
+    },
+    get status() {
+      return holder.status;
+    },
+    set status(status) {
+      holder.status = status;
+    },
+    waitFor: (goal, probe, options) => read.waitFor(goal, probe, options),
+    reload: async () => (apply ? apply.object.read() : request.object),
+    apply: async () => apply?.object.write(),
+    writeStatus: async (status) => apply?.object.writeStatus(status),
+    conceal: (secret) => read.redactor.add(secret),
+    redact: (text) => read.redactor.redactOutput(text),
+    shared<T>(key: string, make: () => T): T {
+      const values = sharedValues.get(read.cache) ?? new Map<string, unknown>();
+      sharedValues.set(read.cache, values);
+      if (!values.has(key)) values.set(key, make());
+      return values.get(key) as T;
+    },
+  };
+}
+
+function deployAction(
+  old: Old,
+  hooks: Hooks<AnyShape>,
+): contract.Action<AnyTypes, contract.DeployRequest<AnyTypes>, Finding[]> {
+  const planOf = (request: contract.DeployRequest<AnyTypes>): Plan<AnyShape> => ({
+    ...request,
+    owner: request.urn,
+    previous: asDeployed(request.prior),
+    namespaceFromContext: ifKnown(
+      () => !valueAt(request.given, ["metadata", "namespace"]) && !request.args.cluster?.namespace,
+    ),
+  });
+  return {
+    async observe(read) {
+      const { request, stage } = read;
+      const findings: Finding[] = [];
+      for (const rule of request.store === "cluster" ? (old.liveRules ?? []) : []) {
+        const once = <T>(key: string, load: () => Promise<T>): Promise<T> => read.cache.get(cacheKey<T>(key), load);
+        const plan = { ...request, ...planOf(request), replaces: asDeployed(request.replaces), kube: read.kube, once };
+        try {
+          for await (const finding of rule(request.args, plan)) findings.push(finding);
+        } catch (cause) {
+          if (!isUnknownValue(cause)) throw cause;
+        }
+      }
+      if (stage === "beforeDelete") await hooks.checkCreate?.(asContext(read));
+      return stage === "preview" ? findings : findings.filter(isError);
+    },
+    plan: (request, observed = []) => ({
+      steps: [],
+      diagnostics: [...runChecks(old.planRules ?? [], request.args, planOf(request)), ...observed],
+      borrowsObject: ifKnown(() => old.borrowsObject?.(request.args)),
+      toleratesOperator: old.toleratesOperator && ifKnown(() => request.args.mode) !== undefined,
+    }),
+    async apply(_steps, apply) {
+      const context = asContext(apply);
+      const direct = context.mode === "direct";
+      if (direct) await hooks.prepare?.(context);
+      await apply.object.write().catch(async (cause: unknown) => {
+        if (direct && !apply.object.written) await hooks.abandon?.(context, cause).catch(() => undefined);
+        throw cause;
+      });
+      if (apply.request.store === "directory") {
+        await hooks.render?.(context);
+        if (context.previous) await hooks.render?.(Object.assign(asContext(apply), { args: context.previous.args }));
+      }
+      if (direct) await hooks.provision?.(context);
+      else if (context.args.wait && !context.rendering) await hooks.awaitController?.(context);
+    },
+  };
+}
+
+function isGivenUp(old: Old, { store, mode, args }: contract.ResourceRequest<AnyTypes>): boolean {
+  return store === "none" && !old.bringsCluster?.(args) && !(mode === "direct" && old.directWithoutCluster);
+}
+
+function deleteAction(
+  old: Old,
+  hooks: Hooks<AnyShape>,
+): contract.Action<AnyTypes, contract.DeleteRequest<AnyTypes>, Pick<contract.Plan, "diagnostics" | "notChecked">> {
+  return {
+    async observe(read) {
+      if (isGivenUp(old, read.request)) return {};
+      try {
+        const users = (await hooks.guardDelete?.(asContext(read))) ?? [];
+        const verb = read.request.successor ? "replaced" : "deleted";
+        const goesOn = (read.request.successor ?? read.request.args).onDelete === "delete";
+        const message = `It ${goesOn ? "is deleted although" : `cannot be ${verb} while`} it is in use by ${listOf(users)}.`;
+        return { diagnostics: users.length > 0 ? [(goesOn ? info : error)(["onDelete"], message)] : [] };
+      } catch (cause) {
+        if (hasStatus(cause, 403)) return { notChecked: [cause.message] };
+        if (!(cause instanceof FleetError) || read.stage !== "preview") throw cause;
+        return { diagnostics: [refusal(cause.message)] };
+      }
+    },
+    plan: ({ args }, observed) => ({
+      steps: [],
+      ...observed,
+      toleratesOperator: old.toleratesOperator && args.mode !== undefined,
+    }),
+    async apply(_steps, apply) {
+      if (isGivenUp(old, apply.request)) return;
+      const context = asContext(apply);
+      if (context.mode === "direct") await hooks.teardown?.(context);
+      const isBorrowed = !context.rendering && old.borrowsObject?.(context.args);
+      await (isBorrowed ? apply.object.disown({ removeFields: true }) : apply.object.delete());
+      if (apply.request.store === "directory") await hooks.render?.(context);
+      if (context.mode === "direct") await hooks.finalize?.(context);
+    },
+  };
+}
+
+function adaptHooks(old: Old, hooks: Hooks<AnyShape>): contract.Hooks<AnyTypes> {
+  return {
+    deploy: deployAction(old, hooks),
+    delete: deleteAction(old, hooks),
+    release: {
+      observe: () => Promise.resolve({}),
+      plan: () => ({ steps: [] }),
+      async apply(_steps, apply) {
+        if (!isGivenUp(old, apply.request)) await hooks.release?.(asContext(apply));
+        await apply.object.disown();
+      },
+    },
+    async refresh(read) {
+      if (isGivenUp(old, read.request)) return {};
+      const context = asContext(read);
+      return { ...(await hooks.observe?.(context)), status: context.status };
+    },
+    guards: [
+      ({ trigger, args, prior }) => {
+        const previous = asDeployed(prior);
+        if (!previous || !/replacement/i.test(trigger) || args.onDelete === "release") return [];
+        return runChecks(old.replaceRules ?? [], args, { previous, forced: trigger === "forcedReplacement" });
+      },
+    ],
+  };
+}
+
+function adaptDiff(old: Old, changes: PathChange[], args: AnyTypes["args"], prior: Prior<AnyTypes>): PathChange[] {
+  const previous = { ...prior, memory: prior.privateState };
+  const found = changes.map((change) => ({
+    ...change,
+    at: change.path,
+    path: formatPath(change.path),
+    effect: change.onChange,
+  }));
+  const revised: (Change & { at?: Path })[] = ifKnown(() => old.reviseChanges?.(found, args, previous)) ?? found;
+  const [reason, pending] = [
+    ifKnown(() => old.irreplaceable?.(previous, args)),
+    ifKnown(() => old.pendingWork?.(previous, args)),
+  ];
+  return [
+    ...revised.map(({ at, path, effect, ...rest }): PathChange => {
+      const refused = reason && (effect === "replace" || effect === "refuse");
+      return {
+        ...rest,
+        path: at ?? path.split("."),
+        ...(refused ? { onChange: "refuse", reason } : { onChange: effect }),
+      };
+    }),
+    ...(pending ? [{ path: [], onChange: "update" as const, reason: pending }] : []),
+  ];
+}
 
 export function defineResource<R extends Shape>(definition: Definition<R>): AnyDefinition {
-  return definition as unknown as AnyDefinition;
+  const old = definition as unknown as Old;
+  return {
+    ...old,
+    crd: old.defaultMode ? { ...old.crd, hasOperator: false } : old.crd,
+    checks: [...(old.directWithoutCluster ? [] : [checkDirectModeHasCluster]), ...(old.rules ?? [])],
+    diff: (changes, args, prior) => adaptDiff(old, changes, args, prior),
+    manifest:
+      old.manifest &&
+      ((args, { mode, privateState }) => old.manifest?.(args, { mode, memory: privateState }) as Manifest),
+    isSelfHosted: (args) => old.bringsCluster?.(args) === true,
+    hooks: async () => adaptHooks(old, await old.hooks()),
+  };
+}
+
+export function checkInUse(users: readonly string[], { onDelete }: CommonArgs): Finding[] {
+  return users.length === 0 || onDelete === "delete"
+    ? []
+    : [refusal(`It cannot be replaced while it is in use by ${listOf(users)}.`)];
+}
+
+export function collect(rule: () => Iterable<Finding>, into: Finding[]): void {
+  into.push(...runChecks([rule]));
+}
+
+export function conclude(findings: readonly Finding[], log: Log): void {
+  for (const { severity, message } of findings)
+    if (severity !== "error") log[severity === "info" ? "info" : "warn"](message);
+  throwErrors(findings);
 }

@@ -1,15 +1,15 @@
-import type { JsonObject, Path } from "../common/json";
+// One resource, as the program declares it and as the state holds it.
 import type { Manifest, ObjectRef } from "../clients/kubernetes/objects";
-import type { Mode } from "./schema/arguments";
-import type { AnyDefinition, AnyShape, Deployed } from "./definition";
+import type { Path } from "../common/json";
+import type { AnyResourceType } from "./resource-type";
+import type { AnyTypes, Prior } from "./types";
 
-export type Args = AnyShape["args"];
+export type Args = AnyTypes["args"];
 
 /** A resource as the program declares it, once checked. */
-export interface Resource {
-  definition: AnyDefinition;
-  /** Its URN. */
-  owner: string;
+export interface Desired {
+  type: AnyResourceType;
+  urn: string;
   args: Args;
   /** `metadata.namespace` came from the kubeconfig, so another runner's kubeconfig must not move the object. */
   namespaceFromContext?: boolean;
@@ -17,27 +17,24 @@ export interface Resource {
   nameFromAlias?: boolean;
   /** Where the program passed secrets, beyond the fields that always are. */
   secretPaths?: Path[];
-  /** The arguments as written, before defaults. Only a check knows them, and they are not stored. */
-  given?: JsonObject;
 }
 
 /** A value that a refresh found edited in the cluster. */
 export interface Edit {
-  at: Path;
+  path: Path;
   live?: unknown;
 }
 
-/** A resource as the state holds it. */
-export interface Saved extends Resource, Deployed<AnyShape> {
+export interface State extends Desired, Prior<AnyTypes> {
   secrets: Record<string, string>;
   uid?: string;
   clusterId?: string;
-  /** The object lives in the cluster that this resource founded. */
-  ownCluster?: boolean;
+  /** The object is in the cluster that this resource created. */
+  selfHosted?: boolean;
   /** The CRD was this package's when the mode was decided. */
   ownCrd?: boolean;
   /** Others' writes to the status from before the mode was decided. */
-  statusWriters?: string[];
+  acceptedWrites?: string[];
   edits?: Edit[];
   /** Why a refresh left work for the next `up`. */
   drift?: string;
@@ -45,18 +42,15 @@ export interface Saved extends Resource, Deployed<AnyShape> {
   exposesSecret?: boolean;
 }
 
-export function refOf({ args }: Resource): ObjectRef {
+export function refOf({ args }: Pick<Desired, "args">): ObjectRef {
   return { name: args.metadata.name, namespace: args.metadata.namespace };
 }
 
-export function directoryOf({ args }: Resource): string | undefined {
+export function directoryOf({ args }: Pick<Desired, "args">): string | undefined {
   return args.cluster?.renderYamlToDirectory;
 }
 
-/** The object that a resource emits, without our marks. */
-export function manifestOf(
-  { definition, args }: Resource,
-  state: { mode: Mode; memory: AnyShape["memory"] },
-): Manifest {
-  return definition.manifest?.(args, state) ?? { metadata: args.metadata, spec: args.spec };
+/** The object that a resource emits, without the annotations that name its owner. */
+export function manifestOf({ type, args }: Desired, state: Pick<State, "mode" | "privateState">): Manifest {
+  return type.manifest?.(args, state) ?? { metadata: args.metadata, spec: args.spec };
 }

@@ -14,16 +14,16 @@ export function containsUnknown(value: unknown): boolean {
   return value === UNKNOWN;
 }
 
-function refuseToBeRead(): never {
+function throwUnknownValue(): never {
   throw new UnknownValue();
 }
 
-/** A copy in which reading an unknown value throws, so that a rule cannot mistake it for a real one. */
+/** A copy in which reading an unknown value throws, so that a check cannot mistake it for a real one. */
 export function throwOnUnknown<T>(value: T): T {
   if ((!Array.isArray(value) && !isPlainObject(value)) || !containsUnknown(value)) return value;
   const copy = Array.isArray(value) ? [] : {};
   for (const [key, member] of Object.entries(value)) {
-    const access = member === UNKNOWN ? { get: refuseToBeRead } : { value: throwOnUnknown<unknown>(member) };
+    const access = member === UNKNOWN ? { get: throwUnknownValue } : { value: throwOnUnknown<unknown>(member) };
     Object.defineProperty(copy, key, { enumerable: true, ...access });
   }
   return copy as T;

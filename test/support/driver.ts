@@ -73,7 +73,11 @@ export class Driver {
     return this.up([], options);
   }
 
-  refresh() {
+  async refresh() {
+    return succeeded(await this.tryRefresh());
+  }
+
+  tryRefresh() {
     return this.command(async ({ provider, outcome }) => {
       for (const [name, old] of this.state) {
         const { id, props, inputs = old.inputs } = await provider.read(old.id, wire(old.outputs));
@@ -85,7 +89,7 @@ export class Driver {
     });
   }
 
-  /** A handle on a stack of one resource. Its `up` and `destroy` throw on failure; `tryUp` does not. */
+  /** A handle on a stack of one resource. Its `up`, `refresh` and `destroy` throw on failure; the `try` forms do not. */
   resource(className: string, name: string) {
     const one = (args: any) => [{ className, name, args }];
     const sum = (outcome: Outcome) => ({ ...outcome, step: outcome.steps[name], outputs: this.outputs(name) });
@@ -96,6 +100,7 @@ export class Driver {
       up: async (args: any) => sum(succeeded(await this.up(one(args)))),
       tryUp: async (args: any) => sum(await this.up(one(args))),
       refresh: async () => sum(await this.refresh()),
+      tryRefresh: async () => sum(await this.tryRefresh()),
       destroy: async () => sum(succeeded(await this.destroy())),
       tryDestroy: async () => sum(await this.destroy()),
     };

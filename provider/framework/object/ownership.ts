@@ -1,5 +1,4 @@
 // Whose an object is. A URN alone cannot say, since stacks in two backends may share every name.
-import { quote } from "../../common/text";
 import {
   MODE_ANNOTATION,
   OWNER_ANNOTATION,
@@ -8,47 +7,62 @@ import {
   stackIdOf,
 } from "../../clients/kubernetes/annotations";
 import { type LiveObject, type Manifest, type ObjectRef, qualifiedName } from "../../clients/kubernetes/objects";
-import type { Resource } from "../resource";
+import { quote } from "../../common/text";
+import type { Desired, State } from "../resource";
+import { acceptedWritesAnnotation } from "./operator";
 
 export interface Claimant {
-  owner: string;
+  urn: string;
   /** The id of the stack that is running. A refresh and a destroy do not know it. */
   stackId?: string;
   /** What the state says was written, which is another URN after an alias or a stack rename. */
-  recorded?: { owner: string; stackId?: string; uid?: string };
+  recorded?: { urn: string; stackId?: string; uid?: string };
 }
 
-export function isOwnedBy(object: LiveObject, { owner, stackId, recorded }: Claimant): boolean {
-  const [mark, stamp] = [ownerOf(object), stackIdOf(object)];
+export function isOwnedBy(object: LiveObject, { urn, stackId, recorded }: Claimant): boolean {
+  const [owner, ownerStack] = [ownerOf(object), stackIdOf(object)];
   const isFile = object.metadata.uid === "";
-  if (isFile) return mark !== undefined && (mark === owner || mark === recorded?.owner);
+  if (isFile) return owner !== undefined && (owner === urn || owner === recorded?.urn);
   // This is how a create that was killed finds its object again.
-  if (mark === owner && stamp !== undefined && stamp === stackId) return true;
+  if (owner === urn && ownerStack !== undefined && ownerStack === stackId) return true;
   if (!recorded) return false;
-  if (mark === recorded.owner && stamp === recorded.stackId) return true;
+  if (owner === recorded.urn && ownerStack === recorded.stackId) return true;
   // The UID still tells our object when someone has removed its annotations.
-  return object.metadata.uid === recorded.uid && (mark ?? recorded.owner) === recorded.owner && stamp === undefined;
+  return object.metadata.uid === recorded.uid && (owner ?? recorded.urn) === recorded.urn && ownerStack === undefined;
 }
 
 /** The owner of an object that is not the resource's own, as a message names it. */
-export function describeOwner({ owner }: Pick<Resource, "owner">, object: LiveObject): string | undefined {
-  const [mark, stamp] = [ownerOf(object), stackIdOf(object)];
-  return mark === owner ? `${mark} of another stack with the same name${stamp ? ` (its id is ${stamp})` : ""}` : mark;
+export function describeOwner({ urn }: Pick<Desired, "urn">, object: LiveObject): string | undefined {
+  const [owner, ownerStack] = [ownerOf(object), stackIdOf(object)];
+  if (owner !== urn) return owner;
+  return `${owner} of another stack with the same name${ownerStack ? ` (its id is ${ownerStack})` : ""}`;
 }
 
-export function describeObject({ definition }: Resource, object: { metadata: ObjectRef }): string {
-  return `${definition.kind.kind} ${quote(qualifiedName(object.metadata))}`;
+export function describeObject({ type }: Desired, object: { metadata: ObjectRef }): string {
+  return `${type.kind.kind} ${quote(qualifiedName(object.metadata))}`;
 }
 
-export function withMarks(manifest: Manifest, marks: { owner: string; stackId?: string; mode: string }): Manifest {
+/** The manifest with the annotations that say whose it is and who drives it. */
+export function withOwner(
+  manifest: Manifest,
+  owner: Pick<State, "urn" | "stackId" | "mode" | "acceptedWrites">,
+): Manifest {
+  const { urn, stackId, mode, acceptedWrites = [] } = owner;
   const annotations = {
     ...manifest.metadata.annotations,
-    [OWNER_ANNOTATION]: marks.owner,
-    ...(marks.stackId && { [STACK_ANNOTATION]: marks.stackId }),
-    [MODE_ANNOTATION]: marks.mode,
+    [OWNER_ANNOTATION]: urn,
+    ...(stackId && { [STACK_ANNOTATION]: stackId }),
+    [MODE_ANNOTATION]: mode,
+    ...(mode === "direct" &&
+      acceptedWrites.length > 0 && { [acceptedWritesAnnotation.key]: JSON.stringify(acceptedWrites) }),
   };
   return { ...manifest, metadata: { ...manifest.metadata, annotations } };
 }
 
-/** As a merge patch of an object's annotations, it removes the marks. */
-export const NO_MARKS = { [OWNER_ANNOTATION]: null, [STACK_ANNOTATION]: null, [MODE_ANNOTATION]: null };
+/** As a merge patch of an object's annotations, it removes those of `withOwner`. */
+export const NO_OWNER = {
+  [OWNER_ANNOTATION]: null,
+  [STACK_ANNOTATION]: null,
+  [MODE_ANNOTATION]: null,
+  [acceptedWritesAnnotation.key]: null,
+};

@@ -1,119 +1,111 @@
-import { FleetError } from "../../common/errors";
-import { sameJson } from "../../common/json";
+// What separates the state from the program, and the preview of closing that gap.
+import { formatPath, sameJson } from "../../common/json";
 import { quote } from "../../common/text";
-import { findChanges, isImmutable } from "../schema/changes";
-import { isUnreachableOrForbidden, namedCluster, WrongCluster } from "../stores/clusters";
-import { type Change, type Finding, note, refusal, warning } from "../definition";
-import { assertSoleDriver, readCrd } from "../object/operator";
+import { type Diagnostic, error, info, warning } from "../diagnostics";
 import { placeholderPaths } from "../object/placeholders";
-import { previewReplacement } from "./replace";
-import { directoryOf, refOf, type Resource, type Saved } from "../resource";
-import { review, wrongCluster } from "./review";
-import { collect, conclude } from "../rules";
-import type { Run } from "./run";
-import { containsUnknown, throwOnUnknown, ifKnown, UNKNOWN } from "../unknown";
+import { type Desired, directoryOf, type State } from "../resource";
+import { type Change, findChanges, isImmutable } from "../schema/changes";
+import { isUnreachableOrForbidden, WrongCluster } from "../stores/clusters";
+import { ifKnown, throwOnUnknown } from "../unknown";
+import { previewReplacement } from "./delete";
+import { previewDeploy, refuseWrongCluster } from "./plan-deploy";
+import type { Call, Session } from "./session";
 
 export interface Difference {
   changes: Change[];
-  /** The object, or what stands behind it, has to be written. Otherwise at most the state and the mark change. */
+  /** The object, or what stands behind it, has to be written. Otherwise at most the state and the owner change. */
   needsWork: boolean;
-  /** The object's owner is to be written anew: the resource has another URN, or its stack another id. */
-  moved: boolean;
-  /** Why there is work that no change of the arguments explains. */
-  reasons: string[];
+  /** The resource has another URN, or its stack another id. */
+  ownerChanges: boolean;
+  /** The engine has to call update. */
   changed: boolean;
 }
 
-/** Pure: what separates the state from the program. */
-export function compare(run: Run, saved: Saved, resource: Resource): Difference {
-  const { definition, args } = resource;
-  // The namespace has been folded into `metadata`, and a mode that is left out stays as recorded.
-  const found = findChanges(definition.schema, { ...saved.args, mode: saved.mode }, { mode: saved.mode, ...args })
-    .filter(({ path }) => path !== "cluster.namespace")
-    .map((change): Change => (leavesOrEntersCluster(change) ? { ...change, effect: "replace" } : change));
-  const changes = ifKnown(() => definition.reviseChanges?.(found, throwOnUnknown(args), saved)) ?? found;
+const isAt = ({ path }: Change, field: string): boolean => formatPath(path) === field;
 
-  const pending = ifKnown(() => definition.pendingWork?.(saved, throwOnUnknown(args)));
-  const reasons = [saved.drift, pending].filter((reason) => reason !== undefined);
-  const isBehind = saved.unfinished || reasons.length > 0 || saved.edits !== undefined;
-  const hidesOtherValues = !sameJson(placeholderPaths(saved), placeholderPaths({ ...resource, args: saved.args }));
-  const needsWork = isBehind || hidesOtherValues || changes.some(({ effect }) => effect !== "state");
-  // With no change the engine keeps the old outputs, in which a value that has become a secret is not encrypted.
-  const isReencrypted = saved.exposesSecret === true || !sameJson(saved.secretPaths, resource.secretPaths);
-  const moved = saved.owner !== resource.owner || saved.stackId !== run.stackIdFor(resource, saved);
-  return { changes, needsWork, moved, reasons, changed: needsWork || changes.length > 0 || moved || isReencrypted };
-}
-
-function leavesOrEntersCluster({ path, before, after, unknown }: Change): boolean {
-  return path === "cluster.renderYamlToDirectory" && !unknown && (before === undefined || after === undefined);
-}
-
-/** Naming the mode that a resource has is no change, unless it is what lets the resource go on beside an operator's signs. */
-export async function overrulesOperator(run: Run, saved: Saved, resource: Resource): Promise<boolean> {
-  if (!run.namingMode.has(resource.owner) || !saved.clusterId || containsUnknown(resource.args.cluster)) return false;
-  const seen = await namedCluster(run, resource, saved).then(
-    (kube) => Promise.all([readCrd(run, kube, saved), kube.get(saved.definition.kind, refOf(saved))]),
-    () => undefined,
+/** Pure. */
+export function compare(session: Session, prior: State, desired: Desired): Difference {
+  const { type, args } = desired;
+  // `cluster.namespace` has been folded into `metadata`.
+  const found = findChanges(type.schema, prior.args, args)
+    .filter((change) => !isAt(change, "cluster.namespace"))
+    .map((change): Change =>
+      isAt(change, "mode") && change.after === undefined ? { ...change, onChange: "state" } : change,
+    );
+  const changes = (ifKnown(() => type.diff?.(found, throwOnUnknown(args), prior)) ?? found).map((change): Change =>
+    entersOrLeavesDirectory(change) ? { ...change, onChange: "replace" } : change,
   );
-  try {
-    if (seen) assertSoleDriver(saved, ...seen);
-    return false;
-  } catch (error) {
-    return error instanceof FleetError;
-  }
+
+  const isBehind = prior.unfinished || prior.drift !== undefined || prior.edits !== undefined;
+  const hidesOtherValues = !sameJson(placeholderPaths(prior), placeholderPaths({ ...desired, args: prior.args }));
+  const needsWork = isBehind || hidesOtherValues || changes.some(({ onChange }) => onChange !== "state");
+  // With no change the engine keeps the old outputs, in which a value that has become a secret is not encrypted.
+  const isReencrypted = prior.exposesSecret === true || !sameJson(prior.secretPaths, desired.secretPaths);
+  const ownerChanges = prior.urn !== desired.urn || prior.stackId !== session.stackIdFor(desired, prior);
+  return {
+    changes,
+    needsWork,
+    ownerChanges,
+    changed: needsWork || changes.length > 0 || ownerChanges || isReencrypted,
+  };
 }
 
-/** The diff of a preview or a deployment: refuses what must not happen, and returns the changes that replace. */
-export async function planChange(run: Run, saved: Saved, resource: Resource): Promise<Change[]> {
-  const { changes, needsWork, reasons } = compare(run, saved, resource);
-  const findings: Finding[] = reasons.map(note);
-  // Going to a folder deletes nothing: it is a release, or else refused for not being one.
-  const goesToFolder = changes.some((change) => leavesOrEntersCluster(change) && change.before === undefined);
-  const loss = goesToFolder ? undefined : saved.definition.irreplaceable?.(saved, resource.args);
-  const forbidden = changes.filter((change) => change.effect === "refuse" || (loss && change.effect === "replace"));
-  findings.push(...forbidden.map((change) => refuseChange(change, loss)));
+function entersOrLeavesDirectory(change: Change): boolean {
+  const { before, after, unknown } = change;
+  return isAt(change, "cluster.renderYamlToDirectory") && !unknown && (before === undefined || after === undefined);
+}
 
-  const replacing = changes.filter((change) => isImmutable(change) && !forbidden.includes(change));
+/** Prints the plan and refuses what must not happen. Returns the changes that replace the resource. */
+export async function previewChange(call: Call, prior: State, desired: Desired): Promise<Change[]> {
+  const { changes, needsWork } = compare(call.session, prior, desired);
+  const refused = changes.filter(({ onChange }) => onChange === "refuse");
+  const replacing = changes.filter((change) => isImmutable(change) && !refused.includes(change));
+  const diagnostics = [
+    ...(prior.drift ? [info([], prior.drift)] : []),
+    ...changes.flatMap(({ path, onChange, reason }) => (reason && onChange !== "refuse" ? [info(path, reason)] : [])),
+    ...refused.map(refuseChange),
+  ];
+
   if (replacing.length > 0) {
-    run.replaced.set(resource.owner, saved);
-    // The cluster is asked when the engine checks the replacement as a new resource.
-    const plan = { owner: resource.owner, stackId: saved.stackId, previous: saved, program: run.programOf(resource) };
-    for (const rule of resource.definition.planRules ?? [])
-      collect(() => rule(throwOnUnknown(resource.args), plan), findings);
-    findings.push(...(await checkSameCluster(run, saved, resource, changes)));
-    const guards = await previewReplacement(run, saved, resource);
-    findings.push(...(replacing.every(({ unknown }) => unknown) ? guards.map(ifReplaced) : guards));
-  } else if (needsWork && forbidden.every(({ unknown }) => unknown)) {
-    findings.push(...(await review(run, resource, { previous: saved, dependent: true })));
-  } else {
-    findings.push(...(await checkSameCluster(run, saved, resource, changes)));
+    call.session.registrationOf(desired).replaces = { state: prior, forced: false };
+    const found = await previewReplacement(call, prior, desired);
+    diagnostics.push(...(replacing.every(({ unknown }) => unknown) ? found.map(makeConditional) : found));
   }
-  conclude(findings, run.logFor(resource.owner));
+  if (replacing.length === 0 && needsWork && refused.every(({ unknown }) => unknown)) {
+    diagnostics.push(...(await previewDeploy(call, desired, prior)));
+  } else {
+    diagnostics.push(...(await checkSameCluster(call, prior, desired, changes)));
+  }
+  call.report(diagnostics);
   return replacing;
 }
 
 /** `up` skips a replacement whose cause was unknown and turns out the same, so its guards cannot refuse yet. */
-function ifReplaced({ severity, message }: Finding): Finding {
-  return (severity === "note" ? note : warning)(`If it turns out to be replaced: ${message}`);
+function makeConditional({ severity, path, message }: Diagnostic): Diagnostic {
+  return (severity === "info" ? info : warning)(path, `If it turns out to be replaced: ${message}`);
 }
 
-function refuseChange({ path, before, after, unknown, secret }: Change, loss: string | undefined): Finding {
-  if (unknown) return warning(`${path} is not known yet. The deployment is refused if it has changed.`);
-  const change = secret ? `${path} has changed` : `${path} changes from ${quote(before)} to ${quote(after)}`;
-  return refusal(`${change}, which needs a replacement, but ${loss ?? "that would destroy data. Restore the value."}`);
+function refuseChange({ path, before, after, unknown, secret, reason }: Change): Diagnostic {
+  const field = formatPath(path);
+  if (unknown) return warning(path, `${field} is not known yet. The deployment is refused if it has changed.`);
+  const change = secret ? `${field} has changed` : `${field} changes from ${quote(before)} to ${quote(after)}`;
+  return error(
+    path,
+    `${change}, which needs a replacement, but ${reason ?? "that would destroy data. Restore the value."}`,
+  );
 }
 
 /** New credentials need no connection, but where there is one they must lead to the same cluster. */
-async function checkSameCluster(run: Run, saved: Saved, resource: Resource, changes: Change[]): Promise<Finding[]> {
-  const reconnects = changes.filter(({ path }) => path === "cluster.kubeconfig" || path === "cluster.context");
-  const isKnown = reconnects.every(({ after }) => after !== UNKNOWN);
-  if (reconnects.length === 0 || !isKnown || !saved.clusterId || saved.ownCluster || directoryOf(resource)) return [];
+async function checkSameCluster(call: Call, prior: State, desired: Desired, changes: Change[]): Promise<Diagnostic[]> {
+  const reconnects = changes.filter((change) => isAt(change, "cluster.kubeconfig") || isAt(change, "cluster.context"));
+  if (reconnects.length === 0 || reconnects.some(({ unknown }) => unknown)) return [];
+  if (!prior.clusterId || prior.selfHosted || directoryOf(desired)) return [];
   try {
-    await namedCluster(run, resource, saved);
+    await call.session.clusters.reach(desired.args.cluster, prior.clusterId);
     return [];
-  } catch (error) {
-    if (error instanceof WrongCluster) return [wrongCluster(error)];
-    if (!isUnreachableOrForbidden(error)) throw error;
-    return [warning(`The new connection is saved but not checked. ${error.message}`)];
+  } catch (cause) {
+    if (cause instanceof WrongCluster) return [refuseWrongCluster(cause)];
+    if (!isUnreachableOrForbidden(cause)) throw cause;
+    return [warning(["cluster"], `The new connection is saved but not checked. ${cause.message}`)];
   }
 }

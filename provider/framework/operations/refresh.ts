@@ -1,48 +1,54 @@
 import { formatPath, toJson, valueAt } from "../../common/json";
 import { listOf } from "../../common/text";
 import { findEdits } from "../object/drift";
-import { locate, outlivesCluster } from "./locate";
-import { Operation } from "./operation";
 import { describeObject, describeOwner } from "../object/ownership";
-import type { Edit, Saved } from "../resource";
-import type { Run } from "./run";
-import { overlaps } from "../schema/secrets";
+import type { Edit, State } from "../resource";
+import { overlaps, secretPatterns } from "../schema/secrets";
+import { rethrowUnlessDeleteUnreachable } from "../stores/clusters";
+import { noStore } from "../stores/store";
+import { Operation } from "./operation";
+import type { Call } from "./session";
 
 /** The state as the world now is, or `undefined` if the resource is gone. It writes nothing. */
-export async function refresh(run: Run, saved: Saved): Promise<Saved | undefined> {
-  const state: Saved = {
-    ...saved,
-    memory: toJson(saved.memory),
-    secrets: { ...saved.secrets },
+export async function refresh(call: Call, prior: State): Promise<State | undefined> {
+  const state: State = {
+    ...prior,
+    privateState: toJson(prior.privateState),
+    secrets: { ...prior.secrets },
     edits: undefined,
     drift: undefined,
   };
-  const operation = new Operation(run, state, "refresh");
-  if (!(await locate(run, operation)) && !outlivesCluster(operation)) return undefined;
+  const operation = new Operation(call, state, "read", prior);
+  await operation
+    .open({ reach: () => call.session.clusters.reachRecorded(state.args.cluster, state.clusterId) })
+    .catch((error: unknown) => rethrowUnlessDeleteUnreachable(error, state.args, call.log));
 
-  if (operation.object && !operation.isOwn(operation.object)) {
-    const owner = describeOwner(state, operation.object);
+  const found = await operation.object.read();
+  if (found && !operation.object.isOwn(found)) {
+    const owner = describeOwner(state, found);
     if (owner) {
-      operation.log.warn(
-        `${describeObject(state, operation.object)} now belongs to ${owner}, so it leaves this stack.`,
-      );
+      call.log.warn(`${describeObject(state, found)} now belongs to ${owner}, so it leaves this stack.`);
       return undefined;
     }
-    operation.object = undefined;
-    operation.status = saved.status;
+    operation.object.current = undefined;
+    state.status = prior.status;
   }
-  const { object } = operation;
-  const observation = await (await state.definition.hooks()).observe?.(operation);
+  const { current: object, store } = operation.object;
+  const hooks = await state.type.hooks();
+  const { gone, drift, ...seen } =
+    (await hooks.refresh?.(operation.readContext(operation.request(), "deployment"))) ?? {};
+  state.status = seen.status ?? state.status;
+  state.privateState = seen.privateState ?? state.privateState;
   // What a failed create holds before it has made its object is known only to the state.
-  const neverMade = saved.unfinished && !saved.uid;
-  if (observation?.gone ?? (!object && !neverMade)) return undefined;
-  if (!object) return { ...state, drift: observation?.drift ?? `Its ${state.definition.kind.kind} object is missing.` };
+  const awaitsObject = prior.unfinished && !prior.uid && store !== noStore;
+  if (gone ?? (!object && !awaitsObject)) return undefined;
+  if (!object) return { ...state, drift: drift ?? `Its ${state.type.kind.kind} object is missing.` };
 
-  const edits = findEdits(state, operation.manifest(), object);
-  const shown = edits.filter((edit) => canBeShown(run, state, edit));
-  const others = edits.filter((edit) => !shown.includes(edit)).map(({ at }) => formatPath(at));
+  const edits = findEdits(state, operation.object.manifest(), object);
+  const shown = edits.filter((edit) => canBeShown(state, edit));
+  const others = edits.filter((edit) => !shown.includes(edit)).map(({ path }) => formatPath(path));
   const reasons = [
-    observation?.drift,
+    drift,
     others.length > 0 ? `${listOf(others)} changed outside Pulumi.` : undefined,
     object.metadata.deletionTimestamp ? "Its object is being deleted." : undefined,
   ].filter((reason) => reason !== undefined);
@@ -55,7 +61,7 @@ export async function refresh(run: Run, saved: Saved): Promise<Saved | undefined
 }
 
 /** An edit takes the argument's place in the state, unless that is a secret or there is no such argument. */
-function canBeShown(run: Run, state: Saved, { at }: Edit): boolean {
-  const isArgument = at[0] === "spec" || valueAt(state.args, at) !== undefined;
-  return isArgument && !run.secretPathsOf(state).some((pattern) => overlaps(at, pattern));
+function canBeShown({ type, args, secretPaths = [] }: State, { path }: Edit): boolean {
+  const isArgument = path[0] === "spec" || valueAt(args, path) !== undefined;
+  return isArgument && ![...secretPatterns(type.schema), ...secretPaths].some((pattern) => overlaps(path, pattern));
 }

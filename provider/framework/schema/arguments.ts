@@ -39,6 +39,7 @@ const timeouts = z.strictObject({
   create: duration.optional(),
   update: duration.optional(),
   delete: duration.optional(),
+  read: duration.optional(),
 });
 
 const ownerUrn = z.string().startsWith("urn:pulumi:", "which is not a URN. Use true, or the present owner's URN.");

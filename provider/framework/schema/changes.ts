@@ -1,39 +1,46 @@
 import { z } from "zod";
 import { formatPath, isEmpty, isPlainObject, type Path, sameJson, valueAt } from "../../common/json";
-import type { Change } from "../definition";
 import { fieldsOf, memberOf, type OnChange, traitsOf, unwrap } from "./fields";
 import { secretPatterns } from "./secrets";
 import { containsUnknown, UNKNOWN } from "../unknown";
 
-export interface LocatedChange extends Change {
-  at: Path;
+export interface Change {
+  /** Empty for work that no argument causes. */
+  path: Path;
+  onChange: OnChange;
+  before?: unknown;
+  after?: unknown;
+  /** The new value is not known yet. */
+  unknown?: boolean;
+  secret?: boolean;
+  /** For a refused change, a clause that follows "but", then the way out. For any other, a sentence for the preview. */
+  reason?: string;
 }
 
 /** The fields that differ, each with what its change does. Keys that the schema does not know are ignored. */
-export function findChanges(schema: z.core.$ZodType, before: unknown, after: unknown, at: Path = []): LocatedChange[] {
-  return compare(schema, before, after, { at, effect: "update", secret: false });
+export function findChanges(schema: z.core.$ZodType, before: unknown, after: unknown, path: Path = []): Change[] {
+  return compare(schema, before, after, { path, onChange: "update", secret: false });
 }
 
 interface Inherited {
-  at: Path;
-  effect: OnChange;
+  path: Path;
+  onChange: OnChange;
   secret: boolean;
 }
 
-function compare(schema: z.core.$ZodType, before: unknown, after: unknown, outer: Inherited): LocatedChange[] {
+function compare(schema: z.core.$ZodType, before: unknown, after: unknown, outer: Inherited): Change[] {
   if (sameJson(before, after)) return [];
   const traits = traitsOf(schema);
   const here = {
-    at: outer.at,
-    effect: traits.onChange ?? outer.effect,
+    path: outer.path,
+    onChange: traits.onChange ?? outer.onChange,
     secret: outer.secret || traits.secret === true,
   };
   const unknown = containsUnknown(after);
-  const whole = (): LocatedChange[] => [
+  const whole = (): Change[] => [
     {
       ...here,
       secret: here.secret || secretPatterns(schema).length > 0,
-      path: formatPath(here.at),
       before,
       after,
       unknown,
@@ -58,7 +65,7 @@ function compare(schema: z.core.$ZodType, before: unknown, after: unknown, outer
       after === UNKNOWN ? after : valueAt(after, [key]),
       {
         ...here,
-        at: [...here.at, key],
+        path: [...here.path, key],
       },
     ),
   );
@@ -77,6 +84,6 @@ function keysToCompare(schema: z.core.$ZodType, before: unknown, after: unknown)
   return container instanceof z.ZodArray && pairsUp && !traitsOf(schema).same ? [...before.keys()] : undefined;
 }
 
-export function isImmutable({ effect }: Change): boolean {
-  return effect === "replace" || effect === "refuse";
+export function isImmutable({ onChange }: Change): boolean {
+  return onChange === "replace" || onChange === "refuse";
 }

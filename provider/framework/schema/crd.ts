@@ -1,9 +1,29 @@
 import { z } from "zod";
 import type { JsonObject } from "../../common/json";
-import { CRD, crdName, type LiveObject, type Manifest } from "../../clients/kubernetes/objects";
+import { CRD, crdName, type Kind, type LiveObject, type Manifest } from "../../clients/kubernetes/objects";
 import type { Condition } from "../../clients/kubernetes/conditions";
-import type { CrdSource } from "../definition";
 import { isRequired, traitsOf, unwrap } from "./fields";
+
+export interface PrinterColumn {
+  name: string;
+  type: "string" | "integer" | "number" | "boolean" | "date";
+  jsonPath: string;
+  /** 1 shows it under `-o wide` only. */
+  priority?: number;
+}
+
+/** What this package's CRD for a kind is generated from. */
+export interface CrdSource {
+  kind: Kind;
+  description: string;
+  shortNames?: string[];
+  /** The top-level fields beside `metadata`. One named `status` becomes a subresource. */
+  fields: Record<string, z.ZodType>;
+  /** `Age` is added. */
+  columns: PrinterColumn[];
+  /** False for a kind that no operator drives, so that direct mode is the default whoever installed the CRD. */
+  hasOperator?: boolean;
+}
 
 export type LiveCrd = LiveObject<
   { versions: { name: string; served: boolean; schema?: { openAPIV3Schema?: { description?: string } } }[] },

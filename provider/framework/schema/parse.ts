@@ -1,19 +1,15 @@
 import { z } from "zod";
 import { formatPath, isEmpty, isPlainObject, type JsonObject, type Path, valueAt } from "../../common/json";
 import { listOf, nearest, quote } from "../../common/text";
+import { type Diagnostic, error } from "../diagnostics";
 import { fieldsOf, isRequired, memberOf, traitsOf, unwrap } from "./fields";
 import { secretPatterns } from "./secrets";
 import { containsUnknown, UNKNOWN } from "../unknown";
 
-export interface Problem {
-  path: Path;
-  message: string;
-}
-
 export interface Parsed<T> {
-  /** With defaults filled in. Whatever is invalid counts as unknown, so that rules can still run on the rest. */
+  /** With defaults filled in. Whatever is invalid counts as unknown, so that checks can still run on the rest. */
   value: T;
-  problems: Problem[];
+  problems: Diagnostic[];
 }
 
 /** Validates member by member, where zod alone would stop at an unknown and return nothing after a mistake. */
@@ -21,7 +17,7 @@ export function parse<T>(schema: z.ZodType<T>, input: unknown): Parsed<T> {
   // Most input is valid as it stands, and zod takes that several times faster in one piece.
   const whole = isFilledIn(input) ? schema.safeParse(input) : undefined;
   if (whole?.success) return { value: whole.data, problems: [] };
-  const problems: Problem[] = [];
+  const problems: Diagnostic[] = [];
   return { value: visit(schema, input, { path: [], secret: false, problems }) as T, problems };
 }
 
@@ -32,41 +28,41 @@ function isFilledIn(value: unknown): boolean {
   return members.length > 0 && members.every(isFilledIn);
 }
 
-interface Place {
+interface Position {
   path: Path;
   secret: boolean;
-  problems: Problem[];
+  problems: Diagnostic[];
 }
 
-function visit(schema: z.core.$ZodType, input: unknown, outer: Place): unknown {
+function visit(schema: z.core.$ZodType, input: unknown, outer: Position): unknown {
   if (input === UNKNOWN) return UNKNOWN;
-  const place = traitsOf(schema).secret ? { ...outer, secret: true } : outer;
-  const { path, secret, problems } = place;
+  const position = traitsOf(schema).secret ? { ...outer, secret: true } : outer;
+  const { path, secret, problems } = position;
   const container = unwrap(schema);
   const member = (key: string | number, value: unknown): unknown =>
     visit(memberOf(container, key) ?? z.unknown(), value, { path: [...path, key], secret, problems });
 
   let members: unknown;
   if (container instanceof z.ZodObject && isPlainObject(input)) {
-    members = visitFields(container.shape, input, place, member);
+    members = visitFields(container.shape, input, position, member);
   } else if (container instanceof z.ZodRecord && isPlainObject(input)) {
     const entries = Object.entries(input).filter(([, value]) => value !== null);
-    for (const [key] of entries) checkKey(container.keyType, key, place);
+    for (const [key] of entries) checkKey(container.keyType, key, position);
     members = Object.fromEntries(entries.map(([key, value]) => [key, member(key, value)]));
   } else if (container instanceof z.ZodArray && Array.isArray(input)) {
     members = input.flatMap((item: unknown, index) => (item === null ? [] : [member(index, item)]));
   } else {
-    return containsUnknown(input) ? UNKNOWN : parseWhole(schema, input, place);
+    return containsUnknown(input) ? UNKNOWN : parseWhole(schema, input, position);
   }
 
   // What a container asks of itself, such as a length. A refinement is run only if every member is valid.
   if (container._zod.def.checks?.length) {
-    const issues = z.safeParse(container, members, { error: complaint }).error?.issues ?? [];
+    const issues = z.safeParse(container, members, { error: describeIssue }).error?.issues ?? [];
     const own = issues.filter(
       (issue) =>
         (issue.code === "custom" && !containsUnknown(members)) || (issue.code !== "custom" && issue.path.length === 0),
     );
-    for (const issue of own) report(schema, members, issue, place);
+    for (const issue of own) report(schema, members, issue, position);
   }
   return members;
 }
@@ -74,12 +70,12 @@ function visit(schema: z.core.$ZodType, input: unknown, outer: Place): unknown {
 function visitFields(
   fields: Record<string, z.core.$ZodType>,
   input: JsonObject,
-  place: Place,
+  position: Position,
   member: (key: string, value: unknown) => unknown,
 ): JsonObject {
   const isAbsent = (value: unknown): boolean => value === undefined || value === null || value === "";
   for (const key of Object.keys(input)) {
-    if (!Object.hasOwn(fields, key) && !isAbsent(input[key])) refuseKey(key, fields, place);
+    if (!Object.hasOwn(fields, key) && !isAbsent(input[key])) refuseKey(key, fields, position);
   }
 
   const result: JsonObject = {};
@@ -98,29 +94,29 @@ function holdsNothing(schema: z.core.$ZodType, value: unknown): boolean {
   return Object.values(value).every((member) => member === null || (member === "" && fieldsOf(schema) !== undefined));
 }
 
-function parseWhole(schema: z.core.$ZodType, input: unknown, place: Place): unknown {
+function parseWhole(schema: z.core.$ZodType, input: unknown, position: Position): unknown {
   // Options make zod several times slower, and only a failure needs them.
   const result = z.safeParse(schema, input);
   if (result.success) return result.data;
-  for (const issue of z.safeParse(schema, input, { error: complaint }).error?.issues ?? [])
-    report(schema, input, issue, place);
+  for (const issue of z.safeParse(schema, input, { error: describeIssue }).error?.issues ?? [])
+    report(schema, input, issue, position);
   return UNKNOWN;
 }
 
-function report(schema: z.core.$ZodType, input: unknown, issue: z.core.$ZodIssue, place: Place): void {
-  const path = [...place.path, ...(issue.path as Path)];
+function report(schema: z.core.$ZodType, input: unknown, issue: z.core.$ZodIssue, position: Position): void {
+  const path = [...position.path, ...(issue.path as Path)];
   const value = valueAt(input, issue.path as Path);
-  const hidden = place.secret || secretPatterns(schema).length > 0;
+  const hidden = position.secret || secretPatterns(schema).length > 0;
   const message =
     value === undefined && issue.path.length === 0
       ? `is missing. Set it. ${traitsOf(schema).description ?? ""}`.trim()
       : `is ${hidden ? "[secret]" : quote(value)}, ${issue.message}`;
-  place.problems.push({ path, message: `${formatPath(path)} ${message}` });
+  position.problems.push(error(path, `${formatPath(path)} ${message}`));
 }
 
-function checkKey(schema: z.core.$ZodType, key: string, { path, problems }: Place): void {
-  for (const issue of z.safeParse(schema, key, { error: complaint }).error?.issues ?? []) {
-    problems.push({ path: [...path, key], message: `${formatPath(path)} has the key ${quote(key)}, ${issue.message}` });
+function checkKey(schema: z.core.$ZodType, key: string, { path, problems }: Position): void {
+  for (const issue of z.safeParse(schema, key, { error: describeIssue }).error?.issues ?? []) {
+    problems.push(error([...path, key], `${formatPath(path)} has the key ${quote(key)}, ${issue.message}`));
   }
 }
 
@@ -134,7 +130,7 @@ const SET_BY_SERVER = [
   "selfLink",
 ];
 
-function refuseKey(key: string, fields: Record<string, z.core.$ZodType>, { path, problems }: Place): void {
+function refuseKey(key: string, fields: Record<string, z.core.$ZodType>, { path, problems }: Position): void {
   const names = Object.keys(fields).filter((name) => traitsOf(fields[name] ?? z.unknown()).description !== "");
   const home = names.find((name) => fieldsOf(fields[name] ?? z.unknown())?.[key]);
   const guess = nearest(key, names);
@@ -144,7 +140,7 @@ function refuseKey(key: string, fields: Record<string, z.core.$ZodType>, { path,
   else if (key === "namespace" && path.join() === "metadata") hint = "This kind is in no namespace, so remove it.";
   else if (home) hint = `Did you mean ${formatPath([...path, home, key])}?`;
   else if (guess) hint = `Did you mean ${quote(guess)}?`;
-  problems.push({ path: [...path, key], message: `${formatPath([...path, key])} is not a known field. ${hint}` });
+  problems.push(error([...path, key], `${formatPath([...path, key])} is not a known field. ${hint}`));
 }
 
 const TYPE_NAMES: Record<string, string> = {
@@ -158,7 +154,7 @@ const TYPE_NAMES: Record<string, string> = {
 };
 
 /** What follows `<field> is <value>, ` where the schema has no message of its own. */
-function complaint(issue: z.core.$ZodRawIssue): string {
+function describeIssue(issue: z.core.$ZodRawIssue): string {
   const unit = issue.origin === "array" ? " entries" : issue.origin === "string" ? " characters" : "";
   const must = unit ? "but it must have" : "but it must be";
   switch (issue.code) {

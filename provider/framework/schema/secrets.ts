@@ -3,8 +3,16 @@ import { isPlainObject, type Path, valueAt } from "../../common/json";
 import { isKubeconfigPath } from "../../clients/kubernetes/source";
 import { fieldsOf, memberOf, traitsOf, unwrap } from "./fields";
 
+const patternsBySchema = new WeakMap<z.core.$ZodType, string[][]>();
+
 /** Where a schema has secret fields. `*` stands for any member of a list or map. */
 export function secretPatterns(schema: z.core.$ZodType): string[][] {
+  const patterns = patternsBySchema.get(schema) ?? findSecretPatterns(schema);
+  patternsBySchema.set(schema, patterns);
+  return patterns;
+}
+
+function findSecretPatterns(schema: z.core.$ZodType): string[][] {
   if (traitsOf(schema).secret) return [[]];
   const container = unwrap(schema);
   const keys =
@@ -20,6 +28,11 @@ export function overlaps(path: Path, pattern: Path): boolean {
   return path.every(
     (key, depth) => depth >= pattern.length || pattern[depth] === "*" || String(pattern[depth]) === String(key),
   );
+}
+
+/** Whether the path is the pattern's, or lies below it. */
+export function startsWith(path: Path, pattern: Path): boolean {
+  return path.length >= pattern.length && overlaps(path, pattern);
 }
 
 /** Every piece of text at or below the patterns. A kubeconfig's path is no secret. */
@@ -47,32 +60,5 @@ export function repeatsSecret(value: unknown, secrets: readonly string[]): boole
 /** What stands in for a secret, in a message and in an object. */
 export const SECRET_PLACEHOLDER = "[secret]";
 
-const SHORTEST_SECRET = 4;
-const SHORTEST_LINE = 16;
-
-/** The last line of defence, for secrets that another program's message repeats. */
-export class Concealer {
-  private readonly secrets = new Set<string>();
-
-  add(secret: string): void {
-    if (secret.length < SHORTEST_SECRET || this.secrets.has(secret)) return;
-    const lines = secret.split("\n").map((line) => line.trim());
-    const escaped = JSON.stringify(secret).slice(1, -1);
-    // A message cuts a long value short, so its beginning is a secret too.
-    for (const form of [
-      secret,
-      escaped,
-      escaped.slice(0, 98),
-      ...lines.filter((line) => line.length >= SHORTEST_LINE),
-    ]) {
-      this.secrets.add(form);
-    }
-  }
-
-  apply(message: string): string {
-    return [...this.secrets]
-      .filter((secret) => message.includes(secret))
-      .sort((a, b) => b.length - a.length)
-      .reduce((text, secret) => text.replaceAll(secret, SECRET_PLACEHOLDER), message);
-  }
-}
+/** Anything shorter occurs by chance in too many texts to be hidden there. */
+export const SHORTEST_SECRET = 4;

@@ -13,9 +13,11 @@ const LONGEST_FILE_STEM = 200;
 
 /** Keeps each object in one file, `<kind>_<namespace>_<name>.yaml`. */
 export class DirectoryStore implements Store {
+  readonly kind = "directory";
+
   constructor(
     private readonly directory: string,
-    private readonly kind: Kind,
+    private readonly objectKind: Kind,
   ) {}
 
   async get(ref: ObjectRef): Promise<LiveObject | undefined> {
@@ -28,7 +30,7 @@ export class DirectoryStore implements Store {
   }
 
   async put(manifest: Manifest): Promise<LiveObject> {
-    const object = { apiVersion: this.kind.apiVersion, kind: this.kind.kind, ...manifest };
+    const object = { apiVersion: this.objectKind.apiVersion, kind: this.objectKind.kind, ...manifest };
     const text = toYaml(object);
     const path = this.pathOf(manifest.metadata);
     if (text !== (await this.textOf(manifest.metadata))) {
@@ -45,13 +47,13 @@ export class DirectoryStore implements Store {
     return Promise.resolve(object);
   }
 
-  remove({ metadata }: LiveObject): Promise<void> {
+  delete({ metadata }: LiveObject): Promise<void> {
     const path = this.pathOf(metadata);
     return this.attempt(path, () => rm(path, { force: true }));
   }
 
   pathOf({ name, namespace }: ObjectRef): string {
-    const stem = [this.kind.kind.toLowerCase(), namespace, name].filter(Boolean).join("_");
+    const stem = [this.objectKind.kind.toLowerCase(), namespace, name].filter(Boolean).join("_");
     const digest = (): string => createHash("sha256").update(stem).digest("hex").slice(0, 16);
     const fitting = stem.length > LONGEST_FILE_STEM ? `${stem.slice(0, LONGEST_FILE_STEM)}_${digest()}` : stem;
     return join(expandHome(this.directory), `${fitting}.yaml`);

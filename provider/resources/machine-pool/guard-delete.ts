@@ -43,7 +43,7 @@ async function findOperatorsCluster(context: Context<PoolShape>): Promise<Kube |
     // The delete itself needs no way to that cluster.
     if (context.switches.onDelete === "delete")
       context.log.warn(`Whether it is in use cannot be told. ${error.message}`);
-    else rethrowUnlessDeleteUnreachable(error, context);
+    else rethrowUnlessDeleteUnreachable(error, context.args, context.log);
     return undefined;
   }
 }

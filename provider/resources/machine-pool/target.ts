@@ -83,7 +83,7 @@ export async function clusterOrNone(context: Context<PoolShape>, ledger: Ledger)
     return await targetCluster(context, ledger);
   } catch (error) {
     if (context.preview) throw error;
-    rethrowUnlessDeleteUnreachable(error, context);
+    rethrowUnlessDeleteUnreachable(error, context.args, context.log);
     return undefined;
   }
 }

@@ -138,7 +138,7 @@ export function sumQuotas(own: unknown, children: readonly unknown[]): unknown {
 export function checkTree(members: readonly Member[], capacity: unknown): { queues: Args[]; problems: string[] } {
   const readable = new Map<unknown, Args>();
   const checked = members.map(({ name, spec }) => {
-    const { args, findings } = validate(queueDefinition, { spec }, name);
+    const { args, diagnostics: findings } = validate(queueDefinition, { spec }, name);
     // A name that is refused would otherwise count as unknown.
     const queue = { ...args, metadata: { name } } as Args;
     const [own, parent] = [throwOnUnknown(queue), readable.get(spec.parentQueue)];
@@ -151,7 +151,7 @@ export function checkTree(members: readonly Member[], capacity: unknown): { queu
     ...checked.flatMap((one) => one.findings),
     ...auditHierarchy([...readable.values()], { closed: false }),
   ];
-  const refusals = findings.filter(({ severity }) => severity === "refusal");
+  const refusals = findings.filter(({ severity }) => severity === "error");
   return {
     queues,
     problems: [

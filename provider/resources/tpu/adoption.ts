@@ -28,7 +28,7 @@ function findOwnerProblem(inquiry: Inquiry, found: Discovery): string | undefine
   const object = found.holder?.object;
   const holder = object && ownerOf(object);
   if (holder && args.adopt !== holder) {
-    return `${exists} and belongs to ${describeOwner(inquiry, object)}. Choose another name, or set adopt: ${JSON.stringify(holder)} to take it from that owner.`;
+    return `${exists} and belongs to ${describeOwner({ urn: inquiry.owner }, object)}. Choose another name, or set adopt: ${JSON.stringify(holder)} to take it from that owner.`;
   }
   const label = findCreationLabel(found);
   if (!object && label && label !== formerId && typeof args.adopt !== "string") {

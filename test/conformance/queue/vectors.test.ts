@@ -45,7 +45,7 @@ describeConformance("Go's durations", () => {
   test.each(vectors("queue-duration"))("$id: $input", ({ input, expect: { valid, nanoseconds, canonical } }) => {
     expect(parseDuration(input)?.toString()).toBe(nanoseconds);
     if (valid) expect(parseDuration(canonical)).toBe(parseDuration(input));
-    const { findings } = validate(queueDefinition, { spec: { preemptMinRuntime: input } }, "q");
+    const { diagnostics: findings } = validate(queueDefinition, { spec: { preemptMinRuntime: input } }, "q");
     expect(findings).toHaveLength(valid && !nanoseconds.startsWith("-") ? 0 : 1);
   });
 });

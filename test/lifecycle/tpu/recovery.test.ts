@@ -246,7 +246,7 @@ describe("failures", () => {
     const t = node();
     await t.up();
     await t.tpu.setProject(t.project, "forbidden");
-    expect((await t.refresh()).errors).toEqual(containing("lacks a permission"));
+    expect((await t.tryRefresh()).errors).toEqual(containing("lacks a permission"));
     expect((await t.tryDestroy()).errors).toEqual(containing("lacks a permission"));
     expect([t.outputs(), await t.object()]).not.toContain(undefined);
 

@@ -4,7 +4,7 @@ import { UNKNOWN } from "../../../provider/framework/unknown";
 import { validate } from "../../../provider/framework/validate";
 
 const problems = async (definition: any, args: object) =>
-  (await validate(definition, { ...args }, "name")).findings.map(({ message }) => message);
+  (await validate(definition, { ...args }, "name")).diagnostics.map(({ message }) => message);
 const saying = (messages: string[]) => messages.map((message) => expect.stringContaining(message));
 
 describe("a machine", () => {

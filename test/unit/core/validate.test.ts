@@ -7,7 +7,7 @@ import { widget } from "../../support/widget";
 
 const definition = widget();
 const argsOf = (input: any) => validate(definition, input, "w").args as any;
-const problemsOf = (input: any) => validate(definition, input, "w").findings.map(({ message }) => message);
+const problemsOf = (input: any) => validate(definition, input, "w").diagnostics.map(({ message }) => message);
 
 describe("validation", () => {
   test("reports the schema's problems and the rules' all at once", () => {

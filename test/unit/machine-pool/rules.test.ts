@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { compare } from "../../../provider/framework/operations/diff";
-import { collect } from "../../../provider/framework/rules";
+import { collect } from "../../../provider/framework/definition";
 import { throwOnUnknown, UNKNOWN } from "../../../provider/framework/unknown";
 import { laggards, skew } from "../../../provider/resources/machine-pool/guards";
 import { nodeSelectorOf, tolerationsOf } from "../../../provider/resources/machine-pool/scheduling";
@@ -94,7 +94,7 @@ describe("a change", () => {
   }
   const refused = (previous, args, others?) =>
     said(previous, args, others)
-      .filter((line) => line.startsWith("refusal"))
+      .filter((line) => line.startsWith("error"))
       .join();
 
   test("of order or spelling is none", () => {

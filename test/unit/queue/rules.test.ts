@@ -12,9 +12,9 @@ function check(spec: object, { name = "q", others = [] as any[], more = {} } = {
     findReplaced: () => undefined,
     find: (_: string, ref: any) => declared.find((one) => one.metadata.name === ref.name),
   };
-  const { args, findings } = validate(queueDefinition, { spec, ...more }, name, program);
+  const { args, diagnostics: findings } = validate(queueDefinition, { spec, ...more }, name, program);
   const said = (severity: string) => findings.filter((one) => one.severity === severity).map((one) => one.message);
-  return { spec: args.spec as any, refusals: said("refusal"), warnings: said("warning") };
+  return { spec: args.spec as any, refusals: said("error"), warnings: said("warning") };
 }
 
 const quotaOf = (resource: string, quota: unknown) => ({ resources: { [resource]: { quota } } });

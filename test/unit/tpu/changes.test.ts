@@ -27,7 +27,7 @@ type Row = [after: Edits, expected: "same" | "state" | "update" | "replace", bef
 function plan(definition: any, base: object, [after, , before = {}]: Row, memory = {}) {
   const resource = (edits: Edits) => {
     const input = Object.entries(edits).reduce((all, [path, value]) => withValueAt(all, path.split("."), value), base);
-    const { args, findings } = validate(definition, JSON.parse(JSON.stringify(input)), "t");
+    const { args, diagnostics: findings } = validate(definition, JSON.parse(JSON.stringify(input)), "t");
     expect(findings).toEqual([]);
     return { definition, owner: "urn", args };
   };

@@ -4,7 +4,7 @@ import { quote } from "../../../common/text";
 import { notYet } from "../../../common/wait";
 import { SECRET, type Secret, secretText } from "../../../clients/kubernetes/objects";
 import type { Context, Hooks, Observation } from "../../../framework/definition";
-import { checkInUse } from "../../../framework/operations/in-use";
+import { checkInUse } from "../../../framework/definition";
 import { uncordon, whyNotReady } from "../../../clients/kubernetes/nodes/node";
 import { revokeTokens } from "../../../clients/kubernetes/nodes/tokens";
 import { updateCounts } from "../pool/counts";
@@ -64,7 +64,7 @@ function hasHeir({ args, successor }: MachineContext): boolean {
 /** The delete's guard once more, for a machine that may have waited for its turn. */
 async function assertStillIdle(context: MachineContext): Promise<void> {
   if (context.switches.onDelete === "delete") return;
-  const [refused] = checkInUse(await findUsers(context), context.switches, true);
+  const [refused] = checkInUse(await findUsers(context), context.switches);
   if (refused) throw new FleetError(refused.message);
 }
 

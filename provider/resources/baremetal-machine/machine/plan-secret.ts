@@ -1,7 +1,7 @@
 // The plan Secret is the only line to a host: we write the plan, and its agent writes the result beside it.
 import { gunzipSync } from "node:zlib";
 import { type Secret, secretText } from "../../../clients/kubernetes/objects";
-import { Concealer } from "../../../framework/schema/secrets";
+import { Redactor } from "../../../framework/redactor";
 import { BOOTSTRAP_TOKEN, sha256 } from "./recipe";
 
 export type PlanType = "reprovision" | "clean";
@@ -53,14 +53,14 @@ export function withPlan(secret: Secret, type: PlanType, plan: string): Secret {
 
 /** Removes user data from a text: whole, encoded, line by line, and each line's value, which a script may print alone. */
 export function redactUserData(text: string, userData: string): string {
-  const concealer = new Concealer();
+  const redactor = new Redactor();
   const lines = userData.split(/\n|\\n/).map((line) => line.trim());
   const values = lines.flatMap((line) => [line.replace(/^(- |[\w.-]+: )+/, ""), ...line.split("=").slice(1)]);
   const unquoted = values.map((value) => value.trim().replace(/^["']|["']$/g, ""));
   for (const part of [userData, Buffer.from(userData).toString("base64"), ...lines, ...unquoted]) {
-    if (part.length >= SHORTEST_SECRET_VALUE) concealer.add(part);
+    if (part.length >= SHORTEST_SECRET_VALUE) redactor.add(part);
   }
-  return concealer.apply(text);
+  return redactor.redactOutput(text);
 }
 
 /** The end of what each instruction of a failed plan printed. It is redacted first, since a cut could split a secret. */

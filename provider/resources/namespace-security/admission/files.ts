@@ -43,6 +43,6 @@ export async function syncPolicyFiles(directory: string): Promise<void> {
   for (const { kind, manifest } of POLICY_OBJECTS) {
     const store = new DirectoryStore(directory, kind);
     const file = await store.get(manifest.metadata);
-    if (file) await store.remove(file);
+    if (file) await store.delete(file);
   }
 }

@@ -7,7 +7,7 @@ import { ignoring } from "../../../clients/kubernetes/errors";
 import { CRD, crdName } from "../../../clients/kubernetes/objects";
 import { isOurCrd, type LiveCrd } from "../../../framework/schema/crd";
 import type { Context } from "../../../framework/definition";
-import { conclude } from "../../../framework/rules";
+import { conclude } from "../../../framework/definition";
 import { checkAdoption } from "../adoption";
 import type { Flavor, Order, TpuShape } from "../flavor";
 import { createdAt, derivedId, phaseOf } from "../holding";

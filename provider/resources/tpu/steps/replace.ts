@@ -2,7 +2,7 @@
 import { TpuError } from "../../../clients/gcp/errors";
 import { ownerOf, stackIdOf } from "../../../clients/kubernetes/annotations";
 import { type Context, type Finding, refusal } from "../../../framework/definition";
-import { conclude } from "../../../framework/rules";
+import { conclude } from "../../../framework/definition";
 import type { Flavor, TpuShape } from "../flavor";
 import { checkOrder } from "../live-rules";
 import { recall } from "../ownership";

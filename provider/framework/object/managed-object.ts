@@ -1,0 +1,146 @@
+import { OWNER_ANNOTATION, STACK_ANNOTATION, stackIdOf } from "../../clients/kubernetes/annotations";
+import { retryOnConflict } from "../../clients/kubernetes/conflicts";
+import { hasStatus, ignoring } from "../../clients/kubernetes/errors";
+import type { LiveObject, Manifest } from "../../clients/kubernetes/objects";
+import { type JsonObject, sameJson, toJson } from "../../common/json";
+import { type Diagnostic, throwErrors } from "../diagnostics";
+import type { OwnObject } from "../hooks";
+import type { Redactor } from "../redactor";
+import { manifestOf, refOf, type State } from "../resource";
+import { emitsCustomResource } from "../resource-type";
+import { noStore, type Store } from "../stores/store";
+import type { AnyTypes, Live } from "../types";
+import { checkAdoption, checkMayAdopt } from "./adoption";
+import { checkStoredAsSent } from "./drift";
+import { type Claimant, isOwnedBy, NO_OWNER, withOwner } from "./ownership";
+import { redactForObject, redactMessages, withPlaceholders } from "./placeholders";
+
+/** A resource's own object during one operation. It keeps the operation's `state` in step with what it sees. */
+export class ManagedObject implements OwnObject<AnyTypes> {
+  store: Store = noStore;
+  /** Where the object was kept before this update. It is deleted there once it has been written here. */
+  formerStore?: Store;
+  current: Live<AnyTypes> | undefined;
+  written = false;
+  adopting = false;
+  /** The plan takes an object that has no owner without `adopt`. */
+  borrowed = false;
+
+  constructor(
+    private readonly state: State,
+    private readonly claimant: Claimant,
+    private readonly given: JsonObject,
+    private readonly redactor: Redactor,
+  ) {}
+
+  isOwn(object: LiveObject): boolean {
+    return isOwnedBy(object, this.claimant);
+  }
+
+  async read(): Promise<Live<AnyTypes> | undefined> {
+    this.see(await this.store.get(refOf(this.state)));
+    return this.current;
+  }
+
+  /** Reads the object, after waiting out one that is being deleted. */
+  async readSettled(): Promise<void> {
+    const object = await this.read();
+    if (!object?.metadata.deletionTimestamp) return;
+    await this.store.delete(object);
+    await this.read();
+  }
+
+  /** Notes whether the object as last read is being adopted, and returns why it may not be. */
+  checkOwner(): Diagnostic[] {
+    const { current, state, claimant } = this;
+    if (!current) return [];
+    const isForeign = !this.isOwn(current);
+    if (isForeign || stackIdOf(current) === claimant.stackId) state.stackId = claimant.stackId;
+    if (!isForeign) return [];
+    this.adopting = true;
+    return this.store.kind === "directory"
+      ? checkMayAdopt(state, current, this.borrowed)
+      : checkAdoption(state, this.given, current, this.borrowed);
+  }
+
+  manifest(): Manifest {
+    const { state } = this;
+    const manifest = toJson(manifestOf(state, state));
+    // Whoever applies a file is not this stack, so a file gets no stack id.
+    if (this.store.kind === "directory") return withOwner(manifest, { urn: state.urn, mode: state.mode });
+    return withOwner(state.mode === "direct" ? withPlaceholders(manifest, state) : manifest, state);
+  }
+
+  write(): Promise<void> {
+    return retryOnConflict(async () => {
+      const manifest = this.manifest();
+      try {
+        this.see(await this.store.put(manifest, this.current));
+      } catch (error) {
+        if (!hasStatus(error, 409)) throw error;
+        await this.readSettled();
+        throwErrors(this.checkOwner());
+        throw error;
+      }
+      this.written = true;
+      this.state.uid = this.current?.metadata.uid || undefined;
+      this.state.clusterId ??= await this.store.kube?.clusterId();
+      const former = await this.formerStore?.get(refOf(this.state));
+      if (former && this.isOwn(former)) await this.formerStore?.delete(former);
+      if (this.current && this.store.kind === "cluster")
+        throwErrors(checkStoredAsSent(this.state, manifest, this.current));
+    });
+  }
+
+  async writeStatus(status: object): Promise<void> {
+    const wanted = redactMessages(toJson(status), (text) => this.redactor.redactMessage(text));
+    const published = redactForObject(wanted, this.state);
+    if (this.current && emitsCustomResource(this.state.type) && !sameJson(this.current.status, published)) {
+      this.current = (await this.store.putStatus(this.current, published)) as Live<AnyTypes>;
+    }
+    this.state.status = wanted;
+  }
+
+  async delete(): Promise<void> {
+    if (this.current) await this.store.delete(this.current);
+    this.current = undefined;
+  }
+
+  async disown({ removeFields = false } = {}): Promise<void> {
+    const { current, state, store } = this;
+    if (!current) return;
+    if (!store.kube) {
+      await store.put(toJson(manifestOf(state, state)), current);
+      return;
+    }
+    // Applying nothing removes the fields that only this field manager had set.
+    const metadata = { ...refOf(state), uid: current.metadata.uid };
+    if (removeFields) await store.kube.apply(state.type.kind, { metadata }).catch(ignoring(404, 409));
+    await this.patchAnnotations(NO_OWNER);
+  }
+
+  /** Names the present URN and stack id as the owner, and leaves all else as it is, drift included. */
+  async renameOwner(): Promise<void> {
+    if (this.store.kube) {
+      return this.patchAnnotations({ [OWNER_ANNOTATION]: this.state.urn, [STACK_ANNOTATION]: this.state.stackId });
+    }
+    await this.read();
+    throwErrors(this.checkOwner());
+    await this.write();
+  }
+
+  private patchAnnotations(annotations: JsonObject): Promise<void> {
+    return retryOnConflict(async () => {
+      const object = await this.read();
+      if (!object || !this.isOwn(object)) return;
+      const metadata = { resourceVersion: object.metadata.resourceVersion, annotations };
+      await this.store.kube?.patch(this.state.type.kind, object.metadata, { metadata }).catch(ignoring(404));
+    });
+  }
+
+  private see(object: LiveObject | undefined): void {
+    this.current = object as Live<AnyTypes> | undefined;
+    const hasStatusOutput = this.store.kind === "cluster" && emitsCustomResource(this.state.type);
+    if (this.current && hasStatusOutput) this.state.status = this.current.status;
+  }
+}

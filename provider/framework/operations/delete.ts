@@ -1,0 +1,105 @@
+// Deletes what a resource made, and nothing that has passed to someone else. Deleting nothing succeeds.
+import { toJson } from "../../common/json";
+import { type NotYet, notYet, waitFor } from "../../common/wait";
+import { type Diagnostic, isError, throwErrors } from "../diagnostics";
+import { listTargets } from "../effects";
+import { type DeleteRequest, effectsOf } from "../hooks";
+import { type Desired, directoryOf, type State } from "../resource";
+import { isUnreachableOrForbidden, rethrowUnlessDeleteUnreachable } from "../stores/clusters";
+import type { AnyTypes } from "../types";
+import { containsUnknown, isUnknownValue } from "../unknown";
+import { Operation } from "./operation";
+import {
+  checkReplaceable,
+  chooseDeleteAction,
+  planDelete,
+  readOwnObject,
+  type Replacement,
+  warnNotCheckedInUse,
+} from "./plan-delete";
+import { describePlan, planDeploy, type Planned, startDeploy } from "./plan-deploy";
+import type { Registration } from "./program";
+import type { Call } from "./session";
+
+/** The engine deletes workloads of the same stack at the same time, unless they depend on this resource. */
+const SIBLING_DELETES_MS = 10_000;
+
+function startDelete(call: Call, prior: State): Operation {
+  return new Operation(call, { ...prior, privateState: toJson(prior.privateState) }, "delete", prior);
+}
+
+export async function deleteResource(call: Call, prior: State): Promise<void> {
+  // A resource that is deleted although the program still declares it is being replaced.
+  const registration = call.session.registrations.get(prior.urn);
+  const replacement = registration && (await tryOutSuccessor(call, prior, registration));
+
+  const operation = startDelete(call, prior);
+  const { clusters } = call.session;
+  await operation
+    .open({ reach: () => clusters.reachRecorded(prior.args.cluster, prior.clusterId), changesOwnCluster: true })
+    .catch((error: unknown) => rethrowUnlessDeleteUnreachable(error, prior.args, call.log));
+  const leftAlone = await readOwnObject(operation);
+  if (leftAlone) return call.report([leftAlone]);
+
+  const { request, observed, plan, judge, diagnostics } = await planOnceIdle(operation, replacement);
+  call.report(diagnostics);
+  const action = chooseDeleteAction(await prior.type.hooks(), replacement?.successor.args ?? prior.args);
+  await action.apply(plan.steps, operation.applyContext(request, effectsOf(plan), judge), observed);
+}
+
+/** Throws unless the replacement is allowed and, as far as can be known, its create will work. */
+async function tryOutSuccessor(call: Call, prior: State, registration: Registration): Promise<Replacement> {
+  const { desired: successor } = registration;
+  const { forced } = (registration.replaces ??= { state: prior, forced: true });
+  call.hideSecretsOf(successor);
+  const create = startDeploy(call, successor);
+  const { diagnostics } = await planDeploy(create, "beforeDelete");
+  const sameStore = create.state.selfHosted ? prior.selfHosted === true : create.state.clusterId === prior.clusterId;
+  throwErrors(checkReplaceable(prior, successor, sameStore));
+  throwErrors(diagnostics);
+  // Its preview saw the world with the old resource in it, so that plan says nothing of what the create will find.
+  registration.previewed = undefined;
+  return { successor, forced };
+}
+
+function planOnceIdle(operation: Operation, replacement?: Replacement): Promise<Planned<DeleteRequest<AnyTypes>>> {
+  const grace = operation.deadline.within(replacement ? 0 : SIBLING_DELETES_MS);
+  const probe = async (): Promise<Planned<DeleteRequest<AnyTypes>> | NotYet> => {
+    const planned = await planDelete(operation, "deployment", replacement);
+    const isInUse = planned.diagnostics.some((diagnostic) => isError(diagnostic) && diagnostic.path[0] === "onDelete");
+    if (!isInUse || grace.remainingMs === 0) return planned;
+    return notYet(`it is in use by ${listTargets(effectsOf(planned.plan).filter(({ loss }) => loss))}`);
+  };
+  return waitFor("it to be idle", probe, operation.waiting);
+}
+
+/** The delete of a planned replacement, as far as a preview can ask. The engine checks the create as a new resource. */
+export async function previewReplacement(call: Call, prior: State, successor: Desired): Promise<Diagnostic[]> {
+  const errors = checkReplaceable(prior, successor, Boolean(directoryOf(prior)) === Boolean(directoryOf(successor)));
+  // Anything more would be advice on how to delete what the program must not delete.
+  if (errors.length > 0) return errors;
+
+  const operation = startDelete(call, prior);
+  const replacement = { successor, forced: false };
+  const planUnobserved = async (cause: string): Promise<Diagnostic[]> => [
+    ...describePlan(await planDelete(operation, undefined, replacement)),
+    warnNotCheckedInUse(cause),
+  ];
+  // The saved credentials may have expired, so the program's are used wherever it still names a cluster.
+  const { cluster } = directoryOf(successor) ? prior.args : successor.args;
+  if (
+    containsUnknown([cluster?.kubeconfig, cluster?.context, successor.args.onDelete]) ||
+    typeof cluster === "string"
+  ) {
+    return planUnobserved("A value is not known yet.");
+  }
+  try {
+    await operation.open({ reach: () => call.session.clusters.reach(cluster, prior.clusterId) });
+    const leftAlone = await readOwnObject(operation);
+    return leftAlone ? [leftAlone] : describePlan(await planDelete(operation, "preview", replacement));
+  } catch (error) {
+    if (isUnknownValue(error)) return planUnobserved("A value is not known yet.");
+    if (isUnreachableOrForbidden(error)) return planUnobserved(error.message);
+    throw error;
+  }
+}

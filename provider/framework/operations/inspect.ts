@@ -1,0 +1,120 @@
+// What is asked of a store before any resource is planned for it: the CRD, the object, its owner and its namespace.
+import { ownerOf, stackIdOf } from "../../clients/kubernetes/annotations";
+import type { Kube } from "../../clients/kubernetes/client";
+import { type LiveObject, NAMESPACE } from "../../clients/kubernetes/objects";
+import { quote } from "../../common/text";
+import { notYet, waitFor } from "../../common/wait";
+import { type Cache, cacheKey } from "../cache";
+import { type Diagnostic, error, warning } from "../diagnostics";
+import type { Stage } from "../hooks";
+import { describeObject } from "../object/ownership";
+import { refOf, type State } from "../resource";
+import { emitsCustomResource } from "../resource-type";
+import type { LiveCrd } from "../schema/crd";
+import { describeMissingCrd, ensureCrd, PREREQUISITE_TIMEOUT_MS, readCrd } from "../stores/crds";
+import type { Program } from "../types";
+import { ifKnown, throwOnUnknown } from "../unknown";
+import type { Operation } from "./operation";
+
+const READS_BEFORE_LISTING = 20;
+
+export interface Inspection {
+  operation: Operation;
+  stage: Stage;
+  program: Program;
+  prior?: State;
+  replaces?: State;
+  /** Something that it depends on may bring what the cluster lacks. */
+  dependent?: boolean;
+}
+
+/** The class's CRD, or why the plan has to do without it. `mode` is the one that is given or recorded. */
+export async function findCrd(
+  { operation, stage, program, prior, dependent }: Inspection,
+  mode: string | undefined,
+): Promise<{ crd?: LiveCrd; missing?: Diagnostic }> {
+  const { cluster, state, object, deadline } = operation;
+  const { type } = state;
+  // In controller mode, a CRD other than the object's own is the operator's business.
+  if (!cluster || (mode === "controller" && !emitsCustomResource(type))) return {};
+  const install = object.store.installsCrds === true;
+  if (stage !== "preview") return { crd: await ensureCrd(cluster, type.crd, install, deadline) };
+
+  const crd = await readCrd(cluster, type.crd);
+  const mayInstall = (args: State["args"]): boolean => ifKnown(() => args.cluster?.installCrds === true) !== false;
+  const declared = (): State["args"][] => [throwOnUnknown(state.args), ...program.all<State["args"]>(type.className)];
+  if (crd || install || declared().some(mayInstall)) return { crd };
+  const [path, message] = [["cluster", "installCrds"], describeMissingCrd(type.crd)];
+  return { missing: dependent || prior ? warning(path, `Not checked yet. ${message}`) : error(path, message) };
+}
+
+/** Reads the object, unless its name is unknown. One that is being deleted counts as absent. */
+export async function readObject(inspection: Inspection): Promise<void> {
+  const { operation, stage, prior, replaces, dependent } = inspection;
+  const { object, state, cluster } = operation;
+  if (!ifKnown(() => refOf({ args: throwOnUnknown(state.args) }))) return;
+  const isIndependentCreate = !prior && !replaces && !dependent && !state.args.adopt;
+  if (cluster && isIndependentCreate && (await isListedAsFree(cluster, state))) return;
+  await (stage === "deployment" ? object.readSettled() : object.read());
+  if (object.current?.metadata.deletionTimestamp) object.current = undefined;
+}
+
+/** The engine asks about one resource at a time, so in a large program one list answers for the names that are free. */
+async function isListedAsFree({ kube, cache }: { kube: Kube; cache: Cache }, state: State): Promise<boolean> {
+  const { kind } = state.type;
+  const { name, namespace } = refOf(state);
+  const scope = `${kind.plural} in ${namespace}`;
+  const asked = await cache.get(cacheKey<Set<string>>(`names asked of ${scope}`), () => new Set<string>());
+  if (asked.add(name).size <= READS_BEFORE_LISTING) return false;
+  const taken = await cache.get(cacheKey<Set<string>>(`names of ${scope}`), async () => {
+    const objects = await kube.list(kind, { namespace, metadataOnly: true });
+    return new Set(objects.map(({ metadata }) => metadata.name));
+  });
+  return !taken.has(name);
+}
+
+/** `up --replace` checks a resource as if it were new, so an object with no stack id may well be this stack's. */
+export function warnOfUnknownStack(inspection: Inspection, object: LiveObject): Diagnostic | undefined {
+  const { operation, stage, prior, replaces } = inspection;
+  const { state } = operation;
+  if (prior || replaces || stage !== "preview" || ownerOf(object) !== state.urn || stackIdOf(object)) return undefined;
+  return warning(
+    ["metadata", "name"],
+    `${describeObject(state, object)} already exists, and belongs to a stack with this one's name. Unless this ` +
+      "is a replacement, that is another stack, and the deployment is refused before it changes anything.",
+  );
+}
+
+/** Another resource of the program may yet create the namespace, so only a replacement is refused for its lack. */
+export async function checkNamespace(inspection: Inspection): Promise<Diagnostic[]> {
+  const { operation, stage, program, prior, replaces, dependent } = inspection;
+  const { cluster, state, object, call } = operation;
+  const name = ifKnown(() => throwOnUnknown(state.args).metadata.namespace);
+  if (!cluster || !name || object.current || stage === "deployment") return [];
+  if (stage === "beforeDelete") return awaitNamespace(operation, cluster.kube, name).then(() => []);
+
+  const emitters = call.session.types.filter(({ kind }) => kind.kind === NAMESPACE.kind);
+  if (dependent || prior || emitters.some(({ className }) => program.find(className, { name }))) return [];
+  const key = cacheKey<LiveObject | undefined>(`namespace ${name}`);
+  if (await cluster.cache.get(key, () => cluster.kube.get(NAMESPACE, { name }))) return [];
+  const [path, missing] = [["metadata", "namespace"], `metadata.namespace is ${quote(name)}, which does not exist`];
+  if (!replaces) return [warning(path, `${missing} yet. Create it, unless this program does.`)];
+  return [
+    error(
+      path,
+      `${missing}, so what is replaced could not be made again. Correct it, or create the namespace first. If this ` +
+        "program does, name that resource in dependsOn.",
+    ),
+  ];
+}
+
+async function awaitNamespace(operation: Operation, kube: Kube, name: string): Promise<void> {
+  const hint = "Nothing was deleted. Create the namespace first, or set metadata.namespace to one that exists.";
+  const probe = async (): Promise<unknown> => {
+    const found = await kube.get(NAMESPACE, { name });
+    if (found?.metadata.deletionTimestamp) return notYet("it is being deleted");
+    return found ?? notYet("it does not exist");
+  };
+  const deadline = operation.deadline.within(PREREQUISITE_TIMEOUT_MS, hint);
+  await waitFor(`the namespace ${quote(name)}`, probe, { ...operation.waiting, deadline });
+}

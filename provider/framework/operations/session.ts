@@ -1,0 +1,77 @@
+import { type Diagnostic, throwErrors } from "../diagnostics";
+import { Redactor } from "../redactor";
+import type { Desired, State } from "../resource";
+import type { AnyResourceType } from "../resource-type";
+import { secretPatterns, secretTexts, startsWith } from "../schema/secrets";
+import { Clusters } from "../stores/clusters";
+import type { Log } from "../types";
+import { titleOf } from "../urn";
+import { type Registration, Registrations } from "./program";
+
+export type Severity = keyof Log;
+
+/** What one preview or deployment remembers between calls. None of it outlives the process. */
+export class Session {
+  readonly clusters = new Clusters();
+  readonly registrations = new Registrations();
+  /** The id of the stack, as its program's first check tells it. A refresh and a destroy run no program. */
+  stackId?: string;
+  private readonly shown = new Set<string>();
+
+  constructor(
+    readonly types: readonly AnyResourceType[],
+    readonly say: (urn: string, severity: Severity, message: string) => void,
+  ) {}
+
+  /** A resource is planned in its check or diff and again in its deployment, and would say everything twice. */
+  isFirstMention(key: string): boolean {
+    return !this.shown.has(key) && Boolean(this.shown.add(key));
+  }
+
+  registrationOf(desired: Desired): Registration {
+    return this.registrations.get(desired.urn) ?? { desired, given: desired.args, hints: {} };
+  }
+
+  /** The id to write beside the owner. A resource of release 0.1 goes on having none until its URN changes. */
+  stackIdFor({ urn }: Desired, prior?: State): string | undefined {
+    return prior?.urn === urn && prior.stackId === undefined ? undefined : (this.stackId ?? prior?.stackId);
+  }
+}
+
+/** One call of the engine about one resource, and its way to the user. */
+export class Call {
+  readonly redactor = new Redactor();
+  readonly log: Log = {
+    progress: (message) => this.session.say(this.urn, "progress", this.redactor.redactMessage(message)),
+    info: (message) => this.show("info", this.redactor.redactMessage(message)),
+    warn: (message) => this.show("warn", this.redactor.redactMessage(message)),
+  };
+
+  constructor(
+    readonly session: Session,
+    readonly urn: string,
+  ) {}
+
+  hideSecretsOf(resource: Desired | State): void {
+    const fields = secretPatterns(resource.type.schema);
+    for (const field of fields) for (const text of secretTexts(resource.args, [field])) this.redactor.add(text, field);
+    // Any sentence may quote a field that is not always a secret.
+    const quotable = (resource.secretPaths ?? []).filter((path) => !fields.some((field) => startsWith(path, field)));
+    for (const text of secretTexts(resource.args, quotable)) this.redactor.add(text);
+    if ("secrets" in resource) this.redactor.watch(resource.secrets);
+  }
+
+  /** Shows the warnings and notes, and throws the errors, all at once. */
+  report(diagnostics: readonly Diagnostic[]): void {
+    for (const { severity, path, message, topic } of diagnostics) {
+      if (severity === "error" || (topic !== undefined && !this.session.isFirstMention(topic))) continue;
+      this.show(severity === "warning" ? "warn" : "info", this.redactor.redactMessage(message, path));
+    }
+    throwErrors(diagnostics);
+  }
+
+  private show(severity: Severity, message: string): void {
+    if (this.session.isFirstMention(this.urn + message))
+      this.session.say(this.urn, severity, `${titleOf(this.urn)}: ${message}`);
+  }
+}
