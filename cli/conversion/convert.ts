@@ -90,7 +90,7 @@ function definitionFor({ object }: Original, say: Surroundings["say"]): AnyDefin
   );
   const misspelt = definitions.find(
     ({ kind }) =>
-      kind.kind.toLowerCase() === object.kind.trim().toLowerCase() &&
+      distance(kind.kind.toLowerCase(), object.kind.normalize("NFKC").trim().toLowerCase()) <= 1 &&
       distance(groupOf(kind.apiVersion), groupOf(object.apiVersion)) <= 2,
   )?.kind;
   if (!definition && misspelt) {

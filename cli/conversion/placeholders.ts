@@ -1,13 +1,11 @@
 // Direct mode keeps a secret out of its object. A program that copied the placeholder would deploy it as the value.
+import { isHidden } from "../../provider/baremetal-machine/machine/recipe";
 import { formatPath, leafPaths, valueAt } from "../../provider/common/json";
 import { SECRET_PLACEHOLDER } from "../../provider/framework/schema/secrets";
 import type { Draft, Surroundings } from "./draft";
 
-/** A host's claim puts a digest after it. */
 function isPlaceholder(value: unknown): boolean {
-  return (
-    value === SECRET_PLACEHOLDER || (typeof value === "string" && value.startsWith(`${SECRET_PLACEHOLDER} sha256:`))
-  );
+  return value === SECRET_PLACEHOLDER || (typeof value === "string" && isHidden(value));
 }
 
 /** Gives each placeholder of a draft a key of the stack's config, one that `taken` does not hold yet. */

@@ -286,6 +286,7 @@ test.each([
   ["labels that are a list", [tenant(["a=b"])], "metadata.labels is .* must be an object"],
   ["labels under a Namespace's spec", [tenant({}, {}, { spec: { labels: {} } })], "spec.labels is not a field"],
   ["a kind in lower case", [{ ...queue("q"), kind: "queue" }], "kind: Queue"],
+  ["a kind in the plural", [{ ...queue("q"), kind: "Queues" }], "kind: Queue"],
   ["a misspelt group", [{ ...queue("q"), apiVersion: "scheduling.runai/v2" }], "apiVersion: scheduling.run.ai/v2"],
   ["a damaged claim", machineWith("{not json"), 'MachineInventory "a/host" cannot be read'],
   [
