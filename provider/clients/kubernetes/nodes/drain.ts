@@ -1,9 +1,10 @@
+import { withRollback } from "../../../common/rollback";
 import { listOf, quote } from "../../../common/text";
 import { notYet, waitFor, type WaitOptions } from "../../../common/wait";
 import type { Kube } from "../client";
 import { hasStatus, ignoring } from "../errors";
 import { type Kind, type LiveObject, NODE, pathOf, POD, qualifiedName } from "../objects";
-import { cordon, isSilent, type Node, type Taint, type Toleration } from "./node";
+import { cordon, isSilent, type Node, type Taint, type Toleration, uncordon } from "./node";
 
 export type Pod = LiveObject<{ nodeName?: string; tolerations?: Toleration[] }, { phase?: string }>;
 
@@ -56,6 +57,20 @@ export function selects(selector: LabelSelector, labels: Record<string, string> 
       return operator === "In" || operator === "Exists" ? matches : !matches;
     })
   );
+}
+
+export interface DrainOptions extends WaitOptions {
+  log: { warn(message: string): void };
+  /** Taints that are about to be added. Pods that tolerate them stay. */
+  taints?: Taint[];
+  /** The Node was out of service before, so it stays cordoned if the drain fails. */
+  keepCordoned?: boolean;
+}
+
+/** Drains a Node, and puts it back in service if that fails. */
+export function drainNode(kube: Kube, name: string, options: DrainOptions): Promise<void> {
+  const restore = (): Promise<void> => (options.keepCordoned ? Promise.resolve() : uncordon(kube, name));
+  return withRollback(() => drain(kube, name, options, options.taints), restore, options.log);
 }
 
 /**

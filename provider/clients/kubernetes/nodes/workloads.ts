@@ -36,6 +36,13 @@ export interface ObservedVolumes {
 
 export type Workloads = ObservedPods & ObservedVolumes;
 
+/** What happens to a pod or a volume. It has the shape of a plan's `Effect`. */
+export interface WorkloadEffect {
+  verb: "evict" | "delete";
+  target: { kind: string; name: string; detail: string };
+  loss: boolean;
+}
+
 const JOB: Kind = { apiVersion: "batch/v1", kind: "Job", plural: "jobs", namespaced: true };
 const VOLUME: Kind = { apiVersion: "v1", kind: "PersistentVolume", plural: "persistentvolumes", namespaced: false };
 const CLAIM: Kind = {
@@ -50,6 +57,8 @@ const EVICTION_EXIT_CODES = [137, 143];
 
 const controllerOf = ({ metadata }: LiveObject): OwnerReference | undefined =>
   metadata.ownerReferences?.find((owner) => owner.controller);
+
+const byName = (a: WorkloadEffect, b: WorkloadEffect): number => a.target.name.localeCompare(b.target.name);
 
 function jobOf(pod: Pod): { name: string; namespace?: string; uid: string } | undefined {
   const owner = controllerOf(pod);
@@ -113,33 +122,51 @@ function findFatalLimit(job: BatchJob, pod: Pod, evicted: number): string | unde
   return failedOfIndex >= backoffLimitPerIndex ? `backoffLimitPerIndex of ${backoffLimitPerIndex}` : undefined;
 }
 
-/** The pods that nothing makes again if all of `pods` are evicted, as noun phrases. */
-export function findUnrecoverablePods({ pods, jobs }: ObservedPods): string[] {
+/** One entry for each pod that a drain evicts. It is a `loss` if nothing makes it again once all of them are evicted. */
+export function listEvictions({ pods, jobs }: ObservedPods): WorkloadEffect[] {
   const evicted = pods.filter(isEvictable);
-  const describe = (pod: Pod): string | undefined => {
-    const name = `Pod ${quote(qualifiedName(pod.metadata))} on ${pod.spec?.nodeName}`;
-    if (!controllerOf(pod)) return `${name} (no controller)`;
-    const job = jobs.find(({ metadata }) => metadata.uid === jobOf(pod)?.uid && !metadata.deletionTimestamp);
-    if (!job) return undefined;
-    const limit = findFatalLimit(job, pod, evicted.filter((other) => jobOf(other)?.uid === job.metadata.uid).length);
-    return limit && `${name} (its Job would fail, by its ${limit})`;
+  const jobsByUid = new Map(
+    jobs.filter((job) => !job.metadata.deletionTimestamp).map((job) => [job.metadata.uid, job]),
+  );
+  const evictedOfJob = new Map<string | undefined, number>();
+  for (const uid of evicted.map((pod) => jobOf(pod)?.uid)) evictedOfJob.set(uid, (evictedOfJob.get(uid) ?? 0) + 1);
+
+  const explainLoss = (pod: Pod): string | undefined => {
+    if (!controllerOf(pod)) return "no controller";
+    const job = jobsByUid.get(jobOf(pod)?.uid ?? "");
+    const limit = job && findFatalLimit(job, pod, evictedOfJob.get(job.metadata.uid) ?? 0);
+    return limit && `its Job would fail, by its ${limit}`;
   };
-  return evicted.flatMap((pod) => describe(pod) ?? []).sort();
+  const effects = evicted.map((pod): WorkloadEffect => {
+    const reason = explainLoss(pod);
+    const detail = `on ${pod.spec?.nodeName}${reason ? `, ${reason}` : ""}`;
+    return {
+      verb: "evict",
+      target: { kind: POD.kind, name: qualifiedName(pod.metadata), detail },
+      loss: Boolean(reason),
+    };
+  });
+  return effects.sort(byName);
 }
 
-/** The Bound volumes that no pod could mount once the Nodes have left, as noun phrases. */
-export function findBoundVolumes({ nodeNames, nodes, volumes, claims }: ObservedVolumes): string[] {
-  const describe = (volume: Volume): string | undefined => {
+/** One `loss` for each Bound volume that no pod could mount once the Nodes have left. */
+export function listLostVolumes({ nodeNames, nodes, volumes, claims }: ObservedVolumes): WorkloadEffect[] {
+  const effects = volumes.flatMap((volume): WorkloadEffect[] => {
     const claim = claims.find(({ metadata }) => metadata.uid === volume.spec?.claimRef?.uid);
     const tiedTo = findTiedNodes(volume, nodeNames, nodes);
     // The claim of an ephemeral volume goes with its pod, as an emptyDir does.
-    if (!claim || claim.metadata.deletionTimestamp || controllerOf(claim)?.kind === POD.kind) return undefined;
-    if (tiedTo.length === 0) return undefined;
-    const name = quote(volume.metadata.name);
-    return `PersistentVolume ${name} on ${listOf(tiedTo)} (Bound to the claim ${quote(qualifiedName(claim.metadata))})`;
-  };
-  return volumes.flatMap((volume) => describe(volume) ?? []).sort();
+    if (!claim || claim.metadata.deletionTimestamp || controllerOf(claim)?.kind === POD.kind) return [];
+    if (tiedTo.length === 0) return [];
+    const detail = `on ${listOf(tiedTo)}, Bound to the claim ${quote(qualifiedName(claim.metadata))}`;
+    return [{ verb: "delete", target: { kind: VOLUME.kind, name: volume.metadata.name, detail }, loss: true }];
+  });
+  return effects.sort(byName);
 }
+
+const describeLosses = (effects: WorkloadEffect[]): string[] =>
+  effects.filter(({ loss }) => loss).map(({ target }) => `${target.kind} ${quote(target.name)} (${target.detail})`);
+export const findUnrecoverablePods = (observed: ObservedPods): string[] => describeLosses(listEvictions(observed));
+export const findBoundVolumes = (observed: ObservedVolumes): string[] => describeLosses(listLostVolumes(observed));
 
 /** What keeps Nodes in use, for the guard of a delete. */
 export function findWorkloadsInUse(observed: Workloads, switches: { allowPodLoss?: boolean }): string[] {
