@@ -118,7 +118,7 @@ export function createProvider(types: readonly AnyResourceType[], logger: Logger
         const replacing = followsCheck(desired)
           ? await previewChange(call, prior, desired)
           : changes.filter(({ onChange }) => onChange === "replace" && !containsUnknown(desired.args));
-        const replaces = [...new Set(replacing.map(({ path }) => String(path[0])))];
+        const replaces = [...new Set(replacing.map(({ path }) => String(path[0] ?? "spec")))];
         return { changes: changed, replaces, deleteBeforeReplace: true };
       }),
 

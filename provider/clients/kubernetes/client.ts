@@ -17,7 +17,6 @@ export interface ListOptions {
 
 export interface WriteOptions {
   subresource?: string;
-  dryRun?: boolean;
   /** Another field manager, for fields that come and go apart from the rest of the object. */
   manager?: string;
 }
@@ -47,8 +46,10 @@ export class Kube {
     }).then(
       (namespace) => namespace.metadata.uid,
       (error: unknown) => {
-        // Resources that follow soon share the failure instead of each waiting for its own.
-        setTimeout(() => (this.identity = undefined), 2000).unref();
+        const forget = (): void => (this.identity = undefined);
+        // Silence takes seconds to tell, so resources that follow soon share it instead of each waiting for its own.
+        if (error instanceof NoAnswer || hasStatus(error, 502, 503, 504)) setTimeout(forget, 2000).unref();
+        else forget();
         // Every cluster has this namespace, so these come from a gateway that has lost its cluster.
         if (!hasStatus(error, 404, 502, 503, 504)) throw error;
         throw new NoAnswer(`Cannot reach the cluster at ${this.target.server}: its gateway answers ${error.status}.`);
@@ -162,17 +163,13 @@ export class Kube {
     kind: Kind,
     ref: Partial<ObjectRef>,
     body: object,
-    { subresource, dryRun, manager = FIELD_MANAGER }: WriteOptions,
+    { subresource, manager = FIELD_MANAGER }: WriteOptions,
     format = "json",
   ): Promise<T> {
     return this.request({
       method,
       path: pathOf(kind, ref, subresource),
-      query: {
-        fieldManager: manager,
-        force: format === "apply-patch+yaml" ? "true" : undefined,
-        dryRun: dryRun ? "All" : undefined,
-      },
+      query: { fieldManager: manager, force: format === "apply-patch+yaml" ? "true" : undefined },
       body,
       contentType: `application/${format}`,
     });

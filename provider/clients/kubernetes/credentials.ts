@@ -23,9 +23,12 @@ export class Credentials {
 
   constructor(private readonly target: Target) {}
 
+  /** A failure reaches those who were waiting for it, and the next caller tries again. */
   get(): Promise<Access> {
     if (!this.current || performance.now() - this.current.since > REUSE_MS) {
-      this.current = { access: this.obtain(), since: performance.now() };
+      const access = this.obtain();
+      this.current = { access, since: performance.now() };
+      access.catch(() => this.current?.access === access && this.forget());
     }
     return this.current.access;
   }

@@ -26,8 +26,7 @@ export function checkAdoption(
 ): Diagnostic[] {
   const forbidden = checkMayAdopt(resource, object, borrowed);
   if (forbidden.length > 0) return forbidden;
-  const hint = "Deploy with the existing values first, and change them afterwards to replace it.";
-  return [...checkSameImmutables(resource, object, hint), ...checkNothingDropped(resource, given, object)];
+  return [...checkSameImmutables(resource, object), ...checkNothingDropped(resource, given, object)];
 }
 
 /** `borrowed` stands for `adopt: true`. */
@@ -54,7 +53,11 @@ function suggestAlias(urn: string, owner: string): string {
 }
 
 /** Taking over an object must not change what is immutable in it: what runs behind it would be lost or replaced. */
-export function checkSameImmutables(resource: Desired, object: LiveObject, hint: string): Diagnostic[] {
+export function checkSameImmutables(
+  resource: Desired,
+  object: LiveObject,
+  hint = "Deploy with the existing values first, and change them afterwards to replace it.",
+): Diagnostic[] {
   // What the object leaves out has its default.
   const completed = parse(memberOf(resource.type.schema, "spec") as z.ZodType, object.spec ?? {});
   const spec = completed.problems.length === 0 ? completed.value : object.spec;

@@ -1,4 +1,5 @@
 import { OWNER_ANNOTATION, STACK_ANNOTATION, stackIdOf } from "../../clients/kubernetes/annotations";
+import type { Kube } from "../../clients/kubernetes/client";
 import { retryOnConflict } from "../../clients/kubernetes/conflicts";
 import { hasStatus, ignoring } from "../../clients/kubernetes/errors";
 import type { LiveObject, Manifest } from "../../clients/kubernetes/objects";
@@ -93,7 +94,7 @@ export class ManagedObject implements OwnObject<AnyTypes> {
   }
 
   async writeStatus(status: object): Promise<void> {
-    const wanted = redactMessages(toJson(status), (text) => this.redactor.redactMessage(text));
+    const wanted = redactMessages(toJson(status), (text) => this.redactor.redactOutput(text));
     const published = redactForObject(wanted, this.state);
     if (this.current && emitsCustomResource(this.state.type) && !sameJson(this.current.status, published)) {
       this.current = (await this.store.putStatus(this.current, published)) as Live<AnyTypes>;
@@ -114,8 +115,7 @@ export class ManagedObject implements OwnObject<AnyTypes> {
       return;
     }
     // Applying nothing removes the fields that only this field manager had set.
-    const metadata = { ...refOf(state), uid: current.metadata.uid };
-    if (removeFields) await store.kube.apply(state.type.kind, { metadata }).catch(ignoring(404, 409));
+    if (removeFields) await this.changeIfOwn((kube, metadata) => kube.apply(state.type.kind, { metadata }));
     await this.patchAnnotations(NO_OWNER);
   }
 
@@ -130,11 +130,17 @@ export class ManagedObject implements OwnObject<AnyTypes> {
   }
 
   private patchAnnotations(annotations: JsonObject): Promise<void> {
+    const { kind } = this.state.type;
+    return this.changeIfOwn((kube, metadata) => kube.patch(kind, metadata, { metadata: { ...metadata, annotations } }));
+  }
+
+  /** Compare-and-swap. `change` gets the metadata that names the version just read. */
+  private changeIfOwn(change: (kube: Kube, metadata: Manifest["metadata"]) => Promise<unknown>): Promise<void> {
     return retryOnConflict(async () => {
       const object = await this.read();
-      if (!object || !this.isOwn(object)) return;
-      const metadata = { resourceVersion: object.metadata.resourceVersion, annotations };
-      await this.store.kube?.patch(this.state.type.kind, object.metadata, { metadata }).catch(ignoring(404));
+      if (!object || !this.store.kube || !this.isOwn(object)) return;
+      const { uid, resourceVersion } = object.metadata;
+      await change(this.store.kube, { ...refOf(this.state), uid, resourceVersion }).catch(ignoring(404));
     });
   }
 

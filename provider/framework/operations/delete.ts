@@ -21,7 +21,7 @@ import { describePlan, planDeploy, type Planned, startDeploy } from "./plan-depl
 import type { Registration } from "./program";
 import type { Call } from "./session";
 
-/** The engine deletes workloads of the same stack at the same time, unless they depend on this resource. */
+/** How long workloads may take to go that the engine is deleting beside this resource. */
 const SIBLING_DELETES_MS = 10_000;
 
 function startDelete(call: Call, prior: State): Operation {
@@ -50,7 +50,8 @@ export async function deleteResource(call: Call, prior: State): Promise<void> {
 /** Throws unless the replacement is allowed and, as far as can be known, its create will work. */
 async function tryOutSuccessor(call: Call, prior: State, registration: Registration): Promise<Replacement> {
   const { desired: successor } = registration;
-  const { forced } = (registration.replaces ??= { state: prior, forced: true });
+  const forced = registration.replaces?.forced ?? true;
+  call.session.registrations.planReplacement(successor.urn, prior, forced);
   call.hideSecretsOf(successor);
   const create = startDeploy(call, successor);
   const { diagnostics } = await planDeploy(create, "beforeDelete");
@@ -83,7 +84,7 @@ export async function previewReplacement(call: Call, prior: State, successor: De
   const replacement = { successor, forced: false };
   const planUnobserved = async (cause: string): Promise<Diagnostic[]> => [
     ...describePlan(await planDelete(operation, undefined, replacement)),
-    warnNotCheckedInUse(cause),
+    ...(successor.args.onDelete === "release" || directoryOf(prior) ? [] : [warnNotCheckedInUse(cause)]),
   ];
   // The saved credentials may have expired, so the program's are used wherever it still names a cluster.
   const { cluster } = directoryOf(successor) ? prior.args : successor.args;

@@ -26,6 +26,8 @@ export interface Inspection {
   replaces?: State;
   /** Something that it depends on may bring what the cluster lacks. */
   dependent?: boolean;
+  /** Asks the resource's plan whether the object is someone else's. */
+  borrowsObject: () => boolean;
 }
 
 /** The class's CRD, or why the plan has to do without it. `mode` is the one that is given or recorded. */
@@ -50,11 +52,12 @@ export async function findCrd(
 
 /** Reads the object, unless its name is unknown. One that is being deleted counts as absent. */
 export async function readObject(inspection: Inspection): Promise<void> {
-  const { operation, stage, prior, replaces, dependent } = inspection;
+  const { operation, stage, prior, replaces, borrowsObject } = inspection;
   const { object, state, cluster } = operation;
   if (!ifKnown(() => refOf({ args: throwOnUnknown(state.args) }))) return;
-  const isIndependentCreate = !prior && !replaces && !dependent && !state.args.adopt;
-  if (cluster && isIndependentCreate && (await isListedAsFree(cluster, state))) return;
+  // The list may be out of date, which is safe for an object that is to be created: that is a compare-and-swap.
+  const isNew = !prior && !replaces && !state.args.adopt;
+  if (cluster && isNew && (await isListedAsFree(cluster, state)) && !borrowsObject()) return;
   await (stage === "deployment" ? object.readSettled() : object.read());
   if (object.current?.metadata.deletionTimestamp) object.current = undefined;
 }

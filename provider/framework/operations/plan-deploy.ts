@@ -15,9 +15,9 @@ import type { AnyTypes } from "../types";
 import { containsUnknown, ifKnown, isUnknownValue, throwOnUnknown } from "../unknown";
 import { checkNamespace, findCrd, type Inspection, readObject, warnOfUnknownStack } from "./inspect";
 import { type Judge, judgeBy, Operation } from "./operation";
+import type { Registration } from "./program";
 import type { Call } from "./session";
 
-const RESUMED_HINT = "Deploy with the existing values first, and change them afterwards to replace it.";
 const RETAINED_HINT =
   "The option retainOnDelete, perhaps a parent's, has kept it from being replaced. Deploy with the existing values and " +
   "without that option first.";
@@ -33,17 +33,21 @@ export interface Planned<Request> {
   isComplete: boolean;
 }
 
+/** The resource whose cluster and mode its replacement keeps. Forcing a replacement is the way to move a resource. */
+function findPredecessor(replaces: Registration["replaces"]): State | undefined {
+  return replaces?.state.clusterId && !replaces.state.selfHosted && !replaces.forced ? replaces.state : undefined;
+}
+
 /** The operation that creates `desired`, or updates `prior` to it. Nothing is contacted yet. */
 export function startDeploy(call: Call, desired: Desired, prior?: State): Operation {
   const { session } = call;
   const { replaces, formerUrn } = session.registrationOf(desired);
+  const namedMode = ifKnown(() => throwOnUnknown(desired.args).mode);
+  const predecessor = findPredecessor(replaces);
   const state: State = {
     ...prior,
     ...desired,
-    mode:
-      ifKnown(() => throwOnUnknown(desired.args).mode) ??
-      prior?.mode ??
-      (directoryOf(desired) ? "controller" : "direct"),
+    mode: namedMode ?? prior?.mode ?? (directoryOf(desired) ? "controller" : (predecessor?.mode ?? "direct")),
     stackId: session.stackIdFor(desired, prior),
     privateState: toJson(prior?.privateState ?? {}),
     secrets: { ...prior?.secrets },
@@ -68,45 +72,47 @@ export async function planDeploy(
   const replaces = prior ? undefined : registration.replaces?.state;
   const program = call.session.registrations.programOf(registration);
   const dependent = registration.hints.dependent === true;
-  const makeRequest = (): DeployRequest<AnyTypes> => ({
+  const makeRequest = (isObserved: boolean): DeployRequest<AnyTypes> => ({
     ...operation.request(),
+    // A plan that has observed nothing is made from the state and the program alone.
+    object: isObserved ? object.current : undefined,
+    adopting: isObserved && object.adopting,
     prior,
     replaces,
-    adopting: object.adopting,
     given: throwOnUnknown(registration.given),
     dependent,
     program,
     isOwn: (other) => object.isOwn(other),
   });
-  const makePlan = (observed: unknown): Plan =>
-    ifKnown(() => hooks.deploy.plan(makeRequest(), observed)) ?? { steps: [] };
+  const makePlan = (request: DeployRequest<AnyTypes>, observed?: unknown): Plan =>
+    ifKnown(() => hooks.deploy.plan(request, observed)) ?? { steps: [] };
+  const borrowsObject = (): boolean => makePlan(makeRequest(false)).borrowsObject === true;
 
-  const inspection = { operation, stage, program, prior, replaces, dependent };
+  const inspection = { operation, stage, program, prior, replaces, dependent, borrowsObject };
   const diagnostics: Diagnostic[] = [];
-  let seen: { crd?: LiveCrd; observed: unknown } | undefined;
+  let inspected: { crd?: LiveCrd } | undefined;
+  let seen: { observed: unknown } | undefined;
   try {
-    const { crd, obstacles } = await inspect(inspection, () => makePlan(undefined).borrowsObject === true);
-    diagnostics.push(...(obstacles.length > 0 ? obstacles : await checkNamespace(inspection)));
-    if (obstacles.length === 0)
-      seen = { crd, observed: await hooks.deploy.observe(operation.readContext(makeRequest(), stage)) };
+    const { crd, obstacles } = await inspect(inspection);
+    diagnostics.push(...obstacles);
+    if (obstacles.length === 0) {
+      inspected = { crd };
+      diagnostics.push(...(await checkNamespace(inspection)));
+      seen = { observed: await hooks.deploy.observe(operation.readContext(makeRequest(true), stage)) };
+    }
   } catch (cause) {
     diagnostics.push(...explainUnobserved(cause, stage));
   }
-  // What could not be judged is no object of this resource's, and must not be planned as one.
-  if (!seen) [object.current, object.adopting] = [undefined, false];
 
-  const plan = makePlan(seen?.observed);
+  const request = makeRequest(seen !== undefined);
+  const plan = makePlan(request, seen?.observed);
   object.borrowed = plan.borrowsObject === true;
-  if (seen) diagnostics.push(...checkMode(operation, plan, seen.crd, prior));
-  const judge = judgeBy(hooks, {
-    trigger: object.adopting ? "adoption" : "edit",
-    args: throwOnUnknown(state.args),
-    prior,
-  });
+  if (inspected) diagnostics.push(...checkMode(operation, plan, inspected.crd, prior));
+  const judge = judgeBy(hooks, { trigger: request.adopting ? "adoption" : "edit", args: request.args, prior });
   const notChecked = (plan.notChecked ?? []).map((cause) => warning([], `Not checked: ${cause}`));
   diagnostics.push(...(plan.diagnostics ?? []), ...notChecked, ...judge(effectsOf(plan)));
   const isComplete = seen !== undefined && notChecked.length === 0 && !containsUnknown(state.args);
-  return { request: makeRequest(), observed: seen?.observed, plan, judge, diagnostics, isComplete };
+  return { request, observed: seen?.observed, plan, judge, diagnostics, isComplete };
 }
 
 /** The diagnostics of a preview, with the plan's effects unless it is refused. */
@@ -122,19 +128,14 @@ export async function previewDeploy(call: Call, desired: Desired, prior?: State)
 }
 
 /** Opens the store, reads the object and decides the mode. Returns what stands in the way of observing any further. */
-async function inspect(
-  inspection: Inspection,
-  borrowsObject: () => boolean,
-): Promise<{ crd?: LiveCrd; obstacles: Diagnostic[] }> {
-  const { operation, stage, prior, replaces } = inspection;
+async function inspect(inspection: Inspection): Promise<{ crd?: LiveCrd; obstacles: Diagnostic[] }> {
+  const { operation, stage, prior, replaces, borrowsObject } = inspection;
   const { call, state, object } = operation;
   const args = throwOnUnknown(state.args);
-  const isConnectionKnown = ifKnown(() => directoryOf({ args }) || [args.cluster?.kubeconfig, args.cluster?.context]);
-  if (!isConnectionKnown) return { obstacles: [warnNotChecked("Its connection is not known yet.")] };
+  const connection = ifKnown(() => directoryOf({ args }) || [args.cluster?.kubeconfig, args.cluster?.context]);
+  if (!connection) return { obstacles: [warnNotChecked("Its connection is not known yet.")] };
 
-  // A replacement stays in its cluster and its mode. Forcing it is the way to move it.
-  const inherits = replaces?.clusterId && !replaces.selfHosted && !call.session.registrationOf(state).replaces?.forced;
-  const earlier = prior ?? (inherits ? replaces : undefined);
+  const earlier = prior ?? findPredecessor(call.session.registrationOf(state).replaces);
   await operation.open({
     reach: () => call.session.clusters.reach(args.cluster, earlier?.clusterId),
     changesOwnCluster: stage !== "preview",
@@ -144,17 +145,18 @@ async function inspect(
   if (missing) return { obstacles: [missing] };
   await readObject(inspection);
   const { current } = object;
-  if (object.store.kube) state.mode = decideMode(state, crd, earlier, current);
 
   object.borrowed = current !== undefined && !object.isOwn(current) && borrowsObject();
   const errors = object.checkOwner();
   const uncertain = current && errors.length > 0 && warnOfUnknownStack(inspection, current);
   if (uncertain) return { obstacles: [uncertain] };
   if (current && object.store.kube && stage === "deployment" && !prior && !object.adopting) {
-    errors.push(...checkSameImmutables(state, current, replaces ? RETAINED_HINT : RESUMED_HINT));
+    errors.push(...checkSameImmutables(state, current, replaces ? RETAINED_HINT : undefined));
   }
-  if (errors.length === 0 && containsUnknown(state.args.mode))
-    return { obstacles: [warnNotChecked("Its mode is not known yet.")] };
+  if (containsUnknown(state.args.mode)) {
+    return { obstacles: errors.length > 0 ? errors : [warnNotChecked("Its mode is not known yet.")] };
+  }
+  if (object.store.kube) state.mode = decideMode(state, crd, earlier, current);
   return { crd, obstacles: errors };
 }
 

@@ -44,9 +44,16 @@ export interface Registration {
   previewed?: Effect[];
 }
 
+interface Member {
+  urn: string;
+  args: Args;
+}
+
 /** The resources of one class in one cluster. */
 class Group {
-  readonly byName = new Map<string, { urn: string; args: Args }>();
+  readonly byName = new Map<string, Member>();
+  /** The resources whose replacement is planned, by the name that their object had. */
+  readonly replacedByName = new Map<string, Member>();
   private readonly added: Args[] = [];
   private readonly summaries = new Map<object, { value: unknown; count: number }>();
 
@@ -89,29 +96,31 @@ export class Registrations {
     return undefined;
   }
 
+  /** Notes that the resource is to take the place of `state`. */
+  planReplacement(urn: string, state: State, forced: boolean): void {
+    const registration = this.get(urn);
+    if (!registration) return;
+    registration.replaces = { state, forced };
+    const successor = { urn, args: throwOnUnknown(registration.desired.args) };
+    this.groupOf(registration, state.type.className).replacedByName.set(qualifiedName(refOf(state)), successor);
+  }
+
   /** The program as `viewer` sees it. */
   programOf(viewer: Placed): Program {
-    const isOther = ({ urn }: { urn: string }): boolean => urn !== viewer.desired.urn;
-    const others = (className: string): { urn: string; args: CommonArgs }[] =>
-      [...this.groupOf(viewer, className).byName.values()].filter(isOther);
+    const isOther = ({ urn }: Member): boolean => urn !== viewer.desired.urn;
+    const argsOf = <A extends CommonArgs>(members: Iterable<Member | undefined>): A[] =>
+      [...members].flatMap((member) => (member && isOther(member) ? [member.args as CommonArgs as A] : []));
+    const group = (className: string): Group => this.groupOf(viewer, className);
     return {
-      all: <A extends CommonArgs>(className: string) => others(className).map(({ args }) => args as A),
-      anywhere: <A extends CommonArgs>(className: string) =>
-        [...this.clusters.values()]
-          .flatMap((groups) => [...(groups.get(className)?.byName.values() ?? [])])
-          .filter(isOther)
-          .map(({ args }) => args as CommonArgs as A),
-      find: <A extends CommonArgs>(className: string, ref: ObjectRef) => {
-        const found = this.groupOf(viewer, className).byName.get(qualifiedName(ref));
-        return found && isOther(found) ? (found.args as CommonArgs as A) : undefined;
-      },
+      all: (className) => argsOf(group(className).byName.values()),
+      anywhere: (className) =>
+        argsOf([...this.clusters.values()].flatMap((groups) => [...(groups.get(className)?.byName.values() ?? [])])),
+      find: <A extends CommonArgs>(className: string, ref: ObjectRef) =>
+        argsOf<A>([group(className).byName.get(qualifiedName(ref))])[0],
       findReplaced: <A extends CommonArgs>(className: string, ref: ObjectRef) =>
-        others(className).find(({ urn }) => {
-          const replaced = this.get(urn)?.replaces?.state;
-          return replaced && qualifiedName(refOf(replaced)) === qualifiedName(ref);
-        })?.args as A | undefined,
+        argsOf<A>([group(className).replacedByName.get(qualifiedName(ref))])[0],
       summarize: <A extends CommonArgs, Value>(className: string, summary: Summary<A, Value>) =>
-        this.groupOf(viewer, className).summarize(summary as Summary<CommonArgs, Value>),
+        group(className).summarize(summary as Summary<CommonArgs, Value>),
     };
   }
 

@@ -1,5 +1,7 @@
+import { formatMs } from "../../common/duration";
 import { formatPath, toJson, valueAt } from "../../common/json";
 import { listOf } from "../../common/text";
+import { bounded, TimedOut } from "../../common/wait";
 import { findEdits } from "../object/drift";
 import { describeObject, describeOwner } from "../object/ownership";
 import type { Edit, State } from "../resource";
@@ -10,7 +12,7 @@ import { Operation } from "./operation";
 import type { Call } from "./session";
 
 /** The state as the world now is, or `undefined` if the resource is gone. It writes nothing. */
-export async function refresh(call: Call, prior: State): Promise<State | undefined> {
+export function refresh(call: Call, prior: State): Promise<State | undefined> {
   const state: State = {
     ...prior,
     privateState: toJson(prior.privateState),
@@ -19,6 +21,14 @@ export async function refresh(call: Call, prior: State): Promise<State | undefin
     drift: undefined,
   };
   const operation = new Operation(call, state, "read", prior);
+  const { totalMs, hint } = operation.deadline;
+  // Reads can be abandoned at any point, so the time-out bounds single requests too.
+  const expired = (): Error => new TimedOut(`Timed out after ${formatMs(totalMs)} reading it. ${hint}`);
+  return bounded(readState(operation, prior), totalMs, expired);
+}
+
+async function readState(operation: Operation, prior: State): Promise<State | undefined> {
+  const { call, state } = operation;
   await operation
     .open({ reach: () => call.session.clusters.reachRecorded(state.args.cluster, state.clusterId) })
     .catch((error: unknown) => rethrowUnlessDeleteUnreachable(error, state.args, call.log));

@@ -66,7 +66,8 @@ export function rethrowUnlessDeleteUnreachable(error: unknown, { cluster }: Comm
   if (!(error instanceof NoAnswer)) {
     throw new FleetError(
       `${error.message} The resource stays in the state, since its cluster may be alive. Point KUBECONFIG at that ` +
-        "cluster, with credentials that work, or drop the resource with `pulumi state delete`.",
+        "cluster, with credentials that work. If it is gone, drop the resource with `pulumi state delete`, and " +
+        "delete by hand what that leaves running outside the cluster, such as a cloud machine.",
     );
   }
   if (cluster?.deleteUnreachable !== true && !/^(true|1)$/i.test(process.env.PULUMI_K8S_DELETE_UNREACHABLE ?? "")) {
