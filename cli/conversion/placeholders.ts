@@ -1,5 +1,5 @@
 // Direct mode keeps a secret out of its object. A program that copied the placeholder would deploy it as the value.
-import { isHidden } from "../../provider/baremetal-machine/machine/recipe";
+import { isHidden } from "../../provider/resources/baremetal-machine/machine/recipe";
 import { formatPath, leafPaths, valueAt } from "../../provider/common/json";
 import { SECRET_PLACEHOLDER } from "../../provider/framework/schema/secrets";
 import type { Draft, Surroundings } from "./draft";
