@@ -8,15 +8,15 @@ import {
   ANNOTATIONS,
   annotationsFor,
   carriedBy,
-  collect,
-  FORMATS,
+  buildAllocation,
+  FORMAT_HINTS,
   PARTS,
   pinsOf,
-  sameValue,
-  wellFormed,
+  isSameValue,
+  isWellFormed,
 } from "./ids/allocation";
-import type { Lease } from "./ledger/allocator";
-import type { Request } from "./ledger/books";
+import type { ReservedBlock } from "./ledger/allocator";
+import type { AllocationRequest } from "./ledger/allocation-table";
 import { changeRefused } from "./rules";
 
 /**
@@ -28,19 +28,19 @@ export function requestFor(
   spec: Partial<Allocation>,
   namespace?: LiveObject,
   remembered?: Allocation,
-): Request {
+): AllocationRequest {
   const carried = carriedBy(namespace);
-  const kept = collect((part) =>
-    !remembered || sameValue(part, carried[part], remembered[part]) ? carried[part] : undefined,
+  const kept = buildAllocation((part) =>
+    !remembered || isSameValue(part, carried[part], remembered[part]) ? carried[part] : undefined,
   );
   const pins = pinsOf(spec);
   const problems = PARTS.flatMap((part) => {
     const [value, pin] = [remembered?.[part] ?? kept[part], pins[part]];
     if (value === undefined) return [];
-    if (!wellFormed(part, value)) {
-      return `The namespace's annotation ${ANNOTATIONS[part]} is ${quote(value)}, ${FORMATS[part]} Correct it or remove it.`;
+    if (!isWellFormed(part, value)) {
+      return `The namespace's annotation ${ANNOTATIONS[part]} is ${quote(value)}, ${FORMAT_HINTS[part]} Correct it or remove it.`;
     }
-    return pin && !sameValue(part, pin, value) ? changeRefused(part, pin, value) : [];
+    return pin && !isSameValue(part, pin, value) ? changeRefused(part, pin, value) : [];
   });
   if (problems.length > 0) throw new FleetError(problems.join(" "));
   return { name, pins: remembered ?? pins, kept };
@@ -50,7 +50,7 @@ export function requestFor(
  * Writes leased values on a namespace that exists, and fails with 409 if that has changed since it was read. They get
  * a field manager of their own, so that they stay for as long as the namespace does.
  */
-export async function annotate(kube: Kube, namespace: LiveObject, lease: Lease): Promise<void> {
+export async function annotate(kube: Kube, namespace: LiveObject, lease: ReservedBlock): Promise<void> {
   const { name, uid, resourceVersion } = namespace.metadata;
   const metadata = { name, uid, resourceVersion, annotations: annotationsFor(lease.allocation) };
   try {

@@ -6,17 +6,17 @@ import { retryOnConflict } from "../../clients/kubernetes/conflicts";
 import { ignoring } from "../../clients/kubernetes/errors";
 import { NAMESPACE } from "../../clients/kubernetes/objects";
 import type { Context as AnyContext, Hooks, Observation } from "../../framework/definition";
-import { awaitInForce, installPolicies, stalePolicies } from "./admission/enforcement";
+import { waitForPolicies, installPolicies, findStalePolicies } from "./admission/install";
 import { findStaleFiles, syncPolicyFiles } from "./admission/files";
 import type { PolicyObject } from "./admission/policies";
 import { annotate, requestFor } from "./annotate";
 import { findContentsInUse, observeContents } from "./contents";
-import { ANNOTATIONS, carriedBy, isComplete, pinsOf, sameValue } from "./ids/allocation";
-import { clashesOf } from "./ids/holder";
+import { ANNOTATIONS, carriedBy, isComplete, pinsOf, isSameValue } from "./ids/allocation";
+import { makeOverlapCheck } from "./ids/namespace-ids";
 import { parseSettings } from "./ids/settings";
 import { findOverwritten, type Labels, planLabelRestore, restoreLabels } from "./labels";
-import { Allocator, type Lease } from "./ledger/allocator";
-import { takeCensus } from "./ledger/census";
+import { Allocator, type ReservedBlock } from "./ledger/allocator";
+import { snapshotNamespaces } from "./ledger/snapshot";
 import {
   deployedSpec,
   ENFORCE_LABEL,
@@ -25,16 +25,16 @@ import {
   EXEMPT_ANNOTATION,
   manifest,
   OVERWRITTEN_ANNOTATION,
-  REVISION,
+  POLICY_REVISION,
   REVISION_ANNOTATION,
 } from "./manifest";
 import { rememberedBy } from "./rules";
-import type { NamespaceSecurityShape as Shape } from "./schema";
+import type { NamespaceSecurityTypes as Shape } from "./schema";
 
 type Context = AnyContext<Shape>;
 
 /** What `prepare` leaves for the hook that follows it. */
-const prepared = new WeakMap<Context, { lease?: Lease; relabels: boolean }>();
+const prepared = new WeakMap<Context, { lease?: ReservedBlock; relabels: boolean }>();
 
 async function perCluster<T>(context: Context, key: string, make: () => T): Promise<Awaited<T>> {
   return await context.shared(`namespace-security/${await context.kube.clusterId()}/${key}`, make);
@@ -43,13 +43,13 @@ async function perCluster<T>(context: Context, key: string, make: () => T): Prom
 const allocatorOf = (context: Context): Promise<Allocator> =>
   perCluster(context, "allocator", () => new Allocator(context.kube));
 
-async function lease(context: Context): Promise<Lease> {
+async function lease(context: Context): Promise<ReservedBlock> {
   const { args, memory, object, previous, deadline } = context;
   const remembered = rememberedBy({ memory, status: context.status });
   const claimant = { stack: context.stackId, adopt: Boolean(args.adopt) };
   const request = { ...requestFor(args.metadata.name, args.spec, object, remembered), ...claimant };
   const isSettled = isComplete(request.kept) && sameJson(previous?.args.spec.allocator, args.spec.allocator);
-  return (await allocatorOf(context)).claim(request, parseSettings(args.spec.allocator), deadline, !isSettled);
+  return (await allocatorOf(context)).reserve(request, parseSettings(args.spec.allocator), deadline, !isSettled);
 }
 
 const labelsOf = ({ args, mode, memory }: Pick<Context, "args" | "mode" | "memory">): Labels =>
@@ -107,7 +107,7 @@ async function prepare(context: Context): Promise<void> {
 
   if (args.spec.createNamespace && !context.object) {
     const held = await lease(context);
-    Object.assign(memory, { allocation: held.allocation, policyRevision: REVISION });
+    Object.assign(memory, { allocation: held.allocation, policyRevision: POLICY_REVISION });
     prepared.set(context, { lease: held, relabels });
     return;
   }
@@ -116,7 +116,7 @@ async function prepare(context: Context): Promise<void> {
     if (!namespace) throw new FleetError("The namespace was deleted meanwhile. Run pulumi refresh, and try again.");
     const held = await lease(context);
     await annotate(kube, namespace, held);
-    Object.assign(memory, { allocation: held.allocation, policyRevision: REVISION });
+    Object.assign(memory, { allocation: held.allocation, policyRevision: POLICY_REVISION });
   });
   await context.reload();
   await prepareLabels(context);
@@ -142,7 +142,7 @@ async function provision(context: Context): Promise<void> {
 
   const skipPods = args.spec.exemptServiceAccounts?.includes("default") ?? false;
   const confirm = (): Promise<void> =>
-    awaitInForce(kube, { namespace: args.metadata.name, enforce, skipPods }, deadline, log);
+    waitForPolicies(kube, { namespace: args.metadata.name, enforce, skipPods }, deadline, log);
   // A namespace that is born with its label is covered as soon as any other is.
   if (relabels) await confirm();
   else if (enforce !== "off") await perCluster(context, `in-force/${enforce}/${skipPods}`, confirm);
@@ -166,15 +166,15 @@ async function render(context: Context): Promise<void> {
   const turn = context.shared("namespace-security/files", () => ({ last: Promise.resolve() }));
   turn.last = turn.last.catch(() => undefined).then(() => syncPolicyFiles(directory));
   await turn.last;
-  context.memory.policyRevision = REVISION;
+  context.memory.policyRevision = POLICY_REVISION;
 }
 
 /** A namespace that is gone stays in the state, so that `up` makes it again with its block, unless a pin has taken that. */
 async function observeAbsence(context: Context): Promise<Observation | undefined> {
   const { kube, memory, mode } = context;
   if (mode !== "direct" || !memory.allocation) return undefined;
-  const census = await perCluster(context, "census", () => takeCensus(kube));
-  if ([...census.values()].some(clashesOf(memory.allocation, memory.allocation))) return undefined;
+  const snapshot = await perCluster(context, "snapshot", () => snapshotNamespaces(kube));
+  if ([...snapshot.values()].some(makeOverlapCheck(memory.allocation, memory.allocation))) return undefined;
   return {
     gone: false,
     drift: `The namespace is gone, and its block ${memory.allocation.uidRange} is still set aside.`,
@@ -201,7 +201,7 @@ async function observe(context: Context): Promise<Observation | undefined> {
   if (mode !== "direct" || !isEnforced) return undefined;
   if (object.metadata.annotations?.[EXEMPT_ANNOTATION] && !args.spec.exemptServiceAccounts?.length)
     return { drift: "Service accounts were exempted outside Pulumi." };
-  return describeStale(await perCluster(context, "stale-policies", () => stalePolicies(context.kube)));
+  return describeStale(await perCluster(context, "stale-policies", () => findStalePolicies(context.kube)));
 }
 
 async function guardDelete(context: Context): Promise<string[]> {
@@ -235,17 +235,20 @@ async function finalize(context: Context): Promise<void> {
   if (!values) return;
   const survivor = await kube.get(NAMESPACE, { name });
   if (object) await restoreLabels(kube, survivor, memory.overwrittenLabels ?? {});
-  if (survivor && (!args.spec.createNamespace || sameValue("uidRange", carriedBy(survivor).uidRange, values.uidRange)))
+  if (
+    survivor &&
+    (!args.spec.createNamespace || isSameValue("uidRange", carriedBy(survivor).uidRange, values.uidRange))
+  )
     return;
 
-  const departure = {
+  const retirement = {
     name,
     values,
     stack: stackId,
     neverMade: !context.status?.uidRange,
     successor: successor?.metadata.name === name ? claimantOfSuccessor(context) : undefined,
   };
-  await (await allocatorOf(context)).retire(departure, parseSettings(args.spec.allocator));
+  await (await allocatorOf(context)).retire(retirement, parseSettings(args.spec.allocator));
 }
 
 /** Ends the enforcement. The namespace keeps its values, and the ledger its block. */

@@ -3,10 +3,10 @@ import { type AnyDefinition, defineResource } from "../../framework/definition";
 import { liveRules } from "./live-rules";
 import { manifest } from "./manifest";
 import { irreplaceable, pendingWork, planRules, replaceRules, reviseChanges, rules } from "./rules";
-import { crd, type NamespaceSecurityShape, schema, statusSchema } from "./schema";
+import { crd, type NamespaceSecurityTypes, schema, statusSchema } from "./schema";
 
 export const definitions: AnyDefinition[] = [
-  defineResource<NamespaceSecurityShape>({
+  defineResource<NamespaceSecurityTypes>({
     className: "NamespaceSecurity",
     kind: NAMESPACE,
     crd,

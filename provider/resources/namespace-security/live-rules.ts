@@ -3,27 +3,27 @@ import { sameJson } from "../../common/json";
 import { listOf, quote } from "../../common/text";
 import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "../../framework/definition";
 import { findNewlyDenied, restrictionsOf, type Workload } from "./admission/denials";
-import { tooOld } from "./admission/enforcement";
+import { tooOld } from "./admission/install";
 import { requestFor } from "./annotate";
 import { listKinds } from "./contents";
-import { type Allocation, carriedBy, collect, isComplete, PARTS, pinsOf } from "./ids/allocation";
-import { clashesOf, type Holder, holder } from "./ids/holder";
-import { disagreements, parseSettings, type Settings } from "./ids/settings";
+import { type Allocation, carriedBy, buildAllocation, isComplete, PARTS, pinsOf } from "./ids/allocation";
+import { makeOverlapCheck, type NamespaceIds, parseNamespaceIds } from "./ids/namespace-ids";
+import { checkSettingsAgree, parseSettings, type Settings } from "./ids/settings";
 import { WORKLOADS } from "./kinds";
-import { Books } from "./ledger/books";
-import { type Census, takeCensus } from "./ledger/census";
+import { AllocationTable } from "./ledger/allocation-table";
+import { type NamespaceSnapshot, snapshotNamespaces } from "./ledger/snapshot";
 import { decodeLedger } from "./ledger/format";
 import { readLedger } from "./ledger/store";
-import { enforcementLabels, enforcementOf, manifest, pinnedValues, POD_SECURITY, REVISION } from "./manifest";
+import { enforcementLabels, enforcementOf, manifest, pinnedValues, POD_SECURITY, POLICY_REVISION } from "./manifest";
 import { controllerRules, rememberedBy } from "./rules";
-import type { Args, NamespaceSecurityShape as Shape } from "./schema";
+import type { Args, NamespaceSecurityTypes as Shape } from "./schema";
 
 type Plan = LivePlan<Shape>;
 
 /** What the new namespaces of this run are about to get. */
 interface Expected {
-  free: Map<string, Holder>;
-  pinned: Map<string, Holder>;
+  free: Map<string, NamespaceIds>;
+  pinned: Map<string, NamespaceIds>;
 }
 
 /** Turns what the deployment would fail with into a refusal. */
@@ -40,7 +40,8 @@ function remembered({ metadata }: Args, { previous }: Plan): Allocation | undefi
   return previous?.args.metadata.name === metadata.name ? rememberedBy(previous) : undefined;
 }
 
-const namespaces = (plan: Plan): Promise<Census> => plan.once("namespace-holders", () => takeCensus(plan.kube));
+const namespaces = (plan: Plan): Promise<NamespaceSnapshot> =>
+  plan.once("namespace-holders", () => snapshotNamespaces(plan.kube));
 
 async function* enforceable({ spec }: Args, plan: Plan): AsyncIterable<Finding> {
   const enforce = enforcementOf(spec);
@@ -49,11 +50,11 @@ async function* enforceable({ spec }: Args, plan: Plan): AsyncIterable<Finding> 
   if (problem) yield refusal(problem);
 }
 
-/** A copy of the books for one purpose, shared by the resources of a run. Nothing in it is written back. */
-function rehearsal(purpose: string, settings: Settings, plan: Plan): Promise<Books> {
-  return plan.once(`books ${purpose} ${JSON.stringify(settings)}`, async () => {
+/** A copy of the table for one purpose, shared by the resources of a run. Nothing in it is written back. */
+function rehearsal(purpose: string, settings: Settings, plan: Plan): Promise<AllocationTable> {
+  return plan.once(`table ${purpose} ${JSON.stringify(settings)}`, async () => {
     const stored = await plan.once("uid-ledger", () => readLedger(plan.kube));
-    return new Books(decodeLedger(stored, settings), new Map(await namespaces(plan))).tidy();
+    return new AllocationTable(decodeLedger(stored, settings), new Map(await namespaces(plan))).pruneReservations();
   });
 }
 
@@ -63,10 +64,10 @@ async function* allocatable(args: Args, plan: Plan): AsyncIterable<Finding> {
   const { name } = args.metadata;
   const settings = parseSettings(args.spec.allocator);
   const takesAny = PARTS.every((part) => !args.spec[part]) && !previous;
-  const books = await rehearsal(takesAny ? "newcomers" : "pins", settings, plan);
+  const table = await rehearsal(takesAny ? "newcomers" : "pins", settings, plan);
 
   const isSettled = isComplete(carriedBy(object)) && sameJson(previous?.args.spec.allocator, args.spec.allocator);
-  const problems = isSettled ? [] : disagreements(settings, books.ledger.settings, "the cluster");
+  const problems = isSettled ? [] : checkSettingsAgree(settings, table.ledger.settings, "the cluster");
   yield* problems.map(refusal);
   if (problems.length > 0) return;
 
@@ -79,11 +80,11 @@ async function* allocatable(args: Args, plan: Plan): AsyncIterable<Finding> {
     const claimant = { stack: plan.stackId, adopt: Boolean(args.adopt) };
     const request = { ...requestFor(name, args.spec, object, remembered(args, plan)), ...claimant };
     if (isComplete(request.kept) || (takesAny && own.has(name))) return;
-    books.agreeOn(settings);
-    const values = books.choose(request);
+    table.acceptSettings(settings);
+    const values = table.choose(request);
     // Each newcomer uses up a block, so that a range with room for some of them but not for all is noticed.
     newcomers.record(name, values);
-    own.set(name, holder(name, takesAny ? values : request.pins));
+    own.set(name, parseNamespaceIds(name, takesAny ? values : request.pins));
   });
   yield* race(name, expected);
 }
@@ -92,7 +93,7 @@ async function* allocatable(args: Args, plan: Plan): AsyncIterable<Finding> {
 function* race(name: string, { free, pinned }: Expected): Iterable<Finding> {
   const mine = free.get(name) ?? pinned.get(name);
   if (!mine) return;
-  const clashWith = clashesOf(mine.values, mine.values);
+  const clashWith = makeOverlapCheck(mine.values, mine.values);
   const rival = [...(free.has(name) ? pinned : free).values()].find((other) => other.name !== name && clashWith(other));
   if (!rival) return;
   const [taker, pinner] = (free.has(name) ? [name, rival.name] : [rival.name, name]).map(quote);
@@ -109,8 +110,8 @@ async function* leftToController(args: Args, plan: Plan): AsyncIterable<Finding>
   yield* refusing(() => requestFor(metadata.name, spec, plan.object));
 
   const carried = carriedBy(plan.object);
-  const added = collect((part) => (carried[part] === undefined ? pinnedValues(spec)[part] : undefined));
-  const clashWith = clashesOf(pinsOf(spec), added);
+  const added = buildAllocation((part) => (carried[part] === undefined ? pinnedValues(spec)[part] : undefined));
+  const clashWith = makeOverlapCheck(pinsOf(spec), added);
   for (const other of (await namespaces(plan)).values()) {
     const clash = other.name !== metadata.name && clashWith(other);
     if (!clash) continue;
@@ -128,7 +129,7 @@ async function* leftToController(args: Args, plan: Plan): AsyncIterable<Finding>
 async function* keptValuesAreUnique({ metadata }: Args, plan: Plan): AsyncIterable<Finding> {
   const carried = carriedBy(plan.object);
   if (plan.previous || Object.keys(carried).length === 0) return;
-  const clashWith = clashesOf(carried, carried);
+  const clashWith = makeOverlapCheck(carried, carried);
   const other = [...(await namespaces(plan)).values()].find((one) => one.name !== metadata.name && clashWith(one));
   if (!other) return;
   yield warning(
@@ -142,7 +143,7 @@ async function* workloadsStayAdmitted(args: Args, plan: Plan): AsyncIterable<Fin
   if (mode !== "direct" || !object) return;
   const { spec, metadata } = args;
   const allocation = { ...pinnedValues(spec), ...carriedBy(object), ...remembered(args, plan) } as Allocation;
-  const after = restrictionsOf(manifest(args, { mode, memory: { allocation, policyRevision: REVISION } }));
+  const after = restrictionsOf(manifest(args, { mode, memory: { allocation, policyRevision: POLICY_REVISION } }));
   const before = restrictionsOf(object);
   // What was switched off behind the program's back is put back, whatever has slipped in meanwhile.
   const isMending =

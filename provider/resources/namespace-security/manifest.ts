@@ -2,9 +2,9 @@ import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import type { Manifest } from "../../clients/kubernetes/objects";
 import type { Mode } from "../../framework/schema/arguments";
 import { ifKnown } from "../../framework/unknown";
-import { type Allocation, annotationsFor, pinsOf, withDerived } from "./ids/allocation";
+import { type Allocation, annotationsFor, pinsOf, withDerivedValues } from "./ids/allocation";
 import { OPENSHIFT_DEFAULTS, parseSettings, type SettingsText } from "./ids/settings";
-import type { Args, Memory, Spec } from "./schema";
+import type { Args, PrivateState, Spec } from "./schema";
 
 export type Enforcement = NonNullable<Spec["enforce"]>;
 
@@ -21,7 +21,7 @@ export const POD_SECURITY = "pod-security.kubernetes.io/";
  * Raise it with every change to the policies, so that a stack on an older version does not undo the change. They are
  * shared, so a stricter rule must ask for the new number in the namespace's `REVISION_ANNOTATION`.
  */
-export const REVISION = 2;
+export const POLICY_REVISION = 2;
 
 const ARGO_OPTIONS = "argocd.argoproj.io/sync-options";
 const FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune";
@@ -41,7 +41,7 @@ export function enforcementLabels(spec: Spec): Record<string, string> {
 export function pinnedValues(
   spec: Partial<Allocation> & { allocator?: Partial<SettingsText> } = {},
 ): Partial<Allocation> {
-  return withDerived(pinsOf(spec), parseSettings({ ...OPENSHIFT_DEFAULTS, ...spec.allocator }));
+  return withDerivedValues(pinsOf(spec), parseSettings({ ...OPENSHIFT_DEFAULTS, ...spec.allocator }));
 }
 
 /** Adds what keeps Argo CD and Flux from deleting an object whose file is gone, unless the annotations say otherwise. */
@@ -53,11 +53,11 @@ export function withoutPruning(annotations: Record<string, string> = {}): Record
 }
 
 /** Release 0.1 recorded no revision, and by default only warned in a namespace that it borrowed. */
-export function deployedSpec(spec: Spec, { allocation, policyRevision }: Partial<Memory>): Spec {
+export function deployedSpec(spec: Spec, { allocation, policyRevision }: Partial<PrivateState>): Spec {
   return allocation && !policyRevision && !spec.createNamespace ? { ...spec, enforce: spec.enforce ?? "warn" } : spec;
 }
 
-export function manifest(args: Args, { mode, memory }: { mode: Mode; memory: Partial<Memory> }): Manifest {
+export function manifest(args: Args, { mode, memory }: { mode: Mode; memory: Partial<PrivateState> }): Manifest {
   const { metadata, spec } = args;
   const isFile = Boolean(ifKnown(() => args.cluster?.renderYamlToDirectory));
   const labels = isFile
@@ -66,7 +66,7 @@ export function manifest(args: Args, { mode, memory }: { mode: Mode; memory: Par
       ? enforcementLabels(deployedSpec(spec, memory))
       : {};
   const exempt = labels[ENFORCE_LABEL] && spec.exemptServiceAccounts?.toSorted().join(",");
-  const revision = labels[ENFORCE_LABEL] && (isFile ? REVISION : memory.policyRevision);
+  const revision = labels[ENFORCE_LABEL] && (isFile ? POLICY_REVISION : memory.policyRevision);
   const overwritten = Object.entries(memory.overwrittenLabels ?? {}).sort();
   return {
     metadata: {

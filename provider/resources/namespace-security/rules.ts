@@ -11,12 +11,19 @@ import {
   warning,
 } from "../../framework/definition";
 import { ifKnown } from "../../framework/unknown";
-import { type Allocation, ANNOTATIONS, type Part, PARTS, pinsOf, sameValue } from "./ids/allocation";
-import { clashesOf, type Holder, holder } from "./ids/holder";
-import { disagreements, flawOf, parseSettings } from "./ids/settings";
+import { type Allocation, ANNOTATIONS, type Part, PARTS, pinsOf, isSameValue } from "./ids/allocation";
+import { makeOverlapCheck, type NamespaceIds, parseNamespaceIds } from "./ids/namespace-ids";
+import { checkSettingsAgree, describeInvalidSettings, parseSettings } from "./ids/settings";
 import { blocksMentioned, HIGHEST_POD_ID } from "./ids/uids";
-import { ENFORCE_LABEL, enforcementLabels, enforcementOf, EXEMPT_ANNOTATION, pinnedValues, REVISION } from "./manifest";
-import type { Args, NamespaceSecurityShape as Shape, Spec } from "./schema";
+import {
+  ENFORCE_LABEL,
+  enforcementLabels,
+  enforcementOf,
+  EXEMPT_ANNOTATION,
+  pinnedValues,
+  POLICY_REVISION,
+} from "./manifest";
+import type { Args, NamespaceSecurityTypes as Shape, Spec } from "./schema";
 
 const CLASS = "NamespaceSecurity";
 const BUILT_IN = ["default", "kube-system", "kube-public", "kube-node-lease"];
@@ -37,7 +44,7 @@ function* clusterKeepsItsOwn({ metadata: { name }, spec }: Args): Iterable<Findi
 }
 
 function* soundSettings({ spec }: Args): Iterable<Finding> {
-  const flaw = flawOf(parseSettings(spec.allocator));
+  const flaw = describeInvalidSettings(parseSettings(spec.allocator));
   if (flaw) yield refusal(flaw);
 }
 
@@ -155,7 +162,7 @@ function* allocationStays({ metadata, spec }: Args, { previous }: Plan<Shape>): 
   const present = valuesOf(previous);
   for (const part of PARTS) {
     const [pinned, value] = [ifKnown(() => spec[part]), present[part]];
-    if (pinned && value && !sameValue(part, pinned, value)) yield refusal(changeRefused(part, pinned, value));
+    if (pinned && value && !isSameValue(part, pinned, value)) yield refusal(changeRefused(part, pinned, value));
   }
 }
 
@@ -165,7 +172,7 @@ function* pinsStay({ metadata, spec }: Args, { previous }: Plan<Shape>): Iterabl
     return;
   const [before, after] = [pinnedValues(previous.args.spec), pinnedValues(spec)];
   for (const part of PARTS) {
-    if (spec[part] || !before[part] || sameValue(part, before[part], after[part])) continue;
+    if (spec[part] || !before[part] || isSameValue(part, before[part], after[part])) continue;
     yield refusal(
       `spec.${part} is missing, which would take ${quote(before[part])} from the namespace. Pin that value.`,
     );
@@ -185,24 +192,24 @@ function* programAgrees({ metadata, spec }: Args, { program, previous }: Plan<Sh
   const other = program.all<Args>(CLASS).find((args) => ifKnown(() => args.metadata.name !== metadata.name));
   if (!other) return;
   const user = `namespace ${quote(other.metadata.name)} of this program`;
-  yield* disagreements(parseSettings(spec.allocator), parseSettings(other.spec.allocator), user).map(refusal);
+  yield* checkSettingsAgree(parseSettings(spec.allocator), parseSettings(other.spec.allocator), user).map(refusal);
 }
 
 function* pinsDiffer({ metadata, spec }: Args, { program }: Plan<Shape>): Iterable<Finding> {
   if (PARTS.every((part) => !spec[part])) return;
   const values = pinnedValues(spec);
-  const clashes = clashesOf(pinsOf(spec), values);
+  const clashes = makeOverlapCheck(pinsOf(spec), values);
   for (const args of program.all<Args>(CLASS)) {
     const clash = ifKnown(() => args.metadata.name !== metadata.name && clashes(pinsHeldBy(args)));
     if (clash) yield refusal(clash);
   }
 }
 
-const pinHolders = new WeakMap<Spec, Holder>();
+const pinHolders = new WeakMap<Spec, NamespaceIds>();
 
 /** Remembered, since every pinned namespace of a program is compared with every other. */
-function pinsHeldBy({ metadata, spec }: Args): Holder {
-  const held = pinHolders.get(spec) ?? holder(metadata.name, pinnedValues(spec));
+function pinsHeldBy({ metadata, spec }: Args): NamespaceIds {
+  const held = pinHolders.get(spec) ?? parseNamespaceIds(metadata.name, pinnedValues(spec));
   pinHolders.set(spec, held);
   return held;
 }
@@ -219,7 +226,7 @@ export const planRules: Rule<Shape, Plan<Shape>>[] = [
 export function reviseChanges(changes: Change[], args: Args, previous: Deployed<Shape>): Change[] {
   const present = valuesOf(previous);
   const keepsValue = (part: Part): boolean =>
-    sameValue(
+    isSameValue(
       part,
       args.spec[part] ?? previous.memory.allocation?.[part] ?? pinnedValues(args.spec)[part],
       present[part],
@@ -233,11 +240,11 @@ export function reviseChanges(changes: Change[], args: Args, previous: Deployed<
 }
 
 export function pendingWork({ memory, mode }: Deployed<Shape>, { spec, cluster }: Args): string | undefined {
-  if ((memory.policyRevision ?? 1) >= REVISION) return undefined;
+  if ((memory.policyRevision ?? 1) >= POLICY_REVISION) return undefined;
   if (cluster?.renderYamlToDirectory)
     return "Its files get the present enforcement, and are marked as not to be pruned.";
   const isEnforced = mode === "direct" && enforcementOf(spec) !== "off";
-  return isEnforced ? `Its pods come under revision ${REVISION} of the admission policies.` : undefined;
+  return isEnforced ? `Its pods come under revision ${POLICY_REVISION} of the admission policies.` : undefined;
 }
 
 export function irreplaceable({ args, ...deployed }: Deployed<Shape>, { onDelete }: Args): string | undefined {

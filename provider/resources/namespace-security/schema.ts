@@ -4,7 +4,7 @@ import { commonFields, metadataField } from "../../framework/schema/arguments";
 import type { CrdSource } from "../../framework/definition";
 import { field } from "../../framework/schema/fields";
 import { namespaceName, objectName } from "../../framework/schema/formats";
-import { type Allocation, FORMATS, type Part, sameValue, wellFormed } from "./ids/allocation";
+import { type Allocation, FORMAT_HINTS, type Part, isSameValue, isWellFormed } from "./ids/allocation";
 import { asIssued, formatMcsRange, parseMcsRange } from "./ids/mcs";
 import { MCS_RANGE_FORMAT, OPENSHIFT_DEFAULTS, UID_RANGE_FORMAT } from "./ids/settings";
 import { parseUidRange } from "./ids/uids";
@@ -38,9 +38,9 @@ const allocator = z.strictObject({
 });
 
 function pin(part: Part, description: string): z.ZodOptional<z.ZodString> {
-  const text = z.string().refine((value) => wellFormed(part, value), { error: FORMATS[part] });
+  const text = z.string().refine((value) => isWellFormed(part, value), { error: FORMAT_HINTS[part] });
   return field(text.optional(), `${description} It cannot differ from the value that the namespace has.`, {
-    same: (before, after) => sameValue(part, before, after),
+    same: (before, after) => isSameValue(part, before, after),
   });
 }
 
@@ -102,7 +102,7 @@ export const schema = z.strictObject({
 export type Args = z.output<typeof schema>;
 export type Spec = Args["spec"];
 
-export interface Memory {
+export interface PrivateState {
   /** The values that this resource keeps on the namespace. */
   allocation: Allocation;
   /** The revision of the policies that it was last deployed with. Release 0.1 recorded none. */
@@ -111,10 +111,10 @@ export interface Memory {
   overwrittenLabels: Record<string, string>;
 }
 
-export interface NamespaceSecurityShape {
+export interface NamespaceSecurityTypes {
   args: Args;
   status: Partial<Allocation>;
-  memory: Memory;
+  memory: PrivateState;
 }
 
 export const crd: CrdSource = {

@@ -1,4 +1,8 @@
-import { ANNOTATIONS, sameValue, withDerived } from "../../../provider/resources/namespace-security/ids/allocation";
+import {
+  ANNOTATIONS,
+  isSameValue,
+  withDerivedValues,
+} from "../../../provider/resources/namespace-security/ids/allocation";
 import * as mcs from "../../../provider/resources/namespace-security/ids/mcs";
 import {
   defaultMcsAllocation,
@@ -45,18 +49,18 @@ const operations: Record<string, (input: any) => object> = {
   }),
   labelAt: (input) => ({ label: must(mcs.labelAt(mcsRange(input.mcsRange), input.offset)) }),
   mcsForBlock: (input) => ({ label: labelOf(input) ?? null }),
-  pairIsDerived: (input) => ({ derived: sameValue("mcs", labelOf(input), input.label) }),
+  pairIsDerived: (input) => ({ derived: isSameValue("mcs", labelOf(input), input.label) }),
   parseGroups: ({ text }) => ({ ranges: ranges(text) }),
   admissionGroups: ({ annotations }) => {
     const carried = {
       uidRange: annotations[ANNOTATIONS.uidRange],
       supplementalGroups: annotations[ANNOTATIONS.supplementalGroups],
     };
-    const groups = must(withDerived(carried, parseSettings(OPENSHIFT_DEFAULTS)).supplementalGroups);
+    const groups = must(withDerivedValues(carried, parseSettings(OPENSHIFT_DEFAULTS)).supplementalGroups);
     const context = podSecurityContext({ uidRange: "1/1", supplementalGroups: groups, mcs: "s0:c1,c0" });
     return { fsGroup: must(context).fsGroup, ranges: ranges(groups) };
   },
-  levelsEqual: ({ a, b }) => ({ equal: sameValue("mcs", a, b) }),
+  levelsEqual: ({ a, b }) => ({ equal: isSameValue("mcs", a, b) }),
 };
 
 describeConformance("OpenShift's arithmetic", () => {

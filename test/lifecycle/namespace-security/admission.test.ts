@@ -93,7 +93,7 @@ test("an ephemeral container is held to the block too", async () => {
   expect(await debug(OWN)).toMatchObject({ code: 0 });
 });
 
-describe("the namespace's own marks", () => {
+describe("the namespace's own labels and annotations", () => {
   const GUARD = "belong to its NamespaceSecurity";
 
   test.each([

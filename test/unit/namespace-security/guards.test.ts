@@ -1,5 +1,5 @@
 import { findNewlyDenied } from "../../../provider/resources/namespace-security/admission/denials";
-import { installPolicies } from "../../../provider/resources/namespace-security/admission/enforcement";
+import { installPolicies } from "../../../provider/resources/namespace-security/admission/install";
 import { findContentsInUse } from "../../../provider/resources/namespace-security/contents";
 import { planLabelRestore } from "../../../provider/resources/namespace-security/labels";
 import { manifest } from "../../../provider/resources/namespace-security/manifest";

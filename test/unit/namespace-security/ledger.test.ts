@@ -3,8 +3,8 @@ import { OPENSHIFT_DEFAULTS, parseSettings } from "../../../provider/resources/n
 import * as format from "../../../provider/resources/namespace-security/ledger/format";
 
 const settings = parseSettings(OPENSHIFT_DEFAULTS);
-const stored = (ledger: format.Ledger): any => format.encodeLedger(ledger);
-const claim = {
+const stored = (ledger: format.UidLedger): any => format.encodeLedger(ledger);
+const reservation = {
   uidRange: "1000090000/10000",
   supplementalGroups: "1000090000/10000",
   mcs: "s0:c10,c0",
@@ -18,7 +18,7 @@ const FORMAT_1: any = {
     name: "scc-uid",
     annotations: {
       "compute-fleet/allocator": '{"format":1,"mcsRange":"s0:/2","mcsLabelsPerProject":5,"epoch":3}',
-      "compute-fleet/claims": `{"b":${JSON.stringify(claim)}}`,
+      "compute-fleet/claims": `{"b":${JSON.stringify(reservation)}}`,
       "compute-fleet/owners": "yp(8)Pi",
     },
   },
@@ -26,7 +26,7 @@ const FORMAT_1: any = {
   data: "AgM=",
 };
 
-// The same format without owners, and with two more members in a claim, which release 0.1 carries along.
+// The same format without owners, and with two more members in a reservation, which release 0.1 carries along.
 const FORMAT_1_WITH_STACKS: any = {
   metadata: {
     name: "scc-uid",
@@ -41,10 +41,10 @@ const FORMAT_1_WITH_STACKS: any = {
 };
 
 test.each([
-  ["as release 0.1 writes it", FORMAT_1, claim],
-  ["with stacks", FORMAT_1_WITH_STACKS, { ...claim, stack: "id", reused: true }],
+  ["as release 0.1 writes it", FORMAT_1, reservation],
+  ["with stacks", FORMAT_1_WITH_STACKS, { ...reservation, stack: "id", reused: true }],
 ])("format 1 %s is read, and written back whole", (_, object, itsClaim) => {
-  const ledger = { settings, taken: new Set([0, 1, 9]), claims: new Map([["b", itsClaim]]), epoch: 3 };
+  const ledger = { settings, taken: new Set([0, 1, 9]), reservations: new Map([["b", itsClaim]]), epoch: 3 };
   expect(format.decodeLedger(object, settings)).toEqual(ledger);
   expect(format.encodeLedger(ledger, object)).toEqual(object);
 });
@@ -52,16 +52,17 @@ test.each([
 test("any set of blocks survives the round trip", () => {
   fc.assert(
     fc.property(fc.array(fc.oneof(fc.nat(20), fc.nat(99_999))), (indexes) => {
-      const ledger = { settings, taken: new Set(indexes), claims: new Map(), epoch: 0 };
+      const ledger = { settings, taken: new Set(indexes), reservations: new Map(), epoch: 0 };
       expect(format.decodeLedger(stored(ledger), settings)).toEqual(ledger);
     }),
     { seed: 1, numRuns: 40 },
   );
 });
 
-test("all the claims that are allowed fit in one object, beside the owners of release 0.1", () => {
-  const ledger = { settings, taken: new Set([99_999]), claims: new Map(), epoch: 0 };
-  while (format.hasRoomForClaims(ledger)) ledger.claims.set(String(ledger.claims.size).padEnd(63, "x"), claim);
+test("all the reservations that are allowed fit in one object, beside the owners of release 0.1", () => {
+  const ledger = { settings, taken: new Set([99_999]), reservations: new Map(), epoch: 0 };
+  while (format.hasRoomForReservations(ledger))
+    ledger.reservations.set(String(ledger.reservations.size).padEnd(63, "x"), reservation);
   expect(Object.entries(stored(ledger).metadata.annotations).flat().join("").length).toBeLessThan(256 * 1024 - 210_000);
 });
 

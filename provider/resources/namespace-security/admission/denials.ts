@@ -3,7 +3,7 @@ import { listOf } from "../../../common/text";
 import type { Condition } from "../../../clients/kubernetes/conditions";
 import { type LiveObject, type Metadata, POD } from "../../../clients/kubernetes/objects";
 import { describeContent, findOwningWorkload } from "../contents";
-import { type Allocation, carriedBy, sameValue } from "../ids/allocation";
+import { type Allocation, carriedBy, isSameValue } from "../ids/allocation";
 import { type Block, parseBlocks } from "../ids/uids";
 import { ENFORCE_LABEL, EXEMPT_ANNOTATION, POD_SECURITY, REVISION_ANNOTATION } from "../manifest";
 import {
@@ -11,7 +11,7 @@ import {
   effectiveContextsOf,
   findBaselineViolations,
   findLevelViolations,
-  namesOfBroken,
+  listViolated,
   type PodTemplate,
 } from "./pod-security";
 import { CONFINED_TYPES } from "./policies";
@@ -47,11 +47,11 @@ function findPolicyViolations(pod: PodTemplate, { policy }: Restrictions): strin
     (text) => parseBlocks(text ?? "") ?? [],
   );
   const isIn = (id: number, blocks: Block[] = []): boolean => blocks.some(({ start, end }) => id >= start && id <= end);
-  const isOwnLevel = (level = ""): boolean => sameValue("mcs", level, values.mcs);
+  const isOwnLevel = (level = ""): boolean => isSameValue("mcs", level, values.mcs);
   const { fsGroup = -1, supplementalGroups = [], seLinuxOptions } = pod.spec.securityContext ?? {};
   const effective = effectiveContextsOf(pod);
 
-  const ids = namesOfBroken({
+  const ids = listViolated({
     runAsUser: effective.some(({ runAsUser = -1 }) => !isIn(runAsUser, users)),
     runAsGroup: effective.some(({ runAsGroup = 0 }) => runAsGroup !== 0 && !isIn(runAsGroup, groups)),
     fsGroup: fsGroup !== groups?.[0]?.start,

@@ -81,7 +81,7 @@ export function effectiveContextsOf(pod: PodTemplate): SecurityContext[] {
 }
 
 /** The names of the checks that hold a truthy value. */
-export function namesOfBroken(checks: Record<string, unknown>): string[] {
+export function listViolated(checks: Record<string, unknown>): string[] {
   return Object.keys(checks).filter((name) => checks[name]);
 }
 
@@ -95,7 +95,7 @@ export function findBaselineViolations(pod: PodTemplate): string[] {
   ]);
   const liftsAppArmor = ([key, value]: [string, string]): boolean =>
     key.startsWith(APP_ARMOR_PREFIX) && !/^(|runtime\/default|localhost\/.*)$/.test(value);
-  return namesOfBroken({
+  return listViolated({
     hostNetwork: spec.hostNetwork,
     hostPID: spec.hostPID,
     hostIPC: spec.hostIPC,
@@ -124,7 +124,7 @@ export function findLevelViolations(pod: PodTemplate, level: string | undefined)
   if (level === "baseline") return findBaselineViolations(pod);
   if (level !== "restricted") return [];
   const [all, own, effective] = [contextsOf(pod), containerContextsOf(pod), effectiveContextsOf(pod)];
-  const restricted = namesOfBroken({
+  const restricted = listViolated({
     runAsUser: all.some(({ runAsUser }) => runAsUser === 0),
     runAsNonRoot: all.some(({ runAsNonRoot }) => runAsNonRoot === false) || effective.some((one) => !one.runAsNonRoot),
     allowPrivilegeEscalation: own.some(({ allowPrivilegeEscalation }) => allowPrivilegeEscalation !== false),

@@ -8,7 +8,7 @@ import {
   EXEMPT_ANNOTATION,
   OVERWRITTEN_ANNOTATION,
   POD_SECURITY,
-  REVISION,
+  POLICY_REVISION,
   REVISION_ANNOTATION,
 } from "../manifest";
 import { APP_ARMOR_PREFIX, BASELINE_CAPABILITIES, BASELINE_SYSCTLS } from "./pod-security";
@@ -20,7 +20,7 @@ export const ALLOCATOR_MANAGER = `${FIELD_MANAGER}-allocator`;
 /** The SELinux types under which a level isolates. A container that names none gets `container_t`. */
 export const CONFINED_TYPES = ["", "container_t"];
 
-const REVISION_MARK = `${KEY_PREFIX}revision`;
+const POLICY_REVISION_ANNOTATION = `${KEY_PREFIX}revision`;
 
 const [UIDS, GROUPS, LEVEL] = [ANNOTATIONS.uidRange, ANNOTATIONS.supplementalGroups, ANNOTATIONS.mcs].map(
   (key) => `'${key}'`,
@@ -178,7 +178,10 @@ export interface PolicyObject {
 }
 
 function object(kind: Kind, name: string, spec: object): PolicyObject {
-  return { kind, manifest: { metadata: { name, annotations: { [REVISION_MARK]: String(REVISION) } }, spec } };
+  return {
+    kind,
+    manifest: { metadata: { name, annotations: { [POLICY_REVISION_ANNOTATION]: String(POLICY_REVISION) } }, spec },
+  };
 }
 
 function withBindings(name: string, spec: object, selector: string): PolicyObject[] {
@@ -200,5 +203,5 @@ export const POLICY_OBJECTS: PolicyObject[] = [
 ];
 
 export function isOfLaterRevision(policy: LiveObject | undefined): boolean {
-  return Number(policy?.metadata.annotations?.[REVISION_MARK]) > REVISION;
+  return Number(policy?.metadata.annotations?.[POLICY_REVISION_ANNOTATION]) > POLICY_REVISION;
 }

@@ -8,20 +8,20 @@ import { type LiveObject, NAMESPACE } from "../../../clients/kubernetes/objects"
 import { annotate } from "../annotate";
 import { type Allocation, carriedBy } from "../ids/allocation";
 import {
-  disagreements,
+  checkSettingsAgree,
   FLAG_NAMES,
-  flawOf,
+  describeInvalidSettings,
   OPENSHIFT_DEFAULTS,
   parseSettings,
   type Settings,
   type SettingsText,
 } from "../ids/settings";
 import { Allocator } from "../ledger/allocator";
-import { Books, type Request } from "../ledger/books";
-import { takeCensus } from "../ledger/census";
+import { AllocationTable, type AllocationRequest } from "../ledger/allocation-table";
+import { snapshotNamespaces } from "../ledger/snapshot";
 import { decodeLedger } from "../ledger/format";
 import { readLedger } from "../ledger/store";
-import { assertSoleAllocator, overriding } from "./shared";
+import { assertSoleAllocator, overrideSettings } from "./shared";
 
 export interface AllocateRequest {
   selector?: string;
@@ -41,7 +41,7 @@ function lacksBlock(namespace: LiveObject): boolean {
   return carriedBy(namespace).uidRange === undefined && !name.startsWith("kube-") && !deletionTimestamp;
 }
 
-function requestOf(namespace: LiveObject): Request {
+function requestOf(namespace: LiveObject): AllocationRequest {
   const { mcs } = carriedBy(namespace);
   return { name: namespace.metadata.name, pins: {}, kept: mcs === undefined ? {} : { mcs } };
 }
@@ -64,22 +64,25 @@ function failure(name: string, error: unknown): Outcome {
 export async function allocate(kube: Kube, request: AllocateRequest): Promise<Outcome[]> {
   const stored = await readLedger(kube);
   if (request.mode !== "direct") await assertSoleAllocator(kube, stored);
-  const ledger = decodeLedger(stored, overriding(parseSettings(OPENSHIFT_DEFAULTS), request.allocator, FLAG_NAMES));
-  const settings = overriding(ledger.settings, request.allocator, FLAG_NAMES);
-  const flaw = flawOf(settings, FLAG_NAMES);
+  const ledger = decodeLedger(
+    stored,
+    overrideSettings(parseSettings(OPENSHIFT_DEFAULTS), request.allocator, FLAG_NAMES),
+  );
+  const settings = overrideSettings(ledger.settings, request.allocator, FLAG_NAMES);
+  const flaw = describeInvalidSettings(settings, FLAG_NAMES);
   if (flaw) throw new FleetError(flaw);
-  const problems = disagreements(settings, ledger.settings, "the cluster", FLAG_NAMES);
+  const problems = checkSettingsAgree(settings, ledger.settings, "the cluster", FLAG_NAMES);
   if (problems.length > 0) throw new FleetError(problems.join(" "));
 
   const namespaces = await kube.list(NAMESPACE, { labelSelector: request.selector, metadataOnly: true });
   const lacking = namespaces.filter(lacksBlock);
   if (!request.dryRun) return annotateAll(kube, lacking, settings);
 
-  const books = new Books({ ...ledger, settings }, await takeCensus(kube)).tidy();
+  const table = new AllocationTable({ ...ledger, settings }, await snapshotNamespaces(kube)).pruneReservations();
   return lacking.map((namespace) => {
     const { name } = namespace.metadata;
     try {
-      return success(namespace, books.record(name, books.choose(requestOf(namespace))));
+      return success(namespace, table.record(name, table.choose(requestOf(namespace))));
     } catch (error) {
       return failure(name, error);
     }
@@ -94,7 +97,7 @@ async function annotateAll(kube: Kube, namespaces: LiveObject[], settings: Setti
     return retryOnConflict(async () => {
       const namespace = attempts++ === 0 ? listed : await kube.get(NAMESPACE, { name });
       if (!namespace || !lacksBlock(namespace)) return undefined;
-      const lease = await allocator.claim(requestOf(namespace), settings, new Deadline(TIMEOUT_MS));
+      const lease = await allocator.reserve(requestOf(namespace), settings, new Deadline(TIMEOUT_MS));
       await annotate(kube, namespace, lease);
       return success(namespace, lease.allocation);
     }).catch((error: unknown) => failure(name, error));

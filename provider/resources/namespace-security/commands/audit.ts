@@ -1,7 +1,7 @@
 // Compares the ledger with the namespaces, and works out the ledger that would be right. Nothing here talks to a cluster.
 import { listOf, quote } from "../../../common/text";
-import { ANNOTATIONS, FORMATS, PARTS, wellFormed } from "../ids/allocation";
-import { type Holder, holder } from "../ids/holder";
+import { ANNOTATIONS, FORMAT_HINTS, PARTS, isWellFormed } from "../ids/allocation";
+import { type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
 import { containsLabel, formatMcsRange, parseLabel } from "../ids/mcs";
 import type { Settings } from "../ids/settings";
 import {
@@ -14,13 +14,13 @@ import {
   leadingBlock,
   overlap,
 } from "../ids/uids";
-import { Books } from "../ledger/books";
-import type { Census } from "../ledger/census";
-import type { Ledger } from "../ledger/format";
+import { AllocationTable } from "../ledger/allocation-table";
+import type { NamespaceSnapshot } from "../ledger/snapshot";
+import type { UidLedger } from "../ledger/format";
 import type { HeldBlock, RepairFinding } from "./report";
 
 export interface Audit {
-  rebuilt: Ledger;
+  rebuilt: UidLedger;
   findings: RepairFinding[];
   held: HeldBlock[];
   free: number;
@@ -45,13 +45,22 @@ export interface AuditOptions {
   now?: number;
 }
 
-/** `stored` must have been read before the census was taken. */
-export function audit(stored: Ledger, census: Census, settings: Settings, options: AuditOptions = {}): Audit {
+/** `stored` must have been read before the snapshot was taken. */
+export function audit(
+  stored: UidLedger,
+  snapshot: NamespaceSnapshot,
+  settings: Settings,
+  options: AuditOptions = {},
+): Audit {
   const { freeRetired, now } = options;
-  const copy = { ...stored, taken: new Set(stored.taken), claims: new Map(stored.claims) };
-  const { claims, epoch, taken: stillTaken } = new Books(copy, census, now).tidy().ledger;
-  const rebuilt: Ledger = { settings, taken: new Set(), claims, epoch };
-  const holders = [...census.values()];
+  const copy = { ...stored, taken: new Set(stored.taken), reservations: new Map(stored.reservations) };
+  const {
+    reservations,
+    epoch,
+    taken: stillTaken,
+  } = new AllocationTable(copy, snapshot, now).pruneReservations().ledger;
+  const rebuilt: UidLedger = { settings, taken: new Set(), reservations, epoch };
+  const holders = [...snapshot.values()];
   const findings: RepairFinding[] = [];
   const held: HeldBlock[] = [];
 
@@ -67,18 +76,18 @@ export function audit(stored: Ledger, census: Census, settings: Settings, option
   }
 
   const users = namesByIndex(holders, stored.settings);
-  const claimants = namesByIndex(
-    [...claims].map(([name, claim]) => holder(name, claim)),
+  const reservers = namesByIndex(
+    [...reservations].map(([name, reservation]) => parseNamespaceIds(name, reservation)),
     stored.settings,
   );
   for (const index of stored.taken) {
     const block = blockAt(stored.settings.uids, index);
     const value = formatBlock(block);
     if (!users.has(index)) {
-      const claimant = claimants.get(index);
-      if (claimant) {
-        const message = `${value} has just been claimed for ${named([claimant])}.`;
-        held.push({ reason: "claim", value, namespaces: [claimant], message });
+      const reserver = reservers.get(index);
+      if (reserver) {
+        const message = `${value} has just been claimed for ${named([reserver])}.`;
+        held.push({ reason: "claim", value, namespaces: [reserver], message });
       } else if (stillTaken.has(index) && !freeRetired) {
         held.push({ reason: "retired", value, namespaces: [], message: `${value} may still own files.` });
       } else {
@@ -91,11 +100,11 @@ export function audit(stored: Ledger, census: Census, settings: Settings, option
   }
 
   findings.push(...sharedIds(holders), ...sharedLabels(holders), ...holders.flatMap((one) => badValues(one, settings)));
-  return { rebuilt, findings, held, free: new Books(rebuilt, census, now).countFree() };
+  return { rebuilt, findings, held, free: new AllocationTable(rebuilt, snapshot, now).countFree() };
 }
 
 /** For each block of the range, a namespace that has one of its IDs. */
-function namesByIndex(holders: Holder[], { uids }: Settings): Map<number, string> {
+function namesByIndex(holders: NamespaceIds[], { uids }: Settings): Map<number, string> {
   return new Map(
     holders.flatMap(({ name, blocks }) =>
       blocks.flatMap((block) => indexesTouched(uids, block).map((index) => [index, name] as const)),
@@ -103,7 +112,10 @@ function namesByIndex(holders: Holder[], { uids }: Settings): Map<number, string
   );
 }
 
-function groupBy<T>(holders: Holder[], keysOf: (holder: Holder) => [string, T][]): { key: T; names: string[] }[] {
+function groupBy<T>(
+  holders: NamespaceIds[],
+  keysOf: (holder: NamespaceIds) => [string, T][],
+): { key: T; names: string[] }[] {
   const groups = new Map<string, { key: T; names: string[] }>();
   for (const one of holders) {
     for (const [text, key] of new Map(keysOf(one))) {
@@ -116,7 +128,7 @@ function groupBy<T>(holders: Holder[], keysOf: (holder: Holder) => [string, T][]
 }
 
 /** One sweep in order of the first ID, in which each block is compared with the one that reaches furthest so far. */
-function* sharedIds(holders: Holder[]): Iterable<RepairFinding> {
+function* sharedIds(holders: NamespaceIds[]): Iterable<RepairFinding> {
   const groups = groupBy(holders, ({ blocks }) => blocks.map((block): [string, Block] => [formatBlock(block), block]));
   let furthest: (typeof groups)[number] | undefined;
   for (const group of groups.sort((a, b) => a.key.start - b.key.start)) {
@@ -133,18 +145,18 @@ function* sharedIds(holders: Holder[]): Iterable<RepairFinding> {
   }
 }
 
-function sharedLabels(holders: Holder[]): RepairFinding[] {
+function sharedLabels(holders: NamespaceIds[]): RepairFinding[] {
   return groupBy(holders, ({ label }): [string, string][] => (label && parseLabel(label) ? [[label, label]] : []))
     .filter(({ names }) => names.length > 1)
     .map(({ key, names }) => finding("label-collision", key, names, `${named(names)} have the same label, ${key}.`));
 }
 
-function badValues({ name, values, blocks }: Holder, { uids, labels }: Settings): RepairFinding[] {
+function badValues({ name, values, blocks }: NamespaceIds, { uids, labels }: Settings): RepairFinding[] {
   return PARTS.flatMap((part) => {
     const value = values[part];
     if (value === undefined) return [];
     const subject = `${ANNOTATIONS[part]} of ${named([name])} is ${quote(value)}`;
-    if (!wellFormed(part, value)) return finding("malformed", value, [name], `${subject}, ${FORMATS[part]}`);
+    if (!isWellFormed(part, value)) return finding("malformed", value, [name], `${subject}, ${FORMAT_HINTS[part]}`);
 
     const label = parseLabel(value);
     if (part === "mcs" && label && !containsLabel(labels, label)) {

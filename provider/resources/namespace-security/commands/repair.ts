@@ -3,7 +3,7 @@ import { sameJson } from "../../../common/json";
 import { retryOnConflict } from "../../../clients/kubernetes/conflicts";
 import type { Kube } from "../../../clients/kubernetes/connect";
 import {
-  flawOf,
+  describeInvalidSettings,
   formatSettings,
   OPENSHIFT_DEFAULTS,
   parseSettings,
@@ -11,12 +11,12 @@ import {
   type SettingsText,
 } from "../ids/settings";
 import { blockCount } from "../ids/uids";
-import { type Census, takeCensus } from "../ledger/census";
-import { type Ledger, type RangeAllocation, salvageLedger } from "../ledger/format";
-import { differs, readLedger, writeLedger } from "../ledger/store";
+import { type NamespaceSnapshot, snapshotNamespaces } from "../ledger/snapshot";
+import { type UidLedger, type RangeAllocation, salvageLedger } from "../ledger/format";
+import { isLedgerChanged, readLedger, writeLedger } from "../ledger/store";
 import { audit, type Audit, finding } from "./audit";
 import { isLedgerFault, type RepairReport } from "./report";
-import { assertSoleAllocator, overriding } from "./shared";
+import { assertSoleAllocator, overrideSettings } from "./shared";
 
 export interface RepairRequest {
   apply?: boolean;
@@ -29,42 +29,45 @@ export interface RepairRequest {
 /** One pass. It writes the ledger alone, by compare-and-swap, and starts again if a deployment comes between. */
 export function repair(kube: Kube, request: RepairRequest): Promise<RepairReport> {
   return retryOnConflict(async () => {
-    // The ledger is read first: a claim leaves it only once its namespace can be listed.
+    // The ledger is read first: a reservation leaves it only once its namespace can be listed.
     const current = await readLedger(kube);
     if (request.apply && request.mode !== "direct") await assertSoleAllocator(kube, current);
-    const census = await takeCensus(kube);
-    const result = examine(current, census, request);
+    const snapshot = await snapshotNamespaces(kube);
+    const result = examine(current, snapshot, request);
 
     const latest = await readLedger(kube);
     const isQuiet = latest?.metadata.resourceVersion === current?.metadata.resourceVersion;
     if (!isQuiet) {
-      // What deployments did during the census looks like a fault against one of the two readings, but not against both.
-      const lasting = new Set(examine(latest, census, request).findings.map(({ message }) => message));
+      // What deployments did during the snapshot looks like a fault against one of the two readings, but not against both.
+      const lasting = new Set(examine(latest, snapshot, request).findings.map(({ message }) => message));
       result.findings = result.findings.filter(({ message }) => lasting.has(message));
     }
 
     const faults = result.findings.filter(isLedgerFault);
-    const written = Boolean(request.apply) && (isQuiet ? differs(result.rebuilt, current) : faults.length > 0);
+    const written = Boolean(request.apply) && (isQuiet ? isLedgerChanged(result.rebuilt, current) : faults.length > 0);
     if (written) {
       await writeLedger(kube, { ...result.rebuilt, epoch: result.rebuilt.epoch + 1 }, current);
       for (const fault of faults) fault.fixed = true;
     }
-    return report(result, census, written);
+    return report(result, snapshot, written);
   });
 }
 
 function examine(
   object: RangeAllocation | undefined,
-  census: Census,
+  snapshot: NamespaceSnapshot,
   { allocator, names, apply, freeRetired }: RepairRequest,
 ): Audit {
-  const { ledger, damage } = salvageLedger(object, overriding(parseSettings(OPENSHIFT_DEFAULTS), allocator, names));
-  const settings = overriding(ledger.settings, allocator, names);
+  const { ledger, damage } = salvageLedger(
+    object,
+    overrideSettings(parseSettings(OPENSHIFT_DEFAULTS), allocator, names),
+  );
+  const settings = overrideSettings(ledger.settings, allocator, names);
   const isChanged = !sameJson(settings, ledger.settings);
-  const flaw = flawOf(settings, names);
+  const flaw = describeInvalidSettings(settings, names);
   if (flaw && (isChanged || (apply && !object))) throw new FleetError(flaw);
 
-  const result = audit(ledger, census, settings, { freeRetired });
+  const result = audit(ledger, snapshot, settings, { freeRetired });
   const faults = [
     ...damage.map((clause) => `the ledger is damaged: ${clause}.`),
     ...(isChanged ? [`the ledger allocates by ${describe(ledger)}, not by ${describe(result.rebuilt)}.`] : []),
@@ -73,12 +76,16 @@ function examine(
   return result;
 }
 
-function describe({ settings }: Ledger): string {
+function describe({ settings }: UidLedger): string {
   const { uidRange, mcsRange, mcsLabelsPerProject } = formatSettings(settings);
   return `${uidRange} and ${mcsRange} at ${mcsLabelsPerProject} labels per project`;
 }
 
-function report({ rebuilt, findings, held, free }: Audit, namespaces: Census, written: boolean): RepairReport {
+function report(
+  { rebuilt, findings, held, free }: Audit,
+  namespaces: NamespaceSnapshot,
+  written: boolean,
+): RepairReport {
   const total = blockCount(rebuilt.settings.uids);
   return {
     ok: findings.every(({ fixed }) => fixed),

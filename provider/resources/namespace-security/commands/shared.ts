@@ -8,7 +8,7 @@ import { formatSettings, parseSettings, type SettingNames, type Settings, type S
 import { RANGE_ALLOCATION } from "../kinds";
 import { type RangeAllocation, wasWrittenByUs } from "../ledger/format";
 
-export function overriding(base: Settings, given: Partial<SettingsText> = {}, names?: SettingNames): Settings {
+export function overrideSettings(base: Settings, given: Partial<SettingsText> = {}, names?: SettingNames): Settings {
   const text = formatSettings(base);
   const { uidRange = text.uidRange, mcsRange = text.mcsRange, mcsLabelsPerProject = text.mcsLabelsPerProject } = given;
   return parseSettings({ uidRange, mcsRange, mcsLabelsPerProject }, names);

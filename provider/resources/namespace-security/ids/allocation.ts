@@ -20,14 +20,14 @@ export const ANNOTATIONS: Allocation = {
 
 export const PARTS = Object.keys(ANNOTATIONS) as Part[];
 
-/** What is said of a value that is not `wellFormed`. */
-export const FORMATS: Allocation = {
+/** What is said of a value that is not `isWellFormed`. */
+export const FORMAT_HINTS: Allocation = {
   uidRange: BLOCK_FORMAT,
   supplementalGroups: `which is not a list of ID blocks. Write "start/size" or "start-end", joined by commas without spaces.`,
   mcs: `which is not an MCS label. Write a level and different categories from c0 to c1023, as in "s0:c26,c15".`,
 };
 
-export function wellFormed(part: Part, text: string): boolean {
+export function isWellFormed(part: Part, text: string): boolean {
   if (part === "uidRange") return parseBlock(text) !== undefined;
   if (part === "supplementalGroups") return parseBlocks(text) !== undefined;
   const exists = parseLabel(text)?.categories.every((category) => category < ALL_CATEGORIES) ?? false;
@@ -35,27 +35,27 @@ export function wellFormed(part: Part, text: string): boolean {
 }
 
 /** A value as OpenShift would write it. */
-export function canonical(part: Part, text: string): string {
+export function canonicalValue(part: Part, text: string): string {
   return part === "mcs" ? canonicalLabel(text) : (parseBlocks(text)?.map(formatBlock).join(",") ?? text);
 }
 
-export function sameValue(part: Part, a: string | undefined, b: string | undefined): boolean {
-  return a === undefined || b === undefined ? a === b : canonical(part, a) === canonical(part, b);
+export function isSameValue(part: Part, a: string | undefined, b: string | undefined): boolean {
+  return a === undefined || b === undefined ? a === b : canonicalValue(part, a) === canonicalValue(part, b);
 }
 
 /** The parts for which `valueOf` has a value. */
-export function collect(valueOf: (part: Part) => string | undefined): Partial<Allocation> {
+export function buildAllocation(valueOf: (part: Part) => string | undefined): Partial<Allocation> {
   return Object.fromEntries(
     PARTS.map((part) => [part, valueOf(part)]).filter(([, value]) => value !== undefined),
   ) as Partial<Allocation>;
 }
 
 export function pinsOf(spec: Partial<Allocation>): Partial<Allocation> {
-  return collect((part) => spec[part] && canonical(part, spec[part]));
+  return buildAllocation((part) => spec[part] && canonicalValue(part, spec[part]));
 }
 
 export function carriedBy(namespace: { metadata: Metadata } | undefined): Partial<Allocation> {
-  return collect((part) => namespace?.metadata.annotations?.[ANNOTATIONS[part]]);
+  return buildAllocation((part) => namespace?.metadata.annotations?.[ANNOTATIONS[part]]);
 }
 
 export function annotationsFor(values: Partial<Allocation>): Record<string, string> {
@@ -68,10 +68,10 @@ export function isComplete(values: Partial<Allocation>): values is Allocation {
 }
 
 /** Adds what follows from the UID block: the groups, and the label if the block is one of the range's own. */
-export function withDerived(values: Partial<Allocation>, settings: Settings): Partial<Allocation> {
+export function withDerivedValues(values: Partial<Allocation>, settings: Settings): Partial<Allocation> {
   const block = parseBlock(values.uidRange ?? "");
   const derived: Partial<Allocation> = block
     ? { supplementalGroups: formatBlock(block), mcs: labelFor(settings, block) }
     : {};
-  return collect((part) => values[part] ?? derived[part]);
+  return buildAllocation((part) => values[part] ?? derived[part]);
 }

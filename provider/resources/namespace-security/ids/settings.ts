@@ -77,7 +77,7 @@ export function labelFor(settings: Settings, block: Block): string | undefined {
 }
 
 /** Why nothing may be allocated by these settings. */
-export function flawOf(settings: Settings, names: SettingNames = SPEC_NAMES): string | undefined {
+export function describeInvalidSettings(settings: Settings, names: SettingNames = SPEC_NAMES): string | undefined {
   const { uidRange, mcsRange } = formatSettings(settings);
   const blocks = `${names.uidRange} is ${quote(uidRange)}, which has ${blockCount(settings.uids)} blocks`;
   if (blockCount(settings.uids) > MOST_BLOCKS) {
@@ -89,7 +89,7 @@ export function flawOf(settings: Settings, names: SettingNames = SPEC_NAMES): st
 }
 
 /** How `wanted` contradicts the settings `inUse` by `user`. Only the end of the UID range may differ, by being higher. */
-export function disagreements(wanted: Settings, inUse: Settings, user: string, names = SPEC_NAMES): string[] {
+export function checkSettingsAgree(wanted: Settings, inUse: Settings, user: string, names = SPEC_NAMES): string[] {
   const lowered = { ...wanted, uids: { ...wanted.uids, end: Math.min(wanted.uids.end, inUse.uids.end) } };
   const [mine, compared, theirs] = [formatSettings(wanted), formatSettings(lowered), formatSettings(inUse)];
   return (Object.keys(names) as (keyof SettingsText)[])

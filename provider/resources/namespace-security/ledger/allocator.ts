@@ -7,13 +7,13 @@ import { hasStatus, Unreachable } from "../../../clients/kubernetes/errors";
 import { type Allocation, isComplete } from "../ids/allocation";
 import type { SettingNames, Settings } from "../ids/settings";
 import { Batcher } from "./batch";
-import { Books, type Departure, type Request } from "./books";
-import { type Census, takeCensus } from "./census";
-import { decodeLedger, type Ledger, type RangeAllocation } from "./format";
+import { AllocationTable, type Retirement, type AllocationRequest } from "./allocation-table";
+import { type NamespaceSnapshot, snapshotNamespaces } from "./snapshot";
+import { decodeLedger, type UidLedger, type RangeAllocation } from "./format";
 import { readLedger, writeLedger } from "./store";
 
 /** Values that are set aside for a namespace. Each lease must be ended, by one call of either method. */
-export interface Lease {
+export interface ReservedBlock {
   allocation: Allocation;
   /** The namespace carries the values. */
   settle(): Promise<void>;
@@ -24,27 +24,27 @@ export interface Lease {
 interface Operation<T = unknown> {
   /** What a ledger that does not exist yet starts with. */
   settings: Settings;
-  /** The census that it needs, where a recent one will not do: one that no other writer has overtaken, or a new one. */
-  needs?(books: Books): "exact" | "new" | undefined;
+  /** The snapshot that it needs, where a recent one will not do: one that no other writer has overtaken, or a new one. */
+  needs?(table: AllocationTable): "exact" | "new" | undefined;
   /** Any block will do, so it goes after those that want a certain one. */
   takesAny?: boolean;
-  run(books: Books): T;
+  run(table: AllocationTable): T;
   outcome?: { value: T } | { error: unknown };
 }
 
 interface View {
-  census: Census;
+  snapshot: NamespaceSnapshot;
   /** When to list again, for the sake of annotations that were written by hand. */
   expires: number;
   /** The ledger as last seen. */
   seen: { uid?: string; version?: string; epoch: number };
-  /** Nobody else has written the ledger since the census. */
+  /** Nobody else has written the ledger since the snapshot. */
   exact: boolean;
 }
 
-/** A census is used for this many times as long as it took, so that its share of the work stays the same at any size. */
-const CENSUS_LIFE = 20;
-const LONGEST_CENSUS_LIFE_MS = 60_000;
+/** A snapshot is used for this many times as long as it took, so that its share of the work stays the same at any size. */
+const SNAPSHOT_LIFE = 20;
+const LONGEST_SNAPSHOT_LIFE_MS = 60_000;
 
 export class Allocator {
   private readonly run = randomBytes(6).toString("base64url");
@@ -57,14 +57,19 @@ export class Allocator {
   ) {}
 
   /** `agree` is false where the namespace has its values, and its settings may be older than the cluster's. */
-  async claim(request: Request, settings: Settings, deadline: Deadline, agree: boolean = true): Promise<Lease> {
+  async reserve(
+    request: AllocationRequest,
+    settings: Settings,
+    deadline: Deadline,
+    agree: boolean = true,
+  ): Promise<ReservedBlock> {
     const operation = (): Operation<Allocation | undefined> => ({
       settings,
       takesAny: !request.pins.uidRange && !request.pins.mcs,
-      needs: (books) => (books.needsProof(request) ? "exact" : undefined),
-      run: (books) => {
-        if (agree) books.agreeOn(settings, this.names);
-        return books.claim(request, this.run);
+      needs: (table) => (table.needsExactSnapshot(request) ? "exact" : undefined),
+      run: (table) => {
+        if (agree) table.acceptSettings(settings, this.names);
+        return table.reserve(request, this.run);
       },
     });
     this.batcher.enter();
@@ -79,23 +84,23 @@ export class Allocator {
   }
 
   /** Records that a namespace is gone, or was never made. */
-  async retire(departure: Departure, settings: Settings): Promise<void> {
+  async retire(retirement: Retirement, settings: Settings): Promise<void> {
     this.batcher.enter();
     try {
-      await this.submit({ settings, needs: () => "exact", run: (books) => books.retire(departure) });
+      await this.submit({ settings, needs: () => "exact", run: (table) => table.retire(retirement) });
     } finally {
       await this.batcher.leave();
     }
   }
 
-  private lease({ name, kept }: Request, settings: Settings, allocation: Allocation): Lease {
-    const record: Operation = { settings, run: (books) => books.record(name, allocation) };
-    const withdraw: Operation = { settings, needs: () => "new", run: (books) => books.withdraw(name, this.run) };
+  private lease({ name, kept }: AllocationRequest, settings: Settings, allocation: Allocation): ReservedBlock {
+    const record: Operation = { settings, run: (table) => table.record(name, allocation) };
+    const withdraw: Operation = { settings, needs: () => "new", run: (table) => table.withdraw(name, this.run) };
     return {
       allocation,
       settle: () => this.batcher.leave(isComplete(kept) ? undefined : record),
       abandon: async (cause) => {
-        // A write that timed out or got no answer may still arrive, so its claim is left to lapse.
+        // A write that timed out or got no answer may still arrive, so its reservation is left to lapse.
         const isCertain = !(cause instanceof Unreachable || hasStatus(cause, 502, 504));
         try {
           if (isCertain) await this.submit(withdraw);
@@ -115,39 +120,43 @@ export class Allocator {
   }
 
   private async commit(operations: Operation[]): Promise<void> {
-    // The ledger is read before the namespaces: a claim leaves it only once its namespace can be listed.
+    // The ledger is read before the namespaces: a reservation leaves it only once its namespace can be listed.
     const current = await readLedger(this.kube);
     const { settings } = operations[0] as Operation;
     const ledger = decodeLedger(current, settings);
     const view = await this.viewFor(operations, current, ledger);
 
-    const books = new Books(ledger, view.census).tidy();
+    const table = new AllocationTable(ledger, view.snapshot).pruneReservations();
     for (const operation of operations.toSorted((a, b) => Number(a.takesAny ?? false) - Number(b.takesAny ?? false))) {
       try {
-        operation.outcome = { value: operation.run(books) };
+        operation.outcome = { value: operation.run(table) };
       } catch (error) {
         operation.outcome = { error };
       }
     }
-    const isWorthKeeping = current !== undefined || ledger.taken.size + ledger.claims.size > 0;
+    const isWorthKeeping = current !== undefined || ledger.taken.size + ledger.reservations.size > 0;
     if (!isWorthKeeping || operations.every(({ outcome }) => outcome && "error" in outcome)) return;
     const written = await writeLedger(this.kube, ledger, current);
     view.seen = { uid: written.metadata.uid, version: written.metadata.resourceVersion, epoch: ledger.epoch };
   }
 
-  private async viewFor(operations: Operation[], current: RangeAllocation | undefined, ledger: Ledger): Promise<View> {
+  private async viewFor(
+    operations: Operation[],
+    current: RangeAllocation | undefined,
+    ledger: UidLedger,
+  ): Promise<View> {
     const seen = { uid: current?.metadata.uid, version: current?.metadata.resourceVersion, epoch: ledger.epoch };
     const { view } = this;
     if (view && view.expires > performance.now() && view.seen.uid === seen.uid && view.seen.epoch === seen.epoch) {
       view.exact &&= view.seen.version === seen.version;
       view.seen = seen;
-      const books = new Books(ledger, view.census);
-      const needs = new Set(operations.map((operation) => operation.needs?.(books)));
+      const table = new AllocationTable(ledger, view.snapshot);
+      const needs = new Set(operations.map((operation) => operation.needs?.(table)));
       if (!needs.has("new") && (view.exact || !needs.has("exact"))) return view;
     }
     const started = performance.now();
-    const census = await takeCensus(this.kube);
-    const life = Math.min((performance.now() - started) * CENSUS_LIFE, LONGEST_CENSUS_LIFE_MS);
-    return (this.view = { census, expires: performance.now() + life, seen, exact: true });
+    const snapshot = await snapshotNamespaces(this.kube);
+    const life = Math.min((performance.now() - started) * SNAPSHOT_LIFE, LONGEST_SNAPSHOT_LIFE_MS);
+    return (this.view = { snapshot, expires: performance.now() + life, seen, exact: true });
   }
 }

@@ -15,22 +15,22 @@ export interface RangeAllocation extends LiveObject {
 }
 
 /** Values that are set aside for a namespace until it carries them. */
-export interface Claim extends Allocation {
-  /** When the claim lapses, in seconds since 1970. */
+export interface UidReservation extends Allocation {
+  /** When the reservation lapses, in seconds since 1970. */
   until: number;
   /** The one run that may withdraw it. Empty once several have relied on it. */
   by: string;
   /** The id of the stack that it is for. Absent when any stack may take it up. */
   stack?: string;
-  /** A namespace has had these IDs before, so they stay taken if the claim comes to nothing. */
+  /** A namespace has had these IDs before, so they stay taken if the reservation comes to nothing. */
   reused?: true;
 }
 
-export interface Ledger {
+export interface UidLedger {
   settings: Settings;
-  /** The index of each block that is claimed, or that a namespace has or has had. */
+  /** The index of each block that is reserved, or that a namespace has or has had. */
   taken: Set<number>;
-  claims: Map<string, Claim>;
+  reservations: Map<string, UidReservation>;
   /** Grows with every change that the bitmap alone does not tell, so that other writers list the namespaces again. */
   epoch: number;
 }
@@ -38,22 +38,22 @@ export interface Ledger {
 export const LEDGER = { name: "scc-uid" };
 
 const FORMAT = 1;
-const HEADER = `${KEY_PREFIX}allocator`;
-const CLAIMS = `${KEY_PREFIX}claims`;
+const HEADER_ANNOTATION = `${KEY_PREFIX}allocator`;
+const RESERVATIONS_ANNOTATION = `${KEY_PREFIX}claims`;
 /** Kubernetes allows 262,144 bytes of annotations, and a stack on release 1 may fill 210,000 with one of its own. */
-const CLAIMS_BYTES = 40_000;
+const MAX_RESERVATION_BYTES = 40_000;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 
 export function wasWrittenByUs(object: RangeAllocation): boolean {
-  return object.metadata.annotations?.[HEADER] !== undefined;
+  return object.metadata.annotations?.[HEADER_ANNOTATION] !== undefined;
 }
 
-export function hasRoomForClaims({ claims }: Ledger): boolean {
-  return JSON.stringify([...claims]).length < CLAIMS_BYTES;
+export function hasRoomForReservations({ reservations }: UidLedger): boolean {
+  return JSON.stringify([...reservations]).length < MAX_RESERVATION_BYTES;
 }
 
 /** `assumed` stands in for the settings that are not stored. OpenShift's own object has none for labels. */
-export function decodeLedger(object: RangeAllocation | undefined, assumed: Settings): Ledger {
+export function decodeLedger(object: RangeAllocation | undefined, assumed: Settings): UidLedger {
   const { ledger, damage } = salvageLedger(object, assumed);
   if (damage.length === 0) return ledger;
   throw new FleetError(
@@ -65,8 +65,8 @@ export function decodeLedger(object: RangeAllocation | undefined, assumed: Setti
 export function salvageLedger(
   object: RangeAllocation | undefined,
   assumed: Settings,
-): { ledger: Ledger; damage: string[] } {
-  const ledger: Ledger = { settings: assumed, taken: new Set(), claims: new Map(), epoch: 0 };
+): { ledger: UidLedger; damage: string[] } {
+  const ledger: UidLedger = { settings: assumed, taken: new Set(), reservations: new Map(), epoch: 0 };
   const damage: string[] = [];
   if (!object) return { ledger, damage };
   const read = <T>(key: string, parse: (text: string) => T | undefined): T | undefined => {
@@ -76,12 +76,12 @@ export function salvageLedger(
     return value;
   };
 
-  const { epoch = 0, ...labelSettings } = read(HEADER, parseHeader) ?? {};
+  const { epoch = 0, ...labelSettings } = read(HEADER_ANNOTATION, parseHeader) ?? {};
   const uids = parseUidRange(object.range ?? "");
   if (!uids) damage.push(`its range is ${quote(object.range)}`);
   ledger.settings = { ...assumed, ...labelSettings, uids: uids ?? assumed.uids };
   ledger.epoch = epoch;
-  ledger.claims = read(CLAIMS, parseClaims) ?? ledger.claims;
+  ledger.reservations = read(RESERVATIONS_ANNOTATION, parseReservations) ?? ledger.reservations;
 
   if (BASE64.test(object.data ?? "")) ledger.taken = new Set(decodeBitmap(object.data ?? ""));
   else damage.push("its data is not base64");
@@ -89,13 +89,13 @@ export function salvageLedger(
 }
 
 /** The object to write in place of `current`, whose other annotations and version it keeps. */
-export function encodeLedger({ settings, taken, claims, epoch }: Ledger, current?: RangeAllocation): Manifest {
+export function encodeLedger({ settings, taken, reservations, epoch }: UidLedger, current?: RangeAllocation): Manifest {
   const { uidRange, ...labelSettings } = formatSettings(settings);
   const header = { format: FORMAT, ...labelSettings, epoch };
   const annotations = {
     ...current?.metadata.annotations,
-    [HEADER]: JSON.stringify(header),
-    [CLAIMS]: JSON.stringify(Object.fromEntries(claims)),
+    [HEADER_ANNOTATION]: JSON.stringify(header),
+    [RESERVATIONS_ANNOTATION]: JSON.stringify(Object.fromEntries(reservations)),
   };
   const { managedFields, ...metadata } = current?.metadata ?? { ...LEDGER, managedFields: undefined };
   return { metadata: { ...metadata, annotations }, range: uidRange, data: encodeBitmap([...taken]) };
@@ -131,12 +131,12 @@ function parseHeader(text: string): (Omit<Settings, "uids"> & { epoch: number })
     : undefined;
 }
 
-function parseClaims(text: string): Map<string, Claim> | undefined {
-  const claims = parseObject(text);
-  const isClaim = (value: unknown): boolean =>
+function parseReservations(text: string): Map<string, UidReservation> | undefined {
+  const reservations = parseObject(text);
+  const isReservation = (value: unknown): boolean =>
     isPlainObject(value) && typeof value.until === "number" && PARTS.every((part) => typeof value[part] === "string");
-  return claims && Object.values(claims).every(isClaim)
-    ? new Map(Object.entries(claims as Record<string, Claim>))
+  return reservations && Object.values(reservations).every(isReservation)
+    ? new Map(Object.entries(reservations as Record<string, UidReservation>))
     : undefined;
 }
 

@@ -3,13 +3,13 @@ import { sameJson } from "../../../common/json";
 import type { Kube } from "../../../clients/kubernetes/connect";
 import { ApiError, hasStatus } from "../../../clients/kubernetes/errors";
 import { RANGE_ALLOCATION } from "../kinds";
-import { encodeLedger, LEDGER, type Ledger, type RangeAllocation } from "./format";
+import { encodeLedger, LEDGER, type UidLedger, type RangeAllocation } from "./format";
 
 export function readLedger(kube: Kube): Promise<RangeAllocation | undefined> {
   return kube.get<RangeAllocation>(RANGE_ALLOCATION, LEDGER);
 }
 
-export function differs(ledger: Ledger, current: RangeAllocation | undefined): boolean {
+export function isLedgerChanged(ledger: UidLedger, current: RangeAllocation | undefined): boolean {
   const { metadata, range, data } = encodeLedger(ledger, current);
   return (
     !current ||
@@ -20,10 +20,10 @@ export function differs(ledger: Ledger, current: RangeAllocation | undefined): b
 /** Fails with 409 unless the object is still `current`. Writes nothing if it says the same already. */
 export async function writeLedger(
   kube: Kube,
-  ledger: Ledger,
+  ledger: UidLedger,
   current: RangeAllocation | undefined,
 ): Promise<RangeAllocation> {
-  if (current && !differs(ledger, current)) return current;
+  if (current && !isLedgerChanged(ledger, current)) return current;
   const manifest = encodeLedger(ledger, current);
   try {
     return await (current

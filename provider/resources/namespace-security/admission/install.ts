@@ -40,7 +40,7 @@ function findDifferences(live: unknown, wanted: unknown, path: Path = ["spec"]):
 }
 
 /** The policies and bindings that are missing or edited. One from a later version of this package is left alone. */
-export async function stalePolicies(kube: Kube): Promise<(PolicyObject & { live?: LiveObject })[]> {
+export async function findStalePolicies(kube: Kube): Promise<(PolicyObject & { live?: LiveObject })[]> {
   const found = await Promise.all(
     POLICY_OBJECTS.map(async (object) => ({ ...object, live: await kube.get(object.kind, object.manifest.metadata) })),
   );
@@ -61,7 +61,7 @@ function assertStoredAsSent({ kind, manifest }: PolicyObject, stored: LiveObject
 export async function installPolicies(kube: Kube, enforce: Enforcement): Promise<void> {
   const problem = await tooOld(kube, enforce);
   if (problem) throw new FleetError(problem);
-  for (const { kind, manifest, live } of await stalePolicies(kube)) {
+  for (const { kind, manifest, live } of await findStalePolicies(kube)) {
     // An apply would keep a field that someone has added, such as a selector that matches nothing.
     const mend = (current: LiveObject): LiveObject | undefined => {
       if (isOfLaterRevision(current)) return undefined;
@@ -101,7 +101,7 @@ function probes(namespace: string): Record<string, ApiRequest> {
   };
 }
 
-export interface Expectation {
+export interface ExpectedAdmission {
   namespace: string;
   enforce: Enforcement;
   /** The default service account is exempt, so no pod can be asked about. */
@@ -123,8 +123,13 @@ async function ask(kube: Kube, policy: string, request: ApiRequest): Promise<{ s
 }
 
 /** Waits until the API server, which picks up policies and labels with a delay, does to the probes what is expected. */
-export async function awaitInForce(kube: Kube, expected: Expectation, deadline: Deadline, log: Log): Promise<void> {
-  const patience = new Deadline(INCONCLUSIVE_MS);
+export async function waitForPolicies(
+  kube: Kube,
+  expected: ExpectedAdmission,
+  deadline: Deadline,
+  log: Log,
+): Promise<void> {
+  const inconclusiveTimeout = new Deadline(INCONCLUSIVE_MS);
   const waiting = {
     deadline: deadline.within(IN_FORCE_MS, "Check that the API server runs the ValidatingAdmissionPolicy plugin."),
     progress: (line: string) => log.progress(line),
@@ -137,7 +142,7 @@ export async function awaitInForce(kube: Kube, expected: Expectation, deadline: 
       if (seen === expected.enforce) return undefined;
       if (!refusal) return notYet(`it acts as if spec.enforce were "${seen}"`);
       const isForbidden = refusal.includes(" cannot ");
-      if (patience.remainingMs > 0 && !isForbidden) return notYet(refusal);
+      if (inconclusiveTimeout.remainingMs > 0 && !isForbidden) return notYet(refusal);
       log.warn(`Could not confirm that the policy ${policy} is in force. ${refusal}`);
       return undefined;
     };

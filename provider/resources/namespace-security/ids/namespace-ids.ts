@@ -4,7 +4,7 @@ import { canonicalLabel } from "./mcs";
 import { type Block, blocksMentioned, formatBlock, overlap } from "./uids";
 
 /** A namespace, with everything that its values could be taken to mean. */
-export interface Holder {
+export interface NamespaceIds {
   name: string;
   values: Partial<Allocation>;
   /** Its user and group IDs. */
@@ -12,17 +12,17 @@ export interface Holder {
   label?: string;
 }
 
-export function holder(name: string, values: Partial<Allocation>): Holder {
+export function parseNamespaceIds(name: string, values: Partial<Allocation>): NamespaceIds {
   const blocks = [...blocksMentioned(values.uidRange), ...blocksMentioned(values.supplementalGroups)];
   return { name, values, blocks, label: values.mcs && canonicalLabel(values.mcs.trim()) };
 }
 
 /** Makes a test that says how `values`, which are `pins` or follow from them, run into another namespace's. */
-export function clashesOf(
+export function makeOverlapCheck(
   pins: Partial<Allocation>,
   values: Partial<Allocation>,
-): (other: Holder) => string | undefined {
-  const parts = PARTS.map((part) => ({ part, ...holder("", { [part]: values[part] }) }));
+): (other: NamespaceIds) => string | undefined {
+  const parts = PARTS.map((part) => ({ part, ...parseNamespaceIds("", { [part]: values[part] }) }));
   return (other) => {
     for (const { part, blocks, label } of parts) {
       const shared = other.blocks.find((theirs) => blocks.some((mine) => overlap(mine, theirs)));

@@ -2,12 +2,14 @@
 import type { Kube } from "../../../clients/kubernetes/connect";
 import { NAMESPACE } from "../../../clients/kubernetes/objects";
 import { carriedBy } from "../ids/allocation";
-import { type Holder, holder } from "../ids/holder";
+import { type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
 
 /** Every namespace by its name, also those that hold nothing. */
-export type Census = Map<string, Holder>;
+export type NamespaceSnapshot = Map<string, NamespaceIds>;
 
-export async function takeCensus(kube: Kube): Promise<Census> {
+export async function snapshotNamespaces(kube: Kube): Promise<NamespaceSnapshot> {
   const namespaces = await kube.list(NAMESPACE, { metadataOnly: true });
-  return new Map(namespaces.map(({ metadata }) => [metadata.name, holder(metadata.name, carriedBy({ metadata }))]));
+  return new Map(
+    namespaces.map(({ metadata }) => [metadata.name, parseNamespaceIds(metadata.name, carriedBy({ metadata }))]),
+  );
 }
