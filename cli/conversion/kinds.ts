@@ -1,5 +1,5 @@
 // What each kind needs beyond copying its metadata and spec, so that the program means what the manifest meant.
-import { type Inventory, marksOf } from "../../provider/resources/baremetal-machine/inventory";
+import { type Inventory, allocationOf } from "../../provider/resources/baremetal-machine/inventory";
 import { recordedClaim } from "../../provider/resources/baremetal-machine/machine/host";
 import { maxUnavailableOf } from "../../provider/resources/baremetal-machine/pool/manifest";
 import type { LivePool } from "../../provider/resources/baremetal-machine/pool/schema";
@@ -200,9 +200,9 @@ const baremetalMachine: Conversion = (draft, around) => {
 function installedOn({ args }: Draft, providerID: unknown, { objects, say }: Surroundings): JsonObject | undefined {
   const { name, namespace } = args.metadata;
   const hosts = objects("MachineInventory") as unknown as Inventory[];
-  const host = hosts.find((host) => host.metadata.namespace === namespace && marksOf(host).machine === name);
+  const host = hosts.find((host) => host.metadata.namespace === namespace && allocationOf(host).machine === name);
   const claim = host && recordedClaim(host);
-  if (host && !claim && marksOf(host).claim !== undefined) {
+  if (host && !claim && allocationOf(host).claim !== undefined) {
     say(
       "error",
       ["spec"],

@@ -1,11 +1,11 @@
 // Direct mode keeps a secret out of its object. A program that copied the placeholder would deploy it as the value.
-import { isHidden } from "../../provider/resources/baremetal-machine/machine/recipe";
+import { isSecretDigest } from "../../provider/resources/baremetal-machine/machine/recipe";
 import { formatPath, leafPaths, valueAt } from "../../provider/common/json";
 import { SECRET_PLACEHOLDER } from "../../provider/framework/schema/secrets";
 import type { Draft, Surroundings } from "./draft";
 
 function isPlaceholder(value: unknown): boolean {
-  return value === SECRET_PLACEHOLDER || (typeof value === "string" && isHidden(value));
+  return value === SECRET_PLACEHOLDER || (typeof value === "string" && isSecretDigest(value));
 }
 
 /** Gives each placeholder of a draft a key of the stack's config, one that `taken` does not hold yet. */

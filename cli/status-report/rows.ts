@@ -1,6 +1,11 @@
 // What each kind of object says about its health. Nothing here talks to a cluster.
-import { holderOf, type Inventory, marksOf, standingOf } from "../../provider/resources/baremetal-machine/inventory";
-import type { MachineShape } from "../../provider/resources/baremetal-machine/machine/schema";
+import {
+  holderOf,
+  type Inventory,
+  allocationOf,
+  inventoryStateOf,
+} from "../../provider/resources/baremetal-machine/inventory";
+import type { MachineTypes } from "../../provider/resources/baremetal-machine/machine/schema";
 import type { LivePool } from "../../provider/resources/baremetal-machine/pool/schema";
 import { valueAt } from "../../provider/common/json";
 import { type Condition, findCondition } from "../../provider/clients/kubernetes/conditions";
@@ -65,7 +70,7 @@ export function poolRows(pool: Live<PoolShape>, nodes: ReadonlyMap<string, Node>
   return [row("MachinePool", pool, { state: status?.phase ?? "Unknown", detail, problem }), ...members];
 }
 
-export function machineRow(machine: Live<MachineShape>, nodes: readonly Node[]): Row {
+export function machineRow(machine: Live<MachineTypes>, nodes: readonly Node[]): Row {
   const { spec, status } = machine;
   const node = nodes.find(
     (candidate) => spec?.providerID && valueAt(candidate, ["spec", "providerID"]) === spec.providerID,
@@ -93,10 +98,10 @@ export function inventoryPoolRow(pool: LivePool): Row {
 
 /** An inventory belongs to the stack of the machine that holds it, or else to its pool's. */
 export function inventoryRow(inventory: Inventory, owners: { machines: LiveObject[]; pools: LiveObject[] }): Row {
-  const { pool, machine } = marksOf(inventory);
+  const { pool, machine } = allocationOf(inventory);
   const beside = (objects: LiveObject[], name?: string): LiveObject | undefined =>
     objects.find(({ metadata }) => metadata.name === name && metadata.namespace === inventory.metadata.namespace);
-  const { state, why } = standingOf(inventory.metadata, inventory, { pool: pool ?? "", nodes: new Set() });
+  const { state, why } = inventoryStateOf(inventory.metadata, inventory, { pool: pool ?? "", nodes: new Set() });
   const holder = holderOf(inventory);
   const isAbandoned = machine !== undefined && !beside(owners.machines, machine);
   return {

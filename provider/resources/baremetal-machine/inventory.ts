@@ -18,7 +18,7 @@ export interface ObservedNetwork {
   searchDomains?: string[];
 }
 
-export interface Volume {
+export interface InventoryVolume {
   mountPath: string;
   filesystemType: string;
   filesystemUUID?: string;
@@ -31,12 +31,12 @@ export type Inventory = LiveObject<
   {
     conditions?: Condition[];
     plan?: { secretRef?: ObjectRef; checksum?: string; state?: string };
-    storage?: { phase?: string; conditions?: Condition[]; appliedVolumes?: Volume[] };
+    storage?: { phase?: string; conditions?: Condition[]; appliedVolumes?: InventoryVolume[] };
   }
 >;
 
 /** All but the last two are Alauda's own, so that its controller and this package read each other's claims. */
-const MARKS = {
+const ANNOTATIONS = {
   pool: "baremetal.alauda.io/pool",
   state: "baremetal.alauda.io/allocation-state",
   cluster: "baremetal.alauda.io/owner-cluster",
@@ -46,26 +46,26 @@ const MARKS = {
   fault: `${KEY_PREFIX}fault`,
 };
 
-export type Marks = { [Name in keyof typeof MARKS]?: string };
+export type Allocation = { [Name in keyof typeof ANNOTATIONS]?: string };
 
-export const NO_OWNER: Marks = {
+export const NO_OWNER: Allocation = {
   cluster: undefined,
   clusterApiMachine: undefined,
   machine: undefined,
   claim: undefined,
 };
 
-export function marksOf({ metadata }: Pick<Inventory, "metadata">): Marks {
+export function allocationOf({ metadata }: Pick<Inventory, "metadata">): Allocation {
   return Object.fromEntries(
-    Object.entries(MARKS).map(([name, key]) => [name, metadata.annotations?.[key] || undefined]),
+    Object.entries(ANNOTATIONS).map(([name, key]) => [name, metadata.annotations?.[key] || undefined]),
   );
 }
 
-/** A copy with these marks set, and those given as `undefined` removed. */
-export function withMarks(inventory: Inventory, marks: Marks): Inventory {
+/** A copy with these annotations set, and those given as `undefined` removed. */
+export function withAllocation(inventory: Inventory, changes: Allocation): Inventory {
   const annotations = { ...inventory.metadata.annotations };
-  for (const [name, value] of Object.entries(marks)) {
-    const key = MARKS[name as keyof Marks];
+  for (const [name, value] of Object.entries(changes)) {
+    const key = ANNOTATIONS[name as keyof Allocation];
     if (value === undefined) delete annotations[key];
     else annotations[key] = value;
   }
@@ -82,13 +82,13 @@ export function providerIdOf(inventory: Inventory): string {
   return `baremetal:///${inventory.metadata.name}`;
 }
 
-export function volumesOf(inventory: Inventory): Volume[] {
+export function volumesOf(inventory: Inventory): InventoryVolume[] {
   return inventory.status?.storage?.appliedVolumes ?? [];
 }
 
 /** Who has the host, as in `BaremetalMachine "worker-0"`. */
 export function holderOf(inventory: Inventory): string | undefined {
-  const { machine, clusterApiMachine, cluster } = marksOf(inventory);
+  const { machine, clusterApiMachine, cluster } = allocationOf(inventory);
   const selector = inventory.metadata.ownerReferences?.find(({ kind }) => kind === "MachineInventorySelector");
   if (machine) return `BaremetalMachine ${quote(machine)}`;
   if (clusterApiMachine) return `Machine ${quote(clusterApiMachine)}`;
@@ -98,28 +98,32 @@ export function holderOf(inventory: Inventory): string | undefined {
 
 export const STATES = ["available", "allocated", "reprovisioning", "preparing", "unavailable"] as const;
 
-export interface Member {
+export interface PoolMember {
   name: string;
   hostname?: string;
 }
 
-export interface Standing extends Member {
+export interface InventoryState extends PoolMember {
   state: (typeof STATES)[number];
   /** Why the host is not free. It follows the host's name. */
   why?: string;
 }
 
 /** What else decides whether a host is free. */
-export interface Surroundings {
+export interface AvailabilityInput {
   pool: string;
   /** The names of the plan Secrets. Left out where Secrets may not be read. */
   planSecrets?: ReadonlySet<string>;
   nodes: ReadonlySet<string>;
 }
 
-export function standingOf(member: Member, inventory: Inventory | undefined, around: Surroundings): Standing {
+export function inventoryStateOf(
+  member: PoolMember,
+  inventory: Inventory | undefined,
+  input: AvailabilityInput,
+): InventoryState {
   if (!inventory) return { ...member, state: "unavailable", why: "does not exist" };
-  const { state = "Available", fault } = marksOf(inventory);
+  const { state = "Available", fault } = allocationOf(inventory);
   const holder = holderOf(inventory);
   const forWhom = holder ? ` for ${holder}` : "";
   if (state === "Reprovisioning") return { ...member, state: "reprovisioning", why: `is being installed${forWhom}` };
@@ -128,7 +132,9 @@ export function standingOf(member: Member, inventory: Inventory | undefined, aro
     return { ...member, state: "allocated", why: `is held by ${holder ?? "an unnamed owner"}` };
   }
   const why =
-    state === "Available" ? defectOf(member, inventory, around) : `is marked ${state}${fault ? ` (${fault})` : ""}`;
+    state === "Available"
+      ? explainUnavailable(member, inventory, input)
+      : `is marked ${state}${fault ? ` (${fault})` : ""}`;
   return { ...member, state: why ? "unavailable" : "available", why };
 }
 
@@ -141,17 +147,17 @@ function findVirtualInterface({ spec }: Inventory): string | undefined {
   return interfaces.find(({ name, addresses }) => addresses?.length && isVirtual(name))?.name;
 }
 
-function defectOf(member: Member, inventory: Inventory, around: Surroundings): string | undefined {
+function explainUnavailable(member: PoolMember, inventory: Inventory, input: AvailabilityInput): string | undefined {
   const { metadata, spec, status } = inventory;
-  const { pool = around.pool } = marksOf(inventory);
+  const { pool = input.pool } = allocationOf(inventory);
   const secret = planSecretOf(inventory);
   const ready = findCondition(status?.conditions, "Ready");
   const prepared = findCondition(status?.storage?.conditions ?? status?.conditions, "StoragePrepared");
   const hostname = member.hostname ?? member.name;
 
   if (metadata.deletionTimestamp) return "is being deleted";
-  if (pool !== around.pool) return `belongs to the pool ${quote(pool)}`;
-  if (!secret || around.planSecrets?.has(secret.name) === false) return "has no plan Secret";
+  if (pool !== input.pool) return `belongs to the pool ${quote(pool)}`;
+  if (!secret || input.planSecrets?.has(secret.name) === false) return "has no plan Secret";
   if (status?.plan?.state === "Failed") return "has a failed plan";
   if (ready?.status !== "True") return `is not Ready${ready?.reason ? ` (${ready.reason})` : ""}`;
   if (spec?.storage?.volumes?.length && (status?.storage?.phase !== "Prepared" || prepared?.status !== "True")) {
@@ -160,24 +166,24 @@ function defectOf(member: Member, inventory: Inventory, around: Surroundings): s
   const virtual = findVirtualInterface(inventory);
   if (virtual)
     return `has an address on the bond, bridge or VLAN ${virtual}, which needs a configurator in spec.network`;
-  if (around.nodes.has(hostname)) return `would take the name of the Node ${quote(hostname)}, which exists`;
+  if (input.nodes.has(hostname)) return `would take the name of the Node ${quote(hostname)}, which exists`;
   return undefined;
 }
 
-export function countOf(standings: readonly Standing[], state: Standing["state"]): number {
-  return standings.filter((standing) => standing.state === state).length;
+export function countInState(states: readonly InventoryState[], state: InventoryState["state"]): number {
+  return states.filter((standing) => standing.state === state).length;
 }
 
 /** `Of its 3 hosts, 2 are allocated and 1 is unavailable: inventory-1 is held by …` */
-export function describeStandings(standings: readonly Standing[]): string {
-  if (standings.length === 0) return "It has no members.";
-  const counts = STATES.map((state) => [countOf(standings, state), state] as const)
+export function describeInventoryStates(states: readonly InventoryState[]): string {
+  if (states.length === 0) return "It has no members.";
+  const counts = STATES.map((state) => [countInState(states, state), state] as const)
     .filter(([count]) => count > 0)
     .map(([count, state]) => `${count} ${count === 1 ? "is" : "are"} ${state}`);
   // What can be mended comes first, so that a long list does not cut it off.
   const reasons = STATES.toReversed()
-    .flatMap((state) => standings.filter((standing) => standing.state === state && standing.why))
+    .flatMap((state) => states.filter((standing) => standing.state === state && standing.why))
     .map(({ name, why }) => `${name} ${why}`);
-  const hosts = `${standings.length} ${standings.length === 1 ? "host" : "hosts"}`;
+  const hosts = `${states.length} ${states.length === 1 ? "host" : "hosts"}`;
   return `Of its ${hosts}, ${listOf(counts)}${reasons.length > 0 ? `: ${listOf(reasons, "and", 40)}` : ""}.`;
 }

@@ -1,6 +1,6 @@
 import { parse } from "yaml";
-import { cleanPlan, reprovisionPlan } from "../../../provider/resources/baremetal-machine/machine/plans";
-import { normalise } from "../../../provider/resources/baremetal-machine/machine/user-data";
+import { cleanPlan, reprovisionPlan } from "../../../provider/resources/baremetal-machine/machine/agent-plans";
+import { normaliseUserData } from "../../../provider/resources/baremetal-machine/machine/user-data";
 import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 import { unpackCloudInit } from "./cloud-init";
 import { decoded } from "./rack";
@@ -183,7 +183,11 @@ runcmd:
       { mountPath: `/mnt/${AWKWARD}`, filesystemType: "xfs", filesystemUUID: "1", effectiveRequired: true },
     ];
     await write("/tmp/own", "0600", own);
-    await write("/tmp/ours", "0600", normalise(own, { hostname: "no", providerID: "baremetal:///h", volumes }, "It"));
+    await write(
+      "/tmp/ours",
+      "0600",
+      normaliseUserData(own, { hostname: "no", providerID: "baremetal:///h", volumes }, "It"),
+    );
     const read = async (path: string) =>
       JSON.parse(
         await sh(

@@ -1,10 +1,10 @@
 import { gzipSync } from "node:zlib";
-import { standingOf } from "../../../provider/resources/baremetal-machine/inventory";
+import { inventoryStateOf } from "../../../provider/resources/baremetal-machine/inventory";
 import { networkConfig } from "../../../provider/resources/baremetal-machine/machine/network";
 import {
-  checksumOf,
-  failureOutput,
-  outcomeOf,
+  planChecksumOf,
+  readFailureOutput,
+  planOutcomeOf,
   redactUserData,
   withPlan,
 } from "../../../provider/resources/baremetal-machine/machine/plan-secret";
@@ -60,22 +60,22 @@ describe("a host's standing", () => {
   ])("%j is %s", ({ metadata, spec, status }, state, why = undefined) => {
     const healthy = { plan: { secretRef: { name: "plan" } }, conditions: [{ type: "Ready", status: "True" }] };
     const inventory: any = { metadata: { name: "h", ...metadata }, spec, status: { ...healthy, ...status } };
-    const around = { pool: "rack", planSecrets: new Set(["plan"]), nodes: new Set<string>() };
-    expect(standingOf({ name: "h" }, inventory, around)).toEqual({ name: "h", state, why });
+    const input = { pool: "rack", planSecrets: new Set(["plan"]), nodes: new Set<string>() };
+    expect(inventoryStateOf({ name: "h" }, inventory, input)).toEqual({ name: "h", state, why });
   });
 });
 
 describe("a plan Secret", () => {
   test("is checksummed over its exact bytes", () => {
-    expect(checksumOf(secretWith({ plan: "{}" }))).toBe(
+    expect(planChecksumOf(secretWith({ plan: "{}" }))).toBe(
       "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a",
     );
-    expect(checksumOf(secretWith({ plan: "{}\n" }))).not.toBe(checksumOf(secretWith({ plan: "{}" })));
+    expect(planChecksumOf(secretWith({ plan: "{}\n" }))).not.toBe(planChecksumOf(secretWith({ plan: "{}" })));
   });
 
   test("has a result only under our own checksum, which an old success does not hide", () => {
-    const ours = checksumOf(secretWith({ plan: "new" }));
-    const outcome = (values: object) => outcomeOf(secretWith({ plan: "new", ...values }), ours);
+    const ours = planChecksumOf(secretWith({ plan: "new" }));
+    const outcome = (values: object) => planOutcomeOf(secretWith({ plan: "new", ...values }), ours);
     expect(outcome({ "applied-checksum": "old", "failed-checksum": "older" })).toBe("pending");
     expect(outcome({ "applied-checksum": "old", "failed-checksum": ours })).toBe("failed");
     expect(outcome({ "applied-checksum": ours })).toBe("applied");
@@ -105,9 +105,9 @@ describe("a plan Secret", () => {
 
   test("shows the end of a failure's output, without tokens or control characters", () => {
     const output = { quiet: null, loud: base64(`${"x".repeat(5000)}\x1b[2J\nbad abcdef.0123456789abcdef\n`) };
-    const text = failureOutput(secretWith({ "failed-output": gzipSync(JSON.stringify(output)) }), String);
+    const text = readFailureOutput(secretWith({ "failed-output": gzipSync(JSON.stringify(output)) }), String);
     expect(text).toMatch(/^\[loud\] …x{1900,2000}\[2J\nbad \[token\]$/);
-    expect(failureOutput(secretWith({ "failed-output": "not gzip" }), String)).toBe("(nothing that can be read)");
+    expect(readFailureOutput(secretWith({ "failed-output": "not gzip" }), String)).toBe("(nothing that can be read)");
   });
 
   test.each([
@@ -122,7 +122,7 @@ describe("a plan Secret", () => {
   test("redacts a secret that the cut would split", () => {
     const output = { step: base64(`password: hunter22${"x".repeat(1995)}`) };
     const redact = (text: string) => redactUserData(text, "password: hunter22");
-    expect(failureOutput(secretWith({ "failed-output": gzipSync(JSON.stringify(output)) }), redact)).not.toContain(
+    expect(readFailureOutput(secretWith({ "failed-output": gzipSync(JSON.stringify(output)) }), redact)).not.toContain(
       "ter22",
     );
   });

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { parse, parseAllDocuments, stringify } from "yaml";
-import { digestOf } from "../../../provider/resources/baremetal-machine/machine/recipe";
-import { normalise } from "../../../provider/resources/baremetal-machine/machine/user-data";
+import { userDataDigestOf } from "../../../provider/resources/baremetal-machine/machine/recipe";
+import { normaliseUserData } from "../../../provider/resources/baremetal-machine/machine/user-data";
 
 const identity = { hostname: "gpu-01", providerID: "baremetal:///inventory-1", volumes: [] };
-const normalised = (text: string, more = {}) => normalise(text, { ...identity, ...more }, "It");
+const normalised = (text: string, more = {}) => normaliseUserData(text, { ...identity, ...more }, "It");
 const withJoin = (version: string, rest = "") =>
   `#cloud-config\n${stringify({ write_files: [{ path: "/join", content: `apiVersion: kubeadm.k8s.io/${version}\nkind: JoinConfiguration\n${rest}` }] })}`;
 const registrationIn = (text: string) => parse(parse(normalised(text)).write_files[0].content).nodeRegistration;
@@ -65,7 +65,7 @@ describe("user data", () => {
     ["no last line break", CLUSTER_API.trimEnd()],
   ])("is the same when saved with %s", (_, text) => {
     expect(normalised(text)).toBe(normalised(CLUSTER_API));
-    expect(digestOf(text)).toBe(digestOf(CLUSTER_API));
+    expect(userDataDigestOf(text)).toBe(userDataDigestOf(CLUSTER_API));
   });
 
   test("gets its flags in the form of its kubeadm version, and keeps a CRI socket of its own", () => {
@@ -148,7 +148,9 @@ describe("user data", () => {
 
   test("counts as changed for anything but a token, also for a word that looks like one", () => {
     const digests = (template: string) =>
-      ["abcdef.0123456789abcdef", "zyxwvu.fedcba9876543210"].map((word) => digestOf(template.replace("X", word)));
+      ["abcdef.0123456789abcdef", "zyxwvu.fedcba9876543210"].map((word) =>
+        userDataDigestOf(template.replace("X", word)),
+      );
     for (const same of ["token: X", 'tlsBootstrapToken: "X"', "kubeadm join --token X", "--token=X"])
       expect(new Set(digests(same)).size).toBe(1);
     expect(new Set(digests("ntp: X.example")).size).toBe(2);

@@ -18,7 +18,7 @@ export function imageIn(catalog: ConfigMap | undefined, version: string): string
   return (key && images[key]?.trim()) || undefined;
 }
 
-export function describeMiss(args: Args, catalog: ConfigMap | undefined): string {
+export function describeCatalogMiss(args: Args, catalog: ConfigMap | undefined): string {
   const name = qualifiedName(catalogOf(args));
   const opening = `version is ${quote(args.version)}, but the image catalog ${name}`;
   if (!catalog) return `${opening} does not exist. Create that ConfigMap, name another in imageCatalog, or set image.`;

@@ -10,49 +10,49 @@ import { revokeTokens } from "../../../clients/kubernetes/nodes/tokens";
 import { updateCounts } from "../pool/counts";
 import { claimedHostsOf, hostsOf } from "./host";
 import { findUsers } from "./in-use";
-import { Job } from "./job";
-import { digestOf, type Recipe, sameText, withoutSecrets } from "./recipe";
-import type { MachineShape } from "./schema";
-import { Setback } from "./setback";
-import { driftOf, isServing, statusOf } from "./status";
+import { MachineOperation } from "./operation";
+import { userDataDigestOf, type Recipe, sameText, withoutSecrets } from "./recipe";
+import type { MachineTypes } from "./schema";
+import { ConditionError } from "./condition-error";
+import { driftOf, isServing, machineStatusOf } from "./status";
 import { awaitService, ensurePlan } from "./steps/install";
 import { assertCreatable } from "./steps/preflight";
-import { giveBack } from "./steps/release";
+import { giveBackHost } from "./steps/release";
 import { isAboutToBeForgotten, resumeClaim } from "./steps/resume";
 import { failSlots, releaseSlots, resumeSlots, slotDrift, takeSlot } from "./steps/slots";
 
-type MachineContext = Context<MachineShape>;
+type MachineContext = Context<MachineTypes>;
 
 /** Runs the steps. A failure goes into the status, and stops the other machines of a rollout. */
-async function withJob(context: MachineContext, steps: (job: Job) => Promise<void>): Promise<void> {
-  const job = new Job(context);
+async function withJob(context: MachineContext, steps: (operation: MachineOperation) => Promise<void>): Promise<void> {
+  const operation = new MachineOperation(context);
   try {
-    await resumeSlots(job);
-    await steps(job);
+    await resumeSlots(operation);
+    await steps(operation);
   } catch (error) {
-    const setback = error instanceof Setback ? error : undefined;
-    const host = setback?.reason === "HostLost" ? undefined : job.host;
+    const failure = error instanceof ConditionError ? error : undefined;
+    const host = failure?.reason === "HostLost" ? undefined : operation.host;
     // If the cluster is at fault these fail too, and the first error is the one to tell.
-    await Promise.allSettled([failSlots(job), (host ?? setback) && job.report(host, setback)]);
+    await Promise.allSettled([failSlots(operation), (host ?? failure) && operation.report(host, failure)]);
     throw error;
   }
 }
 
-async function provision(job: Job): Promise<void> {
-  if (await isAboutToBeForgotten(job)) return failSlots(job);
-  const resumed = await resumeClaim(job);
-  await job.report(resumed);
-  const host = await ensurePlan(job, resumed);
-  await job.report(host);
+async function provision(operation: MachineOperation): Promise<void> {
+  if (await isAboutToBeForgotten(operation)) return failSlots(operation);
+  const resumed = await resumeClaim(operation);
+  await operation.report(resumed);
+  const host = await ensurePlan(operation, resumed);
+  await operation.report(host);
   // A slot is given back only for a Ready Node, so a rollout waits whatever `wait` says.
-  if (!isServing(host) && job.slots.length === 0) {
+  if (!isServing(host) && operation.slots.length === 0) {
     // A Node that has gone down by itself does not hold up a change that has nothing to do with it.
     if (host.claim.joined)
-      return job.context.log.warn(`It is not ready: ${whyNotReady(host.claim.hostname, host.node)}.`);
-    if (!job.args.wait) return;
+      return operation.context.log.warn(`It is not ready: ${whyNotReady(host.claim.hostname, host.node)}.`);
+    if (!operation.args.wait) return;
   }
-  await awaitService(job, host);
-  await releaseSlots(job);
+  await awaitService(operation, host);
+  await releaseSlots(operation);
 }
 
 /** Only a machine in direct mode, in this cluster, would give back a slot that is left to it. */
@@ -68,32 +68,32 @@ async function assertStillIdle(context: MachineContext): Promise<void> {
   if (refused) throw new FleetError(refused.message);
 }
 
-async function teardown(job: Job): Promise<void> {
-  const hosts = await hostsOf(job.kube, job.machine);
-  const handsOverSlot = hasHeir(job.context);
-  if (handsOverSlot && hosts.some(isServing)) await takeSlot(job, () => assertStillIdle(job.context));
-  for (const host of hosts) await giveBack(job, host);
-  await revokeTokens(job.kube, job.tokenHolder);
-  await updateCounts(job.context, job.pool);
-  if (!handsOverSlot) await releaseSlots(job);
+async function teardown(operation: MachineOperation): Promise<void> {
+  const hosts = await hostsOf(operation.kube, operation.machine);
+  const handsOverSlot = hasHeir(operation.context);
+  if (handsOverSlot && hosts.some(isServing)) await takeSlot(operation, () => assertStillIdle(operation.context));
+  for (const host of hosts) await giveBackHost(operation, host);
+  await revokeTokens(operation.kube, operation.tokenHolder);
+  await updateCounts(operation.context, operation.pool);
+  if (!handsOverSlot) await releaseSlots(operation);
 }
 
 /** The claim stays, so the host goes to no other machine. So does the token of a host that has yet to join. */
 async function release(context: MachineContext): Promise<void> {
   if (context.mode !== "direct" || context.rendering) return;
-  const job = new Job(context);
-  const hosts = await claimedHostsOf(job.kube, job.machine);
+  const operation = new MachineOperation(context);
+  const hosts = await claimedHostsOf(operation.kube, operation.machine);
   for (const { name, node } of hosts) {
-    if (node) await uncordon(job.kube, node.metadata.name);
+    if (node) await uncordon(operation.kube, node.metadata.name);
     context.log.info(`The host ${quote(name)} is left as it is, and stays claimed.`);
   }
-  if (hosts.every(({ node }) => node)) await revokeTokens(job.kube, job.tokenHolder);
-  await resumeSlots(job);
-  await releaseSlots(job);
+  if (hosts.every(({ node }) => node)) await revokeTokens(operation.kube, operation.tokenHolder);
+  await resumeSlots(operation);
+  await releaseSlots(operation);
 }
 
 async function checkCreate(context: MachineContext): Promise<void> {
-  if (context.mode === "direct" && !context.rendering) await assertCreatable(new Job(context));
+  if (context.mode === "direct" && !context.rendering) await assertCreatable(new MachineOperation(context));
 }
 
 /** A preview reads no Secret and so could not announce a wipe. An edit of the Secret therefore never causes one. */
@@ -102,7 +102,7 @@ async function warnOfEditedSecret({ kube, args, log }: MachineContext, installed
   if (name === undefined || !sameText(name, installed?.secretName)) return;
   const secret = await kube.get<Secret>(SECRET, { name, namespace: args.metadata.namespace });
   const userData = secret && secretText(secret, "value");
-  if (!userData || digestOf(userData) === installed?.userData) return;
+  if (!userData || userDataDigestOf(userData) === installed?.userData) return;
   log.warn(
     `The Secret ${quote(name)} has changed since the host was installed from it. To install the host again, put the new user data in a Secret of another name.`,
   );
@@ -122,12 +122,12 @@ async function observe(context: MachineContext): Promise<Observation | undefined
   await warnOfEditedSecret(context, host?.claim.recipe);
   // The status of a machine that is stuck says why, which a look at the host cannot.
   const isStuck = object?.status?.phase === "Failed" || (!host && object?.status?.phase === "Pending");
-  if (!isStuck) context.status = statusOf(host, undefined, context.status);
+  if (!isStuck) context.status = machineStatusOf(host, undefined, context.status);
   // The claim outlives an object that someone deleted, and only this resource can give it back.
   const drift =
     driftOf(host, object?.status) ??
     describeExposure(context, host?.claim.recipe) ??
-    (await slotDrift(new Job(context)));
+    (await slotDrift(new MachineOperation(context)));
   return { gone: host ? false : undefined, drift };
 }
 
@@ -155,7 +155,7 @@ async function awaitController(context: MachineContext): Promise<void> {
   });
 }
 
-export const hooks: Hooks<MachineShape> = {
+export const hooks: Hooks<MachineTypes> = {
   provision: (context) => withJob(context, provision),
   teardown: (context) => withJob(context, teardown),
   guardDelete: findUsers,

@@ -3,15 +3,23 @@ import { quote } from "../../../common/text";
 import type { Kube } from "../../../clients/kubernetes/connect";
 import { NODE, type ObjectRef, SECRET, type Secret } from "../../../clients/kubernetes/objects";
 import type { Node } from "../../../clients/kubernetes/nodes/node";
-import { INVENTORY, type Inventory, type Marks, marksOf, planSecretOf, providerIdOf, withMarks } from "../inventory";
+import {
+  INVENTORY,
+  type Inventory,
+  type Allocation,
+  allocationOf,
+  planSecretOf,
+  providerIdOf,
+  withAllocation,
+} from "../inventory";
 import { membersOf } from "../pool/manifest";
 import { type LivePool, POOL } from "../pool/schema";
-import { checksumOf, type Outcome, outcomeOf, type PlanType, withPlan } from "./plan-secret";
+import { planChecksumOf, type PlanOutcome, planOutcomeOf, type PlanType, withPlan } from "./plan-secret";
 import { type Recipe, sha256 } from "./recipe";
-import { Setback } from "./setback";
+import { ConditionError } from "./condition-error";
 
 /** Our record on a claimed inventory. It is written before the plan is, so a killed run can be picked up from it. */
-export interface Claim {
+export interface HostClaim {
   hostname: string;
   plan?: { type: PlanType; checksum: string };
   recipe?: Recipe;
@@ -24,7 +32,7 @@ export interface Claim {
 export interface ClaimedHost {
   name: string;
   inventory: Inventory;
-  claim: Claim;
+  claim: HostClaim;
   /** The Node with the host's name and provider id. */
   node?: Node;
 }
@@ -32,38 +40,38 @@ export interface ClaimedHost {
 /** A host that a machine holds, as last seen. */
 export interface Host extends ClaimedHost {
   secret?: Secret;
-  outcome: Outcome;
+  outcome: PlanOutcome;
 }
 
-export function recordedClaim(inventory: Inventory): Claim | undefined {
+export function recordedClaim(inventory: Inventory): HostClaim | undefined {
   try {
-    const claim = JSON.parse(marksOf(inventory).claim ?? "") as Partial<Claim>;
-    return claim.hostname ? (claim as Claim) : undefined;
+    const claim = JSON.parse(allocationOf(inventory).claim ?? "") as Partial<HostClaim>;
+    return claim.hostname ? (claim as HostClaim) : undefined;
   } catch {
     return undefined;
   }
 }
 
 /** An operator's claim, which a handover brings, has no record. */
-async function claimOn(kube: Kube, inventory: Inventory): Promise<Claim> {
+async function claimOn(kube: Kube, inventory: Inventory): Promise<HostClaim> {
   const recorded = recordedClaim(inventory);
   if (recorded) return recorded;
   const { name, namespace } = inventory.metadata;
   const node = (await kube.list<Node>(NODE)).find(({ spec }) => spec?.providerID === providerIdOf(inventory));
-  const pool = await kube.get<LivePool>(POOL, { name: marksOf(inventory).pool ?? name, namespace });
+  const pool = await kube.get<LivePool>(POOL, { name: allocationOf(inventory).pool ?? name, namespace });
   return {
     hostname: node?.metadata.name ?? membersOf(pool ?? {}).find((member) => member.name === name)?.hostname ?? name,
   };
 }
 
 /** The host has no record of ours that can be read. Its Node may well be in another cluster, as Cluster API's are. */
-export function isOperators({ inventory }: ClaimedHost): boolean {
+export function lacksClaimRecord({ inventory }: ClaimedHost): boolean {
   return recordedClaim(inventory) === undefined;
 }
 
 /** An administrator's Unavailable has no fault of ours beside it, and outlasts whatever the machine does. */
 export function isRetired(inventory: Inventory): boolean {
-  const { state, fault } = marksOf(inventory);
+  const { state, fault } = allocationOf(inventory);
   return state === "Unavailable" && !fault;
 }
 
@@ -75,23 +83,23 @@ async function readClaimedHost(kube: Kube, inventory: Inventory): Promise<Claime
 }
 
 /** The Secret is read first, so that the Node is never older than the plan's result. */
-export async function inspect(kube: Kube, inventory: Inventory): Promise<Host> {
+export async function inspectHost(kube: Kube, inventory: Inventory): Promise<Host> {
   const secretRef = planSecretOf(inventory);
   const secret = secretRef && (await kube.get<Secret>(SECRET, secretRef));
   const host = await readClaimedHost(kube, inventory);
-  return { ...host, secret, outcome: outcomeOf(secret, host.claim.plan?.checksum) };
+  return { ...host, secret, outcome: planOutcomeOf(secret, host.claim.plan?.checksum) };
 }
 
 async function inventoriesOf(kube: Kube, machine: ObjectRef, listed?: Inventory[]): Promise<Inventory[]> {
   const all = listed ?? (await kube.list<Inventory>(INVENTORY, { namespace: machine.namespace, metadataOnly: true }));
-  const marked = all.filter((inventory) => marksOf(inventory).machine === machine.name);
+  const marked = all.filter((inventory) => allocationOf(inventory).machine === machine.name);
   const inventories = await Promise.all(marked.map(({ metadata }) => kube.get<Inventory>(INVENTORY, metadata)));
   return inventories.filter((inventory) => isHeldBy(inventory, machine));
 }
 
 /** The hosts that are marked with a machine's name: one at most, but for those that an operator has set aside. */
 export async function hostsOf(kube: Kube, machine: ObjectRef): Promise<Host[]> {
-  return Promise.all((await inventoriesOf(kube, machine)).map((inventory) => inspect(kube, inventory)));
+  return Promise.all((await inventoriesOf(kube, machine)).map((inventory) => inspectHost(kube, inventory)));
 }
 
 /** Like `hostsOf`, for a preview. `listed` is the namespace's inventories, if they have been listed already. */
@@ -100,56 +108,73 @@ export async function claimedHostsOf(kube: Kube, machine: ObjectRef, listed?: In
 }
 
 function isHeldBy(inventory: Inventory | undefined, machine: ObjectRef): inventory is Inventory {
-  return inventory !== undefined && marksOf(inventory).machine === machine.name;
+  return inventory !== undefined && allocationOf(inventory).machine === machine.name;
 }
 
 function assertHeld(inventory: Inventory | undefined, machine: ObjectRef, host: Host): asserts inventory {
   if (isHeldBy(inventory, machine)) return;
   const fate = inventory ? "is no longer marked as this machine's, so it is left alone" : "has been deleted";
-  throw new Setback(
+  throw new ConditionError(
     "HostLost",
     `The MachineInventory ${quote(host.name)} ${fate}. Run this again to go on without it.`,
   );
 }
 
 /** Looks at a host again. It throws if the machine has lost it. */
-export async function revisit(kube: Kube, machine: ObjectRef, host: Host): Promise<Host> {
+export async function rereadHost(kube: Kube, machine: ObjectRef, host: Host): Promise<Host> {
   const inventory = await kube.get<Inventory>(INVENTORY, host.inventory.metadata);
   assertHeld(inventory, machine, host);
-  return inspect(kube, inventory);
+  return inspectHost(kube, inventory);
 }
 
-/** Changes the marks of a host by compare-and-swap, if the machine still holds it. Returns the inventory as it then is. */
-export function markHost(kube: Kube, machine: ObjectRef, host: Host, marks: Marks): Promise<Inventory | undefined> {
+/** Changes the annotations of a host by compare-and-swap, if the machine still holds it. Returns the inventory as it then is. */
+export function annotateHost(
+  kube: Kube,
+  machine: ObjectRef,
+  host: Host,
+  changes: Allocation,
+): Promise<Inventory | undefined> {
   return kube.update<Inventory>(INVENTORY, host.inventory.metadata, (current) => {
     if (!isHeldBy(current, machine)) return undefined;
     const kept = isRetired(current) ? { state: "Unavailable", fault: undefined } : {};
-    const marked = withMarks(current, { ...marks, ...kept });
+    const marked = withAllocation(current, { ...changes, ...kept });
     return sameJson(marked.metadata, current.metadata) ? undefined : marked;
   });
 }
 
-export async function record(kube: Kube, machine: ObjectRef, host: Host, state: string, claim: Claim): Promise<Host> {
-  const inventory = await markHost(kube, machine, host, { state, claim: JSON.stringify(claim), fault: undefined });
+export async function recordClaim(
+  kube: Kube,
+  machine: ObjectRef,
+  host: Host,
+  state: string,
+  claim: HostClaim,
+): Promise<Host> {
+  const inventory = await annotateHost(kube, machine, host, { state, claim: JSON.stringify(claim), fault: undefined });
   assertHeld(inventory, machine, host);
-  return inspect(kube, inventory);
+  return inspectHost(kube, inventory);
 }
 
 /** Ownership is checked between reading the Secret and writing it, so a new owner's plan is never overwritten. */
-export async function deliver(kube: Kube, machine: ObjectRef, host: Host, type: PlanType, plan: string): Promise<Host> {
+export async function deliverPlan(
+  kube: Kube,
+  machine: ObjectRef,
+  host: Host,
+  type: PlanType,
+  plan: string,
+): Promise<Host> {
   const ref = planSecretOf(host.inventory);
   const written =
     ref &&
     (await kube.update<Secret>(SECRET, ref, async (secret) => {
       assertHeld(await kube.get<Inventory>(INVENTORY, host.inventory.metadata), machine, host);
-      return checksumOf(secret) === sha256(plan) ? undefined : withPlan(secret, type, plan);
+      return planChecksumOf(secret) === sha256(plan) ? undefined : withPlan(secret, type, plan);
     }));
-  if (!written) throw planSecretMissing(host);
-  return revisit(kube, machine, host);
+  if (!written) throw planSecretMissingError(host);
+  return rereadHost(kube, machine, host);
 }
 
-export function planSecretMissing({ name }: Host): Setback {
-  return new Setback(
+export function planSecretMissingError({ name }: Host): ConditionError {
+  return new ConditionError(
     "PlanSecretMissing",
     `The host ${quote(name)} has no plan Secret, so it cannot be told anything. Let Elemental's operator restore it, or give the host up with forgetHost.`,
   );

@@ -9,9 +9,9 @@ import { findWorkloadsInUse, observeWorkloads } from "../../../clients/kubernete
 import { connectToNamedCluster } from "../cluster-name";
 import { type LivePool, POOL } from "../pool/schema";
 import { claimedHostsOf } from "./host";
-import type { MachineShape } from "./schema";
+import type { MachineTypes } from "./schema";
 
-type MachineContext = Context<MachineShape>;
+type MachineContext = Context<MachineTypes>;
 
 async function findOnNodes({ switches }: MachineContext, kube: Kube, nodeNames: string[]): Promise<string[]> {
   return findWorkloadsInUse(await observeWorkloads(kube, nodeNames), switches);

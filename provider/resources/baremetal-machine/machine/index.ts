@@ -1,9 +1,9 @@
 import { defineResource } from "../../../framework/definition";
-import { liveRules } from "./live-rules";
-import { planRules, replaceRules, rules } from "./rules";
-import { crd, MACHINE, type MachineShape, schema, statusSchema } from "./schema";
+import { liveRules } from "./live-checks";
+import { planRules, replaceRules, rules } from "./checks";
+import { crd, MACHINE, type MachineTypes, schema, statusSchema } from "./schema";
 
-export const definition = defineResource<MachineShape>({
+export const definition = defineResource<MachineTypes>({
   className: MACHINE.kind,
   kind: MACHINE,
   crd,

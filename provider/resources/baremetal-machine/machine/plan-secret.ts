@@ -7,7 +7,7 @@ import { BOOTSTRAP_TOKEN, sha256 } from "./recipe";
 export type PlanType = "reprovision" | "clean";
 
 /** `undelivered`: the Secret holds another plan than ours. */
-export type Outcome = "undelivered" | "pending" | "applied" | "failed";
+export type PlanOutcome = "undelivered" | "pending" | "applied" | "failed";
 
 const MAX_OUTPUT_CHARACTERS = 2000;
 const SHORTEST_SECRET_VALUE = 6;
@@ -15,13 +15,13 @@ const MAX_UNPACKED_BYTES = 64 * 2 ** 20;
 
 const bytesOf = (secret: Secret, key: string): Buffer => Buffer.from(secret.data?.[key] ?? "", "base64");
 
-export function checksumOf(secret: Secret): string {
+export function planChecksumOf(secret: Secret): string {
   return sha256(bytesOf(secret, "plan"));
 }
 
 /** Read from the Secret, since the inventory's status goes on showing the result of the plan before. */
-export function outcomeOf(secret: Secret | undefined, checksum: string | undefined): Outcome {
-  if (!secret || checksumOf(secret) !== checksum) return "undelivered";
+export function planOutcomeOf(secret: Secret | undefined, checksum: string | undefined): PlanOutcome {
+  if (!secret || planChecksumOf(secret) !== checksum) return "undelivered";
   if (secretText(secret, "applied-checksum") === checksum) return "applied";
   return secretText(secret, "failed-checksum") === checksum ? "failed" : "pending";
 }
@@ -64,7 +64,7 @@ export function redactUserData(text: string, userData: string): string {
 }
 
 /** The end of what each instruction of a failed plan printed. It is redacted first, since a cut could split a secret. */
-export function failureOutput(secret: Secret, redact: (text: string) => string): string {
+export function readFailureOutput(secret: Secret, redact: (text: string) => string): string {
   try {
     const unpacked = gunzipSync(bytesOf(secret, "failed-output"), { maxOutputLength: MAX_UNPACKED_BYTES });
     const outputs = Object.entries(JSON.parse(unpacked.toString()) as Record<string, string | null>).flatMap(

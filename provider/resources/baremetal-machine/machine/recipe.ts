@@ -23,11 +23,11 @@ export function sha256(content: string | Buffer): string {
 
 const DIGEST_PREFIX = `${SECRET_PLACEHOLDER} sha256:`;
 
-export const isHidden = (text: string): boolean => text.startsWith(DIGEST_PREFIX);
-const hide = (text: string): string => (isHidden(text) ? text : DIGEST_PREFIX + sha256(text));
+export const isSecretDigest = (text: string): boolean => text.startsWith(DIGEST_PREFIX);
+const hide = (text: string): string => (isSecretDigest(text) ? text : DIGEST_PREFIX + sha256(text));
 
 /** A value of a recipe as messages and the status tell it. */
-export const shown = (text: string): string => (isHidden(text) ? SECRET_PLACEHOLDER : text);
+export const displayValue = (text: string): string => (isSecretDigest(text) ? SECRET_PLACEHOLDER : text);
 
 /** Compares values of which either may be a digest. */
 export function sameText(a: string, b: string | undefined): boolean {
@@ -46,14 +46,14 @@ export function withoutSecrets(recipe: Recipe, secretPaths: readonly Path[]): Re
 }
 
 /** The text as cloud-init reads it, however it was saved. */
-export function tidy(userData: string): string {
+export function trimUserData(userData: string): string {
   return userData.replace(/\r\n?/g, "\n").trimStart();
 }
 
 /** A new token alone is no reason to reinstall a host, so it does not count. */
-export function digestOf(userData: string): string {
+export function userDataDigestOf(userData: string): string {
   const tokenAfterItsName = new RegExp(`(?<=token["'\\\\]*[:= ]\\s*["'\\\\]*)${BOOTSTRAP_TOKEN.source}`, "gi");
-  return sha256(tidy(userData).trimEnd().replace(tokenAfterItsName, "token"));
+  return sha256(trimUserData(userData).trimEnd().replace(tokenAfterItsName, "token"));
 }
 
 export function sameVersion(a: string, b: string): boolean {
@@ -61,29 +61,31 @@ export function sameVersion(a: string, b: string): boolean {
 }
 
 /** A clause such as `version changes from "v1.34.3" to "v1.34.4"`, if the arguments ask for another image. */
-export function imageChange({ image, version }: Args, installed: Recipe): string | undefined {
+export function describeImageChange({ image, version }: Args, installed: Recipe): string | undefined {
   if (image !== undefined) {
     if (sameText(image, installed.image)) return undefined;
-    return `image changes from ${quote(shown(installed.image))} to ${quote(image)}`;
+    return `image changes from ${quote(displayValue(installed.image))} to ${quote(image)}`;
   }
   if (version === undefined || sameVersion(version, installed.version ?? "")) return undefined;
-  return `version changes from ${quote(installed.version ?? shown(installed.image))} to ${quote(version)}`;
+  return `version changes from ${quote(installed.version ?? displayValue(installed.image))} to ${quote(version)}`;
 }
 
-function bootstrapChange({ bootstrap }: Args, installed: Recipe): string | undefined {
+function describeBootstrapChange({ bootstrap }: Args, installed: Recipe): string | undefined {
   const { secretName, userData } = bootstrap ?? {};
   if (secretName !== undefined) {
     if (sameText(secretName, installed.secretName)) return undefined;
-    return `bootstrap.secretName changes from ${quote(installed.secretName && shown(installed.secretName))} to ${quote(secretName)}`;
+    return `bootstrap.secretName changes from ${quote(installed.secretName && displayValue(installed.secretName))} to ${quote(secretName)}`;
   }
   if (userData !== undefined)
-    return digestOf(userData) === installed.userData ? undefined : "bootstrap.userData changes";
+    return userDataDigestOf(userData) === installed.userData ? undefined : "bootstrap.userData changes";
   return installed.userData === undefined ? undefined : "bootstrap is removed";
 }
 
 /** How the arguments differ from what a host has. One that is not known yet is left out. */
-export function changesFrom(args: Args, installed: Recipe | undefined): string[] {
-  return [imageChange, bootstrapChange].flatMap((find) => (installed && ifKnown(() => find(args, installed))) ?? []);
+export function findRecipeChanges(args: Args, installed: Recipe | undefined): string[] {
+  return [describeImageChange, describeBootstrapChange].flatMap(
+    (find) => (installed && ifKnown(() => find(args, installed))) ?? [],
+  );
 }
 
 /** Two ways of asking for the same contents. */

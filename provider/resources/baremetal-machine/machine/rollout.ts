@@ -32,7 +32,7 @@ export function readSlots({ metadata }: Pick<LivePool, "metadata">): Slot[] | un
 export function describeDamage({ metadata }: Pick<LivePool, "metadata">): string {
   return (
     `The annotation ${ROLLOUT_MARK} of the pool ${quote(metadata.name)} is ${quote(metadata.annotations?.[ROLLOUT_MARK])}, ` +
-    `which cannot be read, so another machine may be down. Once none is, run: ${howToClear(metadata)}`
+    `which cannot be read, so another machine may be down. Once none is, run: ${commandToClearSlots(metadata)}`
   );
 }
 
@@ -58,6 +58,6 @@ export function namesOf(slots: readonly Slot[]): string {
   return listOf(slots.map(({ machine }) => quote(machine)));
 }
 
-export function howToClear({ name, namespace }: { name: string; namespace?: string }): string {
+export function commandToClearSlots({ name, namespace }: { name: string; namespace?: string }): string {
   return `kubectl annotate machineinventorypool ${name} -n ${namespace} ${ROLLOUT_MARK}-`;
 }

@@ -126,7 +126,7 @@ export const schema = z.strictObject({
 export type Args = z.output<typeof schema>;
 export type Status = z.output<typeof statusSchema>;
 
-export interface MachineShape {
+export interface MachineTypes {
   args: Args;
   status: Status;
   /** What the host was last told to install, so that a preview knows a wipe without asking the cluster. */

@@ -6,9 +6,9 @@ import { condition, type UndatedCondition } from "../conditions";
 import { planSecretOf, volumesOf } from "../inventory";
 import type { Host } from "./host";
 import { observedAddresses } from "./network";
-import { shown } from "./recipe";
+import { displayValue } from "./recipe";
 import type { Status } from "./schema";
-import type { Setback } from "./setback";
+import type { ConditionError } from "./condition-error";
 
 /** The Node counts only once the plan is applied: until then it is the one from before the wipe. */
 export function isServing({ claim, outcome, node }: Host): boolean {
@@ -16,10 +16,10 @@ export function isServing({ claim, outcome, node }: Host): boolean {
   return installed && node !== undefined && isReady(node);
 }
 
-function phaseOf(host: Host | undefined, setback: Setback | undefined): Status["phase"] {
+function phaseOf(host: Host | undefined, failure: ConditionError | undefined): Status["phase"] {
   // A change that cannot be made leaves a running machine running.
   if (host && (host.claim.joined || isServing(host))) return "Running";
-  if (setback && !setback.isWait) return "Failed";
+  if (failure && !failure.isWait) return "Failed";
   if (!host) return "Pending";
   if (!host.claim.plan) return "Allocated";
   return host.claim.plan.type === "clean" ? "Preparing" : "Reprovisioning";
@@ -32,22 +32,26 @@ function addressesOf(host: Host): Status["addresses"] {
   return [...observed, { type: "Hostname", address: host.claim.hostname }];
 }
 
-function readiness(host: Host | undefined, phase: Status["phase"], setback: Setback | undefined): UndatedCondition {
+function readyConditionOf(
+  host: Host | undefined,
+  phase: Status["phase"],
+  failure: ConditionError | undefined,
+): UndatedCondition {
   if (host && isServing(host)) return condition("Ready", true, "NodeReady");
-  if (setback && phase !== "Running") return condition("Ready", false, setback.reason, setback.message);
+  if (failure && phase !== "Running") return condition("Ready", false, failure.reason, failure.message);
   const awaitsNode = host && phase !== "Preparing" && (host.claim.joined || host.outcome === "applied");
   if (awaitsNode) return condition("Ready", false, "NodeNotReady", whyNotReady(host.claim.hostname, host.node));
   return condition("Ready", false, phase ?? "Pending");
 }
 
-function progressOf(host: Host | undefined): UndatedCondition[] {
+function progressConditionsOf(host: Host | undefined): UndatedCondition[] {
   if (!host) return [condition("InventoryAllocated", false, "Pending")];
   const { claim, outcome } = host;
   const applied = claim.joined === true || outcome === "applied";
   const serving = isServing(host);
   return [
     condition("InventoryAllocated", true, "Allocated", host.name),
-    claim.recipe && condition("ImageResolved", true, "ImageResolved", shown(claim.recipe.image)),
+    claim.recipe && condition("ImageResolved", true, "ImageResolved", displayValue(claim.recipe.image)),
     claim.recipe && condition("BootstrapReady", true, "BootstrapReady"),
     claim.plan && condition("PlanApplied", applied, applied ? "Applied" : "WaitingForAgent", claim.plan.type),
     volumesOf(host.inventory).length > 0 &&
@@ -56,13 +60,17 @@ function progressOf(host: Host | undefined): UndatedCondition[] {
 }
 
 /** The whole status follows from the host as it is and from what has just gone wrong, if anything has. */
-export function statusOf(host: Host | undefined, setback: Setback | undefined, earlier: Status | undefined): Status {
-  const phase = phaseOf(host, setback);
+export function machineStatusOf(
+  host: Host | undefined,
+  failure: ConditionError | undefined,
+  earlier: Status | undefined,
+): Status {
+  const phase = phaseOf(host, failure);
   const secret = host && planSecretOf(host.inventory);
   const conditions = [
-    readiness(host, phase, setback),
-    ...progressOf(host).filter(({ type }) => type !== setback?.condition),
-    ...(setback ? [condition(setback.condition, false, setback.reason, setback.message)] : []),
+    readyConditionOf(host, phase, failure),
+    ...progressConditionsOf(host).filter(({ type }) => type !== failure?.condition),
+    ...(failure ? [condition(failure.condition, false, failure.reason, failure.message)] : []),
   ];
   return {
     phase,
@@ -71,7 +79,7 @@ export function statusOf(host: Host | undefined, setback: Setback | undefined, e
     planSecretRef: secret && { name: secret.name },
     lastAppliedBootstrapHash: host?.claim.bootstrapHash,
     lastAppliedPlanChecksum: host?.claim.plan?.checksum,
-    ...(phase === "Failed" && { failureReason: setback?.reason, failureMessage: setback?.message }),
+    ...(phase === "Failed" && { failureReason: failure?.reason, failureMessage: failure?.message }),
     addresses: host && addressesOf(host),
     conditions: stamped(conditions, earlier?.conditions),
   };
@@ -97,5 +105,5 @@ export function driftOf(host: Host | undefined, status: Status | undefined): str
     return `The host ${quote(host.name)} failed to install, so it gets another.`;
   if (!claim.joined) return `The installation of the host ${quote(host.name)} has yet to be completed.`;
   if (node && isCordonedByUs(node)) return `The Node ${quote(claim.hostname)} is still cordoned from a drain.`;
-  return sameJson(status, statusOf(host, undefined, status)) ? undefined : "Its status is out of date.";
+  return sameJson(status, machineStatusOf(host, undefined, status)) ? undefined : "Its status is out of date.";
 }

@@ -2,9 +2,9 @@
 import { listOf, quote } from "../../../common/text";
 import { type Finding, refusal, warning } from "../../../framework/definition";
 import { plainVersion } from "../../../clients/kubernetes/nodes/versions";
-import { marksOf } from "../inventory";
-import { type ClaimedHost, isOperators } from "./host";
-import { changesFrom } from "./recipe";
+import { allocationOf } from "../inventory";
+import { type ClaimedHost, lacksClaimRecord } from "./host";
+import { findRecipeChanges } from "./recipe";
 import type { Args } from "./schema";
 import { servesElsewhere } from "./status";
 
@@ -12,7 +12,7 @@ const AS_IT_IS = "Take it over as it is, and edit it afterwards.";
 
 /** A host's claim outlives an object that someone deleted, and may belong to any stack. */
 export function* checkClaimWithoutObject(args: Args, host: ClaimedHost): Iterable<Finding> {
-  const { pool } = marksOf(host.inventory);
+  const { pool } = allocationOf(host.inventory);
   const wanted = args.spec.machineInventoryPoolRef.name;
   if (!args.adopt) {
     yield refusal(
@@ -29,10 +29,10 @@ export function* checkClaimWithoutObject(args: Args, host: ClaimedHost): Iterabl
 /** Adoption never wipes a host, whatever `allowWipe` says. */
 export function* checkAdoption(args: Args, host: ClaimedHost): Iterable<Finding> {
   const { name, claim, node } = host;
-  const changes = changesFrom(args, claim.recipe);
+  const changes = findRecipeChanges(args, claim.recipe);
   if (changes.length > 0) {
     yield refusal(`Adopting it would wipe the host ${quote(name)}, since ${listOf(changes)}. ${AS_IT_IS}`);
-  } else if (!node && (claim.joined || isOperators(host))) {
+  } else if (!node && (claim.joined || lacksClaimRecord(host))) {
     yield refusal(
       `Adopting it would wipe the host ${quote(name)}, which has no Node in this cluster. Restart its kubelet, or ` +
         'adopt it with mode "controller" and hand it over afterwards.',
@@ -43,7 +43,7 @@ export function* checkAdoption(args: Args, host: ClaimedHost): Iterable<Finding>
 /** An operator keeps no record of what it installed, so the arguments must agree with what the Node tells. */
 export function* checkHandover(args: Args, host: ClaimedHost): Iterable<Finding> {
   const { name, node } = host;
-  if (!isOperators(host)) return;
+  if (!lacksClaimRecord(host)) return;
   if (!node) {
     yield args.allowWipe
       ? warning(`The operator's host ${quote(name)} has no Node in this cluster, so it is wiped and joins it.`)

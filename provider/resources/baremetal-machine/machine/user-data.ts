@@ -2,14 +2,14 @@ import { Document, isCollection, isMap, isScalar, isSeq, parseAllDocuments, pars
 import { Scalar, stringify, visit, YAMLSeq } from "yaml";
 import { FleetError } from "../../../common/errors";
 import type { JsonObject } from "../../../common/json";
-import type { Volume } from "../inventory";
-import { tidy } from "./recipe";
-import { userDataProblem } from "./rules";
+import type { InventoryVolume } from "../inventory";
+import { trimUserData } from "./recipe";
+import { findUserDataProblem } from "./checks";
 
-export interface Identity {
+export interface HostIdentity {
   hostname: string;
   providerID: string;
-  volumes: readonly Volume[];
+  volumes: readonly InventoryVolume[];
 }
 
 const CRI_SOCKET = "unix:///var/run/containerd/containerd.sock";
@@ -21,7 +21,7 @@ const KUBELET_DEFAULTS = ["/etc/default/kubelet", "/etc/sysconfig/kubelet"];
 const AS_TEXT = { schema: "failsafe", uniqueKeys: false, logLevel: "silent" } as const;
 const UNFOLDED = { lineWidth: 0 };
 
-class Unusable extends Error {}
+class UnusableUserData extends Error {}
 
 const quoted = (text: string): Scalar => Object.assign(new Scalar(text), { type: Scalar.QUOTE_DOUBLE });
 
@@ -36,16 +36,17 @@ export function joinUserData(configuration: JsonObject): string {
 }
 
 /** Gives the user data this host's name, provider id and volumes. `source` names it in an error, which never quotes it. */
-export function normalise(userData: string, identity: Identity, source: string): string {
+export function normaliseUserData(userData: string, identity: HostIdentity, source: string): string {
   try {
-    const problem = userDataProblem(userData);
-    if (problem) throw new Unusable(problem);
-    const text = tidy(userData);
+    const problem = findUserDataProblem(userData);
+    if (problem) throw new UnusableUserData(problem);
+    const text = trimUserData(userData);
     const header = /^(?:#.*(?:\n|$))*/.exec(text)?.[0] ?? "";
     const config = parseDocument(text.slice(header.length), AS_TEXT) as Document;
     assertParsed(config, "", header.split("\n").length - 1);
     config.contents ??= config.createNode({});
-    if (!isMap(config.contents)) throw new Unusable("is not a map of cloud-init's keys. Check its indentation.");
+    if (!isMap(config.contents))
+      throw new UnusableUserData("is not a map of cloud-init's keys. Check its indentation.");
 
     config.set("hostname", quoted(identity.hostname));
     identifyKubelet(config, identity);
@@ -53,20 +54,20 @@ export function normalise(userData: string, identity: Identity, source: string):
     assertNoBareTemplate(config);
     return `${header.trimEnd()}\n${config.toString(UNFOLDED)}`;
   } catch (error) {
-    throw error instanceof Unusable ? new FleetError(`${source} ${error.message}`) : error;
+    throw error instanceof UnusableUserData ? new FleetError(`${source} ${error.message}`) : error;
   }
 }
 
-/** Throws what `normalise` would, before there is a host. */
+/** Throws what `normaliseUserData` would, before there is a host. */
 export function checkUserData(userData: string, source: string): void {
-  normalise(userData, { hostname: "host", providerID: "baremetal:///host", volumes: [] }, source);
+  normaliseUserData(userData, { hostname: "host", providerID: "baremetal:///host", volumes: [] }, source);
 }
 
 function assertParsed(document: Document, where: string, linesBefore: number = 0): void {
   const [error] = document.errors;
   if (!error) return;
   const line = (error.linePos?.[0].line ?? 1) + linesBefore;
-  throw new Unusable(
+  throw new UnusableUserData(
     `is not valid YAML at line ${line}${where} (${error.code}). Correct it, and keep Jinja inside quoted values.`,
   );
 }
@@ -76,7 +77,7 @@ function assertNoBareTemplate(document: Document): void {
   visit(document, {
     Pair(_, { key }) {
       if (isCollection(key))
-        throw new Unusable("has a value that begins with {{ and is not quoted. Put quotes around it.");
+        throw new UnusableUserData("has a value that begins with {{ and is not quoted. Put quotes input it.");
     },
   });
 }
@@ -88,7 +89,7 @@ function isBlank(node: unknown): boolean {
 function listAt(document: Document, key: string): YAMLSeq {
   if (isBlank(document.get(key, true))) document.set(key, new YAMLSeq());
   const list = document.get(key);
-  if (!isSeq(list)) throw new Unusable(`has a ${key} that is not a list. Write it out as one.`);
+  if (!isSeq(list)) throw new UnusableUserData(`has a ${key} that is not a list. Write it out as one.`);
   return list;
 }
 
@@ -97,18 +98,18 @@ function isKubeadmConfig(content: string): boolean {
   return !content.startsWith("#!") && /^\s*"?kind"?: *["']?(Join|Init)Configuration\b/m.test(content);
 }
 
-function identifyKubelet(config: Document, identity: Identity): void {
+function identifyKubelet(config: Document, identity: HostIdentity): void {
   const list = listAt(config, "write_files");
   const files = list.items.filter((file) => isMap(file));
   const kubeadmFiles = files.filter((file) => isKubeadmConfig(String(file.get("content"))));
   for (const file of kubeadmFiles) {
-    const content = withIdentity(String(file.get("content")), identity);
+    const content = identifyInKubeadmConfig(String(file.get("content")), identity);
     file.set("content", Object.assign(new Scalar(content), { type: Scalar.BLOCK_LITERAL }));
   }
   if (kubeadmFiles.length > 0) return;
 
   if (files.some((file) => KUBELET_DEFAULTS.includes(String(file.get("path"))))) {
-    throw new Unusable(
+    throw new UnusableUserData(
       "writes the kubelet's flags and has no JoinConfiguration, so the provider id has nowhere to go. Move the flags to a JoinConfiguration in write_files.",
     );
   }
@@ -116,7 +117,7 @@ function identifyKubelet(config: Document, identity: Identity): void {
   for (const path of KUBELET_DEFAULTS) list.add(config.createNode({ path, content }));
 }
 
-function withIdentity(kubeadmConfig: string, identity: Identity): string {
+function identifyInKubeadmConfig(kubeadmConfig: string, identity: HostIdentity): string {
   const documents: Document[] = parseAllDocuments(kubeadmConfig, AS_TEXT);
   for (const document of documents) {
     assertParsed(document, " of its kubeadm configuration");
@@ -126,17 +127,17 @@ function withIdentity(kubeadmConfig: string, identity: Identity): string {
       kind === "InitConfiguration" ||
       (kind === "JoinConfiguration" && !isBlank(document.get("controlPlane", true)))
     ) {
-      throw new Unusable(
+      throw new UnusableUserData(
         "sets up a control plane, but direct mode makes workers only. Use a MachinePool, or controller mode.",
       );
     }
-    if (kind === "JoinConfiguration") register(document, identity);
+    if (kind === "JoinConfiguration") setNodeRegistration(document, identity);
     assertNoBareTemplate(document);
   }
   return documents.map((document) => document.toString(UNFOLDED)).join("");
 }
 
-function register(join: Document, { hostname, providerID }: Identity): void {
+function setNodeRegistration(join: Document, { hostname, providerID }: HostIdentity): void {
   if (!isMap(join.get("nodeRegistration"))) join.set("nodeRegistration", join.createNode({}));
   const at = (key: string): string[] => ["nodeRegistration", key];
   join.setIn(at("name"), quoted(hostname));
@@ -155,7 +156,7 @@ function register(join: Document, { hostname, providerID }: Identity): void {
 }
 
 /** A host whose required volume is missing does not join, so a Ready Node vouches for its storage. */
-function mountVolumes(config: Document, volumes: readonly Volume[]): void {
+function mountVolumes(config: Document, volumes: readonly InventoryVolume[]): void {
   for (const { filesystemUUID, mountPath, filesystemType, mountOptions = [], effectiveRequired } of volumes) {
     const options = ["defaults", ...mountOptions, "nofail"].join(",");
     const entry = [`UUID=${filesystemUUID}`, mountPath, filesystemType, options, "0", "2"];

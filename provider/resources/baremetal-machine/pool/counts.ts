@@ -5,9 +5,9 @@ import { ignoring } from "../../../clients/kubernetes/errors";
 import { MODE_ANNOTATION } from "../../../clients/kubernetes/annotations";
 import { type ObjectRef, qualifiedName } from "../../../clients/kubernetes/objects";
 import type { Context, Shape } from "../../../framework/definition";
-import { surveyHostsAndSecrets } from "../survey";
+import { readInventorySnapshotWithSecrets } from "../snapshot";
 import { type LivePool, POOL } from "./schema";
-import { statusOf } from "./status";
+import { poolStatusOf } from "./status";
 
 /** Whoever keeps changing the hosts counts again after each change, so giving up loses nothing. */
 const MAX_ROUNDS = 10;
@@ -17,7 +17,7 @@ async function recount(kube: Kube, ref: ObjectRef): Promise<void> {
   for (let round = 0; round < MAX_ROUNDS; round++) {
     const pool = await kube.get<LivePool>(POOL, ref);
     if (pool?.metadata.annotations?.[MODE_ANNOTATION] !== "direct") return;
-    const status = statusOf(pool, await surveyHostsAndSecrets(kube, ref.namespace));
+    const status = poolStatusOf(pool, await readInventorySnapshotWithSecrets(kube, ref.namespace));
     if (sameJson(status, pool.status)) return;
     await kube.replace(POOL, { ...pool, status }, { subresource: "status" }).catch(ignoring(404, 409));
   }

@@ -1,10 +1,10 @@
 import { defineResource } from "../../../framework/definition";
-import { liveRules } from "./live-rules";
+import { liveRules } from "./live-checks";
 import { manifest } from "./manifest";
-import { planRules, rules } from "./rules";
-import { crd, POOL, type PoolShape, schema, statusSchema } from "./schema";
+import { planRules, rules } from "./checks";
+import { crd, POOL, type InventoryPoolTypes, schema, statusSchema } from "./schema";
 
-export const definition = defineResource<PoolShape>({
+export const definition = defineResource<InventoryPoolTypes>({
   className: POOL.kind,
   kind: POOL,
   crd,

@@ -58,7 +58,7 @@ export type Args = z.output<typeof schema>;
 export type Status = z.output<typeof statusSchema>;
 export type LivePool = LiveObject<Partial<Args["spec"]>, Status>;
 
-export interface PoolShape {
+export interface InventoryPoolTypes {
   args: Args;
   status: Status;
   memory: Record<string, never>;

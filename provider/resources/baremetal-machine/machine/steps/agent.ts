@@ -1,31 +1,31 @@
 import { quote } from "../../../../common/text";
 import { type NotYet, notYet, TimedOut, type WaitOptions } from "../../../../common/wait";
 import { planSecretOf } from "../../inventory";
-import { type Host, planSecretMissing } from "../host";
-import type { Job } from "../job";
-import { failureOutput, redactUserData, userDataIn } from "../plan-secret";
-import { Setback } from "../setback";
+import { type Host, planSecretMissingError } from "../host";
+import type { MachineOperation } from "../operation";
+import { readFailureOutput, redactUserData, userDataIn } from "../plan-secret";
+import { ConditionError } from "../condition-error";
 
 const unanswered = ({ outcome }: Host): NotYet | undefined =>
   outcome === "pending" ? notYet("its agent has not reported") : undefined;
 
 /** Waits for the result of the machine's own plan, which is then `applied` or `failed`. */
-export async function awaitAgent(job: Job, host: Host, options: WaitOptions): Promise<Host> {
+export async function awaitAgent(operation: MachineOperation, host: Host, options: WaitOptions): Promise<Host> {
   const type = host.claim.plan?.type;
-  const answered = await job.watch(host, `the host ${host.name} to apply its ${type} plan`, unanswered, options);
-  if (!answered.secret) throw planSecretMissing(host);
+  const answered = await operation.watch(host, `the host ${host.name} to apply its ${type} plan`, unanswered, options);
+  if (!answered.secret) throw planSecretMissingError(host);
   if (answered.outcome !== "undelivered") return answered;
-  throw new Setback(
+  throw new ConditionError(
     "PlanReplaced",
     `Someone else has replaced the ${type} plan of the host ${quote(host.name)}. Stop that writer, then run this again.`,
   );
 }
 
 /** An agent exits when its plan is replaced while it runs. One that stays silent may be dead, so this gives up in time. */
-export async function letPlanFinish(job: Job, host: Host, longestMs: number): Promise<Host> {
+export async function letPlanFinish(operation: MachineOperation, host: Host, longestMs: number): Promise<Host> {
   if (host.outcome !== "pending" || host.claim.joined) return host;
-  return job
-    .watch(host, `the host ${host.name} to finish its earlier plan`, unanswered, job.waiting("", longestMs))
+  return operation
+    .watch(host, `the host ${host.name} to finish its earlier plan`, unanswered, operation.waiting("", longestMs))
     .catch(unlessTimedOut(host));
 }
 
@@ -37,14 +37,14 @@ export function unlessTimedOut<T>(fallback: T): (error: unknown) => T {
 }
 
 /** The plan's own user data is redacted too, since a later run need not have read it. */
-export function describeFailure({ context }: Job, { name, claim, secret }: Host): string {
+export function describePlanFailure({ context }: MachineOperation, { name, claim, secret }: Host): string {
   const userData = secret && claim.recipe?.userData ? userDataIn(secret) : "";
-  const output = secret && failureOutput(secret, (text) => redactUserData(context.redact(text), userData));
+  const output = secret && readFailureOutput(secret, (text) => redactUserData(context.redact(text), userData));
   return `The ${claim.plan?.type} plan failed on the host ${quote(name)}. It printed:\n${output}\n`;
 }
 
 /** The first command lets a clean plan that has failed run again. The host is not Ready until that plan is applied. */
-export function howToPutBack({ name, inventory }: Host): string {
+export function describeHowToPutBack({ name, inventory }: Host): string {
   const { namespace } = inventory.metadata;
   const retry = JSON.stringify({ stringData: { "failed-checksum": "", "failure-count": "0" } });
   return (

@@ -4,17 +4,17 @@ import { quote } from "../../../../common/text";
 import { qualifiedName } from "../../../../clients/kubernetes/objects";
 import { isReady } from "../../../../clients/kubernetes/nodes/node";
 import { assertNamesThisCluster } from "../../cluster-name";
-import { countOf, describeStandings, marksOf } from "../../inventory";
+import { countInState, describeInventoryStates, allocationOf } from "../../inventory";
 import { membersOf } from "../../pool/manifest";
 import type { LivePool } from "../../pool/schema";
-import { standingsOf, surveyHostsAndSecrets } from "../../survey";
+import { inventoryStatesOf, readInventorySnapshotWithSecrets } from "../../snapshot";
 import { claimedHostsOf, isRetired } from "../host";
-import type { Job } from "../job";
+import type { MachineOperation } from "../operation";
 import { findPool } from "./claim";
-import { resolve } from "./resolve";
+import { resolveInstallation } from "./resolve";
 
 /** Whether the old machine's delete leaves its host free in this pool. */
-async function freesOwnHost({ kube, args, context }: Job, pool: LivePool): Promise<boolean> {
+async function freesOwnHost({ kube, args, context }: MachineOperation, pool: LivePool): Promise<boolean> {
   const old = context.replaces?.args.metadata;
   if (!old || old.namespace !== pool.metadata.namespace || args.onDelete === "release") return false;
   return (await claimedHostsOf(kube, old)).some(({ name, inventory, node }) => {
@@ -24,28 +24,28 @@ async function freesOwnHost({ kube, args, context }: Job, pool: LivePool): Promi
 }
 
 /** Replacements of one deployment are all checked before any claims a host, so each counts those before it. */
-async function assertFreeHost(job: Job, pool: LivePool): Promise<void> {
-  if (await freesOwnHost(job, pool)) return;
-  const { kube, context, machine } = job;
-  const key = `replacements ${await kube.clusterId()} ${qualifiedName(job.pool)}`;
+async function assertFreeHost(operation: MachineOperation, pool: LivePool): Promise<void> {
+  if (await freesOwnHost(operation, pool)) return;
+  const { kube, context, machine } = operation;
+  const key = `replacements ${await kube.clusterId()} ${qualifiedName(operation.pool)}`;
   const admitted = context.shared(key, () => new Set<string>());
-  const survey = await surveyHostsAndSecrets(kube, machine.namespace);
-  const hosts = membersOf(pool).flatMap(({ name }) => survey.inventories.get(name) ?? []);
-  const served = new Set(hosts.map((host) => marksOf(host).machine));
+  const snapshot = await readInventorySnapshotWithSecrets(kube, machine.namespace);
+  const hosts = membersOf(pool).flatMap(({ name }) => snapshot.inventories.get(name) ?? []);
+  const served = new Set(hosts.map((host) => allocationOf(host).machine));
   const ahead = [...admitted].filter((name) => !served.has(name)).length;
-  const standings = standingsOf(job.pool.name, membersOf(pool), survey);
-  if (countOf(standings, "available") <= ahead) {
+  const states = inventoryStatesOf(operation.pool.name, membersOf(pool), snapshot);
+  if (countInState(states, "available") <= ahead) {
     throw new FleetError(
-      `spec.machineInventoryPoolRef.name is ${quote(job.pool.name)}, which has no free host for the replacement` +
-        `${ahead > 0 ? ` after the ${ahead} ahead of it` : ""}. ${describeStandings(standings)} Add a host to the pool.`,
+      `spec.machineInventoryPoolRef.name is ${quote(operation.pool.name)}, which has no free host for the replacement` +
+        `${ahead > 0 ? ` after the ${ahead} ahead of it` : ""}. ${describeInventoryStates(states)} Add a host to the pool.`,
     );
   }
   admitted.add(machine.name);
 }
 
-export async function assertCreatable(job: Job): Promise<void> {
-  const pool = await findPool(job);
-  await assertNamesThisCluster(job.context, pool);
-  await resolve(job);
-  await assertFreeHost(job, pool);
+export async function assertCreatable(operation: MachineOperation): Promise<void> {
+  const pool = await findPool(operation);
+  await assertNamesThisCluster(operation.context, pool);
+  await resolveInstallation(operation);
+  await assertFreeHost(operation, pool);
 }

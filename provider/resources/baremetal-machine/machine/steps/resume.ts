@@ -1,15 +1,15 @@
 import { quote } from "../../../../common/text";
 import { isReady } from "../../../../clients/kubernetes/nodes/node";
-import { marksOf } from "../../inventory";
+import { allocationOf } from "../../inventory";
 import { type Host, hostsOf } from "../host";
-import type { Job } from "../job";
-import { changesFrom } from "../recipe";
+import type { MachineOperation } from "../operation";
+import { findRecipeChanges } from "../recipe";
 import { isServing } from "../status";
-import { describeFailure, howToPutBack } from "./agent";
-import { setAside } from "./release";
+import { describePlanFailure, describeHowToPutBack } from "./agent";
+import { setHostAside } from "./release";
 
 function faultOf({ inventory, claim, outcome, node }: Host): string | undefined {
-  const { state, fault } = marksOf(inventory);
+  const { state, fault } = allocationOf(inventory);
   // A host that has joined is kept through an outage, also one that an administrator has marked for later.
   if (node && (claim.joined || (isReady(node) && claim.plan?.type !== "clean"))) return undefined;
   if (outcome === "failed" && !claim.joined) return `its ${claim.plan?.type} plan failed`;
@@ -17,19 +17,19 @@ function faultOf({ inventory, claim, outcome, node }: Host): string | undefined 
 }
 
 /** The deployment that sets `forgetHost` for a dead host only prepares its delete, and must not wait for that host. */
-export async function isAboutToBeForgotten(job: Job): Promise<boolean> {
-  const { args, previous, log } = job.context;
+export async function isAboutToBeForgotten(operation: MachineOperation): Promise<boolean> {
+  const { args, previous, log } = operation.context;
   if (!args.forgetHost || !previous || previous.args.forgetHost) return false;
-  const [host] = await hostsOf(job.kube, job.machine);
-  if (!host?.claim.plan || isServing(host) || changesFrom(args, host.claim.recipe).length > 0) return false;
+  const [host] = await hostsOf(operation.kube, operation.machine);
+  if (!host?.claim.plan || isServing(host) || findRecipeChanges(args, host.claim.recipe).length > 0) return false;
   log.warn(`The host ${quote(host.name)} is not in service. Delete or replace the machine to give it up.`);
   return true;
 }
 
 /** The host that an earlier run claimed, whether or not the state learnt of it. One that is unfit is given up. */
-export async function resumeClaim(job: Job): Promise<Host | undefined> {
-  const { log, status } = job.context;
-  const hosts = await hostsOf(job.kube, job.machine);
+export async function resumeClaim(operation: MachineOperation): Promise<Host | undefined> {
+  const { log, status } = operation.context;
+  const hosts = await hostsOf(operation.kube, operation.machine);
   const former = status?.phase === "Preparing" ? undefined : status?.machineInventoryRef?.name;
   if (former !== undefined && !hosts.some(({ name }) => name === former)) {
     log.warn(
@@ -43,10 +43,10 @@ export async function resumeClaim(job: Job): Promise<Host | undefined> {
       fit.push(host);
       continue;
     }
-    await setAside(job, host, fault);
-    const output = host.outcome === "failed" ? describeFailure(job, host) : "";
+    await setHostAside(operation, host, fault);
+    const output = host.outcome === "failed" ? describePlanFailure(operation, host) : "";
     log.warn(
-      `${output}The host ${quote(host.name)} is Unavailable, so the machine gets another. ${howToPutBack(host)}`,
+      `${output}The host ${quote(host.name)} is Unavailable, so the machine gets another. ${describeHowToPutBack(host)}`,
     );
   }
   return fit.find(({ node }) => node) ?? fit[0];

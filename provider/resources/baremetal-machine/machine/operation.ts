@@ -3,15 +3,15 @@ import type { Kube } from "../../../clients/kubernetes/connect";
 import { ignoring } from "../../../clients/kubernetes/errors";
 import { type ObjectRef, qualifiedName } from "../../../clients/kubernetes/objects";
 import type { Context } from "../../../framework/definition";
-import { marksOf, providerIdOf } from "../inventory";
+import { allocationOf, providerIdOf } from "../inventory";
 import { updateCounts } from "../pool/counts";
-import { type Host, revisit } from "./host";
-import { type Args, MACHINE, type MachineShape } from "./schema";
-import type { Setback } from "./setback";
-import { statusOf } from "./status";
+import { type Host, rereadHost } from "./host";
+import { type Args, MACHINE, type MachineTypes } from "./schema";
+import type { ConditionError } from "./condition-error";
+import { machineStatusOf } from "./status";
 
 /** What the steps of one create, update or delete share. */
-export class Job {
+export class MachineOperation {
   readonly kube: Kube;
   readonly args: Args;
   readonly machine: ObjectRef;
@@ -23,7 +23,7 @@ export class Job {
   host?: Host;
   private counted?: string;
 
-  constructor(readonly context: Context<MachineShape>) {
+  constructor(readonly context: Context<MachineTypes>) {
     ({ kube: this.kube, args: this.args, deadline: this.deadline } = context);
     const { name, namespace } = this.args.metadata;
     this.machine = { name, namespace };
@@ -55,14 +55,14 @@ export class Job {
     options: WaitOptions,
   ): Promise<Host> {
     const look = async (): Promise<Host | NotYet> => {
-      this.host = await revisit(this.kube, this.machine, host);
+      this.host = await rereadHost(this.kube, this.machine, host);
       return probe(this.host) ?? this.host;
     };
     return this.context.waitFor(goal, look, options);
   }
 
   /** Makes the machine's status, its provider id and its pool's counts tell what is now so. */
-  async report(host: Host | undefined, setback?: Setback): Promise<void> {
+  async report(host: Host | undefined, failure?: ConditionError): Promise<void> {
     const { context } = this;
     this.host = host;
     context.memory.installed = host?.claim.recipe;
@@ -73,9 +73,9 @@ export class Job {
       await this.kube.patch(MACHINE, this.machine, patch).catch(ignoring(404));
       await context.reload();
     }
-    await context.writeStatus(statusOf(host, setback, context.status));
+    await context.writeStatus(machineStatusOf(host, failure, context.status));
 
-    const standing = host ? `${host.name} ${marksOf(host.inventory).state}` : "none";
+    const standing = host ? `${host.name} ${allocationOf(host.inventory).state}` : "none";
     if (standing !== this.counted) await updateCounts(context, this.pool);
     this.counted = standing;
   }

@@ -2,8 +2,8 @@ import { listOf, quote } from "../../../common/text";
 import type { Mode } from "../../../framework/schema/arguments";
 import { type Finding, type Plan, refusal, type Replacement, type Rule, warning } from "../../../framework/definition";
 import { ifKnown } from "../../../framework/unknown";
-import { changesFrom, tidy } from "./recipe";
-import type { Args, MachineShape } from "./schema";
+import { findRecipeChanges, trimUserData } from "./recipe";
+import type { Args, MachineTypes } from "./schema";
 
 /** In base64 and with the rest of the plan, it stays well below the 1 MiB that a Secret holds. */
 const MAX_USER_DATA_BYTES = 256 * 1024;
@@ -13,12 +13,12 @@ const DIRECT_ONLY = ["version", "image", "imageCatalog", "bootstrap", "forgetHos
 const isGiven = (read: () => unknown): boolean => ifKnown(() => read() !== undefined && read() !== false) === true;
 
 /** What is wrong with user data, as far as that shows without parsing it. It follows the name of the text. */
-export function userDataProblem(userData: string): string | undefined {
+export function findUserDataProblem(userData: string): string | undefined {
   const kib = Math.ceil(Buffer.byteLength(userData) / 1024);
   if (kib * 1024 > MAX_USER_DATA_BYTES) {
     return `takes ${kib} KiB, above the limit of ${MAX_USER_DATA_BYTES / 1024} KiB. Put large files in the image, or fetch them at boot.`;
   }
-  if (/^(## ?template: ?jinja *\n)?#cloud-config *(\n|$)/.test(tidy(userData))) return undefined;
+  if (/^(## ?template: ?jinja *\n)?#cloud-config *(\n|$)/.test(trimUserData(userData))) return undefined;
   return 'does not begin with the line "#cloud-config". Give a cloud-config as plain text, and put any script in its runcmd.';
 }
 
@@ -72,7 +72,7 @@ function* oneBootstrap({ bootstrap }: Args): Iterable<Finding> {
 }
 
 function* usableUserData({ bootstrap }: Args): Iterable<Finding> {
-  const problem = bootstrap?.userData === undefined ? undefined : userDataProblem(bootstrap.userData);
+  const problem = bootstrap?.userData === undefined ? undefined : findUserDataProblem(bootstrap.userData);
   if (problem) yield refusal(`bootstrap.userData ${problem}`);
 }
 
@@ -96,11 +96,11 @@ function moves(args: Args, before: Args): string[] {
   );
 }
 
-function* guardWipe(args: Args, { previous }: Plan<MachineShape>): Iterable<Finding> {
+function* guardWipe(args: Args, { previous }: Plan<MachineTypes>): Iterable<Finding> {
   const host = previous?.status?.machineInventoryRef?.name;
   if (!previous || host === undefined || moves(args, previous.args).length > 0) return;
   const installed = ifKnown(() => args.mode ?? previous.mode) === "direct" ? previous.memory.installed : undefined;
-  const edited = changesFrom(args, installed);
+  const edited = findRecipeChanges(args, installed);
   if (edited.length === 0) return;
   yield args.allowWipe
     ? warning(`${listOf(edited)}, so the host ${quote(host)} is drained, wiped and installed again.`)
@@ -112,7 +112,7 @@ export function describeGivingUp(host: string): string {
   return `the host ${quote(host)} is drained and given up, and wiped by the next machine that takes it`;
 }
 
-function* guardReplacement(args: Args, { previous, forced }: Replacement<MachineShape>): Iterable<Finding> {
+function* guardReplacement(args: Args, { previous, forced }: Replacement<MachineTypes>): Iterable<Finding> {
   const host = previous.status?.machineInventoryRef?.name;
   if (host === undefined) return;
   const moved = moves(args, previous.args);
@@ -122,6 +122,6 @@ function* guardReplacement(args: Args, { previous, forced }: Replacement<Machine
     : refusal(wipeRefusal(causes, host));
 }
 
-export const rules: Rule<MachineShape>[] = [suitStatedMode, noProviderId, oneImage, oneBootstrap, usableUserData];
-export const planRules: Rule<MachineShape, Plan<MachineShape>>[] = [guardWipe];
-export const replaceRules: Rule<MachineShape, Replacement<MachineShape>>[] = [guardReplacement];
+export const rules: Rule<MachineTypes>[] = [suitStatedMode, noProviderId, oneImage, oneBootstrap, usableUserData];
+export const planRules: Rule<MachineTypes, Plan<MachineTypes>>[] = [guardWipe];
+export const replaceRules: Rule<MachineTypes, Replacement<MachineTypes>>[] = [guardReplacement];

@@ -10,7 +10,7 @@ interface Instruction {
   saveOutput: true;
 }
 
-export interface Order {
+export interface ReprovisionInput {
   /** Unique to this plan: the agent skips one that it has applied, and cloud-init an instance that it knows. */
   id: string;
   inventory: Inventory;
@@ -90,7 +90,7 @@ function instruction(name: string, script: string, env: Record<string, string>, 
 const mountPaths = (inventory: Inventory): string[] => volumesOf(inventory).map(({ mountPath }) => mountPath);
 
 /** The agent runs its plan again at every boot. The marker that the last step leaves turns each step off. */
-export function reprovisionPlan({ id, inventory, hostname, image, userData }: Order): string {
+export function reprovisionPlan({ id, inventory, hostname, image, userData }: ReprovisionInput): string {
   const staged = `${STAGING}/${id}`;
   const seed = {
     "user-data": userData,

@@ -2,11 +2,11 @@ import { listOf, quote } from "../../../common/text";
 import { qualifiedName } from "../../../clients/kubernetes/objects";
 import { type Finding, type Plan, refusal, type Rule } from "../../../framework/definition";
 import { ifKnown } from "../../../framework/unknown";
-import { holderOf, type Inventory, marksOf, type Member } from "../inventory";
-import { type Args, POOL, type PoolShape } from "./schema";
+import { holderOf, type Inventory, allocationOf, type PoolMember } from "../inventory";
+import { type Args, POOL, type InventoryPoolTypes } from "./schema";
 
 interface Members {
-  spec: { machineInventories: Member[] };
+  spec: { machineInventories: PoolMember[] };
 }
 
 const MAX_HOSTNAME = 63;
@@ -14,10 +14,10 @@ const MAX_HOSTNAME = 63;
 export const memberField = (index: number): string => `spec.machineInventories[${index}]`;
 
 /** What `read` gives for each member, by index. A value that is not known yet is left out. */
-export function knownOfMembers(args: Members, read: (member: Member) => string): [number, string][] {
+export function knownOfMembers(args: Members, read: (member: PoolMember) => string): [number, string][] {
   const members = ifKnown(() => args.spec.machineInventories) ?? [];
   return [...members.keys()].flatMap((index) => {
-    const value = ifKnown(() => read(members[index] as Member));
+    const value = ifKnown(() => read(members[index] as PoolMember));
     return value === undefined ? [] : [[index, value]];
   });
 }
@@ -52,7 +52,7 @@ function* distinctMembers(args: Args): Iterable<Finding> {
 
 /** Hosts in direct mode all join one cluster, whatever their pool and namespace. `others` may have unknown values. */
 export function* sharedHostnames(args: Args, others: (Members & Pick<Args, "metadata">)[]): Iterable<Finding> {
-  const hostnameOf = ({ name, hostname }: Member): string => hostname ?? name;
+  const hostnameOf = ({ name, hostname }: PoolMember): string => hostname ?? name;
   const own = new Map(knownOfMembers(args, hostnameOf).map(([index, hostname]) => [hostname, index]));
   for (const other of others) {
     for (const [theirs, hostname] of knownOfMembers(other, hostnameOf)) {
@@ -83,7 +83,7 @@ export function* sharedMembers(args: Args, others: [string, string[]][], hint = 
   }
 }
 
-function noMemberOfAnotherPool(args: Args, { program }: Plan<PoolShape>): Iterable<Finding> {
+function noMemberOfAnotherPool(args: Args, { program }: Plan<InventoryPoolTypes>): Iterable<Finding> {
   const { namespace } = args.metadata;
   const others = program
     .all<Args>(POOL.kind)
@@ -97,7 +97,7 @@ function noMemberOfAnotherPool(args: Args, { program }: Plan<PoolShape>): Iterab
 
 /** The pool's hosts that someone holds. */
 export function hostsInUse(pool: string, inventories: readonly Inventory[]): Inventory[] {
-  return inventories.filter((inventory) => marksOf(inventory).pool === pool && holderOf(inventory));
+  return inventories.filter((inventory) => allocationOf(inventory).pool === pool && holderOf(inventory));
 }
 
 function describeUse(inventories: readonly Inventory[]): string {
@@ -113,5 +113,5 @@ export function* removedMembers({ metadata, spec }: Args, inventories: readonly 
   );
 }
 
-export const rules: Rule<PoolShape>[] = [distinctMembers];
-export const planRules: Rule<PoolShape, Plan<PoolShape>>[] = [noMemberOfAnotherPool];
+export const rules: Rule<InventoryPoolTypes>[] = [distinctMembers];
+export const planRules: Rule<InventoryPoolTypes, Plan<InventoryPoolTypes>>[] = [noMemberOfAnotherPool];

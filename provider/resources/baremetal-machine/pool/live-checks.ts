@@ -5,12 +5,12 @@ import { type Finding, type LivePlan, type LiveRule, refusal, warning } from "..
 import { ifKnown } from "../../../framework/unknown";
 import { parseUrn } from "../../../framework/urn";
 import { INVENTORY, type Inventory } from "../inventory";
-import { listEverywhere } from "../survey";
+import { listEverywhere } from "../snapshot";
 import { maxUnavailableOf, membersOf } from "./manifest";
-import { knownOfMembers, removedMembers, sharedHostnames, sharedMembers } from "./rules";
-import { type Args, type LivePool, POOL, type PoolShape } from "./schema";
+import { knownOfMembers, removedMembers, sharedHostnames, sharedMembers } from "./checks";
+import { type Args, type LivePool, POOL, type InventoryPoolTypes } from "./schema";
 
-type Plan = LivePlan<PoolShape>;
+type Plan = LivePlan<InventoryPoolTypes>;
 
 /** The pools that the program declares are compared as they will be, and one that is replaced goes first. */
 async function listOtherPools(args: Args, plan: Plan): Promise<LivePool[]> {
@@ -68,4 +68,8 @@ function* adoptionKeepsMaxUnavailable(args: Args, { adopting, object }: Plan): I
   );
 }
 
-export const liveRules: LiveRule<PoolShape>[] = [noOverlapWithAnotherPool, hostsAreThere, adoptionKeepsMaxUnavailable];
+export const liveRules: LiveRule<InventoryPoolTypes>[] = [
+  noOverlapWithAnotherPool,
+  hostsAreThere,
+  adoptionKeepsMaxUnavailable,
+];

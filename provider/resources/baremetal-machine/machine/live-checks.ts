@@ -12,19 +12,19 @@ import {
 } from "../../../framework/definition";
 import { ifKnown } from "../../../framework/unknown";
 import { describePodLoss, observePods } from "../../../clients/kubernetes/nodes/workloads";
-import { countOf, describeStandings, marksOf } from "../inventory";
+import { countInState, describeInventoryStates, allocationOf } from "../inventory";
 import { membersOf } from "../pool/manifest";
 import { type Args as PoolArgs, type LivePool, POOL } from "../pool/schema";
-import { standingsOf, surveyHosts } from "../survey";
-import { catalogOf, describeMiss, imageIn } from "./catalog";
+import { inventoryStatesOf, readInventorySnapshot } from "../snapshot";
+import { catalogOf, describeCatalogMiss, imageIn } from "./catalog";
 import { type ClaimedHost, claimedHostsOf } from "./host";
-import { changesFrom, imageChange } from "./recipe";
-import { argumentsOfMode, describeGivingUp, statedMode, userDataProblem } from "./rules";
-import { type Args, MACHINE, type MachineShape } from "./schema";
+import { findRecipeChanges, describeImageChange } from "./recipe";
+import { argumentsOfMode, describeGivingUp, statedMode, findUserDataProblem } from "./checks";
+import { type Args, MACHINE, type MachineTypes } from "./schema";
 import { outOfService } from "./status";
 import { checkAdoption, checkClaimWithoutObject, checkHandover } from "./takeover";
 
-type Plan = LivePlan<MachineShape>;
+type Plan = LivePlan<MachineTypes>;
 
 function* suitMode(args: Args, { mode }: Plan): Iterable<Finding> {
   if (!statedMode(args)) yield* argumentsOfMode(args, mode);
@@ -33,18 +33,18 @@ function* suitMode(args: Args, { mode }: Plan): Iterable<Finding> {
 async function* versionIsInCatalog(args: Args, plan: Plan): AsyncIterable<Finding> {
   const { kube, mode, previous } = plan;
   const installed = previous?.memory.installed;
-  if (mode !== "direct" || args.version === undefined || (installed && !imageChange(args, installed))) return;
+  if (mode !== "direct" || args.version === undefined || (installed && !describeImageChange(args, installed))) return;
   const ref = catalogOf(args);
   const read = (): Promise<ConfigMap | undefined> => kube.get<ConfigMap>(CONFIG_MAP, ref);
   if (imageIn(await plan.once(`image catalog ${qualifiedName(ref)}`, read), args.version)) return;
   // The deployment may have changed the catalog since the shared read, and may yet create one that is missing.
   const catalog = await read();
-  if (!imageIn(catalog, args.version)) yield (catalog ? refusal : warning)(describeMiss(args, catalog));
+  if (!imageIn(catalog, args.version)) yield (catalog ? refusal : warning)(describeCatalogMiss(args, catalog));
 }
 
 /** Here, and not among the pure rules, so that only a preview with a change loads the YAML parser. */
 async function* userDataParses({ bootstrap }: Args, { mode }: Plan): AsyncIterable<Finding> {
-  if (mode !== "direct" || bootstrap?.userData === undefined || userDataProblem(bootstrap.userData)) return;
+  if (mode !== "direct" || bootstrap?.userData === undefined || findUserDataProblem(bootstrap.userData)) return;
   const { checkUserData } = await import("./user-data");
   try {
     checkUserData(bootstrap.userData, "bootstrap.userData");
@@ -73,21 +73,21 @@ async function* poolHasRoom(args: Args, plan: Plan): AsyncIterable<Finding> {
     return;
   }
 
-  const survey = await plan.once(`hosts ${namespace}`, () => surveyHosts(kube, namespace));
+  const snapshot = await plan.once(`hosts ${namespace}`, () => readInventorySnapshot(kube, namespace));
   const members = membersOf(pool);
-  const hosts = members.flatMap((member) => survey.inventories.get(member.name) ?? []);
-  const served = new Set(hosts.map((host) => marksOf(host).machine));
+  const hosts = members.flatMap((member) => snapshot.inventories.get(member.name) ?? []);
+  const served = new Set(hosts.map((host) => allocationOf(host).machine));
   const freed = args.onDelete === "release" ? undefined : plan.replaces?.args.metadata.name;
   if (served.has(name) || served.has(freed ?? name)) return;
   const isRival = ({ metadata, spec }: Args): boolean =>
     metadata.namespace === namespace && spec.machineInventoryPoolRef.name === ref.name && !served.has(metadata.name);
   const rivals = program.all<Args>(MACHINE.kind).filter((other) => ifKnown(() => isRival(other))).length;
-  const standings = standingsOf(ref.name, members, survey);
-  if (countOf(standings, "available") > rivals) return;
+  const states = inventoryStatesOf(ref.name, members, snapshot);
+  if (countInState(states, "available") > rivals) return;
   const demand =
     rivals > 0 ? `, and ${rivals} more of this program's machines ${rivals === 1 ? "needs" : "need"} one` : "";
   yield warning(
-    `${opening}, which will have no free host${demand}. ${describeStandings(standings)} Add hosts to the pool.`,
+    `${opening}, which will have no free host${demand}. ${describeInventoryStates(states)} Add hosts to the pool.`,
   );
 }
 
@@ -96,12 +96,12 @@ async function readOwnHosts({ metadata }: Args, plan: Plan): Promise<ClaimedHost
   const { name, namespace } = metadata;
   const old = plan.replaces?.args.metadata;
   if (old?.name === name && old.namespace === namespace) return [];
-  const { inventories } = await plan.once(`hosts ${namespace}`, () => surveyHosts(plan.kube, namespace));
+  const { inventories } = await plan.once(`hosts ${namespace}`, () => readInventorySnapshot(plan.kube, namespace));
   return claimedHostsOf(plan.kube, { name, namespace }, [...inventories.values()]);
 }
 
 /** Only a new installation brings back a Node that is gone, whatever the change was that led here. */
-function* checkNodeIsThere(args: Args, host: ClaimedHost, previous: Deployed<MachineShape>): Iterable<Finding> {
+function* checkNodeIsThere(args: Args, host: ClaimedHost, previous: Deployed<MachineTypes>): Iterable<Finding> {
   const { name, claim, node } = host;
   if (!claim.joined || node || (args.forgetHost && !previous.args.forgetHost)) return;
   yield args.allowWipe
@@ -110,7 +110,7 @@ function* checkNodeIsThere(args: Args, host: ClaimedHost, previous: Deployed<Mac
 }
 
 async function* checkPodsSurvive(args: Args, { name, claim, node }: ClaimedHost, kube: Kube): AsyncIterable<Finding> {
-  if (!node || args.allowPodLoss || changesFrom(args, claim.recipe).length === 0) return;
+  if (!node || args.allowPodLoss || findRecipeChanges(args, claim.recipe).length === 0) return;
   const loss = describePodLoss(`Draining the host ${quote(name)}`, await observePods(kube, [node.metadata.name]));
   if (loss) yield refusal(loss);
 }
@@ -123,7 +123,7 @@ async function* hostIsSpared(args: Args, plan: Plan): AsyncIterable<Finding> {
   for (const host of await readOwnHosts(args, plan)) {
     if (!previous && !object) yield* checkClaimWithoutObject(args, host);
     // The deployment sets such a host aside, and wipes nothing.
-    if (!host.node && marksOf(host.inventory).state === "Unavailable") continue;
+    if (!host.node && allocationOf(host.inventory).state === "Unavailable") continue;
     if (adopting && args.adopt) yield* checkAdoption(args, host);
     if (!adopting || host.node) yield* checkHandover(args, host);
     if (!previous || adopting) continue;
@@ -139,7 +139,7 @@ function* forcedReplacementNamesHost(_: Args, { previous, replaces, object, adop
   yield warning(`It exists already. If this is a replacement, ${describeGivingUp(host)}.`);
 }
 
-export const liveRules: LiveRule<MachineShape>[] = [
+export const liveRules: LiveRule<MachineTypes>[] = [
   suitMode,
   versionIsInCatalog,
   userDataParses,

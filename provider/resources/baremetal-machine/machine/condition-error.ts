@@ -16,7 +16,7 @@ const CONDITIONS = {
 };
 
 /** A failure that the machine's status tells of. */
-export class Setback extends FleetError {
+export class ConditionError extends FleetError {
   constructor(
     readonly reason: keyof typeof CONDITIONS,
     message: string,
