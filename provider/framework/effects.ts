@@ -69,6 +69,7 @@ export function describeEffects(effects: readonly Effect[]): string[] {
 }
 
 function addS(word: string): string {
+  if (word.endsWith("s")) return `${word}es`;
   return /[^aeiou]y$/.test(word) ? `${word.slice(0, -1)}ies` : `${word}s`;
 }
 

@@ -36,7 +36,8 @@ export function* guardInUse({ effects, trigger, args }: GuardInput<AnyTypes>): I
     yield error(
       ["onDelete"],
       `It cannot be deleted while it is in use by ${users}. Remove them first, or run \`pulumi up\` with ` +
-        'onDelete: "delete" to lose them, or with onDelete: "release" to leave it working, and delete it then.',
+        'onDelete: "delete" to lose them, or with onDelete: "release" to leave it working, and delete it then. ' +
+        "If this stack deploys them, make them depend on it, by its outputs or dependsOn, so that they go first.",
     );
   } else {
     yield error(

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { error } from "../../provider/framework/diagnostics";
+import { checkDirectModeHasCluster, defineResourceType } from "../../provider/framework/resource-type";
 import { commonFields, metadataField } from "../../provider/framework/schema/arguments";
-import { defineResource, refusal } from "../../provider/framework/definition";
 import { field } from "../../provider/framework/schema/fields";
 import { duration, sameDuration } from "../../provider/framework/schema/formats";
 
@@ -23,7 +24,35 @@ const spec = z.strictObject({
 });
 const status = z.strictObject({ phase: z.string().optional() });
 
-/** A resource for testing the lifecycle alone. Each plural is a kind of its own, with the hooks that the test gives it. */
+const deployAction = {
+  observe: async () => ({}),
+  plan: () => ({ steps: [] }),
+  async apply(_steps: unknown, { object, request }: any) {
+    await object.write();
+    if (request.mode === "direct") await object.writeStatus({ phase: "Ready" });
+  },
+};
+const deleteAction = { ...deployAction, apply: (_steps: unknown, { object }: any) => object.delete() };
+const releaseAction = { ...deployAction, apply: (_steps: unknown, { object }: any) => object.disown() };
+
+type Work = (context: any) => unknown;
+
+const after = (action: typeof deleteAction, work: Work) => ({
+  apply: async (steps: unknown, context: any) => (await work(context), action.apply(steps, context)),
+});
+
+/** Overrides that do `work` at one point of an operation. */
+export const beforeWrite = (work: Work) => ({ deploy: after(deployAction, work) });
+export const afterWrite = (work: Work) => ({
+  deploy: { apply: async (_steps: unknown, context: any) => (await context.object.write(), work(context)) },
+});
+export const beforeDelete = (work: Work) => ({ delete: after(deleteAction, work) });
+export const beforeRelease = (work: Work) => ({ release: after(releaseAction, work) });
+
+/**
+ * A resource for testing the framework alone. Each plural is a kind of its own. `overrides` holds members of its
+ * `ResourceType` and its `Hooks`, and an action there may be partial.
+ */
 export function widget(plural = "widgets", overrides: any = {}) {
   const kind = {
     apiVersion: "test.example/v1",
@@ -31,8 +60,8 @@ export function widget(plural = "widgets", overrides: any = {}) {
     plural,
     namespaced: true,
   };
-  const { hooks = {}, ...rest } = overrides;
-  return defineResource<any>({
+  const { deploy, delete: remove, release, refresh, guards, ...rest } = overrides;
+  return defineResourceType<any>({
     className: "Widget",
     kind,
     crd: { kind, description: "A widget.", fields: { spec, status }, columns: [] },
@@ -44,15 +73,23 @@ export function widget(plural = "widgets", overrides: any = {}) {
       password: field(z.string().min(8).optional(), "Opens it.", { secret: true, onChange: "state" }),
     }),
     statusSchema: status,
-    rules: [
+    checks: [
+      checkDirectModeHasCluster,
       function* ({ spec }: any) {
-        if (spec.limit < spec.size) yield refusal(`spec.limit is ${spec.limit}, below the size. Raise it.`);
+        if (spec.limit < spec.size)
+          yield error(["spec", "limit"], `spec.limit is ${spec.limit}, below the size. Raise it.`);
       },
       function* ({ spec }: any) {
-        if (spec.zone === "nowhere") yield refusal('spec.zone is "nowhere". Choose a zone.');
+        if (spec.zone === "nowhere") yield error(["spec", "zone"], 'spec.zone is "nowhere". Choose a zone.');
       },
     ],
-    hooks: async () => ({ provision: (context: any) => context.writeStatus({ phase: "Ready" }), ...hooks }),
+    hooks: async () => ({
+      deploy: { ...deployAction, ...deploy },
+      delete: remove && { ...deleteAction, ...remove },
+      release: release && { ...releaseAction, ...release },
+      refresh,
+      guards,
+    }),
     ...rest,
   });
 }

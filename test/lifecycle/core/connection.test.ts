@@ -7,7 +7,7 @@ import { connect } from "../../../provider/clients/kubernetes/connect";
 import { CONFIG_MAP } from "../../../provider/clients/kubernetes/objects";
 import { Driver } from "../../support/driver";
 import { FaultyProxy, kubeconfigOf } from "../../support/proxy";
-import { widget } from "../../support/widget";
+import { beforeWrite, widget } from "../../support/widget";
 import { useSandbox } from "../../support/world";
 
 const other = useSandbox();
@@ -63,14 +63,14 @@ describe("kinds of kubeconfig", () => {
 
   test("a token file, also when it is rotated in the middle of a run", async () => {
     const tokenFile = file("token", `${await tokenOf("old")}\n`);
-    const prepare = async () => {
+    const rotate = async () => {
       file("token", token);
       await world.kubectl(["delete", "clusterrolebinding", "old"]);
       await world.kubectl(["delete", "serviceaccount", "old"]);
       // The API server remembers a good token for ten seconds.
       await new Promise((resolve) => setTimeout(resolve, 11_000));
     };
-    await stackOf("rotated", { hooks: { prepare } }).up(at(kubeconfigOf(server(), { tokenFile })));
+    await stackOf("rotated", beforeWrite(rotate)).up(at(kubeconfigOf(server(), { tokenFile })));
     expect(await world.get("widgets", "rotated")).toBeDefined();
   });
 
@@ -152,7 +152,7 @@ describe("the cluster's identity", () => {
       await resource.tryUp({ ...ambient, spec: { zone: "a", size: 2 } }),
       await resource.preview(at(other.sandbox.env.KUBECONFIG!)),
       await resource.preview({ ...ambient, spec: { zone: "b" } }),
-      await resource.refresh(),
+      await resource.tryRefresh(),
       await resource.tryDestroy(),
     ];
     for (const { errors } of outcomes) expect(errors[0]).toContain("is a different cluster");
@@ -187,7 +187,7 @@ describe("an unreachable cluster", () => {
 
   test("keeps the resource in the state until deleteUnreachable, which is set without a connection", async () => {
     const { resource, path } = await stranded("kept");
-    for (const outcome of [await resource.refresh(), await resource.tryDestroy()]) {
+    for (const outcome of [await resource.tryRefresh(), await resource.tryDestroy()]) {
       expect(outcome.errors[0]).toMatch(/Cannot reach the cluster.*The resource stays in the state.*deleteUnreachable/);
     }
     expect((await resource.up(at(path, { deleteUnreachable: true }))).step).toBe("update");
@@ -209,8 +209,17 @@ describe("an unreachable cluster", () => {
     const resource = stackOf(name);
     await resource.up(at(file(name, readFileSync(world.sandbox.env.KUBECONFIG!, "utf8")), { deleteUnreachable: true }));
     process.env.KUBECONFIG = file(name, kubeconfig());
-    for (const { errors, outputs } of [await resource.refresh(), await resource.tryDestroy()])
+    for (const { errors, outputs } of [await resource.tryRefresh(), await resource.tryDestroy()])
       expect([errors.length, outputs]).toEqual([1, expect.anything()]);
+  });
+
+  test("is not a kubeconfig that has lost its context, and the error says what dropping the resource leaves", async () => {
+    const { resource } = await stranded("erased");
+    process.env.KUBECONFIG = file("erased", "{}");
+    process.env.PULUMI_K8S_DELETE_UNREACHABLE = "true";
+    expect((await resource.tryDestroy()).errors).toEqual([
+      expect.stringMatching(/has no current context.*pulumi state delete.*delete by hand what that leaves running/),
+    ]);
   });
 
   test("counts as such when only its gateway still answers", async () => {

@@ -68,7 +68,7 @@ test("a Kubernetes provider as an option is refused, with the way out", async ()
   expect([code === 0, text]).toEqual([false, expect.stringContaining("Pass the connection as cluster")]);
 });
 
-test("a rename fails without an alias; an alias, a stack rename and a failed destroy only move the mark", async () => {
+test("a rename fails without an alias; an alias, a stack rename and a failed destroy only change the owner", async () => {
   const program = (name: string, options = "{}") =>
     `${CLUSTER} new fleet.Queue("${name}", { cluster, metadata: { name: "kept" } }, ${options});`;
   const stack = world.stack(program("before"));
@@ -172,6 +172,24 @@ test("replacing one resource leaves a dependent whose values stay the same", asy
   await stack.up();
   expect(await uidOf("tpunodes", "first")).not.toBe(first);
   expect(await uidOf("tpunodes", "second")).toBe(second);
+});
+
+test("a destroy that meets a pod of its own stack says to depend on the queue, and then works", async () => {
+  const program = (options: string) => `${CLUSTER}
+    const parent = new fleet.Queue("outer", { cluster });
+    const queue = new fleet.Queue("inner", { cluster, spec: { parentQueue: parent.metadata.name } }, { customTimeouts: { delete: "3s" } });
+    const kubectl = (command) => void require("child_process").execSync("kubectl " + command);
+    const pods = {
+      create: async () => (kubectl("run literal --image none --labels kai.scheduler/queue=inner"), { id: "literal" }),
+      delete: async () => kubectl("delete pod literal"),
+    };
+    new (class extends pulumi.dynamic.Resource {})(pods, "literal", {}, ${options});`;
+  const stack = world.stack(program("{}"));
+  await stack.up();
+  expect((await stack.tryDestroy()).text).toMatch(/in use by Pod "default.literal".*dependsOn/);
+  await stack.write(program("{ dependsOn: [queue] }")).up();
+  await stack.destroy();
+  expect(await world.get("queues", "outer")).toBeUndefined();
 });
 
 test("a refresh sees drift and deletion, and the next up repairs them", async () => {

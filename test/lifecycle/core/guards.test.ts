@@ -1,15 +1,14 @@
-// What the lifecycle keeps from being lost or leaked, whatever the resource.
+// What the framework keeps from being lost or leaked, whatever the resource.
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import https from "node:https";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { FleetError } from "../../../provider/common/errors";
-import { refusal, warning } from "../../../provider/framework/definition";
+import { error, warning } from "../../../provider/framework/diagnostics";
 import { Driver, succeeded, UNKNOWN } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
-import { widget } from "../../support/widget";
+import { afterWrite, beforeDelete, beforeRelease, beforeWrite, widget } from "../../support/widget";
 import { eventually, useSandbox } from "../../support/world";
 
 const world = useSandbox();
@@ -23,18 +22,29 @@ const live = (name: string) => world.get("widgets", name);
 const uidOf = async (name: string) => (await live(name))?.metadata.uid;
 const folder = (name: string) => join(world.sandbox.directory, name);
 
-/** A stack of one widget. `users` is what its delete finds in the way, and `calls` are the hooks that took it down. */
-function setUp(name: string, { hooks, ...overrides }: any = {}) {
+const effectOn = (verb: string, kind: string, name: string, more = {}) => ({ verb, target: { kind, name }, ...more });
+const planOf = (...effects: object[]) => ({ steps: [{ action: "work", effects }] });
+
+/** A stack of one widget. `users` are the pods that its delete would lose, and `calls` the actions that took it down. */
+function setUp(name: string, overrides: any = {}) {
   const [users, calls]: [string[], string[]] = [[], []];
-  const recorded = ["teardown", "finalize", "release"].map((hook) => [hook, async () => void calls.push(hook)]);
-  const allHooks = { guardDelete: async () => [...users], ...Object.fromEntries(recorded), ...hooks };
-  const stack = new Driver(name, [widget("widgets", { ...overrides, hooks: allHooks })]);
+  const remove = {
+    ...beforeDelete(() => calls.push("delete")).delete,
+    observe: async () => ({ pods: [...users] }),
+    plan: (_: unknown, { pods = [], notChecked }: any = {}) => ({
+      ...planOf(...pods.map((pod: string) => effectOn("delete", "Pod", pod, { loss: true }))),
+      notChecked,
+    }),
+    ...overrides.delete,
+  };
+  const type = widget("widgets", { ...beforeRelease(() => calls.push("release")), ...overrides, delete: remove });
+  const stack = new Driver(name, [type]);
   const force = (args: object) => stack.up([{ className: "Widget", name, args }], { replace: [name] });
   return { stack, resource: stack.resource("Widget", name), users, calls, force };
 }
 
 /** Makes a deployed widget what release 0.1 would have left: format 1, and no stack id. */
-async function unstamp(stack: Driver, name: string) {
+async function downgrade(stack: Driver, name: string) {
   Object.assign(stack.outputs(name).record, { format: 1, stackId: undefined });
   await world.patch("widgets", name, { metadata: { annotations: { [STACK]: null } } });
 }
@@ -48,7 +58,7 @@ describe("onDelete", () => {
   test('by default a thing in use stays, and "delete" says what goes with it', async () => {
     const { resource, users, calls } = setUp("busy");
     await resource.up(base);
-    users.push(...Array.from({ length: 40 }, (_, n) => `Pod "p${n}"`));
+    users.push(...Array.from({ length: 40 }, (_, n) => `p${n}`));
     expect((await resource.tryDestroy()).errors).toEqual([
       expect.stringMatching(/in use by Pod "p0", .* \d+ more\. Remove them.*onDelete: "delete".*onDelete: "release"/),
     ]);
@@ -56,20 +66,21 @@ describe("onDelete", () => {
 
     expect((await resource.up({ ...base, onDelete: "delete" })).step).toBe("update");
     expect((await resource.destroy()).messages.join()).toContain('deleted although it is in use by Pod "p0"');
-    expect([calls, await live("busy")]).toEqual([["teardown", "finalize"], undefined]);
+    expect([calls, await live("busy")]).toEqual([["delete"], undefined]);
   });
 
   test("a delete waits for users that the same destroy is removing", async () => {
     let looks = 0;
-    const { resource } = setUp("emptied", { hooks: { guardDelete: async () => (++looks < 3 ? ['Job "a"'] : []) } });
+    const { resource } = setUp("emptied", { delete: { observe: async () => ({ pods: ++looks < 3 ? ["a"] : [] }) } });
     await resource.up({ cluster, spec: base.spec });
     await resource.destroy();
     expect([looks, await live("emptied")]).toEqual([3, undefined]);
   });
 
   test("what cannot be listed is not idle in a delete, and not checked in a preview", async () => {
-    const guardDelete = async ({ kube }: any) => void (await kube.list(widget().kind));
-    const { resource } = setUp("blind", { hooks: { guardDelete } });
+    const observe = ({ kube }: any) =>
+      kube.list(widget().kind).catch(({ message }: Error) => ({ notChecked: [message] }));
+    const { resource } = setUp("blind", { delete: { observe } });
     const args = { ...base, cluster: { ...cluster, kubeconfig: proxy.kubeconfig } };
     await resource.up(args);
     proxy.fault = ({ url }) => (url.includes("/v1/widgets?") ? 403 : undefined);
@@ -86,8 +97,8 @@ describe("onDelete", () => {
   });
 
   test("a resource's own refusal is not lifted", async () => {
-    const guardDelete = () => Promise.reject(new FleetError("Set allowDestroy."));
-    const { resource } = setUp("precious", { hooks: { guardDelete } });
+    const guard = ({ trigger }: any) => (trigger === "delete" ? [error(["allowDestroy"], "Set allowDestroy.")] : []);
+    const { resource } = setUp("precious", { guards: [guard] });
     await resource.up({ ...base, onDelete: "delete" });
     expect((await resource.tryDestroy()).errors[0]).toContain("Set allowDestroy.");
     expect(await live("precious")).toBeDefined();
@@ -98,17 +109,17 @@ describe("onDelete", () => {
     const args = { ...base, metadata: { labels: { team: "a" } } };
     await resource.up({ ...args, onDelete: "release" });
     const before = await live("freed");
-    users.push('Pod "p"');
+    users.push("p");
     await resource.destroy();
     const after = await live("freed");
     expect([calls, after.metadata.annotations, after.spec]).toEqual([["release"], undefined, before.spec]);
 
-    const heir = setUp("heir").stack.resource("Widget", "freed");
-    expect((await heir.preview({ ...base, adopt: true })).errors[0]).toContain('metadata.labels.team is "a"');
-    await heir.up({ ...args, adopt: true });
+    const adopter = setUp("adopter").stack.resource("Widget", "freed");
+    expect((await adopter.preview({ ...base, adopt: true })).errors[0]).toContain('metadata.labels.team is "a"');
+    await adopter.up({ ...args, adopt: true });
     expect((await live("freed")).metadata).toMatchObject({
       uid: before.metadata.uid,
-      annotations: { [OWNER]: heir.urn() },
+      annotations: { [OWNER]: adopter.urn() },
     });
   });
 
@@ -121,12 +132,89 @@ describe("onDelete", () => {
   });
 });
 
+describe("a plan", () => {
+  const resized = { ...base, spec: { zone: "a", size: 2 } };
+
+  /** Resets the hosts that it finds broken. Each look takes the next answer, and the last one stays. */
+  function setUpRepair(name: string, possible = false) {
+    const [looks, applied]: [string[][], object[]] = [[[]], []];
+    const deploy = {
+      observe: async () => (looks.length > 1 ? looks.shift() : looks[0]),
+      plan: (_: unknown, hosts: string[] = []) =>
+        planOf(...hosts.map((host) => effectOn("reset", "host", host, { possible }))),
+      apply: (steps: any[], { object }: any) => (applied.push(...steps[0].effects), object.write()),
+    };
+    return { ...setUp(name, { deploy }), looks, applied };
+  }
+
+  test("is printed by the preview, and its steps are the ones that the deployment runs", async () => {
+    const { resource, looks, applied } = setUpRepair("mended");
+    await resource.up(base);
+    looks.splice(0, 1, ["a", "b"]);
+    expect([(await resource.preview(resized)).messages, applied]).toEqual([
+      ['Widget "mended": Resets hosts "a" and "b".'],
+      [],
+    ]);
+    await resource.up(resized);
+    expect(applied).toMatchObject([{ target: { name: "a" } }, { target: { name: "b" } }]);
+  });
+
+  test("that would destroy more than its preview named stops before it changes anything", async () => {
+    const { resource, looks, applied } = setUpRepair("overreaching");
+    await resource.up(base);
+    looks.splice(0, 1, ["a"], ["a", "b"]);
+    expect((await resource.tryUp(resized)).errors).toEqual([
+      expect.stringContaining('It would have to reset host "b", which the preview did not name'),
+    ]);
+    expect([applied, (await live("overreaching")).spec.size]).toEqual([[], 1]);
+    await resource.up(resized);
+    expect(applied).toHaveLength(2);
+  });
+
+  test("may destroy less than its preview named", async () => {
+    const { resource, looks, applied } = setUpRepair("modest", true);
+    await resource.up(base);
+    looks.splice(0, 1, ["a", "b"], ["b"]);
+    expect((await resource.up(resized)).messages).toEqual(['Widget "modest": May reset hosts "a" and "b".']);
+    expect(applied).toMatchObject([{ target: { name: "b" } }]);
+  });
+
+  test("holds the work to its effects, and to the guards, for what only the work discovers", async () => {
+    let found: object[] = [];
+    const deploy = {
+      ...beforeWrite((context) => context.assertPlanned(found)).deploy,
+      plan: () => planOf(effectOn("wipe", "host", "a", { possible: true })),
+    };
+    const { resource } = setUp("surprised", { deploy });
+    found = [effectOn("wipe", "host", "b", { loss: true })];
+    expect((await resource.tryUp({ ...base, allowWipe: true })).errors[0]).toContain("which the preview did not name");
+    found = [effectOn("wipe", "host", "a", { loss: true })];
+    expect((await resource.tryUp(base)).errors[0]).toContain("Set allowWipe");
+    expect(await live("surprised")).toBeUndefined();
+    await resource.up({ ...base, allowWipe: true });
+  });
+});
+
 describe("a replacement", () => {
+  const wiping = { delete: { plan: () => planOf(effectOn("wipe", "disk", "data", { loss: true })) } };
+
+  test("under an alias is not taken for a forced one, and so needs allowWipe", async () => {
+    const { stack, resource, calls } = setUp("aliased", wiping);
+    await resource.up(base);
+    const renamed = (args: object) => [
+      { className: "Widget", name: "renamed", alias: "aliased", args: { ...args, metadata: { name: "aliased" } } },
+    ];
+    for (const { errors } of [await stack.preview(renamed(moved)), await stack.up(renamed(moved))])
+      expect(errors[0]).toContain("Set allowWipe");
+    expect(calls).toEqual([]);
+    expect(succeeded(await stack.up(renamed({ ...moved, allowWipe: true }))).steps).toEqual({ renamed: "replace" });
+  });
+
   test("is refused while the old one is in use, forced or not, and goes by the new program's onDelete", async () => {
     const { resource, users, calls, force } = setUp("swapped");
     await resource.up({ ...base, onDelete: "delete" });
     const uid = await uidOf("swapped");
-    users.push('Pod "p"');
+    users.push("p");
     for (const { errors } of [await resource.preview(moved), await force(base)])
       expect(errors[0]).toContain('It cannot be replaced while it is in use by Pod "p"');
     expect([calls, await uidOf("swapped")]).toEqual([[], uid]);
@@ -139,7 +227,7 @@ describe("a replacement", () => {
   test("that an unknown value may not cause only warns of its guards", async () => {
     const { resource, users } = setUp("perhaps");
     await resource.up(base);
-    users.push('Pod "p"');
+    users.push("p");
     expect(await resource.preview({ ...base, spec: { zone: UNKNOWN } })).toMatchObject({
       errors: [],
       warnings: [expect.stringContaining("If it turns out to be replaced: It cannot be replaced")],
@@ -147,13 +235,10 @@ describe("a replacement", () => {
   });
 
   test("needs allowWipe, for which --replace stands and replacementTrigger does not", async () => {
-    function* wipes({ allowWipe }: any, { forced }: any) {
-      if (!allowWipe && !forced) yield refusal("Set allowWipe.");
-    }
-    const { resource, force } = setUp("wiped", { replaceRules: [wipes] });
+    const { resource, force } = setUp("wiped", wiping);
     await resource.up(base);
     const uids = [await uidOf("wiped")];
-    expect((await resource.preview(moved)).errors[0]).toContain("Set allowWipe.");
+    expect((await resource.preview(moved)).errors[0]).toContain("Set allowWipe");
     expect((await force({ ...base, hints: { replaceOption: "replacementTrigger" } })).errors[0]).toContain(
       "The option replacementTrigger replaces it",
     );
@@ -185,13 +270,15 @@ describe("a replacement", () => {
   });
 
   test("deletes nothing when the new one cannot be made, or its name is taken", async () => {
-    async function checkCreate({ args, replaces }: any) {
-      if (args.spec.zone === "full") throw new FleetError(`It cannot leave ${replaces.args.spec.zone}.`);
+    const observe = async ({ request, stage }: any) => ({
+      isFull: stage === "beforeDelete" && request.args.spec.zone === "full",
+    });
+    function* check({ args, replaces }: any, observed: any) {
+      if (observed?.isFull) yield error(["spec", "zone"], `It cannot leave ${replaces.args.spec.zone}.`);
+      if (args.spec.zone === "bare") yield (replaces ? error : warning)(["spec", "zone"], "There is no image.");
     }
-    function* needsImage({ spec }: any, { replaces }: any) {
-      if (spec.zone === "bare") yield (replaces ? refusal : warning)("There is no image.");
-    }
-    const { resource, calls, force } = setUp("stuck", { hooks: { checkCreate }, liveRules: [needsImage] });
+    const plan = (request: any, observed: any) => ({ steps: [], diagnostics: [...check(request, observed)] });
+    const { resource, calls, force } = setUp("stuck", { deploy: { observe, plan } });
     await resource.up(base);
     await setUp("occupied").resource.up(base);
     for (const [change, message] of [
@@ -208,7 +295,7 @@ describe("a replacement", () => {
   test('under "release" needs another name, and leaves the old one working', async () => {
     const { resource, users, force } = setUp("elder");
     await resource.up(base);
-    users.push('Pod "p"');
+    users.push("p");
     const releasing = { ...moved, onDelete: "release" };
     for (const { errors } of [await resource.preview(releasing), await force(releasing)])
       expect(errors[0]).toContain("needs the name of what would be left working");
@@ -219,7 +306,13 @@ describe("a replacement", () => {
 
   test.each([
     ["ordinary", {}],
-    ["irreplaceable", { irreplaceable: () => "that would lose its data." }],
+    [
+      "irreplaceable",
+      {
+        diff: (changes: any[]) =>
+          changes.map((change) => (change.onChange === "replace" ? { ...change, onChange: "refuse" } : change)),
+      },
+    ],
   ])("of an %s object by a file never deletes, and takes a release", async (name, overrides) => {
     const { resource, calls, force } = setUp(name, overrides);
     await resource.up(base);
@@ -243,9 +336,9 @@ describe("two stacks with the same URNs", () => {
     const { stack, resource, calls } = setUp("original");
     await resource.up(base);
     const twin = stack.twin().resource("Widget", "original");
-    const [error] = (await twin.preview({ ...larger, adopt: true })).errors;
-    expect(error).toContain(`of another stack with the same name (its id is ${stack.stackId})`);
-    expect(error).toContain(`adopt: "${resource.urn()}"`);
+    const [message] = (await twin.preview({ ...larger, adopt: true })).errors;
+    expect(message).toContain(`of another stack with the same name (its id is ${stack.stackId})`);
+    expect(message).toContain(`adopt: "${resource.urn()}"`);
 
     await twin.up({ ...larger, adopt: resource.urn() });
     expect((await resource.tryUp({ ...base, spec: { zone: "a", size: 3 } })).errors[0]).toContain("another stack");
@@ -255,13 +348,13 @@ describe("two stacks with the same URNs", () => {
 
   test("cleaning up after a lost race leaves the winner's object", async () => {
     let overtake: (() => Promise<unknown>) | undefined;
-    async function prepare({ memory }: any) {
-      memory.held = true;
+    async function race({ privateState }: any) {
+      privateState.held = true;
       const rival = overtake;
       overtake = undefined;
       await rival?.();
     }
-    const { stack, resource, calls } = setUp("raced", { hooks: { prepare } });
+    const { stack, resource, calls } = setUp("raced", beforeWrite(race));
     const [destroyed, refreshed] = [stack.twin(), stack.twin()].map((twin) => twin.resource("Widget", "raced"));
     overtake = () => ((overtake = () => resource.up(base)), refreshed!.tryUp(larger));
     expect((await destroyed!.tryUp(larger)).errors[0]).toContain("another stack with the same name");
@@ -275,7 +368,7 @@ describe("two stacks with the same URNs", () => {
   test("a stack of release 0.1 is protected with no update, and can still be updated and replaced", async () => {
     const { stack, resource, force } = setUp("veteran");
     await resource.up(base);
-    await unstamp(stack, "veteran");
+    await downgrade(stack, "veteran");
     const { resourceVersion } = (await live("veteran")).metadata;
     expect((await resource.up(base)).step).toBe("same");
 
@@ -289,7 +382,7 @@ describe("two stacks with the same URNs", () => {
 
     await resource.up(larger);
     for (const replace of [() => resource.tryUp(moved), () => force(moved)]) {
-      await unstamp(stack, "veteran");
+      await downgrade(stack, "veteran");
       succeeded(await replace());
       expect((await live("veteran")).metadata.annotations[STACK]).toBe(stack.stackId);
     }
@@ -313,10 +406,10 @@ describe("two stacks with the same URNs", () => {
 
 describe("a secret in the spec", () => {
   const secret = { ...base, spec: { zone: "a", script: "planted" }, hints: { secretPaths: [["spec", "script"]] } };
-  const hooks = { provision: (context: any) => context.writeStatus({ phase: `Ran ${context.args.spec.script}` }) };
+  const hooks = afterWrite(({ object, request }) => object.writeStatus({ phase: `Ran ${request.args.spec.script}` }));
 
   test("reaches the hooks, but neither the object nor a plain output, and is no drift", async () => {
-    const { resource } = setUp("discreet", { hooks });
+    const { resource } = setUp("discreet", hooks);
     const { spec, secrets, ...plain } = (await resource.up(secret)).outputs;
     expect([spec.script, secrets.status]).toEqual(["planted", { phase: "Ran planted" }]);
     expect(JSON.stringify([plain, await live("discreet")])).not.toContain("planted");
@@ -342,9 +435,9 @@ describe("a secret in the spec", () => {
   });
 
   test("that release 0.1 wrote into the object is taken out by the next up", async () => {
-    const { stack, resource } = setUp("leaked", { hooks });
+    const { stack, resource } = setUp("leaked", hooks);
     await resource.up({ ...secret, hints: {} });
-    await unstamp(stack, "leaked");
+    await downgrade(stack, "leaked");
     const stored = stack.state.get("leaked")!;
     stored.inputs.secretPaths = stored.outputs.secretPaths = secret.hints.secretPaths;
 

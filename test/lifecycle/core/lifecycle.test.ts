@@ -2,13 +2,15 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { z } from "zod";
+import { Kube } from "../../../provider/clients/kubernetes/client";
+import { connect } from "../../../provider/clients/kubernetes/connect";
 import { FleetError } from "../../../provider/common/errors";
 import { notYet } from "../../../provider/common/wait";
 import { generateCrd } from "../../../provider/framework/schema/crd";
 import { field } from "../../../provider/framework/schema/fields";
 import { Driver, succeeded, UNKNOWN } from "../../support/driver";
 import { FaultyProxy, kubeconfigOf } from "../../support/proxy";
-import { widget } from "../../support/widget";
+import { afterWrite, beforeDelete, beforeWrite, widget } from "../../support/widget";
 import { eventually, useSandbox } from "../../support/world";
 
 const world = useSandbox();
@@ -105,13 +107,13 @@ describe("a resource's life", () => {
     let broken = true;
     const undone: unknown[] = [];
     const hooks = {
-      async provision(context: any) {
-        context.memory.held ??= "host-1";
+      ...afterWrite(({ privateState }) => {
+        privateState.held ??= "host-1";
         if (broken) throw new FleetError("the host does not answer.");
-      },
-      teardown: async ({ memory }: any) => void undone.push(memory.held),
+      }),
+      ...beforeDelete(({ privateState }) => undone.push(privateState.held)),
     };
-    const [resumed, destroyed] = ["resumed", "destroyed"].map((name) => stackOf({ hooks }).resource("Widget", name));
+    const [resumed, destroyed] = ["resumed", "destroyed"].map((name) => stackOf(hooks).resource("Widget", name));
     for (const resource of [resumed!, destroyed!]) {
       expect((await resource.tryUp(base)).errors[0]).toContain("the host does not answer.");
       await resource.refresh();
@@ -136,8 +138,8 @@ describe("a resource's life", () => {
   });
 
   test("waits end at the custom time-out and say what they saw", async () => {
-    const hooks = { provision: (context: any) => context.waitFor("the paint", async () => notYet("it is wet")) };
-    const outcome = await stackOf({ hooks })
+    const hooks = afterWrite((context) => context.waitFor("the paint", async () => notYet("it is wet")));
+    const outcome = await stackOf(hooks)
       .resource("Widget", "slow")
       .tryUp({ ...base, customTimeouts: { create: "1s" } });
     expect(outcome.errors[0]).toMatch(
@@ -158,7 +160,7 @@ describe("a resource's life", () => {
   test("state from a newer release is refused", async () => {
     const resource = stackOf().resource("Widget", "newer");
     (await resource.up(base)).outputs.record.format = 99;
-    for (const outcome of [await resource.preview(base), await resource.refresh(), await resource.tryDestroy()]) {
+    for (const outcome of [await resource.preview(base), await resource.tryRefresh(), await resource.tryDestroy()]) {
       expect(outcome.errors[0]).toContain("Its state has format 99, from a newer pulumi-compute-fleet");
     }
     expect(await live("newer")).toBeDefined();
@@ -172,9 +174,9 @@ describe("a resource's life", () => {
   });
 
   test("a failed update keeps no secret that the program has dropped, which the engine would store in plain text", async () => {
-    const prepare = ({ previous, memory }: any) =>
-      previous ? ((memory.tried = true), Promise.reject(new Error("no"))) : undefined;
-    const resource = stackOf({ hooks: { prepare } }).resource("Widget", "dropped");
+    const failUpdate = ({ request, privateState }: any) =>
+      request.prior && ((privateState.tried = true), Promise.reject(new Error("no")));
+    const resource = stackOf(beforeWrite(failUpdate)).resource("Widget", "dropped");
     await resource.up({
       cluster,
       spec: { zone: "a", script: "planted" },
@@ -188,8 +190,8 @@ describe("a resource's life", () => {
   });
 
   test("a hook's error does not repeat a secret", async () => {
-    const hooks = { provision: ({ args }: any) => Promise.reject(new Error(`login ${args.password} failed`)) };
-    const outcome = await stackOf({ hooks })
+    const hooks = afterWrite(({ request }) => Promise.reject(new Error(`login ${request.args.password} failed`)));
+    const outcome = await stackOf(hooks)
       .resource("Widget", "leaky")
       .tryUp({ ...base, password: "correct horse" });
     expect(outcome.errors).toEqual(['Widget "leaky": login [secret] failed']);
@@ -306,15 +308,15 @@ describe("ownership", () => {
     expect((await live("reborn")).spec).toEqual({ zone: "z" });
   });
 
-  test("a stack rename moves the mark alone, and runs no hook", async () => {
-    const provision = jest.fn();
-    const stack = stackOf({ hooks: { provision } });
+  test("a stack rename changes only the owner, and runs no hook", async () => {
+    const work = jest.fn();
+    const stack = stackOf(afterWrite(work));
     const resource = stack.resource("Widget", "moved");
     await resource.up(base);
     stack.stackName = "renamed";
     expect((await resource.up(base)).step).toBe("update");
     expect((await live("moved")).metadata).toMatchObject({ generation: 1, annotations: { [OWNER]: resource.urn() } });
-    expect(provision).toHaveBeenCalledTimes(1);
+    expect(work).toHaveBeenCalledTimes(1);
 
     stack.stackName = "renamed-again";
     expect((await resource.up({ cluster, spec: { zone: "b" } })).step).toBe("replace");
@@ -350,9 +352,10 @@ describe("drift", () => {
 
   test("an edit to an immutable field is put back, and never replaces or misleads a delete", async () => {
     const zones: string[] = [];
-    const resource = stackOf({
-      hooks: { teardown: async ({ args }: any) => void zones.push(args.spec.zone) },
-    }).resource("Widget", "fixed");
+    const resource = stackOf(beforeDelete(({ request }) => zones.push(request.args.spec.zone))).resource(
+      "Widget",
+      "fixed",
+    );
     await resource.up(base);
     await world.patch("widgets", "fixed", { spec: { zone: "elsewhere" } });
     await resource.refresh();
@@ -383,9 +386,8 @@ describe("drift", () => {
 
 describe("modes", () => {
   const recording = (calls: string[]) => ({
-    hooks: Object.fromEntries(
-      ["provision", "awaitController", "teardown"].map((name) => [name, async () => void calls.push(name)]),
-    ),
+    ...afterWrite(({ request }) => calls.push(`deploy ${request.mode}`)),
+    ...beforeDelete(({ request }) => calls.push(`delete ${request.mode}`)),
   });
 
   test("a missing CRD fails the preview unless installCrds is set, which installs nothing yet", async () => {
@@ -406,7 +408,7 @@ describe("modes", () => {
     await resource.up({ cluster, spec: { zone: "a", size: 2 }, wait: false });
     expect((await live("w", "operateds")).status).toBeUndefined();
     await resource.destroy();
-    expect(calls).toEqual(["awaitController"]);
+    expect(calls).toEqual(["deploy controller", "deploy controller", "delete controller"]);
     expect((await world.get("crd", "operateds.test.example")).metadata.resourceVersion).toBe(resourceVersion);
   });
 
@@ -427,11 +429,11 @@ describe("modes", () => {
     }
 
     expect((await resource.up({ ...changed, mode: "controller" })).step).toBe("update");
-    expect((await resource.up(changed)).step).toBe("same");
+    expect(await resource.up(changed)).toMatchObject({ step: "update", outputs: { mode: "controller" } });
     await world.patch("takens", "w", { status: { phase: "Operated" } }, { subresource: "status" });
     await resource.up({ ...changed, mode: "direct" });
     await resource.up({ ...base, mode: "direct" });
-    expect(calls).toEqual(["provision", "awaitController", "provision", "provision"]);
+    expect(calls).toEqual(["deploy direct", "deploy controller", "deploy direct", "deploy direct"]);
     expect((await live("w", "takens")).metadata).toMatchObject({
       uid: outputs.record.uid,
       annotations: { "compute-fleet/mode": "direct" },
@@ -459,12 +461,26 @@ describe("modes", () => {
     await resource.destroy();
   });
 
-  test("writing out the mode is no change, and excuses no operator that comes later", async () => {
+  test("naming the mode is an update, once, and excuses no operator that comes later", async () => {
     const resource = stackOf().resource("Widget", "spelled");
     await resource.up(base);
-    expect((await resource.up({ ...base, mode: "direct" })).step).toBe("same");
+    const named = { ...base, mode: "direct" };
+    expect([(await resource.up(named)).step, (await resource.up(named)).step]).toEqual(["update", "same"]);
     await world.patch("widgets", "spelled", { status: { phase: "Operated" } }, { subresource: "status" });
     const outcome = await resource.preview({ cluster, spec: { zone: "a", size: 2 }, mode: "direct" });
+    expect(outcome.errors[0]).toContain("has written its status");
+
+    await resource.up(base);
+    await resource.up(named);
+    expect((await live("spelled")).status).toEqual({ phase: "Ready" });
+  });
+
+  test("an operator is noticed although an unknown value keeps the resource from observing", async () => {
+    const observe = async ({ request }: any) => ({ size: request.args.spec.size });
+    const resource = stackOf({ deploy: { observe } }).resource("Widget", "blurred");
+    await resource.up(base);
+    await world.patch("widgets", "blurred", { status: { phase: "Operated" } }, { subresource: "status" });
+    const outcome = await resource.preview({ cluster, spec: { zone: "a", size: UNKNOWN } });
     expect(outcome.errors[0]).toContain("has written its status");
   });
 });
@@ -531,6 +547,51 @@ describe("passing faults", () => {
     },
   );
 
+  test("a write that arrives late, as the first copy of a repeated one can, changes nothing", async () => {
+    const report = afterWrite(({ object, request }) => object.writeStatus({ phase: `Size ${request.args.spec.size}` }));
+    const disown = { apply: (_: unknown, { object }: any) => object.disown({ removeFields: true }) };
+    // Its spec has to be valid with none of our fields.
+    await world.apply(raw("overtaken", { zone: "a" }));
+    const stack = stackOf({ ...report, delete: disown });
+    const resource = stack.resource("Widget", "overtaken");
+    const requests = jest.spyOn(Kube.prototype, "request");
+    await resource.up({ ...base, adopt: true });
+    await world.patch("widgets", "overtaken", { spec: { limit: 9 } });
+    await resource.up({ cluster, spec: { zone: "a", size: 2 } });
+    stack.stackName = "overtaken";
+    await resource.up({ cluster, spec: { zone: "a", size: 2 } });
+    await resource.destroy();
+    const writes = requests.mock.calls.map(([request]) => request).filter(({ method }) => method !== "GET");
+    requests.mockRestore();
+
+    await stackOf(report)
+      .resource("Widget", "overtaken")
+      .up({ cluster, spec: { zone: "a", size: 3, limit: 9 }, adopt: true });
+    const [newer, kube] = [await live("overtaken"), await connect()];
+    for (const write of writes) await expect(kube.request(write)).rejects.toMatchObject({ status: 409 });
+    expect(writes.filter(({ path }) => path.endsWith("/status"))).toHaveLength(2);
+    expect(await live("overtaken")).toEqual(newer);
+  });
+
+  test("a status is written although someone has changed the object since it was read", async () => {
+    const hooks = afterWrite(async ({ object }) => {
+      await world.patch("widgets", "labelled", { metadata: { labels: { theirs: "1" } } });
+      await object.writeStatus({ phase: "Ready" });
+    });
+    await stackOf(hooks).resource("Widget", "labelled").up(base);
+    expect(await live("labelled")).toMatchObject({ metadata: { labels: { theirs: "1" } }, status: { phase: "Ready" } });
+  });
+
+  test("a refresh ends at customTimeouts.read, also while a request is being retried", async () => {
+    const resource = stackOf().resource("Widget", "stalled");
+    await resource.up({ ...proxied(), customTimeouts: { read: "1s" } });
+    proxy.fault = ({ url }) => (url.endsWith("/widgets/stalled") ? 503 : undefined);
+    expect(await resource.tryRefresh()).toMatchObject({
+      errors: [expect.stringMatching(/Timed out after 1s.*customTimeouts.read/)],
+      outputs: expect.anything(),
+    });
+  });
+
   test("a kind that is not served for a moment is not taken for a deleted object", async () => {
     const resource = stackOf().resource("Widget", "unserved");
     await resource.up(proxied());
@@ -548,12 +609,12 @@ describe("passing faults", () => {
     const lists: string[][] = [];
     const { kind } = widget();
     const kinds = [kind, widget("unknowns").kind, { ...kind, apiVersion: "test.example/v9", optional: true }];
-    async function teardown({ kube }: any) {
+    async function listAll({ kube }: any) {
       let misses = 2;
       proxy.fault = ({ url }) => (url.includes("/v1/widgets?") && misses-- > 0 ? 404 : undefined);
       for (const each of kinds) lists.push((await kube.list(each)).map(({ metadata }: any) => metadata.name));
     }
-    const resource = stackOf({ hooks: { teardown } }).resource("Widget", "lister");
+    const resource = stackOf(beforeDelete(listAll)).resource("Widget", "lister");
     await resource.up(proxied());
     await resource.destroy();
     expect(lists).toEqual([expect.arrayContaining(["first", "lister"]), [], []]);
@@ -561,9 +622,9 @@ describe("passing faults", () => {
 
   test("a deployment outlasts a restart of the API server", async () => {
     let restart: Promise<void> | undefined;
-    const hooks = { prepare: async () => void (restart ??= world.sandbox.restartApiServer()) };
+    const hooks = beforeWrite(() => void (restart ??= world.sandbox.restartApiServer()));
     const program = ["a", "b", "c"].map((name) => ({ className: "Widget", name: `restart-${name}`, args: base }));
-    succeeded(await stackOf({ hooks }).up(program));
+    succeeded(await stackOf(hooks).up(program));
     await restart;
     expect((await live("restart-c")).status).toEqual({ phase: "Ready" });
   });

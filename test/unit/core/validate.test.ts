@@ -1,16 +1,16 @@
 import fc from "fast-check";
+import { formatPath } from "../../../provider/common/json";
 import { findChanges } from "../../../provider/framework/schema/changes";
-import { Concealer } from "../../../provider/framework/schema/secrets";
 import { UNKNOWN } from "../../../provider/framework/unknown";
 import { validate } from "../../../provider/framework/validate";
 import { widget } from "../../support/widget";
 
-const definition = widget();
-const argsOf = (input: any) => validate(definition, input, "w").args as any;
-const problemsOf = (input: any) => validate(definition, input, "w").diagnostics.map(({ message }) => message);
+const type = widget();
+const argsOf = (input: any) => validate(type, input, "w").args as any;
+const problemsOf = (input: any) => validate(type, input, "w").diagnostics.map(({ message }) => message);
 
 describe("validation", () => {
-  test("reports the schema's problems and the rules' all at once", () => {
+  test("reports the schema's problems and the checks' all at once", () => {
     expect(problemsOf({ spec: { zone: "nowhere", size: 4, limit: 2, grace: "1d", ports: [{ port: "80" }] } })).toEqual([
       'spec.grace is "1d", but durations have no days or weeks. Write "24h".',
       'spec.ports[0].port is "80", but it must be a number. Remove the quotes.',
@@ -52,6 +52,21 @@ describe("validation", () => {
     expect(problemsOf(input)).toEqual([expect.stringContaining(message)]);
   });
 
+  test("gives each problem the path of its argument", () => {
+    const input = {
+      kind: "Gadget",
+      metadata: { labels: { "a b": "c" } },
+      spec: { zone: "nowhere", szie: 1, ports: [{ port: "80" }] },
+    };
+    expect(validate(type, input, "w").diagnostics.map(({ path }) => path)).toEqual([
+      ["metadata", "labels", "a b"],
+      ["spec", "szie"],
+      ["spec", "ports", 0, "port"],
+      ["kind"],
+      ["spec", "zone"],
+    ]);
+  });
+
   test("takes a pasted manifest, with null and empty values as absent", () => {
     const pasted = {
       apiVersion: "test.example/v1",
@@ -69,7 +84,7 @@ describe("validation", () => {
     expect(argsOf({ metadata: { labels: { gpu: "" } }, spec: { zone: "a" } }).metadata.labels).toEqual({ gpu: "" });
   });
 
-  test("an unknown value skips only the rules that read it", () => {
+  test("an unknown value skips only the checks that read it", () => {
     expect(problemsOf({ spec: { zone: "nowhere", size: UNKNOWN, limit: -1 } })).toEqual([
       'spec.zone is "nowhere". Choose a zone.',
     ]);
@@ -97,7 +112,7 @@ describe("validation", () => {
         spec: blur(valid.spec, choices),
         wait: blur(true, choices),
       };
-      expect(validate(definition, input, "w")).toEqual({ args: input, findings: [] });
+      expect(validate(type, input, "w")).toEqual({ args: input, diagnostics: [] });
     });
     fc.assert(property, { seed: 1, numRuns: 200 });
   });
@@ -116,7 +131,9 @@ describe("validation", () => {
 
 describe("changes", () => {
   const between = (before: any, after: any) =>
-    findChanges(definition.schema, argsOf(before), argsOf(after)).map(({ path, effect }) => `${effect} ${path}`);
+    findChanges(type.schema, argsOf(before), argsOf(after)).map(
+      ({ path, onChange }) => `${onChange} ${formatPath(path)}`,
+    );
   const base = { spec: { zone: "a", grace: "90m" } };
 
   test.each([
@@ -135,18 +152,4 @@ describe("changes", () => {
   test("an unknown object may change any field in it", () => {
     expect(between(base, { spec: UNKNOWN })).toEqual(expect.arrayContaining(["replace spec.zone", "update spec.size"]));
   });
-});
-
-test("a secret is concealed whole, quoted, cut short and line by line", () => {
-  const secret = `-----BEGIN KEY-----\n${"k".repeat(200)}\nsecond line of the key`;
-  const concealer = new Concealer();
-  concealer.add(secret);
-  for (const form of [
-    secret,
-    JSON.stringify(secret),
-    JSON.stringify(secret).slice(0, 99),
-    "at: second line of the key",
-  ]) {
-    expect(concealer.apply(form)).toMatch(/^("|at: )?\[secret\]"?$/);
-  }
 });
