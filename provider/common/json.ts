@@ -22,6 +22,7 @@ export function sameJson(a: unknown, b: unknown): boolean {
   return a === b;
 }
 
+/** True for `undefined`, `[]` and `{}`. */
 export function isEmpty(value: unknown): boolean {
   if (Array.isArray(value)) return value.length === 0;
   return value === undefined || (isPlainObject(value) && Object.keys(value).length === 0);
@@ -41,7 +42,7 @@ export function withValueAt<T>(root: T, [key, ...rest]: Path, value: unknown): T
   return (Array.isArray(root) ? root.with(Number(key), child) : { ...root, [key]: child }) as T;
 }
 
-/** The path of each text, number and boolean at or below `path`. */
+/** The path of each string, number and boolean at or below `path`. */
 export function leafPaths(root: unknown, path: Path): Path[] {
   const value = valueAt(root, path);
   if (value === undefined || value === null) return [];
@@ -50,7 +51,7 @@ export function leafPaths(root: unknown, path: Path): Path[] {
   return keys.flatMap((key) => leafPaths(root, [...path, key]));
 }
 
-/** `spec.pool[0].labels["a.b/c"]` */
+/** A path as a message shows it: `spec.pool[0].labels["a.b/c"]`. */
 export function formatPath(path: Path): string {
   return path
     .map((key) => (typeof key === "string" && /^[A-Za-z_][\w-]*$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`))

@@ -23,7 +23,7 @@ export function quote(value: unknown): string {
   return text.length > 100 ? `${text.slice(0, 99)}…` : text;
 }
 
-/** `a, b and c`, counting what does not fit. */
+/** `a, b and c`. A list above `limit` ends in a count: `a, b and 5 more`. */
 export function listOf(items: readonly string[], conjunction: "and" | "or" = "and", limit = 12): string {
   const shown = items.length > limit ? [...items.slice(0, limit - 1), `${items.length - limit + 1} more`] : items;
   return shown.length < 2 ? shown.join("") : `${shown.slice(0, -1).join(", ")} ${conjunction} ${shown.at(-1)}`;

@@ -8,7 +8,7 @@ export class TimedOut extends FleetError {}
 export class Deadline {
   private readonly end: number;
 
-  /** `hint` closes the message of a wait that expires. */
+  /** `hint` is the last sentence of the error when a wait expires. */
   constructor(
     readonly totalMs: number,
     readonly hint: string = "",
@@ -74,7 +74,7 @@ export async function bounded<T>(work: Promise<T>, ms: number, expired: () => Er
   }
 }
 
-/** The pause before retry number `attempt` (from 0), with jitter so that rivals do not collide again. */
+/** The pause before retry number `attempt` (from 0), with jitter so that competing writers do not collide again. */
 export function backOffMs(attempt: number, firstMs: number, longestMs: number): number {
   return Math.min(firstMs * 2 ** attempt, longestMs) * (0.5 + Math.random() / 2);
 }

@@ -2,7 +2,7 @@ import type { Metadata } from "./objects";
 
 // These names are stored in users' clusters, so they never change.
 export const FIELD_MANAGER = "pulumi-compute-fleet";
-/** Opens the key of every annotation and label of ours. */
+/** The prefix of this package's annotations and labels. */
 export const KEY_PREFIX = "compute-fleet/";
 /** The URN of the resource that an object belongs to. */
 export const OWNER_ANNOTATION = `${KEY_PREFIX}owner`;

@@ -1,7 +1,7 @@
 import { Deadline, type NotYet, notYet, waitFor } from "../../common/wait";
 import { retryOnConflict } from "./conflicts";
 import { hasStatus, NoAnswer } from "./errors";
-import type { Target } from "./kubeconfig";
+import type { KubeTarget } from "./kubeconfig";
 import { FIELD_MANAGER } from "./annotations";
 import { CRD, crdName, type Kind, type LiveObject, type Manifest, NAMESPACE, type ObjectRef, pathOf } from "./objects";
 import { type ApiRequest, Transport } from "./transport";
@@ -28,9 +28,9 @@ const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.
 /** A thin client for any kind. Objects pass through as plain JSON. */
 export class Kube {
   private readonly transport: Transport;
-  private identity?: Promise<string>;
+  private cachedClusterId?: Promise<string>;
 
-  constructor(readonly target: Target) {
+  constructor(readonly target: KubeTarget) {
     this.transport = new Transport(target);
   }
 
@@ -40,13 +40,13 @@ export class Kube {
 
   /** What tells this cluster from any other, however it is reached: the UID of `kube-system`. */
   clusterId(): Promise<string> {
-    this.identity ??= this.request<LiveObject>({
+    this.cachedClusterId ??= this.request<LiveObject>({
       method: "GET",
       path: pathOf(NAMESPACE, { name: "kube-system" }),
     }).then(
       (namespace) => namespace.metadata.uid,
       (error: unknown) => {
-        const forget = (): void => (this.identity = undefined);
+        const forget = (): void => (this.cachedClusterId = undefined);
         // Silence takes seconds to tell, so resources that follow soon share it instead of each waiting for its own.
         if (error instanceof NoAnswer || hasStatus(error, 502, 503, 504)) setTimeout(forget, 2000).unref();
         else forget();
@@ -55,7 +55,7 @@ export class Kube {
         throw new NoAnswer(`Cannot reach the cluster at ${this.target.server}: its gateway answers ${error.status}.`);
       },
     );
-    return this.identity;
+    return this.cachedClusterId;
   }
 
   get<T = LiveObject>(kind: Kind, ref: ObjectRef): Promise<T | undefined> {
@@ -90,15 +90,15 @@ export class Kube {
   }
 
   create<T = LiveObject>(kind: Kind, manifest: Manifest, options: WriteOptions = {}): Promise<T> {
-    return this.write("POST", kind, { namespace: manifest.metadata.namespace }, typed(kind, manifest), options);
+    return this.write("POST", kind, { namespace: manifest.metadata.namespace }, withTypeMeta(kind, manifest), options);
   }
 
   /** Server-side apply, taking over conflicting fields. Fields that an earlier apply set and this one omits go. */
   apply<T = LiveObject>(kind: Kind, manifest: Manifest, options: WriteOptions = {}): Promise<T> {
-    return this.write("PATCH", kind, manifest.metadata, typed(kind, manifest), options, "apply-patch+yaml");
+    return this.write("PATCH", kind, manifest.metadata, withTypeMeta(kind, manifest), options, "apply-patch+yaml");
   }
 
-  /** Like `apply`, but fails with 409 if the object exists. No real object has this version. */
+  /** Like `apply`, but fails with 409 if the object exists. It asks for `resourceVersion` 1, which no real object has. */
   applyNew<T = LiveObject>(kind: Kind, manifest: Manifest, options: WriteOptions = {}): Promise<T> {
     return this.apply(kind, { ...manifest, metadata: { ...manifest.metadata, resourceVersion: "1" } }, options);
   }
@@ -110,7 +110,7 @@ export class Kube {
 
   /** Writes a whole object back. It fails with 409 unless its `resourceVersion` is current. */
   replace<T extends LiveObject>(kind: Kind, object: T, options: WriteOptions = {}): Promise<T> {
-    return this.write("PUT", kind, object.metadata, typed(kind, object), options);
+    return this.write("PUT", kind, object.metadata, withTypeMeta(kind, object), options);
   }
 
   /**
@@ -131,7 +131,7 @@ export class Kube {
     });
   }
 
-  /** Asks for deletion, of the object with `ref.uid` alone if that is given. Says whether it may still be there. */
+  /** Starts a delete, with `ref.uid` as a precondition if given. Returns true if the object may still be there. */
   async delete(kind: Kind, ref: ObjectRef & { uid?: string }): Promise<boolean> {
     const body = { propagationPolicy: "Background", preconditions: ref.uid ? { uid: ref.uid } : undefined };
     const send = (): Promise<{ kind?: string }> => this.request({ method: "DELETE", path: pathOf(kind, ref), body });
@@ -176,6 +176,6 @@ export class Kube {
   }
 }
 
-function typed({ apiVersion, kind }: Kind, object: object): object {
+function withTypeMeta({ apiVersion, kind }: Kind, object: object): object {
   return { apiVersion, kind, ...object };
 }

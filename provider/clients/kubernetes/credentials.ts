@@ -4,9 +4,10 @@ import type { RequestOptions } from "node:https";
 import { messageOf } from "../../common/errors";
 import { bounded } from "../../common/wait";
 import { Unreachable } from "./errors";
-import { readText, type Target } from "./kubeconfig";
+import { readCredentialFile, type KubeTarget } from "./kubeconfig";
 
-export interface Access {
+/** What an HTTP request needs in order to authenticate. */
+export interface RequestAuth {
   agent: Agent;
   headers: OutgoingHttpHeaders;
   auth?: string | null;
@@ -18,13 +19,13 @@ const MAX_SOCKETS = 32;
 
 /** A target's credentials and pooled sockets, renewed every minute so that rotated files and expiring tokens work. */
 export class Credentials {
-  private current?: { access: Promise<Access>; since: number };
+  private current?: { access: Promise<RequestAuth>; since: number };
   private config?: KubeConfig;
 
-  constructor(private readonly target: Target) {}
+  constructor(private readonly target: KubeTarget) {}
 
   /** A failure reaches those who were waiting for it, and the next caller tries again. */
-  get(): Promise<Access> {
+  get(): Promise<RequestAuth> {
     if (!this.current || performance.now() - this.current.since > REUSE_MS) {
       const access = this.obtain();
       this.current = { access, since: performance.now() };
@@ -33,13 +34,13 @@ export class Credentials {
     return this.current.access;
   }
 
-  /** After a 401: a plugin's token may have been revoked before its expiry. */
+  /** Makes the next `get` start afresh. After a 401, a plugin's token may have been revoked before its expiry. */
   forget(): void {
     this.current = undefined;
     this.config = undefined;
   }
 
-  private async obtain(): Promise<Access> {
+  private async obtain(): Promise<RequestAuth> {
     const { user, server } = this.target;
     const options: RequestOptions = { headers: {} };
     try {
@@ -53,7 +54,7 @@ export class Credentials {
     }
     const headers = options.headers as OutgoingHttpHeaders;
     if (typeof user.tokenFile === "string" && user.tokenFile) {
-      headers.Authorization = `Bearer ${readText(user.tokenFile).trim()}`;
+      headers.Authorization = `Bearer ${readCredentialFile(user.tokenFile).trim()}`;
     }
     const agent = Object.assign(options.agent as Agent, { keepAlive: true, maxSockets: MAX_SOCKETS });
     return { agent, headers, auth: options.auth };

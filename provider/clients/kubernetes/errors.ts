@@ -1,6 +1,6 @@
 import { FleetError } from "../../common/errors";
 
-/** The API server answered, and said no. */
+/** The API server answered with an error status. */
 export class ApiError extends FleetError {
   constructor(
     message: string,
@@ -22,7 +22,7 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
-/** Turns the given refusals into `undefined`: `await kube.patch(…).catch(ignoring(404))`. */
+/** Turns errors with these statuses into `undefined`: `await kube.patch(…).catch(ignoring(404))`. */
 export function ignoring(...statuses: number[]): (error: unknown) => undefined {
   return (error) => {
     if (!hasStatus(error, ...statuses)) throw error;

@@ -9,14 +9,14 @@ import { Unreachable } from "./errors";
 import { type Connection, isKubeconfigPath } from "./source";
 
 /** The one context that a connection uses, with its file names made absolute. */
-export interface Target {
+export interface KubeTarget {
   server: string;
   namespace: string;
   cluster: JsonObject;
   user: JsonObject;
 }
 
-interface Parsed {
+interface KubeconfigFile {
   config: JsonObject;
   directory: string;
 }
@@ -28,19 +28,19 @@ const FILE_FIELDS = ["certificate-authority", "client-certificate", "client-key"
  * Finds and merges kubeconfig files as kubectl does. The client library is not used for this: it lets the last file
  * win, refuses repeated names, ignores `tokenFile`, quotes the file in its errors and falls back on localhost.
  */
-export function resolveTarget({ kubeconfig, context }: Connection, env: NodeJS.ProcessEnv = process.env): Target {
-  const files = kubeconfig ? given(kubeconfig) : ambient(env);
-  if (files.length === 0) return inCluster(env);
+export function resolveTarget({ kubeconfig, context }: Connection, env: NodeJS.ProcessEnv = process.env): KubeTarget {
+  const files = kubeconfig ? readGiven(kubeconfig) : readAmbient(env);
+  if (files.length === 0) return readServiceAccount(env);
 
   const name = context ?? files.map(({ config }) => config["current-context"]).find(Boolean);
-  const chosen = entry(files, "context", name);
+  const chosen = findEntry(files, "context", name);
   if (!chosen) {
-    const names = files.flatMap((file) => entries(file, "context").map((item) => quote(item.name)));
+    const names = files.flatMap((file) => listEntries(file, "context").map((item) => quote(item.name)));
     const problem = name ? `has no context ${quote(name)}` : "has no current context";
     const hint = names.length > 0 ? `Set cluster.context to ${listOf(names, "or")}.` : "Check cluster.kubeconfig.";
     throw new Unreachable(`The kubeconfig ${problem}. ${hint}`);
   }
-  const cluster = entry(files, "cluster", chosen.cluster);
+  const cluster = findEntry(files, "cluster", chosen.cluster);
   if (typeof cluster?.server !== "string" || !URL.canParse(cluster.server)) {
     throw new Unreachable(`The kubeconfig has no server URL for the cluster ${quote(chosen.cluster)}. Add one.`);
   }
@@ -48,22 +48,25 @@ export function resolveTarget({ kubeconfig, context }: Connection, env: NodeJS.P
     server: cluster.server.replace(/\/+$/, ""),
     namespace: typeof chosen.namespace === "string" && chosen.namespace ? chosen.namespace : "default",
     cluster,
-    user: entry(files, "user", chosen.user) ?? {},
+    user: findEntry(files, "user", chosen.user) ?? {},
   };
 }
 
-function given(kubeconfig: string): Parsed[] {
-  if (!isKubeconfigPath(kubeconfig)) return [parse(kubeconfig, "given as text", process.cwd())];
-  const files = existingFiles(kubeconfig);
+function readGiven(kubeconfig: string): KubeconfigFile[] {
+  if (!isKubeconfigPath(kubeconfig)) return [parseKubeconfig(kubeconfig, "given as text", process.cwd())];
+  const files = readExistingFiles(kubeconfig);
   if (files.length > 0) return files;
   throw new Unreachable(`The kubeconfig file ${quote(kubeconfig)} does not exist. Give a file's path, or its content.`);
 }
 
-function ambient(env: NodeJS.ProcessEnv): Parsed[] {
-  return env.KUBECONFIG ? given(env.KUBECONFIG) : existingFiles(join(homedir(), ".kube", "config"));
+function readAmbient(env: NodeJS.ProcessEnv): KubeconfigFile[] {
+  return env.KUBECONFIG ? readGiven(env.KUBECONFIG) : readExistingFiles(join(homedir(), ".kube", "config"));
 }
 
-function inCluster({ KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port }: NodeJS.ProcessEnv): Target {
+function readServiceAccount({
+  KUBERNETES_SERVICE_HOST: host,
+  KUBERNETES_SERVICE_PORT: port,
+}: NodeJS.ProcessEnv): KubeTarget {
   if (!host || !existsSync(`${SERVICE_ACCOUNT}/token`)) {
     throw new Unreachable("No kubeconfig was found. Set cluster.kubeconfig or KUBECONFIG.");
   }
@@ -76,14 +79,14 @@ function inCluster({ KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: por
   };
 }
 
-function existingFiles(paths: string): Parsed[] {
+function readExistingFiles(paths: string): KubeconfigFile[] {
   return (existsSync(paths) ? [paths] : paths.split(delimiter))
     .map(expandHome)
     .filter((path) => existsSync(path))
-    .map((path) => parse(readText(path), quote(path), dirname(resolve(path))));
+    .map((path) => parseKubeconfig(readCredentialFile(path), quote(path), dirname(resolve(path))));
 }
 
-export function readText(path: string): string {
+export function readCredentialFile(path: string): string {
   try {
     return decodeText(readFileSync(path));
   } catch (error) {
@@ -92,7 +95,7 @@ export function readText(path: string): string {
 }
 
 /** Errors give a line number only, since any line may hold a credential. */
-function parse(text: string, origin: string, directory: string): Parsed {
+function parseKubeconfig(text: string, origin: string, directory: string): KubeconfigFile {
   const document = parseDocument(text, { uniqueKeys: false, merge: true });
   const [error] = document.errors;
   if (error) {
@@ -103,14 +106,18 @@ function parse(text: string, origin: string, directory: string): Parsed {
   throw new Unreachable(`The kubeconfig ${origin} has no clusters or contexts. If it is in base64, decode it first.`);
 }
 
-function entries({ config }: Parsed, section: string): JsonObject[] {
+function listEntries({ config }: KubeconfigFile, section: string): JsonObject[] {
   const list = config[`${section}s`];
   return Array.isArray(list) ? list.filter(isPlainObject) : [];
 }
 
-function entry(files: Parsed[], section: "context" | "cluster" | "user", name: unknown): JsonObject | undefined {
+function findEntry(
+  files: KubeconfigFile[],
+  section: "context" | "cluster" | "user",
+  name: unknown,
+): JsonObject | undefined {
   for (const file of files) {
-    const found = entries(file, section).find((item) => item.name === name)?.[section];
+    const found = listEntries(file, section).find((item) => item.name === name)?.[section];
     if (isPlainObject(found)) return withAbsolutePaths(found, file.directory);
   }
   return undefined;

@@ -63,18 +63,18 @@ export interface Manifest {
   [field: string]: unknown;
 }
 
-const core = (kind: string, namespaced: boolean): Kind => ({
+const coreKind = (kind: string, namespaced: boolean): Kind => ({
   apiVersion: "v1",
   kind,
   plural: `${kind.toLowerCase()}s`,
   namespaced,
 });
 
-export const CONFIG_MAP = core("ConfigMap", true);
-export const NAMESPACE = core("Namespace", false);
-export const NODE = core("Node", false);
-export const POD = core("Pod", true);
-export const SECRET = core("Secret", true);
+export const CONFIG_MAP = coreKind("ConfigMap", true);
+export const NAMESPACE = coreKind("Namespace", false);
+export const NODE = coreKind("Node", false);
+export const POD = coreKind("Pod", true);
+export const SECRET = coreKind("Secret", true);
 export const CRD: Kind = {
   apiVersion: "apiextensions.k8s.io/v1",
   kind: "CustomResourceDefinition",
@@ -91,11 +91,13 @@ export function qualifiedName({ name, namespace }: ObjectRef): string {
   return namespace ? `${namespace}/${name}` : name;
 }
 
+/** One value of a Secret, decoded. */
 export function secretText(secret: Secret, key: string): string | undefined {
   const value = secret.data?.[key];
   return value === undefined ? undefined : Buffer.from(value, "base64").toString();
 }
 
+/** The URL path of an object, or with no `name` of its collection. */
 export function pathOf(kind: Kind, { namespace, name }: Partial<ObjectRef>, subresource?: string): string {
   const root = `${kind.apiVersion.includes("/") ? "/apis" : "/api"}/${kind.apiVersion}`;
   const scope = kind.namespaced && namespace ? ["namespaces", namespace] : [];

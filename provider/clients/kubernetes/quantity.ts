@@ -12,7 +12,7 @@ const DECIMAL = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const BINARY = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const QUANTITY = /^([+-]?)(\d{0,40})(?:\.(\d{0,40}))?(?:([KMGTPE]i)|[eE]([+-]?\d{1,2})|([numkMGTPE]?))$/;
 
-function parse(value: string | number): Quantity | undefined {
+function parseExact(value: string | number): Quantity | undefined {
   const [, sign, whole = "", fraction = "", binary, exponent, decimal = ""] = QUANTITY.exec(String(value)) ?? [];
   if (whole + fraction === "") return undefined;
   const scaled = BigInt(whole + fraction) * 1024n ** BigInt(BINARY.indexOf(binary ?? ""));
@@ -22,7 +22,7 @@ function parse(value: string | number): Quantity | undefined {
   return { nanos: sign === "-" ? -nanos : nanos, binary: binary !== undefined };
 }
 
-function format({ nanos, binary }: Quantity): string {
+function formatQuantity({ nanos, binary }: Quantity): string {
   if (nanos === 0n) return "0";
   const inBinary = binary && nanos % (1024n * NANO) === 0n;
   const [base, suffixes] = inBinary ? [1024n, BINARY] : [1000n, DECIMAL];
@@ -34,7 +34,7 @@ function format({ nanos, binary }: Quantity): string {
 
 /** A Kubernetes quantity as a number of units of 10^`power`, or `undefined` if it is not one. */
 export function parseQuantity(value: string | number, power: number = 0): number | undefined {
-  const quantity = parse(value);
+  const quantity = parseExact(value);
   return quantity && Number(`${quantity.nanos}e${-9 - power}`);
 }
 
@@ -44,9 +44,9 @@ export function sumResourceLists(lists: Iterable<ResourceList | undefined>): Rec
   for (const list of lists) {
     if (!list) continue;
     for (const [name, value] of Object.entries(list)) {
-      const [sum, term] = [sums.get(name), parse(value)];
+      const [sum, term] = [sums.get(name), parseExact(value)];
       if (term) sums.set(name, { nanos: (sum?.nanos ?? 0n) + term.nanos, binary: term.binary || sum?.binary === true });
     }
   }
-  return Object.fromEntries([...sums].map(([name, sum]) => [name, format(sum)]));
+  return Object.fromEntries([...sums].map(([name, sum]) => [name, formatQuantity(sum)]));
 }

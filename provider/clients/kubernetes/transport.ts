@@ -3,9 +3,9 @@ import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf } from "../../common/errors";
 import { backOffMs, bounded } from "../../common/wait";
-import { type Access, Credentials } from "./credentials";
+import { type RequestAuth, Credentials } from "./credentials";
 import { ApiError, NoAnswer, Unreachable } from "./errors";
-import type { Target } from "./kubeconfig";
+import type { KubeTarget } from "./kubeconfig";
 
 export interface ApiRequest {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -14,9 +14,9 @@ export interface ApiRequest {
   body?: unknown;
   contentType?: string;
   accept?: string;
-  /** Statuses that are answers rather than passing faults, as 429 is to an eviction. */
+  /** Statuses that are not retried, since for this request they are an answer, as 429 is to an eviction. */
   final?: number[];
-  /** Receives the `Warning` header, through which admission speaks of what it lets pass. */
+  /** Receives the `Warning` header, in which admission reports on a request that it allows. */
   onWarning?: (header: string) => void;
 }
 
@@ -27,21 +27,21 @@ interface Reply {
 }
 
 /** A server that has answered before is given time to restart. One that never has is given up quickly. */
-const PATIENCE_MS = { answered: 60_000, silent: 3_000 };
-const GATEWAY_PATIENCE_MS = 15_000;
+const RETRY_TIMEOUT_MS = { answered: 60_000, silent: 3_000 };
+const GATEWAY_RETRY_TIMEOUT_MS = 15_000;
 const REQUEST_TIMEOUT_MS = { answered: 65_000, silent: 15_000 };
-const PASSING_STATUSES = [429, 500, 502, 503, 504];
-const LASTING_FAULT = /CERT|ERR_TLS|ERR_OSSL|ERR_SSL|UNABLE_TO|ERR_INVALID/;
+const TRANSIENT_STATUSES = [429, 500, 502, 503, 504];
+const PERMANENT_ERROR_CODE = /CERT|ERR_TLS|ERR_OSSL|ERR_SSL|UNABLE_TO|ERR_INVALID/;
 
 /**
- * Sends requests and retries passing faults. A write whose reply was lost is sent again, so a caller may see a 409
- * that its own first attempt caused.
+ * Sends requests and retries transient failures. A write whose reply was lost is sent again. So a caller may see a 409
+ * that its own first attempt caused, and a write that must not land late has to carry a `resourceVersion`.
  */
 export class Transport {
   private readonly credentials: Credentials;
-  private server: "answered" | "silent" = "silent";
+  private serverState: "answered" | "silent" = "silent";
 
-  constructor(private readonly target: Target) {
+  constructor(private readonly target: KubeTarget) {
     this.credentials = new Credentials(target);
   }
 
@@ -56,8 +56,8 @@ export class Transport {
 
       if ("error" in reply) {
         const cause = messageOf(reply.error) || String(codeOf(reply.error));
-        if (LASTING_FAULT.test(String(codeOf(reply.error)))) throw this.unreachable(cause);
-        if (waited > PATIENCE_MS[this.server]) throw this.unreachable(cause, NoAnswer);
+        if (PERMANENT_ERROR_CODE.test(String(codeOf(reply.error)))) throw this.unreachable(cause);
+        if (waited > RETRY_TIMEOUT_MS[this.serverState]) throw this.unreachable(cause, NoAnswer);
       } else if (reply.status < 300) {
         return this.decode<T>(reply);
       } else if (reply.status === 401) {
@@ -65,16 +65,16 @@ export class Transport {
         renewed = true;
         this.credentials.forget();
       } else {
-        const passing = PASSING_STATUSES.includes(reply.status) && !request.final?.includes(reply.status);
+        const isTransient = TRANSIENT_STATUSES.includes(reply.status) && !request.final?.includes(reply.status);
         pause = Math.max(pause, reply.retryAfterMs);
-        const patience = this.server === "answered" ? PATIENCE_MS.answered : GATEWAY_PATIENCE_MS;
-        if (!passing || waited + pause > patience) throw refusal(request, reply);
+        const timeoutMs = this.serverState === "answered" ? RETRY_TIMEOUT_MS.answered : GATEWAY_RETRY_TIMEOUT_MS;
+        if (!isTransient || waited + pause > timeoutMs) throw toApiError(request, reply);
       }
       await sleep(pause);
     }
   }
 
-  private async exchange(request: ApiRequest, { agent, auth, headers }: Access): Promise<Reply> {
+  private async exchange(request: ApiRequest, { agent, auth, headers }: RequestAuth): Promise<Reply> {
     const url = new URL(this.target.server + request.path);
     for (const [key, value] of Object.entries(request.query ?? {})) if (value) url.searchParams.set(key, value);
     const body = request.body === undefined ? "" : JSON.stringify(request.body);
@@ -100,7 +100,7 @@ export class Transport {
         incoming.on("error", reject).on("data", (chunk: Buffer) => chunks.push(chunk));
         incoming.on("end", () => {
           // A gateway answers with 5xx for a cluster that is gone.
-          if ((incoming.statusCode ?? 0) < 500) this.server = "answered";
+          if ((incoming.statusCode ?? 0) < 500) this.serverState = "answered";
           resolve({
             status: incoming.statusCode ?? 0,
             retryAfterMs: (Number(incoming.headers["retry-after"]) || 0) * 1000,
@@ -110,7 +110,7 @@ export class Transport {
       });
     });
     outgoing.end(body);
-    return bounded(reply, REQUEST_TIMEOUT_MS[this.server], () => {
+    return bounded(reply, REQUEST_TIMEOUT_MS[this.serverState], () => {
       outgoing.destroy();
       return new Error("it does not answer");
     });
@@ -129,14 +129,15 @@ export class Transport {
   }
 }
 
-function refusal({ method, path }: ApiRequest, { status, text }: Reply): ApiError {
+function toApiError({ method, path }: ApiRequest, { status, text }: Reply): ApiError {
   let answer: { message?: string; details?: { kind?: string } } = {};
   try {
     answer = (JSON.parse(text) as typeof answer | null) ?? {};
   } catch {
     // Proxies and unknown URLs answer in plain text or HTML, and the status says enough.
   }
-  const said = answer.message ?? `${http.STATUS_CODES[status] ?? "Error"} (${status}) for ${method} ${path}`;
-  const hint = status === 403 && said.includes(" cannot ") ? " Grant that permission, or use other credentials." : "";
-  return new ApiError(`The cluster says: ${said.replace(/\.$/, "")}.${hint}`, status, answer.details?.kind);
+  const message = answer.message ?? `${http.STATUS_CODES[status] ?? "Error"} (${status}) for ${method} ${path}`;
+  const hint =
+    status === 403 && message.includes(" cannot ") ? " Grant that permission, or use other credentials." : "";
+  return new ApiError(`The cluster says: ${message.replace(/\.$/, "")}.${hint}`, status, answer.details?.kind);
 }
