@@ -5,11 +5,11 @@ import { ignoring } from "../../provider/clients/kubernetes/errors";
 import { type LiveObject, NODE, POD, qualifiedName } from "../../provider/clients/kubernetes/objects";
 import { type ResourceList, sumResourceLists } from "../../provider/clients/kubernetes/quantity";
 import { type Amounts, amountsOf, formatAmount, perResource, RESOURCES } from "../../provider/resources/queue/amounts";
-import { Census } from "../../provider/resources/queue/census";
 import { NODE_POOL_LABEL, SCHEDULER_NAME } from "../../provider/resources/queue/hierarchy";
 import type { LiveQueue } from "../../provider/resources/queue/schema";
 import { sumUsage } from "../../provider/resources/queue/status";
-import { reportsPods } from "../../provider/resources/queue/work";
+import { reportsPods } from "../../provider/resources/queue/pods";
+import { UsageReader } from "../../provider/resources/queue/usage";
 import type { Remark } from "../manifests";
 import type { ReportedFinding } from "./report";
 import { type SceneQueue, sceneQueue } from "./scene";
@@ -36,21 +36,21 @@ type Pod = LiveObject<{
   overhead?: ResourceList;
 }>;
 
-export async function withWork(census: Census, toScene: (queue: LiveQueue) => SceneQueue): Promise<SceneQueue[]> {
+export async function withWork(reader: UsageReader, toScene: (queue: LiveQueue) => SceneQueue): Promise<SceneQueue[]> {
   const queues: SceneQueue[] = [];
-  for (const queue of census.all()) {
-    const [held, asked] = [await census.ownUsageOf(queue, "allocated"), await census.ownUsageOf(queue, "requested")];
-    const allocated = amountsOf((await census.usageOf(queue)).allocated);
+  for (const queue of reader.snapshot.all()) {
+    const [held, asked] = [await reader.ownUsageOf(queue, "allocated"), await reader.ownUsageOf(queue, "requested")];
+    const allocated = amountsOf((await reader.usageOf(queue)).allocated);
     queues.push({ ...toScene(queue), allocated, demand: perResource((key) => Math.max(held[key], asked[key])) });
   }
   return queues;
 }
 
 /** The work whose queue is missing. What it holds is in no queue's figures, and the scheduler never reclaims it. */
-export async function findStrayWork(census: Census): Promise<ReportedFinding[]> {
-  return [...(await census.podGroupsByQueue())].flatMap(([queue, all]) => {
+export async function findStrayWork(reader: UsageReader): Promise<ReportedFinding[]> {
+  return [...(await reader.podGroupsByQueue())].flatMap(([queue, all]) => {
     const groups = all.filter(reportsPods);
-    if (queue === undefined || census.get(queue) || groups.length === 0) return [];
+    if (queue === undefined || reader.snapshot.get(queue) || groups.length === 0) return [];
     const held = amountsOf(sumUsage(groups.map(({ status }) => status?.resourcesStatus)).allocated);
     const amounts = RESOURCES.filter((resource) => held[resource] > 0).map(
       (resource) => `${resource} ${formatAmount(resource, held[resource])}`,
@@ -64,9 +64,9 @@ export async function findStrayWork(census: Census): Promise<ReportedFinding[]> 
 }
 
 export async function queuesFromCluster(kube: Kube): Promise<Reading> {
-  const census = await Census.take(kube);
-  const strayWork = await findStrayWork(census).catch(ignoring(403));
-  return { queues: await withWork(census, sceneQueue), problems: [], strayWork };
+  const reader = await UsageReader.ofCluster(kube);
+  const strayWork = await findStrayWork(reader).catch(ignoring(403));
+  return { queues: await withWork(reader, sceneQueue), problems: [], strayWork };
 }
 
 function requestsOf({ spec }: Pod): Amounts {

@@ -1,7 +1,8 @@
 import { formatPath, isPlainObject, type Path, valueAt } from "../../provider/common/json";
 import { nearest, quote } from "../../provider/common/text";
 import { readAmount, RESOURCES } from "../../provider/resources/queue/amounts";
-import { Census } from "../../provider/resources/queue/census";
+import { QueueSnapshot } from "../../provider/resources/queue/snapshot";
+import { UsageReader } from "../../provider/resources/queue/usage";
 import { type LiveQueue, QUEUE } from "../../provider/resources/queue/schema";
 import { POD_GROUP, type PodGroup } from "../../provider/resources/queue/status";
 import { type ManifestEntry, readManifests, type Remark } from "../manifests";
@@ -72,7 +73,7 @@ export async function queuesFromFiles(paths: string[]): Promise<Reading> {
   const stored = [...byName.values()].map(({ object }) => object as unknown as LiveQueue);
   // A dump has lost the record of who wrote each status, so any that tells of work is believed.
   const isReported = ({ status }: LiveQueue): boolean => Boolean(status?.requested ?? status?.allocated);
-  const census = new Census(stored, () => Promise.resolve(podGroups), isReported);
-  const queues = await withWork(census, (queue) => ({ ...sceneQueue(queue), entry: byName.get(queue.metadata.name) }));
-  return { queues, problems, strayWork: await findStrayWork(census) };
+  const reader = new UsageReader(new QueueSnapshot(stored), () => Promise.resolve(podGroups), isReported);
+  const queues = await withWork(reader, (queue) => ({ ...sceneQueue(queue), entry: byName.get(queue.metadata.name) }));
+  return { queues, problems, strayWork: await findStrayWork(reader) };
 }

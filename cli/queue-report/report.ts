@@ -1,8 +1,8 @@
 import { warning } from "../../provider/framework/definition";
 import { validate } from "../../provider/framework/validate";
-import { queueDefinition } from "../../provider/resources/queue";
+import { queueType } from "../../provider/resources/queue";
 import { type Amounts, perResource, RESOURCES, UNLIMITED } from "../../provider/resources/queue/amounts";
-import { auditHierarchy, type QueueFinding } from "../../provider/resources/queue/audit";
+import { auditHierarchy, type QueueDiagnostic } from "../../provider/resources/queue/audit";
 import { findUnitMistakes, withUnits } from "../../provider/resources/queue/defaults";
 import { parentOf } from "../../provider/resources/queue/hierarchy";
 import { type Scene, type SceneQueue, sharesOf } from "./scene";
@@ -67,10 +67,10 @@ export function rowsOf(before: Scene, after?: Scene): Row[] {
 
 /** What a preview would say of these queues. */
 export function findingsOf(queues: readonly SceneQueue[]): ReportedFinding[] {
-  const found: QueueFinding[] = [];
+  const found: QueueDiagnostic[] = [];
   for (const { metadata, spec, entry } of queues) {
     // In an object a number has one reading, so one that is unlikely is only warned of.
-    const { diagnostics: findings } = validate(queueDefinition, withUnits({ metadata, spec }), metadata.name);
+    const { diagnostics: findings } = validate(queueType, withUnits({ metadata, spec }), metadata.name);
     findings.push(...findUnitMistakes({ spec }).map(({ reading }) => warning(reading)));
     // A newer KAI may store fields that are unknown here.
     const ofUse = findings.filter(({ message }) => entry ?? !message.includes(" is not a known field."));

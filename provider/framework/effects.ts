@@ -5,6 +5,7 @@ import { listOf, quote } from "../common/text";
 /**
  * - `restart`: what runs there stops and starts again.
  * - `deny`: a workload that runs now could not start again.
+ * - `orphan`: it goes on running, but what it belongs to is gone.
  * - `reset`: `kubeadm reset`, after which a host has no cluster and keeps its disks.
  * - `wipe`: a machine's disks are lost, as in a reinstall or with a TPU that is deleted.
  * - `forget`: it leaves the records and is not contacted.
@@ -19,6 +20,7 @@ export type Verb =
   | "drain"
   | "evict"
   | "deny"
+  | "orphan"
   | "reset"
   | "wipe"
   | "delete"

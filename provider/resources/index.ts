@@ -2,7 +2,7 @@ import { definitions as baremetalMachine } from "./baremetal-machine";
 import type { AnyDefinition } from "../framework/definition";
 import { definitions as machinePool } from "./machine-pool";
 import { definitions as namespaceSecurity } from "./namespace-security";
-import { definitions as queue } from "./queue";
+import { types as queue } from "./queue";
 import { definitions as tpu } from "./tpu";
 
 export const definitions: readonly AnyDefinition[] = [

@@ -1,10 +1,19 @@
-import { type Finding, refusal, warning } from "../../framework/definition";
+import type { Diagnostic } from "../../framework/diagnostics";
 import { ifKnown } from "../../framework/unknown";
 import { RESOURCES } from "./amounts";
 import { growForest } from "./forest";
-import { cycleThrough, missingParent, nodePoolMismatch, oversubscription, parentOf, type QueueLike } from "./hierarchy";
+import {
+  checkChildQuotas,
+  checkSameNodePool,
+  nameOf,
+  parentOf,
+  type QueueLike,
+  refuseCycle,
+  refuseMissingParent,
+  totalQuota,
+} from "./hierarchy";
 
-export interface QueueFinding extends Finding {
+export interface QueueDiagnostic extends Diagnostic {
   queue: string;
 }
 
@@ -12,40 +21,30 @@ export interface QueueFinding extends Finding {
 const MAX_GUESSES = 20;
 
 /**
- * What is wrong between queues that are all at hand, under distinct names. With `closed`, there are no others, so a
- * parent that is not among them is missing. A value that is not known yet skips what depends on it.
+ * Checks a whole set of queues against each other, as a tree or a folder of manifests is. Their names are distinct.
+ * With `closed` there are no others, so a parent that is not among them is missing. An unknown value skips what needs it.
  */
-export function auditHierarchy(queues: readonly QueueLike[], { closed }: { closed: boolean }): QueueFinding[] {
-  const { all, orphans, cycles } = growForest(queues, (queue) => [queue.metadata.name, ifKnown(() => parentOf(queue))]);
-  const findings: QueueFinding[] = [];
-  const add = (queue: string, make: (message: string) => Finding, message: string | undefined): void => {
-    if (message !== undefined) findings.push({ queue, ...make(message) });
+export function auditHierarchy(queues: readonly QueueLike[], { closed }: { closed: boolean }): QueueDiagnostic[] {
+  const { all, orphans, cycles } = growForest(queues, (queue) => [nameOf(queue), ifKnown(() => parentOf(queue))]);
+  const diagnostics: QueueDiagnostic[] = [];
+  const check = (queue: string, find: () => Diagnostic[]): void => {
+    for (const diagnostic of ifKnown(find) ?? []) diagnostics.push({ queue, ...diagnostic });
   };
 
   for (const [index, { name, queue }] of (closed ? orphans : []).entries()) {
     const others = index < MAX_GUESSES ? all.map((other) => other.name).filter((other) => other !== name) : [];
-    add(name, refusal, missingParent(parentOf(queue) ?? "", others));
+    check(name, () => [refuseMissingParent(parentOf(queue) ?? "", others)]);
   }
   for (const cycle of cycles) {
     const [first = "", ...rest] = cycle.map(({ name }) => name);
-    // A queue that is its own parent is refused by a rule of its own.
-    if (rest.length > 0) add(first, refusal, cycleThrough([first, ...rest], first));
+    // A queue that is its own parent is refused by its own check.
+    if (rest.length > 0) check(first, () => [refuseCycle([first, ...rest], first)]);
   }
   for (const { name, queue, parent, children } of all) {
-    if (parent)
-      add(
-        name,
-        refusal,
-        ifKnown(() => nodePoolMismatch(queue, parent.queue)),
-      );
+    if (parent) check(name, () => checkSameNodePool(queue, parent.queue));
     if (children.length === 0) continue;
-    const family = children.map((child) => child.queue);
-    for (const resource of RESOURCES)
-      add(
-        name,
-        warning,
-        ifKnown(() => oversubscription(queue, family, resource)),
-      );
+    const below = children.map((child) => child.queue);
+    for (const resource of RESOURCES) check(name, () => checkChildQuotas(queue, totalQuota(below, resource), resource));
   }
-  return findings;
+  return diagnostics;
 }

@@ -1,7 +1,7 @@
-// What a queue's arguments leave unsaid, values and units, where the scheduler could read something else than was meant.
+// Values and units that a queue's arguments leave out, where the scheduler could read something other than was meant.
 import { formatPath, isPlainObject, type JsonObject, valueAt, withValueAt } from "../../common/json";
 import { listOf, quote } from "../../common/text";
-import { type Finding, refusal } from "../../framework/definition";
+import { type Diagnostic, error } from "../../framework/diagnostics";
 import { ifKnown, UNKNOWN } from "../../framework/unknown";
 import {
   type Allowance,
@@ -14,20 +14,20 @@ import {
   RESOURCES,
   toArgument,
 } from "./amounts";
-import { allowed, type QueueLike } from "./hierarchy";
+import { allowancePath, allowed, type QueueLike } from "./hierarchy";
 import type { Args } from "./schema";
 
 const KEYS = ["quota", "limit", "overQuotaWeight"] as const;
-const BESIDE_GPUS = ["cpu", "memory"] as const;
+const CPU_AND_MEMORY = ["cpu", "memory"] as const;
 
-type Place = readonly [resource: Resource, key: keyof Allowance];
+type Field = readonly [resource: Resource, key: keyof Allowance];
 
-const PLACES = RESOURCES.flatMap((resource) => KEYS.map((key): Place => [resource, key]));
-const pathOf = (place: Place): string[] => ["spec", "resources", ...place];
+const FIELDS = RESOURCES.flatMap((resource) => KEYS.map((key): Field => [resource, key]));
+const pathOf = (field: Field): string[] => allowancePath(...field);
 
 /** False also where the value is not known yet. `given` is the arguments as written. */
-function leavesOut(given: JsonObject, place: Place): boolean {
-  return ifKnown(() => isAbsent(valueAt(given, pathOf(place)))) ?? false;
+function leavesOut(given: JsonObject, field: Field): boolean {
+  return ifKnown(() => isAbsent(valueAt(given, pathOf(field)))) ?? false;
 }
 
 function isPastedManifest(given: JsonObject): boolean {
@@ -38,7 +38,7 @@ function isPastedManifest(given: JsonObject): boolean {
 export function fillQuotas(args: Args, given: JsonObject): Args {
   const gpus = valueAt(args, pathOf(["gpu", "quota"])) ?? UNKNOWN;
   if (gpus === 0 || isPastedManifest(given)) return args;
-  return BESIDE_GPUS.reduce((filled, resource) => {
+  return CPU_AND_MEMORY.reduce((filled, resource) => {
     const allowance = valueAt(args, ["spec", "resources", resource]);
     if (!isPlainObject(allowance) || !leavesOut(given, [resource, "quota"])) return filled;
     const quota = gpus === UNKNOWN ? UNKNOWN : defaultQuota(gpus as number, allowance.limit);
@@ -47,27 +47,29 @@ export function fillQuotas(args: Args, given: JsonObject): Args {
 }
 
 /** A quota that nobody wrote must not promise more than the parent has. */
-export function* checkDefaultQuotas(args: QueueLike, given: JsonObject, parent: QueueLike): Iterable<Finding> {
-  for (const resource of BESIDE_GPUS.filter((resource) => leavesOut(given, [resource, "quota"]))) {
-    const [own, above] = [args, parent].map((queue) => ifKnown(() => allowed(queue, resource, "quota")));
-    if (own === undefined || above === undefined || !exceeds(own, above)) continue;
+export function* checkDefaultQuotas(args: QueueLike, given: JsonObject, parent: QueueLike): Iterable<Diagnostic> {
+  for (const resource of CPU_AND_MEMORY.filter((resource) => leavesOut(given, [resource, "quota"]))) {
+    const [own, parentQuota] = [args, parent].map((queue) => ifKnown(() => allowed(queue, resource, "quota")));
+    if (own === undefined || parentQuota === undefined || !exceeds(own, parentQuota)) continue;
     const hint =
-      above === 0
+      parentQuota === 0
         ? "Give both queues one, or write quota: 0 to run preemptible jobs only."
-        : `Give it a part of that, as in quota: ${quote(formatAmount(resource, above))}.`;
-    yield refusal(
+        : `Give it a part of that, as in quota: ${quote(formatAmount(resource, parentQuota))}.`;
+    yield error(
+      allowancePath(resource, "quota"),
       `spec.resources.${resource}.quota is missing. Beside a GPU quota it would be ${formatAmount(resource, own)}, ` +
-        `but that of the parent "${parent.metadata.name}" is ${formatAmount(resource, above)}. ${hint}`,
+        `but that of the parent "${parent.metadata.name}" is ${formatAmount(resource, parentQuota)}. ${hint}`,
     );
   }
 }
 
-export function* checkPastedManifest(given: JsonObject): Iterable<Finding> {
+export function* checkPastedManifest(given: JsonObject): Iterable<Diagnostic> {
   if (!isPastedManifest(given)) return;
-  const absent = PLACES.filter((place) => place[1] !== "quota" && leavesOut(given, place));
+  const absent = FIELDS.filter((field) => field[1] !== "quota" && leavesOut(given, field));
   if (absent.length === 0) return;
-  yield refusal(
-    `spec.resources lacks ${listOf(absent.map((place) => place.join(".")))}. With apiVersion or kind this is a ` +
+  yield error(
+    ["spec", "resources"],
+    `spec.resources lacks ${listOf(absent.map((field) => field.join(".")))}. With apiVersion or kind this is a ` +
       "manifest, in which the scheduler reads each as 0: a limit of 0 blocks every pod that asks for the resource. " +
       "This package would write limit -1, which is no limit, and overQuotaWeight 1. Write the values that you mean, " +
       "or run `compute-fleet convert` on the manifest.",
@@ -78,17 +80,18 @@ export function* checkPastedManifest(given: JsonObject): Iterable<Finding> {
  * The values that the program does not name and that the common check of an adoption cannot see change: those that the
  * object omits, which are 0 to the scheduler, and the quotas that a tree has summed up.
  */
-export function* checkAdoptedDefaults(args: Args, given: JsonObject, object: QueueLike): Iterable<Finding> {
-  const changed = PLACES.flatMap((place) => {
-    const [resource, key] = place;
-    const isImplied = leavesOut(given, place) || (key === "quota" && ifKnown(() => args.summedQuotas?.[resource]));
-    const [live, value] = [allowed(object, ...place), isImplied ? ifKnown(() => allowed(args, ...place)) : undefined];
+export function* checkAdoptedDefaults(args: Args, given: JsonObject, object: QueueLike): Iterable<Diagnostic> {
+  const changed = FIELDS.flatMap((field) => {
+    const [resource, key] = field;
+    const isImplied = leavesOut(given, field) || (key === "quota" && ifKnown(() => args.summedQuotas?.[resource]));
+    const [live, value] = [allowed(object, ...field), isImplied ? ifKnown(() => allowed(args, ...field)) : undefined];
     return value === undefined || value === live
       ? []
-      : [`${formatPath(pathOf(place))} is ${live} and would be ${value}`];
+      : [`${formatPath(pathOf(field))} is ${live} and would be ${value}`];
   });
   if (changed.length === 0) return;
-  yield refusal(
+  yield error(
+    ["spec", "resources"],
     `Adopting it would change values that the program does not name: ${listOf(changed)}. The scheduler reads an ` +
       "absent one as 0. Declare them, adopt it as it is, and edit it afterwards.",
   );
@@ -106,12 +109,12 @@ export interface UnitMistake {
 
 /** The bare numbers that were probably not meant in a Queue's units. */
 export function findUnitMistakes(queue: object): UnitMistake[] {
-  return PLACES.filter(([, key]) => key !== "overQuotaWeight").flatMap((place) => {
-    const path = pathOf(place);
+  return FIELDS.filter(([, key]) => key !== "overQuotaWeight").flatMap((field) => {
+    const path = pathOf(field);
     const value = ifKnown(() => valueAt(queue, path)) as number;
-    const mistake = describeUnitMistake(place[0], value);
+    const mistake = describeUnitMistake(field[0], value);
     if (!mistake) return [];
-    const [opening, text] = [`${formatPath(path)} is ${value}`, toArgument(place[0], value)];
+    const [opening, text] = [`${formatPath(path)} is ${value}`, toArgument(field[0], value)];
     const reading = `${opening}, which the scheduler reads as ${quote(text)}. Check that this is meant.`;
     return [{ path, text, message: `${opening}, ${mistake}`, reading }];
   });

@@ -2,8 +2,8 @@
 // the scheduler's order of operations.
 import { UNLIMITED } from "./amounts";
 
-/** One queue's claim. Amounts are in the unit that the scheduler rounds to: GPUs, millicores or bytes. */
-export interface Claim {
+/** What one queue asks for, and is entitled to. Amounts are in the unit that the scheduler rounds to: GPUs, millicores or bytes. */
+export interface ShareRequest {
   name: string;
   priority: number;
   created: number;
@@ -11,13 +11,13 @@ export interface Claim {
   limit: number;
   weight: number;
   /** Of the queue and all its descendants. */
-  request: number;
+  demand: number;
   /** Past consumption, as a fraction of the cluster. */
   usage: number;
 }
 
-interface Account {
-  claim: Claim;
+interface Allocation {
+  request: ShareRequest;
   demand: number;
   share: number;
   /** What rounding down last cost it. */
@@ -26,56 +26,61 @@ interface Account {
 
 const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 
-/** Each claim's share of `total`, in the order given. `k` is how much past usage counts. */
-export function divide(total: number, claims: readonly Claim[], k: number): number[] {
-  const accounts = claims.map((claim): Account => {
-    const demand = claim.limit === UNLIMITED ? claim.request : Math.min(claim.request, claim.limit);
-    return { claim, demand, share: Math.min(claim.quota === UNLIMITED ? total : claim.quota, demand), fraction: 0 };
+/** Each request's share of `total`, in the order given. `k` is how much past usage counts. */
+export function divide(total: number, requests: readonly ShareRequest[], k: number): number[] {
+  const allocations = requests.map((request): Allocation => {
+    const demand = request.limit === UNLIMITED ? request.demand : Math.min(request.demand, request.limit);
+    return {
+      request,
+      demand,
+      share: Math.min(request.quota === UNLIMITED ? total : request.quota, demand),
+      fraction: 0,
+    };
   });
-  let left = accounts.reduce((rest, { share }) => rest - share, total);
+  let left = allocations.reduce((rest, { share }) => rest - share, total);
   if (left > 0) {
-    const tiers = byPriority(accounts);
+    const tiers = byPriority(allocations);
     for (const tier of tiers) left = divideSurplus(left, tier, k);
     for (const tier of tiers) left = divideRemainder(left, tier);
   }
-  return accounts.map(({ share }) => share);
+  return allocations.map(({ share }) => share);
 }
 
-function byPriority(accounts: readonly Account[]): Account[][] {
-  const tiers = new Map<number, Account[]>();
-  for (const account of accounts) {
-    const tier = tiers.get(account.claim.priority) ?? [];
-    tiers.set(account.claim.priority, tier);
-    tier.push(account);
+function byPriority(allocations: readonly Allocation[]): Allocation[][] {
+  const tiers = new Map<number, Allocation[]>();
+  for (const allocation of allocations) {
+    const tier = tiers.get(allocation.request.priority) ?? [];
+    tiers.set(allocation.request.priority, tier);
+    tier.push(allocation);
   }
   return [...tiers].sort(([a], [b]) => b - a).map(([, tier]) => tier);
 }
 
 /** Offers whole units by weight, again and again while some queue needs less than it is offered. */
-function divideSurplus(surplus: number, tier: readonly Account[], k: number): number {
+function divideSurplus(surplus: number, tier: readonly Allocation[], k: number): number {
   let left = surplus;
   for (let again = true; again && left !== 0;) {
     again = false;
-    const hungry = tier.filter(({ demand, share }) => demand > share);
-    const totalWeight = sum(hungry.map(({ claim }) => claim.weight));
+    const unsatisfied = tier.filter(({ demand, share }) => demand > share);
+    const totalWeight = sum(unsatisfied.map(({ request }) => request.weight));
     if (totalWeight === 0) break;
-    const scores = hungry.map(({ claim }) => {
-      const part = claim.weight / totalWeight;
-      return Math.max(0, part + k * (part - claim.usage));
+    const scores = unsatisfied.map(({ request }) => {
+      const part = request.weight / totalWeight;
+      return Math.max(0, part + k * (part - request.usage));
     });
     const totalScore = sum(scores);
     if (totalScore === 0) break;
 
     const pool = left;
-    for (const [index, account] of hungry.entries()) {
+    for (const [index, allocation] of unsatisfied.entries()) {
       if (left === 0) break;
-      if (account.claim.weight === 0) continue;
+      if (allocation.request.weight === 0) continue;
       const offer = pool * ((scores[index] ?? 0) / totalScore);
-      const need = account.demand - account.share;
+      const need = allocation.demand - allocation.share;
       const grant = need <= offer ? need : Math.max(0, Math.floor(offer));
-      if (need <= offer) account.fraction = 0;
-      else if (offer > grant) account.fraction = offer - grant;
-      account.share += grant;
+      if (need <= offer) allocation.fraction = 0;
+      else if (offer > grant) allocation.fraction = offer - grant;
+      allocation.share += grant;
       left -= grant;
       again ||= need < offer;
     }
@@ -84,17 +89,17 @@ function divideSurplus(surplus: number, tier: readonly Account[], k: number): nu
 }
 
 /** One more unit each for those that lost most to rounding, whatever their demand. */
-function divideRemainder(remainder: number, tier: readonly Account[]): number {
+function divideRemainder(remainder: number, tier: readonly Allocation[]): number {
   let left = remainder;
-  for (const account of tier.filter(({ fraction }) => fraction > 0).sort(byTurn)) {
+  for (const allocation of tier.filter(({ fraction }) => fraction > 0).sort(byLargestFraction)) {
     if (left <= 0) break;
     const grant = Math.min(1, left);
-    account.share += grant;
+    allocation.share += grant;
     left -= grant;
   }
   return left;
 }
 
-function byTurn(a: Account, b: Account): number {
-  return b.fraction - a.fraction || a.claim.created - b.claim.created || (a.claim.name < b.claim.name ? -1 : 1);
+function byLargestFraction(a: Allocation, b: Allocation): number {
+  return b.fraction - a.fraction || a.request.created - b.request.created || (a.request.name < b.request.name ? -1 : 1);
 }

@@ -11,7 +11,7 @@ import {
   RESOURCES,
   UNLIMITED,
 } from "./amounts";
-import { type Claim, divide } from "./division";
+import { type ShareRequest, divide } from "./division";
 import { type Branch, growForest } from "./forest";
 
 /** Numbers are GPUs, millicores and megabytes. Text carries a unit, as in `"8 cores"` or `"64Gi"`. */
@@ -81,20 +81,20 @@ export function fairShare({ capacity, queues, k = 1 }: FairShareArgs): FairShare
   const entries = queues.map((queue): Entry => {
     if (names.has(queue.name)) throw new FleetError(`fairShare: two queues are named ${quote(queue.name)}.`);
     names.add(queue.name);
-    return { queue, claims: claimsOf(queue), shares: { gpu: 0, cpu: 0, memory: 0 } };
+    return { queue, requests: shareRequestsOf(queue), shares: { gpu: 0, cpu: 0, memory: 0 } };
   });
 
   const { roots, rooted } = growForest(entries, ({ queue }) => [queue.name, queue.spec?.parentQueue]);
   for (const { queue, parent } of rooted.toReversed()) {
     if (parent)
-      for (const resource of RESOURCES) parent.queue.claims[resource].request += queue.claims[resource].request;
+      for (const resource of RESOURCES) parent.queue.requests[resource].demand += queue.requests[resource].demand;
   }
-  const sensitivity = Math.max(0, finite(k, "k"));
+  const sensitivity = Math.max(0, readFinite(k, "k"));
   const divideAmong = (siblings: Branch<Entry>[], totals: Amounts): void => {
     for (const resource of RESOURCES) {
       const parts = divide(
         totals[resource],
-        siblings.map(({ queue }) => queue.claims[resource]),
+        siblings.map(({ queue }) => queue.requests[resource]),
         sensitivity,
       );
       siblings.forEach(({ queue }, index) => (queue.shares[resource] = parts[index] ?? 0));
@@ -113,12 +113,12 @@ export function fairShare({ capacity, queues, k = 1 }: FairShareArgs): FairShare
 /** Amounts are in the scheduler's units, so memory is in bytes. */
 interface Entry {
   queue: FairShareQueue;
-  claims: Record<Resource, Claim>;
+  requests: Record<Resource, ShareRequest>;
   shares: Amounts;
 }
 
 function totalOf(capacity: ResourceAmounts, resource: Resource): number {
-  const total = exactly(resource, amount(resource, capacity[resource] ?? 0, `capacity.${resource}`));
+  const total = toSchedulerUnit(resource, requireAmount(resource, capacity[resource] ?? 0, `capacity.${resource}`));
   return total === Infinity
     ? refuse(`capacity.${resource}`, capacity[resource], "but it must be a finite amount.")
     : total;
@@ -132,48 +132,50 @@ const PATHS = perResource((resource) => ({
   usage: `usage.${resource}`,
 }));
 
-function claimsOf({ name, spec, demand, usage, created }: FairShareQueue): Record<Resource, Claim> {
+function shareRequestsOf({ name, spec, demand, usage, created }: FairShareQueue): Record<Resource, ShareRequest> {
   if (demand) checkResourceNames(demand, "demand", name);
   if (usage) checkResourceNames(usage, "usage", name);
-  const gpus = bound("gpu", spec?.resources?.gpu?.quota ?? DEFAULT_ALLOWANCE.quota, PATHS.gpu.quota, name);
+  const gpus = readBound("gpu", spec?.resources?.gpu?.quota ?? DEFAULT_ALLOWANCE.quota, PATHS.gpu.quota, name);
   return perResource((resource) => {
     const [given, paths] = [spec?.resources?.[resource], PATHS[resource]];
-    const limit = bound(resource, given?.limit ?? DEFAULT_ALLOWANCE.limit, paths.limit, name);
+    const limit = readBound(resource, given?.limit ?? DEFAULT_ALLOWANCE.limit, paths.limit, name);
     const quota = given?.quota ?? undefined;
     return {
       name,
-      priority: finite(spec?.priority ?? DEFAULT_PRIORITY, "spec.priority", name),
-      created: finite(created ?? 0, "created", name),
-      quota: quota === undefined ? defaultQuota(gpus, limit) : bound(resource, quota, paths.quota, name),
+      priority: readFinite(spec?.priority ?? DEFAULT_PRIORITY, "spec.priority", name),
+      created: readFinite(created ?? 0, "created", name),
+      quota: quota === undefined ? defaultQuota(gpus, limit) : readBound(resource, quota, paths.quota, name),
       limit,
-      weight: finite(given?.overQuotaWeight ?? DEFAULT_ALLOWANCE.overQuotaWeight, paths.weight, name),
-      request: exactly(resource, amount(resource, demand?.[resource] ?? 0, paths.demand, name)),
-      usage: finite(usage?.[resource] ?? 0, paths.usage, name),
+      weight: readFinite(given?.overQuotaWeight ?? DEFAULT_ALLOWANCE.overQuotaWeight, paths.weight, name),
+      demand: toSchedulerUnit(resource, requireAmount(resource, demand?.[resource] ?? 0, paths.demand, name)),
+      usage: readFinite(usage?.[resource] ?? 0, paths.usage, name),
     };
   });
 }
 
 /** A quota or limit as the scheduler takes it, which is with any negative number too. */
-function bound(resource: Resource, value: number | string, path: string, queue: string): number {
+function readBound(resource: Resource, value: number | string, path: string, queue: string): number {
   const number =
-    typeof value === "number" && value < 0 ? finite(value, path, queue) : amount(resource, value, path, queue);
+    typeof value === "number" && value < 0
+      ? readFinite(value, path, queue)
+      : requireAmount(resource, value, path, queue);
   return resource === "memory" ? Math.max(UNLIMITED, number * BYTES_PER_MEGABYTE) : number;
 }
 
 /** The scheduler counts capacity and demand in bytes to begin with, so scaling them must add no error. */
-function exactly(resource: Resource, value: number): number {
+function toSchedulerUnit(resource: Resource, value: number): number {
   if (value === UNLIMITED) return Infinity;
   if (resource !== "memory" || value === 0) return value;
   const [digits, exponent] = value.toExponential().split("e");
   return Number(`${digits}e${Number(exponent) + Math.log10(BYTES_PER_MEGABYTE)}`);
 }
 
-function amount(resource: Resource, value: unknown, path: string, queue?: string): number {
+function requireAmount(resource: Resource, value: unknown, path: string, queue?: string): number {
   const result = readAmount(resource, value);
   return typeof result === "number" ? result : refuse(path, value, result.problem, queue);
 }
 
-function finite(value: number, path: string, queue?: string): number {
+function readFinite(value: number, path: string, queue?: string): number {
   return Number.isFinite(value) ? value : refuse(path, value, "but it must be a finite number.", queue);
 }
 

@@ -1,5 +1,8 @@
+// A queue's place among the others, and what can be wrong with it.
+import type { Path } from "../../common/json";
 import { listOf, nearest, quote } from "../../common/text";
 import type { Metadata } from "../../clients/kubernetes/objects";
+import { type Diagnostic, error, warning } from "../../framework/diagnostics";
 import {
   ABSENT_ALLOWANCE,
   type Allowance,
@@ -18,10 +21,22 @@ export interface QueueLike {
 }
 
 export const SCHEDULER_NAME = "kai-scheduler";
-/** By which a workload names its queue. */
+/** The label by which a workload names its queue. */
 export const QUEUE_LABEL = "kai.scheduler/queue";
 /** A scheduler sees only the queues that carry its own value of this label. */
 export const NODE_POOL_LABEL = "kai.scheduler/node-pool";
+
+export const NAME_PATH: Path = ["metadata", "name"];
+export const NODE_POOL_PATH: Path = ["metadata", "labels", NODE_POOL_LABEL];
+export const PARENT_PATH: Path = ["spec", "parentQueue"];
+
+export function allowancePath(resource: Resource, key: keyof Allowance): string[] {
+  return ["spec", "resources", resource, key];
+}
+
+export function nameOf(queue: QueueLike): string {
+  return queue.metadata.name;
+}
 
 export function parentOf(queue: QueueLike | undefined): string | undefined {
   return queue?.spec?.parentQueue || undefined;
@@ -36,55 +51,68 @@ export function allowed(queue: QueueLike, resource: Resource, key: keyof Allowan
   return queue.spec?.resources?.[resource]?.[key] ?? ABSENT_ALLOWANCE[key];
 }
 
-/** Why a child is out of its parent's sight, if it is. */
-export function nodePoolMismatch(child: QueueLike, parent: QueueLike): string | undefined {
-  if (nodePoolOf(child) === nodePoolOf(parent)) return undefined;
-  return (
+export function checkSameNodePool(child: QueueLike, parent: QueueLike): Diagnostic[] {
+  if (nodePoolOf(child) === nodePoolOf(parent)) return [];
+  const message =
     `metadata.labels["${NODE_POOL_LABEL}"] is ${quote(nodePoolOf(child))}, but on its parent ` +
-    `"${parent.metadata.name}" it is ${quote(nodePoolOf(parent))}. A scheduler sees the queues of one node pool ` +
-    "only, and would drop this one as an orphan. Give both the same value."
-  );
+    `"${nameOf(parent)}" it is ${quote(nodePoolOf(parent))}. A scheduler sees the queues of one node pool ` +
+    "only, and would drop this one as an orphan. Give both the same value.";
+  return [error(NODE_POOL_PATH, message)];
 }
 
-export function missingParent(parent: string, existing: readonly string[]): string {
+export function refuseMissingParent(parent: string, existing: readonly string[]): Diagnostic {
   const likely = nearest(parent, existing);
-  return (
+  return error(
+    PARENT_PATH,
     `spec.parentQueue is "${parent}", but there is no such queue, so the scheduler would ignore this one. ` +
-    (likely ? `Did you mean "${likely}"?` : "Create the parent first, or correct the name.")
+      (likely ? `Did you mean "${likely}"?` : "Create the parent first, or correct the name."),
   );
 }
 
-/** `path` goes up from a queue, and the parent of its last member is `repeated`, which it holds already. */
-export function cycleThrough(path: readonly string[], repeated: string): string {
-  const shown = path.length > 12 ? [...path.slice(0, 10), "…", ...path.slice(-1)] : path;
-  return (
-    `spec.parentQueue is "${path[1] ?? repeated}", which leads to a cycle: ${[...shown, repeated].join(" → ")}. ` +
-    "Give one of them another parent, or none."
+/** `names` go up from a queue, and the parent of the last is `repeated`, which is among them. */
+export function refuseCycle(names: readonly string[], repeated: string): Diagnostic {
+  const shown = names.length > 12 ? [...names.slice(0, 10), "…", ...names.slice(-1)] : names;
+  return error(
+    PARENT_PATH,
+    `spec.parentQueue is "${names[1] ?? repeated}", which leads to a cycle: ${[...shown, repeated].join(" → ")}. ` +
+      "Give one of them another parent, or none.",
   );
 }
 
-/** Whether the child's quota takes up some of a quota that has an end. */
-export function drawsOn(child: QueueLike, parent: QueueLike, resource: Resource): boolean {
+/** Whether the child has a quota, and the parent's is finite. */
+export function drawsOnParent(child: QueueLike, parent: QueueLike, resource: Resource): boolean {
   return allowed(child, resource, "quota") !== 0 && allowed(parent, resource, "quota") !== UNLIMITED;
 }
 
-export function totalQuota(queues: readonly QueueLike[], resource: Resource): number {
-  return sumAmounts(queues.map((queue) => allowed(queue, resource, "quota")));
+/** How many children a message names. */
+export const NAMES_SHOWN = 6;
+
+/** The quotas of one resource, over the queues that have one. */
+export interface QuotaTotal {
+  sum: number;
+  count: number;
+  /** At least the first `NAMES_SHOWN`. */
+  names: string[];
 }
 
-/** Says so if the children are promised more than the parent is. */
-export function oversubscription(
+export function totalQuota(queues: readonly QueueLike[], resource: Resource): QuotaTotal {
+  const holders = queues.filter((queue) => allowed(queue, resource, "quota") !== 0);
+  const sum = sumAmounts(holders.map((queue) => allowed(queue, resource, "quota")));
+  return { sum, count: holders.length, names: holders.map(nameOf) };
+}
+
+/** Warns if the children are promised more than the parent is. */
+export function checkChildQuotas(
   parent: QueueLike,
-  children: readonly QueueLike[],
+  { sum, count, names }: QuotaTotal,
   resource: Resource,
-): string | undefined {
+): Diagnostic[] {
   const quota = allowed(parent, resource, "quota");
-  const sum = totalQuota(children, resource);
-  if (!exceeds(sum, quota)) return undefined;
-  const names = children.filter((child) => allowed(child, resource, "quota") !== 0).map((child) => child.metadata.name);
-  return (
+  if (!exceeds(sum, quota)) return [];
+  const shown = count > NAMES_SHOWN ? [...names.slice(0, NAMES_SHOWN - 1), `${count - NAMES_SHOWN + 1} more`] : names;
+  const message =
     `spec.resources.${resource}.quota adds up to ${formatAmount(resource, sum)} among the children of ` +
-    `"${parent.metadata.name}" (${listOf(names, "and", 6)}), which exceeds the parent's quota of ` +
-    `${formatAmount(resource, quota)}, so that much is not guaranteed. Raise the parent's quota, or lower theirs.`
-  );
+    `"${nameOf(parent)}" (${listOf(shown)}), which exceeds the parent's quota of ` +
+    `${formatAmount(resource, quota)}, so that much is not guaranteed. Raise the parent's quota, or lower theirs.`;
+  return [warning(allowancePath(resource, "quota"), message)];
 }

@@ -1,19 +1,17 @@
-import { type AnyDefinition, defineResource } from "../../framework/definition";
+import { type AnyResourceType, defineResourceType } from "../../framework/resource-type";
+import { checks } from "./checks";
 import { fillQuotas } from "./defaults";
-import { liveRules } from "./live-rules";
-import { rules } from "./rules";
-import { crd, QUEUE, type QueueShape, schema, statusSchema } from "./schema";
+import { crd, QUEUE, type QueueTypes, schema, statusSchema } from "./schema";
 
-export const queueDefinition: AnyDefinition = defineResource<QueueShape>({
+export const queueType: AnyResourceType = defineResourceType<QueueTypes>({
   className: "Queue",
   kind: QUEUE,
   crd,
   schema,
   statusSchema,
   fillDefaults: fillQuotas,
-  rules,
-  liveRules,
+  checks,
   hooks: async () => (await import("./hooks")).hooks,
 });
 
-export const definitions: AnyDefinition[] = [queueDefinition];
+export const types: AnyResourceType[] = [queueType];

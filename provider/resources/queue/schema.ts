@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Kind, LiveObject } from "../../clients/kubernetes/objects";
 import { commonFields, metadataField } from "../../framework/schema/arguments";
-import type { CrdSource } from "../../framework/definition";
+import type { CrdSource } from "../../framework/schema/crd";
 import { field } from "../../framework/schema/fields";
 import { duration, objectName, sameDuration } from "../../framework/schema/formats";
 import { DEFAULT_ALLOWANCE, readAmount, type Resource } from "./amounts";
@@ -111,10 +111,11 @@ export const schema = z.strictObject({
 export type Args = z.output<typeof schema>;
 export type Status = z.output<typeof statusSchema>;
 
-export interface QueueShape {
+export interface QueueTypes {
   args: Args;
   status: Status;
-  memory: { formerParent: string };
+  /** `formerParent` is one that the queue has left, and whose status may still list it. */
+  privateState: { formerParent: string };
 }
 
 /** A spec as anyone may have stored it, with any value absent. */

@@ -13,24 +13,24 @@ export const POD_GROUP: Kind = {
   namespaced: true,
 };
 
-const LISTS = ["allocated", "allocatedNonPreemptible", "requested"] as const;
-export type Usage = Pick<Status, (typeof LISTS)[number]>;
+const USAGE_FIELDS = ["allocated", "allocatedNonPreemptible", "requested"] as const;
+export type Usage = Pick<Status, (typeof USAGE_FIELDS)[number]>;
 export type PodGroup = LiveObject<{ queue?: string }, { resourcesStatus?: Usage }>;
-type Reported = QueueLike & { status?: Status };
+type QueueWithStatus = QueueLike & { status?: Status };
 
 export function sumUsage(parts: readonly (Usage | undefined)[]): Usage {
-  const sums = LISTS.map((list) => [list, sumResourceLists(parts.map((part) => part?.[list]))] as const);
+  const sums = USAGE_FIELDS.map((list) => [list, sumResourceLists(parts.map((part) => part?.[list]))] as const);
   return Object.fromEntries(sums.filter(([, sum]) => !isEmpty(sum)));
 }
 
-function orphan(queue: QueueLike, parentExists: boolean): Condition {
+function orphanCondition(queue: QueueLike, parentExists: boolean): Condition {
   const parent = parentOf(queue);
   return parent === undefined || parentExists
     ? { type: "Orphan", status: "False" }
     : { type: "Orphan", status: "True", reason: "ParentNotFound", message: `The parent "${parent}" does not exist.` };
 }
 
-function overQuota(queue: QueueLike, usage: Usage): Condition {
+function overQuotaCondition(queue: QueueLike, usage: Usage): Condition {
   const allocated = amountsOf(usage.allocated);
   const excesses = RESOURCES.flatMap((resource) => {
     const [held, quota] = [allocated[resource], allowed(queue, resource, "quota")];
@@ -43,14 +43,14 @@ function overQuota(queue: QueueLike, usage: Usage): Condition {
     : { type: "OverQuota", status: "True", reason: "AllocatedAboveQuota", message: excesses.join("; ") };
 }
 
-export interface Surroundings {
+export interface StatusInput {
   parentExists: boolean;
-  children: readonly Reported[];
+  children: readonly QueueWithStatus[];
   podGroups: readonly PodGroup[];
 }
 
 /** What a queue controller would write, with the two conditions that KAI declares and never sets. */
-export function statusOf(queue: Reported, { parentExists, children, podGroups }: Surroundings): Status {
+export function statusOf(queue: QueueWithStatus, { parentExists, children, podGroups }: StatusInput): Status {
   const usage = sumUsage([
     ...children.map((child) => child.status),
     ...podGroups.map((group) => group.status?.resourcesStatus),
@@ -58,6 +58,9 @@ export function statusOf(queue: Reported, { parentExists, children, podGroups }:
   return {
     ...(children.length > 0 && { childQueues: children.map((child) => child.metadata.name).sort() }),
     ...usage,
-    conditions: stamped([orphan(queue, parentExists), overQuota(queue, usage)], queue.status?.conditions),
+    conditions: stamped(
+      [orphanCondition(queue, parentExists), overQuotaCondition(queue, usage)],
+      queue.status?.conditions,
+    ),
   };
 }

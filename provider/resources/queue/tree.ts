@@ -4,7 +4,7 @@ import { table } from "../../common/table";
 import { quote } from "../../common/text";
 import { containsUnknown, throwOnUnknown } from "../../framework/unknown";
 import { validate } from "../../framework/validate";
-import { queueDefinition } from ".";
+import { queueType } from ".";
 import {
   defaultQuota,
   exceeds,
@@ -138,30 +138,27 @@ export function sumQuotas(own: unknown, children: readonly unknown[]): unknown {
 export function checkTree(members: readonly Member[], capacity: unknown): { queues: Args[]; problems: string[] } {
   const readable = new Map<unknown, Args>();
   const checked = members.map(({ name, spec }) => {
-    const { args, diagnostics: findings } = validate(queueDefinition, { spec }, name);
+    const { args, diagnostics } = validate(queueType, { spec }, name);
     // A name that is refused would otherwise count as unknown.
     const queue = { ...args, metadata: { name } } as Args;
     const [own, parent] = [throwOnUnknown(queue), readable.get(spec.parentQueue)];
-    if (parent) findings.push(...checkDefaultQuotas(own, throwOnUnknown({ spec }), parent));
+    if (parent) diagnostics.push(...checkDefaultQuotas(own, throwOnUnknown({ spec }), parent));
     readable.set(name, own);
-    return { queue, findings: findings.map((found) => ({ ...found, queue: name })) };
+    return { queue, diagnostics: diagnostics.map((found) => ({ ...found, queue: name })) };
   });
   const queues = checked.map(({ queue }) => queue);
-  const findings = [
-    ...checked.flatMap((one) => one.findings),
+  const diagnostics = [
+    ...checked.flatMap((one) => one.diagnostics),
     ...auditHierarchy([...readable.values()], { closed: false }),
   ];
-  const refusals = findings.filter(({ severity }) => severity === "error");
+  const errors = diagnostics.filter(({ severity }) => severity === "error");
   return {
     queues,
-    problems: [
-      ...refusals.map(({ queue, message }) => `Queue ${quote(queue)}: ${message}`),
-      ...capacityProblems(capacity),
-    ],
+    problems: [...errors.map(({ queue, message }) => `Queue ${quote(queue)}: ${message}`), ...checkCapacity(capacity)],
   };
 }
 
-function* capacityProblems(capacity: unknown): Iterable<string> {
+function* checkCapacity(capacity: unknown): Iterable<string> {
   if (capacity === undefined || capacity === null || containsUnknown(capacity)) return;
   if (!isPlainObject(capacity)) {
     yield `capacity is ${quote(capacity)}. Use an object, such as { gpu: 64 }.`;

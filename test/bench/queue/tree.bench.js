@@ -1,5 +1,5 @@
 // Checks and divides trees of 10,000 queues: `npm run build && node test/bench/queue/tree.bench.js`.
-const { checkTree, describeShares, flattenTree } = require("../../../dist/provider/queue/tree");
+const { checkTree, describeShares, flattenTree } = require("../../../dist/provider/resources/queue/tree");
 
 const SIZE = 10_000;
 const RUNS = 5;

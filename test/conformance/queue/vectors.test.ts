@@ -1,10 +1,11 @@
 import { parseDuration } from "../../../provider/common/duration";
 import { parseQuantity } from "../../../provider/clients/kubernetes/quantity";
 import { validate } from "../../../provider/framework/validate";
-import { queueDefinition } from "../../../provider/resources/queue";
-import { Census } from "../../../provider/resources/queue/census";
+import { queueType } from "../../../provider/resources/queue";
 import { fairShare } from "../../../provider/resources/queue/fair-share";
+import { QueueSnapshot } from "../../../provider/resources/queue/snapshot";
 import { statusOf } from "../../../provider/resources/queue/status";
+import { UsageReader } from "../../../provider/resources/queue/usage";
 import { describeConformance, vectors } from "../../support/conformance";
 
 describeConformance("KAI's division", () => {
@@ -45,8 +46,8 @@ describeConformance("Go's durations", () => {
   test.each(vectors("queue-duration"))("$id: $input", ({ input, expect: { valid, nanoseconds, canonical } }) => {
     expect(parseDuration(input)?.toString()).toBe(nanoseconds);
     if (valid) expect(parseDuration(canonical)).toBe(parseDuration(input));
-    const { diagnostics: findings } = validate(queueDefinition, { spec: { preemptMinRuntime: input } }, "q");
-    expect(findings).toHaveLength(valid && !nanoseconds.startsWith("-") ? 0 : 1);
+    const { diagnostics } = validate(queueType, { spec: { preemptMinRuntime: input } }, "q");
+    expect(diagnostics).toHaveLength(valid && !nanoseconds.startsWith("-") ? 0 : 1);
   });
 });
 
@@ -66,13 +67,13 @@ describeConformance("KAI's queue controller", () => {
       spec: { queue },
       status: { resourcesStatus },
     }));
-    const census = new Census(others, async () => groups);
-    const surroundings = {
+    const reader = new UsageReader(new QueueSnapshot(others), async () => groups);
+    const input = {
       parentExists: true,
-      children: census.childrenOf(queue),
-      podGroups: await census.podGroupsOf(queue),
+      children: reader.snapshot.childrenOf(queue),
+      podGroups: await reader.podGroupsOf(queue),
     };
-    const status: any = statusOf({ metadata: { name: queue } }, surroundings);
+    const status: any = statusOf({ metadata: { name: queue } }, input);
     for (const list of ["allocated", "allocatedNonPreemptible", "requested"]) {
       expect(byValue(status[list])).toEqual(byValue(expected[list]));
     }

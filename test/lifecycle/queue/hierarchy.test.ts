@@ -103,7 +103,8 @@ describe("a preview refuses", () => {
     expect((await stack.preview([queue("sharded", {}, inPool("h100"))])).errors).toEqual(
       only(/changes from absent while the queue is in use by Pod "default\/sharded"/),
     );
-    succeeded(await stack.preview([queue("sharded", {}, { ...inPool("h100"), onDelete: "delete" })]));
+    const allowed = succeeded(await stack.preview([queue("sharded", {}, { ...inPool("h100"), onDelete: "delete" })]));
+    expect(allowed.messages).toEqual(only(/Orphans Pod "default\/sharded"\./));
   });
 
   test("the first child of a queue whose pending jobs would never start", async () => {
@@ -355,6 +356,28 @@ describe("the status in direct mode", () => {
     expect([await statusOf("theirs"), await statusOf("handed-over")]).toEqual([undefined, undefined]);
   });
 
+  test("of a parent that was taken over from an operator follows the children of any stack", async () => {
+    await world.apply(outsider("p"));
+    await world.patch(
+      "queue",
+      "p",
+      { status: { requested: { cpu: "1" }, childQueues: [] } },
+      { subresource: "status" },
+    );
+    await world.apply(podGroup("taken-over", "p", { requested: { cpu: "1" } }));
+    const parents = world.driver();
+    succeeded(await parents.up([queue("p", gpus(-1), { mode: "direct", adopt: true })]));
+    const writers = await world.kubectl(["get", "--raw", "/apis/scheduling.run.ai/v2/queues/p"]);
+    const statusWriters = JSON.parse(writers).metadata.managedFields.filter((one: any) => one.subresource === "status");
+    expect(statusWriters).toHaveLength(2);
+
+    succeeded(await world.driver().up([queue("c", { parentQueue: "p" })]));
+    expect((await statusOf("p")).childQueues).toEqual(["c"]);
+    await world.kubectl(["delete", "queue", "c"]);
+    await world.kubectl(["delete", "podgroup", "taken-over"]);
+    expect(succeeded(await parents.refresh()).steps).toEqual({ p: "update" });
+  });
+
   test("is repaired after a refresh has found that a child or a parent went", async () => {
     const [parents, children] = [world.driver(), world.driver()];
     succeeded(await parents.up([queue("p")]));
@@ -404,7 +427,7 @@ describe("the status in direct mode", () => {
     try {
       const child = queue("c", { parentQueue: "p" }, { cluster: { kubeconfig: proxy.kubeconfig } });
       const { warnings } = succeeded(await world.driver().up([child]));
-      expect(warnings).toContainEqual(expect.stringMatching(/Not checked against running work/));
+      expect(warnings).toContainEqual(expect.stringMatching(/Not checked: the pods that run now/));
       expect(conditionOf(await world.get("queue", "c"), "Orphan").status).toBe("False");
     } finally {
       await proxy.stop();

@@ -1,13 +1,15 @@
 // The pods that keep a queue in use. The scheduler never reclaims from a pod whose queue is gone.
 import { isEmpty } from "../../common/json";
-import { quote } from "../../common/text";
-import type { Kube } from "../../clients/kubernetes/connect";
+import type { Kube } from "../../clients/kubernetes/client";
 import { ignoring } from "../../clients/kubernetes/errors";
 import { type Kind, type LiveObject, type OwnerReference, POD, qualifiedName } from "../../clients/kubernetes/objects";
+import { cacheKey } from "../../framework/cache";
+import type { Effect, Target } from "../../framework/effects";
+import type { ReadContext } from "../../framework/hooks";
 import { QUEUE_LABEL } from "./hierarchy";
 import { POD_GROUP, type PodGroup } from "./status";
 
-/** By which KAI's pod grouper puts a pod in a PodGroup of its namespace. */
+/** The annotation by which KAI's pod grouper puts a pod in a PodGroup of its namespace. */
 const POD_GROUP_ANNOTATION = "pod-group-name";
 
 /** How long one list of all pods serves the queues of a run. */
@@ -23,22 +25,27 @@ const OWNER_KINDS: Kind[] = [
   { apiVersion: "apps/v1", kind: "StatefulSet", plural: "statefulsets", namespaced: true },
 ];
 
-/** A pod that has not ended, or a PodGroup that reports pods of which none is to be seen. */
-export type Work = Pick<LiveObject, "kind" | "metadata">;
+type ObjectMeta = Pick<LiveObject, "kind" | "metadata">;
 
 /** By UID, with `undefined` for one that is gone. An owner that could not be asked for has no entry. */
-export type Owners = ReadonlyMap<string, Work | undefined>;
+export type Owners = ReadonlyMap<string, ObjectMeta | undefined>;
 
 export function reportsPods({ status }: PodGroup): boolean {
   const { requested, allocated } = status?.resourcesStatus ?? {};
   return !isEmpty({ ...requested, ...allocated });
 }
 
-/** A pod is in the queue of its PodGroup, whatever its label says. Until it has one, it is in that of its label. */
-export function groupWorkByQueue(pods: readonly Work[], podGroups: readonly PodGroup[]): Map<string, Work[]> {
-  const byQueue = new Map<string, Work[]>();
-  const add = (queue: string | undefined, work: Work): void => {
-    if (queue) (byQueue.get(queue) ?? byQueue.set(queue, []).get(queue))?.push(work);
+/**
+ * A pod is in the queue of its PodGroup, whatever its label says. Until it has one, it is in that of its label.
+ * A PodGroup that reports pods of which none is to be seen stands in for them.
+ */
+export function groupPodsByQueue(
+  pods: readonly ObjectMeta[],
+  podGroups: readonly PodGroup[],
+): Map<string, ObjectMeta[]> {
+  const byQueue = new Map<string, ObjectMeta[]>();
+  const add = (queue: string | undefined, pod: ObjectMeta): void => {
+    if (queue) (byQueue.get(queue) ?? byQueue.set(queue, []).get(queue))?.push(pod);
   };
   const byName = new Map(podGroups.map((group) => [qualifiedName(group.metadata), group]));
   const podless = new Set<PodGroup | undefined>(podGroups);
@@ -53,19 +60,19 @@ export function groupWorkByQueue(pods: readonly Work[], podGroups: readonly PodG
   return byQueue;
 }
 
-async function observeWork(kube: Kube): Promise<Map<string, Work[]>> {
+async function listPodsByQueue(kube: Kube): Promise<Map<string, ObjectMeta[]>> {
   const [pods, podGroups] = await Promise.all([
     kube.list(POD, { fieldSelector: "status.phase!=Succeeded,status.phase!=Failed", metadataOnly: true }),
     kube.list<PodGroup>(POD_GROUP),
   ]);
-  return groupWorkByQueue(pods, podGroups);
+  return groupPodsByQueue(pods, podGroups);
 }
 
-/** The owners of the work and theirs, as far as they are of Kubernetes' own kinds and may be listed. */
-async function observeOwners(kube: Kube, work: readonly Work[]): Promise<Owners> {
-  const owners = new Map<string, Work | undefined>();
-  const lists = new Map<string, Work[] | undefined>();
-  const dependents = new Set(work);
+/** The owners of the pods and theirs, as far as they are of Kubernetes' own kinds and may be listed. */
+async function observeOwners(kube: Kube, pods: readonly ObjectMeta[]): Promise<Owners> {
+  const owners = new Map<string, ObjectMeta | undefined>();
+  const lists = new Map<string, ObjectMeta[] | undefined>();
+  const dependents = new Set(pods);
   for (const { metadata } of dependents) {
     const { namespace, ownerReferences = [] } = metadata;
     for (const reference of ownerReferences) {
@@ -84,35 +91,47 @@ async function observeOwners(kube: Kube, work: readonly Work[]): Promise<Owners>
   return owners;
 }
 
-/** The work that is not on its way out, as noun phrases. */
-export function findStayingWork(work: readonly Work[], owners: Owners): string[] {
-  const isLeaving = ({ metadata: { deletionTimestamp, ownerReferences = [] } }: Work, chain: string[]): boolean => {
-    const hasLeft = ({ uid }: OwnerReference): boolean => {
+/** Leaves out those that are being deleted, or all of whose owners are. */
+export function findRemainingPods(pods: readonly ObjectMeta[], owners: Owners): Target[] {
+  const isTerminating = (
+    { metadata: { deletionTimestamp, ownerReferences = [] } }: ObjectMeta,
+    chain: string[],
+  ): boolean => {
+    const isGoing = ({ uid }: OwnerReference): boolean => {
       const owner = owners.get(uid);
-      return owner ? !chain.includes(uid) && isLeaving(owner, [...chain, uid]) : owners.has(uid);
+      return owner ? !chain.includes(uid) && isTerminating(owner, [...chain, uid]) : owners.has(uid);
     };
-    return Boolean(deletionTimestamp) || (ownerReferences.length > 0 && ownerReferences.every(hasLeft));
+    return Boolean(deletionTimestamp) || (ownerReferences.length > 0 && ownerReferences.every(isGoing));
   };
-  return work
-    .filter((one) => !isLeaving(one, []))
-    .map(({ kind, metadata }) => `${kind} ${quote(qualifiedName(metadata))}`)
-    .sort();
+  return pods
+    .filter((one) => !isTerminating(one, []))
+    .map(({ kind, metadata }) => ({ kind, name: qualifiedName(metadata) }))
+    .sort((a, b) => a.kind.localeCompare(b.kind) || a.name.localeCompare(b.name));
 }
 
-/** Tells what uses a queue. Queues that ask at about the same time share one list of the cluster's pods. */
-export class WorkFinder {
-  private listing?: Promise<Map<string, Work[]>>;
+/** Lists the cluster's pods that have not ended. Queues that ask at about the same time share one list. */
+class PodLister {
+  private listing?: Promise<Map<string, ObjectMeta[]>>;
   private expiresAt = 0;
 
-  constructor(private readonly kube: Kube) {}
-
-  async find(queues: readonly string[]): Promise<string[]> {
+  list(kube: Kube): Promise<Map<string, ObjectMeta[]>> {
     if (!this.listing || performance.now() > this.expiresAt) {
       this.expiresAt = Infinity;
-      this.listing = observeWork(this.kube).finally(() => (this.expiresAt = performance.now() + LIST_LIFETIME_MS));
+      this.listing = listPodsByQueue(kube).finally(() => (this.expiresAt = performance.now() + LIST_LIFETIME_MS));
     }
-    const byQueue = await this.listing;
-    const work = queues.flatMap((name) => byQueue.get(name) ?? []);
-    return findStayingWork(work, await observeOwners(this.kube, work));
+    return this.listing;
   }
+}
+
+const POD_LISTER = cacheKey<PodLister>("pods by queue");
+
+/** The pods that keep these queues in use. */
+export async function observePods({ kube, cache }: ReadContext<unknown>, queues: readonly string[]): Promise<Target[]> {
+  const byQueue = await (await cache.get(POD_LISTER, () => new PodLister())).list(kube);
+  const pods = queues.flatMap((name) => byQueue.get(name) ?? []);
+  return findRemainingPods(pods, await observeOwners(kube, pods));
+}
+
+export function orphanPod(target: Target): Effect {
+  return { verb: "orphan", target, loss: true };
 }

@@ -1,4 +1,4 @@
-import { findStayingWork, groupWorkByQueue } from "../../../provider/resources/queue/work";
+import { findRemainingPods, groupPodsByQueue } from "../../../provider/resources/queue/pods";
 
 const object = (name: string, metadata: object = {}): any => ({
   metadata: { name, namespace: "team", uid: name, ...metadata },
@@ -13,14 +13,14 @@ const group = (queue: string, resourcesStatus: object = { requested: { cpu: "1" 
   status: { resourcesStatus },
 });
 
-const POD = ['Pod "team/pod"'];
+const POD = [{ kind: "Pod", name: "team/pod" }];
 
-test.each<[string, object | undefined, any[], Record<string, any>, string[]]>([
+test.each<[string, object | undefined, any[], Record<string, any>, object[]]>([
   ["a pod with its label", labelled, [], {}, POD],
   ["a pod of its PodGroup", inGroup, [group("q")], {}, POD],
   ["a pod whose PodGroup is another queue's", { ...labelled, ...inGroup }, [group("other")], {}, []],
   ["a pod that is being deleted", { ...inGroup, ...deleting }, [group("q")], {}, []],
-  ["a PodGroup that reports pods", undefined, [group("q")], {}, ['PodGroup "team/group"']],
+  ["a PodGroup that reports pods", undefined, [group("q")], {}, [{ kind: "PodGroup", name: "team/group" }]],
   ["a PodGroup whose pods have ended", undefined, [group("q", { requested: {} })], {}, []],
   ["a PodGroup whose owner is gone", undefined, [group("q", undefined, ownedBy("job"))], { job: undefined }, []],
   ["a pod whose owner stays", { ...labelled, ...ownedBy("job") }, [], { job: object("job") }, POD],
@@ -35,6 +35,6 @@ test.each<[string, object | undefined, any[], Record<string, any>, string[]]>([
     [],
   ],
 ])("what %s makes of a queue's use", (_, pod, podGroups, owners, expected) => {
-  const work = groupWorkByQueue(pod ? [object("pod", pod)] : [], podGroups).get("q") ?? [];
-  expect(findStayingWork(work, new Map(Object.entries(owners)))).toEqual(expected);
+  const pods = groupPodsByQueue(pod ? [object("pod", pod)] : [], podGroups).get("q") ?? [];
+  expect(findRemainingPods(pods, new Map(Object.entries(owners)))).toEqual(expected);
 });

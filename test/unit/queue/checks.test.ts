@@ -1,19 +1,16 @@
 import fc from "fast-check";
 import { parseQuantity, sumResourceLists } from "../../../provider/clients/kubernetes/quantity";
-import { throwOnUnknown, UNKNOWN } from "../../../provider/framework/unknown";
+import { UNKNOWN } from "../../../provider/framework/unknown";
 import { validate } from "../../../provider/framework/validate";
-import { queueDefinition } from "../../../provider/resources/queue";
+import { queueType } from "../../../provider/resources/queue";
 import { formatAmount, readAmount, RESOURCES, toArgument } from "../../../provider/resources/queue/amounts";
+import { TestProgram } from "./support";
 
-function check(spec: object, { name = "q", others = [] as any[], more = {} } = {}) {
-  const declared = others.map((other) => throwOnUnknown(validate(queueDefinition, other, "").args));
-  const program: any = {
-    all: () => declared,
-    findReplaced: () => undefined,
-    find: (_: string, ref: any) => declared.find((one) => one.metadata.name === ref.name),
-  };
-  const { args, diagnostics: findings } = validate(queueDefinition, { spec, ...more }, name, program);
-  const said = (severity: string) => findings.filter((one) => one.severity === severity).map((one) => one.message);
+function check(spec: object, { name = "q", others = [] as any[], more = {}, deployed = undefined as any } = {}) {
+  const program = new TestProgram();
+  for (const other of others) program.declare(other);
+  const { args, diagnostics } = validate(queueType, { spec, ...more }, name, program.seenBy(name), deployed);
+  const said = (severity: string) => diagnostics.filter((one) => one.severity === severity).map((one) => one.message);
   return { spec: args.spec as any, refusals: said("error"), warnings: said("warning") };
 }
 
@@ -74,6 +71,15 @@ describe("an amount", () => {
     ["memory", "64MB"],
     ["memory", 4096],
   ])("of %s written %j is not", (resource, value) => expect(check(quotaOf(resource, value)).refusals).toEqual([]));
+
+  test("that looks like cores is only warned of if it is the deployed one, as under ignoreChanges", () => {
+    const deployed = { spec: check(quotaOf("cpu", "64m")).spec };
+    expect(check(quotaOf("cpu", 64), { deployed })).toMatchObject({
+      refusals: [],
+      warnings: [expect.stringMatching(/read as 64 millicores/)],
+    });
+    expect(check(quotaOf("cpu", 32), { deployed }).refusals).toEqual([expect.stringMatching(/read as 32 millicores/)]);
+  });
 
   test("that is known to be in a Queue's units can be made an argument of the same value", () => {
     const amounts = fc.oneof(
@@ -176,7 +182,7 @@ test.each([{ apiVersion: "scheduling.run.ai/v2" }, { kind: "Queue" }])(
   },
 );
 
-test("an unknown value skips only the rules that need it", () => {
+test("an unknown value skips only the checks that need it", () => {
   const resources = { gpu: { quota: UNKNOWN, limit: 1 }, cpu: { quota: 2000, limit: 1000 }, memory: UNKNOWN };
   expect(check({ parentQueue: UNKNOWN, resources })).toMatchObject({
     refusals: [expect.stringContaining("cpu.limit")],
@@ -195,14 +201,14 @@ test.each([
   [8, [5, 5], 5, false],
 ])(
   "under a quota of %d, beside %j, whether a quota of %d is the one that oversubscribes is %s",
-  (parent, elders, own, warned) => {
+  (parent, siblings, own, warned) => {
     const others = [
       {
         metadata: { name: "p" },
         spec: { resources: { gpu: { quota: parent }, cpu: { quota: -1 }, memory: { quota: -1 } } },
       },
       { metadata: { name: "cousin" }, spec: { parentQueue: "aunt", ...quotaOf("gpu", 99) } },
-      ...elders.map((quota, index) => ({
+      ...siblings.map((quota, index) => ({
         metadata: { name: `e${index}` },
         spec: { parentQueue: "p", ...quotaOf("gpu", quota) },
       })),
@@ -214,6 +220,15 @@ test.each([
     ]);
   },
 );
+
+test.each([
+  [{ parentQueue: "q" }, "spec.parentQueue"],
+  [{ resources: { gpu: { quota: 8, limit: 4 } } }, "spec.resources.gpu.limit"],
+  [{ resources: { memory: { limit: 0 } } }, "spec.resources.memory.limit"],
+  [quotaOf("cpu", 8), "spec.resources.cpu.quota"],
+])("the diagnostic of %j has the path %s", (spec, path) => {
+  expect(validate(queueType, { spec }, "q").diagnostics.map((one) => one.path.join("."))).toEqual([path]);
+});
 
 describe("Kubernetes quantities", () => {
   test.each([

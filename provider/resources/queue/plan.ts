@@ -1,0 +1,59 @@
+// The plan of a create or an update.
+import { sameJson } from "../../common/json";
+import { quote } from "../../common/text";
+import { type Diagnostic, error, runChecks } from "../../framework/diagnostics";
+import { type Effect, listTargets } from "../../framework/effects";
+import type { GuardInput } from "../../framework/guards";
+import type { DeployRequest, Plan } from "../../framework/hooks";
+import { ifKnown } from "../../framework/unknown";
+import { NODE_POOL_LABEL, NODE_POOL_PATH, nodePoolOf, parentOf } from "./hierarchy";
+import { liveChecks } from "./live-checks";
+import type { ObservedQueues } from "./observe";
+import { orphanPod } from "./pods";
+import type { QueueTypes } from "./schema";
+
+type Request = DeployRequest<QueueTypes>;
+
+export type DeployStep =
+  /** Saves it in the state first, so that its status follows even if this run fails after the write. */
+  | { action: "recordFormerParent"; parent: string }
+  | { action: "writeObject"; effects: Effect[] }
+  /** That of the queue, and of those above and below it. */
+  | { action: "updateStatus" }
+  | { action: "updateFormerParents"; parents: string[] };
+
+export function planDeploy(request: Request, observed: ObservedQueues | undefined): Plan<DeployStep> {
+  const write: DeployStep = { action: "writeObject", effects: listOrphanedPods(request, observed) };
+  return {
+    steps: request.mode === "direct" && request.store !== "directory" ? withStatusSteps(request, write) : [write],
+    diagnostics: observed ? runChecks(liveChecks, request, observed) : [],
+    notChecked: observed?.forbidden.map((cause) => `the pods that run now. ${cause}`),
+  };
+}
+
+function withStatusSteps({ args, object, privateState }: Request, write: DeployStep): DeployStep[] {
+  const left = ifKnown(() => (parentOf(object) === parentOf(args) ? undefined : parentOf(object)));
+  const parents = [...new Set([privateState.formerParent, left])].filter((parent) => parent !== undefined);
+  const steps: DeployStep[] = [write, { action: "updateStatus" }];
+  if (left && !privateState.formerParent) steps.unshift({ action: "recordFormerParent", parent: left });
+  if (parents.length > 0) steps.push({ action: "updateFormerParents", parents });
+  return steps;
+}
+
+/** To the scheduler of its old node pool, a queue that leaves is deleted. */
+function listOrphanedPods({ object }: Request, observed: ObservedQueues | undefined): Effect[] {
+  if (!object || !observed?.pods) return [];
+  const message = `metadata.labels["${NODE_POOL_LABEL}"] changes from ${quote(nodePoolOf(object))}`;
+  return observed.pods.map((pod) => ({ ...orphanPod(pod), cause: { path: NODE_POOL_PATH, message } }));
+}
+
+/** The common guard covers the pods that a delete orphans. This one covers those of an edit, with the same switch. */
+export function* guardNodePoolChange({ effects, args }: GuardInput<QueueTypes>): Iterable<Diagnostic> {
+  const orphaned = effects.filter(({ loss, cause }) => loss && sameJson(cause?.path, NODE_POOL_PATH));
+  if (orphaned.length === 0 || args.onDelete === "delete") return;
+  yield error(
+    NODE_POOL_PATH,
+    `${orphaned[0]?.cause?.message} while the queue is in use by ${listTargets(orphaned)}. Their scheduler would ` +
+      'lose the queue, and never reclaim from them. Let them end, or set onDelete to "delete".',
+  );
+}

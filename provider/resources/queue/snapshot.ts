@@ -1,0 +1,28 @@
+import { MODE_ANNOTATION, ownerOf, stackIdOf } from "../../clients/kubernetes/annotations";
+import type { Kube } from "../../clients/kubernetes/client";
+import { findOperatorEvidence } from "../../framework/object/operator";
+import { QueueIndex } from "./queue-index";
+import { type LiveQueue, QUEUE } from "./schema";
+
+/** A cluster's queues at one moment. */
+export class QueueSnapshot extends QueueIndex<LiveQueue> {
+  static async take(kube: Kube): Promise<QueueSnapshot> {
+    return new QueueSnapshot(await kube.list<LiveQueue>(QUEUE));
+  }
+}
+
+/** Whether someone else writes the queue's status. Writes from before it was taken into direct mode do not count. */
+export function hasOperator(queue: LiveQueue): boolean {
+  return findOperatorEvidence(undefined, queue).statusWrites.length > 0;
+}
+
+/** This package writes the status of a queue in direct mode, whichever stack owns it, until an operator does. */
+export function hasDirectStatus(queue: LiveQueue): boolean {
+  return queue.metadata.annotations?.[MODE_ANNOTATION] === "direct" && !hasOperator(queue);
+}
+
+/** Whether the queue belongs to the stack of the resource `urn`. `stackIds` are the ids that this stack has written. */
+export function isInStack(queue: LiveQueue, urn: string, stackIds: readonly (string | undefined)[]): boolean {
+  const stackOf = (owner: string): string => owner.split("::", 2).join("::");
+  return stackOf(ownerOf(queue) ?? "") === stackOf(urn) && stackIds.includes(stackIdOf(queue));
+}
