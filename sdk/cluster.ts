@@ -2,6 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { isPlainObject, type JsonObject } from "../provider/common/json";
 import { isKubeconfigPath } from "../provider/clients/kubernetes/source";
 import { changeAt, settledAt, withInputAt } from "./inputs";
+import { perProgram } from "./program";
 
 const CONFIG_KEYS = ["kubeconfig", "context", "namespace", "renderYamlToDirectory"];
 
@@ -17,6 +18,23 @@ export function clusterInput(cluster: unknown): unknown {
   });
 }
 
+const numbersOfProgram = perProgram(() => new Map<unknown, number>());
+
+/** Equal for `cluster` arguments that name one cluster: plain values by their spelling, and Outputs by identity. */
+export function clusterKeyOf(cluster: unknown): string {
+  const numbers = numbersOfProgram();
+  const { kubeconfig, context, renderYamlToDirectory } = isPlainObject(cluster)
+    ? cluster
+    : ({ kubeconfig: cluster } as JsonObject);
+  // The key is sent unencrypted, so it holds a number in the place of each value.
+  const numberOf = (value: unknown): number => {
+    const number = numbers.get(value) ?? numbers.size;
+    numbers.set(value, number);
+    return number;
+  };
+  return [kubeconfig, context, renderYamlToDirectory].map((value) => numberOf(value || undefined)).join();
+}
+
 function withConfig(given: JsonObject): JsonObject | undefined {
   const config = new pulumi.Config("kubernetes");
   // The config's context is one of the config's kubeconfig, and would not exist in one that the program brings.
@@ -30,7 +48,7 @@ function withConfig(given: JsonObject): JsonObject | undefined {
 }
 
 /** Why a resource may not fall back on the ambient cluster, if it would. A dynamic resource cannot use a provider. */
-export async function whyAmbientIsRuledOut(cluster: unknown, parent?: pulumi.Resource): Promise<string | undefined> {
+export async function explainAmbientRuledOut(cluster: unknown, parent?: pulumi.Resource): Promise<string | undefined> {
   const disabled = new pulumi.Config("pulumi").getObject<string[]>("disable-default-providers") ?? [];
   const hasProvider = parent?.getProvider("kubernetes:core/v1:Namespace") !== undefined;
   if (!hasProvider && !disabled.includes("kubernetes") && !disabled.includes("*")) return undefined;

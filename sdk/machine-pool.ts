@@ -53,16 +53,16 @@ export class MachinePool extends FleetResource<MachinePoolSpec, MachinePoolStatu
   readonly nodeSelector: pulumi.Output<Record<string, string>>;
   /** A pod's `tolerations` for the taints that all of the pool's hosts have. */
   readonly tolerations: pulumi.Output<Partial<kubernetes.core.v1.Toleration>[]>;
-  /** The admin kubeconfig of the cluster that this pool founded, as a secret. Any other pool has none, and gives `undefined`. */
+  /** The admin kubeconfig of the cluster that this pool created, as a secret. Any other pool has none, and gives `undefined`. */
   readonly kubeconfig: pulumi.Output<string>;
 
   /** @internal What the hooks keep in `context.secrets`. */
   declare private readonly secrets: pulumi.Output<Record<string, string> | undefined>;
 
   constructor(name: string, args: MachinePoolArgs, options?: pulumi.CustomResourceOptions) {
-    const guarded = needsProtection(args) ? { ...options, protect: true } : options;
-    // Until the pool that founds a cluster has written its Secret, `clusterName` leads nowhere.
-    super(resourceClass, name, { ...args, secrets: undefined }, guarded, {
+    const withProtection = needsProtection(args) ? { ...options, protect: true } : options;
+    // Until the pool that creates a cluster has written its Secret, `clusterName` leads nowhere.
+    super(resourceClass, name, { ...args, secrets: undefined }, withProtection, {
       className: "MachinePool",
       path: ["spec", "clusterName"],
       providedBy: ["controlPlane", "endpoint"],

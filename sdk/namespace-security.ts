@@ -7,7 +7,7 @@ import {
   type PodSecurityContext,
   podSecurityContext,
 } from "../provider/resources/namespace-security/status";
-import { pinsFirst } from "./pins-first";
+import { waitForPinnedSiblings } from "./pins-first";
 import { FleetResource } from "./resource";
 import {
   type NamespaceSecurityArgs,
@@ -50,10 +50,10 @@ export class NamespaceSecurity extends FleetResource<NamespaceSecuritySpec, Name
   readonly containerSecurityContext: pulumi.Output<ContainerSecurityContext>;
 
   constructor(name: string, args?: NamespaceSecurityArgs, options?: pulumi.CustomResourceOptions) {
-    const turn = pinsFirst({ ...args }, { ...options });
+    const turn = waitForPinnedSiblings({ ...args }, { ...options });
     // Waiting inside an input records no dependency, so either namespace can still be targeted alone.
     super(resourceClass, name, { ...args, deleteVolumes: turn.ready.then(() => args?.deleteVolumes) }, options);
-    turn.enter(this);
+    turn.register(this);
     // A rendered namespace has no status, and has what is pinned.
     const values = pulumi
       .all([this.spec, this.status])

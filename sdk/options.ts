@@ -31,7 +31,9 @@ export function assertUsable(
 /** Hooks are not told the options, so they get these as arguments. */
 export function optionInputs({ customTimeouts: given, retainOnDelete }: pulumi.CustomResourceOptions): object {
   return {
-    ...(given && { customTimeouts: { create: given.create, update: given.update, delete: given.delete } }),
+    ...(given && {
+      customTimeouts: { create: given.create, update: given.update, delete: given.delete, read: given.read },
+    }),
     ...(retainOnDelete && { retainOnDelete }),
   };
 }

@@ -15,7 +15,8 @@ interface Pinned {
 interface Turn {
   /** Settles when the namespace may be sent to the engine. */
   ready: Promise<unknown>;
-  enter(resource: pulumi.Resource): void;
+  /** Lets siblings that pin less wait for this resource. */
+  register(resource: pulumi.Resource): void;
 }
 
 const pinnedOfProgram = perProgram((): Pinned[] => []);
@@ -27,14 +28,17 @@ function isPlain(value: unknown): boolean {
   return Object(value) !== value;
 }
 
-/** One that pins only its groups or its label still takes the lowest free block. */
+/** Higher ranks go first. One that pins only its groups or its label still takes the lowest free block. */
 function rankOf(spec: unknown): number {
   if (!isPlainObject(spec) || PARTS.every((part) => !spec[part])) return 0;
   return spec.uidRange ? 2 : 1;
 }
 
 /** Only a sibling that waits for nothing but what this one does too is waited for. Any other might wait for this one. */
-export function pinsFirst({ cluster, ...args }: JsonObject, { parent, ...options }: pulumi.ResourceOptions): Turn {
+export function waitForPinnedSiblings(
+  { cluster, ...args }: JsonObject,
+  { parent, ...options }: pulumi.ResourceOptions,
+): Turn {
   const pinned = pinnedOfProgram();
   const rank = rankOf(args.spec);
   const goesFirst = (other: Pinned): boolean =>
@@ -48,7 +52,7 @@ export function pinsFirst({ cluster, ...args }: JsonObject, { parent, ...options
   };
   return {
     ready: ready(),
-    enter(resource) {
+    register(resource) {
       if (rank === 0 || !isPlain([args, options])) return;
       // `isSecret` of an applied Output settles with it, known or not. A failure is the resource's own to report.
       const deployed = pulumi.isSecret(resource.urn.apply(() => true)).catch(() => undefined);

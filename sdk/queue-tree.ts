@@ -8,7 +8,7 @@ import { programError } from "./errors";
 import { holdsPending, isPending, secretPathsIn, withInputAt } from "./inputs";
 import { assertUsable } from "./options";
 import { Queue } from "./queue";
-import { plainGroups } from "./registry";
+import { transparentParents } from "./declarations";
 import type { QueueArgs, QueueSpecArgs } from "./types/queue";
 
 /** A queue's spec, with the queues below it. Only one at the top of the tree needs a `parentQueue`, for one outside. */
@@ -86,7 +86,7 @@ export class QueueTree extends pulumi.ComponentResource {
       { dependsOn: options?.dependsOn },
       { dependsOn: settling.length > 0 ? accepted : [] },
     );
-    if (!options?.parent) plainGroups.add(this);
+    if (!options?.parent) transparentParents.add(this);
     // Not every engine passes `retainOnDelete` down, and a queue has to see it to check a replacement.
     const queueOptions = { parent: this, dependsOn, retainOnDelete: options?.retainOnDelete };
     // All are children of the component, and none of another queue, so that a move leaves their URNs as they are.

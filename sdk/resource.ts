@@ -2,13 +2,12 @@ import type * as kubernetes from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
 import { isPlainObject, type JsonObject } from "../provider/common/json";
 import type { Hints } from "../provider/framework/operations/program";
-import { clusterInput, whyAmbientIsRuledOut } from "./cluster";
+import { clusterInput, explainAmbientRuledOut } from "./cluster";
 import { changeAt, functionPathsIn, holdsPending, secretPathsIn, settledAt, withInputAt } from "./inputs";
 import { assertUsable, optionInputs, replaceOptionOf, withOwnOptions } from "./options";
-import { Entry, type Reference } from "./registry";
+import { Declaration, type Reference } from "./declarations";
 import { getStackId } from "./stack-id";
 import { stub } from "./stub";
-import { shortenTraces, withCallers } from "./traces";
 
 const MODULE = "compute-fleet";
 
@@ -33,13 +32,13 @@ export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resourc
   /** Who does the work: this package (`direct`) or an operator (`controller`). */
   declare readonly mode: pulumi.Output<"direct" | "controller">;
 
-  /** @internal `after` orders this resource behind the one that an argument names. */
+  /** @internal `reference` orders this resource behind the one that an argument names. */
   constructor(
     { className, secrets }: ResourceClass,
     name: string,
     given: object | undefined,
     options: pulumi.CustomResourceOptions = {},
-    after?: Reference,
+    reference?: Reference,
   ) {
     assertUsable(className, name, options);
     const args: JsonObject = { ...given };
@@ -47,55 +46,43 @@ export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resourc
     args.metadata = changeAt(args.metadata ?? {}, [], (metadata) =>
       isPlainObject(metadata) ? { ...metadata, name: metadata.name ?? name } : metadata,
     );
-    const entry = new Entry(className, name, args, options);
-    const order = after && entry.follow(after);
+    const declaration = new Declaration(className, name, args, options);
+    const order = reference && declaration.follow(reference);
 
     const stackId = getStackId();
+    const urn = urnOf(`pulumi-nodejs:dynamic/${MODULE}:${className}`, name, options.parent);
     const hints = async (): Promise<Hints> => ({
-      ambientRuledOut: await whyAmbientIsRuledOut(args.cluster, options.parent),
+      urn: await urn,
+      clusterKey: declaration.clusterKey,
+      ambientRuledOut: await explainAmbientRuledOut(args.cluster, options.parent),
       stackId: await stackId,
       replaceOption: replaceOptionOf(options),
       functionPaths: await functionPathsIn(args),
       cycle: (await order)?.cycle,
-      dependent: await entry.isDependent(),
+      dependent: await declaration.isDependent(),
       namedByDefault: (await settledAt(withInputAt(given, ["metadata", "name"], (name) => !name))) === true,
       secretPaths: await secretPathsIn({ ...args, cluster: undefined }),
     });
     const mayHoldSecret = holdsPending({ ...args, cluster: undefined });
+    const cluster = clusterInput(args.cluster);
+    // Pulumi makes an Output of every key here, and that is most of what declaring a resource costs.
     const inputs = {
       ...{ spec: undefined, status: undefined, mode: undefined },
       ...(mayHoldSecret && { secrets: undefined }),
       ...(secrets.reduce<unknown>((marked, path) => changeAt(marked, path, pulumi.secret), args) as JsonObject),
-      cluster: clusterInput(args.cluster),
+      ...(cluster !== undefined && { cluster }),
       ...optionInputs(options),
-      owner: urnOf(`pulumi-nodejs:dynamic/${MODULE}:${className}`, name, options.parent),
       hints: hints(),
     };
-    const restoreTraces = shortenTraces();
-    try {
-      super(
-        stub,
-        name,
-        inputs,
-        withOwnOptions(
-          options,
-          order?.then(({ dependsOn }) => dependsOn),
-        ),
-        MODULE,
-        className,
-      );
-      restoreTraces();
-    } catch (error) {
-      restoreTraces();
-      throw withCallers(error);
-    }
-    entry.attach(this);
-    if (mayHoldSecret) followEncrypted(this);
+    const after = order?.then(({ dependsOn }) => dependsOn);
+    super(stub, name, inputs, withOwnOptions(options, after), MODULE, className);
+    declaration.attach(this);
+    if (mayHoldSecret) unwrapEncryptedOutputs(this);
   }
 }
 
 /** The provider moves a `status` or `record` that repeats a secret into `secrets`, the one output that is encrypted. */
-function followEncrypted(resource: pulumi.Resource): void {
+function unwrapEncryptedOutputs(resource: pulumi.Resource): void {
   const outputs = resource as unknown as Record<string, pulumi.Output<JsonObject | undefined> | undefined>;
   for (const key of ["status", "record"]) {
     const plain = outputs[key];

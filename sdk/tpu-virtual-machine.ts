@@ -51,7 +51,7 @@ export class TPUVirtualMachine extends FleetResource<TPUVirtualMachineSpec, TPUV
   /** The zone that the node is in: `spec.location`, or one of `fallbackZones`. */
   readonly zone: pulumi.Output<string>;
 
-  /** @internal `memory` is what the hooks keep in `context.memory`. */
+  /** @internal `memory` is where the state keeps the hooks' `privateState`. */
   declare private readonly record: pulumi.Output<{ memory?: { node?: string; endpoints?: TPUEndpoint[] } }>;
 
   constructor(name: string, args: TPUVirtualMachineArgs, options?: pulumi.CustomResourceOptions) {

@@ -98,9 +98,11 @@ export function createProvider(types: readonly AnyResourceType[], logger: Logger
   }
 
   return {
-    check: (olds, news) =>
-      answer("check", news, async (call) => {
-        const { __provider, owner: urn, hints = {}, ...input } = news as JsonObject & { owner: string; hints?: Hints };
+    check: (olds, news) => {
+      const { __provider, owner, hints = {}, ...input } = news as JsonObject & { owner: string; hints?: Hints };
+      // Under `ignoreChanges: ["*"]` the engine passes the stored inputs, which have the URN and no hints.
+      const urn = hints.urn ?? owner;
+      return answer("check", { owner: urn }, async (call) => {
         try {
           const before = olds.owner ? readInputs(call, olds) : undefined;
           return { inputs: encodeInputs(await check(call, { type: findType(urn, types), urn, input, hints }, before)) };
@@ -108,7 +110,8 @@ export function createProvider(types: readonly AnyResourceType[], logger: Logger
           // With a property named, the engine would print its value, secrets and all.
           return { failures: describeFailure(call, error).map((reason) => ({ property: "", reason })) };
         }
-      }),
+      });
+    },
 
     diff: (_id, olds, news) =>
       answer("diff", news.owner === UNKNOWN ? olds : news, async (call) => {

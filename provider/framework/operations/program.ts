@@ -9,6 +9,7 @@ import { containsUnknown, ifKnown, throwOnUnknown, UNKNOWN } from "../unknown";
 
 /** What the constructor knows and the provider could not. It comes with a check, and is never stored. */
 export interface Hints {
+  urn?: string;
   /** What tells the stack from others with the same URNs. */
   stackId?: string;
   /** Equal for resources whose `cluster` is made of the same Outputs and values. It stands in while that is unknown. */

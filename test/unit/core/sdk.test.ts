@@ -92,7 +92,7 @@ test("the options that bear on a replacement, and functions among the inputs, ar
 test("a queue that waits for the child that names it is reported as a cycle, and does not hang", async () => {
   const child = new fleet.Queue("team", { spec: { parentQueue: "department" } });
   await resolved(new fleet.Queue("department", { spec: { displayName: child.metadata.name } }).urn);
-  expect(registered.team.hints.cycle).toEqual({ field: "spec.parentQueue", names: ["team", "department", "team"] });
+  expect(registered.team.hints.cycle).toEqual({ path: ["spec", "parentQueue"], names: ["team", "department", "team"] });
 });
 
 test("waiting for another package's resource, however indirectly, is passed on as a hint", async () => {
@@ -152,11 +152,7 @@ test("under users' mocks, where nothing has a status, no convenience throws", as
   expect(await resolved(resources[4].podLabels)).toEqual({ "kai.scheduler/queue": "queue" });
 });
 
-test("a constructor leaves stack traces as it found them, and one thrown inside it names the thrower and the declaration", () => {
-  const usual = Error.stackTraceLimit;
-  new fleet.Queue("sound");
-  expect(Error.stackTraceLimit).toBe(usual);
-
+test("an error inside a constructor names the thrower and the declaration", () => {
   function brokenTransformation(): never {
     throw new Error("broken");
   }
@@ -164,7 +160,45 @@ test("a constructor leaves stack traces as it found them, and one thrown inside 
   expect(declareQueue).toThrow(
     expect.objectContaining({ stack: expect.stringMatching(/brokenTransformation[^]*declareQueue/) }),
   );
-  expect(Error.stackTraceLimit).toBe(usual);
+});
+
+test("every time-out of the option customTimeouts reaches the provider", async () => {
+  const customTimeouts = { create: "1m", update: "2m", delete: "3m", read: "4m" };
+  await resolved(new fleet.Queue("timed", {}, { customTimeouts }).urn);
+  expect(registered.timed.customTimeouts).toEqual(customTimeouts);
+});
+
+describe("in a program with two clusters", () => {
+  const queueIn = (id: string, kubeconfig: any, name: string, parentQueue?: string) =>
+    new fleet.Queue(id, { cluster: { kubeconfig }, metadata: { name }, spec: { parentQueue } });
+
+  test("resources have one cluster key exactly if their kubeconfig is the same value or the same Output", async () => {
+    const [east, west] = [pulumi.output("east"), pulumi.output("west")];
+    const queues = [east, east, west, "a", "a", "b"].map((kubeconfig, n) => queueIn(`keyed-${n}`, kubeconfig, "keyed"));
+    await resolved(pulumi.all(queues.map(({ urn }) => urn)));
+    const keys = queues.map((_, n) => registered[`keyed-${n}`].hints.clusterKey);
+    expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 0, 2, 3, 3, 5]);
+  });
+
+  test("a child waits for the parent of its own cluster, whose kubeconfig is an Output", async () => {
+    const [east, west] = [pulumi.output("east"), pulumi.output("west")];
+    const chart = new pulumi.ComponentResource("test:index:Chart", "west-chart");
+    queueIn("east-parent", east, "shared");
+    new fleet.Queue(
+      "west-parent",
+      { cluster: { kubeconfig: west }, metadata: { name: "shared" } },
+      { dependsOn: chart },
+    );
+    const children = [queueIn("east-child", east, "child", "shared"), queueIn("west-child", west, "child", "shared")];
+    await resolved(pulumi.all(children.map(({ urn }) => urn)));
+    expect([registered["east-child"].hints.dependent, registered["west-child"].hints.dependent]).toEqual([false, true]);
+  });
+
+  test("x under y in one and y under x in the other is no cycle", async () => {
+    const queues = [queueIn("x-east", "east", "x", "y"), queueIn("y-west", "west", "y", "x")];
+    await resolved(pulumi.all(queues.map(({ urn }) => urn)));
+    expect([registered["x-east"].hints.cycle, registered["y-west"].hints.cycle]).toEqual([undefined, undefined]);
+  });
 });
 
 test("each resource of a loop can depend on the list of those made before it", async () => {
