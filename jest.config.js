@@ -1,3 +1,5 @@
+const { KUBERNETES_CLIENT, lazyImports } = require("./test/support/lazy-imports");
+
 const MINUTE = 60_000;
 
 const project = (name) => ({
@@ -6,7 +8,7 @@ const project = (name) => ({
   roots: [`<rootDir>/test/${name}`],
   testMatch: ["**/*.test.ts"],
   setupFiles: ["<rootDir>/test/support/environment.ts"],
-  transform: { "\\.[jt]s$": ["@swc/jest", { jsc: { target: "es2022" } }] },
+  transform: { [KUBERNETES_CLIENT.source]: ["@swc/jest", lazyImports], "\\.[jt]s$": ["@swc/jest", { jsc: { target: "es2022" } }] },
   // Jest cannot require ES modules, which the Kubernetes client and three of its dependencies are.
   transformIgnorePatterns: [
     "/node_modules/(?!@kubernetes/client-node|openid-client|oauth4webapi|jose)",

@@ -120,6 +120,8 @@ export function useSandbox(options: SandboxOptions = {}) {
   beforeAll(async () => {
     // Hosts run the version that the tests' programs name, whatever the environment asks for.
     world.sandbox = await built.startSandbox({ ...(options.hosts && { kubernetesVersion: "1.34.3" }), ...options });
+    // One test checks the types of all the examples, and those of installed projects are checked as they run.
+    world.sandbox.env.PULUMI_NODEJS_TRANSPILE_ONLY = "true";
     // With hosts, these addresses mean something only inside the lab.
     if (world.sandbox.hosts.length > 0) return;
     process.env.KUBECONFIG = world.sandbox.env.KUBECONFIG;

@@ -37,7 +37,7 @@ export function startCli(
 ) {
   const child = spawn(node, [join(root, "dist/cli/main.js"), "sandbox", ...args], {
     cwd: root,
-    env: { ...process.env, ...env },
+    env: { ...process.env, NODE_OPTIONS: undefined, ...env },
     detached: true,
     uid,
     gid: uid,

@@ -32,7 +32,7 @@ let trials = 0;
 export async function runKilled(world: World, stack: Stack, command: string, nth: number) {
   const [report, pidFile] = [join(stack.directory, "killed"), join(stack.directory, "pid")];
   const env = {
-    NODE_OPTIONS: `--require ${join(__dirname, "killer.js")}`,
+    NODE_OPTIONS: `${process.env.NODE_OPTIONS} --require ${join(__dirname, "killer.js")}`,
     KILL_AFTER_WRITE: String(nth),
     KILL_REPORT: report,
     KILL_CLI_PID: pidFile,
