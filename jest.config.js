@@ -1,24 +1,42 @@
+const { availableParallelism, totalmem } = require("node:os");
 const { KUBERNETES_CLIENT, lazyImports } = require("./test/support/lazy-imports");
+const { QUICK, pathOf } = require("./test/support/suites");
 
 const MINUTE = 60_000;
+const GIB = 2 ** 30;
 
-const project = (name) => ({
+const project = (name, more) => ({
   displayName: name,
   testEnvironment: "node",
   roots: [`<rootDir>/test/${name}`],
   testMatch: ["**/*.test.ts"],
   setupFiles: ["<rootDir>/test/support/environment.ts"],
-  transform: { [KUBERNETES_CLIENT.source]: ["@swc/jest", lazyImports], "\\.[jt]s$": ["@swc/jest", { jsc: { target: "es2022" } }] },
+  transform: {
+    [KUBERNETES_CLIENT.source]: ["@swc/jest", lazyImports],
+    "\\.[jt]s$": ["@swc/jest", { jsc: { target: "es2022" } }],
+  },
   // Jest cannot require ES modules, which the Kubernetes client and three of its dependencies are.
   transformIgnorePatterns: [
     "/node_modules/(?!@kubernetes/client-node|openid-client|oauth4webapi|jose)",
     "<rootDir>/dist/",
   ],
+  ...more,
 });
 
+const quick = QUICK.map(pathOf);
+
 module.exports = {
-  projects: ["unit", "conformance", "lifecycle", "long"].map(project),
+  projects: [
+    project("unit"),
+    project("quick", { roots: ["<rootDir>/test/lifecycle"], testMatch: quick.map((path) => `**${path}`) }),
+    project("lifecycle", { testPathIgnorePatterns: quick }),
+    project("conformance"),
+    project("long"),
+  ],
   reporters: ["default", "<rootDir>/test/support/reporter.js"],
-  maxWorkers: 2,
+  testSequencer: "<rootDir>/test/support/sequencer.js",
+  // More workers than cores, since tests spend much of their time waiting. Each may hold a lab of up to five hosts,
+  // whose memory and inotify instances set the limits.
+  maxWorkers: Math.max(1, Math.min(availableParallelism() + 2, Math.floor(totalmem() / (2.5 * GIB)), 6)),
   testTimeout: 10 * MINUTE,
 };

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the lifecycle tests of the last commit on newer and older versions than `npm test` does: Node 22, the newest
+# Runs the lifecycle tests of the last commit on newer and older versions than the other commands do: Node 22, the newest
 # @pulumi/pulumi and Kubernetes 1.30. Arguments go to Jest. A `pulumi` on PATH takes the place of the sandbox's.
 set -euo pipefail
 
@@ -20,4 +20,4 @@ npm run --silent build
 export COMPUTE_FLEET_KUBERNETES_VERSION=${COMPUTE_FLEET_KUBERNETES_VERSION:-1.30.3}
 echo "Node $(node --version), @pulumi/pulumi $(node -p 'require("@pulumi/pulumi/package.json").version')," \
   "Pulumi CLI $(node dist/cli/main.js sandbox -- sh -c 'pulumi version'), Kubernetes $COMPUTE_FLEET_KUBERNETES_VERSION"
-npx jest --selectProjects=lifecycle "$@"
+npx jest --selectProjects=quick --selectProjects=lifecycle "$@"

@@ -1,0 +1,42 @@
+// Which of the files in test/lifecycle run when.
+
+/** What `npm test` runs beside the unit tests, within five minutes on two cores. `npm run test:full` runs the rest. */
+exports.QUICK = [
+  // Every class through the real CLI, on a host that kubeadm joins.
+  "core/whole-fleet",
+  // The framework and each resource, in process against a real API server.
+  "core/lifecycle",
+  "core/guards",
+  "baremetal-machine/machine",
+  "machine-pool/preview",
+  "namespace-security/allocation",
+  "queue/hierarchy",
+  "tpu/direct",
+  "tpu/guards",
+  // These need no server.
+  "namespace-security/mocks",
+  "package/docs",
+  "queue/types",
+  "tpu/emulator",
+];
+
+/** The files that take longest, in that order. They start first, so that a run does not end waiting for one. */
+exports.LONGEST = [
+  "package/upgrade",
+  "machine-pool/install",
+  "package/install",
+  "machine-pool/new-cluster",
+  "machine-pool/workers",
+  "machine-pool/faults",
+  "core/whole-fleet",
+  "core/engine",
+  "baremetal-machine/real-host",
+  "package/demo",
+  "package/release-1-programs",
+  "package/examples",
+  "core/faults",
+  "tpu/engine",
+  "queue/engine",
+];
+
+exports.pathOf = (name) => `/test/lifecycle/${name}.test.ts`;
