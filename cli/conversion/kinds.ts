@@ -16,9 +16,10 @@ import { listOf, quote } from "../../provider/common/text";
 import { KEY_PREFIX, MODE_ANNOTATION } from "../../provider/clients/kubernetes/annotations";
 import { type LiveObject, type Metadata, qualifiedName } from "../../provider/clients/kubernetes/objects";
 import { parse } from "../../provider/framework/schema/parse";
-import { addressOf, hostsOf } from "../../provider/resources/machine-pool/hosts";
-import { ledgerOn } from "../../provider/resources/machine-pool/ledger";
-import { softwareOf } from "../../provider/resources/machine-pool/node-marks";
+import { addressOf } from "../../provider/resources/machine-pool/addresses";
+import { hostsOf } from "../../provider/resources/machine-pool/hosts";
+import { membershipOn } from "../../provider/resources/machine-pool/membership";
+import { recordedSoftwareOf } from "../../provider/resources/machine-pool/node-metadata";
 import { schema as poolSchema } from "../../provider/resources/machine-pool/schema";
 import { settingsOf } from "../../provider/resources/machine-pool/software";
 import { ANNOTATIONS, carriedBy } from "../../provider/resources/namespace-security/ids/allocation";
@@ -152,12 +153,12 @@ const machinePool: Conversion = (draft, { objects, say }) => {
   draft.precious = true;
   const { value: args, problems } = parse(poolSchema, draft.args);
   if (problems.length > 0) return;
-  const members = ledgerOn(draft.original.object as unknown as LiveObject)?.hosts ?? {};
+  const members = membershipOn(draft.original.object as unknown as LiveObject)?.hosts ?? {};
   const nodes = objects("Node") as unknown as Node[];
   const setUp = hostsOf(args).flatMap((host) => {
     const member = members[addressOf(host)];
     const node = nodes.find(({ metadata }) => metadata.name === member?.node);
-    const software = (node && softwareOf(node)) ?? member?.software;
+    const software = (node && recordedSoftwareOf(node)) ?? member?.software;
     const isPlain = !software || software.settings === settingsOf(host, undefined).settings;
     return isPlain ? [] : [{ address: addressOf(host), flags: software.flags ?? [] }];
   });

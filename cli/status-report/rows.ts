@@ -13,7 +13,7 @@ import { ownerOf } from "../../provider/clients/kubernetes/annotations";
 import { type LiveObject, qualifiedName } from "../../provider/clients/kubernetes/objects";
 import type { Live } from "../../provider/framework/definition";
 import { parseUrn } from "../../provider/framework/urn";
-import type { PoolShape } from "../../provider/resources/machine-pool/schema";
+import type { PoolTypes } from "../../provider/resources/machine-pool/schema";
 import type { RepairFinding } from "../../provider/resources/namespace-security/commands/report";
 import { carriedBy } from "../../provider/resources/namespace-security/ids/allocation";
 import { isReady, type Node, whyNotReady } from "../../provider/clients/kubernetes/nodes/node";
@@ -52,7 +52,7 @@ function whyUnready(conditions: readonly Condition[] | undefined): string | unde
 
 const NO_STATUS = "nothing has written its status";
 
-export function poolRows(pool: Live<PoolShape>, nodes: ReadonlyMap<string, Node>): Row[] {
+export function poolRows(pool: Live<PoolTypes>, nodes: ReadonlyMap<string, Node>): Row[] {
   const { spec, status } = pool;
   const members = (status?.machines ?? []).map((name) => {
     // An operator names its machines as it likes, and they may be in another cluster.

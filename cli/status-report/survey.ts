@@ -5,7 +5,7 @@ import type { Kube } from "../../provider/clients/kubernetes/connect";
 import { hasStatus } from "../../provider/clients/kubernetes/errors";
 import { type Kind, NAMESPACE, NODE } from "../../provider/clients/kubernetes/objects";
 import type { Live } from "../../provider/framework/definition";
-import { MACHINE_POOL, type PoolShape } from "../../provider/resources/machine-pool/schema";
+import { MACHINE_POOL, type PoolTypes } from "../../provider/resources/machine-pool/schema";
 import { repair } from "../../provider/resources/namespace-security/commands/repair";
 import type { RepairReport } from "../../provider/resources/namespace-security/commands/report";
 import { carriedBy } from "../../provider/resources/namespace-security/ids/allocation";
@@ -41,7 +41,7 @@ export async function surveyFleet(kube: Kube, stack?: string): Promise<FleetStat
 
   const [nodes, pools, machines, inventoryPools, inventories, queues, namespaces, uids, tpus] = await Promise.all([
     list<Node>(NODE),
-    list<Live<PoolShape>>(MACHINE_POOL),
+    list<Live<PoolTypes>>(MACHINE_POOL),
     list<Live<MachineTypes>>(MACHINE),
     list<LivePool>(POOL),
     list<Inventory>(INVENTORY),

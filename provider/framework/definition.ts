@@ -106,7 +106,7 @@ export interface Change {
   secret?: boolean;
 }
 
-export type Live<R extends Shape> = LiveObject<R["args"]["spec"], R["status"]>;
+export type Live<R extends Pick<Shape, "args" | "status">> = LiveObject<R["args"]["spec"], R["status"]>;
 
 /** What a hook works with. */
 export interface Context<R extends Shape> {

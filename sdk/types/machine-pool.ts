@@ -104,10 +104,10 @@ export interface MachinePoolArgs {
    * claim. A Node that a pool of this cluster has is never taken.
    */
   resetHosts?: pulumi.Input<pulumi.Input<string>[] | undefined>;
-  /** The cluster that a master pool founds. */
+  /** The cluster that a master pool creates. */
   controlPlane?: pulumi.Input<{
     /**
-     * The load balancer or DNS name in front of the API servers, as `host:port`. Giving it founds a new
+     * The load balancer or DNS name in front of the API servers, as `host:port`. Giving it creates a new
      * cluster. It cannot be changed.
      */
     endpoint?: pulumi.Input<string | undefined>;
@@ -127,7 +127,7 @@ export interface MachinePoolArgs {
      */
     renewBefore?: pulumi.Input<string | undefined>;
     /**
-     * Lets a master pool be deleted, and lifts its `protect` option. For the pool that founded a cluster, that
+     * Lets a master pool be deleted, and lifts its `protect` option. For the pool that created a cluster, that
      * ends the cluster and its data.
      */
     allowDestroy?: pulumi.Input<boolean | undefined>;

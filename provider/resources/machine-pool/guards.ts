@@ -1,69 +1,92 @@
-// What is refused both in the preview, from the state, and in the deployment, from the cluster.
-import { durationInMs } from "../../common/duration";
+// The guards that only a pool has. Each judges the effects of a plan, whatever caused them.
+import { formatPath, valueAt } from "../../common/json";
 import { listOf, quote } from "../../common/text";
-import type { Node } from "../../clients/kubernetes/nodes/node";
-import { compareVersions, parseVersion, plainVersion } from "../../clients/kubernetes/nodes/versions";
-import { hostsOf, isMaster } from "./hosts";
-import { leavers } from "./plan";
-import type { Args } from "./schema";
+import { type Diagnostic, error } from "../../framework/diagnostics";
+import { type Effect, listTargets, type Verb } from "../../framework/effects";
+import type { Guard, GuardInput } from "../../framework/guards";
+import { ifKnown } from "../../framework/unknown";
+import { addressOf } from "./addresses";
+import { activeHosts, hostsOf } from "./hosts";
+import { CLUSTER, ETCD_MEMBER, HOST, POOL_PATH } from "./plan/effects";
+import type { PoolTypes } from "./schema";
 
-const KUBELET_SKEW = 3;
-const RENEW_BEFORE = "2160h";
+type Input = GuardInput<PoolTypes>;
 
-/** A list that came back empty from an inventory must not empty the cluster. */
-export function massRemoval(args: Args, present: string[]): string | undefined {
-  const leaving = Object.values(leavers(args, present)).flat();
+const MAX_REMOVE = ["rollout", "maxRemove"];
+const REPLACING_FIELDS = [
+  ["metadata", "name"],
+  ["metadata", "namespace"],
+  ["spec", "role"],
+  ["spec", "clusterName"],
+  ["spec", "cri", "type"],
+];
+
+const isEdit = ({ trigger }: Input): boolean => trigger === "edit" || trigger === "adoption";
+
+function listHosts(effects: readonly Effect[], ...verbs: Verb[]): string[] {
+  const matching = effects.filter(({ verb, target }) => target.kind === HOST && verbs.includes(verb));
+  return [...new Set(matching.map(({ target }) => target.name))];
+}
+
+/** A list of hosts that came back empty or short from an inventory must not empty the cluster. */
+function* guardMassRemoval(input: Input): Iterable<Diagnostic> {
+  if (!isEdit(input)) return;
+  const { effects, args, prior } = input;
+  const declared = new Set(hostsOf(args).map(addressOf));
+  const leaving = listHosts(effects, "reset", "forget").filter((address) => !declared.has(address));
   const count = leaving.length;
-  const isMost = hostsOf(args).length === 0 || (count >= 2 && count > present.length / 2);
-  if (!isMost || count <= (args.rollout?.maxRemove ?? 0)) return undefined;
-  return `spec.pool drops ${count} of its ${present.length} hosts (${listOf(leaving)}). If that is meant, set rollout.maxRemove to ${count}.`;
+  if (count <= (args.rollout?.maxRemove ?? 0)) return;
+
+  const joining = new Set(listHosts(effects, "join", "adopt"));
+  const staying = activeHosts(args)
+    .map(addressOf)
+    .filter((address) => !joining.has(address));
+  const { size } = new Set([...leaving, ...staying, ...Object.keys(prior?.privateState.ledger?.hosts ?? {})]);
+  if (declared.size > 0 && (count < 2 || count <= size / 2)) return;
+  yield error(
+    MAX_REMOVE,
+    `spec.pool drops ${count} of its ${size} hosts (${listOf(leaving)}). If that is meant, set rollout.maxRemove to ${count}.`,
+  );
 }
 
-/** Why hosts that run `from` cannot go to the pool's version. */
-export function versionStep(args: Args, from: string): string | undefined {
-  const [before, after] = [parseVersion(from), parseVersion(args.spec.version)];
-  if (!before || !after) return undefined;
-  const given = `spec.version is ${quote(args.spec.version)}`;
-  const minors = (after.major - before.major) * 1000 + after.minor - before.minor;
-  if (minors > 1) {
-    return `${given}, which skips a minor version after ${plainVersion(from)}. Upgrade to ${before.major}.${before.minor + 1} first.`;
-  }
-  if (minors < 0 || (isMaster(args) && compareVersions(after, before) < 0)) {
-    const what = isMaster(args) ? "a control plane cannot go down" : "a Node cannot go down a minor version";
-    return `${given}, but ${what} from ${plainVersion(from)}. Keep ${plainVersion(from)} or later.`;
-  }
-  return undefined;
+function describeReplacement({ args, prior }: Input): string | undefined {
+  const path = REPLACING_FIELDS.find((field) => valueAt(args, field) !== valueAt(prior?.args, field));
+  const change = path && `from ${quote(valueAt(prior?.args, path))} to ${quote(valueAt(args, path))}`;
+  return path && `${formatPath(path)} changes ${change}, which replaces the pool. That`;
 }
 
-/** Why the pool's hosts cannot belong to a control plane at `serverVersion`. */
-export function skew(args: Args, serverVersion: string, joining: boolean): string | undefined {
-  const [server, own] = [parseVersion(serverVersion), parseVersion(args.spec.version)];
-  if (!server || !own) return undefined;
-  const given = `spec.version is ${quote(args.spec.version)}`;
-  const running = plainVersion(serverVersion);
-  if (isMaster(args)) {
-    if (!joining || compareVersions(own, server) === 0) return versionStep(args, serverVersion);
-    return `${given}, but a master joins at the control plane's version, ${running}. Add it at ${running}, and change the version in another deployment.`;
-  }
-  const behind = (server.major - own.major) * 1000 + server.minor - own.minor;
-  if (behind < 0) {
-    return `${given}, newer than the control plane at ${running}. Upgrade the control plane first; if this program does, make this pool depend on it.`;
-  }
-  if (behind <= KUBELET_SKEW) return undefined;
-  return `${given}, more than ${KUBELET_SKEW} minor versions behind the control plane at ${running}. Use ${server.major}.${server.minor - KUBELET_SKEW} or later.`;
+/** A replacement takes every host out of the cluster, as emptying the pool does. */
+function* guardReplacement(input: Input): Iterable<Diagnostic> {
+  if (isEdit(input) || input.trigger === "delete") return;
+  const leaving = listHosts(input.effects, "reset", "forget");
+  if (leaving.length <= (input.args.rollout?.maxRemove ?? 0)) return;
+  yield error(
+    MAX_REMOVE,
+    `${ifKnown(() => describeReplacement(input)) ?? "Replacing the pool"} drains and resets all of its hosts ` +
+      `(${listOf(leaving)}). If that is meant, set rollout.maxRemove to ${leaving.length}.`,
+  );
 }
 
-/** Why the control plane cannot go to the pool's version with these Nodes. */
-export function laggards(args: Args, nodes: Node[]): string | undefined {
-  const oldest = (parseVersion(args.spec.version)?.minor ?? 0) - KUBELET_SKEW;
-  const names = nodes
-    .filter(({ status }) => (parseVersion(status?.nodeInfo?.kubeletVersion)?.minor ?? oldest) < oldest)
-    .map(({ metadata }) => metadata.name);
-  if (names.length === 0) return undefined;
-  return `spec.version is ${quote(args.spec.version)}, more than ${KUBELET_SKEW} minor versions ahead of ${listOf(names)}. Upgrade those Nodes to 1.${oldest} first.`;
+/** No switch lifts it for an edit. A delete meets the same volumes in the framework's guard. */
+function* guardVolumes(input: Input): Iterable<Diagnostic> {
+  const lost = input.effects.filter(({ verb, loss }) => verb === "delete" && loss);
+  if (!isEdit(input) || lost.length === 0) return;
+  yield error(
+    POOL_PATH,
+    `spec.pool drops a host that holds data: ${listTargets(lost)}. Move the data and delete the claim first. ` +
+      "If the host is gone for good, add it to forgetHosts.",
+  );
 }
 
-export function isDueForRenewal(args: Args, expiry: string | undefined, now: number = Date.now()): boolean {
-  const margin = durationInMs(args.controlPlane?.renewBefore ?? RENEW_BEFORE) ?? 0;
-  return expiry !== undefined && Date.parse(expiry) - now < margin;
+function* guardControlPlane({ effects, args }: Input): Iterable<Diagnostic> {
+  const deletes = (kind: string): boolean =>
+    effects.some(({ verb, target }) => verb === "delete" && target.kind === kind);
+  if ((!deletes(CLUSTER) && !deletes(ETCD_MEMBER)) || args.controlPlane?.allowDestroy) return;
+  const loss = deletes(CLUSTER) ? "ends the cluster and all its data" : "takes masters out of a control plane";
+  yield error(
+    ["controlPlane", "allowDestroy"],
+    `Deleting this pool ${loss}. If that is meant, set controlPlane.allowDestroy to true, run "pulumi up", and delete it then.`,
+  );
 }
+
+export const guards: Guard<PoolTypes>[] = [guardControlPlane, guardMassRemoval, guardReplacement, guardVolumes];

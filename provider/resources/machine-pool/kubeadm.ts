@@ -9,16 +9,16 @@ import {
   type Registration,
 } from "../../clients/kubernetes/nodes/join-configuration";
 import { plainVersion } from "../../clients/kubernetes/nodes/versions";
-import { addressOf, splitEndpoint } from "./hosts";
-import { poolLabels, taintsOf } from "./node-marks";
+import { addressOf, splitEndpoint } from "./addresses";
+import { poolLabels, taintsOf } from "./node-metadata";
 import { CRI_SOCKET, STATE } from "./remote-host";
-import type { Args } from "./schema";
+import type { PoolArgs } from "./schema";
 import type { Host } from "./spec";
 
 export const PATCHES = `${STATE}/patches`;
 export const INIT_TOKEN = "Made by kubeadm init for pulumi-compute-fleet, and never used";
 
-export interface Registrant {
+export interface JoiningHost {
   host: Host;
   node: string;
   flags: Record<string, string>;
@@ -35,10 +35,10 @@ export function merged(ours: unknown, theirs: unknown): unknown {
 const file = (...documents: unknown[]): string =>
   documents.map((document) => `${JSON.stringify(document)}\n`).join("---\n");
 
-const patchesOf = ({ kubeadm }: Args): JsonObject => (kubeadm?.patches ? { patches: { directory: PATCHES } } : {});
+const patchesOf = ({ kubeadm }: PoolArgs): JsonObject => (kubeadm?.patches ? { patches: { directory: PATCHES } } : {});
 
 /** The pool's labels and the taints are there from the Node's first moment, before any pod can land on it. */
-function registration(args: Args, { host, node, flags }: Registrant): Registration {
+function registration(args: PoolArgs, { host, node, flags }: JoiningHost): Registration {
   const labels = Object.entries(poolLabels(args.metadata)).map((label) => label.join("="));
   return {
     version: args.spec.version,
@@ -49,21 +49,21 @@ function registration(args: Args, { host, node, flags }: Registrant): Registrati
   };
 }
 
-export function joinFile(
-  args: Args,
-  registrant: Registrant,
+export function renderJoinFile(
+  args: PoolArgs,
+  joining: JoiningHost,
   join: Pick<Join, "discovery" | "token" | "controlPlane">,
 ): string {
-  const ours = { ...joinConfiguration({ ...registration(args, registrant), ...join }), ...patchesOf(args) };
+  const ours = { ...joinConfiguration({ ...registration(args, joining), ...join }), ...patchesOf(args) };
   return file(merged(ours, args.kubeadm?.joinConfiguration));
 }
 
-export function endpointOf({ controlPlane }: Args): string {
+export function endpointOf({ controlPlane }: PoolArgs): string {
   const { host = "", port } = splitEndpoint(controlPlane?.endpoint ?? "") ?? {};
   return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
-export function initFile(args: Args, registrant: Registrant): string {
+export function renderInitFile(args: PoolArgs, joining: JoiningHost): string {
   const { spec, controlPlane = {}, kubeadm = {} } = args;
   const { podSubnet, serviceSubnet, dnsDomain, imageRepository, certSANs } = controlPlane;
   const apiVersion = kubeadmApiVersion(spec.version);
@@ -71,8 +71,8 @@ export function initFile(args: Args, registrant: Registrant): string {
     apiVersion,
     kind: "InitConfiguration",
     bootstrapTokens: [{ description: INIT_TOKEN, ttl: "15m" }],
-    localAPIEndpoint: { advertiseAddress: addressOf(registrant.host) },
-    nodeRegistration: nodeRegistration(registration(args, registrant)),
+    localAPIEndpoint: { advertiseAddress: addressOf(joining.host) },
+    nodeRegistration: nodeRegistration(registration(args, joining)),
     ...patchesOf(args),
   };
   const cluster = toJson({
@@ -96,7 +96,7 @@ export function initFile(args: Args, registrant: Registrant): string {
 }
 
 /** `undefined` for a kubeadm that has no such file, and takes flags instead. */
-export function upgradeFile(args: Args, cluster: JsonObject = {}): string | undefined {
+export function renderUpgradeFile(args: PoolArgs, cluster: JsonObject = {}): string | undefined {
   const apiVersion = kubeadmApiVersion(args.spec.version);
   if (apiVersion.endsWith("v1beta3")) return undefined;
   // kubeadm asks whether it can migrate CoreDNS even where that is disabled, and fails on finding none.
@@ -109,7 +109,7 @@ export function upgradeFile(args: Args, cluster: JsonObject = {}): string | unde
 }
 
 /** The cluster's own configuration says which certificates there are, and keeps kubeadm from looking up a version. */
-export function uploadFile(cluster: JsonObject, address: string, certificateKey: string): string {
+export function renderUploadFile(cluster: JsonObject, address: string, certificateKey: string): string {
   const init = {
     apiVersion: cluster.apiVersion,
     kind: "InitConfiguration",

@@ -6,7 +6,7 @@ import { allowPodLoss } from "../../framework/schema/arguments";
 import { field } from "../../framework/schema/fields";
 import { duration, objectName, sameDuration } from "../../framework/schema/formats";
 import { firstBadLine } from "../../clients/ssh/known-hosts";
-import { splitEndpoint } from "./hosts";
+import { splitEndpoint } from "./addresses";
 import { hostName, port } from "./spec";
 
 const SCRIPT_LIMIT = 64 * 1024;
@@ -171,7 +171,7 @@ const fixed = { onChange: "refuse" } as const;
 const controlPlane = z.strictObject({
   endpoint: field(
     endpoint.optional(),
-    "The load balancer or DNS name in front of the API servers, as `host:port`. Giving it founds a new cluster.",
+    "The load balancer or DNS name in front of the API servers, as `host:port`. Giving it creates a new cluster.",
     {
       ...fixed,
       same: (before, after) => JSON.stringify(splitEndpoint(before)) === JSON.stringify(splitEndpoint(after)),
@@ -194,7 +194,7 @@ const controlPlane = z.strictObject({
   ),
   allowDestroy: field(
     z.boolean().optional(),
-    "Lets a master pool be deleted, and lifts its `protect` option. For the pool that founded a cluster, that ends the cluster and its data.",
+    "Lets a master pool be deleted, and lifts its `protect` option. For the pool that created a cluster, that ends the cluster and its data.",
     {
       onChange: "state",
     },
@@ -259,6 +259,6 @@ export const options = {
     "Hosts that may be reset before they join, although they belong to another cluster or carry another pool's claim. A Node that a pool of this cluster has is never taken.",
     state,
   ),
-  controlPlane: field(controlPlane.optional(), "The cluster that a master pool founds."),
+  controlPlane: field(controlPlane.optional(), "The cluster that a master pool creates."),
   kubeadm: field(kubeadm.optional(), "Further kubeadm configuration, in the API version of `spec.version`.", state),
 };

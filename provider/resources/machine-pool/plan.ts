@@ -1,92 +1,87 @@
-// What has to happen to each host, from the arguments, the ledger and the Nodes.
-import { qualifiedName } from "../../clients/kubernetes/objects";
-import type { Deployed } from "../../framework/definition";
-import { isCordonedByUs, type Node } from "../../clients/kubernetes/nodes/node";
-import { plainVersion } from "../../clients/kubernetes/nodes/versions";
-import { addressOf, canonical, hostsOf, isLeftAlone, isListed, isMaster } from "./hosts";
-import { poolOf, relabelled, softwareOf } from "./node-marks";
-import type { Args, Member, PoolShape } from "./schema";
-import { sameSoftware, type Software, wantedSoftware } from "./software";
-import type { Host } from "./spec";
+// The plan of a create or an update.
+import { runChecks } from "../../framework/diagnostics";
+import type { Effect } from "../../framework/effects";
+import type { Plan } from "../../framework/hooks";
+import { ifKnown } from "../../framework/unknown";
+import { addressOf } from "./addresses";
+import { activeHosts, initializesCluster, isSelfHosted, kubeconfigSecretOf } from "./hosts";
+import { readMembership } from "./membership";
+import { findControlPlaneVersion, planChecks } from "./plan/checks";
+import { CLUSTER } from "./plan/effects";
+import { type HostStep, planHostSteps } from "./plan/host-steps";
+import { findHostChanges, type ObservedPool, type PlanInput, type PoolDeployRequest } from "./plan/input";
 
-export type Members = Record<string, Member>;
-export type Nodes = ReadonlyMap<string, Node>;
+export type DeployStep = { effects?: Effect[] } & (
+  | { action: "createCluster"; selfHosted: boolean }
+  | { action: "renewCertificates" }
+  | { action: "writeObject" }
+  | { action: "awaitOperator" }
+  | { action: "publishKubeconfig" }
+  | { action: "withdrawKubeconfig" }
+  | { action: "changeHosts"; steps: HostStep[] }
+);
 
-export interface Work {
-  join: Host[];
-  relabel: Host[];
-  upgrade: Host[];
-  /** Addresses. */
-  remove: string[];
-  forget: string[];
+export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | undefined): Plan<DeployStep> {
+  const { args, prior, privateState, store } = request;
+  const membership = observed?.membership ?? readMembership(request);
+  const changes = findHostChanges(request, membership, observed?.cluster?.nodes);
+  // Only a self-hosted pool is observed with no store.
+  const startsSelfHosted = observed ? store === "none" : !prior && ifKnown(() => isSelfHosted(args)) === true;
+  const selfHosted = privateState.selfHosted ?? startsSelfHosted;
+  const input = { request, args, membership, observed: observed ?? {}, changes, selfHosted };
+
+  // Two checks of a version can find the same fault.
+  const diagnostics = new Map(runChecks(planChecks, input).map((diagnostic) => [diagnostic.message, diagnostic]));
+  return { steps: planSteps(input), diagnostics: [...diagnostics.values()], notChecked: listNotChecked(input) };
 }
 
-/** A Node of the same name may be another machine's, or have passed to another pool. */
-export function isNodeOf(args: Args, member: Member, node: Node): boolean {
-  const pool = qualifiedName(args.metadata);
-  return node.status?.nodeInfo?.machineID === member.machineId && (poolOf(node) ?? pool) === pool;
-}
-
-export function nodeOf(args: Args, member: Member | undefined, nodes: Nodes): Node | undefined {
-  const node = member && nodes.get(member.node);
-  return node && isNodeOf(args, member, node) ? node : undefined;
-}
-
-/** For a host that is in no ledger: an operator's, or one that is yet to be adopted. */
-export function findNodeByAddress(address: string, nodes: Nodes): Node | undefined {
-  return [...nodes.values()].find(({ status }) =>
-    status?.addresses?.some((entry) => canonical(entry.address) === address),
-  );
-}
-
-/** What the hosts run, by address. Under an operator, all that is known is what was asked for. */
-export function deployed(
-  previous: Pick<Deployed<PoolShape>, "args" | "mode" | "memory"> | undefined,
-): Record<string, Partial<Member>> {
-  if (previous?.mode !== "controller") return previous?.memory.ledger?.hosts ?? {};
-  const { args } = previous;
-  return Object.fromEntries(hostsOf(args).map((host) => [addressOf(host), { software: wantedSoftware(args, host) }]));
-}
-
-/** What a complete Node runs. Its kubelet has the last word on the version, in case someone changed that by hand. */
-export function runningOn(node: Node | undefined): Software | undefined {
-  const software = node && softwareOf(node);
-  return software && { ...software, version: plainVersion(node.status?.nodeInfo?.kubeletVersion ?? software.version) };
-}
-
-export function leavers(args: Args, addresses: string[]): Pick<Work, "remove" | "forget"> {
-  const wanted = new Set(hostsOf(args).map(addressOf));
-  const leaving = addresses.filter((address) => !wanted.has(address));
-  return {
-    remove: leaving.filter((address) => !isLeftAlone(args, address)),
-    forget: leaving.filter((address) => isListed(args.forgetHosts, address)),
-  };
-}
-
-/** The hosts of the spec that are neither skipped nor forgotten. */
-export function activeHosts(args: Args): Host[] {
-  return hostsOf(args).filter((host) => !isLeftAlone(args, addressOf(host)));
-}
-
-export function planWork(args: Args, members: Members, nodes: Nodes): Work {
-  const work: Work = { join: [], relabel: [], upgrade: [], ...leavers(args, Object.keys(members)) };
-  for (const host of activeHosts(args)) {
-    const node = nodeOf(args, members[addressOf(host)], nodes);
-    const running = runningOn(node);
-    if (!node || !running) {
-      work.join.push(host);
-      continue;
-    }
-    const isCurrent = sameSoftware(running, wantedSoftware(args, host));
-    if (relabelled(node, args, host) || (isCurrent && isCordonedByUs(node))) work.relabel.push(host);
-    // A host that an earlier run left out of service goes first, so that no further one is taken out beside it.
-    if (!isCurrent) work.upgrade[isCordonedByUs(node) ? "unshift" : "push"](host);
+function planSteps(input: PlanInput): DeployStep[] {
+  const { request, args, changes, observed, selfHosted } = input;
+  const steps = planHostSteps(request, changes, observed.cluster);
+  const effects = steps.flatMap((step) => step.effects);
+  if (request.mode === "controller") {
+    // Writing the object is what makes the operator change the hosts.
+    const waits = request.store === "cluster" && ifKnown(() => args.wait);
+    return [{ action: "writeObject", effects }, ...(waits ? [{ action: "awaitOperator" } as const] : [])];
   }
-  return work;
+  const write: DeployStep = { action: "writeObject" };
+  const changeHosts: DeployStep = { action: "changeHosts", steps, effects };
+  if (!ifKnown(() => initializesCluster(args))) return [write, changeHosts];
+
+  const reachCluster = ifKnown(() => planKubeconfig(input)) ?? [];
+  if (!selfHosted) return [write, ...reachCluster, { action: "publishKubeconfig" }, changeHosts];
+  // In the cluster itself, the Secret would make an administrator of anyone who may read it. Release 0.1 wrote one.
+  const mayHaveSecret = request.privateState.selfHosted && !request.privateState.secretWithdrawn;
+  const name = ifKnown(() => `${args.metadata.namespace}/${kubeconfigSecretOf(args)}`) ?? "";
+  const withdrawal: Effect[] = mayHaveSecret ? [{ verb: "delete", target: { kind: "Secret", name } }] : [];
+  return [...reachCluster, write, { action: "withdrawKubeconfig", effects: withdrawal }, changeHosts];
 }
 
-export function maxUnavailable(args: Args): number {
-  const limit = args.rollout?.maxUnavailable ?? 1;
-  if (isMaster(args)) return 1;
-  return typeof limit === "number" ? limit : Math.max(1, Math.floor((hostsOf(args).length * parseInt(limit)) / 100));
+/** The step, if any, after which a pool that runs `kubeadm init` has a working kubeconfig. */
+function planKubeconfig({ request, args, membership, observed, selfHosted }: PlanInput): DeployStep[] {
+  if (!request.privateState.kubeconfigExpiry) {
+    const [first] = activeHosts(args);
+    const target = { kind: CLUSTER, name: args.spec.clusterName ?? "", detail: first && `on ${addressOf(first)}` };
+    const effects: Effect[] = membership.cluster ? [] : [{ verb: "create", target, possible: Boolean(args.adopt) }];
+    return [{ action: "createCluster", selfHosted, effects }];
+  }
+  if (!observed.isDueForRenewal) return [];
+  const masters = activeHosts(args)
+    .map(addressOf)
+    .filter((address) => membership.hosts[address]?.software);
+  const effects = masters.map((name): Effect => ({ verb: "restart", target: { kind: "API server", name } }));
+  return [{ action: "renewCertificates", effects }];
+}
+
+function listNotChecked(input: PlanInput): string[] {
+  const { request, membership, observed } = input;
+  const { nodesNotChecked, workloadsNotChecked } = observed;
+  if (workloadsNotChecked) return [`whether pods or volumes would be lost. ${workloadsNotChecked}`];
+  if (!nodesNotChecked) return [];
+  const lacksVersion = request.mode === "direct" && !ifKnown(() => findControlPlaneVersion(input));
+  const subjects = [
+    ...(lacksVersion ? ["spec.version against the control plane"] : []),
+    ...(Object.keys(membership.hosts).length > 0 ? ["the Nodes, and whether pods or volumes would be lost"] : []),
+  ];
+  return subjects.length > 0 ? [`${subjects.join("; ")}. ${nodesNotChecked}`] : [];
 }

@@ -1,11 +1,12 @@
 import { PassThrough } from "node:stream";
 import { formatMs } from "../../common/duration";
 import { FleetError } from "../../common/errors";
-import type { Deadline } from "../../common/wait";
+import { type Deadline, TimedOut } from "../../common/wait";
 import type { Command, Session } from "../../clients/ssh/session";
+import type { Redactor } from "../../framework/redactor";
 
 /** A named script. It is constant text, and reads its inputs from variables that start with `in_`. */
-export interface Step {
+export interface HostScript {
   name: string;
   script: string;
   minutes: number;
@@ -43,16 +44,29 @@ function variables(inputs: Inputs): Record<string, string> {
 
 export const indent = (text: string): string => text.trimEnd().replace(/^/gm, "  ");
 
+interface RemoteOptions {
+  deadline: Deadline;
+  redactor: Pick<Redactor, "redactOutput">;
+  env?: Record<string, string>;
+  progress(message: string): void;
+}
+
+/** A host that is logged in to. No command on it outlasts the operation's deadline. */
 export class RemoteHost {
   constructor(
     readonly address: string,
     readonly session: Session,
-    private readonly operation: { deadline: Deadline; env?: Record<string, string>; progress(message: string): void },
+    private readonly operation: RemoteOptions,
   ) {}
 
   /** Runs a script that changes nothing, and returns its output. */
-  read(script: string, inputs: Inputs = {}, timeoutMs: number = READ_TIMEOUT_MS): Promise<string> {
-    return this.run({ script, env: variables(inputs), timeoutMs });
+  async read(script: string, inputs: Inputs = {}, limitMs: number = READ_TIMEOUT_MS): Promise<string> {
+    const { remainingMs, totalMs, hint } = this.operation.deadline;
+    const timeoutMs = Math.min(limitMs, remainingMs);
+    return this.run({ script, env: variables(inputs), timeoutMs }).catch((error: unknown) => {
+      if (!(error instanceof TimedOut) || timeoutMs === limitMs) throw error;
+      throw new TimedOut(`Timed out after ${formatMs(totalMs)} waiting for ${this.address} to answer. ${hint}`);
+    });
   }
 
   /** Feeds the text that `sender` prints here to `receiver` on another host. It touches no disk on the way. */
@@ -66,7 +80,7 @@ export class RemoteHost {
   }
 
   /** Runs a step, and returns the end of its log. */
-  async change({ name, script, minutes, usesProxy }: Step, inputs: Inputs = {}): Promise<string> {
+  async change({ name, script, minutes, usesProxy }: HostScript, inputs: Inputs = {}): Promise<string> {
     const timeoutMs = this.begin(name, minutes);
     const env = Object.entries(this.operation.env ?? {}).filter(([key]) => usesProxy || !/_proxy$/i.test(key));
     const { code, stdout, stderr } = await this.session.run({
@@ -82,7 +96,7 @@ export class RemoteHost {
       ? `was stopped at its limit of ${formatMs(timeoutMs)}`
       : `failed with code ${code}`;
     throw new FleetError(
-      `The step "${name}" ${outcome}. The end of ${LOGS}/${name}.log:\n${indent(stdout + stderr || "(empty)")}`,
+      `The step "${name}" ${outcome}. The end of ${LOGS}/${name}.log:\n${indent(this.operation.redactor.redactOutput(stdout + stderr) || "(empty)")}`,
     );
   }
 
@@ -93,9 +107,11 @@ export class RemoteHost {
   private async run(command: Command): Promise<string> {
     const { code, stdout, stderr } = await this.session.run(command);
     if (code === 0) return stdout;
-    throw new FleetError(stderr.trim().split("\n").at(-1) || `A command ended with code ${code}.`);
+    const lastLine = this.operation.redactor.redactOutput(stderr).trim().split("\n").at(-1);
+    throw new FleetError(lastLine || `A command ended with code ${code}.`);
   }
 
+  /** Announces a step, and returns the time that it may take. */
   private begin(name: string, minutes: number): number {
     const { remainingMs, totalMs, hint } = this.operation.deadline;
     if (remainingMs < 1000)

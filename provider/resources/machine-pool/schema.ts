@@ -1,10 +1,9 @@
 import { z } from "zod";
 import type { Kind } from "../../clients/kubernetes/objects";
 import { commonFields, metadataField } from "../../framework/schema/arguments";
-import type { CrdSource } from "../../framework/definition";
+import type { CrdSource } from "../../framework/schema/crd";
 import { field } from "../../framework/schema/fields";
 import { options } from "./options";
-import type { Software } from "./software";
 import { spec, type Status, statusSchema } from "./spec";
 
 export const MACHINE_POOL: Kind = {
@@ -21,10 +20,21 @@ export const schema = z.strictObject({
   ...commonFields,
 });
 
-export type Args = z.output<typeof schema>;
+export type PoolArgs = z.output<typeof schema>;
+
+/** What a host runs. To change any of it, the host is drained. */
+export interface HostSoftware {
+  version: string;
+  cri: string;
+  /** A digest of the kubelet's flags and the environment. */
+  settings: string;
+  /** The names of the flags from `setup.kubeletArgs`, so that one that is dropped can be removed. */
+  flags?: string[];
+}
 
 /** How to reach a host over SSH. */
-export interface Route {
+export interface SshRoute {
+  /** The address or DNS name to connect to. */
   dial: string;
   port: number;
   credential: string;
@@ -32,34 +42,34 @@ export interface Route {
 }
 
 /** A host that the pool has begun to work on, with all that it takes to remove it once the spec no longer names it. */
-export interface Member extends Route {
+export interface PoolMember extends SshRoute {
   node: string;
   machineId: string;
   /** What it runs. Absent until it has joined. */
-  software?: Software;
+  software?: HostSoftware;
 }
 
-/** Kept on the CR as well as in the state, since a killed run saves no state. */
-export interface Ledger {
+/** Which hosts belong to the pool. It is kept on the CR as well as in the state, since a killed run saves no state. */
+export interface PoolMembership {
   /** What the pool writes on each host that it takes: its URN and its stack's id when it took the first. */
   claim: string;
   /** By address. */
-  hosts: Record<string, Member>;
+  hosts: Record<string, PoolMember>;
   bastionKeys?: Record<string, string>;
   /** The cluster that the hosts join, the Secret with its kubeconfig unless it holds the CR, and the pins of its CAs. */
   cluster?: { id: string; server: string; secret?: string; authorities?: string[] };
 }
 
-export interface PoolShape {
-  args: Args;
+export interface PoolTypes {
+  args: PoolArgs;
   status: Status;
-  memory: {
-    ledger: Ledger;
-    /** The CR is in the cluster that the pool founded. */
+  privateState: {
+    ledger: PoolMembership;
+    /** The CR is in the cluster that the pool created. */
     selfHosted: boolean;
     /** Set once it is certain that its own cluster holds no Secret with the kubeconfig, as release 0.1 wrote one. */
     secretWithdrawn: boolean;
-    /** Set once the pool has founded its cluster. */
+    /** Set once the pool has created its cluster. */
     kubeconfigExpiry: string;
   };
 }

@@ -5,7 +5,7 @@ import { z } from "zod";
 import { field } from "../../framework/schema/fields";
 import { annotations, labelKey, labels, labelValue, objectName } from "../../framework/schema/formats";
 import { parseVersion } from "../../clients/kubernetes/nodes/versions";
-import { sameHosts } from "./hosts";
+import { sameHosts } from "./addresses";
 
 const UNUSABLE_RANGES = ["unspecified", "broadcast", "multicast", "linkLocal", "loopback", "ipv4Mapped"];
 

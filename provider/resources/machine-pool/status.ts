@@ -1,14 +1,16 @@
 import { listOf } from "../../common/text";
 import { stamped } from "../../clients/kubernetes/conditions";
 import { isReady, lacksOnlyNetwork } from "../../clients/kubernetes/nodes/node";
-import { addressOf, hostsOf } from "./hosts";
-import { nodeOf, type Nodes, planWork, runningOn } from "./plan";
-import type { Args, Ledger } from "./schema";
+import { addressOf } from "./addresses";
+import { hostsOf } from "./hosts";
+import { nodeOf, type Nodes, runningOn } from "./members";
+import { compareWithNodes } from "./plan/changes";
+import type { PoolArgs, PoolMembership } from "./schema";
 import type { Status } from "./spec";
 
-export type Phase = "Initializing" | "Upgrading" | "Running" | "Failed" | "Terminating";
+export type PoolPhase = "Initializing" | "Upgrading" | "Running" | "Failed" | "Terminating";
 
-interface Trouble {
+interface FalseCondition {
   reason: string;
   message: string;
   severity: "Error" | "Warning" | "Info";
@@ -16,24 +18,30 @@ interface Trouble {
 
 type Unstamped = Omit<NonNullable<Status["conditions"]>[number], "lastTransitionTime">;
 
-const condition = (type: string, reason: string, trouble: Trouble | undefined): Unstamped =>
-  trouble ? { type, status: "False", ...trouble } : { type, status: "True", reason };
+const condition = (type: string, reason: string, problem: FalseCondition | undefined): Unstamped =>
+  problem ? { type, status: "False", ...problem } : { type, status: "True", reason };
 
-export function describeCluster({ server, secret }: NonNullable<Ledger["cluster"]>): string {
+export function describeCluster({ server, secret }: NonNullable<PoolMembership["cluster"]>): string {
   return `The hosts join the cluster at ${server}, ${secret ? `whose kubeconfig is in the Secret ${secret}` : "which holds this pool"}.`;
 }
 
 /** It holds no error text, since a host's log may repeat a secret. */
-export function statusOf(args: Args, ledger: Ledger, nodes: Nodes, phase: Phase, earlier?: Status): Status {
-  const own = Object.values(ledger.hosts).flatMap((member) => nodeOf(args, member, nodes) ?? []);
+export function poolStatusOf(
+  args: PoolArgs,
+  membership: PoolMembership,
+  nodes: Nodes,
+  phase: PoolPhase,
+  earlier?: Status,
+): Status {
+  const own = Object.values(membership.hosts).flatMap((member) => nodeOf(args, member, nodes) ?? []);
   const missing = hostsOf(args)
     .map(addressOf)
-    .filter((address) => !runningOn(nodeOf(args, ledger.hosts[address], nodes)));
-  const { upgrade, remove } = planWork(args, ledger.hosts, nodes);
-  const pending = [...missing, ...upgrade.map(addressOf), ...remove];
+    .filter((address) => !runningOn(nodeOf(args, membership.hosts[address], nodes)));
+  const { upgrade, remove } = compareWithNodes(args, membership.hosts, nodes);
+  const pending = [...missing, ...[...upgrade, ...remove].map(({ address }) => address)];
   const unready = own.filter((node) => !isReady(node));
 
-  const unprovisioned: Trouble | undefined =
+  const unprovisioned: FalseCondition | undefined =
     phase === "Running" && pending.length === 0
       ? undefined
       : {
@@ -41,7 +49,7 @@ export function statusOf(args: Args, ledger: Ledger, nodes: Nodes, phase: Phase,
           severity: phase === "Failed" ? "Error" : "Info",
           message: pending.length > 0 ? `Work is left on ${listOf(pending)}.` : "The deployment has not finished.",
         };
-  const unhealthy: Trouble | undefined = unready[0] && {
+  const unhealthy: FalseCondition | undefined = unready[0] && {
     reason: unready.every(lacksOnlyNetwork) ? "NoNetworkPlugin" : "NotReady",
     severity: "Warning",
     message: `Not Ready: ${listOf(unready.map((node) => node.metadata.name))}.`,
@@ -50,13 +58,13 @@ export function statusOf(args: Args, ledger: Ledger, nodes: Nodes, phase: Phase,
     condition("Ready", "Ready", unprovisioned ?? unhealthy),
     condition("HostsProvisioned", "Provisioned", unprovisioned),
     condition("NodesHealthy", "Ready", unhealthy),
-    ...(ledger.cluster
+    ...(membership.cluster
       ? [
           {
             type: "ClusterChosen",
             status: "True",
-            reason: ledger.cluster.secret ? "KubeconfigSecret" : "SameCluster",
-            message: describeCluster(ledger.cluster),
+            reason: membership.cluster.secret ? "KubeconfigSecret" : "SameCluster",
+            message: describeCluster(membership.cluster),
           },
         ]
       : []),
@@ -69,7 +77,7 @@ export function statusOf(args: Args, ledger: Ledger, nodes: Nodes, phase: Phase,
 }
 
 /** What an operator still has to do, as a clause, going by the status that it writes. */
-export function operatorProgress(args: Args, status: Status | undefined): string | undefined {
+export function describeOperatorProgress(args: PoolArgs, status: Status | undefined): string | undefined {
   if (!status) return "it has no status, so perhaps no operator is running";
   const ready = status.conditions?.find(({ type }) => type === "Ready");
   if (ready ? ready.status !== "True" : !["Running", "Ready"].includes(status.phase)) {

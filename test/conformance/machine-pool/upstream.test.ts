@@ -1,8 +1,8 @@
-import { statusOf } from "../../../provider/resources/machine-pool/status";
+import { poolStatusOf } from "../../../provider/resources/machine-pool/status";
 import { cri, KIND } from "../../lifecycle/machine-pool/support";
 import { describeConformance, upstreamPath } from "../../support/conformance";
 import { useSandbox } from "../../support/world";
-import { byName, ledgerOf, nodeOf } from "../../unit/machine-pool/support";
+import { byName, membershipOf, nodeOf } from "../../unit/machine-pool/support";
 
 describeConformance("pools under Alauda's own CRD", () => {
   const world = useSandbox();
@@ -30,11 +30,14 @@ describeConformance("pools under Alauda's own CRD", () => {
       { ...spec, role: "node", pool: [{ ...host, port: 22 }] },
     ]);
 
-    const ledger = { ...ledgerOf(outputs), cluster: { id: "1", server: "https://api.test", secret: "ml-kubeconfig" } };
+    const membership = {
+      ...membershipOf(outputs),
+      cluster: { id: "1", server: "https://api.test", secret: "ml-kubeconfig" },
+    };
     const node = nodeOf(1);
     node.status.conditions[0].status = "False";
     for (const phase of ["Initializing", "Upgrading", "Running", "Failed", "Terminating"] as const) {
-      await world.expectAccepted({ ...stored, status: statusOf(outputs, ledger, byName(node), phase) });
+      await world.expectAccepted({ ...stored, status: poolStatusOf(outputs, membership, byName(node), phase) });
     }
   });
 

@@ -32,9 +32,12 @@ describeWithHosts("examples/new-cluster", () => {
       expect(await etcdVoters(lab, 1)).toEqual(["host-1", "host-2", "host-3"]);
       expect((await lab.list(KIND)).map(({ status }) => status.phase)).toEqual(["Running", "Running"]);
       expect((await lab.list("queues")).map(({ metadata }) => metadata.name)).toEqual(["research"]);
-      expect(atob(await lab.kubectl(["get", "secret", "ml-kubeconfig", "-o", "jsonpath={.data.value}"]))).toBe(
-        kubeconfig,
-      );
+      expect(await lab.list("secrets")).toEqual([]);
+      expect(text).toContain(`Creates cluster "ml" (on ${lab.ip(1)}).`);
+      expect((await lab.list(KIND)).map(({ status }) => status.conditions.at(-1).reason)).toEqual([
+        "SameCluster",
+        "SameCluster",
+      ]);
       expect(await lab.list("secrets", "-n", "kube-system")).toEqual([]);
       expect(text + (await stack.export())).not.toContain(/client-key-data: (.{60})/.exec(kubeconfig)![1]);
 
@@ -51,7 +54,7 @@ describeWithHosts("examples/new-cluster", () => {
 
   test("the control plane is replaced or deleted only with allowDestroy", async () => {
     const { urn } = (await stack.resources()).masters;
-    expect(await failure(stack.tryUp("--replace", urn))).toContain("set controlPlane.allowDestroy");
+    expect(await failure(stack.tryUp("--replace", urn))).toMatch(/marked for protection|set controlPlane.allowDestroy/);
     expect(await lab.inService()).toHaveLength(5);
 
     await stack.pulumi("config", "set", "allowDestroy", "true");

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
-import { withSoftware, relabelled } from "../../../provider/resources/machine-pool/node-marks";
+import { withSoftware, withHostMetadata } from "../../../provider/resources/machine-pool/node-metadata";
 import { wantedSoftware } from "../../../provider/resources/machine-pool/software";
 import { claimNodeName, releaseNodeNames } from "../../../provider/clients/kubernetes/nodes/names";
 import { connect } from "../../../provider/clients/kubernetes/connect";
@@ -49,7 +49,7 @@ describe("pools without hosts to reach", () => {
     const { errors, warnings } = await pool("far").preview(
       args([3], { spec: { clusterName: "far", version: "1.99.0" } }),
     );
-    expect([errors, warnings]).toEqual([[], [expect.stringContaining("spec.version is not checked yet")]]);
+    expect([errors, warnings]).toEqual([[], [expect.stringContaining("Not checked: spec.version")]]);
   });
 
   test.each([
@@ -146,7 +146,7 @@ describe("pools without hosts to reach", () => {
     expect((await world.get(KIND, "typo")).status.conditions.at(-1).reason).toBe("SameCluster");
   });
 
-  test("a pool that founds a cluster from another names the namespace of the kubeconfig", async () => {
+  test("a pool that creates a cluster from another names the namespace of the kubeconfig", async () => {
     const founding = args([9], {
       controlPlane: { endpoint: "api.test" },
       spec: { clusterName: "managed", role: "master" },
@@ -214,7 +214,7 @@ describe("pools without hosts to reach", () => {
       const node: any = { apiVersion: "v1", kind: "Node", metadata: { name }, status };
       await world.kubectl(
         ["create", "-f", "-"],
-        JSON.stringify(withSoftware(relabelled(node, outputs, entry)!, software)),
+        JSON.stringify(withSoftware(withHostMetadata(node, outputs, entry)!, software)),
       );
       const ledger = {
         ...outputs.record.memory.ledger,
@@ -252,7 +252,7 @@ describe("pools without hosts to reach", () => {
         busy.given(emptied),
         busy.given(replaced),
       ]) {
-        expect((await busy.preview(change)).errors).toEqual([expect.stringContaining('Pod "default/bare" on busy')]);
+        expect((await busy.preview(change)).errors).toEqual([expect.stringContaining('Pod "default/bare" (on busy')]);
         expect((await busy.preview({ ...change, allowPodLoss: true })).errors).toEqual([]);
       }
       expect((await busy.preview(busy.given({ ...replaced, onDelete: "delete" }))).errors).toEqual([]);
@@ -261,18 +261,30 @@ describe("pools without hosts to reach", () => {
       await busy.up(busy.given({ onDelete: "release" }));
       await busy.destroy();
       expect((await world.get(KIND, "busy")).metadata.annotations["compute-fleet/owner"]).toBeUndefined();
-      const heir = pool("busy");
-      expect((await heir.tryUp(busy.given({ adopt: true, ...rolled }))).errors.join()).toContain("would drain it");
-      await heir.up(busy.given({ adopt: true }));
+      const adopter = pool("busy");
+      expect((await adopter.tryUp(busy.given({ adopt: true, ...rolled }))).errors.join()).toContain(
+        'would drain host "192.0.2.21"',
+      );
+      await adopter.up(busy.given({ adopt: true }));
       expect([await isRunning("bare"), (await world.get("node", "busy")).spec.unschedulable, dials]).toEqual([
         true,
         undefined,
         0,
       ]);
 
-      await heir.up(busy.given({ forgetHosts: ["192.0.2.21"] }));
-      await heir.destroy();
+      await adopter.up(busy.given({ forgetHosts: ["192.0.2.21"] }));
+      await adopter.destroy();
       expect([await world.get("node", "busy"), dials]).toEqual([undefined, 0]);
+    });
+
+    test("the preview of an edit shows the reset and the join of a host whose Node was deleted, with no refresh", async () => {
+      const { preview, given } = await joined("deleted", 25);
+      await world.kubectl(["delete", "node", "deleted"]);
+      const { messages } = await preview(given({ metadata: { labels: { a: "b" } } }));
+      expect([messages, dials]).toEqual([
+        [expect.stringContaining('Resets host "192.0.2.25".'), expect.stringContaining('Joins host "192.0.2.25".')],
+        0,
+      ]);
     });
 
     test("a Bound local volume keeps its host in the pool", async () => {
@@ -301,7 +313,7 @@ describe("pools without hosts to reach", () => {
       await world.patch("pv", "data", { status: { phase: "Bound" } }, { subresource: "status" });
 
       expect((await preview(given({ ...emptied, allowPodLoss: true }))).errors.join()).toContain(
-        'PersistentVolume "data" on disk',
+        'PersistentVolume "data" (on disk',
       );
       expect((await preview(given({ ...emptied, forgetHosts: ["192.0.2.22"] }))).errors).toEqual([]);
       expect((await preview(given({ setup: { kubeletArgs: { v: "2" } } }))).errors).toEqual([]);

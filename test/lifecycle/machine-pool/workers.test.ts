@@ -66,8 +66,8 @@ describeWithHosts("a pool of workers", () => {
       await lab.kubectl(["label", "node", "host-1", "theirs=kept"]);
       await lab.kubectl(["taint", "node", "host-1", "theirs:NoSchedule"]);
       const { text } = await lab.declare(stack, [3, first(), 2]).preview();
-      expect(text).toContain(`Join: ${lab.ip(3)}\n`);
-      expect(text).toContain(`Relabel: ${lab.ip(1)}\n`);
+      expect(text).toContain(`Joins host "${lab.ip(3)}".`);
+      expect(text).toContain(`Updates Node "host-1" (${lab.ip(1)}).`);
 
       expect(await lab.loginsDuring(ALL, () => stack.up())).toEqual([0, 0, 1]);
 
@@ -90,6 +90,7 @@ describeWithHosts("a pool of workers", () => {
       let text;
       expect(await lab.loginsDuring(ALL, async () => ({ text } = await stack.up()))).toEqual([0, 1, 0]);
       expect(text).toContain(`no complete Node for ${lab.ip(2)}`);
+      expect(text).toContain(`Resets host "${lab.ip(2)}".`);
       expect((await lab.nodes())["host-1"].metadata.labels.rack).toBe("b");
       expect(await lab.inService()).toEqual(["host-1", "host-2", "host-3"]);
     });
@@ -99,7 +100,9 @@ describeWithHosts("a pool of workers", () => {
       await lab.runPod({ name: "evicted" }, { nodeName: "host-2" });
 
       const { text } = await lab.declare(stack, [first(), 3], { allowPodLoss: true }).up();
-      expect(text).toContain(`Remove (drain and reset): ${lab.ip(2)}\n`);
+      expect(text).toContain(`Drains host "${lab.ip(2)}" (host-2).`);
+      expect(text).toContain(`Resets host "${lab.ip(2)}" (host-2).`);
+      expect(text).toContain('Evicts Pod "default/evicted" (on host-2, no controller).');
       expect([await lab.inService(), await lab.list("pods"), await lab.isJoined(2)]).toEqual([
         ["host-1", "host-3"],
         [],

@@ -39,8 +39,11 @@ describeWithHosts("who a cluster with no management cluster belongs to", () => {
     await first.destroy();
     expect([await owner(), await lab.inService()]).toEqual([undefined, ["host-1"]]);
 
-    const heir = world.stack(program({ ...allowDestroy, adopt: true }));
-    await heir.up();
+    const heir = world.stack(program({ ...allowDestroy, adopt: true, setup: { kubeletArgs: { v: "2" } } }));
+    expect(await failure(heir.tryUp())).toContain("Adopting it would drain host");
+    expect([await owner(), await lab.inService()]).toEqual([undefined, ["host-1"]]);
+
+    await heir.write(program({ ...allowDestroy, adopt: true })).up();
     expect(await owner()).toBe((await heir.resources()).masters.urn);
     await heir.destroy();
     expect([await lab.isJoined(1), await lab.has(1, "/var/lib/etcd/member")]).toEqual([false, false]);

@@ -3,25 +3,26 @@ import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { keepLogins, loginFrom } from "../../../provider/resources/machine-pool/access";
+import { keepLogins, loginFromSecret } from "../../../provider/resources/machine-pool/ssh-connections";
 import {
-  healthProblem,
+  checkEtcdHealth,
   hostOfMember,
-  removalProblem,
+  checkEtcdRemoval,
 } from "../../../provider/resources/machine-pool/control-plane/quorum";
 import { Installer } from "../../../provider/resources/machine-pool/install";
 import { parseSums, readBundle } from "../../../provider/resources/machine-pool/install/bundle";
-import { initFile, withFlags } from "../../../provider/resources/machine-pool/kubeadm";
-import { relabelled, withSoftware } from "../../../provider/resources/machine-pool/node-marks";
-import { maxUnavailable, planWork } from "../../../provider/resources/machine-pool/plan";
+import { renderInitFile, withFlags } from "../../../provider/resources/machine-pool/kubeadm";
+import { withHostMetadata, withSoftware } from "../../../provider/resources/machine-pool/node-metadata";
+import { maxUnavailable } from "../../../provider/resources/machine-pool/hosts";
+import { compareWithNodes } from "../../../provider/resources/machine-pool/plan/changes";
 import {
-  fitness,
-  hasDefected,
-  standingOf,
-  uniqueness,
+  checkRequirements,
+  joinedAnotherCluster,
+  findJoinState,
+  checkUniqueness,
 } from "../../../provider/resources/machine-pool/preflight/checks";
 import { parseFacts } from "../../../provider/resources/machine-pool/preflight/facts";
-import { argsOf, byName, host, ip, ledgerOf, machineId, nodeOf } from "./support";
+import { argsOf, byName, host, ip, membershipOf, machineId, nodeOf } from "./support";
 
 const SURVEY = `
 @uname
@@ -52,12 +53,13 @@ describe("the preflight", () => {
   const args = argsOf([1]);
   const [entry] = args.spec.pool;
   const discovery = { endpoint: "api.test:6443", caCertHashes: ["ours"] };
-  const around = (more = {}): any => ({ args, ledger: ledgerOf(args), nodes: byName(), discovery, ...more });
-  const member = { traces: ["/etc/kubernetes/kubelet.conf"], caCertHashes: ["ours"] };
+  const around = (more = {}): any => ({ args, membership: membershipOf(args), nodes: byName(), discovery, ...more });
+  const member = { clusterFiles: ["/etc/kubernetes/kubelet.conf"], caCertHashes: ["ours"] };
   const foreign = { ...member, caCertHashes: ["theirs"] };
   const claimed = { claim: "urn:ours", joined: { settings: "" } };
   const nodes = byName(nodeOf(1));
   const labelled = (labels) => byName(nodeOf(1, { labels }));
+  const renumbered = { claim: "urn:ours", hosts: { [ip(9)]: { machineId: machineId(1) } } };
   const resetting = { ...args, resetHosts: [ip(1)] };
 
   test.each<[string, any, any]>([
@@ -65,11 +67,11 @@ describe("the preflight", () => {
     ["joined", { ...member, ...claimed }, { nodes }],
     ["reset", { ...member, ...claimed }, {}],
     ["reset", { ...member, claim: "urn:ours" }, { nodes }],
-    [
-      "reset",
-      { ...member, ...claimed },
-      { nodes, ledger: { claim: "urn:ours", hosts: { [ip(9)]: { machineId: machineId(1) } } } },
-    ],
+    ["add 192.0.2.1 to resetHosts", { ...member, ...claimed }, { nodes, membership: renumbered }],
+    ["reset", { ...member, ...claimed }, { nodes, membership: renumbered, args: resetting }],
+    ["add 192.0.2.1 to resetHosts", { ...member, ...claimed }, { membership: membershipOf(argsOf([])) }],
+    ["reset", { ...member, claim: "urn:ours" }, { membership: membershipOf(argsOf([])) }],
+    ["reset", { ...member, ...claimed }, { membership: membershipOf(argsOf([])), beforeDelete: true }],
     ["Set adopt", member, { nodes }],
     ["adopt", member, { nodes, mayAdopt: true }],
     ['Set adopt: "urn:ours" to take it', { ...member, claim: "urn:ours (stack 2-b)" }, { nodes, mayAdopt: true }],
@@ -94,8 +96,8 @@ describe("the preflight", () => {
       { args: resetting, mayAdopt: true, nodes: labelled({ "node-role.kubernetes.io/control-plane": "" }) },
     ],
   ])("finds a host: %s", (expected, found, more) => {
-    const standing = standingOf(entry, facts(found), around(more));
-    expect(standing).toEqual(
+    const joinState = findJoinState(entry, facts(found), around(more));
+    expect(joinState).toEqual(
       expected.includes(" ") ? { check: "membership", message: expect.stringContaining(expected) } : expected,
     );
   });
@@ -109,13 +111,13 @@ describe("the preflight", () => {
     [["ports"], parseFacts(SURVEY.replace(":0016", ":280A"), 1_000_000)],
     [["API server"], { reachesApi: false }],
   ])("objects to %j", (expected, found) => {
-    expect([...fitness(entry, facts(found), "fresh", around())].map(({ check }) => check)).toEqual(expected);
+    expect([...checkRequirements(entry, facts(found), "fresh", around())].map(({ check }) => check)).toEqual(expected);
   });
 
   test("wants a hostname and a machine id that no other host or Node has", () => {
     const own = { address: ip(1), node: "host-1", machineId: machineId(1) };
     const clashes = (identity, others, more?) =>
-      [...uniqueness(identity, others, around(more))].map(({ check }) => check);
+      [...checkUniqueness(identity, others, around(more))].map(({ check }) => check);
     expect(clashes(own, [], { nodes })).toEqual([]);
     expect(clashes(own, [{ ...own, node: "clone" }])).toEqual(["machine id"]);
     expect(clashes({ ...own, machineId: machineId(2) }, [], { nodes })).toEqual(["hostname"]);
@@ -130,8 +132,12 @@ describe("the preflight", () => {
   });
 
   test("knows a claimed host that has since joined another cluster", () => {
-    const ledger: any = { cluster: { authorities: ["old", "new"] } };
-    expect([["new"], [], ["theirs"]].map((trusted) => hasDefected(trusted, ledger))).toEqual([false, false, true]);
+    const membership: any = { cluster: { authorities: ["old", "new"] } };
+    expect([["new"], [], ["theirs"]].map((trusted) => joinedAnotherCluster(trusted, membership))).toEqual([
+      false,
+      false,
+      true,
+    ]);
   });
 
   test("says what cannot be installed", async () => {
@@ -190,7 +196,7 @@ describe("Nodes", () => {
           host(1, { labels, taints: taintKeys.map((key) => ({ key, value, effect: "NoSchedule" })) }),
         ]);
         const [entry] = args.spec.pool;
-        node = relabelled(node, args, entry) ?? node;
+        node = withHostMetadata(node, args, entry) ?? node;
 
         expect(node.metadata.labels).toEqual({
           ...labels,
@@ -199,7 +205,7 @@ describe("Nodes", () => {
           "compute-fleet/pool-namespace": "default",
         });
         expect(new Set(node.spec.taints)).toEqual(new Set([theirs, ...entry.taints]));
-        expect(relabelled(node, args, entry)).toBeUndefined();
+        expect(withHostMetadata(node, args, entry)).toBeUndefined();
       }
     });
     fc.assert(property, { seed: 1, numRuns: 40 });
@@ -207,17 +213,17 @@ describe("Nodes", () => {
 
   test("say what is left to do, beginning with one that a killed rollout left cordoned", () => {
     const args = argsOf([1, 2, 3, 4, 5, 6]);
-    const { hosts } = ledgerOf(args);
+    const { hosts } = membershipOf(args);
     const complete = (n, more?) =>
-      withSoftware(relabelled(nodeOf(n, more), args, args.spec.pool[n - 1])!, hosts[ip(n)].software);
+      withSoftware(withHostMetadata(nodeOf(n, more), args, args.spec.pool[n - 1])!, hosts[ip(n)].software);
     const cordoned = (node) => ((node.metadata.annotations["compute-fleet/cordoned"] = "true"), node);
     const old = { version: "v1.33.4" };
     const nodes = byName(complete(1), complete(2, old), cordoned(complete(3, old)), cordoned(complete(4)), nodeOf(5));
 
-    expect(planWork(args, hosts, nodes)).toMatchObject({
-      upgrade: [host(3), host(2)],
-      relabel: [host(4)],
-      join: [host(5), host(6)],
+    expect(compareWithNodes(args, hosts, nodes)).toMatchObject({
+      upgrade: [{ host: host(3) }, { host: host(2) }],
+      relabel: [{ host: host(4) }],
+      join: [{ host: host(5) }, { host: host(6) }],
     });
   });
 
@@ -247,7 +253,7 @@ describe("etcd", () => {
     ["--+", ["0"], /has no quorum/],
     ["+++", ["0", "1", "2"], /the last member/],
   ])("with members %s lets %j go, or says %s", (states, leaving, expected) => {
-    expect(removalProblem(members(states), leaving) ?? "").toMatch(expected);
+    expect(checkEtcdRemoval(members(states), leaving) ?? "").toMatch(expected);
   });
 
   test("has its members matched to hosts by address, or else by name", () => {
@@ -260,7 +266,7 @@ describe("etcd", () => {
   });
 
   test("grows only when every member is a healthy voter", () => {
-    expect(["+++", "++-", "+L"].map((states) => healthProblem(members(states))?.slice(0, 24))).toEqual([
+    expect(["+++", "++-", "+L"].map((states) => checkEtcdHealth(members(states))?.slice(0, 24))).toEqual([
       undefined,
       "etcd is not healthy on 2",
       "etcd is not healthy on 1",
@@ -275,7 +281,7 @@ test("further kubeadm configuration adds to ours", () => {
     controlPlane: { endpoint: "[2001:db8::1]", certSANs: ["a"] },
     kubeadm: { initConfiguration, clusterConfiguration: { apiServer: { certSANs: ["no"] } } },
   });
-  const [init, cluster] = initFile(args, { host: args.spec.pool[0], node: "n", flags: {} })
+  const [init, cluster] = renderInitFile(args, { host: args.spec.pool[0], node: "n", flags: {} })
     .split("---")
     .map((text) => JSON.parse(text));
   expect(init.nodeRegistration.kubeletExtraArgs.map(({ name }) => name)).toEqual(["node-labels", "v"]);
@@ -289,7 +295,9 @@ test("the kubelet's flags change and kubeadm's own stay", () => {
 
 test("a credential Secret is read in each of its forms", () => {
   const read = (data) =>
-    loginFrom({ data: Object.fromEntries(Object.entries(data).map(([key, value]: any) => [key, btoa(value)])) } as any);
+    loginFromSecret({
+      data: Object.fromEntries(Object.entries(data).map(([key, value]: any) => [key, btoa(value)])),
+    } as any);
   expect(read({ username: "ops\n", password: " p \r\n", privateKey: "" })).toEqual({
     username: "ops",
     password: " p ",
@@ -303,11 +311,11 @@ test("a credential Secret is read in each of its forms", () => {
 
 test("a login that has left the program is kept until its host has gone", () => {
   const credentials = { old: { username: "ops", password: "p" } };
-  const ledger: any = { hosts: { [ip(1)]: { credential: "old" } } };
+  const membership: any = { hosts: { [ip(1)]: { credential: "old" } } };
   const secrets: any = {};
-  keepLogins({ args: {}, previous: { args: { credentials } }, secrets } as any, ledger);
-  keepLogins({ args: {}, secrets } as any, ledger);
+  keepLogins({ request: { args: {}, prior: { args: { credentials } } }, secrets } as any, membership);
+  keepLogins({ request: { args: {} }, secrets } as any, membership);
   expect(JSON.parse(secrets.logins)).toEqual(credentials);
-  keepLogins({ args: {}, secrets } as any, { ...ledger, hosts: {} });
+  keepLogins({ request: { args: {} }, secrets } as any, { ...membership, hosts: {} });
   expect(secrets).toEqual({});
 });

@@ -1,27 +1,27 @@
 import { validate } from "../../../provider/framework/validate";
-import { definitions } from "../../../provider/resources/machine-pool";
+import { types } from "../../../provider/resources/machine-pool";
 import { wantedSoftware } from "../../../provider/resources/machine-pool/software";
 
-export const [definition] = definitions;
+export const [type] = types;
 export const ip = (n: number) => `192.0.2.${n}`;
 export const host = (n: number, more = {}) => ({ ip: ip(n), credentialRef: { name: "ssh" }, ...more });
 
 export function checked(pool: any, more: any = {}): any {
   const hosts = Array.isArray(pool) ? pool.map((entry) => (typeof entry === "number" ? host(entry) : entry)) : pool;
   const spec = { version: "1.34.3", cri: { type: "containerd", version: "1.7.27-4" }, pool: hosts, ...more.spec };
-  return validate(definition, { metadata: { namespace: "default" }, ...more, spec }, "gpu");
+  return validate(type, { metadata: { namespace: "default" }, ...more, spec }, "gpu");
 }
 
 export function argsOf(pool: any, more?: any): any {
-  const { args, findings } = checked(pool, more);
-  expect(findings).toEqual([]);
+  const { args, diagnostics } = checked(pool, more);
+  expect(diagnostics).toEqual([]);
   return args;
 }
 
 export const machineId = (n: number) => String(n).padStart(32, "0");
 
-/** The ledger of a pool whose hosts have all joined. */
-export function ledgerOf(args: any): any {
+/** The membership of a pool whose hosts have all joined. */
+export function membershipOf(args: any): any {
   const member = (entry) => {
     const n = Number(entry.ip.split(".").at(-1));
     return [entry.ip, { node: `host-${n}`, machineId: machineId(n), software: wantedSoftware(args, entry) }];
@@ -41,3 +41,18 @@ export function nodeOf(n: number, { labels = {}, taints = undefined as any, vers
 }
 
 export const byName = (...nodes: any[]) => new Map(nodes.map((node) => [node.metadata.name, node]));
+
+export const master = (more: any = {}) => ({ ...more, spec: { role: "master", clusterName: "ml", ...more.spec } });
+export const newCluster = (controlPlane = {}, more = {}) =>
+  master({ controlPlane: { endpoint: "api.test", ...controlPlane }, ...more });
+
+/** The state of a pool in direct mode whose hosts have all joined. */
+export const deployed = (args: any, privateState = {}): any => ({
+  args,
+  mode: "direct",
+  privateState: { ledger: membershipOf(args), ...privateState },
+});
+
+/** The state of a pool that has created its cluster. */
+export const initialized = (args: any, days = 300) =>
+  deployed(args, { kubeconfigExpiry: new Date(Date.now() + days * 864e5).toISOString() });

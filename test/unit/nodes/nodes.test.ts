@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { rootCertificates } from "node:tls";
 import { caCertHashes, parseClusterInfo } from "../../../provider/clients/kubernetes/nodes/discovery";
-import { mustLeave, selects } from "../../../provider/clients/kubernetes/nodes/drain";
+import { mustLeave, selects, tolerates } from "../../../provider/clients/kubernetes/nodes/drain";
 import { joinConfiguration } from "../../../provider/clients/kubernetes/nodes/join-configuration";
 import { lacksOnlyNetwork, whyNotReady } from "../../../provider/clients/kubernetes/nodes/node";
 import { randomToken, tokenSecret } from "../../../provider/clients/kubernetes/nodes/tokens";
@@ -89,4 +89,17 @@ describe("drain", () => {
   ])("matches a budget's selector app %s %j: %s", (operator, values, expected) => {
     expect(selects({ matchExpressions: [{ key: "app", operator, values }] }, { app: "web" })).toBe(expected);
   });
+});
+
+it.each<[any[], boolean]>([
+  [[], false],
+  [[{ operator: "Exists" }], true],
+  [[{ key: "bad", operator: "Exists", effect: "NoSchedule" }], false],
+  [[{ key: "bad", value: "disk" }], true],
+  [[{ key: "bad", value: "fan" }], false],
+  [[{ key: "bad", operator: "Exists", tolerationSeconds: 60 }], false],
+])("a pod with the tolerations %j may stay: %s", (tolerations, expected) => {
+  expect(tolerates({ spec: { tolerations } } as any, [{ key: "bad", value: "disk", effect: "NoExecute" }])).toBe(
+    expected,
+  );
 });

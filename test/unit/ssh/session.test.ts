@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { AgentProtocol, utils } from "ssh2";
 import { Deadline } from "../../../provider/common/wait";
+import { Redactor } from "../../../provider/framework/redactor";
 import { RemoteHost } from "../../../provider/resources/machine-pool/remote-host";
 import { HostKeyChanged, HostUnreachable } from "../../../provider/clients/ssh/dial";
 import { firstBadLine, KnownHosts } from "../../../provider/clients/ssh/known-hosts";
@@ -57,7 +58,7 @@ describe("commands", () => {
   });
 
   it("pipes more from one host to another than a result holds", async () => {
-    const operation = { deadline: new Deadline(timeoutMs), progress: () => undefined };
+    const operation = { deadline: new Deadline(timeoutMs), redactor: new Redactor(), progress: () => undefined };
     const remote = async () => new RemoteHost("host", await open(await serve()), operation);
     const [sender, receiver] = [await remote(), await remote()];
     const files = { from: join(folder, "from"), to: join(folder, "to") };

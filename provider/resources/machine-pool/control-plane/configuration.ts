@@ -1,7 +1,7 @@
 import { parse } from "yaml";
 import { FleetError } from "../../../common/errors";
 import { isPlainObject, type JsonObject } from "../../../common/json";
-import type { Kube } from "../../../clients/kubernetes/connect";
+import type { Kube } from "../../../clients/kubernetes/client";
 import { CONFIG_MAP, type ConfigMap, SECRET, type Secret, secretText } from "../../../clients/kubernetes/objects";
 
 export const KUBE_SYSTEM = "kube-system";
@@ -27,11 +27,15 @@ export async function controlPlaneVersion(kube: Kube): Promise<string> {
 }
 
 /** For the tokens that kubeadm makes by itself, which carry no label of ours. */
-export async function revokeDescribed(kube: Kube, description: string): Promise<void> {
+export async function revokeTokensDescribedAs(kube: Kube, description: string): Promise<void> {
   const tokens = await kube.list<Secret>(SECRET, {
     namespace: KUBE_SYSTEM,
     fieldSelector: "type=bootstrap.kubernetes.io/token",
   });
   const matching = tokens.filter((token) => secretText(token, "description") === description);
   await Promise.all(matching.map((token) => kube.delete(SECRET, token.metadata)));
+}
+
+export async function serverVersion(kube: Kube): Promise<string> {
+  return (await kube.request<{ gitVersion: string }>({ method: "GET", path: "/version" })).gitVersion;
 }

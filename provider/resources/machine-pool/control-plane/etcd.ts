@@ -3,11 +3,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { FleetError } from "../../../common/errors";
 import { Deadline } from "../../../common/wait";
 import { timestamp } from "../../../clients/kubernetes/conditions";
-import { canonical } from "../hosts";
-import type { Job } from "../job";
-import { BACKUPS, type RemoteHost, type Step } from "../remote-host";
-import { NoMaster, onLivingMaster } from "./masters";
-import { type EtcdMember, healthProblem, hostOfMember, removalProblem } from "./quorum";
+import { canonicalAddress } from "../addresses";
+import type { ClusterOperation } from "../operation";
+import { BACKUPS, type RemoteHost, type HostScript } from "../remote-host";
+import { NoRunningMaster, onRunningMaster } from "./masters";
+import { type EtcdMember, checkEtcdHealth, hostOfMember, checkEtcdRemoval } from "./quorum";
 
 const PKI = "/etc/kubernetes/pki/etcd";
 const CURL = `curl -gfsS --noproxy '*' --cacert ${PKI}/ca.crt --cert ${PKI}/healthcheck-client.crt --key ${PKI}/healthcheck-client.key`;
@@ -17,7 +17,7 @@ const POST = `${CURL} -m 15 -d "$in_body" "$in_url"`;
 const SETTLING_MS = 30_000;
 
 /** The stream is one JSON object a line, and ends with the SHA-256 of the rest. */
-const SNAPSHOT: Step = {
+const SNAPSHOT: HostScript = {
   name: "snapshot",
   minutes: 15,
   script: `
@@ -40,16 +40,16 @@ interface Listed {
 
 const LOCAL = "https://localhost:2379";
 
-async function membersSeenFrom({ ledger }: Job, remote: RemoteHost): Promise<EtcdMember[]> {
+async function membersSeenFrom({ membership }: ClusterOperation, remote: RemoteHost): Promise<EtcdMember[]> {
   const reply = await remote.read(POST, { url: `${LOCAL}/v3/cluster/member/list`, body: "{}" });
   const describe = async ({ ID, name = "", peerURLs, clientURLs, isLearner = false }: Listed): Promise<EtcdMember> => {
     const clientUrl = clientURLs?.[0];
     const health = clientUrl ? await remote.read(GET, { url: `${clientUrl}/health` }).catch(() => "") : "";
-    const peer = canonical(new URL(peerURLs[0] ?? "").hostname.replace(/[[\]]/g, ""));
+    const peer = canonicalAddress(new URL(peerURLs[0] ?? "").hostname.replace(/[[\]]/g, ""));
     return {
       id: ID,
       name,
-      address: hostOfMember(name, peer, ledger.hosts),
+      address: hostOfMember(name, peer, membership.hosts),
       clientUrl,
       isLearner,
       healthy: /"health": *"true"/.test(health),
@@ -60,51 +60,53 @@ async function membersSeenFrom({ ledger }: Job, remote: RemoteHost): Promise<Etc
 
 /** Looks again until `attempt` has no objection, and throws the last one if etcd does not settle. */
 async function whenSettled(
-  job: Job,
+  operation: ClusterOperation,
   attempt: (members: EtcdMember[], remote: RemoteHost) => Promise<string | undefined> | string | undefined,
 ): Promise<void> {
   const deadline = new Deadline(SETTLING_MS);
   for (;;) {
-    const problem = await onLivingMaster(job, async (remote) => attempt(await membersSeenFrom(job, remote), remote));
+    const problem = await onRunningMaster(operation, async (remote) =>
+      attempt(await membersSeenFrom(operation, remote), remote),
+    );
     if (problem === undefined) return;
     if (deadline.remainingMs === 0) throw new FleetError(problem);
-    job.context.log.progress("Waiting for etcd to settle");
+    operation.context.log.progress("Waiting for etcd to settle");
     await sleep(2000);
   }
 }
 
-export function awaitHealthyEtcd(job: Job): Promise<void> {
-  return whenSettled(job, healthProblem);
+export function awaitHealthyEtcd(operation: ClusterOperation): Promise<void> {
+  return whenSettled(operation, checkEtcdHealth);
 }
 
-export function assertRemovable(job: Job, addresses: string[]): Promise<void> {
-  return whenSettled(job, (members) => removalProblem(members, addresses));
+export function assertRemovable(operation: ClusterOperation, addresses: string[]): Promise<void> {
+  return whenSettled(operation, (members) => checkEtcdRemoval(members, addresses));
 }
 
-export async function etcdMemberAt(job: Job, address: string): Promise<EtcdMember | undefined> {
-  const members = await onLivingMaster(job, (remote) => membersSeenFrom(job, remote));
+export async function etcdMemberAt(operation: ClusterOperation, address: string): Promise<EtcdMember | undefined> {
+  const members = await onRunningMaster(operation, (remote) => membersSeenFrom(operation, remote));
   return members.find((member) => member.address === address);
 }
 
-export async function isWorkingMember(job: Job, address: string): Promise<boolean> {
-  const member = await etcdMemberAt(job, address);
+export async function isWorkingMember(operation: ClusterOperation, address: string): Promise<boolean> {
+  const member = await etcdMemberAt(operation, address);
   return member !== undefined && member.healthy && !member.isLearner;
 }
 
 /** Without this, removing the leader stalls the cluster until an election. A member that does not lead refuses. */
-async function handOverLead(remote: RemoteHost, from: EtcdMember, to: EtcdMember): Promise<void> {
+async function transferLeadership(remote: RemoteHost, from: EtcdMember, to: EtcdMember): Promise<void> {
   const url = `${from.clientUrl}/v3/maintenance/transfer-leadership`;
   await remote.read(POST, { url, body: JSON.stringify({ targetID: to.id }) }).catch(() => undefined);
 }
 
 /** Asks a member that stays. etcd refuses for some seconds after its members have changed, so that is waited out. */
-export function leaveEtcd(job: Job, address: string): Promise<void> {
-  return whenSettled(job, async (members, remote) => {
+export function leaveEtcd(operation: ClusterOperation, address: string): Promise<void> {
+  return whenSettled(operation, async (members, remote) => {
     const leaving = members.find((member) => member.address === address);
     const staying = members.find((member) => member !== leaving && member.healthy && !member.isLearner);
-    const problem = removalProblem(members, [address]);
+    const problem = checkEtcdRemoval(members, [address]);
     if (!leaving || problem) return problem;
-    if (leaving.healthy && staying) await handOverLead(remote, leaving, staying);
+    if (leaving.healthy && staying) await transferLeadership(remote, leaving, staying);
     const request = { url: `${staying?.clientUrl}/v3/cluster/member/remove`, body: JSON.stringify({ ID: leaving.id }) };
     return remote.read(POST, request).then(
       () => undefined,
@@ -114,17 +116,17 @@ export function leaveEtcd(job: Job, address: string): Promise<void> {
 }
 
 /** Removes what an earlier attempt at this host left in etcd, and makes sure that all others are healthy. */
-export async function makeRoomInEtcd(job: Job, address: string): Promise<void> {
+export async function prepareEtcdForJoin(operation: ClusterOperation, address: string): Promise<void> {
   try {
-    await leaveEtcd(job, address);
-    await awaitHealthyEtcd(job);
+    await leaveEtcd(operation, address);
+    await awaitHealthyEtcd(operation);
   } catch (error) {
     // With no master of ours to ask, kubeadm's own check of etcd has to do.
-    if (!(error instanceof NoMaster && job.args.kubeadm?.certificateKey)) throw error;
+    if (!(error instanceof NoRunningMaster && operation.args.kubeadm?.certificateKey)) throw error;
   }
 }
 
-export async function takeSnapshot({ context }: Job, remote: RemoteHost, version: string): Promise<void> {
+export async function takeSnapshot({ context }: ClusterOperation, remote: RemoteHost, version: string): Promise<void> {
   const name = `etcd-before-${version}-${timestamp().replace(/[-:]/g, "")}.db`;
   await remote.change(SNAPSHOT, { url: `${LOCAL}/v3/maintenance/snapshot`, name });
   context.log.info(`Saved an etcd snapshot on ${remote.address}, as ${BACKUPS}/${name}.`);

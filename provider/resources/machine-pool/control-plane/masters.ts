@@ -1,19 +1,19 @@
 import { FleetError, messageOf } from "../../../common/errors";
-import type { Live } from "../../../framework/definition";
+import type { Live } from "../../../framework/types";
 import { HostKeyChanged } from "../../../clients/ssh/dial";
 import { isLeftAlone } from "../hosts";
-import type { Job } from "../job";
-import { ledgerOn } from "../ledger";
-import type { RemoteHost, Step } from "../remote-host";
-import { MACHINE_POOL, type Member, type PoolShape } from "../schema";
+import type { ClusterOperation } from "../operation";
+import { membershipOn } from "../membership";
+import type { RemoteHost, HostScript } from "../remote-host";
+import { MACHINE_POOL, type PoolMember, type PoolTypes } from "../schema";
 
-export class NoMaster extends FleetError {}
+export class NoRunningMaster extends FleetError {}
 
 const RUNS_CONTROL_PLANE = `[ -s /etc/kubernetes/admin.conf ] && [ -d /etc/kubernetes/pki/etcd ] || { echo "It has not joined." >&2; exit 1; }`;
 
 const CLIENT = "/etc/kubernetes/pki/apiserver-kubelet-client";
 
-const SETTLE: Step = {
+const SETTLE: HostScript = {
   name: "settle",
   minutes: 10,
   script: `
@@ -35,26 +35,27 @@ export async function awaitApiServer(remote: RemoteHost, seconds: number): Promi
 }
 
 /** The pool's own hosts, then those of the other master pools of its cluster. */
-async function* candidates({ ledger, context, args }: Job): AsyncIterable<[string, Member]> {
-  yield* Object.entries(ledger.hosts);
-  for (const pool of await context.kube.list<Live<PoolShape>>(MACHINE_POOL, { namespace: args.metadata.namespace })) {
-    const theirs = ledgerOn(pool);
-    const isSibling = pool.metadata.name !== args.metadata.name && pool.spec?.role === "master";
-    if (isSibling && theirs && theirs.cluster?.id === ledger.cluster?.id) yield* Object.entries(theirs.hosts);
+async function* listMasters({ membership, context, args }: ClusterOperation): AsyncIterable<[string, PoolMember]> {
+  yield* Object.entries(membership.hosts);
+  for (const pool of await context.kube.list<Live<PoolTypes>>(MACHINE_POOL, { namespace: args.metadata.namespace })) {
+    const theirs = membershipOn(pool);
+    const isOtherMasterPool = pool.metadata.name !== args.metadata.name && pool.spec?.role === "master";
+    if (isOtherMasterPool && theirs && theirs.cluster?.id === membership.cluster?.id)
+      yield* Object.entries(theirs.hosts);
   }
 }
 
 /** Does `work` on the first master on which it succeeds. */
-export async function onLivingMaster<T>(
-  job: Job,
+export async function onRunningMaster<T>(
+  operation: ClusterOperation,
   work: (remote: RemoteHost) => Promise<T>,
   ...except: string[]
 ): Promise<T> {
   const failures: string[] = [];
-  for await (const [address, member] of candidates(job)) {
-    if (except.includes(address) || isLeftAlone(job.args, address)) continue;
+  for await (const [address, member] of listMasters(operation)) {
+    if (except.includes(address) || isLeftAlone(operation.args, address)) continue;
     try {
-      const remote = await job.access.open(address, member);
+      const remote = await operation.ssh.open(address, member);
       await remote.read(RUNS_CONTROL_PLANE);
       return await work(remote);
     } catch (error) {
@@ -62,5 +63,5 @@ export async function onLivingMaster<T>(
       failures.push(`${address}: ${messageOf(error)}`);
     }
   }
-  throw new NoMaster(["No running master could be asked.", ...failures].join(" "));
+  throw new NoRunningMaster(["No running master could be asked.", ...failures].join(" "));
 }

@@ -10,7 +10,7 @@ export interface EtcdMember {
   healthy: boolean;
 }
 
-const WAY_OUT = "Repair it, or take it out of spec.pool and add it to forgetHosts.";
+const HINT = "Repair it, or take it out of spec.pool and add it to forgetHosts.";
 
 /** The pool's address for a member. etcd may use another of the host's, but it is named after the Node. */
 export function hostOfMember(name: string, peer: string, hosts: Record<string, { node: string }>): string {
@@ -22,18 +22,18 @@ function hasQuorum(members: EtcdMember[]): boolean {
   return voters.filter((member) => member.healthy).length > voters.length / 2;
 }
 
-function unwell(members: EtcdMember[]): string[] {
+function listUnhealthy(members: EtcdMember[]): string[] {
   return members.filter((member) => !member.healthy || member.isLearner).map((member) => member.address);
 }
 
 /** A join and an upgrade each leave etcd one member short for a moment, so none may be missing already. */
-export function healthProblem(members: EtcdMember[]): string | undefined {
-  const sick = unwell(members);
-  return sick.length > 0 ? `etcd is not healthy on ${listOf(sick)}. ${WAY_OUT}` : undefined;
+export function checkEtcdHealth(members: EtcdMember[]): string | undefined {
+  const unhealthy = listUnhealthy(members);
+  return unhealthy.length > 0 ? `etcd is not healthy on ${listOf(unhealthy)}. ${HINT}` : undefined;
 }
 
 /** Why the members at `addresses` cannot leave, in that order. */
-export function removalProblem(members: EtcdMember[], addresses: string[]): string | undefined {
+export function checkEtcdRemoval(members: EtcdMember[], addresses: string[]): string | undefined {
   let left = members;
   for (const address of addresses.filter((address) => members.some((member) => member.address === address))) {
     if (!hasQuorum(left))
@@ -42,7 +42,7 @@ export function removalProblem(members: EtcdMember[], addresses: string[]): stri
     if (left.length === 0)
       return `${address} would be the last member of etcd, and the cluster would end with it. Keep one master.`;
     if (!hasQuorum(left))
-      return `Without ${address} etcd would lose its quorum, since it is not healthy on ${listOf(unwell(left))}. ${WAY_OUT}`;
+      return `Without ${address} etcd would lose its quorum, since it is not healthy on ${listOf(listUnhealthy(left))}. ${HINT}`;
   }
   return undefined;
 }

@@ -1,9 +1,9 @@
 // etcd snapshots hold every Secret of the cluster, so they are kept on its masters and nowhere else.
 import { FleetError } from "../../../common/errors";
 import { listOf } from "../../../common/text";
-import type { Job } from "../job";
+import type { ClusterOperation } from "../operation";
 import { BACKUPS, type RemoteHost, STATE } from "../remote-host";
-import { NoMaster, onLivingMaster } from "./masters";
+import { NoRunningMaster, onRunningMaster } from "./masters";
 
 /** A host that another pool has claimed since is not reset, and its snapshots are not ours. */
 const LIST = `
@@ -24,22 +24,28 @@ sync "$part"
 mv "$part" "${BACKUPS}/$in_name"`;
 
 /** Copies the snapshots of a master that is about to be reset to one that is not among those `leaving`. */
-export async function handOverSnapshots(job: Job, leaver: RemoteHost, leaving: string[]): Promise<void> {
-  const names = (await leaver.read(LIST, { claim: job.ledger.claim })).split("\n").filter(Boolean);
+export async function copySnapshotsAway(
+  operation: ClusterOperation,
+  host: RemoteHost,
+  leaving: string[],
+): Promise<void> {
+  const names = (await host.read(LIST, { claim: operation.membership.claim })).split("\n").filter(Boolean);
   if (names.length === 0) return;
-  const copyTo = async (heir: RemoteHost): Promise<void> => {
+  const copyTo = async (receiver: RemoteHost): Promise<void> => {
     for (const name of names) {
-      const sum = (await leaver.read(SUM, { name })).trim();
-      await leaver.pipe(SEND, heir, RECEIVE, { name, sum });
-      job.context.log.info(`Copied the etcd snapshot ${BACKUPS}/${name} from ${leaver.address} to ${heir.address}.`);
+      const sum = (await host.read(SUM, { name })).trim();
+      await host.pipe(SEND, receiver, RECEIVE, { name, sum });
+      operation.context.log.info(
+        `Copied the etcd snapshot ${BACKUPS}/${name} from ${host.address} to ${receiver.address}.`,
+      );
     }
   };
   try {
-    await onLivingMaster(job, copyTo, ...leaving);
+    await onRunningMaster(operation, copyTo, ...leaving);
   } catch (error) {
-    if (!(error instanceof NoMaster)) throw error;
+    if (!(error instanceof NoRunningMaster)) throw error;
     throw new FleetError(
-      `A reset of ${leaver.address} would delete the etcd snapshots in ${BACKUPS} (${listOf(names)}), and no master that stays took a copy. ` +
+      `A reset of ${host.address} would delete the etcd snapshots in ${BACKUPS} (${listOf(names)}), and no master that stays took a copy. ` +
         `${error.message} Move them to a safe place, and run this again.`,
     );
   }

@@ -1,15 +1,15 @@
 import { parseVersion } from "../../../clients/kubernetes/nodes/versions";
 import type { Versions } from "../preflight/facts";
-import type { RemoteHost, Step } from "../remote-host";
-import type { Args } from "../schema";
-import { BEGIN_INSTALL, END_INSTALL } from "./marks";
+import type { RemoteHost, HostScript } from "../remote-host";
+import type { PoolArgs } from "../schema";
+import { BEGIN_INSTALL, END_INSTALL } from "./unfinished";
 
 const UPSTREAM = "https://pkgs.k8s.io";
 
 /** containerd has two packagings, which displace each other. Whatever depends on the one that goes is not ours to remove. */
 const RUNTIME_PACKAGES = "containerd|containerd[.]io|runc";
 
-const INSTALL: Step = {
+const INSTALL: HostScript = {
   name: "install",
   minutes: 20,
   usesProxy: true,
@@ -59,7 +59,7 @@ if [ -n "$others" ]; then
     "Set spec.cri.version and spec.version to versions that go with that software, or remove it yourself."
   exit 1
 fi
-[ -z "$in_rehearsal" ] || exit 0
+[ -z "$in_simulate" ] || exit 0
 
 ${BEGIN_INSTALL}
 if [ -n "$removed" ]; then apt_install; else apt_install --no-remove; fi
@@ -68,18 +68,18 @@ ${END_INSTALL}`,
 };
 
 /** Kubernetes has one repository for each minor version. containerd comes from those that the host has already. */
-export function repositoryOf({ install, spec }: Args): string {
+export function repositoryOf({ install, spec }: PoolArgs): string {
   const version = parseVersion(spec.version);
   return `${(install?.mirror ?? UPSTREAM).replace(/\/+$/, "")}/core:/stable:/v${version?.major}.${version?.minor}/deb`;
 }
 
-/** A rehearsal fails where the install would, and installs nothing. */
+/** A simulation fails where the install would, and installs nothing. */
 export async function installPackages(
-  args: Args,
+  args: PoolArgs,
   remote: RemoteHost,
   { containerd, kubeadm, kubelet }: Versions,
-  { rehearsal = false }: { rehearsal?: boolean } = {},
+  { simulate = false }: { simulate?: boolean } = {},
 ): Promise<void> {
   const key = args.install?.signingKey?.trim().replaceAll("\r\n", "\n");
-  await remote.change(INSTALL, { repository: repositoryOf(args), key, containerd, kubeadm, kubelet, rehearsal });
+  await remote.change(INSTALL, { repository: repositoryOf(args), key, containerd, kubeadm, kubelet, simulate });
 }

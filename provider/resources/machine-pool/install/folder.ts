@@ -1,13 +1,13 @@
 // The air-gapped install: the makers' release files, sent over SFTP.
 import type { Versions } from "../preflight/facts";
-import { type RemoteHost, STATE, type Step } from "../remote-host";
+import { type RemoteHost, STATE, type HostScript } from "../remote-host";
 import type { BundleFile } from "./bundle";
-import { BEGIN_INSTALL, END_INSTALL } from "./marks";
+import { BEGIN_INSTALL, END_INSTALL } from "./unfinished";
 
 const INCOMING = `${STATE}/incoming`;
 const STAGED = `${STATE}/staged`;
 
-const RECEIVE: Step = {
+const RECEIVE: HostScript = {
   name: "receive",
   minutes: 2,
   script: `rm -rf ${INCOMING} ${STAGED}; install -d -m 700 -o "\${SUDO_USER:-root}" ${INCOMING}`,
@@ -24,7 +24,7 @@ for sum in $in_sums; do
   echo "$sum  $sum" | sha256sum -c --quiet
 done`;
 
-const UNPACK: Step = {
+const UNPACK: HostScript = {
   name: "install",
   minutes: 10,
   script: `${VERIFY}
@@ -98,7 +98,7 @@ systemctl daemon-reload
 ${END_INSTALL}`,
 };
 
-const IMPORT: Step = {
+const IMPORT: HostScript = {
   name: "images",
   minutes: 20,
   script: `${VERIFY}

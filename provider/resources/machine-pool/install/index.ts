@@ -2,10 +2,10 @@ import pLimit from "p-limit";
 import { FleetError, messageOf } from "../../../common/errors";
 import { listOf } from "../../../common/text";
 import { plainVersion } from "../../../clients/kubernetes/nodes/versions";
-import type { Problem } from "../preflight/checks";
-import { type Facts, installedVersions, type Part, PARTS, type Versions } from "../preflight/facts";
+import type { PreflightProblem } from "../preflight/checks";
+import { type HostFacts, readInstalledVersions, type Part, PARTS, type Versions } from "../preflight/facts";
 import type { RemoteHost } from "../remote-host";
-import type { Args } from "../schema";
+import type { PoolArgs } from "../schema";
 import { installPackages } from "./apt";
 import { type BundleFile, readBundle } from "./bundle";
 import { importImages, installFiles } from "./folder";
@@ -18,16 +18,16 @@ export class Installer {
   private readonly uploads = pLimit(UPLOADS_AT_ONCE);
   private readonly wanted: Required<Versions>;
 
-  constructor(private readonly args: Args) {
+  constructor(private readonly args: PoolArgs) {
     const version = plainVersion(args.spec.version);
     this.wanted = { containerd: plainVersion(args.spec.cri.version), kubeadm: version, kubelet: version };
   }
 
   /** Why a host cannot be given what it lacks. */
-  async problems({ versions, tools, architecture }: Facts): Promise<Problem[]> {
+  async problems({ versions, tools, architecture }: HostFacts): Promise<PreflightProblem[]> {
     const { skip, folder } = this.args.install ?? {};
     const lacking = this.lacking(versions, PARTS);
-    const problem = (message: string): Problem[] => [{ check: "software", message }];
+    const problem = (message: string): PreflightProblem[] => [{ check: "software", message }];
     if (folder) {
       // apt knows which containerd a Docker can live with. A folder would overwrite it unasked.
       if (lacking.includes("containerd") && versions.containerd && tools.includes("dockerd")) {
@@ -59,7 +59,7 @@ export class Installer {
   }
 
   /** Installs those of `parts` that are missing or at another version. */
-  async install(remote: RemoteHost, facts: Facts, parts: readonly Part[] = PARTS): Promise<void> {
+  async install(remote: RemoteHost, facts: HostFacts, parts: readonly Part[] = PARTS): Promise<void> {
     const lacking = this.lacking(facts.versions, parts);
     if (lacking.length === 0) return;
     const versions = this.versionsOf(lacking);
@@ -67,7 +67,7 @@ export class Installer {
     if (folder) await this.uploads(installFiles, await this.bundle(folder, facts.architecture), remote, versions);
     else await installPackages(this.args, remote, versions);
 
-    const installed = await installedVersions(remote);
+    const installed = await readInstalledVersions(remote);
     const shadowed = this.lacking(installed, parts);
     if (shadowed.length === 0) return;
     throw new FleetError(
@@ -76,13 +76,13 @@ export class Installer {
   }
 
   /** Fails if apt could not install the runtime and the kubelet, or would remove other software for them. */
-  async rehearse(remote: RemoteHost, facts: Facts): Promise<void> {
+  async simulateInstall(remote: RemoteHost, facts: HostFacts): Promise<void> {
     const lacking = this.lacking(facts.versions, ["containerd", "kubelet"]);
     if (lacking.length === 0 || this.args.install?.folder) return;
-    await installPackages(this.args, remote, this.versionsOf(lacking), { rehearsal: true });
+    await installPackages(this.args, remote, this.versionsOf(lacking), { simulate: true });
   }
 
-  async loadImages(remote: RemoteHost, { architecture }: Facts): Promise<void> {
+  async loadImages(remote: RemoteHost, { architecture }: HostFacts): Promise<void> {
     const folder = this.args.install?.folder;
     if (folder) await this.uploads(importImages, await this.bundle(folder, architecture), remote);
   }

@@ -6,27 +6,30 @@ import { qualifiedName } from "../../../clients/kubernetes/objects";
 import { objectName } from "../../../framework/schema/formats";
 import type { Discovery } from "../../../clients/kubernetes/nodes/discovery";
 import type { Node } from "../../../clients/kubernetes/nodes/node";
-import { addressesOf, addressOf, isListed, isMaster } from "../hosts";
-import { claimantOf } from "../ledger";
-import { isMasterNode, poolOf } from "../node-marks";
-import type { Nodes } from "../plan";
-import type { Args, Ledger } from "../schema";
+import { addressesOf, addressOf, isListed } from "../addresses";
+import { isMaster } from "../hosts";
+import { claimantOf } from "../membership";
+import { isMasterNode, poolOf } from "../node-metadata";
+import type { Nodes } from "../members";
+import type { PoolArgs, PoolMembership } from "../schema";
 import type { Host } from "../spec";
-import type { Facts } from "./facts";
+import type { HostFacts } from "./facts";
 
-export interface Problem {
+export interface PreflightProblem {
   check: string;
   message: string;
 }
 
-export interface Surroundings {
-  args: Args;
-  ledger: Ledger;
+export interface PreflightInput {
+  args: PoolArgs;
+  membership: PoolMembership;
   nodes: Nodes;
-  /** Absent while the cluster is yet to be founded. */
+  /** Absent while the cluster is yet to be created. */
   discovery?: Discovery;
   /** Nodes of the cluster that belong to no pool may be taken as they are. */
   mayAdopt: boolean;
+  /** The hosts that carry the claim belong to a pool that is being replaced, whose delete resets them. */
+  beforeDelete?: boolean;
 }
 
 /**
@@ -35,14 +38,14 @@ export interface Surroundings {
  * - `joined`: kubeadm has succeeded, and what follows it is missing.
  * - `adopt`: someone else has joined it to this cluster.
  */
-export type Standing = "fresh" | "reset" | "joined" | "adopt";
+export type JoinState = "fresh" | "reset" | "joined" | "adopt";
 
 const MAX_CLOCK_OFFSET_MS = 30_000;
 const ARCHITECTURES = ["amd64", "arm64", "ppc64le", "s390x"];
 const MACHINE_ID = /^[0-9a-f]{32}$/;
 
 /** The Node that this machine has in the cluster, under whatever name. */
-export function nodeOfMachine(facts: Facts, nodes: Nodes, address: string): Node | undefined {
+export function nodeOfMachine(facts: HostFacts, nodes: Nodes, address: string): Node | undefined {
   const isThisHost = ({ metadata, status }: Node): boolean =>
     status?.nodeInfo?.machineID === facts.machineId &&
     (metadata.name === facts.hostname || (status.addresses ?? []).some((entry) => entry.address === address));
@@ -50,31 +53,36 @@ export function nodeOfMachine(facts: Facts, nodes: Nodes, address: string): Node
 }
 
 /** A claim outlives a reset by hand, so only the CA that a host trusts says whose member it is now. */
-export function hasDefected(authorities: string[], { cluster }: Ledger): boolean {
+export function joinedAnotherCluster(authorities: string[], { cluster }: PoolMembership): boolean {
   const ours = cluster?.authorities;
   return ours !== undefined && authorities.length > 0 && !authorities.some((hash) => ours.includes(hash));
 }
 
-export function standingOf(host: Host, facts: Facts, around: Surroundings): Standing | Problem {
-  const { args, ledger, nodes, discovery, mayAdopt } = around;
+export function findJoinState(host: Host, facts: HostFacts, input: PreflightInput): JoinState | PreflightProblem {
+  const { args, membership, nodes, discovery, mayAdopt } = input;
   const address = addressOf(host);
   const node = nodeOfMachine(facts, nodes, address);
   const pool = node && poolOf(node);
-  const isClaimed = facts.claim === ledger.claim;
+  const isClaimed = facts.claim === membership.claim;
   const inThisCluster = facts.caCertHashes.some((hash) => discovery?.caCertHashes.includes(hash));
   const inAnotherCluster = facts.caCertHashes.length > 0 && !inThisCluster;
   const holdsEtcd = isMaster(args) && facts.hasEtcdData;
-  const refuse = (message: string): Problem => ({ check: "membership", message });
+  const refuse = (message: string): PreflightProblem => ({ check: "membership", message });
+  const orReset = `To wipe that and join it, add ${address} to resetHosts.`;
 
   if (pool && pool !== qualifiedName(args.metadata))
     return refuse(
       `It is a host of the pool ${pool}. If this is that pool under a new name, give it an alias. To move the host, remove it there first, which resets it.`,
     );
   if (isClaimed && !(discovery && inAnotherCluster)) {
-    const isRenumbered = Object.entries(ledger.hosts).some(
+    const isRenumbered = Object.entries(membership.hosts).some(
       ([other, member]) => other !== address && member.machineId === facts.machineId,
     );
-    return facts.joined && (node || !discovery) && !isRenumbered ? "joined" : "reset";
+    if (facts.joined && (node || !discovery) && !isRenumbered) return "joined";
+    // The plan announces a reset only for a member, or for a host in resetHosts. An unfinished join loses nothing.
+    if (!facts.joined || input.beforeDelete || address in membership.hosts || isListed(args.resetHosts, address))
+      return "reset";
+    return refuse(`It has been a Node of this pool before, and was not reset. ${orReset}`);
   }
   const claimant = JSON.stringify(claimantOf(facts.claim));
   if (holdsEtcd && !discovery && facts.claim) {
@@ -85,10 +93,10 @@ export function standingOf(host: Host, facts: Facts, around: Surroundings): Stan
   }
   if (holdsEtcd && !discovery) {
     return refuse(
-      'It holds etcd data, and no cluster is founded on such a host. If that data can go, run "kubeadm reset" on it.',
+      'It holds etcd data, and no cluster is created on such a host. If that data can go, run "kubeadm reset" on it.',
     );
   }
-  if (!facts.claim && facts.traces.length === 0 && !holdsEtcd) return "fresh";
+  if (!facts.claim && facts.clusterFiles.length === 0 && !holdsEtcd) return "fresh";
   if (inThisCluster && node && isMasterNode(node) !== isMaster(args)) {
     const role = isMasterNode(node) ? "master" : "worker";
     return refuse(
@@ -99,7 +107,6 @@ export function standingOf(host: Host, facts: Facts, around: Surroundings): Stan
   if (inThisCluster && node && mayTake) return "adopt";
   if (isListed(args.resetHosts, address)) return "reset";
 
-  const orReset = `To wipe that and join it, add ${address} to resetHosts.`;
   if (inThisCluster && node && facts.claim)
     return refuse(`It is claimed by ${facts.claim}. Set adopt: ${claimant} to take it from that owner as it is.`);
   if (inThisCluster && node)
@@ -109,22 +116,22 @@ export function standingOf(host: Host, facts: Facts, around: Surroundings): Stan
   if (inAnotherCluster)
     return refuse(`It is a member of another cluster${facts.claim && `, and claimed by ${facts.claim}`}. ${orReset}`);
   if (facts.claim) return refuse(`It is claimed by ${facts.claim}. ${orReset}`);
-  return refuse(`It has ${facts.traces[0] ?? "etcd data"} from an earlier cluster. ${orReset}`);
+  return refuse(`It has ${facts.clusterFiles[0] ?? "etcd data"} from an earlier cluster. ${orReset}`);
 }
 
-function portsOf(args: Args): number[] {
+function portsOf(args: PoolArgs): number[] {
   if (!isMaster(args)) return [10248, 10250];
   const api = valueAt(args.kubeadm?.joinConfiguration, ["controlPlane", "localAPIEndpoint", "bindPort"]) ?? 6443;
   return [Number(api), 2379, 2380, 10248, 10250, 10257, 10259];
 }
 
 /** Whether the machine can be a Node at all. */
-export function* fitness(
+export function* checkRequirements(
   host: Host,
-  facts: Facts,
-  standing: Standing | undefined,
-  { args, discovery }: Surroundings,
-): Iterable<Problem> {
+  facts: HostFacts,
+  joinState: JoinState | undefined,
+  { args, discovery }: PreflightInput,
+): Iterable<PreflightProblem> {
   if (facts.system !== "Linux" || !facts.hasSystemd) {
     yield {
       check: "system",
@@ -141,7 +148,7 @@ export function* fitness(
 
   const allowsSwap =
     args.setup?.kubeletArgs?.["fail-swap-on"] === "false" || args.kubeadm?.kubeletConfiguration?.failSwapOn === false;
-  if (facts.hasSwap && !allowsSwap && standing !== "adopt") {
+  if (facts.hasSwap && !allowsSwap && joinState !== "adopt") {
     yield {
       check: "swap",
       message: 'Swap is on. Turn it off, in /etc/fstab too, or set setup.kubeletArgs["fail-swap-on"] to "false".',
@@ -154,7 +161,7 @@ export function* fitness(
       message: `Its clock is ${formatMs(Math.abs(facts.clockOffsetMs))} ${direction} this machine's. Set both by NTP.`,
     };
   }
-  const busy = standing === "fresh" ? portsOf(args).filter((port) => facts.listeningPorts.includes(port)) : [];
+  const busy = joinState === "fresh" ? portsOf(args).filter((port) => facts.listeningPorts.includes(port)) : [];
   if (busy.length > 0) yield { check: "ports", message: `Something listens on ${listOf(busy.map(String))}. Stop it.` };
 
   for (const address of addressesOf(host).filter(
@@ -179,45 +186,49 @@ export function* fitness(
   }
 }
 
-export interface Identity {
+export interface HostIdentity {
   address: string;
   node: string;
   machineId: string;
 }
 
 /** `others` are the pool's other hosts. A Node of this pool that none of them has is a leftover, and is replaced. */
-export function* uniqueness(own: Identity, others: Identity[], { args, nodes }: Surroundings): Iterable<Problem> {
+export function* checkUniqueness(
+  own: HostIdentity,
+  others: HostIdentity[],
+  { args, nodes }: PreflightInput,
+): Iterable<PreflightProblem> {
   const isLeftover = (node: Node): boolean => poolOf(node) === qualifiedName(args.metadata);
-  const strangers = [...nodes.values()]
+  const foreignNodes = [...nodes.values()]
     .filter((node) => !isLeftover(node))
     .map((node) => ({
       address: `the Node ${node.metadata.name}`,
       node: node.metadata.name,
       machineId: node.status?.nodeInfo?.machineID,
     }))
-    .filter((stranger) => stranger.node !== own.node || stranger.machineId !== own.machineId);
-  const everyone = [...others, ...strangers];
+    .filter((other) => other.node !== own.node || other.machineId !== own.machineId);
+  const everyone = [...others, ...foreignNodes];
 
-  const namesake = everyone.find((other) => other.node === own.node);
+  const sameName = everyone.find((other) => other.node === own.node);
   if (!objectName.safeParse(own.node).success || own.node === "localhost") {
     yield { check: "hostname", message: `${quote(own.node)} cannot name a Node. Give it a DNS name of its own.` };
-  } else if (namesake) {
+  } else if (sameName) {
     yield {
       check: "hostname",
-      message: `${quote(own.node)} is the name of ${namesake.address} too. Rename one, or remove the other first.`,
+      message: `${quote(own.node)} is the name of ${sameName.address} too. Rename one, or remove the other first.`,
     };
   }
-  const twin = everyone.find((other) => other.machineId === own.machineId);
-  if (twin || !MACHINE_ID.test(own.machineId)) {
-    const trouble = twin ? `is that of ${twin.address} too` : "is not set";
+  const sameMachineId = everyone.find((other) => other.machineId === own.machineId);
+  if (sameMachineId || !MACHINE_ID.test(own.machineId)) {
+    const problem = sameMachineId ? `is that of ${sameMachineId.address} too` : "is not set";
     yield {
       check: "machine id",
-      message: `Its /etc/machine-id ${trouble}. Empty that file and run systemd-machine-id-setup.`,
+      message: `Its /etc/machine-id ${problem}. Empty that file and run systemd-machine-id-setup.`,
     };
   }
 }
 
-export function problemTable(rows: (Problem & { address: string })[]): string {
+export function formatProblems(rows: (PreflightProblem & { address: string })[]): string {
   const all = [{ address: "HOST", check: "CHECK", message: "PROBLEM" }, ...rows];
   const width = (column: "address" | "check"): number => Math.max(...all.map((row) => row[column].length));
   return all

@@ -1,18 +1,18 @@
 import { isIP } from "node:net";
 import { caCertHashes } from "../../../clients/kubernetes/nodes/discovery";
-import { canonical, splitEndpoint } from "../hosts";
-import { parseMark } from "../node-marks";
+import { canonicalAddress, splitEndpoint } from "../addresses";
+import { parseJsonOrAbsent } from "../node-metadata";
 import { LOCK, type RemoteHost, STATE } from "../remote-host";
-import type { Software } from "../software";
+import type { HostSoftware } from "../schema";
 
 export const PARTS = ["containerd", "kubeadm", "kubelet"] as const;
 export type Part = (typeof PARTS)[number];
 export type Versions = Partial<Record<Part, string>>;
 
 /** What a host notes when its join has succeeded. */
-export type Joined = Pick<Software, "settings" | "flags"> & { adopted?: boolean };
+export type JoinRecord = Pick<HostSoftware, "settings" | "flags"> & { adopted?: boolean };
 
-export interface Facts {
+export interface HostFacts {
   system: string;
   architecture: string;
   hasSystemd: boolean;
@@ -29,11 +29,11 @@ export interface Facts {
   versions: Versions;
   /** The claim of the pool that has taken the host. */
   claim: string;
-  joined?: Joined;
+  joined?: JoinRecord;
   /** A `kubeadm init` of ours began here and did not succeed. */
-  founding: boolean;
+  initUnfinished: boolean;
   /** The files of a cluster's member that the host has. */
-  traces: string[];
+  clusterFiles: string[];
   hasEtcdData: boolean;
   caCertHashes: string[];
 }
@@ -49,7 +49,7 @@ say kubeadm kubeadm version -o short
 say kubelet kubelet --version
 say unfinished ls ${INSTALLING}`;
 
-const SURVEY = `${SECTION}
+const GATHER_FACTS = `${SECTION}
 [ ! -e ${LOCK} ] || flock -w 1860 ${LOCK} true || { echo "A step of another deployment is still running there. Wait for it." >&2; exit 1; }
 existing() { for path; do [ ! -e "$path" ] || echo "$path"; done; }
 tools() { for tool; do ! command -v "$tool" >/dev/null || echo "$tool"; done; }
@@ -79,7 +79,7 @@ say ca cat /etc/kubernetes/pki/ca.crt
 say clock date +%s`;
 
 const ARCHITECTURES: Record<string, string> = { x86_64: "amd64", aarch64: "arm64" };
-const SURVEY_TIMEOUT_MS = 33 * 60_000;
+const GATHER_TIMEOUT_MS = 33 * 60_000;
 
 function sectionsOf(output: string): (name: string) => string {
   const sections = new Map(
@@ -102,7 +102,7 @@ function readableHashes(bundle: string): string[] {
   }
 }
 
-export function parseFacts(output: string, now: number): Facts {
+export function parseFacts(output: string, now: number): HostFacts {
   const section = sectionsOf(output);
   const words = (name: string): string[] => section(name).split(/\s+/).filter(Boolean);
   const found = (name: string, pattern: RegExp): string[] =>
@@ -120,30 +120,30 @@ export function parseFacts(output: string, now: number): Facts {
     listeningPorts: found("sockets", /^\s*\d+: \w+:(\w{4}) \S+ 0A /gm).map((hex) => parseInt(hex, 16)),
     addresses: found("addresses", / inet6? ([\da-f:.]+)/g)
       .filter(isIP)
-      .map(canonical),
+      .map(canonicalAddress),
     devices: words("devices"),
     reachesApi: section("api") === "" ? undefined : section("api") === "yes",
     versions: parseVersions(output),
     claim: section("claim"),
-    joined: parseMark(section("joined")),
-    founding: section("founding") !== "",
-    traces: words("traces"),
+    joined: parseJsonOrAbsent(section("joined")),
+    initUnfinished: section("founding") !== "",
+    clusterFiles: words("traces"),
     hasEtcdData: section("etcd") !== "",
     caCertHashes: readableHashes(section("ca")),
   };
 }
 
 /** Changes nothing. It first waits for any step that a killed run left under way. */
-export async function gatherFacts(remote: RemoteHost, apiEndpoint?: string): Promise<Facts> {
+export async function gatherFacts(remote: RemoteHost, apiEndpoint?: string): Promise<HostFacts> {
   const api = splitEndpoint(apiEndpoint ?? "");
   const inputs = { api: apiEndpoint, api_host: api?.host, api_port: api && String(api.port) };
-  return parseFacts(await remote.read(SURVEY, inputs, SURVEY_TIMEOUT_MS), Date.now());
+  return parseFacts(await remote.read(GATHER_FACTS, inputs, GATHER_TIMEOUT_MS), Date.now());
 }
 
-export async function trustedAuthorities(remote: RemoteHost): Promise<string[]> {
+export async function readCaCertHashes(remote: RemoteHost): Promise<string[]> {
   return readableHashes(await remote.read("cat /etc/kubernetes/pki/ca.crt 2>/dev/null || true"));
 }
 
-export async function installedVersions(remote: RemoteHost): Promise<Versions> {
+export async function readInstalledVersions(remote: RemoteHost): Promise<Versions> {
   return parseVersions(await remote.read(SECTION + VERSIONS));
 }

@@ -1,42 +1,52 @@
 // Looks at every host that is about to change, before any is changed.
 import pLimit from "p-limit";
 import { FleetError, messageOf } from "../../../common/errors";
+import { TimedOut } from "../../../common/wait";
 import { HostKeyChanged, HostUnreachable } from "../../../clients/ssh/dial";
-import { checkAdoptedHost, findSoftware } from "../adoption";
-import { addressOf, isListed, routeTo } from "../hosts";
-import { HOSTS_AT_ONCE, type HostJob } from "../job";
-import type { Work } from "../plan";
+import type { PoolReadContext } from "../context";
+import { addressOf, isListed } from "../addresses";
+import { routeTo } from "../hosts";
+import { HOSTS_AT_ONCE, type PoolOperation } from "../operation";
+import { checkAdoptedNode, softwareOfAdoptedNode } from "../plan/adoption";
+import { mayAdoptNodes } from "../plan/checks";
 import type { RemoteHost } from "../remote-host";
-import type { Route } from "../schema";
-import type { Software } from "../software";
+import type { HostSoftware, SshRoute } from "../schema";
 import type { Host } from "../spec";
 import {
-  fitness,
-  hasDefected,
-  type Identity,
+  checkRequirements,
+  joinedAnotherCluster,
+  type HostIdentity,
   nodeOfMachine,
-  type Problem,
-  problemTable,
-  type Standing,
-  standingOf,
-  type Surroundings,
-  uniqueness,
+  type PreflightProblem,
+  formatProblems,
+  type JoinState,
+  findJoinState,
+  type PreflightInput,
+  checkUniqueness,
 } from "./checks";
-import { type Facts, gatherFacts } from "./facts";
+import { type HostFacts, gatherFacts } from "./facts";
 
-export interface Visit extends Identity {
+export interface InspectedHost extends HostIdentity {
   host: Host;
   remote: RemoteHost;
-  facts: Facts;
-  standing: Standing;
+  facts: HostFacts;
+  joinState: JoinState;
   /** What it runs, if it is to be adopted. */
-  adopted?: Software;
+  adopted?: HostSoftware;
 }
 
-type Row = Problem & { address: string };
+export interface PreflightHosts {
+  join?: Host[];
+  upgrade?: Host[];
+  /** Addresses. */
+  remove?: string[];
+}
 
-function accessProblem(error: unknown, isMember: boolean): Problem {
+type Row = PreflightProblem & { address: string };
+
+function describeAccessFailure(error: unknown, isMember: boolean): PreflightProblem {
   if (error instanceof HostKeyChanged) return { check: "host key", message: error.message };
+  if (error instanceof TimedOut) return { check: "timeout", message: error.message };
   if (!(error instanceof HostUnreachable)) return { check: "login", message: messageOf(error) };
   const orForget = isMember ? "; if it is gone for good, to forgetHosts" : "";
   return {
@@ -47,87 +57,110 @@ function accessProblem(error: unknown, isMember: boolean): Problem {
 
 /** Throws one table of everything that is wrong. Returns the hosts to join or upgrade, by address. */
 export async function preflight(
-  job: HostJob,
-  { join, upgrade, remove }: Pick<Work, "join" | "upgrade" | "remove">,
-  cluster: Pick<Surroundings, "nodes" | "discovery">,
-): Promise<Map<string, Visit>> {
-  const { args, ledger, context } = job;
-  const mayAdopt = Boolean(args.adopt) || context.previous?.mode === "controller";
-  const around: Surroundings = { ...cluster, args, ledger, mayAdopt };
+  operation: PoolOperation<PoolReadContext>,
+  { join = [], upgrade = [], remove = [] }: PreflightHosts,
+  cluster: Pick<PreflightInput, "nodes" | "discovery">,
+): Promise<Map<string, InspectedHost>> {
+  const { args, membership, context } = operation;
+  const mayAdopt = mayAdoptNodes(context.request);
+  const input: PreflightInput = {
+    ...cluster,
+    args,
+    membership,
+    mayAdopt,
+    beforeDelete: context.stage === "beforeDelete",
+  };
   const rows: Row[] = [];
-  const visits = new Map<string, Visit>();
+  const inspectedHosts = new Map<string, InspectedHost>();
   const limit = pLimit(HOSTS_AT_ONCE);
-  const report = (address: string, problems: Iterable<Problem>): void => {
+  const report = (address: string, problems: Iterable<PreflightProblem>): void => {
     rows.push(...[...problems].map((problem) => ({ address, ...problem })));
   };
 
-  const call = async (address: string, route: Route, look: (remote: RemoteHost) => Promise<unknown>): Promise<void> => {
+  const logIn = async (
+    address: string,
+    route: SshRoute,
+    look: (remote: RemoteHost) => Promise<unknown>,
+  ): Promise<void> => {
     try {
-      await look(await job.access.open(address, { ...ledger.hosts[address], ...route }));
+      await look(await operation.ssh.open(address, { ...membership.hosts[address], ...route }));
     } catch (error) {
-      report(address, [accessProblem(error, address in ledger.hosts)]);
+      report(address, [describeAccessFailure(error, address in membership.hosts)]);
     }
   };
-  const examine = async (host: Host, remote: RemoteHost): Promise<void> => {
+  const inspect = async (host: Host, remote: RemoteHost): Promise<void> => {
     const { address } = remote;
     const facts = await gatherFacts(remote, cluster.discovery?.endpoint);
-    const verdict = join.includes(host) ? standingOf(host, facts, around) : memberStanding(job, address, facts);
-    const standing = typeof verdict === "string" ? verdict : undefined;
+    const verdict = join.includes(host)
+      ? findJoinState(host, facts, input)
+      : checkStillMember(operation, address, facts);
+    const joinState = typeof verdict === "string" ? verdict : undefined;
     if (typeof verdict !== "string") report(address, [verdict]);
-    report(address, fitness(host, facts, standing, around));
-    report(address, await job.installer.problems(facts));
-    const keepsNode = standing !== "fresh" && standing !== "reset";
+    report(address, checkRequirements(host, facts, joinState, input));
+    report(address, await operation.installer.problems(facts));
+    const keepsNode = joinState !== "fresh" && joinState !== "reset";
     const kept = keepsNode ? nodeOfMachine(facts, cluster.nodes, address) : undefined;
     const node = kept?.metadata.name ?? facts.hostname;
-    const adopted = standing === "adopt" ? findSoftware(host, kept, facts.versions) : undefined;
-    const message = adopted && checkAdoptedHost(args, host, adopted, kept?.spec?.taints);
-    if (message) report(address, [{ check: "adoption", message }]);
-    visits.set(address, {
+    const adopted = joinState === "adopt" ? softwareOfAdoptedNode(host, kept, facts.versions) : undefined;
+    const refusals = adopted ? checkAdoptedNode(args, host, adopted, kept?.spec?.taints) : [];
+    report(
+      address,
+      refusals.map(({ message }) => ({ check: "adoption", message })),
+    );
+    inspectedHosts.set(address, {
       address,
       node,
       machineId: facts.machineId,
       host,
       remote,
       facts,
-      standing: standing ?? "fresh",
+      joinState: joinState ?? "fresh",
       adopted,
     });
   };
 
   const count = join.length + upgrade.length + remove.length;
   if (count > 0) context.log.progress(`Checking ${count} hosts`);
-  const leaving = Object.entries(ledger.hosts).filter(([address]) => remove.includes(address));
+  const leaving = Object.entries(membership.hosts).filter(([address]) => remove.includes(address));
   await Promise.all([
     ...[...join, ...upgrade].map((host) =>
-      limit(call, addressOf(host), routeTo(host), (remote) => examine(host, remote)),
+      limit(logIn, addressOf(host), routeTo(host), (remote) => inspect(host, remote)),
     ),
-    ...leaving.map(([address, member]) => limit(call, address, member, (remote) => remote.read("true"))),
+    ...leaving.map(([address, member]) => limit(logIn, address, member, (remote) => remote.read("true"))),
   ]);
 
-  const members = Object.entries(ledger.hosts).filter(
-    ([address]) => !visits.has(address) && !isListed(args.forgetHosts, address),
+  const members = Object.entries(membership.hosts).filter(
+    ([address]) => !inspectedHosts.has(address) && !isListed(args.forgetHosts, address),
   );
-  const identities = [...visits.values(), ...members.map(([address, member]) => ({ address, ...member }))];
-  for (const visit of [...visits.values()].filter(({ host }) => join.includes(host))) {
+  const identities = [...inspectedHosts.values(), ...members.map(([address, member]) => ({ address, ...member }))];
+  for (const inspected of [...inspectedHosts.values()].filter(({ host }) => join.includes(host))) {
     report(
-      visit.address,
-      uniqueness(
-        visit,
-        identities.filter((other) => other !== visit),
-        around,
+      inspected.address,
+      checkUniqueness(
+        inspected,
+        identities.filter((other) => other !== inspected),
+        input,
       ),
     );
   }
-  if (rows.length === 0) return visits;
+  if (rows.length === 0) return inspectedHosts;
 
   const failed = new Set(rows.map(({ address }) => address)).size;
-  const table = problemTable(rows.sort((a, b) => a.address.localeCompare(b.address, "en", { numeric: true })));
+  const table = formatProblems(rows.sort((a, b) => a.address.localeCompare(b.address, "en", { numeric: true })));
   throw new FleetError(`The preflight failed on ${failed} of ${count} hosts, so no host was changed.\n${table}`);
 }
 
-function memberStanding({ ledger }: HostJob, address: string, facts: Facts): Standing | Problem {
-  const member = ledger.hosts[address];
-  if (facts.claim === ledger.claim && facts.machineId === member?.machineId && !hasDefected(facts.caCertHashes, ledger))
+function checkStillMember(
+  { membership }: PoolOperation<PoolReadContext>,
+  address: string,
+  facts: HostFacts,
+): JoinState | PreflightProblem {
+  const member = membership.hosts[address];
+  if (
+    facts.claim === membership.claim &&
+    facts.machineId === member?.machineId &&
+    !joinedAnotherCluster(facts.caCertHashes, membership)
+  )
     return "joined";
   return {
     check: "membership",

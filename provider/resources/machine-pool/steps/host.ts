@@ -1,9 +1,10 @@
 // Getting a host ready for kubeadm.
-import { addressesOf, isMaster } from "../hosts";
-import type { HostJob } from "../job";
-import type { Registrant } from "../kubeadm";
-import type { Visit } from "../preflight";
-import type { Joined } from "../preflight/facts";
+import { addressesOf } from "../addresses";
+import { isMaster } from "../hosts";
+import type { PoolOperation } from "../operation";
+import type { JoiningHost } from "../kubeadm";
+import type { InspectedHost } from "../preflight";
+import type { JoinRecord } from "../preflight/facts";
 import { kubeletFlags, settingsOf } from "../software";
 import { CLAIM, CONFIGURE, userScript } from "./scripts";
 
@@ -16,30 +17,35 @@ export function environmentFile(env: Record<string, string> = {}): string {
   return lines.sort().join("\n");
 }
 
-export function joinedNote({ args }: HostJob, { host, standing }: Visit): Joined {
-  return standing === "adopt" ? { ...settingsOf(host, undefined), adopted: true } : settingsOf(host, args.setup);
+/** What is written on a host once it has joined. */
+export function joinRecordOf({ args }: PoolOperation, { host, joinState }: InspectedHost): JoinRecord {
+  return joinState === "adopt" ? { ...settingsOf(host, undefined), adopted: true } : settingsOf(host, args.setup);
 }
 
-export async function claim(job: HostJob, visit: Visit): Promise<void> {
-  const { remote, facts, standing } = visit;
+export async function claimHost(operation: PoolOperation, inspected: InspectedHost): Promise<void> {
+  const { remote, facts, joinState } = inspected;
   await remote.change(CLAIM, {
-    claim: job.ledger.claim,
+    claim: operation.membership.claim,
     seen: facts.claim,
-    wipe: standing === "reset",
-    master: isMaster(job.args),
-    joined: standing === "adopt" && JSON.stringify(joinedNote(job, visit)),
+    wipe: joinState === "reset",
+    master: isMaster(operation.args),
+    joined: joinState === "adopt" && JSON.stringify(joinRecordOf(operation, inspected)),
   });
 }
 
-export async function runSetup({ args }: HostJob, { remote }: Visit, name: "preJoin" | "postJoin"): Promise<void> {
+export async function runSetup(
+  { args }: PoolOperation,
+  { remote }: InspectedHost,
+  name: "preJoin" | "postJoin",
+): Promise<void> {
   const text = args.setup?.[name];
   if (text) await remote.change(userScript(name), { text: unixText(text) });
 }
 
 /** Sets up the kernel, the environment and containerd, and returns the kubelet's flags. */
 export async function configure(
-  { args, context }: HostJob,
-  { remote, host, address }: Visit,
+  { args, context }: PoolOperation,
+  { remote, host, address }: InspectedHost,
   occasion: { joining: boolean },
 ): Promise<Record<string, string>> {
   const patches = Object.entries(args.kubeadm?.patches ?? {});
@@ -60,16 +66,16 @@ export async function configure(
 }
 
 /** All that comes before `kubeadm init` or `kubeadm join`. */
-export async function prepareHost(job: HostJob, visit: Visit): Promise<Registrant> {
-  const { remote, facts, host, node } = visit;
-  await claim(job, visit);
-  await job.installer.install(remote, facts);
-  let flags = await configure(job, visit, { joining: true });
-  await job.installer.loadImages(remote, facts);
-  if (job.args.setup?.preJoin) {
-    await runSetup(job, visit, "preJoin");
+export async function prepareHost(operation: PoolOperation, inspected: InspectedHost): Promise<JoiningHost> {
+  const { remote, facts, host, node } = inspected;
+  await claimHost(operation, inspected);
+  await operation.installer.install(remote, facts);
+  let flags = await configure(operation, inspected, { joining: true });
+  await operation.installer.loadImages(remote, facts);
+  if (operation.args.setup?.preJoin) {
+    await runSetup(operation, inspected, "preJoin");
     // The script may have given containerd another runtime.
-    flags = await configure(job, visit, { joining: true });
+    flags = await configure(operation, inspected, { joining: true });
   }
   return { host, node, flags };
 }

@@ -3,35 +3,36 @@ import { awaitSignature, type Discovery } from "../../../clients/kubernetes/node
 import { uncordon } from "../../../clients/kubernetes/nodes/node";
 import { createToken } from "../../../clients/kubernetes/nodes/tokens";
 import { withCertificates } from "../control-plane/certificates";
-import { awaitHealthyEtcd, etcdMemberAt, isWorkingMember, makeRoomInEtcd } from "../control-plane/etcd";
+import { awaitHealthyEtcd, etcdMemberAt, isWorkingMember, prepareEtcdForJoin } from "../control-plane/etcd";
 import { awaitApiServer } from "../control-plane/masters";
 import { isMaster, routeTo } from "../hosts";
-import { HOSTS_AT_ONCE, type HostJob, type Job, onEachHost } from "../job";
-import { joinFile, type Registrant } from "../kubeadm";
-import type { Visit } from "../preflight";
-import type { Args } from "../schema";
-import { type Software, wantedSoftware } from "../software";
-import { claim, joinedNote, prepareHost, runSetup } from "./host";
-import { awaitReady, awaitRegistered, deleteLeftoverNode, recordSoftware, relabel } from "./nodes";
+import { HOSTS_AT_ONCE, type PoolOperation, type ClusterOperation, onEachHost } from "../operation";
+import { renderJoinFile, type JoiningHost } from "../kubeadm";
+import { hostEffect } from "../plan/effects";
+import type { InspectedHost } from "../preflight";
+import type { HostSoftware, PoolArgs } from "../schema";
+import { wantedSoftware } from "../software";
+import { claimHost, joinRecordOf, prepareHost, runSetup } from "./host";
+import { awaitReady, awaitRegistered, deleteLeftoverNode, recordSoftware, relabelNode } from "./nodes";
 import { JOIN, RESTART_KUBELET } from "./scripts";
 
 /** A token is handed out for five minutes, and a join may take ten. */
 const TOKEN_MS = { lifetime: 15 * 60_000, handedOut: 5 * 60_000 };
 const SIGNING_TIMEOUT_MS = 60_000;
 
-export const tokenHolder = ({ metadata }: Args): string => `MachinePool ${qualifiedName(metadata)}`;
+export const tokenHolder = ({ metadata }: PoolArgs): string => `MachinePool ${qualifiedName(metadata)}`;
 
-interface Invitation {
+interface JoinCredentials {
   discovery: Discovery;
   token(): Promise<string>;
 }
 
 /** The token is made when the first host is ready for it, since an install can take longer than it lives. */
-function invitation({ kube, args, context }: Job, discovery: Discovery): Invitation {
+function prepareJoinCredentials({ kube, args, context }: ClusterOperation, discovery: Discovery): JoinCredentials {
   let current: { token: Promise<string>; since: number } | undefined;
   const issue = async (): Promise<string> => {
     const { id, token } = await createToken(kube, tokenHolder(args), TOKEN_MS.lifetime);
-    context.conceal(token.slice(id.length + 1));
+    context.redactor.add(token.slice(id.length + 1));
     await awaitSignature(kube, id, {
       deadline: context.deadline.within(SIGNING_TIMEOUT_MS, "Check the controller manager."),
     });
@@ -44,11 +45,11 @@ function invitation({ kube, args, context }: Job, discovery: Discovery): Invitat
   return { discovery, token };
 }
 
-/** Enters hosts in the ledger, which has to be saved before they are touched. */
-export function enrol({ ledger }: HostJob, visits: Iterable<Visit>): void {
-  for (const { address, host, remote, node, machineId } of visits) {
-    ledger.hosts[address] = {
-      ...ledger.hosts[address],
+/** The membership has to be saved after this, before any of the hosts is touched. */
+export function addMembers({ membership }: PoolOperation, inspectedHosts: Iterable<InspectedHost>): void {
+  for (const { address, host, remote, node, machineId } of inspectedHosts) {
+    membership.hosts[address] = {
+      ...membership.hosts[address],
       ...routeTo(host),
       hostKey: remote.session.hostKey,
       node,
@@ -58,68 +59,91 @@ export function enrol({ ledger }: HostJob, visits: Iterable<Visit>): void {
 }
 
 /** Workers join side by side, masters one after the other. */
-export function joinHosts(job: Job, visits: Visit[], discovery: Discovery): Promise<void> {
-  const invited = invitation(job, discovery);
-  const pace = isMaster(job.args) ? { atOnce: 1, stopOnFailure: true } : { atOnce: HOSTS_AT_ONCE };
+export function joinHosts(
+  operation: ClusterOperation,
+  inspectedHosts: InspectedHost[],
+  discovery: Discovery,
+): Promise<void> {
+  const credentials = prepareJoinCredentials(operation, discovery);
+  const concurrency = isMaster(operation.args) ? { atOnce: 1, stopOnFailure: true } : { atOnce: HOSTS_AT_ONCE };
   // A master that has joined already must be complete before another can join through it.
-  const inOrder = visits.toSorted((a, b) => Number(needsKubeadm(a)) - Number(needsKubeadm(b)));
-  return onEachHost("join", inOrder, pace, (visit) => joinHost(job, visit, invited));
+  const inOrder = inspectedHosts.toSorted((a, b) => Number(needsKubeadm(a)) - Number(needsKubeadm(b)));
+  return onEachHost("join", inOrder, concurrency, (inspected) => joinHost(operation, inspected, credentials));
 }
 
-export const needsKubeadm = ({ standing }: Visit): boolean => standing === "fresh" || standing === "reset";
+export const needsKubeadm = ({ joinState }: InspectedHost): boolean => joinState === "fresh" || joinState === "reset";
 
-async function joinHost(job: Job, found: Visit, invited: Invitation): Promise<void> {
+async function joinHost(
+  operation: ClusterOperation,
+  found: InspectedHost,
+  credentials: JoinCredentials,
+): Promise<void> {
   // A removal that was cut short leaves a master that looks joined, but that etcd no longer counts.
-  const isOutcast = isMaster(job.args) && found.standing === "joined" && !(await etcdMemberAt(job, found.address));
-  const visit: Visit = isOutcast ? { ...found, standing: "reset" } : found;
-  const { node, host, facts } = visit;
-  const software = await becomeMember(job, visit, invited);
-  await awaitRegistered(job, node);
-  await relabel(job, node, host);
-  const isAdopted = visit.standing === "adopt" || (visit.standing === "joined" && facts.joined?.adopted);
-  if (!isAdopted) await runSetup(job, visit, "postJoin");
-  if (job.args.wait) await awaitReady(job, node, { networkOptional: true });
-  await uncordon(job.kube, node);
-  await recordSoftware(job, node, software);
+  const wasDroppedByEtcd =
+    isMaster(operation.args) && found.joinState === "joined" && !(await etcdMemberAt(operation, found.address));
+  if (wasDroppedByEtcd) operation.context.assertPlanned([hostEffect("reset", found.address)]);
+  const inspected: InspectedHost = wasDroppedByEtcd ? { ...found, joinState: "reset" } : found;
+  const { node, host, facts } = inspected;
+  const software = await becomeMember(operation, inspected, credentials);
+  await awaitRegistered(operation, node);
+  await relabelNode(operation, node, host);
+  const isAdopted = inspected.joinState === "adopt" || (inspected.joinState === "joined" && facts.joined?.adopted);
+  if (!isAdopted) await runSetup(operation, inspected, "postJoin");
+  if (operation.args.wait) await awaitReady(operation, node, { networkOptional: true });
+  await uncordon(operation.kube, node);
+  await recordSoftware(operation, node, software);
 }
 
 /** Returns what the host then runs, which for one that was a member already need not be what the spec says. */
-async function becomeMember(job: Job, visit: Visit, invited: Invitation): Promise<Software> {
-  const { facts, standing, remote } = visit;
-  const asFound = (): Software => {
-    const { settings, flags } = visit.adopted ?? facts.joined ?? joinedNote(job, visit);
+async function becomeMember(
+  operation: ClusterOperation,
+  inspected: InspectedHost,
+  credentials: JoinCredentials,
+): Promise<HostSoftware> {
+  const { facts, joinState, remote } = inspected;
+  const asFound = (): HostSoftware => {
+    const { settings, flags } = inspected.adopted ?? facts.joined ?? joinRecordOf(operation, inspected);
     return { version: facts.versions.kubelet ?? "", cri: facts.versions.containerd ?? "", settings, flags };
   };
-  if (standing === "adopt") await claim(job, visit);
-  if (!needsKubeadm(visit)) return asFound();
+  if (joinState === "adopt") await claimHost(operation, inspected);
+  if (!needsKubeadm(inspected)) return asFound();
 
-  if (isMaster(job.args)) {
+  if (isMaster(operation.args)) {
     // A master whose Node was deleted still holds its share of the data. Its kubelet registers again when it starts.
-    if (facts.joined && facts.claim === job.ledger.claim && (await isWorkingMember(job, visit.address))) {
+    if (
+      facts.joined &&
+      facts.claim === operation.membership.claim &&
+      (await isWorkingMember(operation, inspected.address))
+    ) {
       await remote.change(RESTART_KUBELET);
       return asFound();
     }
-    await makeRoomInEtcd(job, visit.address);
+    await prepareEtcdForJoin(operation, inspected.address);
   }
-  const registrant = await prepareHost(job, visit);
-  await deleteLeftoverNode(job, visit);
-  await runKubeadm(job, visit, registrant, invited);
-  return wantedSoftware(job.args, visit.host);
+  const joining = await prepareHost(operation, inspected);
+  await deleteLeftoverNode(operation, inspected);
+  await runKubeadm(operation, inspected, joining, credentials);
+  return wantedSoftware(operation.args, inspected.host);
 }
 
-async function runKubeadm(job: Job, visit: Visit, registrant: Registrant, invited: Invitation): Promise<void> {
-  const { address, remote } = visit;
+async function runKubeadm(
+  operation: ClusterOperation,
+  inspected: InspectedHost,
+  joining: JoiningHost,
+  credentials: JoinCredentials,
+): Promise<void> {
+  const { address, remote } = inspected;
   const join = async (certificateKey?: string): Promise<void> => {
     const controlPlane = certificateKey ? { advertiseAddress: address, certificateKey } : undefined;
-    const config = joinFile(job.args, registrant, {
-      discovery: invited.discovery,
-      token: await invited.token(),
+    const config = renderJoinFile(operation.args, joining, {
+      discovery: credentials.discovery,
+      token: await credentials.token(),
       controlPlane,
     });
-    await remote.change(JOIN, { config, joined: JSON.stringify(joinedNote(job, visit)) });
+    await remote.change(JOIN, { config, joined: JSON.stringify(joinRecordOf(operation, inspected)) });
     if (controlPlane) await awaitApiServer(remote, 1);
   };
-  if (!isMaster(job.args)) return join();
-  await withCertificates(job, address, join);
-  await awaitHealthyEtcd(job);
+  if (!isMaster(operation.args)) return join();
+  await withCertificates(operation, address, join);
+  await awaitHealthyEtcd(operation);
 }

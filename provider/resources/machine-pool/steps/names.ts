@@ -5,18 +5,19 @@ import { quote } from "../../../common/text";
 import { NODE, qualifiedName } from "../../../clients/kubernetes/objects";
 import { claimNodeName, releaseNodeNames } from "../../../clients/kubernetes/nodes/names";
 import type { Node } from "../../../clients/kubernetes/nodes/node";
-import { HOSTS_AT_ONCE, type Job } from "../job";
-import { poolOf } from "../node-marks";
-import { nodeOf, type Nodes } from "../plan";
-import type { Identity } from "../preflight/checks";
+import { HOSTS_AT_ONCE, type ClusterOperation } from "../operation";
+import { poolOf } from "../node-metadata";
+import { nodeOf, type Nodes } from "../members";
+import type { HostIdentity } from "../preflight/checks";
 
-const holderOf = ({ ledger, args }: Job): string => `${ledger.claim} for the pool ${qualifiedName(args.metadata)}`;
+const holderOf = ({ membership, args }: ClusterOperation): string =>
+  `${membership.claim} for the pool ${qualifiedName(args.metadata)}`;
 
 /** `seen` are the Nodes that the preflight went by. */
-export async function claimNames(job: Job, hosts: Identity[], seen: Nodes): Promise<void> {
-  const claim = async ({ address, node: name }: Identity): Promise<string[]> => {
+export async function claimNames(operation: ClusterOperation, hosts: HostIdentity[], seen: Nodes): Promise<void> {
+  const claim = async ({ address, node: name }: HostIdentity): Promise<string[]> => {
     const named = `${address} would be the Node ${quote(name)}`;
-    const rival = await claimNodeName(job.kube, name, holderOf(job));
+    const rival = await claimNodeName(operation.kube, name, holderOf(operation));
     if (rival) {
       return [
         `${named}, but that name is claimed by ${rival.holder}. Give one of the hosts another hostname. If that ` +
@@ -24,9 +25,9 @@ export async function claimNames(job: Job, hosts: Identity[], seen: Nodes): Prom
       ];
     }
     // A rival gives up its Lease once its Node exists.
-    const node = await job.kube.get<Node>(NODE, { name });
+    const node = await operation.kube.get<Node>(NODE, { name });
     const isNew = node && node.metadata.uid !== seen.get(name)?.metadata.uid;
-    if (!isNew || poolOf(node) === qualifiedName(job.args.metadata)) return [];
+    if (!isNew || poolOf(node) === qualifiedName(operation.args.metadata)) return [];
     return [`${named}, but another machine has just taken that name. Give one of the hosts another hostname.`];
   };
   const limit = pLimit(HOSTS_AT_ONCE);
@@ -39,11 +40,13 @@ export async function claimNames(job: Job, hosts: Identity[], seen: Nodes): Prom
 }
 
 /** A host whose join has failed keeps its name, since its kubelet may yet register. */
-export function releaseNames(job: Job, nodes: Nodes): Promise<void> {
-  const unregistered = Object.values(job.ledger.hosts).filter((member) => !nodeOf(job.args, member, nodes));
+export function releaseNames(operation: ClusterOperation, nodes: Nodes): Promise<void> {
+  const unregistered = Object.values(operation.membership.hosts).filter(
+    (member) => !nodeOf(operation.args, member, nodes),
+  );
   return releaseNodeNames(
-    job.kube,
-    holderOf(job),
+    operation.kube,
+    holderOf(operation),
     unregistered.map(({ node }) => node),
   );
 }

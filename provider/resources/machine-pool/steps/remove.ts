@@ -1,73 +1,79 @@
+import { withRollback } from "../../../common/rollback";
 import { cordon, uncordon } from "../../../clients/kubernetes/nodes/node";
 import { assertRemovable, leaveEtcd } from "../control-plane/etcd";
-import { handOverSnapshots } from "../control-plane/snapshots";
+import { copySnapshotsAway } from "../control-plane/snapshots";
 import { isMaster } from "../hosts";
-import { HOSTS_AT_ONCE, type HostJob, type Job, onEachHost } from "../job";
-import { hasDefected } from "../preflight/checks";
-import { trustedAuthorities } from "../preflight/facts";
-import type { Member } from "../schema";
-import { deleteNode, drainNode, ownNode, recordSoftware } from "./nodes";
+import { HOSTS_AT_ONCE, type PoolOperation, type ClusterOperation, onEachHost } from "../operation";
+import { joinedAnotherCluster } from "../preflight/checks";
+import { readCaCertHashes } from "../preflight/facts";
+import type { PoolMember } from "../schema";
+import { deleteNode, drainHost, readOwnNode, recordSoftware } from "./nodes";
 import { RELEASE } from "./scripts";
 
-interface Leaver {
+interface LeavingHost {
   address: string;
-  member: Member;
+  member: PoolMember;
 }
 
-function leaversOf({ ledger }: HostJob, addresses: string[]): Leaver[] {
-  return Object.entries(ledger.hosts).flatMap(([address, member]) =>
+function findLeavingHosts({ membership }: PoolOperation, addresses: string[]): LeavingHost[] {
+  return Object.entries(membership.hosts).flatMap(([address, member]) =>
     addresses.includes(address) ? { address, member } : [],
   );
 }
 
-async function reset({ access, args, ledger, context }: HostJob, { address, member }: Leaver): Promise<void> {
-  const remote = await access.open(address, member);
-  const keep = hasDefected(await trustedAuthorities(remote), ledger);
-  await remote.change(RELEASE, { claim: ledger.claim, master: isMaster(args), keep });
+async function reset(
+  { ssh, args, membership, context }: PoolOperation,
+  { address, member }: LeavingHost,
+): Promise<void> {
+  const remote = await ssh.open(address, member);
+  const keep = joinedAnotherCluster(await readCaCertHashes(remote), membership);
+  await remote.change(RELEASE, { claim: membership.claim, master: isMaster(args), keep });
   if (keep) context.log.warn(`${address} has joined another cluster since, so it leaves the pool without a reset.`);
 }
 
 /** For hosts whose cluster has gone, or goes with them. */
-export function resetHosts(job: HostJob, addresses: string[]): Promise<void> {
-  return onEachHost("reset", leaversOf(job, addresses), { atOnce: HOSTS_AT_ONCE }, (leaver) => reset(job, leaver));
+export function resetHosts(operation: PoolOperation, addresses: string[]): Promise<void> {
+  return onEachHost("reset", findLeavingHosts(operation, addresses), { atOnce: HOSTS_AT_ONCE }, (host) =>
+    reset(operation, host),
+  );
 }
 
-export async function forgetHosts(job: Job, addresses: string[]): Promise<void> {
-  const atOnce = isMaster(job.args) ? 1 : HOSTS_AT_ONCE;
-  await onEachHost("forget", leaversOf(job, addresses), { atOnce }, async ({ address, member }) => {
-    if (isMaster(job.args)) await leaveEtcd(job, address);
-    await deleteNode(job, member);
-    delete job.ledger.hosts[address];
+export async function forgetHosts(operation: ClusterOperation, addresses: string[]): Promise<void> {
+  const atOnce = isMaster(operation.args) ? 1 : HOSTS_AT_ONCE;
+  await onEachHost("forget", findLeavingHosts(operation, addresses), { atOnce }, async ({ address, member }) => {
+    if (isMaster(operation.args)) await leaveEtcd(operation, address);
+    await deleteNode(operation, member);
+    delete operation.membership.hosts[address];
   });
 }
 
 /** All are cordoned first, so that no pod moves to a host that is about to go. Those that stay are put back in service. */
-export async function removeHosts(job: Job, addresses: string[], atOnce: number): Promise<void> {
-  const leavers = leaversOf(job, addresses);
-  if (leavers.length > 0 && isMaster(job.args)) {
-    await assertRemovable(job, addresses);
-    for (const { address, member } of leavers)
-      await handOverSnapshots(job, await job.access.open(address, member), addresses);
+export async function removeHosts(operation: ClusterOperation, addresses: string[], atOnce: number): Promise<void> {
+  const leaving = findLeavingHosts(operation, addresses);
+  if (leaving.length > 0 && isMaster(operation.args)) {
+    await assertRemovable(operation, addresses);
+    for (const { address, member } of leaving)
+      await copySnapshotsAway(operation, await operation.ssh.open(address, member), addresses);
   }
-  const nodes = await Promise.all(leavers.map(({ member }) => ownNode(job, member)));
+  const nodes = await Promise.all(leaving.map(({ member }) => readOwnNode(operation, member)));
   const intact = new Set(nodes.flatMap((node) => node?.metadata.name ?? []));
-  await Promise.all([...intact].map((name) => cordon(job.kube, name)));
+  await Promise.all([...intact].map((name) => cordon(operation.kube, name)));
 
-  const remove = async (leaver: Leaver): Promise<void> => {
-    const { address, member } = leaver;
+  const remove = async (host: LeavingHost): Promise<void> => {
+    const { address, member } = host;
     if (intact.has(member.node)) {
-      await drainNode(job, member.node, { restore: true });
-      await recordSoftware(job, member.node, undefined);
+      await drainHost(operation, member.node, { restore: true });
+      await recordSoftware(operation, member.node, undefined);
       intact.delete(member.node);
     }
-    if (isMaster(job.args)) await leaveEtcd(job, address);
-    await reset(job, leaver);
-    await deleteNode(job, member);
-    delete job.ledger.hosts[address];
+    if (isMaster(operation.args)) await leaveEtcd(operation, address);
+    await reset(operation, host);
+    await deleteNode(operation, member);
+    delete operation.membership.hosts[address];
   };
-  try {
-    await onEachHost("remove", leavers, { atOnce, stopOnFailure: true }, remove);
-  } finally {
-    await Promise.all([...intact].map((name) => uncordon(job.kube, name)));
-  }
+  await withRollback(
+    () => onEachHost("remove", leaving, { atOnce, stopOnFailure: true }, remove),
+    () => Promise.all([...intact].map((name) => uncordon(operation.kube, name))),
+    operation.context.log,
+  );
 }

@@ -1,6 +1,6 @@
 // What runs on a host. Each script can be run again after it was cut short at any line.
 import { PATCHES } from "../kubeadm";
-import { BACKUPS, CRI_SOCKET, LOGS, STATE, type Step } from "../remote-host";
+import { BACKUPS, CRI_SOCKET, LOGS, STATE, type HostScript } from "../remote-host";
 
 export const KUBELET_FLAGS = "/var/lib/kubelet/kubeadm-flags.env";
 const DROP_INS = ["containerd", "kubelet"]
@@ -33,7 +33,7 @@ rm -rf /etc/kubernetes/tmp
 rm -f ${STATE}/founding`;
 
 /** A compare-and-swap on the host itself, the one thing that pools of different clusters share. */
-export const CLAIM: Step = {
+export const CLAIM: HostScript = {
   name: "claim",
   minutes: 5,
   script: `
@@ -49,7 +49,7 @@ printf %s "$in_claim" >${STATE}/claim
 sync ${STATE}/claim`,
 };
 
-export const RELEASE: Step = {
+export const RELEASE: HostScript = {
   name: "reset",
   minutes: 5,
   script: `
@@ -91,7 +91,7 @@ changed=$(find -L "$(command -v containerd)" /etc/containerd $imports /etc/syste
 if [ -n "$changed" ]; then systemctl restart containerd; else systemctl start containerd; fi`;
 
 /** Its last line is the runtime's cgroup driver. */
-export const CONFIGURE: Step = {
+export const CONFIGURE: HostScript = {
   name: "configure",
   minutes: 5,
   script: `${DEFAULT_RUNTIME}
@@ -129,7 +129,7 @@ if grep -qs "$systemd" $toml || containerd config dump | grep -q "$systemd"; the
 };
 
 /** The one place where a user's text is run. Without a `#!` line, `sh -e` runs it. */
-export const userScript = (name: string): Step => ({
+export const userScript = (name: string): HostScript => ({
   name,
   minutes: 30,
   usesProxy: true,
@@ -142,14 +142,14 @@ unset in_text
 $shell $file`,
 });
 
-export const JOIN: Step = {
+export const JOIN: HostScript = {
   name: "join",
   minutes: 10,
   script: `${WITH_CONFIG}\nkubeadm join --config $config\n${NOTE_JOINED}`,
 };
 
 /** Until `joined` is written, nobody has been given this cluster, so the next attempt may wipe it. */
-export const INIT: Step = {
+export const INIT: HostScript = {
   name: "init",
   minutes: 20,
   script: `${WITH_CONFIG}
@@ -159,7 +159,7 @@ ${NOTE_JOINED}
 rm ${STATE}/founding`,
 };
 
-export const UPLOAD_CERTIFICATES: Step = {
+export const UPLOAD_CERTIFICATES: HostScript = {
   name: "upload-certs",
   minutes: 3,
   script: `${WITH_CONFIG}\nkubeadm init phase upload-certs --upload-certs --skip-certificate-key-print --config $config`,
@@ -168,7 +168,7 @@ export const UPLOAD_CERTIFICATES: Step = {
 /** Prints the static pods that have a proxy among their variables, on a host that was ever given `setup.env`. */
 export const PODS_WITH_PROXY = `[ ! -e ${STATE}/env ] || grep -lsi 'name: .*_proxy$' /etc/kubernetes/manifests/kube-* || true`;
 
-export const UPGRADE: Step = {
+export const UPGRADE: HostScript = {
   name: "upgrade",
   minutes: 20,
   script: `${WITH_CONFIG}
@@ -177,7 +177,7 @@ if [ -n "$in_apply" ]; then kubeadm upgrade apply "$in_apply" --yes "$@"; else k
 };
 
 /** A Node stays Ready for a while after its kubelet has died, so the kubelet is asked itself: 280A is port 10250. */
-export const RESTART_KUBELET: Step = {
+export const RESTART_KUBELET: HostScript = {
   name: "restart",
   minutes: 3,
   script: `

@@ -2,14 +2,15 @@ import { durationInMs } from "../../common/duration";
 import { FleetError, messageOf } from "../../common/errors";
 import { quote } from "../../common/text";
 import { qualifiedName, SECRET, type Secret, secretText } from "../../clients/kubernetes/objects";
-import type { Context } from "../../framework/definition";
 import { HostKeyChanged } from "../../clients/ssh/dial";
 import { KnownHosts, knownHostsName, readPersonalKnownHosts } from "../../clients/ssh/known-hosts";
 import type { Login } from "../../clients/ssh/login";
 import { Session } from "../../clients/ssh/session";
-import { addressOf, hostsOf } from "./hosts";
+import type { PoolReadContext } from "./context";
+import { addressOf } from "./addresses";
+import { hostsOf } from "./hosts";
 import { RemoteHost } from "./remote-host";
-import type { Ledger, PoolShape, Route } from "./schema";
+import type { PoolMembership, SshRoute } from "./schema";
 
 const CONNECT_TIMEOUT = "20s";
 
@@ -17,7 +18,7 @@ const CONNECT_TIMEOUT = "20s";
 const oneLine = (text: string | undefined): string | undefined => text?.replace(/^\ufeff|\r?\n$/g, "");
 
 /** Reads Alauda's credential Secret, and the `ssh-auth` and `basic-auth` types. */
-export function loginFrom(secret: Secret): Login {
+export function loginFromSecret(secret: Secret): Login {
   const value = (...keys: string[]): string | undefined =>
     keys.map((key) => oneLine(secretText(secret, key))).find(Boolean);
   return {
@@ -30,7 +31,7 @@ export function loginFrom(secret: Secret): Login {
 }
 
 type Logins = Record<string, Login> | undefined;
-type Keeper = Pick<Context<PoolShape>, "args" | "previous" | "secrets">;
+type LoginSources = Pick<PoolReadContext, "request" | "secrets">;
 
 function loginIn(logins: Logins, name: string): Login | undefined {
   const login = logins && Object.hasOwn(logins, name) ? logins[name] : undefined;
@@ -44,50 +45,53 @@ function loginIn(logins: Logins, name: string): Login | undefined {
   };
 }
 
-function keptLogins({ secrets, previous }: Keeper): Logins {
-  return { ...(JSON.parse(secrets.logins ?? "{}") as Logins), ...previous?.args.credentials };
+function keptLogins({ secrets, request }: LoginSources): Logins {
+  return { ...(JSON.parse(secrets.logins ?? "{}") as Logins), ...request.prior?.args.credentials };
 }
 
 /** A host and its login usually leave the program together, and the login is needed until the host has really gone. */
-export function keepLogins(context: Keeper, { hosts }: Ledger): void {
+export function keepLogins(context: LoginSources, { hosts }: PoolMembership): void {
   const isNeeded = (name: string): boolean =>
-    !loginIn(context.args.credentials, name) && Object.values(hosts).some((member) => member.credential === name);
+    !loginIn(context.request.args.credentials, name) &&
+    Object.values(hosts).some((member) => member.credential === name);
   const needed = Object.entries(keptLogins(context) ?? {}).filter(([name]) => isNeeded(name));
   if (needed.length > 0) context.secrets.logins = JSON.stringify(Object.fromEntries(needed));
   else delete context.secrets.logins;
 }
 
-function remembered<T>(cache: Map<string, T>, key: string, make: () => T): T {
+function getOrMake<T>(cache: Map<string, T>, key: string, make: () => T): T {
   const value = cache.get(key) ?? make();
   cache.set(key, value);
   return value;
 }
 
 /** One operation's connections: one to each host, and one to the bastion. A failure is kept too, so none is retried. */
-export class Access {
+export class SshConnections {
   private readonly logins = new Map<string, Promise<Login>>();
   private readonly sessions = new Map<string, Promise<Session>>();
   private readonly pinned?: KnownHosts;
   private personal?: Promise<KnownHosts>;
 
   constructor(
-    private readonly context: Context<PoolShape>,
-    private readonly ledger: Ledger,
+    private readonly context: PoolReadContext,
+    private readonly membership: PoolMembership,
   ) {
-    const text = context.args.ssh?.knownHosts;
+    const text = context.request.args.ssh?.knownHosts;
     this.pinned = text === undefined ? undefined : new KnownHosts(text);
   }
 
-  async open(address: string, route: Route): Promise<RemoteHost> {
-    const { args, deadline, log } = this.context;
-    // A host and its line usually leave the program together, and another pool's master never had one here.
+  async open(address: string, route: SshRoute): Promise<RemoteHost> {
+    const { request, deadline, log, redactor } = this.context;
+    const { args } = request;
+    // ssh.knownHosts lists only the spec's hosts. One that is leaving, or another pool's master, goes by its kept key.
     const mustBePinned = this.pinned && hostsOf(args).some((host) => addressOf(host) === address);
     const hostKey = mustBePinned ? undefined : route.hostKey;
-    const session = await remembered(this.sessions, address, async () =>
+    const session = await getOrMake(this.sessions, address, async () =>
       this.connect({ ...route, hostKey }, await this.bastion()),
     );
     return new RemoteHost(address, session, {
       deadline,
+      redactor,
       env: args.setup?.env,
       progress: (message) => log.progress(message),
     });
@@ -100,42 +104,43 @@ export class Access {
   }
 
   private bastion(): Promise<Session> | undefined {
-    const bastion = this.context.args.ssh?.bastion;
+    const bastion = this.context.request.args.ssh?.bastion;
     if (!bastion) return undefined;
     const { host, port, credentialRef } = bastion;
     const name = knownHostsName(host, port);
-    return remembered(this.sessions, "bastion", async () => {
-      const hostKey = this.pinned ? undefined : this.ledger.bastionKeys?.[name];
+    return getOrMake(this.sessions, "bastion", async () => {
+      const hostKey = this.pinned ? undefined : this.membership.bastionKeys?.[name];
       const route = { dial: host, port, credential: credentialRef.name, hostKey };
       const session = await this.connect(route).catch((error: unknown) => {
         throw error instanceof HostKeyChanged ? error : new FleetError(`ssh.bastion: ${messageOf(error)}`);
       });
-      this.ledger.bastionKeys = { ...this.ledger.bastionKeys, [name]: session.hostKey };
+      this.membership.bastionKeys = { ...this.membership.bastionKeys, [name]: session.hostKey };
       return session;
     });
   }
 
-  private async connect({ dial: host, port, credential, hostKey }: Route, bastion?: Session): Promise<Session> {
+  private async connect({ dial: host, port, credential, hostKey }: SshRoute, bastion?: Session): Promise<Session> {
     const { pinned } = this;
     const personal = pinned ? undefined : await (this.personal ??= readPersonalKnownHosts());
-    const login = await remembered(this.logins, credential, () => this.login(credential));
-    const timeoutMs = durationInMs(this.context.args.ssh?.connectTimeout ?? CONNECT_TIMEOUT) || 1;
+    const login = await getOrMake(this.logins, credential, () => this.login(credential));
+    const timeoutMs = durationInMs(this.context.request.args.ssh?.connectTimeout ?? CONNECT_TIMEOUT) || 1;
     return Session.open({ host, port, login, pinned, personal, recorded: hostKey }, timeoutMs, bastion);
   }
 
   private async login(name: string): Promise<Login> {
     const { context } = this;
-    const ref = { name, namespace: context.args.metadata.namespace };
-    const given = loginIn(context.args.credentials, name);
-    const secret = given || context.rendering ? undefined : await context.kube.get<Secret>(SECRET, ref);
-    const login = secret ? loginFrom(secret) : (given ?? loginIn(keptLogins(context), name));
+    const ref = { name, namespace: context.request.args.metadata.namespace };
+    const given = loginIn(context.request.args.credentials, name);
+    const secret =
+      given || context.request.store !== "cluster" ? undefined : await context.kube.get<Secret>(SECRET, ref);
+    const login = secret ? loginFromSecret(secret) : (given ?? loginIn(keptLogins(context), name));
     if (!login) {
       throw new FleetError(
         `There is no Secret ${qualifiedName(ref)}, and credentials lacks ${quote(name)}. Add one of them.`,
       );
     }
     const { username: _, ...secrets } = login;
-    for (const text of Object.values(secrets)) if (text) context.conceal(text);
+    for (const text of Object.values(secrets)) if (text) context.redactor.add(text);
     return login;
   }
 }

@@ -1,29 +1,47 @@
 import pLimit from "p-limit";
 import { FleetError, messageOf } from "../../common/errors";
-import type { Kube } from "../../clients/kubernetes/connect";
-import type { Context } from "../../framework/definition";
-import type { Access } from "./access";
-import type { Installer } from "./install";
+import { toJson } from "../../common/json";
+import type { Kube } from "../../clients/kubernetes/client";
+import type { PoolApplyContext, PoolReadContext } from "./context";
+import { Installer } from "./install";
 import { indent } from "./remote-host";
-import type { Args, Ledger, PoolShape } from "./schema";
+import type { PoolArgs, PoolMembership } from "./schema";
+import { SshConnections } from "./ssh-connections";
 
-/** What the steps of one operation share. */
-export interface HostJob {
-  context: Context<PoolShape>;
-  args: Args;
-  ledger: Ledger;
-  access: Access;
+/** What the steps of one create, update or delete share. */
+export interface PoolOperation<Context extends PoolReadContext = PoolApplyContext> {
+  context: Context;
+  args: PoolArgs;
+  /** The steps keep it up to date, and `saveMembership` stores it. */
+  membership: PoolMembership;
+  ssh: SshConnections;
   installer: Installer;
 }
 
-export interface Job extends HostJob {
+export interface ClusterOperation extends PoolOperation {
   /** The cluster that the hosts join. */
   kube: Kube;
 }
 
+/** Runs `work` on a copy of `observed`, and then closes the SSH connections that it opened. */
+export async function withPoolOperation<Context extends PoolReadContext>(
+  context: Context,
+  observed: PoolMembership,
+  work: (operation: PoolOperation<Context>) => Promise<unknown>,
+): Promise<void> {
+  const { args } = context.request;
+  const membership = toJson(observed);
+  const ssh = new SshConnections(context, membership);
+  try {
+    await work({ context, args, membership, ssh, installer: new Installer(args) });
+  } finally {
+    await ssh.close();
+  }
+}
+
 export const HOSTS_AT_ONCE = 32;
 
-export interface Pace {
+export interface Concurrency {
   atOnce: number;
   /** Starts no further host once one has failed. */
   stopOnFailure?: boolean;
@@ -33,7 +51,7 @@ export interface Pace {
 export async function onEachHost<T extends { address: string }>(
   verb: string,
   hosts: readonly T[],
-  { atOnce, stopOnFailure }: Pace,
+  { atOnce, stopOnFailure }: Concurrency,
   work: (host: T) => Promise<void>,
 ): Promise<void> {
   const limit = pLimit(atOnce);

@@ -3,16 +3,15 @@ import { sameJson } from "../../common/json";
 import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import type { ObjectRef } from "../../clients/kubernetes/objects";
 import type { Node, Taint } from "../../clients/kubernetes/nodes/node";
-import type { Args } from "./schema";
-import type { Software } from "./software";
+import type { HostSoftware, PoolArgs } from "./schema";
 import type { Host } from "./spec";
 
 const POOL_LABEL = `${KEY_PREFIX}pool`;
 const NAMESPACE_LABEL = `${KEY_PREFIX}pool-namespace`;
 /** The keys that the pool has set, which tells one that was dropped from one of another writer. */
-const APPLIED_MARK = `${KEY_PREFIX}applied`;
+const APPLIED_ANNOTATION = `${KEY_PREFIX}applied`;
 /** Written last, so a Node that has it is complete. */
-const SOFTWARE_MARK = `${KEY_PREFIX}software`;
+const SOFTWARE_ANNOTATION = `${KEY_PREFIX}software`;
 const MASTER_ROLE = "node-role.kubernetes.io/control-plane";
 
 interface Applied {
@@ -48,7 +47,8 @@ export function findEvictingTaints(wanted: Taint[] = [], present: Taint[] = []):
   return wanted.filter((wish) => wish.effect === "NoExecute" && !present.some((taint) => satisfies(taint, wish)));
 }
 
-export function parseMark<T>(text: string | undefined): T | undefined {
+/** A record that cannot be read counts as missing, so the step that writes it is run again. */
+export function parseJsonOrAbsent<T>(text: string | undefined): T | undefined {
   try {
     return (JSON.parse(text ?? "") as T | null) ?? undefined;
   } catch {
@@ -56,13 +56,13 @@ export function parseMark<T>(text: string | undefined): T | undefined {
   }
 }
 
-export function softwareOf(node: Node): Software | undefined {
-  return parseMark(node.metadata.annotations?.[SOFTWARE_MARK]);
+export function recordedSoftwareOf(node: Node): HostSoftware | undefined {
+  return parseJsonOrAbsent(node.metadata.annotations?.[SOFTWARE_ANNOTATION]);
 }
 
-export function withSoftware(node: Node, software: Software | undefined): Node {
-  const { [SOFTWARE_MARK]: _, ...others } = node.metadata.annotations ?? {};
-  const annotations = software ? { ...others, [SOFTWARE_MARK]: JSON.stringify(software) } : others;
+export function withSoftware(node: Node, software: HostSoftware | undefined): Node {
+  const { [SOFTWARE_ANNOTATION]: _, ...others } = node.metadata.annotations ?? {};
+  const annotations = software ? { ...others, [SOFTWARE_ANNOTATION]: JSON.stringify(software) } : others;
   return { ...node, metadata: { ...node.metadata, annotations } };
 }
 
@@ -80,8 +80,8 @@ function mergedTaints(live: Taint[], ours: string[], wanted: Taint[]): Taint[] {
 }
 
 /** The Node with a host's labels, annotations and taints and everyone else's, or `undefined` if it is so already. */
-export function relabelled(node: Node, { metadata, spec }: Args, host: Host): Node | undefined {
-  const before = parseMark<Applied>(node.metadata.annotations?.[APPLIED_MARK]) ?? {};
+export function withHostMetadata(node: Node, { metadata, spec }: PoolArgs, host: Host): Node | undefined {
+  const before = parseJsonOrAbsent<Applied>(node.metadata.annotations?.[APPLIED_ANNOTATION]) ?? {};
   const wantedTaints = taintsOf(spec.role, host);
   const applied: Required<Applied> = {
     labels: Object.keys(host.labels ?? {}).sort(),
@@ -92,7 +92,7 @@ export function relabelled(node: Node, { metadata, spec }: Args, host: Host): No
   const labels = merged(node.metadata.labels, before.labels, { ...own, ...host.labels });
   const annotations = merged(node.metadata.annotations, before.annotations, {
     ...host.annotations,
-    [APPLIED_MARK]: JSON.stringify(applied),
+    [APPLIED_ANNOTATION]: JSON.stringify(applied),
   });
   const liveTaints = node.spec?.taints ?? [];
   const taints = mergedTaints(liveTaints, [...(before.taints ?? []), ...applied.taints], wantedTaints);

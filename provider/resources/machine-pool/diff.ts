@@ -1,0 +1,75 @@
+// The changes for which several fields, or the state, decide what they do.
+import { durationInMs } from "../../common/duration";
+import { formatPath } from "../../common/json";
+import { type Change, isImmutable } from "../../framework/schema/changes";
+import type { Prior } from "../../framework/types";
+import { ifKnown } from "../../framework/unknown";
+import { addressOf, canonicalAddress, isListed } from "./addresses";
+import { hostsOf, initializesCluster, isLeftAlone, isMaster, kubeconfigSecretOf } from "./hosts";
+import type { PoolArgs, PoolTypes } from "./schema";
+
+const RENEW_BEFORE = "2160h";
+
+const KUBEADM_DEFAULTS: Record<string, string> = {
+  "controlPlane.serviceSubnet": "10.96.0.0/12",
+  "controlPlane.dnsDomain": "cluster.local",
+  "controlPlane.imageRepository": "registry.k8s.io",
+};
+
+export function isDueForRenewal(args: PoolArgs, expiry: string | undefined): boolean {
+  const margin = durationInMs(args.controlPlane?.renewBefore ?? RENEW_BEFORE) ?? 0;
+  return expiry !== undefined && Date.parse(expiry) - Date.now() < margin;
+}
+
+/** Until a master pool has a host or a cluster, it has nothing to lose, and a mistake in it can be corrected. */
+function holdsControlPlane({ args, mode, privateState }: Prior<PoolTypes>): boolean {
+  if (!isMaster(args)) return false;
+  if (mode === "controller") return true;
+  if (initializesCluster(args)) return privateState.kubeconfigExpiry !== undefined;
+  return Object.keys(privateState.ledger?.hosts ?? {}).length > 0;
+}
+
+function writesOutDefault({ path, before, after }: Change): boolean {
+  const usual = KUBEADM_DEFAULTS[formatPath(path)];
+  return usual !== undefined && (before ?? usual) === (after ?? usual);
+}
+
+/** A change of `skipHosts` or `forgetHosts` needs no connection, unless a host has to catch up or be forgotten. */
+function listsMakeWork(args: PoolArgs, prior: Prior<PoolTypes>): boolean {
+  const members = prior.mode === "direct" ? Object.keys(prior.privateState.ledger?.hosts ?? {}) : [];
+  const known = [...members, ...hostsOf(prior.args).map(addressOf)];
+  const declared = hostsOf(args).map(addressOf);
+  const wasLeftAlone = [...(prior.args.skipHosts ?? []), ...(prior.args.forgetHosts ?? [])].map(canonicalAddress);
+  return (
+    wasLeftAlone.some((address) => known.includes(address) && !isLeftAlone(args, address)) ||
+    known.some((address) => !declared.includes(address) && isListed(args.forgetHosts, address))
+  );
+}
+
+/** Work that no argument causes. */
+function findPendingWork(args: PoolArgs, prior: Prior<PoolTypes>): Change[] {
+  const { kubeconfigExpiry, selfHosted, secretWithdrawn } = prior.privateState;
+  const pending: Change[] = [];
+  if (ifKnown(() => isDueForRenewal(args, kubeconfigExpiry))) {
+    const reason = `Renews the certificates and kubeconfig, which expire at ${kubeconfigExpiry}.`;
+    pending.push({ path: [], onChange: "update", reason });
+  }
+  if (selfHosted && !secretWithdrawn) {
+    const secret = `${prior.args.metadata.namespace}/${kubeconfigSecretOf(prior.args)}`;
+    const reason = `The Secret ${secret}, which holds the admin kubeconfig, is removed. Use the kubeconfig output.`;
+    pending.push({ path: [], onChange: "update", reason });
+  }
+  return pending;
+}
+
+export function diff(changes: Change[], args: PoolArgs, prior: Prior<PoolTypes>): Change[] {
+  const revise = (change: Change): Change => {
+    if (isImmutable(change) && holdsControlPlane(prior)) {
+      return { ...change, onChange: "refuse", reason: "that would take down a control plane. Restore the value." };
+    }
+    const isList = change.path[0] === "skipHosts" || change.path[0] === "forgetHosts";
+    const updates = change.onChange === "refuse" || (isList && (ifKnown(() => listsMakeWork(args, prior)) ?? true));
+    return updates ? { ...change, onChange: "update" } : change;
+  };
+  return [...changes.filter((change) => !writesOutDefault(change)).map(revise), ...findPendingWork(args, prior)];
+}

@@ -1,0 +1,77 @@
+// Reading and saving the record of which hosts belong to a pool.
+import { z } from "zod";
+import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
+import { retryOnConflict } from "../../clients/kubernetes/conflicts";
+import { hasStatus } from "../../clients/kubernetes/errors";
+import { jsonAnnotation } from "../../clients/kubernetes/json-annotation";
+import type { LiveObject } from "../../clients/kubernetes/objects";
+import { FleetError } from "../../common/errors";
+import { ifKnown } from "../../framework/unknown";
+import { addressOf } from "./addresses";
+import type { PoolApplyContext, PoolRequest } from "./context";
+import { hostsOf, routeTo } from "./hosts";
+import { nodeOf, type Nodes, runningOn } from "./members";
+import { MACHINE_POOL, type PoolArgs, type PoolMembership } from "./schema";
+
+const essentials = z.object({ claim: z.string(), hosts: z.record(z.string(), z.object({ node: z.string() })) });
+
+const annotation = jsonAnnotation(
+  `${KEY_PREFIX}hosts`,
+  z.custom<PoolMembership>((value) => essentials.safeParse(value).success),
+  () => "Restore it, or remove it to go by the copy in the pool's state.",
+);
+
+export function membershipOn(object: LiveObject | undefined): PoolMembership | undefined {
+  return annotation.read(object);
+}
+
+/** What a pool writes on its hosts. A URN alone would not tell it from a pool of the same name in another backend. */
+function formatClaim(urn: string, stackId: string | undefined): string {
+  return stackId ? `${urn} (stack ${stackId})` : urn;
+}
+
+/** The URN in a host's claim. */
+export function claimantOf(claim: string): string {
+  return claim.replace(/ \(stack [\w-]+\)$/, "");
+}
+
+/** Prefers the CR's copy: that is written before any host is touched, so it is never behind the state's. */
+export function readMembership({ object, privateState, urn, stackId, args, prior }: PoolRequest): PoolMembership {
+  const stored = membershipOn(object) ?? privateState.ledger ?? { claim: formatClaim(urn, stackId), hosts: {} };
+  const routes = new Map(ifKnown(() => hostsOf(args).map((host) => [addressOf(host), routeTo(host)] as const)));
+  const hosts = Object.entries(stored.hosts)
+    // A host that left the spec in controller mode was the operator's to remove.
+    .filter(([address]) => prior?.mode !== "controller" || routes.has(address))
+    .map(([address, member]) => [address, { ...member, ...routes.get(address) }] as const);
+  return { ...stored, hosts: Object.fromEntries(hosts) };
+}
+
+/** A write whose reply was lost is sent again, so each names its `resourceVersion`, and a late copy changes nothing. */
+export async function saveMembership(context: PoolApplyContext, membership: PoolMembership): Promise<void> {
+  context.privateState.ledger = membership;
+  const uid = context.object.current?.metadata.uid;
+  const text = JSON.stringify(membership);
+  await retryOnConflict(async () => {
+    const { current } = context.object;
+    if (!current || current.metadata.annotations?.[annotation.key] === text) return;
+    if (current.metadata.uid !== uid) throw new FleetError("Someone has replaced the pool's object. Run it again.");
+    const metadata = {
+      uid,
+      resourceVersion: current.metadata.resourceVersion,
+      annotations: { [annotation.key]: text },
+    };
+    await context.kube.patch(MACHINE_POOL, current.metadata, { metadata }).catch(async (error: unknown) => {
+      if (hasStatus(error, 409)) await context.object.read();
+      throw error;
+    });
+    await context.object.read();
+  });
+}
+
+/** Copies what the Nodes run into the membership, for a preview that cannot reach them. */
+export function recordRunningSoftware(args: PoolArgs, membership: PoolMembership, nodes: Nodes): void {
+  for (const member of Object.values(membership.hosts)) {
+    const running = runningOn(nodeOf(args, member, nodes));
+    member.software = running && { version: running.version, cri: running.cri, settings: running.settings };
+  }
+}

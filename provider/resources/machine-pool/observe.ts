@@ -1,0 +1,155 @@
+// What a create or an update reads before it is planned.
+import { existsSync } from "node:fs";
+import type { Kube } from "../../clients/kubernetes/client";
+import { hasStatus, ignoring, Unreachable } from "../../clients/kubernetes/errors";
+import { discover } from "../../clients/kubernetes/nodes/discovery";
+import { observePods, observeVolumes, type Workloads } from "../../clients/kubernetes/nodes/workloads";
+import { qualifiedName } from "../../clients/kubernetes/objects";
+import { FleetError } from "../../common/errors";
+import { expandHome } from "../../common/text";
+import { cacheKey } from "../../framework/cache";
+import { throwErrors } from "../../framework/diagnostics";
+import type { ReadContext } from "../../framework/hooks";
+import { isUnreachableOrForbidden } from "../../framework/stores/clusters";
+import type { Live } from "../../framework/types";
+import { ifKnown, isUnknownValue } from "../../framework/unknown";
+import { addressOf } from "./addresses";
+import { controlPlaneVersion, findClusterConfiguration, serverVersion } from "./control-plane/configuration";
+import { isDueForRenewal } from "./diff";
+import { activeHosts, hostsOf, initializesCluster, isMaster } from "./hosts";
+import { findHostsCluster, listNodes, mayHaveKubeconfigSecret, UnknownClusterName } from "./hosts-cluster";
+import type { Nodes } from "./members";
+import { readMembership } from "./membership";
+import { poolOf } from "./node-metadata";
+import { withPoolOperation } from "./operation";
+import { listDrainedNodes } from "./plan/changes";
+import { findHostChanges, type ObservedCluster, type ObservedPool, type PoolDeployRequest } from "./plan/input";
+import { checkVersionSkew } from "./plan/versions";
+import { preflight } from "./preflight";
+import { MACHINE_POOL, type PoolMembership, type PoolTypes } from "./schema";
+
+type Context = ReadContext<PoolDeployRequest>;
+type ClusterFindings = Pick<ObservedPool, "cluster" | "unknownClusterName" | "nodesNotChecked" | "workloadsNotChecked">;
+
+const POOLS = cacheKey<Live<PoolTypes>[]>("machine pools");
+
+export async function observeDeploy(context: Context): Promise<ObservedPool> {
+  const { request, stage } = context;
+  const { args, mode, store, privateState } = request;
+  // Until the old pool of a replacement is deleted, the object under this name is still that pool's.
+  const isOldObject = request.replaces && stage !== "deployment" && !request.adopting;
+  const membership = readMembership(isOldObject ? { ...request, object: undefined } : request);
+  const isDue = ifKnown(() => isDueForRenewal(args, privateState.kubeconfigExpiry));
+  const folder = ifKnown(() => args.install?.folder);
+  const observed: ObservedPool = {
+    membership,
+    otherPools: [],
+    isDueForRenewal: isDue,
+    lacksInstallFolder: mode === "direct" && folder !== undefined && !existsSync(expandHome(folder)),
+  };
+  if (store === "cluster") {
+    const pools = await context.cache.get(POOLS, () => context.kube.list<Live<PoolTypes>>(MACHINE_POOL));
+    observed.otherPools = pools.filter((pool) => !request.isOwn(pool));
+    const observing =
+      mode === "direct" ? observeOwnHosts(context, membership) : observeOperatorsHosts(context, membership);
+    Object.assign(observed, await observing.catch((error: unknown) => explainUnobserved(error, context, isDue)));
+  }
+  if (stage === "beforeDelete" && mode === "direct") observed.preflightFailure = await tryOutHosts(context, observed);
+  return observed;
+}
+
+/** A preview goes on without the hosts' cluster. So does a deployment that may first have to renew its certificates. */
+function explainUnobserved(error: unknown, { stage }: Context, willRenew = false): ClusterFindings {
+  if (willRenew && error instanceof Unreachable) return { nodesNotChecked: error.message };
+  if (stage !== "preview") throw error;
+  if (error instanceof UnknownClusterName) return { unknownClusterName: error.message };
+  if (isUnreachableOrForbidden(error)) return { nodesNotChecked: error.message };
+  if (isUnknownValue(error)) return {};
+  throw error;
+}
+
+async function observeOwnHosts(context: Context, membership: PoolMembership): Promise<ClusterFindings> {
+  if (initializesCluster(context.request.args) && !context.secrets.kubeconfig) return {};
+  const { kube } = await findHostsCluster(context, membership);
+  return observeHostsCluster(context, kube, membership);
+}
+
+/** The operator's cluster is asked only about the pods and volumes that a change puts at stake. */
+async function observeOperatorsHosts(context: Context, membership: PoolMembership): Promise<ClusterFindings> {
+  const { taint, upgrade, remove } = findHostChanges(context.request, membership);
+  if (taint.length + upgrade.length + remove.length === 0) return {};
+  const { cluster } = membership;
+  const isHere = cluster ? cluster.id === (await context.kube.clusterId()) : !(await mayHaveKubeconfigSecret(context));
+  if (!isHere) return { workloadsNotChecked: "The Nodes may be in another cluster." };
+  return observeHostsCluster(context, context.kube, membership);
+}
+
+export async function observeHostsCluster(
+  context: Context,
+  kube: Kube,
+  membership: PoolMembership,
+): Promise<ClusterFindings & { cluster: ObservedCluster }> {
+  const { request, stage } = context;
+  const { args } = request;
+  const nodes = withoutReplacedPool(context, await listNodes(kube));
+  const configured = isMaster(args) ? (await findClusterConfiguration(kube))?.kubernetesVersion : undefined;
+  const version = typeof configured === "string" ? configured : await serverVersion(kube);
+  const names = listDrainedNodes(findHostChanges(request, membership, nodes));
+  try {
+    const workloads = await observeWorkloadsOn(kube, names, ifKnown(() => args.allowPodLoss) === true);
+    return { cluster: { nodes, version, workloads } };
+  } catch (error) {
+    if (stage !== "preview" || !hasStatus(error, 403)) throw error;
+    return { cluster: { nodes, version }, workloadsNotChecked: error.message };
+  }
+}
+
+/** Where pods may be lost anyway, a role that cannot list them does not stop the change. */
+export async function observeWorkloadsOn(
+  kube: Kube,
+  { drained, leaving }: { drained: string[]; leaving: string[] },
+  allowPodLoss: boolean,
+): Promise<Workloads> {
+  const [pods, volumes] = await Promise.all([
+    observePods(kube, drained).catch(ignoring(...(allowPodLoss ? [403] : []))),
+    observeVolumes(kube, leaving),
+  ]);
+  return { pods: [], jobs: [], ...pods, ...volumes };
+}
+
+/** The pool that a replacement deletes first, while it still exists. */
+function findReplacedPool({ request, stage }: Context): PoolDeployRequest["replaces"] {
+  return stage === "deployment" || request.args.onDelete === "release" ? undefined : request.replaces;
+}
+
+function withoutReplacedPool(context: Context, nodes: Nodes): Nodes {
+  const replaced = findReplacedPool(context);
+  if (!replaced) return nodes;
+  return new Map([...nodes].filter(([, node]) => poolOf(node) !== qualifiedName(replaced.args.metadata)));
+}
+
+/** Logs in to the hosts of a replacement and runs the preflight, as if the old pool had given them up. */
+async function tryOutHosts(context: Context, { membership, cluster }: ObservedPool): Promise<string | undefined> {
+  const { args } = context.request;
+  const replaced = findReplacedPool(context);
+  const former = replaced?.mode === "direct" ? replaced.privateState.ledger : undefined;
+  // What an operator leaves on a host cannot be known.
+  const operators = replaced?.mode === "controller" ? hostsOf(replaced.args).map(addressOf) : [];
+  const join = activeHosts(args).filter((host) => !operators.includes(addressOf(host)));
+  if (activeHosts(args).length === 0) return undefined;
+  try {
+    const kube = cluster && (await findHostsCluster(context, membership)).kube;
+    const found = kube && (await discover(kube));
+    if (kube)
+      throwErrors(checkVersionSkew(args, await (isMaster(args) ? controlPlaneVersion : serverVersion)(kube), true));
+    const caCertHashes = [...(found?.caCertHashes ?? []), ...(former?.cluster?.authorities ?? [])];
+    const input = { nodes: cluster?.nodes ?? new Map(), discovery: found && { ...found, caCertHashes } };
+    // The old pool's claim on a host counts as this pool's, since that host is about to be reset.
+    const asIfReset = { claim: former?.claim ?? membership.claim, hosts: {} };
+    await withPoolOperation(context, asIfReset, (operation) => preflight(operation, { join }, input));
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof FleetError)) throw error;
+    return error.message;
+  }
+}

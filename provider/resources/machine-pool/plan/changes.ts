@@ -1,0 +1,128 @@
+// What has to happen to each host for the pool to be as its arguments say.
+import { isCordonedByUs, type Node, type Taint } from "../../../clients/kubernetes/nodes/node";
+import { sameJson } from "../../../common/json";
+import { ifKnown } from "../../../framework/unknown";
+import { addressOf, isListed } from "../addresses";
+import { activeHosts, hostsOf, isLeftAlone } from "../hosts";
+import { nodeOf, type Nodes, runningOn } from "../members";
+import { findEvictingTaints, taintId, taintsOf, withHostMetadata } from "../node-metadata";
+import type { HostSoftware, PoolArgs, PoolMember } from "../schema";
+import { sameSoftware, wantedSoftware } from "../software";
+import type { Host } from "../spec";
+
+export interface ChangedHost {
+  address: string;
+  /** The name of its Node. Absent if it has none, or that is not known. */
+  node?: string;
+}
+
+export interface DeclaredHost extends ChangedHost {
+  host: Host;
+}
+
+export interface JoinedHost extends DeclaredHost {
+  running: HostSoftware;
+  wanted: HostSoftware;
+  /** The NoExecute taints that it is about to get. */
+  newTaints: Taint[];
+}
+
+export interface HostChanges {
+  /** `isMember` is set for a host on which the pool has begun to work before. */
+  join: (DeclaredHost & { isMember: boolean })[];
+  relabel: JoinedHost[];
+  /** Like `relabel`, but pods have to be evicted first. */
+  taint: JoinedHost[];
+  upgrade: JoinedHost[];
+  remove: ChangedHost[];
+  forget: ChangedHost[];
+}
+
+/** What is known of a host that the pool has. `running` is absent until it has joined. */
+interface KnownHost {
+  node?: string;
+  running?: HostSoftware;
+  taints?: Taint[];
+  /** An earlier run took it out of service. */
+  isCordoned?: boolean;
+  hasOtherMetadata(host: Host): boolean;
+}
+
+/** A host with an unknown value is left out, so that a preview still shows what happens to the others. */
+function compare(args: PoolArgs, known: Map<string, KnownHost>, wantedOn: (host: Host) => HostSoftware): HostChanges {
+  const changes: HostChanges = { join: [], relabel: [], taint: [], upgrade: [], remove: [], forget: [] };
+  const compareHost = (host: Host): void => {
+    const address = addressOf(host);
+    const present = known.get(address);
+    if (!present?.running) {
+      changes.join.push({ address, host, node: present?.node, isMember: present !== undefined });
+      return;
+    }
+    const { node, running, isCordoned } = present;
+    const newTaints = findEvictingTaints(host.taints, present.taints);
+    const joined = { address, host, node, running, wanted: wantedOn(host), newTaints };
+    const isCurrent = sameSoftware(running, joined.wanted);
+    // A host that is out of service goes first, so that no further one is taken out beside it.
+    if (!isCurrent) changes.upgrade[isCordoned ? "unshift" : "push"](joined);
+    if (newTaints.length > 0) changes.taint.push(joined);
+    else if (present.hasOtherMetadata(host) || (isCurrent && isCordoned)) changes.relabel.push(joined);
+  };
+  for (const host of ifKnown(() => activeHosts(args)) ?? []) ifKnown(() => compareHost(host));
+
+  ifKnown(() => {
+    const declared = new Set(hostsOf(args).map(addressOf));
+    for (const [address, { node }] of known) {
+      if (declared.has(address)) continue;
+      if (isListed(args.forgetHosts, address)) changes.forget.push({ address, node });
+      else if (!isLeftAlone(args, address)) changes.remove.push({ address, node });
+    }
+  });
+  return changes;
+}
+
+export function compareWithNodes(args: PoolArgs, members: Record<string, PoolMember>, nodes: Nodes): HostChanges {
+  const describe = (node: Node | undefined): KnownHost => ({
+    node: node?.metadata.name,
+    running: runningOn(node),
+    taints: node?.spec?.taints,
+    isCordoned: node && isCordonedByUs(node),
+    hasOtherMetadata: (host) => node !== undefined && withHostMetadata(node, args, host) !== undefined,
+  });
+  const known = Object.entries(members).map(
+    ([address, member]) => [address, describe(nodeOf(args, member, nodes))] as const,
+  );
+  return compare(args, new Map(known), (host) => wantedSoftware(args, host));
+}
+
+export interface PoolRecord {
+  /** The hosts of the spec that was last applied. */
+  declared: Host[];
+  members: Record<string, Pick<Partial<PoolMember>, "node" | "software">>;
+  /** The `setup` that the hosts are to have. */
+  setup: PoolArgs["setup"];
+}
+
+/** For Nodes that cannot be asked, or that are an operator's: takes them to be as they were last declared. */
+export function compareWithRecord(args: PoolArgs, record: PoolRecord): HostChanges {
+  const declared = new Map(record.declared.map((host) => [addressOf(host), host]));
+  const metadataOf = (host: Host): unknown => {
+    const taints = taintsOf(args.spec.role, host).map((taint) => [taintId(taint), taint.value ?? ""]);
+    return [host.labels, host.annotations, Object.fromEntries(taints)];
+  };
+  const known = Object.entries(record.members).map(([address, { node, software }]): [string, KnownHost] => {
+    const before = declared.get(address);
+    const hasOtherMetadata = (host: Host): boolean => !sameJson(metadataOf(host), metadataOf(before ?? host));
+    return [address, { node, running: software, taints: before?.taints, hasOtherMetadata }];
+  });
+  return compare(args, new Map(known), (host) => wantedSoftware({ spec: args.spec, setup: record.setup }, host));
+}
+
+/** The Nodes from which pods are evicted, and among them those that leave the cluster. */
+export function listDrainedNodes({ taint, upgrade, remove }: HostChanges): { drained: string[]; leaving: string[] } {
+  const namesOf = (hosts: ChangedHost[]): string[] => [...new Set(hosts.flatMap(({ node }) => node ?? []))];
+  return { drained: namesOf([...taint, ...upgrade, ...remove]), leaving: namesOf(remove) };
+}
+
+export function changesSoftware({ join, upgrade }: HostChanges): boolean {
+  return join.length + upgrade.length > 0;
+}

@@ -1,0 +1,74 @@
+// The steps that change hosts, in the order that keeps the most of them in service.
+import { listLostVolumes } from "../../../clients/kubernetes/nodes/workloads";
+import type { Effect } from "../../../framework/effects";
+import { ifKnown } from "../../../framework/unknown";
+import { isListed } from "../addresses";
+import { isMaster } from "../hosts";
+import { findNodeByAddress } from "../members";
+import type { ChangedHost, DeclaredHost, HostChanges } from "./changes";
+import { mayAdoptNodes } from "./checks";
+import {
+  forgetEffect,
+  hostEffect,
+  listEvictionsByStep,
+  possibly,
+  relabelEffect,
+  removalEffects,
+  taintDrain,
+  upgradeDrain,
+} from "./effects";
+import type { ObservedCluster, PoolDeployRequest } from "./input";
+
+export type HostStep =
+  | { action: "forget" | "remove"; hosts: ChangedHost[]; effects: Effect[] }
+  | { action: "relabel" | "join" | "taint" | "upgrade"; hosts: DeclaredHost[]; effects: Effect[] };
+
+/** Only SSH shows what a host holds, so this names the most that the preflight may find to be needed. */
+function listJoinEffects(
+  request: PoolDeployRequest,
+  { address, node, isMember }: HostChanges["join"][number],
+  cluster: ObservedCluster | undefined,
+): Effect[] {
+  const { args, mode, prior, adopting } = request;
+  const [join, reset, adopt] = [
+    hostEffect("join", address),
+    hostEffect("reset", address),
+    hostEffect("adopt", address),
+  ];
+  if (mode === "controller") return [join];
+  if (isMember) {
+    // A join that was cut short is finished if kubeadm had succeeded, and followed by an upgrade if the pool has moved on.
+    if (node) return [possibly(reset), join, possibly(hostEffect("drain", address))];
+    // A master that etcd still counts only has its kubelet restarted.
+    const isCertain = cluster && !isMaster(args) && !prior?.unfinished && !adopting;
+    return [isCertain ? reset : possibly(reset), join];
+  }
+  const resets = isListed(args.resetHosts, address) ? [possibly(reset)] : [];
+  if (!mayAdoptNodes(request)) return [...resets, join];
+  if (!cluster) return [...resets, possibly(adopt), possibly(join)];
+  return [...resets, findNodeByAddress(address, cluster.nodes) ? adopt : join];
+}
+
+export function planHostSteps(request: PoolDeployRequest, changes: HostChanges, cluster?: ObservedCluster): HostStep[] {
+  const { forget, relabel, join, taint, upgrade, remove } = changes;
+  const evictions = listEvictionsByStep(changes, cluster?.workloads ?? { pods: [], jobs: [] });
+  const volumes = cluster?.workloads ? listLostVolumes(cluster.workloads) : [];
+  const restarts = upgrade.map(({ address, node }) => hostEffect("restart", address, node));
+  const steps: HostStep[] = [
+    { action: "forget", hosts: forget, effects: forget.map(forgetEffect) },
+    { action: "relabel", hosts: relabel, effects: relabel.map(relabelEffect) },
+    {
+      action: "join",
+      hosts: join,
+      effects: join.flatMap((host) => ifKnown(() => listJoinEffects(request, host, cluster)) ?? []),
+    },
+    {
+      action: "taint",
+      hosts: taint,
+      effects: [...taint.map(taintDrain), ...evictions.taint, ...taint.map(relabelEffect)],
+    },
+    { action: "upgrade", hosts: upgrade, effects: [...upgrade.map(upgradeDrain), ...evictions.upgrade, ...restarts] },
+    { action: "remove", hosts: remove, effects: [...remove.flatMap(removalEffects), ...evictions.remove, ...volumes] },
+  ];
+  return steps.filter(({ hosts }) => hosts.length > 0);
+}

@@ -1,0 +1,78 @@
+// What the plan of a create or an update is made from.
+import type { Workloads } from "../../../clients/kubernetes/nodes/workloads";
+import type { DeployRequest } from "../../../framework/hooks";
+import type { Live } from "../../../framework/types";
+import { addressOf } from "../addresses";
+import { findNodeByAddress, type Nodes } from "../members";
+import type { PoolArgs, PoolMembership, PoolTypes } from "../schema";
+import { wantedSoftware } from "../software";
+import { compareWithNodes, compareWithRecord, type HostChanges, type PoolRecord } from "./changes";
+
+export type PoolDeployRequest = DeployRequest<PoolTypes>;
+
+/** The cluster that the hosts join. */
+export interface ObservedCluster {
+  nodes: Nodes;
+  /** The control plane's. */
+  version?: string;
+  /** What is on the Nodes that the change drains. */
+  workloads?: Workloads;
+}
+
+export interface ObservedPool {
+  membership: PoolMembership;
+  /** Absent where it cannot be asked, or is yet to be created. */
+  cluster?: ObservedCluster;
+  /** The pools in the cluster that holds the object, but for this one. */
+  otherPools: Live<PoolTypes>[];
+  isDueForRenewal?: boolean;
+  lacksInstallFolder?: boolean;
+  /** Why `spec.clusterName` leads to no cluster. */
+  unknownClusterName?: string;
+  /** Why `cluster` is absent although it may exist. */
+  nodesNotChecked?: string;
+  /** Why `cluster.workloads` is absent. */
+  workloadsNotChecked?: string;
+  /** Why the hosts of a replacement could not join. */
+  preflightFailure?: string;
+}
+
+export interface PlanInput {
+  request: PoolDeployRequest;
+  args: PoolArgs;
+  membership: PoolMembership;
+  observed: Partial<ObservedPool>;
+  changes: HostChanges;
+  /** The object is, or will be, in the cluster that the pool creates. */
+  selfHosted: boolean;
+}
+
+/** An operator keeps no record of its own, so its hosts are taken to run what `applied` asked for. */
+export function listOperatorsHosts(applied: Pick<PoolArgs, "spec" | "setup">, nodes?: Nodes): PoolRecord["members"] {
+  const members = (applied.spec.pool ?? []).map((host) => {
+    const node = nodes && findNodeByAddress(addressOf(host), nodes);
+    return [addressOf(host), { node: node?.metadata.name, software: wantedSoftware(applied, host) }] as const;
+  });
+  return Object.fromEntries(members);
+}
+
+/** Goes by the Nodes where they are known and this package's to change, and otherwise by what was last applied. */
+export function findHostChanges(request: PoolDeployRequest, { hosts }: PoolMembership, nodes?: Nodes): HostChanges {
+  const { args, mode, prior, adopting, object } = request;
+  if (mode === "direct" && nodes) return compareWithNodes(args, hosts, nodes);
+  const spec = adopting ? object?.spec : prior?.args.spec;
+  const declared = spec?.pool ?? [];
+  if (mode === "direct") {
+    return compareWithRecord(args, {
+      declared,
+      members: hosts,
+      get setup() {
+        return args.setup;
+      },
+    });
+  }
+  // An operator is told of no `setup`, so no change of it reaches the hosts.
+  const setup = prior?.args.setup;
+  const members = prior?.mode === "direct" ? hosts : spec && listOperatorsHosts({ spec, setup }, nodes);
+  return compareWithRecord(args, { declared, members: members ?? {}, setup });
+}

@@ -1,0 +1,188 @@
+// Runs the steps that change hosts, after one preflight of them all.
+import { discover, type Discovery } from "../../../clients/kubernetes/nodes/discovery";
+import { lacksOnlyNetwork, uncordon } from "../../../clients/kubernetes/nodes/node";
+import { revokeTokens } from "../../../clients/kubernetes/nodes/tokens";
+import { FleetError } from "../../../common/errors";
+import { withRollback } from "../../../common/rollback";
+import { listOf } from "../../../common/text";
+import { throwErrors } from "../../../framework/diagnostics";
+import { withdrawCertificates } from "../control-plane/certificates";
+import { controlPlaneVersion, serverVersion } from "../control-plane/configuration";
+import { NoRunningMaster, onRunningMaster } from "../control-plane/masters";
+import { isMaster, maxUnavailable } from "../hosts";
+import { listNodes } from "../hosts-cluster";
+import { nodeOf, type Nodes, runningOn } from "../members";
+import { recordRunningSoftware, saveMembership } from "../membership";
+import { type ClusterOperation, type Concurrency, HOSTS_AT_ONCE, onEachHost } from "../operation";
+import { type ChangedHost, compareWithNodes, type DeclaredHost } from "../plan/changes";
+import { hostEffect, possibly } from "../plan/effects";
+import type { HostStep } from "../plan/host-steps";
+import { checkVersionSkew, checkVersionStep } from "../plan/versions";
+import { type InspectedHost, preflight } from "../preflight";
+import { sameSoftware, wantedSoftware } from "../software";
+import { type PoolPhase, poolStatusOf } from "../status";
+import { addMembers, joinHosts, needsKubeadm, tokenHolder } from "./join";
+import { claimNames, releaseNames } from "./names";
+import { deleteNode, relabelNode } from "./nodes";
+import { forgetHosts, removeHosts } from "./remove";
+import { upgradeHosts } from "./upgrade";
+
+const addressesIn = (hosts: ChangedHost[]): string[] => hosts.map(({ address }) => address);
+
+export async function changeHosts(operation: ClusterOperation, steps: HostStep[], nodes: Nodes): Promise<void> {
+  const { args } = operation;
+  const { inspected, discovery } = await inspectHosts(operation, steps, nodes);
+  const inspectedOf = (hosts: ChangedHost[]): InspectedHost[] =>
+    hosts.flatMap(({ address }) => inspected.get(address) ?? []);
+  const joining = inspectedOf(steps.find(({ action }) => action === "join")?.hosts ?? []);
+  if (discovery) await checkAgainstControlPlane(operation, joining);
+  assertResetsPlanned(operation, joining);
+
+  await claimNames(operation, joining.filter(needsKubeadm), nodes);
+  await deleteFormerNodes(operation, joining);
+  addMembers(operation, inspected.values());
+  await saveMembership(operation.context, operation.membership);
+
+  const inTurn = { atOnce: maxUnavailable(args), stopOnFailure: true };
+  for (const step of steps) {
+    switch (step.action) {
+      case "forget":
+        await forgetHosts(operation, addressesIn(step.hosts));
+        break;
+      case "relabel":
+        await relabelHosts(operation, step.hosts, nodes, { atOnce: HOSTS_AT_ONCE });
+        break;
+      case "join":
+        if (discovery) await joinHosts(operation, joining, discovery);
+        await upgradeHostsFoundBehind(operation, joining);
+        if (isMaster(args) && !args.kubeadm?.certificateKey) await withdrawCertificates(operation);
+        break;
+      case "taint":
+        await relabelHosts(operation, step.hosts, nodes, inTurn);
+        break;
+      case "upgrade":
+        await upgradeHosts(operation, inspectedOf(step.hosts));
+        break;
+      case "remove":
+        await removeHosts(operation, addressesIn(step.hosts), inTurn.atOnce);
+    }
+  }
+}
+
+/** Runs the preflight. There is a `discovery` if any host joins or is upgraded. */
+async function inspectHosts(
+  operation: ClusterOperation,
+  steps: HostStep[],
+  nodes: Nodes,
+): Promise<{ inspected: Map<string, InspectedHost>; discovery?: Discovery }> {
+  const declaredIn = (action: "join" | "upgrade"): DeclaredHost["host"][] =>
+    steps.flatMap((step) => (step.action === action ? step.hosts.map(({ host }) => host) : []));
+  const [join, upgrade] = [declaredIn("join"), declaredIn("upgrade")];
+  const remove = addressesIn(steps.find(({ action }) => action === "remove")?.hosts ?? []);
+
+  let discovery: Discovery | undefined;
+  if (join.length + upgrade.length > 0) {
+    await writePoolStatus(operation, nodes, upgrade.length > 0 ? "Upgrading" : "Initializing");
+    discovery = await discover(operation.kube);
+    const { cluster } = operation.membership;
+    if (cluster) cluster.authorities = [...new Set([...(cluster.authorities ?? []), ...discovery.caCertHashes])];
+  }
+  return { inspected: await preflight(operation, { join, upgrade, remove }, { nodes, discovery }), discovery };
+}
+
+/** The checks that depend on which hosts turn out to have joined already. */
+async function checkAgainstControlPlane(operation: ClusterOperation, joining: InspectedHost[]): Promise<void> {
+  const { args, kube } = operation;
+  const newcomers = joining.filter(needsKubeadm);
+  const version = isMaster(args) ? await controlPlaneVersion(kube) : await serverVersion(kube);
+  throwErrors(checkVersionSkew(args, version, newcomers.length > 0));
+  for (const { facts } of joining.filter((host) => !needsKubeadm(host))) {
+    throwErrors(checkVersionStep(args, facts.versions.kubelet ?? ""));
+  }
+
+  const needsKeys = isMaster(args) && newcomers.length > 0 && newcomers.length === joining.length;
+  if (!needsKeys || args.kubeadm?.certificateKey) return;
+  await onRunningMaster(operation, () => Promise.resolve()).catch((error: unknown) => {
+    if (!(error instanceof NoRunningMaster)) throw error;
+    throw new FleetError(
+      `A new master needs the cluster's keys. ${error.message} Run "kubeadm init phase upload-certs --upload-certs" on a ` +
+        "master and set kubeadm.certificateKey to what it prints, or set controlPlane.endpoint to create a new cluster.",
+    );
+  });
+}
+
+/** A join of this pool's that kubeadm never finished has left nothing of worth, so wiping that is no effect. */
+function assertResetsPlanned({ context, membership }: ClusterOperation, joining: InspectedHost[]): void {
+  const resets = joining.filter(
+    ({ joinState, facts }) => joinState === "reset" && (facts.joined || facts.claim !== membership.claim),
+  );
+  // As the plan has them, so that the guards judge no differently than in the preview.
+  context.assertPlanned(resets.map(({ address }) => possibly(hostEffect("reset", address))));
+}
+
+/** A host that was reinstalled or renamed has left a Node behind, whose name the membership is about to lose. */
+async function deleteFormerNodes(operation: ClusterOperation, joining: InspectedHost[]): Promise<void> {
+  for (const { address, node, machineId } of joining) {
+    const former = operation.membership.hosts[address];
+    if (former && (former.node !== node || former.machineId !== machineId)) await deleteNode(operation, former);
+  }
+}
+
+/** A host that a run with other arguments joined shows only once its join is complete that it is behind. */
+async function upgradeHostsFoundBehind(operation: ClusterOperation, joining: InspectedHost[]): Promise<void> {
+  if (joining.every(needsKubeadm)) return;
+  const { args, membership, kube, context } = operation;
+  const outdated = addressesIn(compareWithNodes(args, membership.hosts, await listNodes(kube)).upgrade);
+  const behind = joining.filter(({ address }) => outdated.includes(address));
+  context.assertPlanned(behind.map(({ address }) => hostEffect("drain", address)));
+  await upgradeHosts(operation, behind);
+}
+
+function relabelHosts(
+  operation: ClusterOperation,
+  hosts: DeclaredHost[],
+  nodes: Nodes,
+  concurrency: Concurrency,
+): Promise<void> {
+  return onEachHost("relabel", hosts, concurrency, async ({ host, node: name = "" }) => {
+    await relabelNode(operation, name, host);
+    // A Node whose upgrade is still to come stays cordoned.
+    const running = runningOn(nodes.get(name));
+    if (running && sameSoftware(running, wantedSoftware(operation.args, host))) await uncordon(operation.kube, name);
+  });
+}
+
+export function writePoolStatus(
+  { args, membership, context }: ClusterOperation,
+  nodes: Nodes,
+  phase: PoolPhase,
+): Promise<void> {
+  return context.object.writeStatus(poolStatusOf(args, membership, nodes, phase, context.object.current?.status));
+}
+
+/** Runs `work`. Whether or not it fails, tokens are revoked and the membership and the status are saved. */
+export async function withFinalStatus(operation: ClusterOperation, work: () => Promise<void>): Promise<void> {
+  const { args, membership, context } = operation;
+  await withRollback(work, () => conclude(operation, "Failed"), context.log);
+  const nodes = await conclude(operation, "Running");
+  const names = Object.values(membership.hosts)
+    .flatMap((member) => nodeOf(args, member, nodes) ?? [])
+    .filter(lacksOnlyNetwork)
+    .map((node) => node.metadata.name);
+  if (names.length === 0 || !args.wait) return;
+  context.log.warn(
+    `Joined but not Ready, because no network plugin (CNI) runs there yet: ${listOf(names)}. Install one, and the Nodes become Ready.`,
+  );
+}
+
+async function conclude(operation: ClusterOperation, phase: PoolPhase): Promise<Nodes> {
+  const { args, membership, kube, context } = operation;
+  context.privateState.ledger = membership;
+  await revokeTokens(kube, tokenHolder(args));
+  const nodes = await listNodes(kube);
+  recordRunningSoftware(args, membership, nodes);
+  await saveMembership(context, membership);
+  await releaseNames(operation, nodes);
+  await writePoolStatus(operation, nodes, phase);
+  return nodes;
+}
