@@ -3,15 +3,15 @@ import { Client, type ServerHostKeyAlgorithm } from "ssh2";
 import { formatMs } from "../../common/duration";
 import { codeOf, FleetError } from "../../common/errors";
 import { listOf, quote } from "../../common/text";
-import { type Fingerprint, fingerprintOf, typeOf } from "./known-hosts";
-import { asOffered, authMethods, type Login } from "./login";
-import { expectedKeys, hostKeyProblem, type KnownServer, passwordProblem } from "./trust";
+import { type Fingerprint, fingerprintOf, keyTypeOf } from "./known-hosts";
+import { adaptToOffered, authMethods, type SshLogin } from "./login";
+import { expectedKeys, checkHostKey, type KnownServer, checkMaySendPassword } from "./trust";
 
-export interface Server extends KnownServer {
-  login: Login;
+export interface SshServer extends KnownServer {
+  login: SshLogin;
 }
 
-export interface Dialled {
+export interface SshConnection {
   client: Client;
   hostKey: Fingerprint;
   /** Why this server must be sent no password. */
@@ -37,12 +37,12 @@ const ALGORITHMS: ServerHostKeyAlgorithm[] = [
 /** A server has keys of several types, and only one of a type that we know can be recognised. */
 function algorithmsFor(trusted: Fingerprint[]): ServerHostKeyAlgorithm[] {
   const isKnown = (algorithm: string): boolean =>
-    trusted.some((key) => typeOf(key) === algorithm.replace(/^rsa-.*/, "ssh-rsa"));
+    trusted.some((key) => keyTypeOf(key) === algorithm.replace(/^rsa-.*/, "ssh-rsa"));
   return [...ALGORITHMS.filter(isKnown), ...ALGORITHMS.filter((algorithm) => !isKnown(algorithm))];
 }
 
 /** Connects and logs in, once: a second try with a wrong password would only get the account locked. */
-export function dial(server: Server, timeoutMs: number, tunnel?: Duplex): Promise<Dialled> {
+export function dial(server: SshServer, timeoutMs: number, tunnel?: Duplex): Promise<SshConnection> {
   const { host, port, login } = server;
   return new Promise((resolve, reject) => {
     const methods = authMethods(login, process.env.SSH_AUTH_SOCK);
@@ -83,9 +83,9 @@ export function dial(server: Server, timeoutMs: number, tunnel?: Duplex): Promis
       readyTimeout: timeoutMs,
       algorithms: { serverHostKey: algorithmsFor(expectedKeys(server)) },
       hostVerifier: (blob: Buffer) => {
-        const problem = hostKeyProblem(server, blob);
+        const problem = checkHostKey(server, blob);
         if (problem) reject(new HostKeyChanged(problem));
-        passwordRefusal = passwordProblem(server, blob);
+        passwordRefusal = checkMaySendPassword(server, blob);
         hostKey = fingerprintOf(blob);
         return !problem;
       },
@@ -95,7 +95,7 @@ export function dial(server: Server, timeoutMs: number, tunnel?: Duplex): Promis
           return next({ type: "none", username: login.username });
         const method = methods.shift();
         if (method?.type === "password" && passwordRefusal) return fail(new HostKeyChanged(passwordRefusal));
-        next(method ? asOffered(method, offered ?? []) : (false as never));
+        next(method ? adaptToOffered(method, offered ?? []) : (false as never));
       },
     });
   });

@@ -20,7 +20,7 @@ export function fingerprintOf(blob: Buffer): Fingerprint {
   return `${type} SHA256:${createHash("sha256").update(blob).digest("base64").replace(/=+$/, "")}`;
 }
 
-export function typeOf(key: Fingerprint): string {
+export function keyTypeOf(key: Fingerprint): string {
   return key.slice(0, key.indexOf(" "));
 }
 
@@ -35,28 +35,28 @@ function parseLine(line: string): Entry | undefined {
   const [hosts, type, encoded] = words;
   if (!hosts || !encoded || (marker && !MARKERS.includes(marker))) return undefined;
   const key = fingerprintOf(Buffer.from(encoded, "base64"));
-  return typeOf(key) === type ? { marker, hosts, key } : undefined;
+  return keyTypeOf(key) === type ? { marker, hosts, key } : undefined;
 }
 
-function entriesOf(text: string): { number: number; entry?: Entry }[] {
+function parseLines(text: string): { number: number; entry?: Entry }[] {
   return text.split(/\r\n?|\n/).flatMap((raw, index) => {
     const line = raw.trim();
     return line === "" || line.startsWith("#") ? [] : [{ number: index + 1, entry: parseLine(line) }];
   });
 }
 
-export function firstBadLine(text: string): number | undefined {
-  return entriesOf(text).find(({ entry }) => !entry)?.number;
+export function findBadKnownHostsLine(text: string): number | undefined {
+  return parseLines(text).find(({ entry }) => !entry)?.number;
 }
 
 function matches(hosts: string, name: string): boolean {
   const [, salt, hash] = /^\|1\|([^|]+)\|(.+)$/.exec(hosts) ?? [];
   if (salt) return createHmac("sha1", Buffer.from(salt, "base64")).update(name.toLowerCase()).digest("base64") === hash;
-  const fitting = hosts.split(",").filter((pattern) => {
+  const matching = hosts.split(",").filter((pattern) => {
     const literal = pattern.replace(/^!/, "").replace(/[^\w*?]/g, "\\$&");
     return new RegExp(`^${literal.replace(/\*+/g, ".*").replaceAll("?", ".")}$`, "i").test(name);
   });
-  return fitting.length > 0 && !fitting.some((pattern) => pattern.startsWith("!"));
+  return matching.length > 0 && !matching.some((pattern) => pattern.startsWith("!"));
 }
 
 /** The text of an OpenSSH known_hosts file. */
@@ -64,7 +64,7 @@ export class KnownHosts {
   private readonly entries: Entry[];
 
   constructor(text: string) {
-    this.entries = entriesOf(text).flatMap(({ entry }) => entry ?? []);
+    this.entries = parseLines(text).flatMap(({ entry }) => entry ?? []);
   }
 
   keysOf(host: string, port: number): Fingerprint[] {

@@ -2,7 +2,7 @@ import { type AnyAuthMethod, utils } from "ssh2";
 import { FleetError } from "../../common/errors";
 
 /** With neither a password nor a key, the SSH agent is asked. */
-export interface Login {
+export interface SshLogin {
   username: string;
   password?: string;
   privateKey?: string;
@@ -12,7 +12,7 @@ export interface Login {
 }
 
 /** A key as editors, Windows and secret stores hand it back: with a byte order mark, CRLF, indentation or no last newline. */
-function tidyKey(text: string): string {
+function normalizeKey(text: string): string {
   return `${text
     .trim()
     .split(/\r\n?|\n/)
@@ -20,8 +20,8 @@ function tidyKey(text: string): string {
     .join("\n")}\n`;
 }
 
-function keyMethod({ username, privateKey = "", passphrase }: Login): AnyAuthMethod {
-  const key = utils.parseKey(tidyKey(privateKey), passphrase);
+function keyMethod({ username, privateKey = "", passphrase }: SshLogin): AnyAuthMethod {
+  const key = utils.parseKey(normalizeKey(privateKey), passphrase);
   if (key instanceof Error) {
     if (!/passphrase/i.test(key.message)) {
       throw new FleetError(
@@ -35,7 +35,7 @@ function keyMethod({ username, privateKey = "", passphrase }: Login): AnyAuthMet
 }
 
 /** The ways to log in, in the order to try them. */
-export function authMethods(login: Login, agent: string | undefined): AnyAuthMethod[] {
+export function authMethods(login: SshLogin, agent: string | undefined): AnyAuthMethod[] {
   const { username, password, privateKey } = login;
   const methods: AnyAuthMethod[] = privateKey ? [keyMethod(login)] : [];
   if (password) methods.push({ type: "password", username, password });
@@ -45,7 +45,7 @@ export function authMethods(login: Login, agent: string | undefined): AnyAuthMet
 }
 
 /** Many servers take a password only as the answer to a prompt. It is sent one way or the other, never both. */
-export function asOffered(method: AnyAuthMethod, offered: readonly string[]): AnyAuthMethod {
+export function adaptToOffered(method: AnyAuthMethod, offered: readonly string[]): AnyAuthMethod {
   if (method.type !== "password" || offered.includes("password")) return method;
   return {
     type: "keyboard-interactive",

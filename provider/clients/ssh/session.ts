@@ -5,10 +5,10 @@ import { formatMs } from "../../common/duration";
 import { FleetError, messageOf } from "../../common/errors";
 import { quote } from "../../common/text";
 import { bounded, TimedOut } from "../../common/wait";
-import { dial, HostKeyChanged, HostUnreachable, type Server } from "./dial";
+import { dial, HostKeyChanged, HostUnreachable, type SshServer } from "./dial";
 import type { Fingerprint } from "./known-hosts";
 
-export interface Command {
+export interface SshCommand {
   /** For `sh -e`. It shows in the host's process list, so it is our own constant text. */
   script: string;
   /** Everything else reaches the script here, as data that no shell parses. */
@@ -20,7 +20,7 @@ export interface Command {
   output?: Writable;
 }
 
-export interface Result {
+export interface SshResult {
   code: number;
   stdout: string;
   stderr: string;
@@ -39,19 +39,19 @@ const RECEIVER = [
   'exec sh -ec "$in_script"',
 ].join("; ");
 
-function payloadOf({ script, env }: Command): string {
+function payloadOf({ script, env }: SshCommand): string {
   const pairs = Object.entries({ ...env, in_script: script }).map(([name, value]) => `${name}=${value}`);
   return [...pairs.map((pair) => pair.replaceAll("\\", "\\\\").replaceAll("\n", "\\n")), ".", ""].join("\n");
 }
 
 /** One logged-in connection, on which scripts run as root. */
-export class Session {
+export class SshSession {
   private readonly waiting = new Set<(error: Error) => void>();
   private closed = false;
 
   private constructor(
     private readonly client: Client,
-    private readonly server: Server,
+    private readonly server: SshServer,
     readonly hostKey: Fingerprint,
     private readonly passwordRefusal: string | undefined,
   ) {
@@ -62,23 +62,23 @@ export class Session {
     client.on("error", onLoss).on("close", onLoss);
   }
 
-  static async open(server: Server, timeoutMs: number, bastion?: Session): Promise<Session> {
+  static async open(server: SshServer, timeoutMs: number, bastion?: SshSession): Promise<SshSession> {
     const { client, hostKey, passwordRefusal } = await dial(
       server,
       timeoutMs,
       await bastion?.tunnelTo(server, timeoutMs),
     );
-    return new Session(client, server, hostKey, passwordRefusal);
+    return new SshSession(client, server, hostKey, passwordRefusal);
   }
 
-  async run(command: Command): Promise<Result> {
+  async run(command: SshCommand): Promise<SshResult> {
     const { username } = this.server.login;
     const line = `${username === "root" ? "" : `sudo -H -S -p ${PROMPT} `}sh -c '${RECEIVER}'`;
     let channel: ClientChannel | undefined;
     try {
       return await this.within(command.timeoutMs, "the command", async () => {
         channel = await promisify<string, ClientChannel>(this.client.exec.bind(this.client))(line);
-        return this.converse(channel, command);
+        return this.exchange(channel, command);
       });
     } finally {
       channel?.close();
@@ -97,7 +97,7 @@ export class Session {
     this.client.end().destroy();
   }
 
-  private async tunnelTo({ host, port }: Server, timeoutMs: number): Promise<Duplex> {
+  private async tunnelTo({ host, port }: SshServer, timeoutMs: number): Promise<Duplex> {
     const forward = promisify<string, number, string, number, ClientChannel>(this.client.forwardOut.bind(this.client));
     try {
       return await this.within(timeoutMs, "the connection", () => forward("127.0.0.1", 0, host, port));
@@ -107,7 +107,7 @@ export class Session {
   }
 
   /** The password is sent only when sudo asks, and the payload only once sudo is out of the way. */
-  private converse(channel: ClientChannel, command: Command): Promise<Result> {
+  private exchange(channel: ClientChannel, command: SshCommand): Promise<SshResult> {
     const { username, password, sudoPassword = password } = this.server.login;
     return new Promise((resolve, reject) => {
       let [stdout, stderr, started, asked] = ["", "", false, false];
@@ -115,7 +115,7 @@ export class Session {
         if (started && command.output) return;
         stdout = (stdout + text).slice(-OUTPUT_LIMIT);
         if (started || !stdout.includes(`${READY}\n`)) return;
-        // Whatever came before is a login script's chatter.
+        // Whatever came before is printed by a login script.
         [stdout, stderr, started] = ["", "", true];
         channel.write(payloadOf(command));
         if (command.output) channel.pipe(command.output);

@@ -1,7 +1,7 @@
 // The cluster that the hosts join, which need not be the one that holds the CR.
 import type { Kube } from "../../clients/kubernetes/client";
 import { ignoring, Unreachable } from "../../clients/kubernetes/errors";
-import { connectBySecret, connectInline } from "../../clients/kubernetes/nodes/cluster-secret";
+import { connectBySecret, connectEmbedded } from "../../clients/kubernetes/nodes/cluster-secret";
 import type { Node } from "../../clients/kubernetes/nodes/node";
 import { NODE, qualifiedName, SECRET } from "../../clients/kubernetes/objects";
 import { FleetError } from "../../common/errors";
@@ -66,7 +66,7 @@ async function connect(
   const name = recorded ? recorded.secret : kubeconfigSecretOf(args);
   if (name === undefined || privateState.selfHosted || recorded?.id === (await kube.clusterId())) return { kube };
   if (initializesCluster(args) && secrets.kubeconfig) {
-    return { kube: await connectInline(secrets.kubeconfig, "the state"), secret: name };
+    return { kube: await connectEmbedded(secrets.kubeconfig, "the state"), secret: name };
   }
 
   if (stage === "preview" && (recorded || (await mayHaveKubeconfigSecret(context)))) throw new KubeconfigInSecret();

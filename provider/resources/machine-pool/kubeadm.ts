@@ -6,7 +6,7 @@ import {
   joinConfiguration,
   kubeadmApiVersion,
   nodeRegistration,
-  type Registration,
+  type NodeRegistration,
 } from "../../clients/kubernetes/nodes/join-configuration";
 import { plainVersion } from "../../clients/kubernetes/nodes/versions";
 import { addressOf, splitEndpoint } from "./addresses";
@@ -38,7 +38,7 @@ const file = (...documents: unknown[]): string =>
 const patchesOf = ({ kubeadm }: PoolArgs): JsonObject => (kubeadm?.patches ? { patches: { directory: PATCHES } } : {});
 
 /** The pool's labels and the taints are there from the Node's first moment, before any pod can land on it. */
-function registration(args: PoolArgs, { host, node, flags }: JoiningHost): Registration {
+function registration(args: PoolArgs, { host, node, flags }: JoiningHost): NodeRegistration {
   const labels = Object.entries(poolLabels(args.metadata)).map((label) => label.join("="));
   return {
     version: args.spec.version,

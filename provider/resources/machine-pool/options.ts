@@ -5,7 +5,7 @@ import { z } from "zod";
 import { allowPodLoss } from "../../framework/schema/arguments";
 import { field } from "../../framework/schema/fields";
 import { duration, objectName, sameDuration } from "../../framework/schema/formats";
-import { firstBadLine } from "../../clients/ssh/known-hosts";
+import { findBadKnownHostsLine } from "../../clients/ssh/known-hosts";
 import { splitEndpoint } from "./addresses";
 import { hostName, port } from "./spec";
 
@@ -48,9 +48,9 @@ const bastion = z.strictObject({
   ),
 });
 
-const knownHosts = z.string().refine((text) => firstBadLine(text) === undefined, {
+const knownHosts = z.string().refine((text) => findBadKnownHostsLine(text) === undefined, {
   error: (issue) =>
-    `whose line ${firstBadLine(String(issue.input))} is not "HOST TYPE KEY". Give a known_hosts file's content, as ssh-keyscan prints it.`,
+    `whose line ${findBadKnownHostsLine(String(issue.input))} is not "HOST TYPE KEY". Give a known_hosts file's content, as ssh-keyscan prints it.`,
 });
 
 const ssh = z.strictObject({

@@ -2,7 +2,7 @@ import { PassThrough } from "node:stream";
 import { formatMs } from "../../common/duration";
 import { FleetError } from "../../common/errors";
 import { type Deadline, TimedOut } from "../../common/wait";
-import type { Command, Session } from "../../clients/ssh/session";
+import type { SshCommand, SshSession } from "../../clients/ssh/session";
 import type { Redactor } from "../../framework/redactor";
 
 /** A named script. It is constant text, and reads its inputs from variables that start with `in_`. */
@@ -55,7 +55,7 @@ interface RemoteOptions {
 export class RemoteHost {
   constructor(
     readonly address: string,
-    readonly session: Session,
+    readonly session: SshSession,
     private readonly operation: RemoteOptions,
   ) {}
 
@@ -104,7 +104,7 @@ export class RemoteHost {
     return this.session.upload(from, to, this.begin("upload", 30));
   }
 
-  private async run(command: Command): Promise<string> {
+  private async run(command: SshCommand): Promise<string> {
     const { code, stdout, stderr } = await this.session.run(command);
     if (code === 0) return stdout;
     const lastLine = this.operation.redactor.redactOutput(stderr).trim().split("\n").at(-1);

@@ -64,6 +64,7 @@ export interface PoolTypes {
   args: PoolArgs;
   status: Status;
   privateState: {
+    /** The state's copy of the membership. */
     ledger: PoolMembership;
     /** The CR is in the cluster that the pool created. */
     selfHosted: boolean;

@@ -4,8 +4,8 @@ import { quote } from "../../common/text";
 import { qualifiedName, SECRET, type Secret, secretText } from "../../clients/kubernetes/objects";
 import { HostKeyChanged } from "../../clients/ssh/dial";
 import { KnownHosts, knownHostsName, readPersonalKnownHosts } from "../../clients/ssh/known-hosts";
-import type { Login } from "../../clients/ssh/login";
-import { Session } from "../../clients/ssh/session";
+import type { SshLogin } from "../../clients/ssh/login";
+import { SshSession } from "../../clients/ssh/session";
 import type { PoolReadContext } from "./context";
 import { addressOf } from "./addresses";
 import { hostsOf } from "./hosts";
@@ -18,7 +18,7 @@ const CONNECT_TIMEOUT = "20s";
 const oneLine = (text: string | undefined): string | undefined => text?.replace(/^\ufeff|\r?\n$/g, "");
 
 /** Reads Alauda's credential Secret, and the `ssh-auth` and `basic-auth` types. */
-export function loginFromSecret(secret: Secret): Login {
+export function loginFromSecret(secret: Secret): SshLogin {
   const value = (...keys: string[]): string | undefined =>
     keys.map((key) => oneLine(secretText(secret, key))).find(Boolean);
   return {
@@ -30,10 +30,10 @@ export function loginFromSecret(secret: Secret): Login {
   };
 }
 
-type Logins = Record<string, Login> | undefined;
+type SshLogins = Record<string, SshLogin> | undefined;
 type LoginSources = Pick<PoolReadContext, "request" | "secrets">;
 
-function loginIn(logins: Logins, name: string): Login | undefined {
+function loginIn(logins: SshLogins, name: string): SshLogin | undefined {
   const login = logins && Object.hasOwn(logins, name) ? logins[name] : undefined;
   if (!login) return undefined;
   const { password, passphrase, sudoPassword } = login;
@@ -45,8 +45,8 @@ function loginIn(logins: Logins, name: string): Login | undefined {
   };
 }
 
-function keptLogins({ secrets, request }: LoginSources): Logins {
-  return { ...(JSON.parse(secrets.logins ?? "{}") as Logins), ...request.prior?.args.credentials };
+function keptLogins({ secrets, request }: LoginSources): SshLogins {
+  return { ...(JSON.parse(secrets.logins ?? "{}") as SshLogins), ...request.prior?.args.credentials };
 }
 
 /** A host and its login usually leave the program together, and the login is needed until the host has really gone. */
@@ -67,8 +67,8 @@ function getOrMake<T>(cache: Map<string, T>, key: string, make: () => T): T {
 
 /** One operation's connections: one to each host, and one to the bastion. A failure is kept too, so none is retried. */
 export class SshConnections {
-  private readonly logins = new Map<string, Promise<Login>>();
-  private readonly sessions = new Map<string, Promise<Session>>();
+  private readonly logins = new Map<string, Promise<SshLogin>>();
+  private readonly sessions = new Map<string, Promise<SshSession>>();
   private readonly pinned?: KnownHosts;
   private personal?: Promise<KnownHosts>;
 
@@ -103,7 +103,7 @@ export class SshConnections {
     }
   }
 
-  private bastion(): Promise<Session> | undefined {
+  private bastion(): Promise<SshSession> | undefined {
     const bastion = this.context.request.args.ssh?.bastion;
     if (!bastion) return undefined;
     const { host, port, credentialRef } = bastion;
@@ -119,15 +119,18 @@ export class SshConnections {
     });
   }
 
-  private async connect({ dial: host, port, credential, hostKey }: SshRoute, bastion?: Session): Promise<Session> {
+  private async connect(
+    { dial: host, port, credential, hostKey }: SshRoute,
+    bastion?: SshSession,
+  ): Promise<SshSession> {
     const { pinned } = this;
     const personal = pinned ? undefined : await (this.personal ??= readPersonalKnownHosts());
     const login = await getOrMake(this.logins, credential, () => this.login(credential));
     const timeoutMs = durationInMs(this.context.request.args.ssh?.connectTimeout ?? CONNECT_TIMEOUT) || 1;
-    return Session.open({ host, port, login, pinned, personal, recorded: hostKey }, timeoutMs, bastion);
+    return SshSession.open({ host, port, login, pinned, personal, recorded: hostKey }, timeoutMs, bastion);
   }
 
-  private async login(name: string): Promise<Login> {
+  private async login(name: string): Promise<SshLogin> {
     const { context } = this;
     const ref = { name, namespace: context.request.args.metadata.namespace };
     const given = loginIn(context.request.args.credentials, name);

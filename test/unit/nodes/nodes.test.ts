@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { rootCertificates } from "node:tls";
 import { caCertHashes, parseClusterInfo } from "../../../provider/clients/kubernetes/nodes/discovery";
-import { mustLeave, selects, tolerates } from "../../../provider/clients/kubernetes/nodes/drain";
+import { needsEviction, selects, tolerates } from "../../../provider/clients/kubernetes/nodes/drain";
 import { joinConfiguration } from "../../../provider/clients/kubernetes/nodes/join-configuration";
 import { lacksOnlyNetwork, whyNotReady } from "../../../provider/clients/kubernetes/nodes/node";
 import { randomToken, tokenSecret } from "../../../provider/clients/kubernetes/nodes/tokens";
@@ -78,7 +78,7 @@ describe("drain", () => {
     [{ metadata: { annotations: { "kubernetes.io/config.mirror": "x" } } }, false],
     [{ metadata: {}, status: { phase: "Succeeded" } }, false],
     [{ metadata: { deletionTimestamp: "now" }, status: { phase: "Failed" } }, true],
-  ])("evicts %j: %s", (pod: any, expected) => expect(mustLeave(pod)).toBe(expected));
+  ])("evicts %j: %s", (pod: any, expected) => expect(needsEviction(pod)).toBe(expected));
 
   it.each([
     ["In", ["web"], true],

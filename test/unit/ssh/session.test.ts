@@ -10,8 +10,8 @@ import { Deadline } from "../../../provider/common/wait";
 import { Redactor } from "../../../provider/framework/redactor";
 import { RemoteHost } from "../../../provider/resources/machine-pool/remote-host";
 import { HostKeyChanged, HostUnreachable } from "../../../provider/clients/ssh/dial";
-import { firstBadLine, KnownHosts } from "../../../provider/clients/ssh/known-hosts";
-import { Session } from "../../../provider/clients/ssh/session";
+import { findBadKnownHostsLine, KnownHosts } from "../../../provider/clients/ssh/known-hosts";
+import { SshSession } from "../../../provider/clients/ssh/session";
 import { keyPair, startServer } from "./server";
 
 const timeoutMs = 30_000;
@@ -36,7 +36,7 @@ async function open({ host, port, hostKeys }, login: any = { password: "right" }
     login: { username: "root", ...login },
     ...(known ?? { recorded: fingerprint(hostKeys[0]) }),
   };
-  const session = await Session.open(server, timeoutMs, bastion);
+  const session = await SshSession.open(server, timeoutMs, bastion);
   cleanUp.push(() => session.close());
   return session;
 }
@@ -139,7 +139,7 @@ describe("login", () => {
     const server = await serve({ methods: ["publickey"], userKey: key.public });
     const text = key.private;
     for (const privateKey of [text.trim(), `\ufeff${text.replaceAll("\n", "\r\n")}`, text.replace(/^/gm, "  ")]) {
-      await expect(open(server, { privateKey })).resolves.toBeInstanceOf(Session);
+      await expect(open(server, { privateKey })).resolves.toBeInstanceOf(SshSession);
     }
     await expect(open(server, { privateKey: key.public })).rejects.toThrow("holds a public key");
     await expect(open(server, { privateKey: "~/.ssh/id" })).rejects.toThrow("cannot be read");
@@ -168,7 +168,7 @@ describe("login", () => {
     delete process.env.SSH_AUTH_SOCK;
     await expect(open(server, {})).rejects.toThrow("no SSH agent");
     process.env.SSH_AUTH_SOCK = join(folder, "agent");
-    await expect(open(server, {})).resolves.toBeInstanceOf(Session);
+    await expect(open(server, {})).resolves.toBeInstanceOf(SshSession);
   });
 
   it("gives up on a server that never speaks", async () => {
@@ -176,7 +176,7 @@ describe("login", () => {
     await new Promise<void>((resolve) => silent.listen(0, "127.0.0.1", resolve));
     cleanUp.push(() => silent.close());
     const server = { host: "127.0.0.1", port: (silent.address() as any).port };
-    const opening = Session.open({ ...server, login: { username: "root", password: "x" } }, 50);
+    const opening = SshSession.open({ ...server, login: { username: "root", password: "x" } }, 50);
     await expect(opening).rejects.toThrow("no answer within 50ms");
   });
 
@@ -267,7 +267,10 @@ describe("host keys", () => {
     expect(keys("A.test", 2222)).toEqual([fingerprint(ed25519)]);
     expect([keys("10.0.0.9"), keys("1000.0.0.1"), keys("a.test")]).toEqual([[], [], []]);
     expect(known.revoked).toEqual([fingerprint(ed25519)]);
-    expect([firstBadLine(text.join("\n")), firstBadLine(`#\n${ecdsa.public}`)]).toEqual([undefined, 2]);
-    expect(firstBadLine(`@revoke * ${ecdsa.public}`)).toBe(1);
+    expect([findBadKnownHostsLine(text.join("\n")), findBadKnownHostsLine(`#\n${ecdsa.public}`)]).toEqual([
+      undefined,
+      2,
+    ]);
+    expect(findBadKnownHostsLine(`@revoke * ${ecdsa.public}`)).toBe(1);
   });
 });

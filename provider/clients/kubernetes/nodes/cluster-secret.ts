@@ -1,10 +1,10 @@
-// The Secret `<clusterName>-kubeconfig`, in which Cluster API keeps the way to a cluster.
+// The Secret `<clusterName>-kubeconfig`, in which Cluster API keeps a cluster's kubeconfig.
 import { FleetError } from "../../../common/errors";
 import { connect, type Kube } from "../connect";
 import { type ObjectRef, qualifiedName, SECRET, type Secret, secretText } from "../objects";
 import { isKubeconfigPath } from "../source";
 
-const REACHES_OUTSIDE = [
+const LOCAL_ACCESS_FIELDS = [
   "exec",
   "auth-provider",
   "tokenFile",
@@ -13,11 +13,11 @@ const REACHES_OUTSIDE = [
   "certificate-authority",
 ];
 
-/** Whoever can write a Secret must not get to run a program, or read a file, where Pulumi runs. */
-export async function connectInline(kubeconfig: string, origin: string): Promise<Kube> {
+/** Takes only embedded credentials: whoever can write a Secret must not get to run a program, or read a file, here. */
+export async function connectEmbedded(kubeconfig: string, origin: string): Promise<Kube> {
   if (isKubeconfigPath(kubeconfig)) throw new FleetError(`${origin} does not hold a kubeconfig. Put one there.`);
   const kube = await connect({ kubeconfig });
-  const field = REACHES_OUTSIDE.find((name) => kube.target.user[name] ?? kube.target.cluster[name]);
+  const field = LOCAL_ACCESS_FIELDS.find((name) => kube.target.user[name] ?? kube.target.cluster[name]);
   if (!field) return kube;
   throw new FleetError(
     `The kubeconfig in ${origin} has "${field}", which would run a program or read a file here. Embed its certificates or token.`,
@@ -33,5 +33,5 @@ export async function connectBySecret(
   if (!secret) return undefined;
   const kubeconfig = secretText(secret, "value") ?? secretText(secret, "kubeconfig") ?? "";
   context.conceal(kubeconfig);
-  return connectInline(kubeconfig, `the key "value" of the Secret ${qualifiedName(ref)}`);
+  return connectEmbedded(kubeconfig, `the key "value" of the Secret ${qualifiedName(ref)}`);
 }

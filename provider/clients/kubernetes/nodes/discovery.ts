@@ -16,7 +16,7 @@ export interface Discovery {
 const CLUSTER_INFO = { namespace: "kube-public", name: "cluster-info" };
 const PEM_CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
-/** The pins of a CA bundle. kubeadm hashes each public key, not the certificate. */
+/** The `--discovery-token-ca-cert-hash` values of a CA bundle. kubeadm hashes each public key, not the certificate. */
 export function caCertHashes(bundle: string): string[] {
   return (bundle.match(PEM_CERTIFICATE) ?? []).map((pem) => {
     const key = new X509Certificate(pem).publicKey.export({ type: "spki", format: "der" });
@@ -38,6 +38,7 @@ export function parseClusterInfo(kubeconfig: string): Discovery | undefined {
   }
 }
 
+/** Throws for a cluster that kubeadm cannot join hosts to. */
 export async function discover(kube: Kube): Promise<Discovery> {
   const info = await kube.get<ConfigMap>(CONFIG_MAP, CLUSTER_INFO);
   const discovery = parseClusterInfo(info?.data?.kubeconfig ?? "");
@@ -49,7 +50,7 @@ export async function discover(kube: Kube): Promise<Discovery> {
 }
 
 /** A join that starts before its token has signed `cluster-info` sleeps for five seconds before it looks again. */
-export async function awaitSignature(kube: Kube, tokenId: string, options: WaitOptions): Promise<void> {
+export async function awaitTokenSigned(kube: Kube, tokenId: string, options: WaitOptions): Promise<void> {
   const probe = async (): Promise<unknown> =>
     (await kube.get<ConfigMap>(CONFIG_MAP, CLUSTER_INFO))?.data?.[`jws-kubeconfig-${tokenId}`] ??
     notYet("the controller manager's bootstrapsigner has not signed kube-public/cluster-info");

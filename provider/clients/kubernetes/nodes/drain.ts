@@ -21,7 +21,7 @@ const DISRUPTION_BUDGET: Kind = {
 };
 
 /** Static pods and those of a DaemonSet would come straight back, and a finished pod has nothing to lose. */
-export function mustLeave({ metadata, status }: Pod): boolean {
+export function needsEviction({ metadata, status }: Pod): boolean {
   const isStatic = metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined;
   const isDaemon = metadata.ownerReferences?.some((owner) => owner.controller && owner.kind === "DaemonSet");
   const isFinished = status?.phase === "Succeeded" || status?.phase === "Failed";
@@ -43,9 +43,9 @@ export function tolerates({ spec }: Pod, taints: Taint[]): boolean {
   });
 }
 
-/** Whether a drain concerns a pod. One that comes before `taints` are added spares those that tolerate them. */
+/** Whether a drain evicts a pod. With `taints`, which are about to be added, one that tolerates them stays. */
 export function isDrained(pod: Pod, taints?: Taint[]): boolean {
-  return mustLeave(pod) && !(taints && tolerates(pod, taints));
+  return needsEviction(pod) && !(taints && tolerates(pod, taints));
 }
 
 export function selects(selector: LabelSelector, labels: Record<string, string> = {}): boolean {
@@ -94,7 +94,7 @@ export async function drain(kube: Kube, name: string, options: WaitOptions, tain
   await waitFor(`the Node ${name} to drain`, probe, options);
 }
 
-/** Asks a pod to leave. Returns what holds it, if anything does. */
+/** Requests an eviction. Returns what blocks it, if anything does. */
 async function evict(kube: Kube, pod: Pod): Promise<string | undefined> {
   const { name, namespace, uid, deletionTimestamp } = pod.metadata;
   if (deletionTimestamp) return undefined;
@@ -113,14 +113,14 @@ async function evict(kube: Kube, pod: Pod): Promise<string | undefined> {
     if (hasStatus(error, 403) && error.message.includes("being terminated")) return undefined;
     // 500 is the answer for a pod that two budgets select.
     if (!hasStatus(error, 429, 500)) throw error;
-    const budgets = await budgetsOf(kube, pod);
+    const budgets = await listBudgetsOf(kube, pod);
     const who = `the pod ${qualifiedName(pod.metadata)}`;
     if (budgets.length === 0) return `${who} cannot be evicted (${error.message})`;
     return `${who} is held by the PodDisruptionBudget ${listOf(budgets.map(quote))}`;
   }
 }
 
-async function budgetsOf(kube: Kube, { metadata }: Pod): Promise<string[]> {
+async function listBudgetsOf(kube: Kube, { metadata }: Pod): Promise<string[]> {
   const budgets = await kube
     .list<LiveObject<{ selector?: LabelSelector }>>(DISRUPTION_BUDGET, { namespace: metadata.namespace })
     .catch(ignoring(403));

@@ -3,7 +3,7 @@ import type { Discovery } from "./discovery";
 import type { Taint } from "./node";
 import { parseVersion } from "./versions";
 
-export interface Registration {
+export interface NodeRegistration {
   /** The version of the kubeadm that will read the configuration. */
   version: string;
   /** Left out, the host's name. */
@@ -15,7 +15,7 @@ export interface Registration {
   kubeletArgs?: Record<string, string>;
 }
 
-export interface Join extends Registration {
+export interface Join extends NodeRegistration {
   discovery: Discovery;
   token: string;
   controlPlane?: { advertiseAddress: string; certificateKey: string };
@@ -30,7 +30,13 @@ export function kubeadmApiVersion(version: string): string {
 }
 
 /** The part that an InitConfiguration and a JoinConfiguration share. */
-export function nodeRegistration({ version, nodeName, criSocket, taints, kubeletArgs = {} }: Registration): JsonObject {
+export function nodeRegistration({
+  version,
+  nodeName,
+  criSocket,
+  taints,
+  kubeletArgs = {},
+}: NodeRegistration): JsonObject {
   const list = Object.entries(kubeletArgs).map(([name, value]) => ({ name, value }));
   const extraArgs = kubeadmApiVersion(version) === V1BETA3 ? kubeletArgs : list;
   return toJson({ name: nodeName, criSocket, taints, kubeletExtraArgs: list.length > 0 ? extraArgs : undefined });

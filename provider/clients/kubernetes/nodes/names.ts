@@ -3,7 +3,7 @@ import type { Kube } from "../client";
 import { ignoring } from "../errors";
 import { KEY_PREFIX } from "../annotations";
 import type { Kind, LiveObject } from "../objects";
-import { digest } from "./tokens";
+import { holderLabelOf } from "./tokens";
 
 type Lease = LiveObject<{ holderIdentity?: string }>;
 
@@ -12,13 +12,13 @@ const NAMESPACE = "kube-system";
 const PREFIX = "compute-fleet.node.";
 const HOLDER_LABEL = `${KEY_PREFIX}lease-for`;
 
-/** Claims a name. If another holds it, returns who, and the Lease as `namespace/name`. */
+/** Returns `undefined` once the name is `holder`'s. Otherwise returns who has it, and the Lease as `namespace/name`. */
 export async function claimNodeName(
   kube: Kube,
   name: string,
   holder: string,
 ): Promise<{ holder: string; lease: string } | undefined> {
-  const metadata = { name: PREFIX + name, namespace: NAMESPACE, labels: { [HOLDER_LABEL]: digest(holder) } };
+  const metadata = { name: PREFIX + name, namespace: NAMESPACE, labels: { [HOLDER_LABEL]: holderLabelOf(holder) } };
   const create = (): Promise<Lease> => kube.create(LEASE, { metadata, spec: { holderIdentity: holder } });
   const lease = (await create().catch(ignoring(409))) ?? (await kube.get<Lease>(LEASE, metadata)) ?? (await create());
   const found = lease.spec?.holderIdentity ?? "";
@@ -27,9 +27,13 @@ export async function claimNodeName(
 
 /** Gives up a holder's names, those of a killed run included, but for `kept`. */
 export async function releaseNodeNames(kube: Kube, holder: string, kept: string[] = []): Promise<void> {
-  const selection = { namespace: NAMESPACE, labelSelector: `${HOLDER_LABEL}=${digest(holder)}`, metadataOnly: true };
+  const selection = {
+    namespace: NAMESPACE,
+    labelSelector: `${HOLDER_LABEL}=${holderLabelOf(holder)}`,
+    metadataOnly: true,
+  };
   // A role that may not list Leases has made none.
   const leases = (await kube.list(LEASE, selection).catch(ignoring(403))) ?? [];
-  const spent = leases.filter(({ metadata }) => !kept.includes(metadata.name.slice(PREFIX.length)));
-  await Promise.all(spent.map((lease) => kube.delete(LEASE, lease.metadata)));
+  const released = leases.filter(({ metadata }) => !kept.includes(metadata.name.slice(PREFIX.length)));
+  await Promise.all(released.map((lease) => kube.delete(LEASE, lease.metadata)));
 }

@@ -27,8 +27,8 @@ export type Node = LiveObject<
   }
 >;
 
-/** Tells our cordon, which a killed run may have left, from an administrator's, which stays. */
-const CORDON_MARK = `${KEY_PREFIX}cordoned`;
+/** Set with our own cordon, so that one left by a killed run is lifted, and an administrator's is not. */
+const CORDONED_ANNOTATION = `${KEY_PREFIX}cordoned`;
 
 export function isReady(node: Node): boolean {
   return findCondition(node.status?.conditions, "Ready")?.status === "True";
@@ -54,13 +54,13 @@ export function whyNotReady(name: string, node: Node | undefined): string | unde
 }
 
 export function isCordonedByUs(node: Node): boolean {
-  return node.metadata.annotations?.[CORDON_MARK] !== undefined;
+  return node.metadata.annotations?.[CORDONED_ANNOTATION] !== undefined;
 }
 
 export async function cordon(kube: Kube, name: string): Promise<void> {
   await kube.update<Node>(NODE, { name }, (node) => {
     if (node.spec?.unschedulable) return undefined;
-    const annotations = { ...node.metadata.annotations, [CORDON_MARK]: "true" };
+    const annotations = { ...node.metadata.annotations, [CORDONED_ANNOTATION]: "true" };
     return { ...node, metadata: { ...node.metadata, annotations }, spec: { ...node.spec, unschedulable: true } };
   });
 }
@@ -68,8 +68,8 @@ export async function cordon(kube: Kube, name: string): Promise<void> {
 /** Undoes `cordon`. A Node that someone else had cordoned stays so. */
 export async function uncordon(kube: Kube, name: string): Promise<void> {
   await kube.update<Node>(NODE, { name }, (node) => {
-    const { [CORDON_MARK]: mark, ...annotations } = node.metadata.annotations ?? {};
-    if (mark === undefined) return undefined;
+    const { [CORDONED_ANNOTATION]: ours, ...annotations } = node.metadata.annotations ?? {};
+    if (ours === undefined) return undefined;
     return { ...node, metadata: { ...node.metadata, annotations }, spec: { ...node.spec, unschedulable: false } };
   });
 }

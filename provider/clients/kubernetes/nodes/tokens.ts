@@ -7,7 +7,7 @@ import { type Manifest, SECRET } from "../objects";
 export interface BootstrapToken {
   /** The public half, which also names the token's Secret. */
   id: string;
-  /** `id.secret`, as kubeadm takes it. Conceal it. */
+  /** `id.secret`, as kubeadm takes it. Keep it out of messages. */
   token: string;
 }
 
@@ -19,11 +19,15 @@ const randomText = (length: number): string =>
   Array.from({ length }, () => ALPHABET.charAt(randomInt(ALPHABET.length))).join("");
 
 /** A holder's name may be too long for a label, or have a slash in it. */
-export const digest = (holder: string): string => createHash("sha256").update(holder).digest("hex").slice(0, 40);
+export const holderLabelOf = (holder: string): string => createHash("sha256").update(holder).digest("hex").slice(0, 40);
 
 export function tokenSecret({ id, token }: BootstrapToken, holder: string, expiry: Date): Manifest {
   return {
-    metadata: { name: `bootstrap-token-${id}`, namespace: NAMESPACE, labels: { [HOLDER_LABEL]: digest(holder) } },
+    metadata: {
+      name: `bootstrap-token-${id}`,
+      namespace: NAMESPACE,
+      labels: { [HOLDER_LABEL]: holderLabelOf(holder) },
+    },
     type: "bootstrap.kubernetes.io/token",
     stringData: {
       description: `Joins the hosts of ${holder}`,
@@ -52,7 +56,7 @@ export async function createToken(kube: Kube, holder: string, lifetimeMs: number
 
 /** Revokes every token of a holder, those that a killed run left behind included. */
 export async function revokeTokens(kube: Kube, holder: string): Promise<void> {
-  const labelSelector = `${HOLDER_LABEL}=${digest(holder)}`;
+  const labelSelector = `${HOLDER_LABEL}=${holderLabelOf(holder)}`;
   const secrets = await kube.list(SECRET, { namespace: NAMESPACE, labelSelector, metadataOnly: true });
   await Promise.all(secrets.map((secret) => kube.delete(SECRET, secret.metadata)));
 }

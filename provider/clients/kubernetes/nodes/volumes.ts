@@ -41,6 +41,8 @@ export function findTiedNodes({ spec, status }: Volume, leaving: string[], nodes
     const isNamed = values.includes(name) || values.includes(labels?.[HOSTNAME] ?? name);
     return (isNamed || Boolean(spec?.local ?? spec?.hostPath)) && mounts(name, labels);
   };
-  const staysInReach = nodes.some(({ metadata: { name, labels } }) => !leaving.includes(name) && mounts(name, labels));
-  return staysInReach ? [] : leaving.filter(holds);
+  const isMountableElsewhere = nodes.some(
+    ({ metadata: { name, labels } }) => !leaving.includes(name) && mounts(name, labels),
+  );
+  return isMountableElsewhere ? [] : leaving.filter(holds);
 }

@@ -2,7 +2,7 @@
 import { listOf, quote } from "../../../common/text";
 import type { Kube } from "../client";
 import { type Kind, type LiveObject, NODE, type OwnerReference, POD, qualifiedName } from "../objects";
-import { mustLeave, type Pod } from "./drain";
+import { needsEviction, type Pod } from "./drain";
 import type { Node } from "./node";
 import { findTiedNodes, type Volume } from "./volumes";
 
@@ -70,7 +70,8 @@ function jobOf(pod: Pod): { name: string; namespace?: string; uid: string } | un
 const isKubeadmCheck = (pod: Pod): boolean =>
   pod.metadata.namespace === "kube-system" && jobOf(pod)?.name.startsWith("upgrade-health-check") === true;
 
-const isEvictable = (pod: Pod): boolean => mustLeave(pod) && !pod.metadata.deletionTimestamp && !isKubeadmCheck(pod);
+const isEvictable = (pod: Pod): boolean =>
+  needsEviction(pod) && !pod.metadata.deletionTimestamp && !isKubeadmCheck(pod);
 
 export async function observePods(kube: Kube, nodeNames: string[]): Promise<ObservedPods> {
   const lists = nodeNames.map((name) => kube.list<Pod>(POD, { fieldSelector: `spec.nodeName=${name}` }));

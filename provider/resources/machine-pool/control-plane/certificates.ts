@@ -2,7 +2,7 @@ import { randomBytes, X509Certificate } from "node:crypto";
 import { withRollback } from "../../../common/rollback";
 import { timestamp } from "../../../clients/kubernetes/conditions";
 import { SECRET } from "../../../clients/kubernetes/objects";
-import { connectInline } from "../../../clients/kubernetes/nodes/cluster-secret";
+import { connectEmbedded } from "../../../clients/kubernetes/nodes/cluster-secret";
 import { isLeftAlone } from "../hosts";
 import { type PoolOperation, type ClusterOperation, onEachHost } from "../operation";
 import { renderUploadFile } from "../kubeadm";
@@ -57,7 +57,7 @@ export async function withdrawCertificates({ kube }: ClusterOperation): Promise<
 export async function fetchKubeconfig({ context }: PoolOperation, remote: RemoteHost): Promise<void> {
   const kubeconfig = await remote.read("cat /etc/kubernetes/admin.conf");
   context.redactor.add(kubeconfig);
-  const { user } = (await connectInline(kubeconfig, `/etc/kubernetes/admin.conf on ${remote.address}`)).target;
+  const { user } = (await connectEmbedded(kubeconfig, `/etc/kubernetes/admin.conf on ${remote.address}`)).target;
   const certificate = new X509Certificate(Buffer.from(String(user["client-certificate-data"]), "base64"));
   context.secrets.kubeconfig = kubeconfig;
   context.privateState.kubeconfigExpiry = timestamp(new Date(certificate.validTo));

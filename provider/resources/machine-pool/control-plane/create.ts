@@ -1,5 +1,5 @@
 // Creating a cluster with `kubeadm init`, or finding the one that an earlier run or another stack created.
-import { connectInline } from "../../../clients/kubernetes/nodes/cluster-secret";
+import { connectEmbedded } from "../../../clients/kubernetes/nodes/cluster-secret";
 import { ownerOf } from "../../../clients/kubernetes/annotations";
 import { FleetError } from "../../../common/errors";
 import { listOf, quote } from "../../../common/text";
@@ -63,7 +63,7 @@ async function adoptCluster(operation: PoolOperation): Promise<boolean> {
   let isAdoptable = false;
   try {
     await fetchKubeconfig(operation, remote);
-    const kube = await connectInline(context.secrets.kubeconfig ?? "", "admin.conf");
+    const kube = await connectEmbedded(context.secrets.kubeconfig ?? "", "admin.conf");
     const pool = await kube.get<Live<PoolTypes>>(MACHINE_POOL, args.metadata);
     if (!pool) return false;
     const owner = ownerOf(pool);

@@ -1,6 +1,6 @@
 // The checks of a create or an update. Each has one concern, since reading an unknown value ends it.
 import { KnownHosts, knownHostsName } from "../../../clients/ssh/known-hosts";
-import { NO_CERTIFICATES } from "../../../clients/ssh/trust";
+import { NO_HOST_CERTIFICATES } from "../../../clients/ssh/trust";
 import { valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, info, warning } from "../../../framework/diagnostics";
@@ -69,7 +69,9 @@ export function* checkKnownHosts({ args }: Pick<PlanInput, "args">): Iterable<Di
   if (unlisted.length === 0) return;
 
   const names = listOf(unlisted.map(({ host, port }) => knownHostsName(host, port)));
-  const reason = unlisted.some(({ host, port }) => pinned.hasAuthorityFor(host, port)) ? ` ${NO_CERTIFICATES}` : "";
+  const reason = unlisted.some(({ host, port }) => pinned.hasAuthorityFor(host, port))
+    ? ` ${NO_HOST_CERTIFICATES}`
+    : "";
   yield error(
     ["ssh", "knownHosts"],
     `ssh.knownHosts has no key for ${names}, and must list every host and the bastion.${reason} ` +

@@ -1,5 +1,5 @@
 import { qualifiedName } from "../../../clients/kubernetes/objects";
-import { awaitSignature, type Discovery } from "../../../clients/kubernetes/nodes/discovery";
+import { awaitTokenSigned, type Discovery } from "../../../clients/kubernetes/nodes/discovery";
 import { uncordon } from "../../../clients/kubernetes/nodes/node";
 import { createToken } from "../../../clients/kubernetes/nodes/tokens";
 import { withCertificates } from "../control-plane/certificates";
@@ -33,7 +33,7 @@ function prepareJoinCredentials({ kube, args, context }: ClusterOperation, disco
   const issue = async (): Promise<string> => {
     const { id, token } = await createToken(kube, tokenHolder(args), TOKEN_MS.lifetime);
     context.redactor.add(token.slice(id.length + 1));
-    await awaitSignature(kube, id, {
+    await awaitTokenSigned(kube, id, {
       deadline: context.deadline.within(SIGNING_TIMEOUT_MS, "Check the controller manager."),
     });
     return token;

@@ -77,7 +77,7 @@ export async function relabelNode(operation: ClusterOperation, name: string, hos
   if (taints.length > 0 && restore) await uncordon(kube, name);
 }
 
-/** `undefined` marks the Node as one that would have to join again. */
+/** With `undefined`, the Node no longer counts as joined. */
 export async function recordSoftware(
   { kube }: ClusterOperation,
   name: string,
