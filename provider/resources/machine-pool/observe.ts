@@ -48,11 +48,15 @@ export async function observeDeploy(context: Context): Promise<ObservedPool> {
     lacksInstallFolder: mode === "direct" && folder !== undefined && !existsSync(expandHome(folder)),
   };
   if (store === "cluster") {
-    const pools = await context.cache.get(POOLS, () => context.kube.list<Live<PoolTypes>>(MACHINE_POOL));
-    observed.otherPools = pools.filter((pool) => !request.isOwn(pool));
     const observing =
       mode === "direct" ? observeOwnHosts(context, membership) : observeOperatorsHosts(context, membership);
     Object.assign(observed, await observing.catch((error: unknown) => explainUnobserved(error, context, isDue)));
+    // They matter to a host that is added, and tell a version where the hosts' cluster cannot.
+    const addsHost = ifKnown(() => hostsOf(args).some((host) => !(addressOf(host) in membership.hosts)));
+    if (addsHost || observed.nodesNotChecked) {
+      const pools = await context.cache.get(POOLS, () => context.kube.list<Live<PoolTypes>>(MACHINE_POOL));
+      observed.otherPools = pools.filter((pool) => !request.isOwn(pool));
+    }
   }
   if (stage === "beforeDelete" && mode === "direct") observed.preflightFailure = await tryOutHosts(context, observed);
   return observed;

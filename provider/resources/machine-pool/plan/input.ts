@@ -23,7 +23,7 @@ export interface ObservedPool {
   membership: PoolMembership;
   /** Absent where it cannot be asked, or is yet to be created. */
   cluster?: ObservedCluster;
-  /** The pools in the cluster that holds the object, but for this one. */
+  /** The pools in the cluster that holds the object, but for this one. Empty where no check needs them. */
   otherPools: Live<PoolTypes>[];
   isDueForRenewal?: boolean;
   lacksInstallFolder?: boolean;
