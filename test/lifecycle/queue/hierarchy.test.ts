@@ -357,25 +357,17 @@ describe("the status in direct mode", () => {
   });
 
   test("of a parent that was taken over from an operator follows the children of any stack", async () => {
-    await world.apply(outsider("p"));
-    await world.patch(
-      "queue",
-      "p",
-      { status: { requested: { cpu: "1" }, childQueues: [] } },
-      { subresource: "status" },
-    );
-    await world.apply(podGroup("taken-over", "p", { requested: { cpu: "1" } }));
+    await world.apply(outsider("taken"), podGroup("taken", "taken", running(1)));
+    await world.patch("queue", "taken", { status: running(1) }, { subresource: "status" });
     const parents = world.driver();
-    succeeded(await parents.up([queue("p", gpus(-1), { mode: "direct", adopt: true })]));
-    const writers = await world.kubectl(["get", "--raw", "/apis/scheduling.run.ai/v2/queues/p"]);
-    const statusWriters = JSON.parse(writers).metadata.managedFields.filter((one: any) => one.subresource === "status");
-    expect(statusWriters).toHaveLength(2);
+    succeeded(await parents.up([queue("taken", gpus(-1), { mode: "direct", adopt: true })]));
+    const { metadata } = JSON.parse(await world.kubectl(["get", "--raw", "/apis/scheduling.run.ai/v2/queues/taken"]));
+    expect(metadata.managedFields.filter(({ subresource }: any) => subresource === "status")).toHaveLength(2);
 
-    succeeded(await world.driver().up([queue("c", { parentQueue: "p" })]));
-    expect((await statusOf("p")).childQueues).toEqual(["c"]);
+    succeeded(await world.driver().up([queue("c", { parentQueue: "taken" })]));
+    expect((await statusOf("taken")).childQueues).toEqual(["c"]);
     await world.kubectl(["delete", "queue", "c"]);
-    await world.kubectl(["delete", "podgroup", "taken-over"]);
-    expect(succeeded(await parents.refresh()).steps).toEqual({ p: "update" });
+    expect(succeeded(await parents.refresh()).steps).toEqual({ taken: "update" });
   });
 
   test("is repaired after a refresh has found that a child or a parent went", async () => {
