@@ -5,7 +5,7 @@ import { isAbsent, perResource } from "../provider/resources/queue/amounts";
 import type { ResourceAmounts } from "../provider/resources/queue/fair-share";
 import type * as Tree from "../provider/resources/queue/tree";
 import { programError } from "./errors";
-import { holdsPending, isPending, secretPathsIn, withInputAt } from "./inputs";
+import { changeAt, holdsPending, isPending, secretPathsIn, withInputAt } from "./inputs";
 import { assertUsable } from "./options";
 import { Queue } from "./queue";
 import { transparentParents } from "./declarations";
@@ -17,7 +17,9 @@ export interface QueueTreeNode extends QueueSpecArgs {
   children?: Record<string, QueueTreeNode>;
 }
 
-export interface QueueTreeArgs extends Pick<QueueArgs, "cluster" | "mode" | "adopt" | "onDelete"> {
+export interface QueueTreeArgs extends Pick<QueueArgs, "cluster" | "mode" | "onDelete"> {
+  /** `true` takes over queues that have no owner. The URN of another tree takes its queues of the same names too. */
+  adopt?: QueueArgs["adopt"];
   /** The queues at the top, by name. The names and the nesting are plain; every value in a spec may be an `Input`. */
   queues: Record<string, QueueTreeNode>;
   /** What the tree divides. With it, the preview prints each queue's guarantee and its share when all are busy. */
@@ -26,6 +28,8 @@ export interface QueueTreeArgs extends Pick<QueueArgs, "cluster" | "mode" | "ado
   labels?: pulumi.Input<Record<string, pulumi.Input<string>>>;
 }
 
+const TYPE = "compute-fleet:index:QueueTree";
+const QUEUE_TYPE = "pulumi-nodejs:dynamic/compute-fleet:Queue";
 const ARGUMENTS = ["queues", "capacity", "labels", "cluster", "mode", "adopt", "onDelete"];
 const MAX_PROBLEMS = 50;
 
@@ -70,7 +74,7 @@ export class QueueTree extends pulumi.ComponentResource {
     };
     const first = check();
 
-    super("compute-fleet:index:QueueTree", name, {}, options);
+    super(TYPE, name, {}, options);
     const accepted = Promise.all(settling).then(async () => {
       if (settling.length > 0) problems.push(...(await findSecrets(members)));
       const checked = settling.length > 0 ? check() : first;
@@ -97,7 +101,7 @@ export class QueueTree extends pulumi.ComponentResource {
           spec: member.spec,
           cluster,
           mode,
-          adopt,
+          adopt: changeAt(adopt, [], (owner) => ownerInTree(owner, member.name)) as QueueArgs["adopt"],
           onDelete,
         };
         const summed = adopt && member.written && { summedQuotas: findOmittedQuotas(member.written) };
@@ -113,6 +117,12 @@ function refuse(tree: string, problems: string[]): void {
   const more = problems.length > MAX_PROBLEMS ? [`There are ${problems.length - MAX_PROBLEMS} more problems.`] : [];
   const lines = [...problems.slice(0, MAX_PROBLEMS), ...more];
   throw programError(lines.map((line) => `QueueTree ${JSON.stringify(tree)}: ${line}`).join("\n"));
+}
+
+/** A tree's URN stands for that of its queue of this name. Any other value of `adopt` is the queue's as it is. */
+function ownerInTree(adopt: unknown, queue: string): unknown {
+  if (typeof adopt !== "string" || !adopt.includes(`${TYPE}::`)) return adopt;
+  return `${adopt.replace(`${TYPE}::`, () => `${TYPE}$${QUEUE_TYPE}::`)}-${queue}`;
 }
 
 function findOmittedQuotas(spec: object): object {

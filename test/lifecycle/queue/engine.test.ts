@@ -62,6 +62,21 @@ test("a move in a tree is an update, also when it turns a parent into a child an
   expect(await names()).toEqual([]);
 });
 
+test("a tree takes the queues of another stack's tree by that tree's URN", async () => {
+  const tree = (name: string, adopt?: string) =>
+    `new fleet.QueueTree("${name}", ${JSON.stringify({ cluster: { installCrds: true }, adopt, queues: { a: {}, b: {} } })})`;
+  const former = world.stack(`exports.urn = ${tree("org")}.urn;`);
+  await former.up();
+  const taker = world.stack(tree("teams", (await former.outputs()).urn));
+  await taker.up();
+  expect((await world.list("queues")).map(({ metadata }) => metadata.annotations["compute-fleet/owner"])).toEqual([
+    expect.stringMatching(/::teams-a$/),
+    expect.stringMatching(/::teams-b$/),
+  ]);
+  await taker.destroy();
+  expect(await names()).toEqual([]);
+});
+
 test("a mistake in a leaf stops the whole tree before anything is written, even without a preview", async () => {
   const program = (limit: string) => `
     new fleet.QueueTree("org", { cluster: { installCrds: true }, queues: {
