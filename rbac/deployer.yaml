@@ -88,6 +88,15 @@ rules:
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
     verbs: [list]
+  - apiGroups: [tpu.cnrm.cloud.google.com]
+    resources: [tpunodes, tpuvirtualmachines]
+    verbs: [list]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [userprovisionedmachinepools, baremetalmachines, machineinventorypools]
+    verbs: [list]
+  - apiGroups: [elemental.cattle.io]
+    resources: [machineinventories]
+    verbs: [list]
 ---
 # MachinePool, BaremetalMachine and MachineInventoryPool. It is close to an administrator.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,7 +1,7 @@
 import { definitions as baremetalMachine } from "./baremetal-machine";
 import type { AnyDefinition } from "../framework/definition";
 import { types as machinePool } from "./machine-pool";
-import { definitions as namespaceSecurity } from "./namespace-security";
+import { types as namespaceSecurity } from "./namespace-security";
 import { types as queue } from "./queue";
 import { definitions as tpu } from "./tpu";
 

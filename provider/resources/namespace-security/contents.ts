@@ -1,9 +1,9 @@
 // What a namespace holds, and which of it a delete would lose.
-import { listOf, quote } from "../../common/text";
-import type { Kube } from "../../clients/kubernetes/connect";
+import type { Kube } from "../../clients/kubernetes/client";
 import { FIELD_MANAGER } from "../../clients/kubernetes/annotations";
 import { CONFIG_MAP, type Kind, type LiveObject, type OwnerReference, SECRET } from "../../clients/kubernetes/objects";
-import { VOLUME_CLAIM, WORKLOADS } from "./kinds";
+import type { Effect } from "../../framework/effects";
+import { FLEET_KINDS, VOLUME_CLAIM, WORKLOADS } from "./kinds";
 
 /** The certificates that Kubernetes, OpenShift and Istio publish in every namespace. */
 const PUBLISHED_CONFIG_MAPS = ["kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert", "istio-ca-crl"];
@@ -25,14 +25,14 @@ export async function listKinds<T extends LiveObject>(
   return (await Promise.all(lists)).flat();
 }
 
-/** The metadata of all that can keep a namespace in use. A preview may list neither Secrets nor ConfigMaps. */
-export function observeContents(kube: Kube, namespace: string, preview: boolean): Promise<LiveObject[]> {
-  const kinds = [VOLUME_CLAIM, ...WORKLOADS, ...(preview ? [] : [SECRET, CONFIG_MAP])];
+/** The metadata of all that can keep a namespace in use. `skipSecrets` leaves out ConfigMaps too. */
+export function observeContents(
+  kube: Kube,
+  namespace: string,
+  { skipSecrets }: { skipSecrets: boolean },
+): Promise<LiveObject[]> {
+  const kinds = [VOLUME_CLAIM, ...WORKLOADS, ...FLEET_KINDS, ...(skipSecrets ? [] : [SECRET, CONFIG_MAP])];
   return listKinds(kube, kinds, { namespace, metadataOnly: true });
-}
-
-export function describeContent({ kind, metadata }: LiveObject): string {
-  return `${kind} ${quote(metadata.name)}`;
 }
 
 /** The owner that is itself listed and judged, or else is gone and takes this object with it. */
@@ -42,7 +42,8 @@ export function findOwningWorkload({ metadata }: LiveObject): OwnerReference | u
   );
 }
 
-function isPutThereForUsers({ kind, metadata }: LiveObject): boolean {
+/** Whether the cluster or this package put the object there, so that nobody loses anything with it. */
+function isGenerated({ kind, metadata }: LiveObject): boolean {
   const { name, annotations = {}, managedFields = [] } = metadata;
   if (kind === CONFIG_MAP.kind) return PUBLISHED_CONFIG_MAPS.includes(name);
   if (kind !== SECRET.kind) return false;
@@ -50,13 +51,13 @@ function isPutThereForUsers({ kind, metadata }: LiveObject): boolean {
   return isOurs || SERVICE_ACCOUNT_ANNOTATIONS.some((key) => key in annotations);
 }
 
-/** Pure: what keeps a namespace in use, as noun phrases. An owner stands for all that it owns. */
-export function findContentsInUse(contents: LiveObject[], { deleteVolumes }: { deleteVolumes?: boolean }): string[] {
-  const lost = contents.filter(
-    (object) => !object.metadata.deletionTimestamp && !findOwningWorkload(object) && !isPutThereForUsers(object),
-  );
-  const others = lost.filter(({ kind }) => kind !== VOLUME_CLAIM.kind).map(describeContent);
-  const claims = lost.filter(({ kind }) => kind === VOLUME_CLAIM.kind).map(({ metadata }) => quote(metadata.name));
-  if (deleteVolumes || claims.length === 0) return others;
-  return [`${VOLUME_CLAIM.kind} ${listOf(claims, "and", 6)} (deleteVolumes: true gives up claims)`, ...others];
+/** Pure. What is deleted with a namespace. A workload stands for all that it owns. */
+export function listLostContents(contents: LiveObject[], { deleteVolumes }: { deleteVolumes?: boolean }): Effect[] {
+  return contents
+    .filter((object) => !object.metadata.deletionTimestamp && !findOwningWorkload(object) && !isGenerated(object))
+    .map(({ kind, metadata: { name } }): Effect => {
+      if (kind !== VOLUME_CLAIM.kind) return { verb: "delete", target: { kind, name }, loss: true };
+      const detail = deleteVolumes ? undefined : "deleteVolumes: true gives it up";
+      return { verb: "delete", target: { kind, name, detail }, loss: !deleteVolumes };
+    });
 }

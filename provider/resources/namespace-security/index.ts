@@ -1,27 +1,20 @@
 import { NAMESPACE } from "../../clients/kubernetes/objects";
-import { type AnyDefinition, defineResource } from "../../framework/definition";
-import { liveRules } from "./live-rules";
+import { type AnyResourceType, checkDirectModeHasCluster, defineResourceType } from "../../framework/resource-type";
+import { argumentChecks } from "./checks/arguments";
+import { diff } from "./diff";
 import { manifest } from "./manifest";
-import { irreplaceable, pendingWork, planRules, replaceRules, reviseChanges, rules } from "./rules";
-import { crd, type NamespaceSecurityTypes, schema, statusSchema } from "./schema";
+import { CLASS_NAME, crd, type NamespaceSecurityTypes, schema, statusSchema } from "./schema";
 
-export const definitions: AnyDefinition[] = [
-  defineResource<NamespaceSecurityTypes>({
-    className: "NamespaceSecurity",
+export const types: AnyResourceType[] = [
+  defineResourceType<NamespaceSecurityTypes>({
+    className: CLASS_NAME,
     kind: NAMESPACE,
     crd,
     schema,
     statusSchema,
-    rules,
-    planRules,
-    liveRules,
-    replaceRules,
-    pendingWork,
-    reviseChanges,
-    irreplaceable,
+    checks: [checkDirectModeHasCluster, ...argumentChecks],
+    diff,
     manifest,
-    hasOwnSpec: true,
-    borrowsObject: (args) => !args.spec.createNamespace,
     hooks: async () => (await import("./hooks")).hooks,
   }),
 ];

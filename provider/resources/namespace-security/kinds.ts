@@ -1,9 +1,9 @@
 import type { Kind } from "../../clients/kubernetes/objects";
 
-const namespaced = (apiVersion: string, kind: string): Kind => ({
+const namespaced = (apiVersion: string, kind: string, plural = `${kind.toLowerCase()}s`): Kind => ({
   apiVersion,
   kind,
-  plural: `${kind.toLowerCase()}s`,
+  plural,
   namespaced: true,
 });
 
@@ -21,6 +21,15 @@ export const WORKLOADS: Kind[] = [
   ...["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"].map((kind) => namespaced("apps/v1", kind)),
   ...["CronJob", "Job"].map((kind) => namespaced("batch/v1", kind)),
   ...["ReplicationController", "Pod"].map((kind) => namespaced("v1", kind)),
+];
+
+/** The namespaced objects that stand for hosts and TPUs. Deleting their namespace would pass over their own guards. */
+export const FLEET_KINDS: Kind[] = [
+  ...["TPUNode", "TPUVirtualMachine"].map((kind) => namespaced("tpu.cnrm.cloud.google.com/v1alpha1", kind)),
+  ...["UserProvisionedMachinePool", "BaremetalMachine", "MachineInventoryPool"].map((kind) =>
+    namespaced("infrastructure.cluster.x-k8s.io/v1beta1", kind),
+  ),
+  namespaced("elemental.cattle.io/v1beta1", "MachineInventory", "machineinventories"),
 ];
 
 export const POLICY: Kind = {

@@ -57,24 +57,24 @@ export function deployedSpec(spec: Spec, { allocation, policyRevision }: Partial
   return allocation && !policyRevision && !spec.createNamespace ? { ...spec, enforce: spec.enforce ?? "warn" } : spec;
 }
 
-export function manifest(args: Args, { mode, memory }: { mode: Mode; memory: Partial<PrivateState> }): Manifest {
+export function manifest(
+  args: Args,
+  { mode, privateState }: { mode: Mode; privateState: Partial<PrivateState> },
+): Manifest {
   const { metadata, spec } = args;
   const isFile = Boolean(ifKnown(() => args.cluster?.renderYamlToDirectory));
-  const labels = isFile
-    ? enforcementLabels(spec)
-    : mode === "direct"
-      ? enforcementLabels(deployedSpec(spec, memory))
-      : {};
+  const isEnforced = isFile || mode === "direct";
+  const labels = isEnforced ? enforcementLabels(isFile ? spec : deployedSpec(spec, privateState)) : {};
   const exempt = labels[ENFORCE_LABEL] && spec.exemptServiceAccounts?.toSorted().join(",");
-  const revision = labels[ENFORCE_LABEL] && (isFile ? POLICY_REVISION : memory.policyRevision);
-  const overwritten = Object.entries(memory.overwrittenLabels ?? {}).sort();
+  const revision = labels[ENFORCE_LABEL] && (isFile ? POLICY_REVISION : privateState.policyRevision);
+  const overwritten = Object.entries(privateState.overwrittenLabels ?? {}).sort();
   return {
     metadata: {
       name: metadata.name,
       labels: { ...metadata.labels, ...labels },
       annotations: {
         ...(isFile ? withoutPruning(metadata.annotations) : metadata.annotations),
-        ...annotationsFor(memory.allocation ?? pinnedValues(spec)),
+        ...annotationsFor(privateState.allocation ?? pinnedValues(spec)),
         ...(exempt && { [EXEMPT_ANNOTATION]: exempt }),
         ...(revision && { [REVISION_ANNOTATION]: String(revision) }),
         ...(overwritten.length > 0 && { [OVERWRITTEN_ANNOTATION]: JSON.stringify(Object.fromEntries(overwritten)) }),

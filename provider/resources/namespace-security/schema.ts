@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { NAMESPACE } from "../../clients/kubernetes/objects";
 import { commonFields, metadataField } from "../../framework/schema/arguments";
-import type { CrdSource } from "../../framework/definition";
+import type { CrdSource } from "../../framework/schema/crd";
 import { field } from "../../framework/schema/fields";
 import { namespaceName, objectName } from "../../framework/schema/formats";
 import { type Allocation, FORMAT_HINTS, type Part, isSameValue, isWellFormed } from "./ids/allocation";
@@ -10,7 +10,9 @@ import { MCS_RANGE_FORMAT, OPENSHIFT_DEFAULTS, UID_RANGE_FORMAT } from "./ids/se
 import { parseUidRange } from "./ids/uids";
 import { RANGE_ALLOCATION } from "./kinds";
 
-function issuedMcsRange(text: string): string | undefined {
+export const CLASS_NAME = "NamespaceSecurity";
+
+function canonicalMcsRange(text: string): string | undefined {
   const range = /\s|,\//.test(text) ? undefined : parseMcsRange(text);
   return range && formatMcsRange(asIssued(range));
 }
@@ -26,10 +28,10 @@ const allocator = z.strictObject({
   mcsRange: field(
     z
       .string()
-      .refine((text) => issuedMcsRange(text) !== undefined, { error: MCS_RANGE_FORMAT })
+      .refine((text) => canonicalMcsRange(text) !== undefined, { error: MCS_RANGE_FORMAT })
       .default(OPENSHIFT_DEFAULTS.mcsRange),
     "The SELinux labels to hand out, as `prefix/k` or `prefix/k,n`: k categories out of n.",
-    { same: (before, after) => issuedMcsRange(before) === issuedMcsRange(after) },
+    { same: (before, after) => canonicalMcsRange(before) === canonicalMcsRange(after) },
   ),
   mcsLabelsPerProject: field(
     z.int().min(1).default(OPENSHIFT_DEFAULTS.mcsLabelsPerProject),
@@ -37,7 +39,7 @@ const allocator = z.strictObject({
   ),
 });
 
-function pin(part: Part, description: string): z.ZodOptional<z.ZodString> {
+function pinField(part: Part, description: string): z.ZodOptional<z.ZodString> {
   const text = z.string().refine((value) => isWellFormed(part, value), { error: FORMAT_HINTS[part] });
   return field(text.optional(), `${description} It cannot differ from the value that the namespace has.`, {
     same: (before, after) => isSameValue(part, before, after),
@@ -46,15 +48,15 @@ function pin(part: Part, description: string): z.ZodOptional<z.ZodString> {
 
 const spec = z.strictObject({
   allocator: field(allocator.prefault({}), "What the cluster allocates by. All of its namespaces must agree."),
-  uidRange: pin(
+  uidRange: pinField(
     "uidRange",
     "Pins the UID block, as `start/size` or `start-end`. Left out, it is the lowest that no namespace has had.",
   ),
-  supplementalGroups: pin(
+  supplementalGroups: pinField(
     "supplementalGroups",
     "Pins the group blocks, joined by commas. Left out, they are the UID block.",
   ),
-  mcs: pin("mcs", "Pins the SELinux level, such as `s0:c26,c15`. Left out, it follows from the UID block."),
+  mcs: pinField("mcs", "Pins the SELinux level, such as `s0:c26,c15`. Left out, it follows from the UID block."),
   createNamespace: field(
     z.boolean().default(true),
     "`false` secures a namespace that something else owns: it keeps the values on it, adds those that are missing and never deletes it.",
@@ -114,7 +116,7 @@ export interface PrivateState {
 export interface NamespaceSecurityTypes {
   args: Args;
   status: Partial<Allocation>;
-  memory: PrivateState;
+  privateState: PrivateState;
 }
 
 export const crd: CrdSource = {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { findViolations, restrictionsOf } from "../../../provider/resources/namespace-security/admission/denials";
 import { succeeded } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
@@ -247,5 +248,27 @@ test("a cluster without admission policies is told so in the preview, and works 
     succeeded(await world.driver().up([tenant("old", { enforce: "off" }, { cluster })]));
   } finally {
     await proxy.stop();
+  }
+});
+
+test("one tenant's failure to install the policies does not fail a later tenant of the run", async () => {
+  const [failing, slow] = await Promise.all([1, 2].map(() => FaultyProxy.start(world.sandbox.env.KUBECONFIG!)));
+  const readsPolicy = ({ url }: { url: string }) => url.includes("/validatingadmissionpolicies/");
+  failing.fault = (request) => (readsPolicy(request) ? 403 : undefined);
+  let held: Promise<unknown> | undefined;
+  slow.answered = async () => {
+    held ??= eventually(async () => expect(failing.requests.some(readsPolicy)).toBe(true)).then(() => sleep(1000));
+    await held;
+  };
+  const through = (name: string, { kubeconfig }: FaultyProxy) =>
+    tenant(name, {}, { cluster: { kubeconfig, installCrds: true } });
+  try {
+    const { errors } = await world
+      .driver()
+      .up([through("unlucky", failing), through("later", slow)], { parallel: true });
+    expect(errors).toEqual([expect.stringContaining('"unlucky"')]);
+    expect((await see.values("later")).uidRange).toBeDefined();
+  } finally {
+    await Promise.all([failing.stop(), slow.stop()]);
   }
 });

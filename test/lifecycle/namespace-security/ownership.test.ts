@@ -39,6 +39,21 @@ describe("deleting", () => {
     expect((await see.values("next")).uidRange).toBe(block(1));
   });
 
+  test("another stack's TPU keeps it in use", async () => {
+    const stack = world.driver();
+    const cluster = { kubeconfig: await kubeconfigWithRole(world, "tenant-deployer") };
+    const program = [tenant("vision", {}, { cluster })];
+    succeeded(await stack.up(program));
+    await world.kubectl(["apply", "--server-side", "-f", "-"], (await world.cli(["crds", "TPUNode"])).stdout);
+    const spec = { zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.15.0" };
+    const apiVersion = "tpu.cnrm.cloud.google.com/v1alpha1";
+    await eventually(() => world.apply(inside("vision", "TPUNode", "trainer", { apiVersion, spec })));
+
+    expect((await stack.up(program, { replace: ["vision"] })).errors).toEqual([
+      expect.stringContaining('in use by TPUNode "trainer"'),
+    ]);
+  });
+
   test("a replacement keeps the block, and a workload that is deleted meanwhile holds nothing up", async () => {
     const stack = world.driver();
     succeeded(await stack.up([tenant("renewed")]));
@@ -133,8 +148,12 @@ describe("createNamespace: false", () => {
     const refused = [expect.stringMatching(/denied: Deployment "web" \(for runAsUser.*spec.enforce to "warn"/)];
     const stack = world.driver();
     const cluster = { kubeconfig: await kubeconfigWithRole(world, "previewer") };
-    expect((await stack.preview([tenant("running", {}, { adopt: true, cluster })])).errors).toEqual(refused);
-    expect((await stack.up([borrowed("running")])).errors).toEqual(refused);
+    const notTakenOver = {
+      errors: [expect.stringMatching(/would deny Deployment "web" \(for runAsUser.*spec.enforce is "deny"/)],
+      warnings: [expect.stringContaining('spec.enforce to "warn"')],
+    };
+    expect(await stack.preview([tenant("running", {}, { adopt: true, cluster })])).toMatchObject(notTakenOver);
+    expect(await stack.up([borrowed("running")])).toMatchObject(notTakenOver);
     succeeded(await stack.up([borrowed("running", { enforce: "warn" })]));
     expect((await stack.preview([borrowed("running")])).errors).toEqual(refused);
 

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { audit } from "../../../provider/resources/namespace-security/commands/audit";
+import { auditLedger } from "../../../provider/resources/namespace-security/commands/audit";
 import { parseNamespaceIds } from "../../../provider/resources/namespace-security/ids/namespace-ids";
 import { parseSettings } from "../../../provider/resources/namespace-security/ids/settings";
 import { type Block, overlap, parseBlock } from "../../../provider/resources/namespace-security/ids/uids";
@@ -19,7 +19,7 @@ function cluster() {
   const create = (name: string, pins = {}) => table().record(name, table().reserve(any(name, pins), "run")!);
   const remove = (name: string, more = {}) =>
     table().retire({ name, values: snapshot.get(name).values, neverMade: false, ...more });
-  const examine = (options = {}) => audit(ledger, snapshot, settings, { now: 0, ...options });
+  const examine = (options = {}) => auditLedger(ledger, snapshot, settings, { now: 0, ...options });
   return { ledger, snapshot, table, create, remove, examine, taken: () => [...ledger.taken].sort() };
 }
 
@@ -81,6 +81,13 @@ test("the block of a deleted namespace goes to no newcomer, of whatever name, an
   expect(create("heir", { uidRange: "100/10" }).uidRange).toBe("100/10");
 });
 
+test("a retired block is not given to a name with the same fingerprint, as it was in release 0.1", () => {
+  const { create, remove } = cluster();
+  const { uidRange } = create("research");
+  remove("research");
+  expect([uidRange, create("team-234").uidRange]).toEqual(["100/10", "110/10"]);
+});
+
 test("a pin of a retired block that comes to nothing does not free it", () => {
   const { table, create, remove, taken } = cluster();
   create("gone");
@@ -122,6 +129,6 @@ test("every block that a misaligned pin touched stays taken, also when the range
   const { ledger, snapshot, create, remove } = cluster();
   create("askew", { uidRange: "105/10" });
   remove("askew");
-  expect([...audit(ledger, snapshot, settingsFor("100-179/5")).rebuilt.taken]).toEqual([0, 1, 2, 3]);
+  expect([...auditLedger(ledger, snapshot, settingsFor("100-179/5")).rebuilt.taken]).toEqual([0, 1, 2, 3]);
   expect(create("next").uidRange).toBe("120/10");
 });

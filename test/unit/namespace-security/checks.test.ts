@@ -2,11 +2,11 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { definitions } from "../../../provider/resources/namespace-security";
+import { types } from "../../../provider/resources/namespace-security";
 import { defaultMcsAllocation } from "../../../provider/resources/namespace-security/ids/settings";
 import { Driver, succeeded, UNKNOWN } from "../../support/driver";
 
-const tenant = () => new Driver("test", definitions).resource("NamespaceSecurity", "team");
+const tenant = () => new Driver("test", types).resource("NamespaceSecurity", "team");
 const nowhere = { kubeconfig: UNKNOWN };
 
 test.each<[object, string]>([
@@ -60,7 +60,7 @@ test("rendered namespaces share the policies' files, which come back when lost a
   const annotations = { "argocd.argoproj.io/sync-options": "ServerSideApply=true" };
   const program = [rendered("a", "1000680000/10000", { metadata: { annotations } }), rendered("b", "1000690000/10000")];
   const policies = () => readdirSync(directory).filter((file) => file.startsWith("validating"));
-  const stack = new Driver("test", definitions);
+  const stack = new Driver("test", types);
   try {
     succeeded(await stack.up(program, { parallel: true }));
     expect(parse(readFileSync(join(directory, "namespace_a.yaml"), "utf8")).metadata).toMatchObject({
@@ -84,7 +84,7 @@ test("rendered namespaces share the policies' files, which come back when lost a
 });
 
 test.each([{ uidRange: UNKNOWN }, { allocator: UNKNOWN, uidRange: "5/5" }, UNKNOWN])(
-  "%j skips the rules that need it",
+  "%j skips the checks that need it",
   async (spec) => {
     expect((await tenant().preview({ cluster: { renderYamlToDirectory: "out" }, spec })).errors).toEqual([]);
   },

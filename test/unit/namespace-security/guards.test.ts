@@ -1,7 +1,9 @@
+import * as registry from "../../../provider/resources";
 import { findNewlyDenied } from "../../../provider/resources/namespace-security/admission/denials";
-import { installPolicies } from "../../../provider/resources/namespace-security/admission/install";
-import { findContentsInUse } from "../../../provider/resources/namespace-security/contents";
-import { planLabelRestore } from "../../../provider/resources/namespace-security/labels";
+import { applyPolicies } from "../../../provider/resources/namespace-security/admission/install";
+import { listLostContents } from "../../../provider/resources/namespace-security/contents";
+import { FLEET_KINDS } from "../../../provider/resources/namespace-security/kinds";
+import { overwrittenLabelsAnnotation, planLabelRestore } from "../../../provider/resources/namespace-security/labels";
 import { manifest } from "../../../provider/resources/namespace-security/manifest";
 import { schema } from "../../../provider/resources/namespace-security/schema";
 
@@ -23,7 +25,18 @@ test.each<[string, any, boolean]>([
   ["a Deployment that is being deleted", object("Deployment", "a", { deletionTimestamp: "now" }), false],
   ["a pod whose ReplicaSet is gone", object("Pod", "a", ownedBy("apps/v1", "ReplicaSet")), false],
 ])("%s keeps a namespace in use, or not", (_, content, isInUse) => {
-  expect(findContentsInUse([content], {})).toHaveLength(Number(isInUse));
+  expect(listLostContents([content], {})).toHaveLength(Number(isInUse));
+});
+
+test("the object of every namespaced class keeps a namespace in use", () => {
+  const kinds = registry.definitions.map(({ kind }) => kind).filter(({ namespaced }) => namespaced);
+  expect(kinds.length).toBeGreaterThan(0);
+  expect(FLEET_KINDS).toEqual(expect.arrayContaining(kinds));
+});
+
+test("a damaged record of overwritten labels is not taken for none", () => {
+  const namespace = object("Namespace", "a", { annotations: { "compute-fleet/overwritten-labels": "{" } });
+  expect(() => overwrittenLabelsAnnotation.read(namespace)).toThrow("--field-manager=pulumi-compute-fleet");
 });
 
 function managedBy(...managers: string[]) {
@@ -52,7 +65,8 @@ describe("the workloads that baseline would deny", () => {
     ["a Job that has ended", [object("Job", "j", {}, { spec: template, status: ended })], []],
     ["a pod that has ended", [object("Pod", "p", {}, { spec: onHost, status: { phase: "Failed" } })], []],
   ])("%s", (_, workloads, expected) => {
-    expect(findNewlyDenied(workloads, {}, { level: "baseline" })).toEqual(expected);
+    const denied = findNewlyDenied(workloads, {}, { level: "baseline" });
+    expect(denied.map(({ kind, name, detail }) => `${kind} "${name}" (${detail})`)).toEqual(expected);
   });
 
   test("what is denied already is no obstacle", () => {
@@ -70,23 +84,18 @@ test("a label that another manager holds is neither removed nor put back", () =>
 test("a borrowed namespace in a state of release 0.1 is known to have only warned", () => {
   const args = schema.parse({ metadata: { name: "a" }, spec: { createNamespace: false } });
   const allocation = { uidRange: "5/5", supplementalGroups: "5/5", mcs: "s0:c1,c0" };
-  const enforceWith = (memory: object) =>
-    manifest(args, { mode: "direct", memory }).metadata.labels?.["compute-fleet/enforce"];
+  const enforceWith = (privateState: object) =>
+    manifest(args, { mode: "direct", privateState }).metadata.labels?.["compute-fleet/enforce"];
   expect([enforceWith({ allocation }), enforceWith({ allocation, policyRevision: 2 })]).toEqual(["warn", "deny"]);
 });
 
 describe("installing the policies", () => {
-  const server = (methods: object): any => ({
-    request: async () => ({ resources: [{ name: "validatingadmissionpolicies" }] }),
-    ...methods,
-  });
-
   test("fails, naming the field, if the server stores a binding otherwise", async () => {
     const apply = async (_: unknown, { metadata, spec }: any) => ({
       metadata,
       spec: spec.validationActions ? { ...spec, validationActions: ["Audit"] } : spec,
     });
-    await expect(installPolicies(server({ get: async () => undefined, apply }), "deny")).rejects.toThrow(
+    await expect(applyPolicies({ get: async () => undefined, apply } as any)).rejects.toThrow(
       'with spec.validationActions[0] as "Audit"',
     );
   });
@@ -94,7 +103,7 @@ describe("installing the policies", () => {
   test("leaves those of a later revision alone", async () => {
     const write = jest.fn();
     const get = async () => ({ metadata: { annotations: { "compute-fleet/revision": "99" } }, spec: {} });
-    await installPolicies(server({ get, apply: write, update: write }), "deny");
+    await applyPolicies({ get, apply: write, update: write } as any);
     expect(write).not.toHaveBeenCalled();
   });
 });

@@ -2,7 +2,8 @@
 import { listOf } from "../../../common/text";
 import type { Condition } from "../../../clients/kubernetes/conditions";
 import { type LiveObject, type Metadata, POD } from "../../../clients/kubernetes/objects";
-import { describeContent, findOwningWorkload } from "../contents";
+import type { Target } from "../../../framework/effects";
+import { findOwningWorkload } from "../contents";
 import { type Allocation, carriedBy, isSameValue } from "../ids/allocation";
 import { type Block, parseBlocks } from "../ids/uids";
 import { ENFORCE_LABEL, EXEMPT_ANNOTATION, POD_SECURITY, REVISION_ANNOTATION } from "../manifest";
@@ -88,8 +89,8 @@ function templateOf(workload: Workload): PodTemplate | undefined {
   return workload.spec?.jobTemplate?.spec.template ?? workload.spec?.template;
 }
 
-/** The workloads that `before` admits and `after` denies, as noun phrases. */
-export function findNewlyDenied(workloads: Workload[], before: Restrictions, after: Restrictions): string[] {
+/** The workloads that `before` admits and `after` denies, each with the fields that it is denied for. */
+export function findNewlyDenied(workloads: Workload[], before: Restrictions, after: Restrictions): Target[] {
   const live = workloads.filter((workload) => !hasEnded(workload));
   const owned = new Map<string | undefined, Workload[]>();
   for (const workload of live) {
@@ -105,6 +106,8 @@ export function findNewlyDenied(workloads: Workload[], before: Restrictions, aft
     const judged = pods.length > 0 ? pods : [templateOf(workload) ?? []].flat();
     const admitted = judged.filter((pod) => findViolations(pod, before).length === 0);
     const fields = [...new Set(admitted.flatMap((pod) => findViolations(pod, after)))];
-    return fields.length > 0 ? `${describeContent(workload)} (for ${listOf(fields, "and", 5)})` : [];
+    return fields.length > 0
+      ? { kind: workload.kind, name: workload.metadata.name, detail: `for ${listOf(fields, "and", 5)}` }
+      : [];
   });
 }

@@ -9,7 +9,7 @@ import { ENFORCE_LABEL, withoutPruning } from "../manifest";
 import { isOfLaterRevision, POLICY_OBJECTS, type PolicyObject } from "./policies";
 
 /** The policies and bindings whose files are missing or edited. One from a later version of this package is left alone. */
-export async function findStaleFiles(directory: string): Promise<PolicyObject[]> {
+export async function findStalePolicyFiles(directory: string): Promise<PolicyObject[]> {
   const stale: PolicyObject[] = [];
   for (const object of POLICY_OBJECTS) {
     const file = await new DirectoryStore(directory, object.kind).get(object.manifest.metadata);
@@ -30,10 +30,10 @@ async function hasEnforcedNamespace(directory: string): Promise<boolean> {
   return false;
 }
 
-/** Leaves the folder with the policies exactly while one of its namespaces is under them. */
-export async function syncPolicyFiles(directory: string): Promise<void> {
+/** Leaves the directory with the policies exactly while one of its namespaces is under them. */
+export async function updatePolicyFiles(directory: string): Promise<void> {
   if (await hasEnforcedNamespace(directory)) {
-    for (const { kind, manifest } of await findStaleFiles(directory)) {
+    for (const { kind, manifest } of await findStalePolicyFiles(directory)) {
       // They must outlast their files for as long as the namespaces do.
       const metadata = { ...manifest.metadata, annotations: withoutPruning(manifest.metadata.annotations) };
       await new DirectoryStore(directory, kind).put({ ...manifest, metadata });

@@ -22,6 +22,7 @@ export const CONFINED_TYPES = ["", "container_t"];
 
 const POLICY_REVISION_ANNOTATION = `${KEY_PREFIX}revision`;
 
+// The names of the CEL variables are part of the stored policies, so renaming one needs a new `POLICY_REVISION`.
 const [UIDS, GROUPS, LEVEL] = [ANNOTATIONS.uidRange, ANNOTATIONS.supplementalGroups, ANNOTATIONS.mcs].map(
   (key) => `'${key}'`,
 );
@@ -177,7 +178,7 @@ export interface PolicyObject {
   manifest: Manifest;
 }
 
-function object(kind: Kind, name: string, spec: object): PolicyObject {
+function makePolicyObject(kind: Kind, name: string, spec: object): PolicyObject {
   return {
     kind,
     manifest: { metadata: { name, annotations: { [POLICY_REVISION_ANNOTATION]: String(POLICY_REVISION) } }, spec },
@@ -186,13 +187,13 @@ function object(kind: Kind, name: string, spec: object): PolicyObject {
 
 function withBindings(name: string, spec: object, selector: string): PolicyObject[] {
   const bindings = Object.entries({ warn: "Warn", deny: "Deny" }).map(([enforce, action]) =>
-    object(POLICY_BINDING, `${name}-${enforce}`, {
+    makePolicyObject(POLICY_BINDING, `${name}-${enforce}`, {
       policyName: name,
       validationActions: [action],
       matchResources: { [selector]: { matchLabels: { [ENFORCE_LABEL]: enforce } } },
     }),
   );
-  return [object(POLICY, name, spec), ...bindings];
+  return [makePolicyObject(POLICY, name, spec), ...bindings];
 }
 
 /** The pod policy goes first, so that a probe that finds this revision of the other proves both. */

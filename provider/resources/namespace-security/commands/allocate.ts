@@ -3,21 +3,23 @@ import pLimit from "p-limit";
 import { FleetError } from "../../../common/errors";
 import { Deadline } from "../../../common/wait";
 import { retryOnConflict } from "../../../clients/kubernetes/conflicts";
-import type { Kube } from "../../../clients/kubernetes/connect";
+import type { Kube } from "../../../clients/kubernetes/client";
 import { type LiveObject, NAMESPACE } from "../../../clients/kubernetes/objects";
-import { annotate } from "../annotate";
+import { throwErrors } from "../../../framework/diagnostics";
 import { type Allocation, carriedBy } from "../ids/allocation";
 import {
   checkSettingsAgree,
   FLAG_NAMES,
-  describeInvalidSettings,
+  checkSettingsUsable,
   OPENSHIFT_DEFAULTS,
   parseSettings,
   type Settings,
   type SettingsText,
 } from "../ids/settings";
 import { Allocator } from "../ledger/allocator";
-import { AllocationTable, type AllocationRequest } from "../ledger/allocation-table";
+import { AllocationTable } from "../ledger/allocation-table";
+import { writeReservedBlock } from "../ledger/annotate";
+import type { AllocationRequest } from "../ledger/request";
 import { snapshotNamespaces } from "../ledger/snapshot";
 import { decodeLedger } from "../ledger/format";
 import { readLedger } from "../ledger/store";
@@ -35,18 +37,18 @@ export type Outcome = { name: string } & ({ allocation: Allocation; replacedGrou
 const PARALLEL = 32;
 const TIMEOUT_MS = 120_000;
 
-/** The mere presence of the annotation ends it, as on OpenShift: a bad value is for `repair` to report. */
+/** As on OpenShift, any value of the annotation counts as a block. A malformed one is for `repair` to report. */
 function lacksBlock(namespace: LiveObject): boolean {
   const { name, deletionTimestamp } = namespace.metadata;
   return carriedBy(namespace).uidRange === undefined && !name.startsWith("kube-") && !deletionTimestamp;
 }
 
-function requestOf(namespace: LiveObject): AllocationRequest {
+function buildRequest(namespace: LiveObject): AllocationRequest {
   const { mcs } = carriedBy(namespace);
   return { name: namespace.metadata.name, pins: {}, kept: mcs === undefined ? {} : { mcs } };
 }
 
-function success(namespace: LiveObject, allocation: Allocation): Outcome {
+function asSuccess(namespace: LiveObject, allocation: Allocation): Outcome {
   const groups = carriedBy(namespace).supplementalGroups;
   return {
     name: namespace.metadata.name,
@@ -55,7 +57,7 @@ function success(namespace: LiveObject, allocation: Allocation): Outcome {
   };
 }
 
-function failure(name: string, error: unknown): Outcome {
+function asFailure(name: string, error: unknown): Outcome {
   if (error instanceof FleetError) return { name, error };
   throw error;
 }
@@ -69,10 +71,8 @@ export async function allocate(kube: Kube, request: AllocateRequest): Promise<Ou
     overrideSettings(parseSettings(OPENSHIFT_DEFAULTS), request.allocator, FLAG_NAMES),
   );
   const settings = overrideSettings(ledger.settings, request.allocator, FLAG_NAMES);
-  const flaw = describeInvalidSettings(settings, FLAG_NAMES);
-  if (flaw) throw new FleetError(flaw);
-  const problems = checkSettingsAgree(settings, ledger.settings, "the cluster", FLAG_NAMES);
-  if (problems.length > 0) throw new FleetError(problems.join(" "));
+  throwErrors(checkSettingsUsable(settings, FLAG_NAMES));
+  throwErrors(checkSettingsAgree(settings, ledger.settings, "the cluster", FLAG_NAMES));
 
   const namespaces = await kube.list(NAMESPACE, { labelSelector: request.selector, metadataOnly: true });
   const lacking = namespaces.filter(lacksBlock);
@@ -82,9 +82,9 @@ export async function allocate(kube: Kube, request: AllocateRequest): Promise<Ou
   return lacking.map((namespace) => {
     const { name } = namespace.metadata;
     try {
-      return success(namespace, table.record(name, table.choose(requestOf(namespace))));
+      return asSuccess(namespace, table.record(name, table.choose(buildRequest(namespace))));
     } catch (error) {
-      return failure(name, error);
+      return asFailure(name, error);
     }
   });
 }
@@ -97,10 +97,10 @@ async function annotateAll(kube: Kube, namespaces: LiveObject[], settings: Setti
     return retryOnConflict(async () => {
       const namespace = attempts++ === 0 ? listed : await kube.get(NAMESPACE, { name });
       if (!namespace || !lacksBlock(namespace)) return undefined;
-      const lease = await allocator.reserve(requestOf(namespace), settings, new Deadline(TIMEOUT_MS));
-      await annotate(kube, namespace, lease);
-      return success(namespace, lease.allocation);
-    }).catch((error: unknown) => failure(name, error));
+      const block = await allocator.reserve(buildRequest(namespace), settings, new Deadline(TIMEOUT_MS));
+      await writeReservedBlock(kube, namespace, block, console);
+      return asSuccess(namespace, block.allocation);
+    }).catch((error: unknown) => asFailure(name, error));
   };
   const limit = pLimit(PARALLEL);
   const outcomes = await Promise.all(namespaces.map((namespace) => limit(() => annotateOne(namespace))));

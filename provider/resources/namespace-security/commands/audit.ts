@@ -26,7 +26,7 @@ export interface Audit {
   free: number;
 }
 
-export function finding(
+export function makeFinding(
   kind: RepairFinding["kind"],
   value: string,
   namespaces: string[],
@@ -35,7 +35,7 @@ export function finding(
   return { kind, value, namespaces, message, fixed: false };
 }
 
-const named = (names: readonly string[]): string =>
+const nameNamespaces = (names: readonly string[]): string =>
   `namespace${names.length > 1 ? "s" : ""} ${listOf(names.map(quote))}`;
 
 export interface AuditOptions {
@@ -46,7 +46,7 @@ export interface AuditOptions {
 }
 
 /** `stored` must have been read before the snapshot was taken. */
-export function audit(
+export function auditLedger(
   stored: UidLedger,
   snapshot: NamespaceSnapshot,
   settings: Settings,
@@ -60,23 +60,23 @@ export function audit(
     taken: stillTaken,
   } = new AllocationTable(copy, snapshot, now).pruneReservations().ledger;
   const rebuilt: UidLedger = { settings, taken: new Set(), reservations, epoch };
-  const holders = [...snapshot.values()];
+  const namespaceIds = [...snapshot.values()];
   const findings: RepairFinding[] = [];
   const held: HeldBlock[] = [];
 
-  for (const { name, values } of holders) {
+  for (const { name, values } of namespaceIds) {
     const block = leadingBlock(values.uidRange);
     const index = block && indexOf(settings.uids, block);
     if (!block || index === undefined) continue;
     if (!stored.taken.has(indexOf(stored.settings.uids, block) ?? -1)) {
-      const message = `${named([name])} has the block ${formatBlock(block)}, which the ledger shows as free.`;
-      findings.push(finding("unrecorded", formatBlock(block), [name], message));
+      const message = `${nameNamespaces([name])} has the block ${formatBlock(block)}, which the ledger shows as free.`;
+      findings.push(makeFinding("unrecorded", formatBlock(block), [name], message));
     }
     rebuilt.taken.add(index);
   }
 
-  const users = namesByIndex(holders, stored.settings);
-  const reservers = namesByIndex(
+  const users = namesByIndex(namespaceIds, stored.settings);
+  const reservedFor = namesByIndex(
     [...reservations].map(([name, reservation]) => parseNamespaceIds(name, reservation)),
     stored.settings,
   );
@@ -84,40 +84,44 @@ export function audit(
     const block = blockAt(stored.settings.uids, index);
     const value = formatBlock(block);
     if (!users.has(index)) {
-      const reserver = reservers.get(index);
-      if (reserver) {
-        const message = `${value} has just been claimed for ${named([reserver])}.`;
-        held.push({ reason: "claim", value, namespaces: [reserver], message });
+      const reservedName = reservedFor.get(index);
+      if (reservedName) {
+        const message = `${value} has just been claimed for ${nameNamespaces([reservedName])}.`;
+        held.push({ reason: "claim", value, namespaces: [reservedName], message });
       } else if (stillTaken.has(index) && !freeRetired) {
         held.push({ reason: "retired", value, namespaces: [], message: `${value} may still own files.` });
       } else {
         const message = `the ledger shows the block ${value} as taken, but no namespace has it.`;
-        findings.push(finding("leak", value, [], message));
+        findings.push(makeFinding("leak", value, [], message));
         continue;
       }
     }
     for (const touched of indexesTouched(settings.uids, block)) rebuilt.taken.add(touched);
   }
 
-  findings.push(...sharedIds(holders), ...sharedLabels(holders), ...holders.flatMap((one) => badValues(one, settings)));
+  findings.push(
+    ...findSharedIds(namespaceIds),
+    ...findSharedLabels(namespaceIds),
+    ...namespaceIds.flatMap((one) => findBadValues(one, settings)),
+  );
   return { rebuilt, findings, held, free: new AllocationTable(rebuilt, snapshot, now).countFree() };
 }
 
 /** For each block of the range, a namespace that has one of its IDs. */
-function namesByIndex(holders: NamespaceIds[], { uids }: Settings): Map<number, string> {
+function namesByIndex(namespaceIds: NamespaceIds[], { uids }: Settings): Map<number, string> {
   return new Map(
-    holders.flatMap(({ name, blocks }) =>
+    namespaceIds.flatMap(({ name, blocks }) =>
       blocks.flatMap((block) => indexesTouched(uids, block).map((index) => [index, name] as const)),
     ),
   );
 }
 
 function groupBy<T>(
-  holders: NamespaceIds[],
-  keysOf: (holder: NamespaceIds) => [string, T][],
+  namespaceIds: NamespaceIds[],
+  keysOf: (ids: NamespaceIds) => [string, T][],
 ): { key: T; names: string[] }[] {
   const groups = new Map<string, { key: T; names: string[] }>();
-  for (const one of holders) {
+  for (const one of namespaceIds) {
     for (const [text, key] of new Map(keysOf(one))) {
       const group = groups.get(text) ?? { key, names: [] };
       groups.set(text, group);
@@ -128,42 +132,51 @@ function groupBy<T>(
 }
 
 /** One sweep in order of the first ID, in which each block is compared with the one that reaches furthest so far. */
-function* sharedIds(holders: NamespaceIds[]): Iterable<RepairFinding> {
-  const groups = groupBy(holders, ({ blocks }) => blocks.map((block): [string, Block] => [formatBlock(block), block]));
+function* findSharedIds(namespaceIds: NamespaceIds[]): Iterable<RepairFinding> {
+  const groups = groupBy(namespaceIds, ({ blocks }) =>
+    blocks.map((block): [string, Block] => [formatBlock(block), block]),
+  );
   let furthest: (typeof groups)[number] | undefined;
   for (const group of groups.sort((a, b) => a.key.start - b.key.start)) {
     const value = formatBlock(group.key);
     if (group.names.length > 1) {
-      yield finding("duplicate", value, group.names, `${named(group.names)} have the same block, ${value}.`);
+      yield makeFinding(
+        "duplicate",
+        value,
+        group.names,
+        `${nameNamespaces(group.names)} have the same block, ${value}.`,
+      );
     }
     if (furthest && group.key.start <= furthest.key.end) {
       const names = [...new Set([...furthest.names, ...group.names])];
-      const message = `the block ${value} of ${named(group.names)} overlaps ${formatBlock(furthest.key)} of ${named(furthest.names)}.`;
-      if (names.length > 1) yield finding("overlap", value, names, message);
+      const message = `the block ${value} of ${nameNamespaces(group.names)} overlaps ${formatBlock(furthest.key)} of ${nameNamespaces(furthest.names)}.`;
+      if (names.length > 1) yield makeFinding("overlap", value, names, message);
     }
     if (!furthest || group.key.end > furthest.key.end) furthest = group;
   }
 }
 
-function sharedLabels(holders: NamespaceIds[]): RepairFinding[] {
-  return groupBy(holders, ({ label }): [string, string][] => (label && parseLabel(label) ? [[label, label]] : []))
+function findSharedLabels(namespaceIds: NamespaceIds[]): RepairFinding[] {
+  return groupBy(namespaceIds, ({ label }): [string, string][] => (label && parseLabel(label) ? [[label, label]] : []))
     .filter(({ names }) => names.length > 1)
-    .map(({ key, names }) => finding("label-collision", key, names, `${named(names)} have the same label, ${key}.`));
+    .map(({ key, names }) =>
+      makeFinding("label-collision", key, names, `${nameNamespaces(names)} have the same label, ${key}.`),
+    );
 }
 
-function badValues({ name, values, blocks }: NamespaceIds, { uids, labels }: Settings): RepairFinding[] {
+function findBadValues({ name, values, blocks }: NamespaceIds, { uids, labels }: Settings): RepairFinding[] {
   return PARTS.flatMap((part) => {
     const value = values[part];
     if (value === undefined) return [];
-    const subject = `${ANNOTATIONS[part]} of ${named([name])} is ${quote(value)}`;
-    if (!isWellFormed(part, value)) return finding("malformed", value, [name], `${subject}, ${FORMAT_HINTS[part]}`);
+    const subject = `${ANNOTATIONS[part]} of ${nameNamespaces([name])} is ${quote(value)}`;
+    if (!isWellFormed(part, value)) return makeFinding("malformed", value, [name], `${subject}, ${FORMAT_HINTS[part]}`);
 
     const label = parseLabel(value);
     if (part === "mcs" && label && !containsLabel(labels, label)) {
-      return finding("out-of-range", value, [name], `${subject}, which is no label of ${formatMcsRange(labels)}.`);
+      return makeFinding("out-of-range", value, [name], `${subject}, which is no label of ${formatMcsRange(labels)}.`);
     }
     if (part !== "uidRange" || !blocks[0] || indexOf(uids, blocks[0]) !== undefined) return [];
     const place = overlap(uids, blocks[0]) ? "does not line up with the blocks of" : "lies outside";
-    return finding("out-of-range", value, [name], `${subject}, which ${place} ${formatUidRange(uids)}.`);
+    return makeFinding("out-of-range", value, [name], `${subject}, which ${place} ${formatUidRange(uids)}.`);
   });
 }

@@ -1,9 +1,9 @@
-import { FleetError } from "../../../common/errors";
 import { sameJson } from "../../../common/json";
 import { retryOnConflict } from "../../../clients/kubernetes/conflicts";
-import type { Kube } from "../../../clients/kubernetes/connect";
+import type { Kube } from "../../../clients/kubernetes/client";
+import { throwErrors } from "../../../framework/diagnostics";
 import {
-  describeInvalidSettings,
+  checkSettingsUsable,
   formatSettings,
   OPENSHIFT_DEFAULTS,
   parseSettings,
@@ -14,7 +14,7 @@ import { blockCount } from "../ids/uids";
 import { type NamespaceSnapshot, snapshotNamespaces } from "../ledger/snapshot";
 import { type UidLedger, type RangeAllocation, salvageLedger } from "../ledger/format";
 import { isLedgerChanged, readLedger, writeLedger } from "../ledger/store";
-import { audit, type Audit, finding } from "./audit";
+import { auditLedger, type Audit, makeFinding } from "./audit";
 import { isLedgerFault, type RepairReport } from "./report";
 import { assertSoleAllocator, overrideSettings } from "./shared";
 
@@ -33,27 +33,28 @@ export function repair(kube: Kube, request: RepairRequest): Promise<RepairReport
     const current = await readLedger(kube);
     if (request.apply && request.mode !== "direct") await assertSoleAllocator(kube, current);
     const snapshot = await snapshotNamespaces(kube);
-    const result = examine(current, snapshot, request);
+    const result = auditStoredLedger(current, snapshot, request);
 
     const latest = await readLedger(kube);
-    const isQuiet = latest?.metadata.resourceVersion === current?.metadata.resourceVersion;
-    if (!isQuiet) {
+    const isLedgerUnchanged = latest?.metadata.resourceVersion === current?.metadata.resourceVersion;
+    if (!isLedgerUnchanged) {
       // What deployments did during the snapshot looks like a fault against one of the two readings, but not against both.
-      const lasting = new Set(examine(latest, snapshot, request).findings.map(({ message }) => message));
+      const lasting = new Set(auditStoredLedger(latest, snapshot, request).findings.map(({ message }) => message));
       result.findings = result.findings.filter(({ message }) => lasting.has(message));
     }
 
     const faults = result.findings.filter(isLedgerFault);
-    const written = Boolean(request.apply) && (isQuiet ? isLedgerChanged(result.rebuilt, current) : faults.length > 0);
+    const written =
+      Boolean(request.apply) && (isLedgerUnchanged ? isLedgerChanged(result.rebuilt, current) : faults.length > 0);
     if (written) {
       await writeLedger(kube, { ...result.rebuilt, epoch: result.rebuilt.epoch + 1 }, current);
       for (const fault of faults) fault.fixed = true;
     }
-    return report(result, snapshot, written);
+    return buildReport(result, snapshot, written);
   });
 }
 
-function examine(
+function auditStoredLedger(
   object: RangeAllocation | undefined,
   snapshot: NamespaceSnapshot,
   { allocator, names, apply, freeRetired }: RepairRequest,
@@ -64,24 +65,25 @@ function examine(
   );
   const settings = overrideSettings(ledger.settings, allocator, names);
   const isChanged = !sameJson(settings, ledger.settings);
-  const flaw = describeInvalidSettings(settings, names);
-  if (flaw && (isChanged || (apply && !object))) throw new FleetError(flaw);
+  if (isChanged || (apply && !object)) throwErrors(checkSettingsUsable(settings, names));
 
-  const result = audit(ledger, snapshot, settings, { freeRetired });
+  const result = auditLedger(ledger, snapshot, settings, { freeRetired });
   const faults = [
     ...damage.map((clause) => `the ledger is damaged: ${clause}.`),
-    ...(isChanged ? [`the ledger allocates by ${describe(ledger)}, not by ${describe(result.rebuilt)}.`] : []),
+    ...(isChanged
+      ? [`the ledger allocates by ${describeSettings(ledger)}, not by ${describeSettings(result.rebuilt)}.`]
+      : []),
   ];
-  result.findings.unshift(...faults.map((message) => finding("ledger", object?.range ?? "", [], message)));
+  result.findings.unshift(...faults.map((message) => makeFinding("ledger", object?.range ?? "", [], message)));
   return result;
 }
 
-function describe({ settings }: UidLedger): string {
+function describeSettings({ settings }: UidLedger): string {
   const { uidRange, mcsRange, mcsLabelsPerProject } = formatSettings(settings);
   return `${uidRange} and ${mcsRange} at ${mcsLabelsPerProject} labels per project`;
 }
 
-function report(
+function buildReport(
   { rebuilt, findings, held, free }: Audit,
   namespaces: NamespaceSnapshot,
   written: boolean,

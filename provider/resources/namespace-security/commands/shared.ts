@@ -1,9 +1,10 @@
 // What `allocate` and `repair` have in common: they run outside a stack, beside whoever else uses the ledger.
 import { setTimeout as sleep } from "node:timers/promises";
 import { FleetError } from "../../../common/errors";
-import type { Kube } from "../../../clients/kubernetes/connect";
+import type { Kube } from "../../../clients/kubernetes/client";
 import { CRD, crdName } from "../../../clients/kubernetes/objects";
-import { isOurCrd, type LiveCrd } from "../../../framework/schema/crd";
+import { findOperatorEvidence } from "../../../framework/object/operator";
+import type { LiveCrd } from "../../../framework/schema/crd";
 import { formatSettings, parseSettings, type SettingNames, type Settings, type SettingsText } from "../ids/settings";
 import { RANGE_ALLOCATION } from "../kinds";
 import { type RangeAllocation, wasWrittenByUs } from "../ledger/format";
@@ -14,10 +15,10 @@ export function overrideSettings(base: Settings, given: Partial<SettingsText> = 
   return parseSettings({ uidRange, mcsRange, mcsLabelsPerProject }, names);
 }
 
-/** On OpenShift the ledger is its controller's. */
+/** Throws where the CRD is someone else's, unless this package keeps the ledger and OpenShift's controller never wrote it. */
 export async function assertSoleAllocator(kube: Kube, ledger: RangeAllocation | undefined): Promise<void> {
   const crd = await kube.get<LiveCrd>(CRD, { name: crdName(RANGE_ALLOCATION) });
-  if (!crd || isOurCrd(crd)) return;
+  if (!findOperatorEvidence(crd, undefined).foreignCrd) return;
   const hasController = ledger?.metadata.managedFields?.some(({ manager }) => manager === "cluster-policy-controller");
   if (ledger && wasWrittenByUs(ledger) && !hasController) return;
   throw new FleetError(

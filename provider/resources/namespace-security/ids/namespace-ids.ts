@@ -1,9 +1,10 @@
 import { quote } from "../../../common/text";
+import { type Diagnostic, error } from "../../../framework/diagnostics";
 import { type Allocation, PARTS } from "./allocation";
 import { canonicalLabel } from "./mcs";
 import { type Block, blocksMentioned, formatBlock, overlap } from "./uids";
 
-/** A namespace, with everything that its values could be taken to mean. */
+/** A namespace's annotations, with every ID and the label that they could be taken to mean. */
 export interface NamespaceIds {
   name: string;
   values: Partial<Allocation>;
@@ -17,11 +18,11 @@ export function parseNamespaceIds(name: string, values: Partial<Allocation>): Na
   return { name, values, blocks, label: values.mcs && canonicalLabel(values.mcs.trim()) };
 }
 
-/** Makes a test that says how `values`, which are `pins` or follow from them, run into another namespace's. */
+/** Makes a check that refuses `values` if another namespace shares an ID or the label. They are `pins`, or follow from them. */
 export function makeOverlapCheck(
   pins: Partial<Allocation>,
   values: Partial<Allocation>,
-): (other: NamespaceIds) => string | undefined {
+): (other: NamespaceIds) => Diagnostic | undefined {
   const parts = PARTS.map((part) => ({ part, ...parseNamespaceIds("", { [part]: values[part] }) }));
   return (other) => {
     for (const { part, blocks, label } of parts) {
@@ -29,8 +30,8 @@ export function makeOverlapCheck(
       if (!shared && !(label && label === other.label)) continue;
       const clash = `${quote(values[part])}, which ${shared ? `overlaps the block ${formatBlock(shared)}` : "is the label"} of namespace ${quote(other.name)}`;
       return pins[part]
-        ? `spec.${part} is ${clash}. Pin another value, or none.`
-        : `spec.uidRange comes with ${clash}. Pin another value in spec.${part}.`;
+        ? error(["spec", part], `spec.${part} is ${clash}. Pin another value, or none.`)
+        : error(["spec", "uidRange"], `spec.uidRange comes with ${clash}. Pin another value in spec.${part}.`);
     }
     return undefined;
   };

@@ -1,6 +1,7 @@
-// What a cluster allocates by.
+// The allocator's settings: the ranges that a cluster's blocks and labels are cut from.
 import { FleetError } from "../../../common/errors";
 import { quote } from "../../../common/text";
+import { type Diagnostic, error } from "../../../framework/diagnostics";
 import { asIssued, formatMcsRange, labelAt, labelCount, type McsRange, parseMcsRange } from "./mcs";
 import { type Block, blockCount, formatUidRange, indexOf, parseBlock, parseUidRange, type UidRange } from "./uids";
 
@@ -27,6 +28,8 @@ export const OPENSHIFT_DEFAULTS: SettingsText = {
   mcsLabelsPerProject: 5,
 };
 
+const SETTINGS_PATH = ["spec", "allocator"];
+
 export const SPEC_NAMES: SettingNames = {
   uidRange: "spec.allocator.uidRange",
   mcsRange: "spec.allocator.mcsRange",
@@ -44,7 +47,7 @@ export const MCS_RANGE_FORMAT = `which is not an MCS range. Write "prefix/k" or 
 export const BLOCK_FORMAT = `which is not a block of IDs. Write "start/size" or "start-end", as in "1000680000/10000".`;
 
 /** The bitmap of this many blocks still fits in one Kubernetes object. */
-const MOST_BLOCKS = 4_000_000;
+const MAX_BLOCKS = 4_000_000;
 /** OpenShift computes a label's rank in 32 bits. */
 const RANK_LIMIT = 2 ** 32;
 
@@ -65,38 +68,50 @@ export function formatSettings({ uids, labels, step }: Settings): SettingsText {
 }
 
 /** How many blocks can have a label of their own. */
-export function labelledBlocks({ labels, step }: Settings): number {
+export function countLabelledBlocks({ labels, step }: Settings): number {
   return Math.ceil(Math.min(labelCount(labels), RANK_LIMIT) / step);
 }
 
 /** The label that goes with a block, if the range could hand that block out. */
 export function labelFor(settings: Settings, block: Block): string | undefined {
   const index = indexOf(settings.uids, block);
-  if (index === undefined || index >= labelledBlocks(settings)) return undefined;
+  if (index === undefined || index >= countLabelledBlocks(settings)) return undefined;
   return labelAt(settings.labels, index * settings.step);
 }
 
-/** Why nothing may be allocated by these settings. */
-export function describeInvalidSettings(settings: Settings, names: SettingNames = SPEC_NAMES): string | undefined {
+/** Refuses settings with more blocks than the ledger can hold, or than there are labels. */
+export function checkSettingsUsable(settings: Settings, names: SettingNames = SPEC_NAMES): Diagnostic[] {
   const { uidRange, mcsRange } = formatSettings(settings);
   const blocks = `${names.uidRange} is ${quote(uidRange)}, which has ${blockCount(settings.uids)} blocks`;
-  if (blockCount(settings.uids) > MOST_BLOCKS) {
-    return `${blocks}, and the ledger holds at most ${MOST_BLOCKS}. Use larger blocks or a shorter range.`;
+  if (blockCount(settings.uids) > MAX_BLOCKS) {
+    return [
+      error(
+        [...SETTINGS_PATH, "uidRange"],
+        `${blocks}, and the ledger holds at most ${MAX_BLOCKS}. Use larger blocks or a shorter range.`,
+      ),
+    ];
   }
-  if (blockCount(settings.uids) <= labelledBlocks(settings)) return undefined;
-  const labels = `${quote(mcsRange)} at ${settings.step} labels per project covers only ${labelledBlocks(settings)}`;
-  return `${blocks}, but ${labels}, so the labels would overflow. Shorten the range, lower ${names.mcsLabelsPerProject} or widen ${names.mcsRange}.`;
+  if (blockCount(settings.uids) <= countLabelledBlocks(settings)) return [];
+  const labels = `${quote(mcsRange)} at ${settings.step} labels per project covers only ${countLabelledBlocks(settings)}`;
+  return [
+    error(
+      [...SETTINGS_PATH, "uidRange"],
+      `${blocks}, but ${labels}, so the labels would overflow. Shorten the range, lower ${names.mcsLabelsPerProject} or widen ${names.mcsRange}.`,
+    ),
+  ];
 }
 
-/** How `wanted` contradicts the settings `inUse` by `user`. Only the end of the UID range may differ, by being higher. */
-export function checkSettingsAgree(wanted: Settings, inUse: Settings, user: string, names = SPEC_NAMES): string[] {
+/** Refuses what differs from the settings that `user` has `inUse`. Only the end of the UID range may, by being higher. */
+export function checkSettingsAgree(wanted: Settings, inUse: Settings, user: string, names = SPEC_NAMES): Diagnostic[] {
   const lowered = { ...wanted, uids: { ...wanted.uids, end: Math.min(wanted.uids.end, inUse.uids.end) } };
   const [mine, compared, theirs] = [formatSettings(wanted), formatSettings(lowered), formatSettings(inUse)];
   return (Object.keys(names) as (keyof SettingsText)[])
     .filter((key) => compared[key] !== theirs[key])
-    .map(
-      (key) =>
+    .map((key) =>
+      error(
+        [...SETTINGS_PATH, key],
         `${names[key]} is ${quote(mine[key])}, but ${user} allocates by ${quote(theirs[key])}. Use that value: only the end of the UID range can change, and only upwards.`,
+      ),
     );
 }
 

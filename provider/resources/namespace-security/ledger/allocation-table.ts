@@ -1,6 +1,6 @@
 // The rules of allocation. Nothing here talks to a cluster.
-import { FleetError } from "../../../common/errors";
 import { quote } from "../../../common/text";
+import { DiagnosticsError, error, throwErrors } from "../../../framework/diagnostics";
 import { type Allocation, buildAllocation, isComplete, PARTS, isSameValue, withDerivedValues } from "../ids/allocation";
 import { makeOverlapCheck, type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
 import { containsLabel, labelAt, labelCount, offsetOf, parseLabel } from "../ids/mcs";
@@ -13,21 +13,11 @@ import {
   SPEC_NAMES,
 } from "../ids/settings";
 import { blockAt, blockCount, formatBlock, indexesTouched, spanOf } from "../ids/uids";
-import type { NamespaceSnapshot } from "./snapshot";
 import { type UidReservation, hasRoomForReservations, type UidLedger } from "./format";
+import type { AllocationRequest } from "./request";
+import type { NamespaceSnapshot } from "./snapshot";
 
-export interface AllocationRequest {
-  name: string;
-  /** Values that it must get, which nobody else may hold. */
-  pins: Partial<Allocation>;
-  /** Values that are on it already. They stay, whoever else has them. */
-  kept: Partial<Allocation>;
-  /** The id of the stack that asks. */
-  stack?: string;
-  /** It may take up the reservation that another stack has made for this name. */
-  adopt?: boolean;
-}
-
+/** A namespace that is gone, or was never made. */
 export interface Retirement {
   name: string;
   values: Allocation;
@@ -44,7 +34,7 @@ export const RESERVATION_SECONDS = 600;
 /** A replacement whose create fails may be taken up again days later, and still needs the block of its files. */
 export const REPLACEMENT_RESERVATION_SECONDS = 30 * 24 * 3600;
 
-/** One reading of the ledger beside the namespaces. Its methods change the ledger in memory, or throw and change nothing. */
+/** The ledger together with a snapshot of the namespaces. Its methods change the ledger in memory, or throw and change nothing. */
 export class AllocationTable {
   private inUse?: { blocks: Uint8Array; labels: Set<string> };
   /** No block below this one is free. */
@@ -56,7 +46,7 @@ export class AllocationTable {
     private readonly now: number = Math.floor(Date.now() / 1000),
   ) {}
 
-  /** Ends the reservations that were fulfilled by a run that did not live to say so, and cancels those that have lapsed. */
+  /** Drops the reservations whose namespace has its values, as after a kill, and cancels those that have lapsed. */
   pruneReservations(): this {
     for (const [name, { until, uidRange, mcs }] of this.ledger.reservations) {
       const carried = this.snapshot.get(name)?.values;
@@ -68,8 +58,7 @@ export class AllocationTable {
 
   /** Checks that `wanted` is what the cluster allocates by, and follows a raised end of the range. */
   acceptSettings(wanted: Settings, names: SettingNames = SPEC_NAMES): void {
-    const problems = checkSettingsAgree(wanted, this.ledger.settings, "the cluster", names);
-    if (problems.length > 0) throw new FleetError(problems.join(" "));
+    throwErrors(checkSettingsAgree(wanted, this.ledger.settings, "the cluster", names));
     if (wanted.uids.end === this.ledger.settings.uids.end) return;
     this.ledger.settings = wanted;
     this.inUse = undefined;
@@ -82,9 +71,10 @@ export class AllocationTable {
 
   /** How many more namespaces can get a block. */
   countFree(): number {
-    const { blocks, labels } = this.used();
-    const shadowed = new Set([...labels].flatMap((mcs) => this.indexesOfIdsAndLabel({ mcs })));
-    return blocks.filter((isUsed, index) => !isUsed && !this.ledger.taken.has(index) && !shadowed.has(index)).length;
+    const { blocks, labels } = this.findInUse();
+    const ofUsedLabels = new Set([...labels].flatMap((mcs) => this.indexesOfIdsAndLabel({ mcs })));
+    return blocks.filter((isUsed, index) => !isUsed && !this.ledger.taken.has(index) && !ofUsedLabels.has(index))
+      .length;
   }
 
   /** What a namespace would get. */
@@ -101,7 +91,7 @@ export class AllocationTable {
     const uidRange = given.uidRange ?? formatBlock(blockAt(settings.uids, this.findFreeIndex(!given.mcs)));
     const values = withDerivedValues({ ...given, uidRange }, settings);
     const labelIsOpen = request.kept.uidRange !== undefined && given.mcs === undefined;
-    if (values.mcs === undefined || (labelIsOpen && this.used().labels.has(values.mcs)))
+    if (values.mcs === undefined || (labelIsOpen && this.findInUse().labels.has(values.mcs)))
       values.mcs = this.findSpareLabel();
     if (Object.keys(request.pins).length > 0) this.assertPinsAreFree(request, values);
     return values as Allocation;
@@ -174,7 +164,8 @@ export class AllocationTable {
     [this.inUse, this.lowest] = [undefined, 0];
     this.ledger.epoch++;
     if (reservation.reused) return;
-    for (const index of this.indexesOfIds(reservation)) if (!this.used().blocks[index]) this.ledger.taken.delete(index);
+    for (const index of this.indexesOfIds(reservation))
+      if (!this.findInUse().blocks[index]) this.ledger.taken.delete(index);
   }
 
   private take(name: string, values: Allocation): void {
@@ -182,6 +173,7 @@ export class AllocationTable {
     if (this.inUse) this.markUsed(parseNamespaceIds(name, values));
   }
 
+  /** Its blocks stay taken. If the bitmap alone does not imply its values, other writers have to list the namespaces. */
   private dropReservation(name: string): void {
     const reservation = this.ledger.reservations.get(name);
     if (!reservation) return;
@@ -193,7 +185,7 @@ export class AllocationTable {
   /** The lowest block that no namespace has had. */
   private findFreeIndex(withLabel: boolean): number {
     const { taken, settings } = this.ledger;
-    const { blocks, labels } = this.used();
+    const { blocks, labels } = this.findInUse();
     const labelIsFree = (index: number): boolean =>
       !withLabel || !labels.has(labelFor(settings, blockAt(settings.uids, index)) ?? "");
 
@@ -201,9 +193,12 @@ export class AllocationTable {
     for (let index = this.lowest; index < blocks.length; index++) {
       if (!taken.has(index) && !blocks[index] && labelIsFree(index)) return index;
     }
-    throw new FleetError(
-      `All ${blocks.length} blocks of the UID range ${quote(formatSettings(settings).uidRange)} are taken. Widen it by raising its end, in spec.allocator.uidRange or with --uid-range, or, once the files of deleted namespaces are gone, free their blocks with "compute-fleet repair --apply --free-retired".`,
-    );
+    throw new DiagnosticsError([
+      error(
+        ["spec", "allocator", "uidRange"],
+        `All ${blocks.length} blocks of the UID range ${quote(formatSettings(settings).uidRange)} are taken. Widen it by raising its end, in spec.allocator.uidRange or with --uid-range, or, once the files of deleted namespaces are gone, free their blocks with "compute-fleet repair --apply --free-retired".`,
+      ),
+    ]);
   }
 
   /** For a block that comes with no label. Counting down from the end keeps it out of the way of those that do. */
@@ -212,10 +207,16 @@ export class AllocationTable {
     for (let offset = labelCount(range) - 1; offset >= 0; offset--) {
       const mcs = labelAt(range, offset) as string;
       const isTaken =
-        this.used().labels.has(mcs) || this.indexesOfIdsAndLabel({ mcs }).some((index) => this.ledger.taken.has(index));
+        this.findInUse().labels.has(mcs) ||
+        this.indexesOfIdsAndLabel({ mcs }).some((index) => this.ledger.taken.has(index));
       if (!isTaken) return mcs;
     }
-    throw new FleetError("Every label of spec.allocator.mcsRange is taken. Pin one from outside it in spec.mcs.");
+    throw new DiagnosticsError([
+      error(
+        ["spec", "allocator", "mcsRange"],
+        "Every label of spec.allocator.mcsRange is taken. Pin one from outside it in spec.mcs.",
+      ),
+    ]);
   }
 
   private assertPinsAreFree(request: AllocationRequest, values: Partial<Allocation>): void {
@@ -223,10 +224,10 @@ export class AllocationTable {
     const asked = pins.uidRange && !kept.uidRange ? values : pins;
     const demanded = buildAllocation((part) => (kept[part] === undefined ? asked[part] : undefined));
 
-    const clashWith = makeOverlapCheck(pins, demanded);
-    for (const other of this.holders()) {
-      const clash = other.name !== name && clashWith(other);
-      if (clash) throw new FleetError(clash);
+    const findOverlap = makeOverlapCheck(pins, demanded);
+    for (const other of this.listHolders()) {
+      const overlap = other.name !== name && findOverlap(other);
+      if (overlap) throw new DiagnosticsError([overlap]);
     }
   }
 
@@ -244,16 +245,17 @@ export class AllocationTable {
     return Number.isInteger(ofLabel) && ofLabel < blockCount(uids) ? [...indexes, ofLabel] : indexes;
   }
 
-  private holders(): NamespaceIds[] {
-    const reservers = [...this.ledger.reservations].map(([name, reservation]) => parseNamespaceIds(name, reservation));
-    return [...this.snapshot.values(), ...reservers];
+  /** The namespaces that have values, and those that have a reservation. */
+  private listHolders(): NamespaceIds[] {
+    const reserved = [...this.ledger.reservations].map(([name, reservation]) => parseNamespaceIds(name, reservation));
+    return [...this.snapshot.values(), ...reserved];
   }
 
-  private used(): NonNullable<AllocationTable["inUse"]> {
+  private findInUse(): NonNullable<AllocationTable["inUse"]> {
     if (this.inUse) return this.inUse;
     const inUse = { blocks: new Uint8Array(blockCount(this.ledger.settings.uids)), labels: new Set<string>() };
     this.inUse = inUse;
-    for (const other of this.holders()) this.markUsed(other);
+    for (const other of this.listHolders()) this.markUsed(other);
     return inUse;
   }
 
@@ -269,7 +271,10 @@ export class AllocationTable {
 /** Two stacks with the same URNs ask for the same names, so only the stack's id tells whose reservation it is. */
 function assertSameStack({ name, stack, adopt }: AllocationRequest, reservation: UidReservation): void {
   if (adopt || !stack || !reservation.stack || reservation.stack === stack) return;
-  throw new FleetError(
-    `metadata.name is ${quote(name)}, but another stack is about to make that namespace, and has claimed the block ${reservation.uidRange} for it until ${new Date(reservation.until * 1000).toISOString()}. Choose another name, or set adopt: true to take the name and the block.`,
-  );
+  throw new DiagnosticsError([
+    error(
+      ["metadata", "name"],
+      `metadata.name is ${quote(name)}, but another stack is about to make that namespace, and has claimed the block ${reservation.uidRange} for it until ${new Date(reservation.until * 1000).toISOString()}. Choose another name, or set adopt: true to take the name and the block.`,
+    ),
+  ]);
 }

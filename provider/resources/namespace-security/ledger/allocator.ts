@@ -2,37 +2,38 @@
 import { randomBytes } from "node:crypto";
 import { type Deadline, type NotYet, notYet, waitFor } from "../../../common/wait";
 import { retryOnConflict } from "../../../clients/kubernetes/conflicts";
-import type { Kube } from "../../../clients/kubernetes/connect";
+import type { Kube } from "../../../clients/kubernetes/client";
 import { hasStatus, Unreachable } from "../../../clients/kubernetes/errors";
 import { type Allocation, isComplete } from "../ids/allocation";
 import type { SettingNames, Settings } from "../ids/settings";
 import { Batcher } from "./batch";
-import { AllocationTable, type Retirement, type AllocationRequest } from "./allocation-table";
+import { AllocationTable, type Retirement } from "./allocation-table";
 import { type NamespaceSnapshot, snapshotNamespaces } from "./snapshot";
 import { decodeLedger, type UidLedger, type RangeAllocation } from "./format";
+import type { AllocationRequest } from "./request";
 import { readLedger, writeLedger } from "./store";
 
-/** Values that are set aside for a namespace. Each lease must be ended, by one call of either method. */
+/** Values that are set aside for a namespace. Exactly one of the two methods must be called. */
 export interface ReservedBlock {
   allocation: Allocation;
   /** The namespace carries the values. */
   settle(): Promise<void>;
-  /** Writing them failed. Says whether it is certain that they never arrive. */
+  /** Writing them failed. Withdraws the reservation, and returns true, if it is certain that they never arrive. */
   abandon(cause: unknown): Promise<boolean>;
 }
 
-interface Operation<T = unknown> {
+interface LedgerOperation<T = unknown> {
   /** What a ledger that does not exist yet starts with. */
   settings: Settings;
   /** The snapshot that it needs, where a recent one will not do: one that no other writer has overtaken, or a new one. */
   needs?(table: AllocationTable): "exact" | "new" | undefined;
   /** Any block will do, so it goes after those that want a certain one. */
-  takesAny?: boolean;
+  isUnpinned?: boolean;
   run(table: AllocationTable): T;
   outcome?: { value: T } | { error: unknown };
 }
 
-interface View {
+interface CachedSnapshot {
   snapshot: NamespaceSnapshot;
   /** When to list again, for the sake of annotations that were written by hand. */
   expires: number;
@@ -47,28 +48,25 @@ const SNAPSHOT_LIFE = 20;
 const LONGEST_SNAPSHOT_LIFE_MS = 60_000;
 
 export class Allocator {
+  /** Names this process in its reservations. */
   private readonly run = randomBytes(6).toString("base64url");
-  private readonly batcher = new Batcher<Operation>((operations) => retryOnConflict(() => this.commit(operations)));
-  private view?: View;
+  private readonly batcher = new Batcher<LedgerOperation>((operations) =>
+    retryOnConflict(() => this.commit(operations)),
+  );
+  private cached?: CachedSnapshot;
 
   constructor(
     private readonly kube: Kube,
     private readonly names?: SettingNames,
   ) {}
 
-  /** `agree` is false where the namespace has its values, and its settings may be older than the cluster's. */
-  async reserve(
-    request: AllocationRequest,
-    settings: Settings,
-    deadline: Deadline,
-    agree: boolean = true,
-  ): Promise<ReservedBlock> {
-    const operation = (): Operation<Allocation | undefined> => ({
+  async reserve(request: AllocationRequest, settings: Settings, deadline: Deadline): Promise<ReservedBlock> {
+    const operation = (): LedgerOperation<Allocation | undefined> => ({
       settings,
-      takesAny: !request.pins.uidRange && !request.pins.mcs,
+      isUnpinned: !request.pins.uidRange && !request.pins.mcs,
       needs: (table) => (table.needsExactSnapshot(request) ? "exact" : undefined),
       run: (table) => {
-        if (agree) table.acceptSettings(settings, this.names);
+        if (!request.keepsSettings) table.acceptSettings(settings, this.names);
         return table.reserve(request, this.run);
       },
     });
@@ -76,7 +74,7 @@ export class Allocator {
     try {
       const attempt = async (): Promise<Allocation | NotYet> =>
         (await this.submit(operation())) ?? notYet("too many other namespaces are being made");
-      return this.lease(request, settings, await waitFor("a UID block", attempt, { deadline }));
+      return this.asReservedBlock(request, settings, await waitFor("a UID block", attempt, { deadline }));
     } catch (error) {
       await this.batcher.leave().catch(() => undefined);
       throw error;
@@ -93,9 +91,13 @@ export class Allocator {
     }
   }
 
-  private lease({ name, kept }: AllocationRequest, settings: Settings, allocation: Allocation): ReservedBlock {
-    const record: Operation = { settings, run: (table) => table.record(name, allocation) };
-    const withdraw: Operation = { settings, needs: () => "new", run: (table) => table.withdraw(name, this.run) };
+  private asReservedBlock(
+    { name, kept }: AllocationRequest,
+    settings: Settings,
+    allocation: Allocation,
+  ): ReservedBlock {
+    const record: LedgerOperation = { settings, run: (table) => table.record(name, allocation) };
+    const withdraw: LedgerOperation = { settings, needs: () => "new", run: (table) => table.withdraw(name, this.run) };
     return {
       allocation,
       settle: () => this.batcher.leave(isComplete(kept) ? undefined : record),
@@ -112,22 +114,24 @@ export class Allocator {
     };
   }
 
-  private async submit<T>(operation: Operation<T>): Promise<T> {
+  private async submit<T>(operation: LedgerOperation<T>): Promise<T> {
     await this.batcher.submit(operation);
-    const outcome = operation.outcome as NonNullable<Operation<T>["outcome"]>;
+    const outcome = operation.outcome as NonNullable<LedgerOperation<T>["outcome"]>;
     if ("error" in outcome) throw outcome.error;
     return outcome.value;
   }
 
-  private async commit(operations: Operation[]): Promise<void> {
+  private async commit(operations: LedgerOperation[]): Promise<void> {
     // The ledger is read before the namespaces: a reservation leaves it only once its namespace can be listed.
     const current = await readLedger(this.kube);
-    const { settings } = operations[0] as Operation;
+    const { settings } = operations[0] as LedgerOperation;
     const ledger = decodeLedger(current, settings);
-    const view = await this.viewFor(operations, current, ledger);
+    const cached = await this.getSnapshot(operations, current, ledger);
 
-    const table = new AllocationTable(ledger, view.snapshot).pruneReservations();
-    for (const operation of operations.toSorted((a, b) => Number(a.takesAny ?? false) - Number(b.takesAny ?? false))) {
+    const table = new AllocationTable(ledger, cached.snapshot).pruneReservations();
+    for (const operation of operations.toSorted(
+      (a, b) => Number(a.isUnpinned ?? false) - Number(b.isUnpinned ?? false),
+    )) {
       try {
         operation.outcome = { value: operation.run(table) };
       } catch (error) {
@@ -137,26 +141,31 @@ export class Allocator {
     const isWorthKeeping = current !== undefined || ledger.taken.size + ledger.reservations.size > 0;
     if (!isWorthKeeping || operations.every(({ outcome }) => outcome && "error" in outcome)) return;
     const written = await writeLedger(this.kube, ledger, current);
-    view.seen = { uid: written.metadata.uid, version: written.metadata.resourceVersion, epoch: ledger.epoch };
+    cached.seen = { uid: written.metadata.uid, version: written.metadata.resourceVersion, epoch: ledger.epoch };
   }
 
-  private async viewFor(
-    operations: Operation[],
+  private async getSnapshot(
+    operations: LedgerOperation[],
     current: RangeAllocation | undefined,
     ledger: UidLedger,
-  ): Promise<View> {
+  ): Promise<CachedSnapshot> {
     const seen = { uid: current?.metadata.uid, version: current?.metadata.resourceVersion, epoch: ledger.epoch };
-    const { view } = this;
-    if (view && view.expires > performance.now() && view.seen.uid === seen.uid && view.seen.epoch === seen.epoch) {
-      view.exact &&= view.seen.version === seen.version;
-      view.seen = seen;
-      const table = new AllocationTable(ledger, view.snapshot);
+    const { cached } = this;
+    if (
+      cached &&
+      cached.expires > performance.now() &&
+      cached.seen.uid === seen.uid &&
+      cached.seen.epoch === seen.epoch
+    ) {
+      cached.exact &&= cached.seen.version === seen.version;
+      cached.seen = seen;
+      const table = new AllocationTable(ledger, cached.snapshot);
       const needs = new Set(operations.map((operation) => operation.needs?.(table)));
-      if (!needs.has("new") && (view.exact || !needs.has("exact"))) return view;
+      if (!needs.has("new") && (cached.exact || !needs.has("exact"))) return cached;
     }
     const started = performance.now();
     const snapshot = await snapshotNamespaces(this.kube);
     const life = Math.min((performance.now() - started) * SNAPSHOT_LIFE, LONGEST_SNAPSHOT_LIFE_MS);
-    return (this.view = { snapshot, expires: performance.now() + life, seen, exact: true });
+    return (this.cached = { snapshot, expires: performance.now() + life, seen, exact: true });
   }
 }

@@ -15,6 +15,7 @@ const QUIET_MS = 150;
  */
 export class Batcher<Item> {
   private readonly queue: Entry<Item>[] = [];
+  /** How many queued items have a task waiting for them. */
   private awaited = 0;
   private running = 0;
   private mostAtOnce = 0;

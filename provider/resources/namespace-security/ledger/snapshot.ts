@@ -1,5 +1,5 @@
-// Who holds what, going by the namespaces themselves.
-import type { Kube } from "../../../clients/kubernetes/connect";
+// Which IDs are in use, going by the namespaces themselves and not by the ledger.
+import type { Kube } from "../../../clients/kubernetes/client";
 import { NAMESPACE } from "../../../clients/kubernetes/objects";
 import { carriedBy } from "../ids/allocation";
 import { type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";

@@ -1,6 +1,6 @@
 import { FleetError } from "../../../common/errors";
 import { sameJson } from "../../../common/json";
-import type { Kube } from "../../../clients/kubernetes/connect";
+import type { Kube } from "../../../clients/kubernetes/client";
 import { ApiError, hasStatus } from "../../../clients/kubernetes/errors";
 import { RANGE_ALLOCATION } from "../kinds";
 import { encodeLedger, LEDGER, type UidLedger, type RangeAllocation } from "./format";

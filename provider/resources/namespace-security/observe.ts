@@ -1,0 +1,72 @@
+import { cacheKey } from "../../framework/cache";
+import type { ReadContext, Stage } from "../../framework/hooks";
+import { ifKnown } from "../../framework/unknown";
+import type { Workload } from "./admission/denials";
+import { findVersionWithoutPolicies } from "./admission/install";
+import { getAllocationForecast, getNamespaceSnapshot } from "./cached";
+import { listKinds } from "./contents";
+import { desiredIdsOf, findAdmissionChange, type TenantRequest } from "./desired";
+import { carriedBy, pinsOf } from "./ids/allocation";
+import { parseSettings } from "./ids/settings";
+import { WORKLOADS } from "./kinds";
+import { type Labels, overwrittenLabelsAnnotation } from "./labels";
+import type { ForecastResult } from "./ledger/forecast";
+import { buildAllocationRequest, checkKeptValues } from "./ledger/request";
+import type { NamespaceSnapshot } from "./ledger/snapshot";
+import { enforcementOf } from "./manifest";
+
+/** Each member is absent where the plan has no use for it, or an argument that it takes is not known yet. */
+export interface ObservedTenant {
+  stage: Stage;
+  /** The cluster's version, if it does not serve admission policies. */
+  versionWithoutPolicies?: string;
+  forecast?: ForecastResult;
+  namespaces?: NamespaceSnapshot;
+  workloads?: Workload[];
+  /** What the namespace records of the labels that were overwritten. */
+  overwrittenLabels?: Labels;
+}
+
+type Context = ReadContext<TenantRequest>;
+
+export async function observeDeploy(context: Context): Promise<ObservedTenant> {
+  const { stage, request } = context;
+  if (request.store !== "cluster") return { stage };
+  const needsRecord = request.mode === "direct" && !request.privateState.overwrittenLabels;
+  return {
+    stage,
+    versionWithoutPolicies: await observePolicySupport(context),
+    forecast: await forecastAllocation(context),
+    namespaces: await observeNamespaces(context),
+    workloads: await observeWorkloads(context),
+    overwrittenLabels: needsRecord ? overwrittenLabelsAnnotation.read(request.object) : undefined,
+  };
+}
+
+async function observePolicySupport({ request, kube, cache }: Context): Promise<string | undefined> {
+  if (request.mode !== "direct" || !ifKnown(() => enforcementOf(request.args.spec) !== "off")) return undefined;
+  return cache.get(cacheKey<string | undefined>("version without policies"), () => findVersionWithoutPolicies(kube));
+}
+
+/** The deployment needs no forecast: its reservation fails in the same cases, and goes by a newer ledger. */
+async function forecastAllocation(context: Context): Promise<ForecastResult | undefined> {
+  const { request, stage } = context;
+  if (request.mode !== "direct" || stage === "deployment") return undefined;
+  const desired = ifKnown(() => desiredIdsOf(request));
+  const settings = ifKnown(() => parseSettings(request.args.spec.allocator));
+  if (!desired || !settings || checkKeptValues(desired, request.object).length > 0) return undefined;
+  return (await getAllocationForecast(context)).add(buildAllocationRequest(desired, request.object), settings);
+}
+
+/** The other namespaces matter for values that no allocator has checked: those taken over, and pins on OpenShift. */
+async function observeNamespaces(context: Context): Promise<NamespaceSnapshot | undefined> {
+  const { args, mode, object, prior } = context.request;
+  const pins = mode === "controller" ? ifKnown(() => pinsOf(args.spec)) : undefined;
+  const unchecked = { ...pins, ...(!prior && carriedBy(object)) };
+  return Object.keys(unchecked).length > 0 ? await getNamespaceSnapshot(context) : undefined;
+}
+
+async function observeWorkloads({ request, kube }: Context): Promise<Workload[] | undefined> {
+  if (!ifKnown(() => findAdmissionChange(request))) return undefined;
+  return await listKinds<Workload>(kube, WORKLOADS, { namespace: request.args.metadata.name });
+}

@@ -1,0 +1,125 @@
+import { quote } from "../../common/text";
+import { runChecks } from "../../framework/diagnostics";
+import type { Effect } from "../../framework/effects";
+import type { Plan } from "../../framework/hooks";
+import { ifKnown } from "../../framework/unknown";
+import { findNewlyDenied } from "./admission/denials";
+import type { ExpectedAdmission } from "./admission/probes";
+import { clusterChecks } from "./checks/cluster";
+import { programChecks } from "./checks/program";
+import { stateChecks } from "./checks/state";
+import { desiredIdsOf, findAdmissionChange, type TenantRequest } from "./desired";
+import { pinsOf } from "./ids/allocation";
+import { parseSettings, type Settings } from "./ids/settings";
+import { findOverwrittenLabels, type Labels } from "./labels";
+import type { DesiredIds } from "./ledger/request";
+import { ENFORCE_LABEL, enforcementLabels, enforcementOf, manifest } from "./manifest";
+import type { ObservedTenant } from "./observe";
+
+export interface AllocateStep {
+  action: "createNamespace" | "annotateNamespace";
+  ids: DesiredIds;
+  settings: Settings;
+}
+
+export interface WaitForPoliciesStep {
+  action: "waitForPolicies";
+  expected: ExpectedAdmission;
+  /** The namespace was created with its label, so it is covered as soon as any other one is. */
+  isShared: boolean;
+}
+
+export type DeployStep = { effects?: Effect[] } & (
+  | { action: "installPolicies" }
+  | AllocateStep
+  | { action: "restoreLabels"; labels: Labels }
+  | { action: "writeNamespace"; overwrittenLabels?: Labels }
+  | { action: "removeForeignExemptions" }
+  | WaitForPoliciesStep
+  | { action: "waitForOpenShift"; recordsValues: boolean }
+  | { action: "syncPolicyFiles"; directory: string }
+);
+
+export function planDeploy(request: TenantRequest, observed: ObservedTenant | undefined): Plan<DeployStep> {
+  const diagnostics = [
+    ...runChecks([...stateChecks, ...programChecks], request),
+    ...(observed && request.store === "cluster" ? runChecks(clusterChecks, request, observed) : []),
+  ];
+  const denials = ifKnown(() => listDenials(request, observed)) ?? [];
+  return {
+    // An unknown argument hides the other steps of a preview, but not what the write is known to deny.
+    steps: ifKnown(() => planSteps(request, observed, denials)) ?? [{ action: "writeNamespace", effects: denials }],
+    // The state, the program and the cluster can each reveal the same mistake.
+    diagnostics: [...new Map(diagnostics.map((diagnostic) => [diagnostic.message, diagnostic])).values()],
+    borrowsObject: ifKnown(() => request.args.spec.createNamespace) !== true,
+  };
+}
+
+function planSteps(request: TenantRequest, observed: ObservedTenant | undefined, denials: Effect[]): DeployStep[] {
+  if (request.store === "directory") return planFiles(request);
+  if (request.mode === "controller") return planForOpenShift(request);
+
+  const { args, object } = request;
+  const { spec } = args;
+  const enforce = enforcementOf(spec);
+  const allocation = { ids: desiredIdsOf(request), settings: parseSettings(spec.allocator) };
+  const steps: DeployStep[] = [];
+
+  if (enforce !== "off") steps.push({ action: "installPolicies" });
+  if (spec.createNamespace && !object) steps.push({ action: "createNamespace", ...allocation });
+  else steps.push({ action: "annotateNamespace", ...allocation }, ...planLabels(request, observed, denials));
+  if (enforce !== "off" && !spec.exemptServiceAccounts?.length) steps.push({ action: "removeForeignExemptions" });
+
+  const isRelabelled = object !== undefined && (object.metadata.labels?.[ENFORCE_LABEL] ?? "off") !== enforce;
+  if (args.wait !== false && (isRelabelled || enforce !== "off")) {
+    const skipPods = spec.exemptServiceAccounts?.includes("default") ?? false;
+    const expected = { namespace: args.metadata.name, enforce, skipPods };
+    steps.push({ action: "waitForPolicies", expected, isShared: !isRelabelled });
+  }
+  return steps;
+}
+
+/** Writes a namespace that exists. Other managers' labels are recorded when overwritten, and put back when dropped. */
+function planLabels(request: TenantRequest, observed: ObservedTenant | undefined, effects: Effect[]): DeployStep[] {
+  const { args, object, prior, privateState } = request;
+  const wanted = { ...args.metadata.labels, ...enforcementLabels(args.spec) };
+  const earlier = prior?.unfinished === false ? Object.keys(manifest(prior.args, prior).metadata.labels ?? {}) : [];
+  const overwritten = {
+    ...(privateState.overwrittenLabels ?? observed?.overwrittenLabels),
+    ...(object && findOverwrittenLabels(object, wanted, earlier)),
+  };
+  const write: DeployStep = { action: "writeNamespace", overwrittenLabels: overwritten, effects };
+  const entries = Object.entries(overwritten);
+  const dropped = entries.filter(([key]) => !Object.hasOwn(wanted, key));
+  if (dropped.length === 0) return [write];
+
+  const restore: DeployStep = { action: "restoreLabels", labels: Object.fromEntries(dropped) };
+  const remaining = Object.fromEntries(entries.filter(([key]) => Object.hasOwn(wanted, key)));
+  return [restore, write, restore, { action: "writeNamespace", overwrittenLabels: remaining }];
+}
+
+function planForOpenShift({ args }: TenantRequest): DeployStep[] {
+  const recordsValues = Object.keys(pinsOf(args.spec)).length > 0;
+  return [{ action: "writeNamespace" }, ...(args.wait ? [{ action: "waitForOpenShift" as const, recordsValues }] : [])];
+}
+
+/** A directory that the file moves out of may no longer need the policies. */
+function planFiles({ args, prior }: TenantRequest): DeployStep[] {
+  const directories = new Set([args, prior?.args].flatMap((one) => one?.cluster?.renderYamlToDirectory ?? []));
+  return [
+    { action: "writeNamespace" },
+    ...[...directories].map((directory): DeployStep => ({ action: "syncPolicyFiles", directory })),
+  ];
+}
+
+/** Enforcement that was switched off outside Pulumi is put back whatever has started meanwhile, so that is no loss. */
+function listDenials(request: TenantRequest, observed: ObservedTenant | undefined): Effect[] {
+  const change = findAdmissionChange(request);
+  if (!change || !observed?.workloads) return [];
+  const { before, after, revertsDrift } = change;
+  const cause = after.policy
+    ? { path: ["spec", "enforce"], message: 'spec.enforce is "deny"' }
+    : { path: ["spec", "podSecurity"], message: `spec.podSecurity is ${quote(after.level)}` };
+  const denied = findNewlyDenied(observed.workloads, before, after);
+  return denied.map((target) => ({ verb: "deny", target, loss: !revertsDrift, cause }));
+}
