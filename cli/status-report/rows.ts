@@ -5,7 +5,7 @@ import {
   allocationOf,
   inventoryStateOf,
 } from "../../provider/resources/baremetal-machine/inventory";
-import type { MachineTypes } from "../../provider/resources/baremetal-machine/machine/schema";
+import type { LiveMachine } from "../../provider/resources/baremetal-machine/machine/schema";
 import type { LivePool } from "../../provider/resources/baremetal-machine/pool/schema";
 import { valueAt } from "../../provider/common/json";
 import { type Condition, findCondition } from "../../provider/clients/kubernetes/conditions";
@@ -70,7 +70,7 @@ export function poolRows(pool: Live<PoolTypes>, nodes: ReadonlyMap<string, Node>
   return [row("MachinePool", pool, { state: status?.phase ?? "Unknown", detail, problem }), ...members];
 }
 
-export function machineRow(machine: Live<MachineTypes>, nodes: readonly Node[]): Row {
+export function machineRow(machine: LiveMachine, nodes: readonly Node[]): Row {
   const { spec, status } = machine;
   const node = nodes.find(
     (candidate) => spec?.providerID && valueAt(candidate, ["spec", "providerID"]) === spec.providerID,

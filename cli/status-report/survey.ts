@@ -1,5 +1,5 @@
 import { INVENTORY, type Inventory } from "../../provider/resources/baremetal-machine/inventory";
-import { MACHINE, type MachineTypes } from "../../provider/resources/baremetal-machine/machine/schema";
+import { MACHINE, type LiveMachine } from "../../provider/resources/baremetal-machine/machine/schema";
 import { type LivePool, POOL } from "../../provider/resources/baremetal-machine/pool/schema";
 import type { Kube } from "../../provider/clients/kubernetes/connect";
 import { hasStatus } from "../../provider/clients/kubernetes/errors";
@@ -42,7 +42,7 @@ export async function surveyFleet(kube: Kube, stack?: string): Promise<FleetStat
   const [nodes, pools, machines, inventoryPools, inventories, queues, namespaces, uids, tpus] = await Promise.all([
     list<Node>(NODE),
     list<Live<PoolTypes>>(MACHINE_POOL),
-    list<Live<MachineTypes>>(MACHINE),
+    list<LiveMachine>(MACHINE),
     list<LivePool>(POOL),
     list<Inventory>(INVENTORY),
     list<LiveQueue>(QUEUE),

@@ -1,4 +1,4 @@
-import { definitions as baremetalMachine } from "./baremetal-machine";
+import { types as baremetalMachine } from "./baremetal-machine";
 import type { AnyDefinition } from "../framework/definition";
 import { types as machinePool } from "./machine-pool";
 import { types as namespaceSecurity } from "./namespace-security";

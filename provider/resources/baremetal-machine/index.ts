@@ -1,5 +1,5 @@
-import type { AnyDefinition } from "../../framework/definition";
-import { definition as machine } from "./machine";
-import { definition as pool } from "./pool";
+import type { AnyResourceType } from "../../framework/resource-type";
+import { machineType } from "./machine";
+import { inventoryPoolType } from "./pool";
 
-export const definitions: AnyDefinition[] = [machine, pool];
+export const types: AnyResourceType[] = [machineType, inventoryPoolType];

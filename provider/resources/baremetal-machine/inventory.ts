@@ -1,4 +1,4 @@
-// A MachineInventory is one host. Its annotations are the ledger of who holds it.
+// A MachineInventory is one host. Its annotations say which pool it is in, and who holds it.
 import { listOf, quote } from "../../common/text";
 import { type Condition, findCondition } from "../../clients/kubernetes/conditions";
 import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
@@ -35,6 +35,8 @@ export type Inventory = LiveObject<
   }
 >;
 
+export const CLAIM_KEY = `${KEY_PREFIX}claim`;
+
 /** All but the last two are Alauda's own, so that its controller and this package read each other's claims. */
 const ANNOTATIONS = {
   pool: "baremetal.alauda.io/pool",
@@ -42,10 +44,11 @@ const ANNOTATIONS = {
   cluster: "baremetal.alauda.io/owner-cluster",
   clusterApiMachine: "baremetal.alauda.io/owner-machine",
   machine: "baremetal.alauda.io/owner-baremetalmachine",
-  claim: `${KEY_PREFIX}claim`,
+  claim: CLAIM_KEY,
   fault: `${KEY_PREFIX}fault`,
 };
 
+/** The values of those annotations on one host. */
 export type Allocation = { [Name in keyof typeof ANNOTATIONS]?: string };
 
 export const NO_OWNER: Allocation = {
@@ -86,22 +89,29 @@ export function volumesOf(inventory: Inventory): InventoryVolume[] {
   return inventory.status?.storage?.appliedVolumes ?? [];
 }
 
-/** Who has the host, as in `BaremetalMachine "worker-0"`. */
-export function holderOf(inventory: Inventory): string | undefined {
+export function findHolder(inventory: Inventory): { kind: string; name: string } | undefined {
   const { machine, clusterApiMachine, cluster } = allocationOf(inventory);
   const selector = inventory.metadata.ownerReferences?.find(({ kind }) => kind === "MachineInventorySelector");
-  if (machine) return `BaremetalMachine ${quote(machine)}`;
-  if (clusterApiMachine) return `Machine ${quote(clusterApiMachine)}`;
-  if (selector) return `MachineInventorySelector ${quote(selector.name)}`;
-  return cluster && `Cluster ${quote(cluster)}`;
+  if (machine) return { kind: "BaremetalMachine", name: machine };
+  if (clusterApiMachine) return { kind: "Machine", name: clusterApiMachine };
+  if (selector) return { kind: selector.kind, name: selector.name };
+  return cluster ? { kind: "Cluster", name: cluster } : undefined;
 }
 
-export const STATES = ["available", "allocated", "reprovisioning", "preparing", "unavailable"] as const;
+/** Who has the host, as in `BaremetalMachine "worker-0"`. */
+export function holderOf(inventory: Inventory): string | undefined {
+  const holder = findHolder(inventory);
+  return holder && `${holder.kind} ${quote(holder.name)}`;
+}
+
+const STATES = ["available", "allocated", "reprovisioning", "preparing", "unavailable"] as const;
 
 export interface PoolMember {
   name: string;
   hostname?: string;
 }
+
+export const hostnameOf = ({ name, hostname }: PoolMember): string => hostname ?? name;
 
 export interface InventoryState extends PoolMember {
   state: (typeof STATES)[number];
@@ -109,7 +119,7 @@ export interface InventoryState extends PoolMember {
   why?: string;
 }
 
-/** What else decides whether a host is free. */
+/** What decides, beside its own inventory, whether a host is free. */
 export interface AvailabilityInput {
   pool: string;
   /** The names of the plan Secrets. Left out where Secrets may not be read. */
@@ -153,7 +163,7 @@ function explainUnavailable(member: PoolMember, inventory: Inventory, input: Ava
   const secret = planSecretOf(inventory);
   const ready = findCondition(status?.conditions, "Ready");
   const prepared = findCondition(status?.storage?.conditions ?? status?.conditions, "StoragePrepared");
-  const hostname = member.hostname ?? member.name;
+  const hostname = hostnameOf(member);
 
   if (metadata.deletionTimestamp) return "is being deleted";
   if (pool !== input.pool) return `belongs to the pool ${quote(pool)}`;

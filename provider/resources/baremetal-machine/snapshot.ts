@@ -38,6 +38,10 @@ export async function readInventorySnapshotWithSecrets(
   };
 }
 
+export function listInventoryMetadata(kube: Kube, namespace: string | undefined): Promise<Inventory[]> {
+  return kube.list<Inventory>(INVENTORY, { namespace, metadataOnly: true });
+}
+
 /** The objects of all namespaces or, for credentials that may not list those, of one. */
 export async function listEverywhere<T>(
   kube: Kube,

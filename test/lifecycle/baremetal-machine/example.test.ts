@@ -19,7 +19,7 @@ test("the example installs two workers, upgrades them only when allowed to, and 
   await stack.pulumi("config", "set", "version", "v1.34.4");
   const refused = await stack.tryPreview();
   expect(refused.code).not.toBe(0);
-  expect(refused.text).toMatch(/version changes from "v1.34.3" to "v1.34.4", which wipes the host "inventory-\d"/);
+  expect(refused.text).toMatch(/version changes from "v1.34.3" to "v1.34.4", which wipes host "inventory-\d"/);
 
   await stack.pulumi("config", "set", "allowWipe", "true");
   await stack.up();

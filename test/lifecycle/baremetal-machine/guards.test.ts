@@ -65,7 +65,7 @@ describe("a pod that nothing makes again", () => {
   test("holds up a wipe, a replacement and a delete before any cordon, until allowPodLoss is set", async () => {
     const { rack, stack, program, host, name, expectUntouched } = await running(2, hasty);
     await runPod(world, host, { bare: true });
-    const pod = `Pod "default/${host}" on ${host} (no controller)`;
+    const pod = `Pod "default/${host}" (on ${host}, no controller)`;
 
     const proxy = await FaultyProxy.start(world.sandbox.env.KUBECONFIG!);
     const cluster = { kubeconfig: proxy.kubeconfig, installCrds: true };
@@ -106,7 +106,7 @@ test("a Bound local volume holds up a delete, whatever allowPodLoss says and alt
   const { rack, stack, host, name } = await running(1, { ...hasty, allowPodLoss: true });
   await bindLocalVolume(host);
   await world.kubectl(["delete", "node", host]);
-  expect((await stack.destroy()).errors.join()).toContain(`in use by PersistentVolume "${host}" on ${host}`);
+  expect((await stack.destroy()).errors.join()).toContain(`in use by PersistentVolume "${host}" (on ${host}`);
   expect(await rack.marks(0)).toMatchObject({ "allocation-state": "Allocated", "owner-baremetalmachine": name });
 });
 
@@ -123,7 +123,7 @@ describe("a released machine", () => {
     const heir = world.driver();
     const adopt = { adopt: true, onDelete: undefined };
     expect((await heir.up(program({ ...adopt, ...upgrade, allowPodLoss: true }))).errors.join()).toContain(
-      `Adopting it would wipe the host "${host}", since version changes from "v1.34.3" to "v1.34.4"`,
+      `Adopting it would wipe host "${host}", since version changes from "v1.34.3" to "v1.34.4"`,
     );
     expect(succeeded(await heir.up(program(adopt))).warnings).toEqual([]);
     expect(heir.outputs(name).status).toMatchObject({ ready: true, machineInventoryRef: { name: host } });
@@ -177,6 +177,7 @@ describe("a replacement", () => {
     const { rack, stack, program, host, name } = await running();
     const naming = `the host "${host}" is drained and given up, and wiped`;
     expect((await stack.preview(program(), { replace: [name] })).warnings.join()).toContain(naming);
+    expect((await stack.preview(program({ version: "v1.34.4" }), { replace: [name] })).errors).toEqual([]);
     expect(succeeded(await stack.up(program(), { replace: [name] })).warnings.join()).toContain(naming);
     expect(await rack.installs(0)).toEqual([IMAGE, IMAGE]);
   });
@@ -184,7 +185,7 @@ describe("a replacement", () => {
   test("that a stack setting causes needs allowWipe", async () => {
     const { stack, program, host } = await running();
     const { errors } = await stack.preview(program({ cluster: { installCrds: true, namespace: "kube-public" } }));
-    expect(errors.join()).toContain(`which wipes the host "${host}". Set allowWipe`);
+    expect(errors.join()).toMatch(new RegExp(`which wipes host "${host}".* Set allowWipe`));
   });
 
   test("leaves the old machine alone if the new one cannot be made", async () => {
@@ -279,7 +280,9 @@ describe("the Secret of a pool's clusterName", () => {
     const args = rack.args({ mode: "controller", version: undefined });
     await machine.up(args);
     await world.patch("bmm", machine.name, { spec: { providerID: "baremetal:///elsewhere" } });
-    expect((await machine.tryDestroy()).errors.join()).toContain("Whether its Node is in use cannot be told");
+    const renamed = { ...args, metadata: { name: `${machine.name}2` } };
+    expect((await machine.preview(renamed)).warnings.join()).toContain("Not checked whether it is in use");
+    expect((await machine.tryDestroy()).errors.join()).toContain("Whether it is in use cannot be told");
     await machine.up({ ...args, onDelete: "delete" });
     await machine.destroy();
     expect(await machine.object()).toBeUndefined();
@@ -319,7 +322,7 @@ describe("a secret", () => {
     succeeded(await stack.up(hidden()));
     expect(await readable()).not.toContain("unannounced");
 
-    expect((await stack.preview(hidden({ image: `${image}1` }))).errors.join()).toContain("wipes the host");
+    expect((await stack.preview(hidden({ image: `${image}1` }))).errors.join()).toContain("wipes host");
     succeeded(await stack.up(hidden({ image: `${image}1`, allowWipe: true })));
     expect(await rack.installs(0)).toEqual([image, `${image}1`]);
     expect(await readable()).not.toContain("unannounced");

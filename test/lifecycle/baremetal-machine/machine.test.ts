@@ -167,9 +167,9 @@ describe("the life of a machine", () => {
 
     await world.kubectl(["delete", "node", rack.hosts[0]!]);
     expect((await machine.refresh()).outputs.status.ready).toBe(false);
-    expect((await machine.preview(rack.args())).errors.join()).toContain("Restart its kubelet, or set allowWipe");
-    expect((await machine.preview(rack.args({ allowWipe: true }))).warnings.join()).toContain(
-      `the host "${rack.hosts[0]}" is wiped`,
+    expect((await machine.preview(rack.args())).errors.join()).toMatch(/restarting its kubelet.*Set allowWipe/);
+    expect((await machine.preview(rack.args({ allowWipe: true }))).messages.join()).toContain(
+      `Wipes host "${rack.hosts[0]}"`,
     );
     expect(await rack.installs(0)).toEqual([IMAGE]);
     await machine.up(rack.args({ allowWipe: true }));
@@ -271,12 +271,16 @@ describe("a change", () => {
     await runPod(world, rack.hosts[1]!);
 
     const upgrade = rack.args({ version: "v1.34.4" });
-    expect((await machine.tryUp(upgrade)).errors.join()).toContain(
-      `which wipes the host "${rack.hosts[1]}". Set allowWipe`,
+    expect((await machine.tryUp(upgrade)).errors.join()).toMatch(
+      new RegExp(`which wipes host "${rack.hosts[1]}": .* Set allowWipe`),
     );
     expect(await machine.preview(rack.args({ version: UNKNOWN }))).toMatchObject({ step: "update", errors: [] });
     const preview = await machine.preview({ ...upgrade, allowWipe: true });
-    expect(preview.warnings.join()).toContain(`the host "${rack.hosts[1]}" is drained, wiped and installed again`);
+    expect(preview.messages.map((message) => message.replace(/^.*?: /, ""))).toEqual([
+      `Drains host "${rack.hosts[1]}".`,
+      `Evicts Pod "default/${rack.hosts[1]}" (on ${rack.hosts[1]}).`,
+      `Wipes host "${rack.hosts[1]}".`,
+    ]);
     await machine.up({ ...upgrade, allowWipe: true });
 
     expect(await rack.installs(1)).toEqual([IMAGE, NEXT_IMAGE]);
@@ -325,6 +329,22 @@ describe("a change", () => {
     await machine.up(rack.args());
     expect(await rack.installs(0)).toEqual([IMAGE]);
     expect((await world.get("mip", rack.name)).metadata.annotations["compute-fleet/rollout"]).toBeUndefined();
+  });
+
+  test("reports the drain that failed, and only warns that the Node could not be put back in service", async () => {
+    const rack = await Rack.pooled(world, 1);
+    const machine = rack.stack();
+    await machine.up(rack.args());
+    await runPod(world, rack.hosts[0]!, { pinned: true });
+    const proxy = await FaultyProxy.start(world.sandbox.env.KUBECONFIG!);
+    let nodeWrites = 0;
+    proxy.fault = ({ isWrite, url }) => (isWrite && url.includes("/nodes/") && ++nodeWrites > 1 ? 418 : undefined);
+    const cluster = { kubeconfig: proxy.kubeconfig, installCrds: true };
+    const outcome = await machine.tryUp(rack.args({ cluster, version: "v1.34.4", allowWipe: true, ...briefly }));
+    await proxy.stop();
+
+    expect(outcome.errors.join()).toContain("held by the PodDisruptionBudget");
+    expect(outcome.warnings.join()).toContain("Cleaning up failed too");
   });
 
   test("right after an installation calls off the reboot that is still due", async () => {
@@ -577,7 +597,7 @@ describe("controller mode", () => {
     const { outputs } = await machine.up(rack.args({ mode: "direct" }));
     expect(outputs.status).toMatchObject({ phase: "Running", ready: true });
     expect(await rack.installs(0)).toEqual([IMAGE]);
-    expect((await machine.preview(rack.args({ version: "v1.34.4" }))).errors.join()).toContain("wipes the host");
+    expect((await machine.preview(rack.args({ version: "v1.34.4" }))).errors.join()).toContain("wipes host");
   });
 });
 

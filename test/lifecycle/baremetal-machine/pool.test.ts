@@ -1,3 +1,4 @@
+import { FaultyProxy } from "../../support/proxy";
 import { eventually, useSandbox } from "../../support/world";
 import { conditionsOf, IMAGE, mostDownAtOnce, NEXT_IMAGE, Rack, runPod } from "./rack";
 
@@ -50,6 +51,21 @@ describe("a pool", () => {
     expect(winners.map(({ name }) => name)).toEqual([(await a.marks(0)).pool]);
   });
 
+  test("reports the host that it could not annotate, and only warns that it could not count them either", async () => {
+    const rack = await Rack.of(world, 1);
+    const proxy = await FaultyProxy.start(world.sandbox.env.KUBECONFIG!);
+    proxy.fault = ({ isWrite, url }) => {
+      if (isWrite && url.includes("/machineinventories/")) return 418;
+      return isWrite && url.includes("/status") ? 422 : undefined;
+    };
+    const outcome = await rack.poolStack.up([
+      rack.pool({ cluster: { kubeconfig: proxy.kubeconfig, installCrds: true } }),
+    ]);
+    await proxy.stop();
+    expect(outcome.errors.join()).toContain("injected 418");
+    expect(outcome.warnings.join()).toMatch(/Cleaning up failed too.*injected 422/);
+  });
+
   test("keeps a host that is in use: it is not removed, and the pool is neither renamed nor deleted", async () => {
     const rack = await Rack.pooled(world, 2);
     const machine = rack.stack();
@@ -57,7 +73,7 @@ describe("a pool", () => {
     const use = `${rack.hosts[0]} is held by BaremetalMachine "${machine.name}"`;
 
     expect((await rack.poolStack.preview([rack.pool({ members: [rack.hosts[1]] })])).errors.join()).toContain(use);
-    const inUse = `in use by BaremetalMachine "${machine.name}" on ${rack.hosts[0]}`;
+    const inUse = `in use by BaremetalMachine "${machine.name}" (on ${rack.hosts[0]})`;
     expect((await rack.poolStack.preview([rack.pool({ metadata: { name: "renamed" } })])).errors.join()).toContain(
       inUse,
     );
@@ -175,7 +191,7 @@ describe("a rollout", () => {
       await b.destroy();
 
       const [error] = (await a.tryUp(rack.args(upgrade))).errors;
-      expect(error).toContain("which cannot be read, so another machine may be down");
+      expect(error).toContain("cannot be read. Another machine may be down");
       expect([await rack.installs(0), await rollout(rack)]).toEqual([[IMAGE], damaged]);
       await rack.follow(error!);
       await a.up(rack.args(upgrade));
@@ -213,7 +229,7 @@ describe("a rollout", () => {
     const { spec } = to.args();
 
     expect((await stack.preview(program({ spec }))).errors.join()).toMatch(
-      /machineInventoryPoolRef.name changes .* wipes the host/,
+      /machineInventoryPoolRef.name changes .* wipes host/,
     );
     const outcome = await stack.up(program({ spec, allowWipe: true }), { parallel: true });
     expect([outcome.errors, Object.values(outcome.steps)]).toEqual([[], ["replace", "replace", "replace"]]);
@@ -233,10 +249,11 @@ describe("a rollout", () => {
     const rack = await Rack.pooled(world, 1);
     const machine = rack.stack();
     await machine.up(rack.args());
-    const { step, warnings } = await machine.up(
+    const { step, warnings, messages } = await machine.up(
       rack.args({ metadata: { name: `${rack.name}-renamed` }, allowWipe: true }),
     );
-    expect([step, warnings]).toEqual(["replace", [expect.stringContaining("is drained and given up")]]);
+    expect([step, warnings]).toEqual(["replace", []]);
+    expect(messages.join()).toMatch(/Drains host .*Wipes host "[\w-]+" \(given up/);
     expect(await rack.installs(0)).toEqual([IMAGE, IMAGE]);
     expect(await rollout(rack)).toBeUndefined();
   });

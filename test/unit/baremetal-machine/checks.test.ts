@@ -1,10 +1,10 @@
-import { definition as machine } from "../../../provider/resources/baremetal-machine/machine";
-import { definition as pool } from "../../../provider/resources/baremetal-machine/pool";
+import { machineType as machine } from "../../../provider/resources/baremetal-machine/machine";
+import { inventoryPoolType as pool } from "../../../provider/resources/baremetal-machine/pool";
 import { UNKNOWN } from "../../../provider/framework/unknown";
 import { validate } from "../../../provider/framework/validate";
 
-const problems = async (definition: any, args: object) =>
-  (await validate(definition, { ...args }, "name")).diagnostics.map(({ message }) => message);
+const problems = async (type: any, args: object) =>
+  (await validate(type, { ...args }, "name")).diagnostics.map(({ message }) => message);
 const saying = (messages: string[]) => messages.map((message) => expect.stringContaining(message));
 
 describe("a machine", () => {

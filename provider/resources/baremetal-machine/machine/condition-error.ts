@@ -15,7 +15,7 @@ const CONDITIONS = {
   CleanFailed: "PlanApplied",
 };
 
-/** A failure that the machine's status tells of. */
+/** A failure that the machine's status reports, in a condition that is False. */
 export class ConditionError extends FleetError {
   constructor(
     readonly reason: keyof typeof CONDITIONS,
@@ -29,7 +29,7 @@ export class ConditionError extends FleetError {
   }
 
   /** The machine stays Pending, as upstream's does. */
-  get isWait(): boolean {
+  get leavesPending(): boolean {
     return ["PoolMissing", "PoolExhausted", "BootstrapWaiting"].includes(this.reason);
   }
 }

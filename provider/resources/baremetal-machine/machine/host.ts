@@ -1,9 +1,13 @@
+// A host that a machine has claimed: how it is read, and the writes that check the claim first.
+import { z } from "zod";
+import { DamagedAnnotation, jsonAnnotation } from "../../../clients/kubernetes/json-annotation";
 import { sameJson } from "../../../common/json";
 import { quote } from "../../../common/text";
 import type { Kube } from "../../../clients/kubernetes/connect";
 import { NODE, type ObjectRef, SECRET, type Secret } from "../../../clients/kubernetes/objects";
 import type { Node } from "../../../clients/kubernetes/nodes/node";
 import {
+  CLAIM_KEY,
   INVENTORY,
   type Inventory,
   type Allocation,
@@ -14,46 +18,51 @@ import {
 } from "../inventory";
 import { membersOf } from "../pool/manifest";
 import { type LivePool, POOL } from "../pool/schema";
+import { listInventoryMetadata } from "../snapshot";
 import { planChecksumOf, type PlanOutcome, planOutcomeOf, type PlanType, withPlan } from "./plan-secret";
-import { type Recipe, sha256 } from "./recipe";
+import { recipeSchema, sha256 } from "./recipe";
 import { ConditionError } from "./condition-error";
 
-/** Our record on a claimed inventory. It is written before the plan is, so a killed run can be picked up from it. */
-export interface HostClaim {
-  hostname: string;
-  plan?: { type: PlanType; checksum: string };
-  recipe?: Recipe;
-  bootstrapHash?: string;
+const claimSchema = z.object({
+  hostname: z.string().min(1),
+  /** What the host's agent was last told to do. */
+  plan: z.object({ type: z.enum(["reprovision", "clean"]), checksum: z.string() }).optional(),
+  recipe: recipeSchema.optional(),
+  bootstrapHash: z.string().optional(),
   /** The plan has produced a Ready Node. */
-  joined?: boolean;
-}
+  joined: z.boolean().optional(),
+});
 
-/** What can be seen of a machine's host without reading a Secret. */
-export interface ClaimedHost {
+/** Our record on a claimed inventory. It is written before the plan is, so a killed run can be picked up from it. */
+export type HostClaim = z.output<typeof claimSchema>;
+
+export const claimAnnotation = jsonAnnotation(CLAIM_KEY, claimSchema);
+
+/** A host that a machine holds, as last seen. */
+export interface Host {
   name: string;
   inventory: Inventory;
   claim: HostClaim;
   /** The Node with the host's name and provider id. */
   node?: Node;
-}
-
-/** A host that a machine holds, as last seen. */
-export interface Host extends ClaimedHost {
+  /** The plan Secret, if it exists and has been read. */
   secret?: Secret;
+  /** How the plan in `claim` has fared. */
   outcome: PlanOutcome;
 }
 
+/** A damaged record counts as none. The host is then treated as an operator's, which is never wiped without `allowWipe`. */
 export function recordedClaim(inventory: Inventory): HostClaim | undefined {
   try {
-    const claim = JSON.parse(allocationOf(inventory).claim ?? "") as Partial<HostClaim>;
-    return claim.hostname ? (claim as HostClaim) : undefined;
-  } catch {
-    return undefined;
+    return claimAnnotation.read(inventory);
+  } catch (error) {
+    if (error instanceof DamagedAnnotation) return undefined;
+    throw error;
   }
 }
 
 /** An operator's claim, which a handover brings, has no record. */
-async function claimOn(kube: Kube, inventory: Inventory): Promise<HostClaim> {
+async function readClaim(kube: Kube, inventory: Inventory): Promise<HostClaim> {
   const recorded = recordedClaim(inventory);
   if (recorded) return recorded;
   const { name, namespace } = inventory.metadata;
@@ -65,8 +74,19 @@ async function claimOn(kube: Kube, inventory: Inventory): Promise<HostClaim> {
 }
 
 /** The host has no record of ours that can be read. Its Node may well be in another cluster, as Cluster API's are. */
-export function lacksClaimRecord({ inventory }: ClaimedHost): boolean {
+export function lacksClaimRecord({ inventory }: Host): boolean {
   return recordedClaim(inventory) === undefined;
+}
+
+/** The host runs what its record says, or is on its way there. */
+export function isInstalled({ claim, outcome, node }: Host): boolean {
+  if (claim.plan?.type !== "reprovision" || !claim.recipe) return false;
+  return claim.joined ? node !== undefined : outcome !== "undelivered";
+}
+
+/** A host that was never given a plan is as clean as it was. */
+export function needsCleaning(host: Host): boolean {
+  return host.claim.plan !== undefined || host.node !== undefined || lacksClaimRecord(host);
 }
 
 /** An administrator's Unavailable has no fault of ours beside it, and outlasts whatever the machine does. */
@@ -75,36 +95,42 @@ export function isRetired(inventory: Inventory): boolean {
   return state === "Unavailable" && !fault;
 }
 
-async function readClaimedHost(kube: Kube, inventory: Inventory): Promise<ClaimedHost> {
-  const claim = await claimOn(kube, inventory);
+/** The inventory's status repeats a plan's result, and until there is one goes on showing that of the plan before. */
+async function inspectHostWithoutSecret(kube: Kube, inventory: Inventory): Promise<Host> {
+  const claim = await readClaim(kube, inventory);
   const node = await kube.get<Node>(NODE, { name: claim.hostname });
   const isOwnNode = node?.spec?.providerID === providerIdOf(inventory);
-  return { name: inventory.metadata.name, inventory, claim, node: isOwnNode ? node : undefined };
+  const { state, checksum } = inventory.status?.plan ?? {};
+  const reported = state === "Applied" ? "applied" : state === "Failed" ? "failed" : "unknown";
+  const outcome = checksum === claim.plan?.checksum ? reported : "unknown";
+  return { name: inventory.metadata.name, inventory, claim, node: isOwnNode ? node : undefined, outcome };
 }
 
 /** The Secret is read first, so that the Node is never older than the plan's result. */
 export async function inspectHost(kube: Kube, inventory: Inventory): Promise<Host> {
   const secretRef = planSecretOf(inventory);
   const secret = secretRef && (await kube.get<Secret>(SECRET, secretRef));
-  const host = await readClaimedHost(kube, inventory);
+  const host = await inspectHostWithoutSecret(kube, inventory);
   return { ...host, secret, outcome: planOutcomeOf(secret, host.claim.plan?.checksum) };
 }
 
-async function inventoriesOf(kube: Kube, machine: ObjectRef, listed?: Inventory[]): Promise<Inventory[]> {
-  const all = listed ?? (await kube.list<Inventory>(INVENTORY, { namespace: machine.namespace, metadataOnly: true }));
+async function readClaimedInventories(kube: Kube, machine: ObjectRef, listed?: Inventory[]): Promise<Inventory[]> {
+  const all = listed ?? (await listInventoryMetadata(kube, machine.namespace));
   const marked = all.filter((inventory) => allocationOf(inventory).machine === machine.name);
   const inventories = await Promise.all(marked.map(({ metadata }) => kube.get<Inventory>(INVENTORY, metadata)));
   return inventories.filter((inventory) => isHeldBy(inventory, machine));
 }
 
-/** The hosts that are marked with a machine's name: one at most, but for those that an operator has set aside. */
-export async function hostsOf(kube: Kube, machine: ObjectRef): Promise<Host[]> {
-  return Promise.all((await inventoriesOf(kube, machine)).map((inventory) => inspectHost(kube, inventory)));
+/** The hosts that are claimed under a machine's name: one at most, but for those that an operator has set aside. */
+export async function readHosts(kube: Kube, machine: ObjectRef): Promise<Host[]> {
+  return Promise.all((await readClaimedInventories(kube, machine)).map((inventory) => inspectHost(kube, inventory)));
 }
 
-/** Like `hostsOf`, for a preview. `listed` is the namespace's inventories, if they have been listed already. */
-export async function claimedHostsOf(kube: Kube, machine: ObjectRef, listed?: Inventory[]): Promise<ClaimedHost[]> {
-  return Promise.all((await inventoriesOf(kube, machine, listed)).map((inventory) => readClaimedHost(kube, inventory)));
+/** Like `readHosts`, for a preview. `listed` is the namespace's inventories, if they have been listed already. */
+export async function readHostsWithoutSecrets(kube: Kube, machine: ObjectRef, listed?: Inventory[]): Promise<Host[]> {
+  return Promise.all(
+    (await readClaimedInventories(kube, machine, listed)).map((inventory) => inspectHostWithoutSecret(kube, inventory)),
+  );
 }
 
 function isHeldBy(inventory: Inventory | undefined, machine: ObjectRef): inventory is Inventory {
@@ -127,7 +153,7 @@ export async function rereadHost(kube: Kube, machine: ObjectRef, host: Host): Pr
   return inspectHost(kube, inventory);
 }
 
-/** Changes the annotations of a host by compare-and-swap, if the machine still holds it. Returns the inventory as it then is. */
+/** Changes the annotations of a host by compare-and-swap, if the machine still holds it. */
 export function annotateHost(
   kube: Kube,
   machine: ObjectRef,

@@ -1,18 +1,14 @@
-import { defineResource } from "../../../framework/definition";
-import { liveRules } from "./live-checks";
-import { planRules, replaceRules, rules } from "./checks";
+import { checkDirectModeHasCluster, defineResourceType } from "../../../framework/resource-type";
+import { checks } from "./checks";
 import { crd, MACHINE, type MachineTypes, schema, statusSchema } from "./schema";
 
-export const definition = defineResource<MachineTypes>({
+export const machineType = defineResourceType<MachineTypes>({
   className: MACHINE.kind,
   kind: MACHINE,
   crd,
   schema,
   statusSchema,
   timeoutMs: 30 * 60_000,
-  rules,
-  planRules,
-  liveRules,
-  replaceRules,
+  checks: [checkDirectModeHasCluster, ...checks],
   hooks: async () => (await import("./hooks")).hooks,
 });

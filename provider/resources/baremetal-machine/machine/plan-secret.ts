@@ -6,8 +6,8 @@ import { BOOTSTRAP_TOKEN, sha256 } from "./recipe";
 
 export type PlanType = "reprovision" | "clean";
 
-/** `undelivered`: the Secret holds another plan than ours. */
-export type PlanOutcome = "undelivered" | "pending" | "applied" | "failed";
+/** `undelivered`: the Secret holds another plan than ours. `unknown`: the Secret has not been read. */
+export type PlanOutcome = "undelivered" | "pending" | "applied" | "failed" | "unknown";
 
 const MAX_OUTPUT_CHARACTERS = 2000;
 const SHORTEST_SECRET_VALUE = 6;

@@ -1,18 +1,33 @@
 import { createHash } from "node:crypto";
+import { z } from "zod";
 import type { Path } from "../../../common/json";
 import { quote } from "../../../common/text";
 import { overlaps, SECRET_PLACEHOLDER } from "../../../framework/schema/secrets";
 import { ifKnown } from "../../../framework/unknown";
-import type { Args } from "./schema";
 
-/** What decides the contents of a host. It is stored in the clear, so user data and secret values are only digests. */
-export interface Recipe {
-  image: string;
+export const recipeSchema = z.object({
+  image: z.string(),
   /** Absent when the image was named. */
-  version?: string;
-  secretName?: string;
+  version: z.string().optional(),
+  secretName: z.string().optional(),
   /** Absent when we wrote the user data ourselves. */
-  userData?: string;
+  userData: z.string().optional(),
+});
+
+/** The image and user data of a host. It is stored in the clear, so user data and secret values are only digests. */
+export type Recipe = z.output<typeof recipeSchema>;
+
+/** The arguments of a machine that decide its recipe. */
+interface RecipeArgs {
+  image?: string;
+  version?: string;
+  bootstrap?: { userData?: string; secretName?: string };
+}
+
+/** An argument, and a clause such as `version changes from "v1.34.3" to "v1.34.4"`. */
+export interface RecipeChange {
+  path: Path;
+  message: string;
 }
 
 export const BOOTSTRAP_TOKEN = /\b[a-z0-9]{6}\.[a-z0-9]{16}\b/g;
@@ -60,35 +75,41 @@ export function sameVersion(a: string, b: string): boolean {
   return a.replace(/^v/, "") === b.replace(/^v/, "");
 }
 
-/** A clause such as `version changes from "v1.34.3" to "v1.34.4"`, if the arguments ask for another image. */
-export function describeImageChange({ image, version }: Args, installed: Recipe): string | undefined {
+export function findImageChange({ image, version }: RecipeArgs, installed: Recipe): RecipeChange | undefined {
   if (image !== undefined) {
     if (sameText(image, installed.image)) return undefined;
-    return `image changes from ${quote(displayValue(installed.image))} to ${quote(image)}`;
+    return {
+      path: ["image"],
+      message: `image changes from ${quote(displayValue(installed.image))} to ${quote(image)}`,
+    };
   }
   if (version === undefined || sameVersion(version, installed.version ?? "")) return undefined;
-  return `version changes from ${quote(installed.version ?? displayValue(installed.image))} to ${quote(version)}`;
+  const before = installed.version ?? displayValue(installed.image);
+  return { path: ["version"], message: `version changes from ${quote(before)} to ${quote(version)}` };
 }
 
-function describeBootstrapChange({ bootstrap }: Args, installed: Recipe): string | undefined {
+export function findBootstrapChange({ bootstrap }: RecipeArgs, installed: Recipe): RecipeChange | undefined {
   const { secretName, userData } = bootstrap ?? {};
   if (secretName !== undefined) {
     if (sameText(secretName, installed.secretName)) return undefined;
-    return `bootstrap.secretName changes from ${quote(installed.secretName && displayValue(installed.secretName))} to ${quote(secretName)}`;
+    const before = installed.secretName && displayValue(installed.secretName);
+    const message = `bootstrap.secretName changes from ${quote(before)} to ${quote(secretName)}`;
+    return { path: ["bootstrap", "secretName"], message };
   }
-  if (userData !== undefined)
-    return userDataDigestOf(userData) === installed.userData ? undefined : "bootstrap.userData changes";
-  return installed.userData === undefined ? undefined : "bootstrap is removed";
+  if (userData !== undefined) {
+    if (userDataDigestOf(userData) === installed.userData) return undefined;
+    return { path: ["bootstrap", "userData"], message: "bootstrap.userData changes" };
+  }
+  return installed.userData === undefined ? undefined : { path: ["bootstrap"], message: "bootstrap is removed" };
 }
 
 /** How the arguments differ from what a host has. One that is not known yet is left out. */
-export function findRecipeChanges(args: Args, installed: Recipe | undefined): string[] {
-  return [describeImageChange, describeBootstrapChange].flatMap(
-    (find) => (installed && ifKnown(() => find(args, installed))) ?? [],
-  );
+export function findRecipeChanges(args: RecipeArgs, installed: Recipe | undefined): RecipeChange[] {
+  if (!installed) return [];
+  return [findImageChange, findBootstrapChange].flatMap((find) => ifKnown(() => find(args, installed)) ?? []);
 }
 
-/** Two ways of asking for the same contents. */
+/** Whether two recipes come to the same image and user data, however they name them. */
 export function sameContents(a: Recipe, b: Recipe): boolean {
   return sameText(a.image, b.image) && a.userData === b.userData;
 }

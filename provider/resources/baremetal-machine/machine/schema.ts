@@ -1,7 +1,9 @@
 import { z } from "zod";
-import type { Kind } from "../../../clients/kubernetes/objects";
+import type { Kind, LiveObject, ObjectRef } from "../../../clients/kubernetes/objects";
 import { allowPodLoss, commonFields, metadataField } from "../../../framework/schema/arguments";
-import type { CrdSource } from "../../../framework/definition";
+import type { Path } from "../../../common/json";
+import { quote } from "../../../common/text";
+import type { CrdSource } from "../../../framework/schema/crd";
 import { field } from "../../../framework/schema/fields";
 import { namespaceName, objectName } from "../../../framework/schema/formats";
 import { parseVersion } from "../../../clients/kubernetes/nodes/versions";
@@ -130,7 +132,19 @@ export interface MachineTypes {
   args: Args;
   status: Status;
   /** What the host was last told to install, so that a preview knows a wipe without asking the cluster. */
-  memory: { installed: Recipe };
+  privateState: { installed: Recipe };
+}
+
+export type LiveMachine = LiveObject<Args["spec"], Status>;
+
+export const POOL_NAME_PATH: Path = ["spec", "machineInventoryPoolRef", "name"];
+
+export function poolRefOf({ metadata, spec }: Args): ObjectRef {
+  return { name: spec.machineInventoryPoolRef.name, namespace: metadata.namespace };
+}
+
+export function describeMissingPool({ name, namespace }: ObjectRef): string {
+  return `spec.machineInventoryPoolRef.name is ${quote(name)}, but there is no such pool in the namespace ${quote(namespace)}. Create it, or correct the name.`;
 }
 
 export const crd: CrdSource = {

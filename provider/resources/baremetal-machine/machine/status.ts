@@ -1,7 +1,5 @@
-import { sameJson } from "../../../common/json";
-import { quote } from "../../../common/text";
 import { stamped } from "../../../clients/kubernetes/conditions";
-import { isCordonedByUs, isReady, whyNotReady } from "../../../clients/kubernetes/nodes/node";
+import { isReady, whyNotReady } from "../../../clients/kubernetes/nodes/node";
 import { condition, type UndatedCondition } from "../conditions";
 import { planSecretOf, volumesOf } from "../inventory";
 import type { Host } from "./host";
@@ -19,7 +17,7 @@ export function isServing({ claim, outcome, node }: Host): boolean {
 function phaseOf(host: Host | undefined, failure: ConditionError | undefined): Status["phase"] {
   // A change that cannot be made leaves a running machine running.
   if (host && (host.claim.joined || isServing(host))) return "Running";
-  if (failure && !failure.isWait) return "Failed";
+  if (failure && !failure.leavesPending) return "Failed";
   if (!host) return "Pending";
   if (!host.claim.plan) return "Allocated";
   return host.claim.plan.type === "clean" ? "Preparing" : "Reprovisioning";
@@ -83,27 +81,4 @@ export function machineStatusOf(
     addresses: host && addressesOf(host),
     conditions: stamped(conditions, earlier?.conditions),
   };
-}
-
-export function outOfService({ name, claim }: Pick<Host, "name" | "claim">): string {
-  return `The host ${quote(name)} is no longer in service as the Node ${quote(claim.hostname)}. Restart its kubelet, or set allowWipe to install it again.`;
-}
-
-export function servesElsewhere(host: string): string {
-  return `The operator's host ${quote(host)} has no Node in this cluster, so direct mode would wipe it and join it here. Set allowWipe to true, or set mode to "controller".`;
-}
-
-/** Why the next deployment has work to do for a machine whose object has this status. */
-export function driftOf(host: Host | undefined, status: Status | undefined): string | undefined {
-  if (!host) return "It holds no host, so it claims one.";
-  const { claim, node, outcome } = host;
-  if (claim.plan?.type === "clean") {
-    return `A delete that did not finish has taken the host ${quote(host.name)} out of service, so it is wiped and installed again.`;
-  }
-  if (claim.joined && !node) return `Its Node ${quote(claim.hostname)} is gone.`;
-  if (!claim.joined && outcome === "failed")
-    return `The host ${quote(host.name)} failed to install, so it gets another.`;
-  if (!claim.joined) return `The installation of the host ${quote(host.name)} has yet to be completed.`;
-  if (node && isCordonedByUs(node)) return `The Node ${quote(claim.hostname)} is still cordoned from a drain.`;
-  return sameJson(status, machineStatusOf(host, undefined, status)) ? undefined : "Its status is out of date.";
 }

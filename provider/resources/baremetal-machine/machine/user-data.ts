@@ -1,6 +1,7 @@
 import { Document, isCollection, isMap, isScalar, isSeq, parseAllDocuments, parseDocument } from "yaml";
 import { Scalar, stringify, visit, YAMLSeq } from "yaml";
 import { FleetError } from "../../../common/errors";
+import { quote } from "../../../common/text";
 import type { JsonObject } from "../../../common/json";
 import type { InventoryVolume } from "../inventory";
 import { trimUserData } from "./recipe";
@@ -58,9 +59,16 @@ export function normaliseUserData(userData: string, identity: HostIdentity, sour
   }
 }
 
-/** Throws what `normaliseUserData` would, before there is a host. */
-export function checkUserData(userData: string, source: string): void {
-  normaliseUserData(userData, { hostname: "host", providerID: "baremetal:///host", volumes: [] }, source);
+/** What `normaliseUserData` would throw, before there is a host. `secretName` is the Secret that the text came from. */
+export function findUserDataError(userData: string, secretName?: string): string | undefined {
+  const source = secretName === undefined ? "bootstrap.userData" : `The value of the Secret ${quote(secretName)}`;
+  try {
+    normaliseUserData(userData, { hostname: "host", providerID: "baremetal:///host", volumes: [] }, source);
+    return undefined;
+  } catch (error) {
+    if (error instanceof FleetError) return error.message;
+    throw error;
+  }
 }
 
 function assertParsed(document: Document, where: string, linesBefore: number = 0): void {
@@ -77,7 +85,7 @@ function assertNoBareTemplate(document: Document): void {
   visit(document, {
     Pair(_, { key }) {
       if (isCollection(key))
-        throw new UnusableUserData("has a value that begins with {{ and is not quoted. Put quotes input it.");
+        throw new UnusableUserData("has a value that begins with {{ and is not quoted. Put quotes around it.");
     },
   });
 }

@@ -1,16 +1,19 @@
-import pLimit from "p-limit";
+import { Coalescer } from "../../../common/coalesce";
 import { sameJson } from "../../../common/json";
 import type { Kube } from "../../../clients/kubernetes/connect";
 import { ignoring } from "../../../clients/kubernetes/errors";
 import { MODE_ANNOTATION } from "../../../clients/kubernetes/annotations";
 import { type ObjectRef, qualifiedName } from "../../../clients/kubernetes/objects";
-import type { Context, Shape } from "../../../framework/definition";
+import { cacheKey } from "../../../framework/cache";
+import type { ReadContext } from "../../../framework/hooks";
 import { readInventorySnapshotWithSecrets } from "../snapshot";
 import { type LivePool, POOL } from "./schema";
 import { poolStatusOf } from "./status";
 
 /** Whoever keeps changing the hosts counts again after each change, so giving up loses nothing. */
 const MAX_ROUNDS = 10;
+
+const RECOUNTS = cacheKey<Coalescer>("inventory pool recounts");
 
 /** The hosts may change between a count and its write, so it ends only on a count that the status agrees with. */
 async function recount(kube: Kube, ref: ObjectRef): Promise<void> {
@@ -24,15 +27,7 @@ async function recount(kube: Kube, ref: ObjectRef): Promise<void> {
 }
 
 /** Brings a pool's status up to date, unless it is an operator's to write. Callers that queue up share one count. */
-export async function updateCounts<R extends Shape>(context: Context<R>, ref: ObjectRef): Promise<void> {
-  const { kube } = context;
-  const counter = context.shared<{ inTurn: pLimit.Limit; queued?: Promise<void> }>(
-    `pool counts ${await kube.clusterId()} ${qualifiedName(ref)}`,
-    () => ({ inTurn: pLimit(1) }),
-  );
-  counter.queued ??= counter.inTurn(() => {
-    counter.queued = undefined;
-    return recount(kube, ref);
-  });
-  await counter.queued;
+export async function updateCounts({ kube, cache }: ReadContext<unknown>, ref: ObjectRef): Promise<void> {
+  const recounts = await cache.get(RECOUNTS, () => new Coalescer());
+  await recounts.coalesce(qualifiedName(ref), () => recount(kube, ref));
 }

@@ -1,18 +1,15 @@
-import { defineResource } from "../../../framework/definition";
-import { liveRules } from "./live-checks";
+import { checkDirectModeHasCluster, defineResourceType } from "../../../framework/resource-type";
+import { checkDistinctMembers } from "./checks";
 import { manifest } from "./manifest";
-import { planRules, rules } from "./checks";
-import { crd, POOL, type InventoryPoolTypes, schema, statusSchema } from "./schema";
+import { crd, type InventoryPoolTypes, POOL, schema, statusSchema } from "./schema";
 
-export const definition = defineResource<InventoryPoolTypes>({
+export const inventoryPoolType = defineResourceType<InventoryPoolTypes>({
   className: POOL.kind,
   kind: POOL,
   crd,
   schema,
   statusSchema,
-  rules,
-  planRules,
-  liveRules,
+  checks: [checkDirectModeHasCluster, checkDistinctMembers],
   manifest,
   hooks: async () => (await import("./hooks")).hooks,
 });

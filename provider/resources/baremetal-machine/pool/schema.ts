@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Kind, LiveObject } from "../../../clients/kubernetes/objects";
 import { commonFields, metadataField } from "../../../framework/schema/arguments";
-import type { CrdSource } from "../../../framework/definition";
+import type { CrdSource } from "../../../framework/schema/crd";
 import { field } from "../../../framework/schema/fields";
 import { objectName } from "../../../framework/schema/formats";
 import { conditionSchema } from "../conditions";
@@ -61,7 +61,7 @@ export type LivePool = LiveObject<Partial<Args["spec"]>, Status>;
 export interface InventoryPoolTypes {
   args: Args;
   status: Status;
-  memory: Record<string, never>;
+  privateState: Record<string, never>;
 }
 
 export const crd: CrdSource = {

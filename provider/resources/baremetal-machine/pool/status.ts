@@ -1,7 +1,7 @@
 import { listOf } from "../../../common/text";
 import { stamped } from "../../../clients/kubernetes/conditions";
 import { condition } from "../conditions";
-import { countInState, allocationOf } from "../inventory";
+import { countInState, allocationOf, type Inventory } from "../inventory";
 import { inventoryStatesOf, type InventorySnapshot } from "../snapshot";
 import { membersOf } from "./manifest";
 import type { LivePool, Status } from "./schema";
@@ -12,8 +12,8 @@ export function poolStatusOf(pool: LivePool, snapshot: InventorySnapshot): Statu
   const invalid = members.flatMap(({ name }) => {
     const inventory = snapshot.inventories.get(name);
     if (!inventory) return [`${name} does not exist`];
-    const stamp = allocationOf(inventory).pool ?? pool.metadata.name;
-    return stamp === pool.metadata.name ? [] : [`${name} belongs to the pool ${stamp}`];
+    const annotated = allocationOf(inventory).pool ?? pool.metadata.name;
+    return annotated === pool.metadata.name ? [] : [`${name} belongs to the pool ${annotated}`];
   });
   const conditions = ["Ready", "MembersValid"].map((type) =>
     condition(type, invalid.length === 0, invalid.length === 0 ? "MembersValid" : "MembersInvalid", listOf(invalid)),
@@ -27,4 +27,14 @@ export function poolStatusOf(pool: LivePool, snapshot: InventorySnapshot): Statu
     unavailable: countInState(states, "unavailable"),
     conditions: stamped(conditions, pool.status?.conditions),
   };
+}
+
+/** The members that lack the pool's annotation, and the other hosts that have it. */
+export function findMisannotatedHosts(
+  pool: string,
+  members: readonly string[],
+  hosts: Iterable<Inventory>,
+): Inventory[] {
+  const listed = new Set(members);
+  return [...hosts].filter((host) => listed.has(host.metadata.name) !== (allocationOf(host).pool === pool));
 }

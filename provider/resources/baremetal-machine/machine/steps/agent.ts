@@ -1,18 +1,24 @@
 import { quote } from "../../../../common/text";
-import { type NotYet, notYet, TimedOut, type WaitOptions } from "../../../../common/wait";
+import { type NotYet, notYet, type WaitOptions } from "../../../../common/wait";
 import { planSecretOf } from "../../inventory";
+import { unlessTimedOut } from "../../timeout";
 import { type Host, planSecretMissingError } from "../host";
 import type { MachineOperation } from "../operation";
 import { readFailureOutput, redactUserData, userDataIn } from "../plan-secret";
 import { ConditionError } from "../condition-error";
 
-const unanswered = ({ outcome }: Host): NotYet | undefined =>
+const awaitsAnswer = ({ outcome }: Host): NotYet | undefined =>
   outcome === "pending" ? notYet("its agent has not reported") : undefined;
 
 /** Waits for the result of the machine's own plan, which is then `applied` or `failed`. */
 export async function awaitAgent(operation: MachineOperation, host: Host, options: WaitOptions): Promise<Host> {
   const type = host.claim.plan?.type;
-  const answered = await operation.watch(host, `the host ${host.name} to apply its ${type} plan`, unanswered, options);
+  const answered = await operation.watchHost(
+    host,
+    `the host ${host.name} to apply its ${type} plan`,
+    awaitsAnswer,
+    options,
+  );
   if (!answered.secret) throw planSecretMissingError(host);
   if (answered.outcome !== "undelivered") return answered;
   throw new ConditionError(
@@ -25,21 +31,20 @@ export async function awaitAgent(operation: MachineOperation, host: Host, option
 export async function letPlanFinish(operation: MachineOperation, host: Host, longestMs: number): Promise<Host> {
   if (host.outcome !== "pending" || host.claim.joined) return host;
   return operation
-    .watch(host, `the host ${host.name} to finish its earlier plan`, unanswered, operation.waiting("", longestMs))
+    .watchHost(
+      host,
+      `the host ${host.name} to finish its earlier plan`,
+      awaitsAnswer,
+      operation.waitOptions("", longestMs),
+    )
     .catch(unlessTimedOut(host));
-}
-
-export function unlessTimedOut<T>(fallback: T): (error: unknown) => T {
-  return (error) => {
-    if (error instanceof TimedOut) return fallback;
-    throw error;
-  };
 }
 
 /** The plan's own user data is redacted too, since a later run need not have read it. */
 export function describePlanFailure({ context }: MachineOperation, { name, claim, secret }: Host): string {
   const userData = secret && claim.recipe?.userData ? userDataIn(secret) : "";
-  const output = secret && readFailureOutput(secret, (text) => redactUserData(context.redact(text), userData));
+  const output =
+    secret && readFailureOutput(secret, (text) => redactUserData(context.redactor.redactOutput(text), userData));
   return `The ${claim.plan?.type} plan failed on the host ${quote(name)}. It printed:\n${output}\n`;
 }
 

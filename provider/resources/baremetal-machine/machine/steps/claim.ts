@@ -1,10 +1,14 @@
 import pLimit from "p-limit";
+import { FleetError } from "../../../../common/errors";
+import { cacheKey } from "../../../../framework/cache";
+import { describeMissingPool } from "../schema";
 import { quote } from "../../../../common/text";
 import { qualifiedName } from "../../../../clients/kubernetes/objects";
-import { assertNamesThisCluster } from "../../cluster-name";
+import { findClusterNameProblem } from "../../cluster-name";
 import {
   describeInventoryStates,
   holderOf,
+  hostnameOf,
   INVENTORY,
   type Inventory,
   allocationOf,
@@ -19,13 +23,10 @@ import { type HostClaim, type Host, inspectHost, annotateHost, recordedClaim } f
 import type { MachineOperation } from "../operation";
 import { ConditionError } from "../condition-error";
 
-export async function findPool({ kube, pool: ref }: MachineOperation): Promise<LivePool> {
+async function readPool({ kube, pool: ref }: MachineOperation): Promise<LivePool> {
   const pool = await kube.get<LivePool>(POOL, ref);
   if (pool && !pool.metadata.deletionTimestamp) return pool;
-  throw new ConditionError(
-    "PoolMissing",
-    `spec.machineInventoryPoolRef.name is ${quote(ref.name)}, but the namespace ${quote(ref.namespace)} has no such MachineInventoryPool. Create it, or correct the name.`,
-  );
+  throw new ConditionError("PoolMissing", describeMissingPool(ref));
 }
 
 async function claimFirstFree({ kube, machine }: MachineOperation, pool: LivePool): Promise<Inventory> {
@@ -36,8 +37,8 @@ async function claimFirstFree({ kube, machine }: MachineOperation, pool: LivePoo
   for (const [index, member] of states.entries()) {
     if (member.state !== "available") continue;
     const input = { ...snapshot, pool: name };
-    const claim: HostClaim = { hostname: member.hostname ?? member.name };
-    const changes = {
+    const claim: HostClaim = { hostname: hostnameOf(member) };
+    const allocation = {
       pool: name,
       state: "Allocated",
       cluster: pool.spec?.clusterName,
@@ -47,7 +48,7 @@ async function claimFirstFree({ kube, machine }: MachineOperation, pool: LivePoo
       fault: undefined,
     };
     const inventory = await kube.update<Inventory>(INVENTORY, { name: member.name, namespace }, (current) =>
-      inventoryStateOf(member, current, input).state === "available" ? withAllocation(current, changes) : undefined,
+      inventoryStateOf(member, current, input).state === "available" ? withAllocation(current, allocation) : undefined,
     );
     if (inventory && allocationOf(inventory).machine === machine.name) return inventory;
     states[index] = inventoryStateOf(member, inventory, input);
@@ -61,11 +62,13 @@ async function claimFirstFree({ kube, machine }: MachineOperation, pool: LivePoo
 /** Takes the first free host in the pool's order. The compare-and-swap decides; the queue only saves conflicts. */
 export async function claimHost(operation: MachineOperation): Promise<Host> {
   const { kube, context } = operation;
-  const pool = await findPool(operation);
-  await assertNamesThisCluster(context, pool);
-  const inTurn = context.shared(`claims ${await kube.clusterId()} ${qualifiedName(operation.pool)}`, () => pLimit(1));
+  const pool = await readPool(operation);
+  const problem = await findClusterNameProblem(context, pool);
+  if (problem) throw new FleetError(problem);
+  const key = cacheKey<pLimit.Limit>(`host claims ${qualifiedName(operation.pool)}`);
+  const inTurn = await context.cache.get(key, () => pLimit(1));
   const host = await inspectHost(kube, await inTurn(claimFirstFree, operation, pool));
-  await operation.report(host);
+  await operation.reportHost(host);
   return host;
 }
 

@@ -1,70 +1,77 @@
 import { randomUUID } from "node:crypto";
-import { FleetError } from "../../../../common/errors";
 import { sameJson } from "../../../../common/json";
 import { notYet } from "../../../../common/wait";
 import { isCordonedByUs, uncordon, whyNotReady } from "../../../../clients/kubernetes/nodes/node";
 import { revokeTokens } from "../../../../clients/kubernetes/nodes/tokens";
+import { listEvictions, observePods } from "../../../../clients/kubernetes/nodes/workloads";
 import { providerIdOf, volumesOf } from "../../inventory";
-import { type HostClaim, deliverPlan, type Host, lacksClaimRecord, planSecretMissingError, recordClaim } from "../host";
+import {
+  type HostClaim,
+  deliverPlan,
+  type Host,
+  isInstalled,
+  lacksClaimRecord,
+  planSecretMissingError,
+  recordClaim,
+} from "../host";
 import type { MachineOperation } from "../operation";
 import { planChecksumOf } from "../plan-secret";
 import { reprovisionPlan } from "../agent-plans";
-import { findRecipeChanges, type Recipe, sameContents, sha256, withoutSecrets } from "../recipe";
-import { wipeRefusal } from "../checks";
+import { type Recipe, sameContents, sha256, withoutSecrets } from "../recipe";
 import { ConditionError } from "../condition-error";
-import { outOfService, servesElsewhere } from "../status";
+import { isServing } from "../status";
 import { normaliseUserData } from "../user-data";
 import { awaitAgent, describePlanFailure, describeHowToPutBack, letPlanFinish } from "./agent";
 import { assertHostnameIsFree, claimHost } from "./claim";
-import { assertNoPodLoss, deleteNode, drainNode } from "./node";
-import { setHostAside } from "./release";
+import { deleteNode, drainHost } from "./node";
+import { setHostAside } from "./give-back";
 import { renewToken, resolveInstallation, type Installation } from "./resolve";
-import { takeSlot } from "./slots";
+import { releaseSlots, takeSlot } from "./slots";
 
-const GIVE_UP = "To try another host, set forgetHost and replace the machine with pulumi up --replace.";
+const GIVE_UP_HINT = "To try another host, set forgetHost and replace the machine with pulumi up --replace.";
 
-/** The host runs what its record says, or is on its way there. */
-function isIntact({ claim, outcome, node }: Host): boolean {
-  return claim.plan?.type === "reprovision" && (claim.joined ? node !== undefined : outcome !== "undelivered");
+/** The image and the user data are looked up first, so that no host is claimed for an installation that cannot start. */
+export async function claimAndInstall(operation: MachineOperation): Promise<void> {
+  await operation.reportHost(undefined);
+  const wanted = await resolveInstallation(operation);
+  await operation.reportHost(await reprovision(operation, await claimHost(operation), wanted));
 }
 
-function whyWipe(host: Host, changes: string[]): string {
-  if (changes.length > 0) return wipeRefusal(changes, host.name);
-  return lacksClaimRecord(host) ? servesElsewhere(host.name) : outOfService(host);
+export async function keepHost(operation: MachineOperation, host: Host): Promise<void> {
+  await operation.reportHost(host);
+  const recipe = withoutSecrets(host.claim.recipe as Recipe, operation.context.request.secretPaths);
+  await operation.reportHost(await recordRecipe(operation, host, recipe));
 }
 
-/** Returns a host that has, or has been told to install, what the arguments ask for. It writes no plan if one has. */
-export async function ensurePlan(operation: MachineOperation, host: Host | undefined): Promise<Host> {
-  const { kube, machine, args } = operation;
-  if (!host) {
-    const wanted = await resolveInstallation(operation);
-    return reprovision(operation, await claimHost(operation), wanted);
-  }
-  const { claim } = host;
-  const installed = isIntact(host) ? claim.recipe : undefined;
-  const changes = findRecipeChanges(args, claim.recipe);
-  if (installed && changes.length === 0)
-    return keep(operation, host, withoutSecrets(installed, operation.context.secretPaths));
+/** A handover from an operator never wipes, so the arguments are taken to describe what the host runs. */
+export async function takeOverHost(operation: MachineOperation, host: Host): Promise<void> {
+  const { kube, machine, context } = operation;
+  const bootstrapHash = context.status?.lastAppliedBootstrapHash;
+  await operation.reportHost(host);
+  const { recipe } = await resolveInstallation(operation);
+  const plan = { type: "reprovision", checksum: host.secret ? planChecksumOf(host.secret) : "" } as const;
+  const claim = { ...host.claim, plan, recipe, bootstrapHash, joined: true };
+  await operation.reportHost(await recordClaim(kube, machine, host, "Allocated", claim));
+}
 
+/** Writes no plan if the arguments turn out to be another name for the image and user data that the host has. */
+export async function reinstallHost(operation: MachineOperation, host: Host, takesSlot: boolean): Promise<void> {
+  const { kube, context } = operation;
+  const { claim, node } = host;
+  await operation.reportHost(host);
   const wanted = await resolveInstallation(operation, claim.recipe);
-  const { recipe } = wanted;
-  if (installed && sameContents(installed, recipe)) return keep(operation, host, recipe);
-  if (!claim.plan && host.node) {
-    // An operator installed it. A handover never wipes, so the arguments are taken to describe what it runs.
-    const plan = { type: "reprovision", checksum: host.secret ? planChecksumOf(host.secret) : "" } as const;
-    const bootstrapHash = operation.context.status?.lastAppliedBootstrapHash;
-    return recordClaim(kube, machine, host, "Allocated", { ...claim, plan, recipe, bootstrapHash, joined: true });
+  if (isInstalled(host) && sameContents(claim.recipe as Recipe, wanted.recipe)) {
+    return operation.reportHost(await recordRecipe(operation, host, wanted.recipe));
   }
-  // A delete that was cut short has already ended the Node's work, and had it finished, this would be a create.
-  if (claim.plan?.type !== "clean" && (host.node || claim.joined || installed || lacksClaimRecord(host))) {
-    if (!args.allowWipe) throw new FleetError(whyWipe(host, changes));
-    await takeSlot(operation, () => assertNoPodLoss(operation, host));
-  }
-  return reprovision(operation, host, wanted);
+  const assertNoPodLoss = async (): Promise<void> => {
+    if (node) context.assertPlanned(listEvictions(await observePods(kube, [node.metadata.name])));
+  };
+  if (takesSlot) await takeSlot(operation, assertNoPodLoss);
+  await operation.reportHost(await reprovision(operation, host, wanted));
 }
 
 /** Leaves a host as it is, and records `recipe` as the way to say what it runs. */
-async function keep(operation: MachineOperation, host: Host, recipe: Recipe): Promise<Host> {
+async function recordRecipe(operation: MachineOperation, host: Host, recipe: Recipe): Promise<Host> {
   const { claim } = host;
   if (!claim.joined && !host.node) await renewToken(operation, host);
   if (sameJson(recipe, claim.recipe)) return host;
@@ -79,7 +86,7 @@ async function reprovision(operation: MachineOperation, claimed: Host, wanted: I
   if (!claimed.claim.plan && !lacksClaimRecord(claimed)) await assertHostnameIsFree(operation, claimed);
   const settled = await letPlanFinish(operation, claimed, operation.deadline.remainingMs / 2);
   if (!settled.secret) throw planSecretMissingError(settled);
-  await drainNode(operation, settled, operation.waiting());
+  await drainHost(operation, settled);
 
   const { inventory } = settled;
   const { hostname } = settled.claim;
@@ -100,11 +107,20 @@ async function reprovision(operation: MachineOperation, claimed: Host, wanted: I
   return deliverPlan(kube, machine, host, "reprovision", plan);
 }
 
-/** Waits for the plan and then for the Node, and closes the installation. */
-export async function awaitService(operation: MachineOperation, planned: Host): Promise<void> {
-  const { kube, machine } = operation;
+/** Waits for the agent and then for the Node, of the host that the step before has reported. Then the slot is free again. */
+export async function awaitNode(operation: MachineOperation): Promise<void> {
+  const { kube, machine, context } = operation;
+  const planned = operation.host as Host;
+  // A Node that has gone down by itself does not hold up a change that has nothing to do with it.
+  if (planned.claim.joined && !isServing(planned) && operation.slots.length === 0) {
+    return context.log.warn(`It is not ready: ${whyNotReady(planned.claim.hostname, planned.node)}.`);
+  }
   if (!planned.claim.joined) {
-    const answered = await awaitAgent(operation, planned, operation.waiting(`Check that the host is on. ${GIVE_UP}`));
+    const answered = await awaitAgent(
+      operation,
+      planned,
+      operation.waitOptions(`Check that the host is on. ${GIVE_UP_HINT}`),
+    );
     if (answered.outcome === "failed") {
       await setHostAside(operation, answered, "its reprovision plan failed");
       throw new ConditionError(
@@ -112,19 +128,20 @@ export async function awaitService(operation: MachineOperation, planned: Host): 
         `${describePlanFailure(operation, answered)}The host is now Unavailable, and the next "pulumi up" gets this machine another. ${describeHowToPutBack(answered)}`,
       );
     }
-    await operation.report(answered);
+    await operation.reportHost(answered);
   }
 
-  const host = await operation.watch(
+  const host = await operation.watchHost(
     planned,
     `a Ready Node with the provider id ${providerIdOf(planned.inventory)}`,
     ({ claim, node }) => {
       const why = whyNotReady(claim.hostname, node);
       return why === undefined ? undefined : notYet(why);
     },
-    operation.waiting(`The host's /var/log/cloud-init-output.log tells why a join failed. ${GIVE_UP}`),
+    operation.waitOptions(`The host's /var/log/cloud-init-output.log tells why a join failed. ${GIVE_UP_HINT}`),
   );
   if (host.node && isCordonedByUs(host.node)) await uncordon(kube, host.claim.hostname);
   await revokeTokens(kube, operation.tokenHolder);
-  await operation.report(await recordClaim(kube, machine, host, "Allocated", { ...host.claim, joined: true }));
+  await operation.reportHost(await recordClaim(kube, machine, host, "Allocated", { ...host.claim, joined: true }));
+  await releaseSlots(operation);
 }

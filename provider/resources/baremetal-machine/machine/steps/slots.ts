@@ -1,74 +1,72 @@
 import { FleetError } from "../../../../common/errors";
 import { sameJson } from "../../../../common/json";
+import { withRollback } from "../../../../common/rollback";
 import { quote } from "../../../../common/text";
 import { notYet } from "../../../../common/wait";
 import { type ObjectRef, qualifiedName } from "../../../../clients/kubernetes/objects";
 import { maxUnavailableOf } from "../../pool/manifest";
 import { type LivePool, POOL } from "../../pool/schema";
-import { listEverywhere } from "../../snapshot";
+import { ConditionError } from "../condition-error";
 import type { MachineOperation } from "../operation";
-import { hasRoom, commandToClearSlots, namesOf, readSlots, type Slot, slotsOf, withSlots } from "../rollout";
-import { MACHINE } from "../schema";
+import {
+  hasFreeSlot,
+  commandToClearSlots,
+  listSlotHolders,
+  type HeldSlot,
+  readableSlotsOf,
+  type RolloutSlot,
+  slotsOf,
+  withSlots,
+} from "../rollout";
 
 /** Long enough for a failed machine of the same deployment to start its retry. */
 const RETRY_GRACE_MS = 5000;
 
-/** A slot is the machine's by its name, or by its URN if a machine that it replaces left it behind. */
-async function isOwn(
-  { kube, context, machine }: MachineOperation,
-  { namespace }: ObjectRef,
-  slot: Slot,
-): Promise<boolean> {
-  if (slot.machine === machine.name && namespace === machine.namespace) return true;
-  if (slot.owner !== context.owner) return false;
-  if (slot.stackId !== undefined) return [context.stackId, context.replaces?.stackId].includes(slot.stackId);
-  return (await kube.get(MACHINE, { name: slot.machine, namespace })) === undefined;
-}
-
-async function findOwnSlots(operation: MachineOperation, pools: LivePool[]): Promise<MachineOperation["slots"]> {
-  const own: MachineOperation["slots"] = [];
-  for (const pool of pools) {
-    for (const slot of readSlots(pool) ?? []) {
-      if (await isOwn(operation, pool.metadata, slot)) own.push({ pool: pool.metadata, machine: slot.machine });
-    }
-  }
-  return own;
+/** Runs a plan's steps. A failure goes into the status, and stops the other machines of a rollout. */
+export function runSteps<Step>(
+  operation: MachineOperation,
+  steps: Step[],
+  runStep: (step: Step) => Promise<void>,
+): Promise<void> {
+  const { log } = operation.context;
+  const run = async (): Promise<void> => {
+    for (const step of steps) await runStep(step);
+  };
+  const reportFailure = async (error: unknown): Promise<void> => {
+    const failure = error instanceof ConditionError ? error : undefined;
+    const host = failure?.reason === "HostLost" ? undefined : operation.host;
+    if (host ?? failure) await operation.reportHost(host, failure);
+  };
+  return withRollback(() => withRollback(run, () => failSlots(operation), log), reportFailure, log);
 }
 
 /** Changes the machine's slots. `undefined` gives one back. A damaged annotation is left as it is. */
-async function changeSlots(operation: MachineOperation, edit: (slot: Slot) => Slot | undefined): Promise<void> {
+async function changeSlots(
+  operation: MachineOperation,
+  edit: (slot: RolloutSlot) => RolloutSlot | undefined,
+): Promise<void> {
   for (const held of operation.slots) {
     await operation.kube.update<LivePool>(POOL, held.pool, (pool) => {
-      const before = readSlots(pool) ?? [];
+      const before = readableSlotsOf(pool);
       const slots = before.flatMap((slot) => (slot.machine === held.machine ? (edit(slot) ?? []) : slot));
       return sameJson(slots, before) ? undefined : withSlots(pool, slots);
     });
   }
 }
 
-/** Picks up the slots that a failed or killed run holds, or the machine that this one replaces. */
-export async function resumeSlots(operation: MachineOperation): Promise<void> {
-  const pools = await listEverywhere<LivePool>(operation.kube, POOL, operation.machine.namespace, {
-    metadataOnly: true,
-  });
-  operation.slots = await findOwnSlots(operation, pools);
+export async function resumeSlots(operation: MachineOperation, slots: HeldSlot[]): Promise<void> {
+  operation.slots = [...slots];
   await changeSlots(operation, (slot) => (slot.state === "failed" ? { ...slot, state: "retrying" } : slot));
 }
 
 /**
- * Waits until the machine may go down. `guard` is asked before the wait and again after it, since work may have
- * arrived meanwhile. A machine that it refuses has not gone down, and so does not stop the others.
+ * Waits until the machine may go down, and then asks `guard`, since work may have arrived after the plan was judged.
+ * A machine that it refuses has not gone down, and so does not stop the others.
  */
 export async function takeSlot(operation: MachineOperation, guard: () => Promise<void>): Promise<void> {
   const wasDown = operation.slots.length > 0;
-  await guard();
   await awaitSlot(operation);
-  try {
-    await guard();
-  } catch (error) {
-    if (!wasDown) await releaseSlots(operation);
-    throw error;
-  }
+  await withRollback(guard, () => (wasDown ? Promise.resolve() : releaseSlots(operation)), operation.context.log);
 }
 
 /** The wait is bounded by how long the others stand still. */
@@ -76,11 +74,11 @@ async function awaitSlot(operation: MachineOperation): Promise<void> {
   const { kube, context, pool: ref } = operation;
   const inherited = operation.slots.find(({ pool }) => qualifiedName(pool) === qualifiedName(ref));
   const machine = inherited?.machine ?? operation.machine.name;
-  const own: Slot = { machine, owner: context.owner, stackId: context.stackId, state: "working" };
+  const own: RolloutSlot = { machine, owner: context.request.urn, stackId: context.request.stackId, state: "working" };
   const holds = (pool: LivePool): boolean => slotsOf(pool).some((slot) => slot.machine === machine);
   const attempt = (): Promise<LivePool | undefined> =>
     kube.update<LivePool>(POOL, ref, (pool) =>
-      !holds(pool) && hasRoom(pool) ? withSlots(pool, [...slotsOf(pool), own]) : undefined,
+      !holds(pool) && hasFreeSlot(pool) ? withSlots(pool, [...slotsOf(pool), own]) : undefined,
     );
 
   const graceEnds = performance.now() + Math.min(RETRY_GRACE_MS, operation.deadline.remainingMs / 2);
@@ -96,29 +94,24 @@ async function awaitSlot(operation: MachineOperation): Promise<void> {
         const failed = ahead.filter(({ state }) => state === "failed");
         const mayYetRetry = performance.now() < graceEnds && sameJson(ahead, atFirst);
         if (failed.length > 0 && !mayYetRetry) throw rolloutStoppedError(ref, failed);
-        return notYet(`maxUnavailable is ${maxUnavailableOf(current)}, and ${namesOf(ahead)} must be Ready first`);
+        return notYet(
+          `maxUnavailable is ${maxUnavailableOf(current)}, and ${listSlotHolders(ahead)} must be Ready first`,
+        );
       },
-      operation.waiting(
+      operation.waitOptions(
         `A machine whose run was killed keeps its turn until it is deployed again. If it is gone for good, run: ${commandToClearSlots(ref)}`,
       ),
     );
-    operation.restartClock();
+    operation.restartDeadline();
   }
   if (pool && !inherited) operation.slots.push({ pool: ref, machine });
 }
 
-function rolloutStoppedError(pool: ObjectRef, failed: Slot[]): FleetError {
+function rolloutStoppedError(pool: ObjectRef, failed: RolloutSlot[]): FleetError {
   return new FleetError(
-    `Not started, because ${namesOf(failed)} of the pool ${quote(pool.name)} failed to come back. This host is ` +
+    `Not started, because ${listSlotHolders(failed)} of the pool ${quote(pool.name)} failed to come back. This host is ` +
       `untouched. Mend or delete that machine first: pulumi up --refresh --target '${failed[0]?.owner}'. If it is gone for good, run: ${commandToClearSlots(pool)}`,
   );
-}
-
-/** A run that was killed or has failed may have left the machine as it was, but holding up the others. */
-export async function slotDrift(operation: MachineOperation): Promise<string | undefined> {
-  const pool = await operation.kube.get<LivePool>(POOL, operation.pool);
-  const holds = pool && (await findOwnSlots(operation, [pool])).length > 0;
-  return holds ? "It still counts against its pool's maxUnavailable." : undefined;
 }
 
 export function failSlots(operation: MachineOperation): Promise<void> {

@@ -4,20 +4,19 @@ import { type NotYet, notYet, TimedOut } from "../../../../common/wait";
 import { isSilent } from "../../../../clients/kubernetes/nodes/node";
 import { revokeTokens } from "../../../../clients/kubernetes/nodes/tokens";
 import { allocationOf, NO_OWNER } from "../../inventory";
-import { deliverPlan, type Host, lacksClaimRecord, annotateHost, recordClaim, rereadHost } from "../host";
+import { unlessTimedOut } from "../../timeout";
+import { deliverPlan, type Host, needsCleaning, annotateHost, recordClaim, rereadHost } from "../host";
 import type { MachineOperation } from "../operation";
 import { cleanPlan } from "../agent-plans";
 import { sha256 } from "../recipe";
 import { ConditionError } from "../condition-error";
-import { awaitAgent, describePlanFailure, describeHowToPutBack, letPlanFinish, unlessTimedOut } from "./agent";
-import { deleteNode, drainNode } from "./node";
+import { awaitAgent, describePlanFailure, describeHowToPutBack, letPlanFinish } from "./agent";
+import { deleteNode, drainHost } from "./node";
 
-const FORGET = "If the host is dead, set forgetHost to true, run pulumi up, and delete the machine again.";
+const FORGET_HINT = "If the host is dead, set forgetHost to true, run pulumi up, and delete the machine again.";
 /** With `forgetHost`, a host that is alive after all still gets the time to clean itself. */
-const LAST_CHANCE_MS = 30_000;
-const MIRROR_MS = 15_000;
-
-const mayForget = ({ context }: MachineOperation): boolean => context.switches.forgetHost === true;
+const FORGET_TIMEOUT_MS = 30_000;
+const INVENTORY_STATUS_TIMEOUT_MS = 15_000;
 
 /** An operator's host that has not failed may be serving in another cluster, so it is told nothing. */
 function needsCleanPlan({ inventory, claim, secret, outcome }: Host): boolean {
@@ -49,12 +48,12 @@ async function sendCleanPlan(operation: MachineOperation, host: Host, timeoutMs:
   return deliverPlan(kube, machine, await recordClaim(kube, machine, settled, "Preparing", claim), "clean", plan);
 }
 
-async function cleanHost(operation: MachineOperation, drained: Host): Promise<Host> {
-  const lastChanceMs = drained.node && isSilent(drained.node) ? LAST_CHANCE_MS / 6 : LAST_CHANCE_MS;
-  const timeoutMs = mayForget(operation) ? lastChanceMs : Infinity;
-  const ordered = await sendCleanPlan(operation, drained, Math.min(timeoutMs, operation.deadline.remainingMs / 2));
-  await operation.report(ordered);
-  const host = await awaitAgent(operation, ordered, operation.waiting(FORGET, timeoutMs));
+async function cleanHost(operation: MachineOperation, drained: Host, mayForget: boolean): Promise<Host> {
+  const forgetTimeoutMs = drained.node && isSilent(drained.node) ? FORGET_TIMEOUT_MS / 6 : FORGET_TIMEOUT_MS;
+  const timeoutMs = mayForget ? forgetTimeoutMs : Infinity;
+  const cleaning = await sendCleanPlan(operation, drained, Math.min(timeoutMs, operation.deadline.remainingMs / 2));
+  await operation.reportHost(cleaning);
+  const host = await awaitAgent(operation, cleaning, operation.waitOptions(FORGET_HINT, timeoutMs));
   if (host.outcome === "applied") return host;
   await annotateHost(operation.kube, operation.machine, host, { state: "Unavailable", fault: "its clean plan failed" });
   operation.host = await rereadHost(operation.kube, operation.machine, host);
@@ -64,30 +63,34 @@ async function cleanHost(operation: MachineOperation, drained: Host): Promise<Ho
   );
 }
 
-/** Until the operator has seen the result it calls the host not Ready, and a replacement would find the pool full. */
-async function awaitOperator(operation: MachineOperation, host: Host): Promise<void> {
+/** Until Elemental's operator has seen the result it calls the host not Ready, and a replacement would find the pool full. */
+async function awaitInventoryStatus(operation: MachineOperation, host: Host): Promise<void> {
   const mirrored = ({ inventory, claim }: Host): boolean => inventory.status?.plan?.checksum === claim.plan?.checksum;
   const probe = (seen: Host): NotYet | undefined => (mirrored(seen) ? undefined : notYet("it has not"));
   await operation
-    .watch(host, "Elemental's operator to see the result", probe, operation.waiting("", MIRROR_MS))
+    .watchHost(
+      host,
+      "Elemental's operator to see the result",
+      probe,
+      operation.waitOptions("", INVENTORY_STATUS_TIMEOUT_MS),
+    )
     .catch(unlessTimedOut(host));
 }
 
 /** Drains, cleans and releases a host. Only one that has reported itself clean is offered to the next machine. */
-export async function giveBackHost(operation: MachineOperation, host: Host): Promise<void> {
+export async function giveBackHost(operation: MachineOperation, host: Host, mayForget: boolean): Promise<void> {
   const { kube, machine, context } = operation;
-  // A host that was never given a plan is as clean as it was.
-  if (host.claim.plan || host.node || lacksClaimRecord(host)) {
+  if (needsCleaning(host)) {
     context.log.info(`The host ${quote(host.name)} is drained, cleaned and given back.`);
     // The pods of a dead host are lost already, and a disruption budget would hold them for ever.
-    const isDead = mayForget(operation) && host.node && isSilent(host.node);
-    if (host.claim.plan?.type !== "clean" && !isDead) await drainNode(operation, host, operation.waiting());
+    const isDead = mayForget && host.node && isSilent(host.node);
+    if (host.claim.plan?.type !== "clean" && !isDead) await drainHost(operation, host);
     await revokeTokens(kube, operation.tokenHolder);
     try {
-      await awaitOperator(operation, await cleanHost(operation, host));
+      await awaitInventoryStatus(operation, await cleanHost(operation, host, mayForget));
     } catch (error) {
       const hostAtFault = error instanceof TimedOut || (error instanceof ConditionError && error.reason !== "HostLost");
-      if (!hostAtFault || !mayForget(operation)) throw error;
+      if (!hostAtFault || !mayForget) throw error;
       await setHostAside(operation, host, "it was forgotten without being cleaned");
       context.log.warn(
         `The host ${quote(host.name)} was not cleaned, and is now Unavailable. ${describeHowToPutBack(host)}`,
@@ -97,4 +100,5 @@ export async function giveBackHost(operation: MachineOperation, host: Host): Pro
     await deleteNode(operation, host);
   }
   await annotateHost(kube, machine, host, { ...NO_OWNER, state: "Available", fault: undefined });
+  operation.host = undefined;
 }

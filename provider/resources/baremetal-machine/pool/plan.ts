@@ -1,0 +1,166 @@
+// The plan of a pool's create or update.
+import { MODE_ANNOTATION, ownerOf } from "../../../clients/kubernetes/annotations";
+import { qualifiedName } from "../../../clients/kubernetes/objects";
+import { listOf, quote } from "../../../common/text";
+import { type Diagnostic, error, runChecks, warning } from "../../../framework/diagnostics";
+import type { Effect } from "../../../framework/effects";
+import type { Plan } from "../../../framework/hooks";
+import { ifKnown } from "../../../framework/unknown";
+import { parseUrn } from "../../../framework/urn";
+import { allocationOf, holderOf, hostnameOf, INVENTORY, type Inventory } from "../inventory";
+import { memberError, MEMBERS_PATH, readKnownMembers, type WithMembers } from "./checks";
+import { maxUnavailableOf, membersOf } from "./manifest";
+import type { ObservedPools, PoolDeployRequest } from "./observe";
+import { type Args, type LivePool, POOL } from "./schema";
+
+export type PoolStep = { effects?: Effect[] } & (
+  | { action: "writeObject" | "deleteObject" }
+  /** Puts the pool's annotation on these hosts and on no others, and counts them. */
+  | { action: "annotateMembers"; members: string[] }
+  | { action: "unannotateMembers" }
+);
+
+const MOVE_HINT = "Remove it there first. To move it in one deployment, make this pool depend on that one.";
+
+export function planDeploy(request: PoolDeployRequest, observed: ObservedPools | undefined): Plan<PoolStep> {
+  const diagnostics = runChecks([checkDeclaredPools], request);
+  if (observed) diagnostics.push(...runChecks(OBSERVED_CHECKS, request, observed));
+  const steps: PoolStep[] = [{ action: "writeObject" }];
+  if (request.mode === "direct") {
+    const removed = ifKnown(() => findRemovedHosts(request.args, observed?.inventories ?? [])) ?? [];
+    steps.push({
+      action: "annotateMembers",
+      members: memberNamesOf(request.args),
+      effects: removed.map(({ metadata }) => ({
+        verb: "release",
+        target: { kind: INVENTORY.kind, name: metadata.name },
+      })),
+    });
+  }
+  return { steps, diagnostics };
+}
+
+function memberNamesOf(args: WithMembers): string[] {
+  return readKnownMembers(args, ({ name }) => name).map(([, name]) => name);
+}
+
+/** The hosts that have the pool's annotation and are no longer listed. */
+function findRemovedHosts({ metadata, spec }: Args, inventories: readonly Inventory[]): Inventory[] {
+  const kept = new Set(spec.machineInventories.map(({ name }) => name));
+  return inventories.filter((host) => allocationOf(host).pool === metadata.name && !kept.has(host.metadata.name));
+}
+
+function* checkSharedMembers(args: Args, pool: string, members: string[], hint = MOVE_HINT): Iterable<Diagnostic> {
+  const taken = new Set(members);
+  for (const [index, name] of readKnownMembers(args, (member) => member.name)) {
+    if (!taken.has(name)) continue;
+    yield memberError(index, `is ${quote(name)}, which is a member of the pool ${quote(pool)}. ${hint}`, "name");
+  }
+}
+
+function* checkDeclaredPools({ args, program }: PoolDeployRequest): Iterable<Diagnostic> {
+  const { namespace } = args.metadata;
+  for (const other of program.all<Args>(POOL.kind)) {
+    const name = ifKnown(() => (other.metadata.namespace === namespace ? other.metadata.name : undefined));
+    if (name !== undefined) yield* checkSharedMembers(args, name, memberNamesOf(other));
+  }
+}
+
+/** Leaves out those that the program declares, which are compared as they will be, and the one that this replaces. */
+function findOtherLivePools(request: PoolDeployRequest, { pools }: ObservedPools): LivePool[] {
+  const { args, program } = request;
+  const isReplaced = (pool: LivePool): boolean => request.isOwn(pool) && args.onDelete !== "release";
+  return pools.filter(
+    (pool) =>
+      qualifiedName(pool.metadata) !== qualifiedName(args.metadata) &&
+      !isReplaced(pool) &&
+      !program.find(POOL.kind, pool.metadata),
+  );
+}
+
+/** A new pool that lists the hosts of another in its own stack has probably been given a new logical name. */
+function suggestAlias(pool: LivePool, { urn, prior }: PoolDeployRequest): string | undefined {
+  const owner = ownerOf(pool);
+  if (prior || owner === undefined || owner === urn) return undefined;
+  const [ours, theirs] = [parseUrn(urn), parseUrn(owner)];
+  if (ours.stack !== theirs.stack || ours.project !== theirs.project) return undefined;
+  return `If you renamed that resource, add the option aliases: [{ name: ${quote(theirs.name)} }]. To move a free host, remove it there and make this pool depend on that one.`;
+}
+
+function* checkLivePools(request: PoolDeployRequest, observed: ObservedPools): Iterable<Diagnostic> {
+  const { args } = request;
+  for (const pool of findOtherLivePools(request, observed)) {
+    if (pool.metadata.namespace !== args.metadata.namespace) continue;
+    const members = membersOf(pool).map(({ name }) => name);
+    yield* checkSharedMembers(args, pool.metadata.name, members, suggestAlias(pool, request));
+  }
+}
+
+/** Hosts in direct mode all join one cluster, whatever their pool and namespace. */
+function* checkSharedHostnames(request: PoolDeployRequest, observed: ObservedPools): Iterable<Diagnostic> {
+  const { args, mode, program } = request;
+  if (mode !== "direct") return;
+  const live = findOtherLivePools(request, observed)
+    .filter(({ metadata }) => metadata.annotations?.[MODE_ANNOTATION] !== "controller")
+    .map((pool) => ({ metadata: pool.metadata, spec: { machineInventories: membersOf(pool) } }));
+  const declared = program.all<Args>(POOL.kind).filter((other) => ifKnown(() => other.mode !== "controller"));
+  const indexOf = new Map(readKnownMembers(args, hostnameOf).map(([index, hostname]) => [hostname, index]));
+  for (const other of [...live, ...declared]) {
+    for (const [theirs, hostname] of readKnownMembers(other, hostnameOf)) {
+      const index = indexOf.get(hostname);
+      if (index === undefined) continue;
+      const isSameHost =
+        other.metadata.namespace === args.metadata.namespace &&
+        other.spec.machineInventories[theirs]?.name === args.spec.machineInventories[index]?.name;
+      if (isSameHost) continue;
+      yield memberError(
+        index,
+        `has the hostname ${quote(hostname)}, as a host of the pool ${qualifiedName(other.metadata)} has, so both would be one Node. Give each its own hostname.`,
+      );
+    }
+  }
+}
+
+function* checkMembersExist({ args }: PoolDeployRequest, { inventories }: ObservedPools): Iterable<Diagnostic> {
+  const registered = new Set(inventories.map(({ metadata }) => metadata.name));
+  const missing = memberNamesOf(args).filter((name) => !registered.has(name));
+  if (missing.length === 0) return;
+  yield warning(
+    MEMBERS_PATH,
+    `spec.machineInventories has ${listOf(missing.map(quote))}, but the namespace ${quote(args.metadata.namespace)} ` +
+      "has no such MachineInventory. A member counts as unavailable until its host registers.",
+  );
+}
+
+/** No switch lifts this one: a host that is in no pool could be listed by another while its machine runs. */
+function* checkRemovedHostsAreFree({ args }: PoolDeployRequest, { inventories }: ObservedPools): Iterable<Diagnostic> {
+  const held = findRemovedHosts(args, inventories).filter(holderOf);
+  if (held.length === 0) return;
+  const holders = listOf(held.map((host) => `${host.metadata.name} is held by ${holderOf(host)}`));
+  yield error(
+    MEMBERS_PATH,
+    `spec.machineInventories leaves out hosts that are in use: ${holders}. Delete those machines first, in a deployment of its own.`,
+  );
+}
+
+/** The object keeps this value in an annotation, which the framework's check of an adopted spec does not see. */
+function* checkAdoptedMaxUnavailable({ args, adopting, object }: PoolDeployRequest): Iterable<Diagnostic> {
+  if (!adopting || !object || args.maxUnavailable !== 1 || maxUnavailableOf(object) === 1) return;
+  yield error(
+    ["maxUnavailable"],
+    `Adopting it would drop its maxUnavailable of ${maxUnavailableOf(object)}. Declare that, adopt it as it is, and edit it afterwards.`,
+  );
+}
+
+function* checkClusterName(_: PoolDeployRequest, { clusterNameProblem }: ObservedPools): Iterable<Diagnostic> {
+  if (clusterNameProblem) yield error(["spec", "clusterName"], clusterNameProblem);
+}
+
+const OBSERVED_CHECKS = [
+  checkLivePools,
+  checkSharedHostnames,
+  checkMembersExist,
+  checkRemovedHostsAreFree,
+  checkAdoptedMaxUnavailable,
+  checkClusterName,
+];
