@@ -1,7 +1,8 @@
 import type { Command } from "commander";
+import { setTimeout as sleep } from "node:timers/promises";
 import { FleetError } from "../provider/common/errors";
 import { connect } from "../provider/clients/kubernetes/connect";
-import type { Outcome } from "../provider/resources/namespace-security/commands/allocate";
+import { allocateBlocks, type Outcome } from "../provider/resources/namespace-security/cli";
 import { type AllocatorOptions, untilStopped, withAllocatorOptions } from "./allocator-options";
 import { withExamples } from "./options";
 import { printable } from "./terminal";
@@ -30,45 +31,44 @@ export function define(command: Command): void {
 }
 
 async function run(options: Options): Promise<void> {
-  const { allocate } = await import("../provider/resources/namespace-security/commands/allocate");
-  const { pause } = await import("../provider/resources/namespace-security/commands/shared");
   const kube = await connect(options);
-  const pass = (): Promise<Outcome[]> => allocate(kube, { ...options, allocator: options });
+  const runPass = (): Promise<Outcome[]> => allocateBlocks(kube, { ...options, allocator: options });
   const signal = options.watch ? untilStopped() : undefined;
 
   // The first pass is allowed to fail the command, so that a wrong flag or cluster does not go unnoticed.
-  let outcomes = await pass();
-  let shown = show(outcomes, new Set(), options);
+  let outcomes = await runPass();
+  let shown = printNewLines(outcomes, new Set(), options);
   if (!signal) {
     if (outcomes.length === 0) console.log("No namespace lacks a block.");
     process.exitCode = outcomes.some((outcome) => "error" in outcome) ? 1 : 0;
     return;
   }
   for (let tookMs = 0; ;) {
-    await pause(Math.min(Math.max(10 * tookMs, REST_MS.shortest), REST_MS.longest), signal);
+    const restMs = Math.min(Math.max(10 * tookMs, REST_MS.shortest), REST_MS.longest);
+    await sleep(restMs, undefined, { signal }).catch(() => undefined);
     if (signal.aborted) return;
     const started = performance.now();
-    outcomes = await pass().catch((error: unknown) => {
+    outcomes = await runPass().catch((error: unknown) => {
       if (error instanceof FleetError) return [{ name: "", error }];
       throw error;
     });
-    shown = show(outcomes, shown, options);
+    shown = printNewLines(outcomes, shown, options);
     tookMs = outcomes.length > 0 ? 0 : performance.now() - started;
   }
 }
 
 /** Prints the lines that the last pass did not, and returns all of this one's. */
-function show(outcomes: Outcome[], shown: Set<string>, { dryRun }: Options): Set<string> {
+function printNewLines(outcomes: Outcome[], shown: Set<string>, { dryRun }: Options): Set<string> {
   const lines = new Set<string>();
   for (const outcome of outcomes) {
-    const line = printable(describe(outcome, dryRun));
+    const line = printable(formatOutcome(outcome, dryRun));
     if (!shown.has(line)) console["error" in outcome ? "error" : "log"](line);
     lines.add(line);
   }
   return lines;
 }
 
-function describe(outcome: Outcome, dryRun?: boolean): string {
+function formatOutcome(outcome: Outcome, dryRun?: boolean): string {
   if ("error" in outcome) return `error: ${outcome.name && `namespace ${outcome.name}: `}${outcome.error.message}`;
   const { name, allocation, replacedGroups } = outcome;
   const replaced = replacedGroups === undefined ? "" : `, in place of its supplemental groups ${replacedGroups}`;

@@ -1,14 +1,14 @@
 // What `allocate` and `repair` share.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Connection } from "../provider/clients/kubernetes/source";
-import { parseMcsRange } from "../provider/resources/namespace-security/ids/mcs";
 import {
   MCS_RANGE_FORMAT,
   OPENSHIFT_DEFAULTS,
+  parseMcsRange,
+  parseUidRange,
   type SettingsText,
   UID_RANGE_FORMAT,
-} from "../provider/resources/namespace-security/ids/settings";
-import { parseUidRange } from "../provider/resources/namespace-security/ids/uids";
+} from "../provider/resources/namespace-security/cli";
 import { withClusterOptions } from "./options";
 
 export interface AllocatorOptions extends Connection, Partial<SettingsText> {

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { resolve } from "node:path";
 import type { Connection } from "../provider/clients/kubernetes/source";
-import type { ConvertOptions } from "./conversion/convert";
-import type { Original, Remark } from "./conversion/draft";
+import type { SourceObject } from "../provider/framework/commands/convert";
+import type { ConversionMessage, ConvertOptions } from "./conversion/convert";
 import { withClusterOptions, withExamples } from "./options";
 import { painterFor, printable, type Style } from "./terminal";
 
@@ -12,11 +12,11 @@ interface Options extends Connection {
 }
 
 interface Input extends ConvertOptions {
-  originals: Original[];
-  remarks?: Remark[];
+  sources: SourceObject[];
+  messages?: ConversionMessage[];
 }
 
-const STYLES: Record<Remark["severity"], Style> = { error: "red", warning: "yellow", skipped: "dim" };
+const STYLES: Record<ConversionMessage["severity"], Style> = { error: "red", warning: "yellow", skipped: "dim" };
 
 export function define(command: Command): void {
   command
@@ -39,15 +39,15 @@ async function run(command: Command, paths: string[], options: Options): Promise
     command.error("error: Name a file or a folder, - for standard input, or use --from-cluster.");
   }
   const {
-    originals,
-    remarks: unread = [],
+    sources,
+    messages: fileMessages = [],
     ...input
-  } = await (options.fromCluster ? fromCluster(options) : fromFiles(command, paths));
+  } = await (options.fromCluster ? readFromCluster(options) : readFromFiles(command, paths));
   const adopt = input.adopt ?? options.adopt ?? false;
 
   const { convert } = await import("./conversion/convert");
   const { printProgram } = await import("./conversion/program");
-  const { drafts, remarks } = convert(originals, { ...input, adopt });
+  const { drafts, messages } = await convert(sources, { ...input, adopt });
   const cluster = {
     kubeconfig: options.kubeconfig && resolve(options.kubeconfig),
     context: options.context,
@@ -56,7 +56,7 @@ async function run(command: Command, paths: string[], options: Options): Promise
   if (drafts.length > 0) process.stdout.write(printProgram(drafts, cluster, adopt));
 
   const paint = painterFor(process.stderr);
-  const all = [...unread, ...remarks];
+  const all = [...fileMessages, ...messages];
   for (const { severity, place, message } of all) {
     console.error(`${printable(place)}: ${paint(STYLES[severity], severity)}: ${printable(message)}`);
   }
@@ -67,13 +67,13 @@ async function run(command: Command, paths: string[], options: Options): Promise
   if (errors > 0 || drafts.length === 0) process.exitCode = 1;
 }
 
-async function fromCluster(connection: Connection): Promise<Input> {
+async function readFromCluster(connection: Connection): Promise<Input> {
   const { connect } = await import("../provider/clients/kubernetes/connect");
-  const { readCluster } = await import("./conversion/live");
+  const { readCluster } = await import("./conversion/from-cluster");
   return readCluster(await connect(connection));
 }
 
-async function fromFiles(command: Command, paths: string[]): Promise<Input> {
+async function readFromFiles(command: Command, paths: string[]): Promise<Input> {
   const { readManifests, UnreadableSource } = await import("./manifests");
   const { entries, problems, skipped } = await readManifests(paths.length > 0 ? paths : ["-"]).catch(
     (error: unknown) => {
@@ -81,7 +81,7 @@ async function fromFiles(command: Command, paths: string[]): Promise<Input> {
       throw error;
     },
   );
-  const remarks = (
+  const messages = (
     [
       ["error", problems],
       ["skipped", skipped],
@@ -89,10 +89,10 @@ async function fromFiles(command: Command, paths: string[]): Promise<Input> {
   ).flatMap(([severity, list]) =>
     list.map(({ file, line, message }) => ({ severity, place: `${file}:${line}`, message })),
   );
-  const originals = entries.map(({ object, file, lineOf, textOf }): Original => ({
+  const sources = entries.map(({ object, file, lineOf, textOf }): SourceObject => ({
     object,
     textOf,
     placeOf: (path) => `${file}:${lineOf(path)}`,
   }));
-  return { originals, remarks };
+  return { sources, messages };
 }

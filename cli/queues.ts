@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { RESOURCES } from "../provider/resources/queue/amounts";
+import { RESOURCES } from "../provider/resources/queue/sdk";
 import { withClusterOptions, withExamples } from "./options";
 import type { QueuesOptions } from "./queue-report";
 import { painterFor } from "./terminal";

@@ -2,9 +2,7 @@ import type { Command } from "commander";
 import { durationInMs } from "../provider/common/duration";
 import { messageOf } from "../provider/common/errors";
 import { timestamp } from "../provider/clients/kubernetes/conditions";
-import { Repair } from "../provider/resources/namespace-security/commands/repair-loop";
-import { isLedgerFault, type RepairReport } from "../provider/resources/namespace-security/commands/report";
-import { FLAG_NAMES } from "../provider/resources/namespace-security/ids/settings";
+import { FLAG_NAMES, isLedgerFault, Repair, type RepairReport } from "../provider/resources/namespace-security/cli";
 import { type AllocatorOptions, checkedBy, untilStopped, withAllocatorOptions } from "./allocator-options";
 import { withExamples } from "./options";
 

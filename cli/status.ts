@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import type { Connection } from "../provider/clients/kubernetes/source";
+import type { StatusRow } from "../provider/framework/commands/status";
 import { withClusterOptions, withExamples } from "./options";
-import type { Row } from "./status-report/rows";
-import type { FleetStatus } from "./status-report/survey";
+import type { FleetStatus } from "./fleet-status";
 import { type Paint, painterFor, printable, table } from "./terminal";
 
 interface Options extends Connection {
@@ -37,16 +37,21 @@ export function define(command: Command): void {
 
 async function run(options: Options): Promise<void> {
   const { connect } = await import("../provider/clients/kubernetes/connect");
-  const { surveyFleet } = await import("./status-report/survey");
-  const status = await surveyFleet(await connect(options), options.stack);
+  const { readFleetStatus } = await import("./fleet-status");
+  const status = await readFleetStatus(await connect(options), options.stack);
   console.log(
-    options.json ? JSON.stringify(status, undefined, 2) : describe(status, options, painterFor(process.stdout)),
+    options.json ? JSON.stringify(status, undefined, 2) : formatStatus(status, options, painterFor(process.stdout)),
   );
   if (status.unhealthy.length > 0 || status.notChecked.length > 0) process.exitCode = 1;
 }
 
-function describe(status: FleetStatus, { all, stack }: Options, paint: Paint): string {
-  const section = (title: string, rows: Row[], last: (row: Row) => string, limit: number): string[] => {
+function formatStatus(status: FleetStatus, { all, stack }: Options, paint: Paint): string {
+  const section = (
+    title: string,
+    rows: StatusRow[],
+    lastColumn: (row: StatusRow) => string,
+    limit: number,
+  ): string[] => {
     const cells = rows
       .slice(0, limit)
       .map((row) => [
@@ -54,7 +59,7 @@ function describe(status: FleetStatus, { all, stack }: Options, paint: Paint): s
         printable(row.name),
         paint(row.problem ? "red" : "green", printable(row.state)),
         paint("dim", printable(row.stack ?? "no stack")),
-        printable(last(row)),
+        printable(lastColumn(row)),
       ]);
     const rest = rows.length > limit ? [paint("dim", ` and ${rows.length - limit} more; --all shows them`)] : [];
     return rows.length === 0 ? [] : [[paint("bold", title), ...table(cells), ...rest].join("\n")];

@@ -1,7 +1,7 @@
 // Writes the SDK's types from the schemas, so that they cannot drift and users' compilers need not read zod's.
 import { z } from "zod";
 import { commonFields } from "../provider/framework/schema/arguments";
-import type { AnyDefinition } from "../provider/framework/definition";
+import type { AnyResourceType } from "../provider/framework/resource-type";
 import { fieldsOf, isRequired, type OnChange, traitsOf, unwrap } from "../provider/framework/schema/fields";
 import { secretPatterns } from "../provider/framework/schema/secrets";
 
@@ -118,7 +118,7 @@ export function clusterTypes(): string {
   return [HEADER + PULUMI, ...writer.declarations.values()].join("\n");
 }
 
-export function resourceTypes({ className, kind, schema, statusSchema }: AnyDefinition): string {
+export function resourceTypes({ className, kind, schema, statusSchema }: AnyResourceType): string {
   const fields = fieldsOf(schema) ?? {};
   const spec = fields.spec ?? z.strictObject({});
 

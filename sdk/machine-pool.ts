@@ -1,7 +1,7 @@
 import type * as kubernetes from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
 import { isPlainObject } from "../provider/common/json";
-import { nodeSelectorOf, tolerationsOf } from "../provider/resources/machine-pool/scheduling";
+import { nodeSelectorOf, tolerationsOf } from "../provider/resources/machine-pool/sdk";
 import { holdsPending } from "./inputs";
 import { FleetResource } from "./resource";
 import {

@@ -1,12 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { Allocation } from "../provider/resources/namespace-security/ids/allocation";
-import { pinnedValues } from "../provider/resources/namespace-security/manifest";
 import {
+  type Allocation,
   type ContainerSecurityContext,
   containerSecurityContext,
+  pinnedValues,
   type PodSecurityContext,
   podSecurityContext,
-} from "../provider/resources/namespace-security/status";
+} from "../provider/resources/namespace-security/sdk";
 import { waitForPinnedSiblings } from "./pins-first";
 import { FleetResource } from "./resource";
 import {
@@ -16,9 +16,14 @@ import {
   resourceClass,
 } from "./types/namespace-security";
 
-export { Repair, type RepairOptions } from "../provider/resources/namespace-security/commands/repair-loop";
-export type { HeldBlock, RepairFinding, RepairReport } from "../provider/resources/namespace-security/commands/report";
-export { defaultMcsAllocation } from "../provider/resources/namespace-security/ids/settings";
+export {
+  defaultMcsAllocation,
+  type HeldBlock,
+  Repair,
+  type RepairFinding,
+  type RepairOptions,
+  type RepairReport,
+} from "../provider/resources/namespace-security/sdk";
 export type {
   NamespaceSecurityArgs,
   NamespaceSecuritySpec,

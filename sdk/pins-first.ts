@@ -2,7 +2,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { setImmediate } from "node:timers/promises";
 import { isPlainObject, type JsonObject } from "../provider/common/json";
-import { PARTS } from "../provider/resources/namespace-security/ids/allocation";
+import { PARTS } from "../provider/resources/namespace-security/sdk";
 import { perProgram } from "./program";
 
 interface Pinned {

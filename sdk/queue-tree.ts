@@ -1,9 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
 import { formatPath, isPlainObject } from "../provider/common/json";
 import { containsUnknown, UNKNOWN } from "../provider/framework/unknown";
-import { isAbsent, perResource } from "../provider/resources/queue/amounts";
-import type { ResourceAmounts } from "../provider/resources/queue/fair-share";
-import type * as Tree from "../provider/resources/queue/tree";
+import { isAbsent, perResource, type ResourceAmounts } from "../provider/resources/queue/sdk";
+import type * as Tree from "../provider/resources/queue/sdk-tree";
 import { programError } from "./errors";
 import { changeAt, holdsPending, isPending, secretPathsIn, withInputAt } from "./inputs";
 import { assertUsable } from "./options";
@@ -51,7 +50,7 @@ export class QueueTree extends pulumi.ComponentResource {
     assertUsable("QueueTree", name, { ...options });
     // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program without a tree need not load zod
     const { checkTree, describeShares, flattenTree, sumQuotas } =
-      require("../provider/resources/queue/tree") as typeof Tree;
+      require("../provider/resources/queue/sdk-tree") as typeof Tree;
     const { queues, capacity, labels, cluster, mode, adopt, onDelete } = { ...args };
     const { members, problems } = flattenTree(queues, (own, children) =>
       holdsPending([own, children])

@@ -1,17 +1,15 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { RESOURCES } from "../provider/resources/queue/amounts";
-import { withUnits } from "../provider/resources/queue/defaults";
-import { QUEUE_LABEL, SCHEDULER_NAME } from "../provider/resources/queue/hierarchy";
+import { QUEUE_LABEL, RESOURCES, SCHEDULER_NAME, withUnits } from "../provider/resources/queue/sdk";
 import { FleetResource } from "./resource";
 import { type QueueArgs, type QueueSpec, type QueueStatus, resourceClass } from "./types/queue";
 
-export { fairShare } from "../provider/resources/queue/fair-share";
-export type {
-  FairShareArgs,
-  FairShareQueue,
-  FairShares,
-  ResourceAmounts,
-} from "../provider/resources/queue/fair-share";
+export {
+  fairShare,
+  type FairShareArgs,
+  type FairShareQueue,
+  type FairShares,
+  type ResourceAmounts,
+} from "../provider/resources/queue/sdk";
 export type { QueueArgs, QueueSpec, QueueSpecArgs, QueueStatus } from "./types/queue";
 
 type Allowance<Amount> = { quota: Amount; limit: Amount; overQuotaWeight: number };

@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { placeOf } from "../provider/clients/gcp/names";
-import { sizeOf } from "../provider/resources/tpu/accelerators";
+import { sizeOf } from "../provider/resources/tpu/sdk";
 import { withGcpConfig } from "./gcp";
 import { FleetResource } from "./resource";
 import {

@@ -1,17 +1,18 @@
 // Direct mode keeps a secret out of its object. A program that copied the placeholder would deploy it as the value.
-import { isSecretDigest } from "../../provider/resources/baremetal-machine/machine/recipe";
 import { formatPath, leafPaths, valueAt } from "../../provider/common/json";
+import type { ConversionContext, Draft } from "../../provider/framework/commands/convert";
 import { SECRET_PLACEHOLDER } from "../../provider/framework/schema/secrets";
-import type { Draft, Surroundings } from "./draft";
+import { converterOf } from "./converters";
 
-function isPlaceholder(value: unknown): boolean {
-  return value === SECRET_PLACEHOLDER || (typeof value === "string" && isSecretDigest(value));
+function isPlaceholder({ type }: Draft, value: unknown): boolean {
+  if (typeof value !== "string") return false;
+  return value === SECRET_PLACEHOLDER || converterOf(type)?.isPlaceholder?.(value) === true;
 }
 
 /** Gives each placeholder of a draft a key of the stack's config, one that `taken` does not hold yet. */
-export function askForSecrets(draft: Draft, taken: Set<string>, say: Surroundings["say"]): void {
+export function assignSecretKeys(draft: Draft, taken: Set<string>, report: ConversionContext["report"]): void {
   const paths = leafPaths(draft.args, []).filter(
-    (path) => path[0] !== "metadata" && isPlaceholder(valueAt(draft.args, path)),
+    (path) => path[0] !== "metadata" && isPlaceholder(draft, valueAt(draft.args, path)),
   );
   draft.secrets = paths.map((path) => {
     const wanted = [draft.args.metadata.name, ...path.slice(path[0] === "spec" ? 1 : 0)]
@@ -20,7 +21,7 @@ export function askForSecrets(draft: Draft, taken: Set<string>, say: Surrounding
     let key = wanted;
     for (let count = 2; taken.has(key); count++) key = `${wanted}-${count}`;
     taken.add(key);
-    say(
+    report(
       "error",
       path,
       `${formatPath(path)} is ${SECRET_PLACEHOLDER}, which stands for a value that the object does not hold. The ` +

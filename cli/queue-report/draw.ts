@@ -1,5 +1,11 @@
-import { formatAmount, type Resource, UNLIMITED } from "../../provider/resources/queue/amounts";
-import { type Branch, descend, growForest } from "../../provider/resources/queue/forest";
+import {
+  type Branch,
+  descend,
+  formatAmount,
+  growForest,
+  type Resource,
+  UNLIMITED,
+} from "../../provider/resources/queue/cli";
 import { bar, type Paint, printable, table } from "../terminal";
 import type { Figures, Report, Row } from "./report";
 

@@ -4,12 +4,19 @@ import type { Kube } from "../../provider/clients/kubernetes/connect";
 import { ignoring } from "../../provider/clients/kubernetes/errors";
 import { type LiveObject, NODE, POD, qualifiedName } from "../../provider/clients/kubernetes/objects";
 import { type ResourceList, sumResourceLists } from "../../provider/clients/kubernetes/quantity";
-import { type Amounts, amountsOf, formatAmount, perResource, RESOURCES } from "../../provider/resources/queue/amounts";
-import { NODE_POOL_LABEL, SCHEDULER_NAME } from "../../provider/resources/queue/hierarchy";
-import type { LiveQueue } from "../../provider/resources/queue/schema";
-import { sumUsage } from "../../provider/resources/queue/status";
-import { reportsPods } from "../../provider/resources/queue/pods";
-import { UsageReader } from "../../provider/resources/queue/usage";
+import {
+  type Amounts,
+  amountsOf,
+  formatAmount,
+  type LiveQueue,
+  NODE_POOL_LABEL,
+  perResource,
+  reportsPods,
+  RESOURCES,
+  SCHEDULER_NAME,
+  sumUsage,
+  UsageReader,
+} from "../../provider/resources/queue/cli";
 import type { Remark } from "../manifests";
 import type { ReportedFinding } from "./report";
 import { type SceneQueue, sceneQueue } from "./scene";

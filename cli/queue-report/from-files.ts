@@ -1,10 +1,15 @@
 import { formatPath, isPlainObject, type Path, valueAt } from "../../provider/common/json";
 import { nearest, quote } from "../../provider/common/text";
-import { readAmount, RESOURCES } from "../../provider/resources/queue/amounts";
-import { QueueSnapshot } from "../../provider/resources/queue/snapshot";
-import { UsageReader } from "../../provider/resources/queue/usage";
-import { type LiveQueue, QUEUE } from "../../provider/resources/queue/schema";
-import { POD_GROUP, type PodGroup } from "../../provider/resources/queue/status";
+import {
+  type LiveQueue,
+  POD_GROUP,
+  type PodGroup,
+  QUEUE,
+  QueueSnapshot,
+  readAmount,
+  RESOURCES,
+  UsageReader,
+} from "../../provider/resources/queue/cli";
 import { type ManifestEntry, readManifests, type Remark } from "../manifests";
 import { findStrayWork, type Reading, withWork } from "./from-cluster";
 import { sceneQueue } from "./scene";

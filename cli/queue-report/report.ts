@@ -1,10 +1,19 @@
-import { warning } from "../../provider/framework/definition";
+import { type Path, valueAt } from "../../provider/common/json";
+import { warning } from "../../provider/framework/diagnostics";
+import { isUnknownField } from "../../provider/framework/schema/fields";
 import { validate } from "../../provider/framework/validate";
-import { queueType } from "../../provider/resources/queue";
-import { type Amounts, perResource, RESOURCES, UNLIMITED } from "../../provider/resources/queue/amounts";
-import { auditHierarchy, type QueueDiagnostic } from "../../provider/resources/queue/audit";
-import { findUnitMistakes, withUnits } from "../../provider/resources/queue/defaults";
-import { parentOf } from "../../provider/resources/queue/hierarchy";
+import {
+  type Amounts,
+  auditHierarchy,
+  findUnitMistakes,
+  parentOf,
+  perResource,
+  type QueueDiagnostic,
+  queueType,
+  RESOURCES,
+  UNLIMITED,
+  withUnits,
+} from "../../provider/resources/queue/cli";
 import { type Scene, type SceneQueue, sharesOf } from "./scene";
 
 /** Amounts are in a Queue's units, and -1 is unlimited. */
@@ -65,23 +74,25 @@ export function rowsOf(before: Scene, after?: Scene): Row[] {
   });
 }
 
+function isZeroLimit(queue: SceneQueue | undefined, path: Path): boolean {
+  return path.at(-1) === "limit" && valueAt(queue, path) === 0;
+}
+
 /** What a preview would say of these queues. */
 export function findingsOf(queues: readonly SceneQueue[]): ReportedFinding[] {
   const found: QueueDiagnostic[] = [];
   for (const { metadata, spec, entry } of queues) {
     // In an object a number has one reading, so one that is unlikely is only warned of.
-    const { diagnostics: findings } = validate(queueType, withUnits({ metadata, spec }), metadata.name);
-    findings.push(...findUnitMistakes({ spec }).map(({ reading }) => warning(reading)));
+    const { diagnostics } = validate(queueType, withUnits({ metadata, spec }), metadata.name);
+    diagnostics.push(...findUnitMistakes({ spec }).map(({ path, reading }) => warning(path, reading)));
     // A newer KAI may store fields that are unknown here.
-    const ofUse = findings.filter(({ message }) => entry ?? !message.includes(" is not a known field."));
-    found.push(...ofUse.map((finding) => ({ ...finding, queue: metadata.name })));
+    const relevant = diagnostics.filter(({ path }) => entry ?? !isUnknownField(queueType.schema, path));
+    found.push(...relevant.map((diagnostic) => ({ ...diagnostic, queue: metadata.name })));
   }
-  const entries = new Map(queues.map(({ metadata, entry }) => [metadata.name, entry]));
-  return [...found, ...auditHierarchy(queues, { closed: true })].map(({ severity, queue, message }) => {
-    const entry = entries.get(queue);
-    // Every message opens with its field.
-    const path = /^[\w.]*/.exec(message)?.[0].split(".") ?? [];
-    const isImplied = entry && path.at(-1) === "limit" && / is 0\b/.test(message) && entry.textOf(path) === undefined;
+  const byName = new Map(queues.map((queue) => [queue.metadata.name, queue]));
+  return [...found, ...auditHierarchy(queues, { closed: true })].map(({ severity, queue, path, message }) => {
+    const entry = byName.get(queue)?.entry;
+    const isImplied = entry && isZeroLimit(byName.get(queue), path) && entry.textOf(path) === undefined;
     return {
       severity: severity === "error" ? "error" : "warning",
       queue,

@@ -1,7 +1,15 @@
-import { type Amounts, amountsOf, perResource, RESOURCES } from "../../provider/resources/queue/amounts";
-import { fairShare, type FairShares } from "../../provider/resources/queue/fair-share";
-import { allowed, parentOf, type QueueLike } from "../../provider/resources/queue/hierarchy";
-import type { Args } from "../../provider/resources/queue/schema";
+import {
+  allowed,
+  type Amounts,
+  amountsOf,
+  type Args,
+  fairShare,
+  type FairShares,
+  parentOf,
+  perResource,
+  type QueueLike,
+  RESOURCES,
+} from "../../provider/resources/queue/cli";
 import type { ManifestEntry } from "../manifests";
 
 /** A queue of a file or a cluster, with all nine values as the scheduler reads them. */

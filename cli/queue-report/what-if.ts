@@ -1,7 +1,7 @@
 import { FleetError } from "../../provider/common/errors";
 import { type Path, withValueAt } from "../../provider/common/json";
 import { nearest, quote } from "../../provider/common/text";
-import { type Amounts, readAmount, type Resource, RESOURCES, UNLIMITED } from "../../provider/resources/queue/amounts";
+import { type Amounts, readAmount, type Resource, RESOURCES, UNLIMITED } from "../../provider/resources/queue/cli";
 import type { Scene } from "./scene";
 
 /** An option's value that cannot be used. */

@@ -70,6 +70,13 @@ export function memberOf(schema: z.core.$ZodType, key: string | number): z.core.
   return shape && Object.hasOwn(shape, key) ? shape[key] : undefined;
 }
 
+/** Whether `path` leads through a key that its object does not declare. */
+export function isUnknownField(schema: z.core.$ZodType, [key, ...rest]: Path): boolean {
+  if (key === undefined) return false;
+  const member = memberOf(schema, key);
+  return member ? isUnknownField(member, rest) : fieldsOf(schema) !== undefined;
+}
+
 /** Whether the field at `path`, or one that contains it, has the trait. */
 export function inheritsTrait(
   schema: z.core.$ZodType | undefined,

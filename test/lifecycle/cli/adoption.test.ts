@@ -106,14 +106,14 @@ describe("status", () => {
 });
 
 describe("convert --from-cluster", () => {
-  /** All that a deployment could have changed, but for the owner. */
+  /** All that a deployment could have changed, but for the owner and its stack. */
   async function snapshot() {
     const objects = [
       ...(await world.list(KINDS)),
       await world.get("namespaces", "team"),
       ...(await world.list("nodes")),
     ];
-    const unowned = ({ "compute-fleet/owner": owner, ...others }: any = {}) => others;
+    const unowned = ({ "compute-fleet/owner": owner, "compute-fleet/stack": stack, ...others }: any = {}) => others;
     return {
       objects: objects.map(({ metadata: { uid, labels, annotations }, spec }) => ({
         uid,

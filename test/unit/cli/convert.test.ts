@@ -9,28 +9,20 @@ import { readManifests } from "../../../cli/manifests";
 import { leafPaths, withValueAt } from "../../../provider/common/json";
 import { settingsOf } from "../../../provider/resources/machine-pool/software";
 
-function attempt(action: () => string) {
-  try {
-    return action();
-  } catch (error: any) {
-    return error.stack;
-  }
-}
-
 const FLEET = readFileSync(join(__dirname, "../../fixtures/fleet.yaml"), "utf8");
 
 async function converted(input: string | Buffer | object[], options: any = {}) {
   const text = Array.isArray(input) ? JSON.stringify(input, undefined, 1) : input;
   const { entries, problems } = await readManifests(["-"], Readable.from([Buffer.from(text as string)]));
   expect(problems).toEqual([]);
-  const originals = entries.map(({ object, lineOf, textOf }) => ({
+  const sources = entries.map(({ object, lineOf, textOf }) => ({
     object,
     textOf,
     placeOf: (path: any) => `line ${lineOf(path)}`,
   }));
-  const { drafts, remarks } = convert(originals, options);
+  const { drafts, messages } = await convert(sources, options);
   const program = printProgram(drafts, { installCrds: true }, options.adopt);
-  return { program, remarks: remarks.map(({ severity, place, message }) => `${place}: ${severity}: ${message}`) };
+  return { program, remarks: messages.map(({ severity, place, message }) => `${place}: ${severity}: ${message}`) };
 }
 
 /** The constructor calls that a program makes. */
@@ -349,7 +341,14 @@ test("so does an image that a host's claim keeps secret", async () => {
   expect((await argsOf(machineWith(claim))).image).toBe("<secret m-image>");
 });
 
-test("no value of the wrong type anywhere in an object makes it throw", () => {
+test("a pool whose record of its hosts is damaged is an error that names it", async () => {
+  const pool = withValueAt(poolWith(undefined), ["metadata", "annotations", "compute-fleet/hosts"], "{");
+  expect((await converted([pool])).remarks).toContainEqual(
+    expect.stringMatching(/error: UserProvisionedMachinePool "p": The annotation compute-fleet\/hosts cannot be read/),
+  );
+});
+
+test("no value of the wrong type anywhere in an object makes it throw", async () => {
   const ledger = {
     apiVersion: "security.internal.openshift.io/v1",
     kind: "RangeAllocation",
@@ -372,13 +371,15 @@ test("no value of the wrong type anywhere in an object makes it throw", () => {
     );
     for (const path of new Map(inner.map((path) => [path.join(), path])).values()) {
       for (const junk of [null, 7, "x", [1], { a: 1 }]) {
-        const originals = withValueAt(objects, path, junk).map((object: any) => ({
+        const sources = withValueAt(objects, path, junk).map((object: any) => ({
           object,
           placeOf: () => "",
           textOf: () => undefined,
         }));
-        const print = () => printProgram(convert(originals, { adopt: true }).drafts, {}, true);
-        expect([path, junk, attempt(print)]).toEqual([path, junk, expect.stringMatching(/^import/)]);
+        const printed = await convert(sources, { adopt: true })
+          .then(({ drafts }) => printProgram(drafts, {}, true))
+          .catch((error) => error.stack);
+        expect([path, junk, printed]).toEqual([path, junk, expect.stringMatching(/^import/)]);
       }
     }
   }
@@ -395,8 +396,8 @@ test("names and values stay text", async () => {
       queue(name, { displayName: value }, { annotations }),
       queue(`${name}-child`, { parentQueue: name }),
     ];
-    const originals = objects.map((object) => ({ object, placeOf: () => "", textOf: () => undefined }));
-    const [parent, child] = run(printProgram(convert(originals, {}).drafts, {}, false));
+    const sources = objects.map((object) => ({ object, placeOf: () => "", textOf: () => undefined }));
+    const [parent, child] = run(printProgram((await convert(sources, {})).drafts, {}, false));
     expect([parent.name, parent.args.spec.displayName, Object.entries(parent.args.metadata.annotations)]).toEqual([
       name,
       value,

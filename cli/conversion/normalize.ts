@@ -1,8 +1,9 @@
+// Turns the fields of an object into arguments: without what a server adds, and without what counts as absent.
 import { z } from "zod";
 import { isEmpty, isPlainObject, type JsonObject, type Path } from "../../provider/common/json";
 import { KEY_PREFIX } from "../../provider/clients/kubernetes/annotations";
+import { omitKeys, type SourceObject } from "../../provider/framework/commands/convert";
 import { fieldsOf, isRequired, memberOf, traitsOf, unwrap } from "../../provider/framework/schema/fields";
-import type { Original } from "./draft";
 
 const SERVER_FIELDS = [
   "uid",
@@ -24,29 +25,25 @@ const SERVER_KEYS = [
   "cnrm.cloud.google.com/observed-secret-versions",
 ];
 
-export function without<T>(record: Record<string, T> | undefined, drop: (key: string) => boolean): Record<string, T> {
-  return Object.fromEntries(Object.entries(record ?? {}).filter(([key]) => !drop(key)));
-}
-
 export function withoutServerFields(metadata: JsonObject): JsonObject {
-  const kept = without(metadata, (key) => SERVER_FIELDS.includes(key));
+  const kept = omitKeys(metadata, (key) => SERVER_FIELDS.includes(key));
   for (const section of ["labels", "annotations"]) {
     const entries = kept[section];
     if (isPlainObject(entries))
-      kept[section] = without(entries, (key) => SERVER_KEYS.includes(key) || key.startsWith(KEY_PREFIX));
+      kept[section] = omitKeys(entries, (key) => SERVER_KEYS.includes(key) || key.startsWith(KEY_PREFIX));
   }
   return kept;
 }
 
 /** Leaves out what counts as absent, and makes text of an unquoted `2.10` or `true` where the field is text. */
-export function tidy(
+export function normalizeValue(
   schema: z.core.$ZodType | undefined,
   value: unknown,
-  original: Original,
+  source: SourceObject,
   path: Path = [],
 ): unknown {
   const member = (key: string | number, child: unknown): unknown =>
-    tidy(schema && memberOf(schema, key), child, original, [...path, key]);
+    normalizeValue(schema && memberOf(schema, key), child, source, [...path, key]);
   if (Array.isArray(value))
     return value.flatMap((item: unknown, index) => (item === null ? [] : [member(index, item)]));
   if (isPlainObject(value)) {
@@ -62,10 +59,10 @@ export function tidy(
     return Object.fromEntries(entries.filter(([key, child]) => !isAbsent(key, child)));
   }
   const isScalar = typeof value === "number" || typeof value === "boolean";
-  return isScalar && schema && unwrap(schema) instanceof z.ZodString ? (original.textOf(path) ?? String(value)) : value;
+  return isScalar && schema && unwrap(schema) instanceof z.ZodString ? (source.textOf(path) ?? String(value)) : value;
 }
 
-/** The keys with no value that `tidy` and a preview would pass over, although they are no field that may be left out. */
+/** Keys with no value that are a mistake, and that `normalizeValue` and a preview would silently take as absent. */
 export function findKeysWithoutValue(
   schema: z.core.$ZodType | undefined,
   value: unknown,

@@ -1,0 +1,83 @@
+// Completes the arguments that `compute-fleet convert` copies from a BaremetalMachine or a MachineInventoryPool.
+import { KEY_PREFIX, MODE_ANNOTATION } from "../../clients/kubernetes/annotations";
+import { type LiveObject, type Metadata, NODE, qualifiedName } from "../../clients/kubernetes/objects";
+import { type JsonObject, valueAt } from "../../common/json";
+import { quote } from "../../common/text";
+import { addReference, type ConversionContext, type Converter, type Draft } from "../../framework/commands/convert";
+import { allocationOf, INVENTORY, type Inventory } from "./inventory";
+import { recordedClaim } from "./machine/host";
+import { isSecretDigest } from "./machine/recipe";
+import { maxUnavailableOf } from "./pool/manifest";
+import type { LivePool } from "./pool/schema";
+
+function completeInventoryPool(draft: Draft): void {
+  const maxUnavailable = maxUnavailableOf(draft.source.object as unknown as LivePool);
+  if (maxUnavailable > 1) draft.args.maxUnavailable = maxUnavailable;
+  draft.protect = true;
+}
+
+function completeMachine(draft: Draft, context: ConversionContext): void {
+  addReference(draft, "MachineInventoryPool", ["spec", "machineInventoryPoolRef", "name"]);
+  const { providerID, ...spec } = draft.args.spec ?? {};
+  draft.args.spec = spec;
+  draft.protect = true;
+
+  const recordedMode = (draft.source.object.metadata as Metadata).annotations?.[MODE_ANNOTATION];
+  const isDirect = recordedMode ? recordedMode === "direct" : context.hasOwnCrd;
+  if (isDirect === false || draft.args.metadata.ownerReferences) return;
+  const installed = isDirect ? findInstalledArgs(draft, providerID, context) : undefined;
+  if (installed) Object.assign(draft.args, installed);
+  else
+    context.report(
+      isDirect ? "error" : "warning",
+      ["spec"],
+      "The object does not say what its host runs. With no operator, add version or image.",
+    );
+}
+
+/** The arguments that describe what a machine's host runs now, so that adopting it wipes nothing. */
+function findInstalledArgs(
+  { args }: Draft,
+  providerID: unknown,
+  { objectsOf, report }: ConversionContext,
+): JsonObject | undefined {
+  const { name, namespace } = args.metadata;
+  const hosts = objectsOf("MachineInventory") as unknown as Inventory[];
+  const host = hosts.find((host) => host.metadata.namespace === namespace && allocationOf(host).machine === name);
+  const claim = host && recordedClaim(host);
+  if (host && !claim && allocationOf(host).claim !== undefined) {
+    report(
+      "error",
+      ["spec"],
+      `The annotation ${KEY_PREFIX}claim of its MachineInventory ${quote(qualifiedName(host.metadata))} cannot be ` +
+        "read, so what the host runs is not known. Copy version or image, and bootstrap, from the old program.",
+    );
+    return {};
+  }
+  const recipe = claim?.recipe;
+  if (recipe?.version || recipe?.image) {
+    const { version, image, secretName, userData } = recipe;
+    if (userData && !secretName)
+      report(
+        "error",
+        ["spec"],
+        "Its host was installed with user data, which is secret. Add it as bootstrap.userData.",
+      );
+    return { ...(version ? { version } : { image }), bootstrap: secretName && { secretName } };
+  }
+  const node = (objectsOf("Node") as unknown as LiveObject[]).find(
+    ({ spec }) => providerID && valueAt(spec, ["providerID"]) === providerID,
+  );
+  const version = valueAt(node, ["status", "nodeInfo", "kubeletVersion"]);
+  return version ? { version } : undefined;
+}
+
+export const converters: Converter[] = [
+  { className: "MachineInventoryPool", complete: completeInventoryPool },
+  {
+    className: "BaremetalMachine",
+    relatedKinds: [INVENTORY, NODE],
+    complete: completeMachine,
+    isPlaceholder: isSecretDigest,
+  },
+];

@@ -1,0 +1,2 @@
+// All that `sdk/` may use of this folder. Every program loads it, so it must load neither zod nor a client.
+export { nodeSelectorOf, tolerationsOf } from "./scheduling";

@@ -1,0 +1,76 @@
+// Completes the arguments that `compute-fleet convert` copies from a Namespace.
+import { formatPath, isPlainObject, type JsonObject, sameJson, valueAt } from "../../common/json";
+import { listOf } from "../../common/text";
+import {
+  type ConversionContext,
+  type Converter,
+  type Draft,
+  metadataText,
+  omitKeys,
+} from "../../framework/commands/convert";
+import { ANNOTATIONS, carriedBy } from "./ids/allocation";
+import { formatSettings, OPENSHIFT_DEFAULTS, parseSettings } from "./ids/settings";
+import { RANGE_ALLOCATION } from "./kinds";
+import { type RangeAllocation, salvageLedger } from "./ledger/format";
+import { ENFORCE_LABEL, EXEMPT_ANNOTATION, POD_SECURITY } from "./manifest";
+
+const SYNCED_BY_OPENSHIFT = "security.openshift.io/MinimallySufficientPodSecurityStandard";
+
+/** The ledger's reader expects what a server stores, and a file may hold anything. */
+function withTextValues({ range, data, metadata }: JsonObject): RangeAllocation {
+  const text = (value: unknown): unknown => (typeof value === "string" ? value : JSON.stringify(value ?? undefined));
+  const annotations = Object.entries(valueAt(metadata, ["annotations"]) ?? {}).map(
+    ([key, value]) => [key, text(value)] as const,
+  );
+  return {
+    range: text(range),
+    data: text(data),
+    metadata: { annotations: Object.fromEntries(annotations) },
+  } as RangeAllocation;
+}
+
+/** Moves the namespace's IDs and policy from its annotations and labels into `spec`, or returns why it is no tenant. */
+function completeTenant(draft: Draft, { objectsOf, report }: ConversionContext): string | undefined {
+  const { metadata } = draft.args;
+  const pins = carriedBy({ metadata });
+  if (pins.uidRange === undefined) return `it has no annotation ${ANNOTATIONS.uidRange}.`;
+  if (/^(default|openshift|(kube|openshift)-.*)$/.test(metadata.name)) return "it belongs to the cluster itself.";
+
+  const { spec } = draft.source.object;
+  for (const key of Object.keys(isPlainObject(spec) ? spec : {}).filter((key) => key !== "finalizers"))
+    report("error", ["spec", key], `${formatPath(["spec", key])} is not a field of a Namespace. Correct or remove it.`);
+
+  const enforce = metadataText(draft, "labels", ENFORCE_LABEL) ?? "off";
+  const levelLabel = POD_SECURITY + (enforce === "warn" ? "warn" : "enforce");
+  const stored = objectsOf("RangeAllocation").find((object) => valueAt(object, ["metadata", "name"]) === "scc-uid");
+  const { ledger, damage } = salvageLedger(stored && withTextValues(stored), parseSettings(OPENSHIFT_DEFAULTS));
+  const allocator = formatSettings(ledger.settings);
+  if (damage.length > 0) {
+    const cause = `spec.allocator may be wrong, since the RangeAllocation "scc-uid" is damaged: ${listOf(damage)}.`;
+    report("error", [], `${cause} Run \`compute-fleet repair\` first.`);
+  }
+
+  draft.args.spec = {
+    ...pins,
+    allocator: sameJson(allocator, OPENSHIFT_DEFAULTS) ? undefined : allocator,
+    enforce,
+    podSecurity: metadata.labels?.[levelLabel],
+    exemptServiceAccounts: metadataText(draft, "annotations", EXEMPT_ANNOTATION)?.split(","),
+  };
+  metadata.labels = omitKeys(metadata.labels, (key) => key === levelLabel);
+  metadata.annotations = omitKeys(metadata.annotations, (key) =>
+    [...Object.values<string>({ ...ANNOTATIONS }), SYNCED_BY_OPENSHIFT].includes(key),
+  );
+  draft.protect = true;
+  if (enforce === "off") {
+    report(
+      "warning",
+      [],
+      'No policy of this package holds its pods to these IDs, so the program says enforce: "off". Try "warn", then "deny".',
+    );
+  }
+}
+
+export const converters: Converter[] = [
+  { className: "NamespaceSecurity", relatedKinds: [RANGE_ALLOCATION], complete: completeTenant },
+];

@@ -1,0 +1,14 @@
+// All that `sdk/` may use of this folder. Every program loads it, so it must load neither zod nor a client.
+export { Repair, type RepairOptions } from "./commands/repair-loop";
+export type { HeldBlock, RepairFinding, RepairReport } from "./commands/report";
+export { defaultMcsAllocation } from "./ids/settings";
+export {
+  type ContainerSecurityContext,
+  containerSecurityContext,
+  type PodSecurityContext,
+  podSecurityContext,
+} from "./status";
+/** @internal */
+export { type Allocation, PARTS } from "./ids/allocation";
+/** @internal */
+export { pinnedValues } from "./manifest";

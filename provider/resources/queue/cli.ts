@@ -1,0 +1,24 @@
+// All that `cli/` may use of this folder.
+export {
+  type Amounts,
+  amountsOf,
+  formatAmount,
+  perResource,
+  readAmount,
+  type Resource,
+  RESOURCES,
+  UNLIMITED,
+} from "./amounts";
+export { auditHierarchy, type QueueDiagnostic } from "./audit";
+export { converters } from "./convert";
+export { findUnitMistakes, withUnits } from "./defaults";
+export { fairShare, type FairShares } from "./fair-share";
+export { type Branch, descend, growForest } from "./forest";
+export { allowed, NODE_POOL_LABEL, nodePoolOf, parentOf, type QueueLike, SCHEDULER_NAME } from "./hierarchy";
+export { queueType } from "./index";
+export { reportsPods } from "./pods";
+export { type Args, type LiveQueue, QUEUE } from "./schema";
+export { QueueSnapshot } from "./snapshot";
+export { POD_GROUP, type PodGroup, sumUsage } from "./status";
+export { readQueueRows } from "./status-rows";
+export { UsageReader } from "./usage";
