@@ -12,8 +12,20 @@ const { KUBERNETES_CLIENT, lazyImports } = require("./lazy-imports");
 const CACHE = process.env.TEST_MODULE_CACHE;
 /** The checkout's dependencies, and those of the earlier releases that are kept beside this cache. */
 const ROOTS = [resolve(__dirname, "../../node_modules") + sep, join(CACHE ?? "", "../release-")];
-/** Pulumi's SDK loads these at once, and needs them only to pack or serialize a function. */
-const DEFERRED = /@npmcli\/arborist\/lib\/index\.js$|@pulumi\/pulumi\/typescript-shim\.js$/;
+/** Pulumi's SDK loads these at once, though few processes call them. */
+const DEFERRED = [
+  "/@npmcli/arborist/lib/index.js",
+  "/@pulumi/pulumi/automation/index.js",
+  "/@pulumi/pulumi/typescript-shim.js",
+  "/@opentelemetry/exporter-zipkin/build/src/index.js",
+  "/@opentelemetry/instrumentation/build/src/index.js",
+  "/@opentelemetry/instrumentation-grpc/build/src/index.js",
+  "/@opentelemetry/resources/build/src/index.js",
+  "/@opentelemetry/sdk-trace-base/build/src/index.js",
+  "/@opentelemetry/sdk-trace-node/build/src/index.js",
+  // Nothing reads its exports, so it never runs. It would map a stack trace for every Output.
+  "/source-map-support/register.js",
+];
 
 const pathOf = (...key) => join(CACHE, key.reduce((hash, part) => hash.update(part), createHash("sha1")).digest("hex"));
 
@@ -82,7 +94,8 @@ Module.prototype._compile = function (source, filename, format) {
   const run = compile(format === "module" ? toCommonJs(source) : source, filename);
   if (!run) return usual();
 
+  const isDeferred = DEFERRED.some((end) => filename.endsWith(end));
   // Node still makes the module's `require`, and hands it over with the other parameters.
-  this.runCompiled = DEFERRED.test(filename) ? (...args) => defer(this, () => run(...args)) : run;
+  this.runCompiled = isDeferred ? (...args) => defer(this, () => run(...args)) : run;
   return compileAsUsual.call(this, "module.runCompiled(this, arguments)", filename, "commonjs");
 };
