@@ -3,19 +3,16 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Sandbox, SandboxOptions } from "../../sandbox";
 import { Driver } from "./driver";
+import { Reader, type Where } from "./reader";
 import { ROOT, Stack } from "./stack";
 
 // The built package, whose child processes are files that Node can run.
 const built: typeof import("../../sandbox") = createRequire(__filename)("pulumi-compute-fleet/sandbox");
 
-interface Where {
-  namespace?: string;
-  subresource?: string;
-}
-
 /** One sandbox, with `kubectl` as the independent witness of what the package did. */
 export class World {
   sandbox!: Sandbox;
+  reader?: Reader;
   private stacks = 0;
 
   /** A stack for the real CLI. The program is JavaScript. */
@@ -45,6 +42,8 @@ export class World {
 
   /** The object with its managed fields, or `undefined`. */
   async get(kind: string, name: string, where: Where = {}): Promise<any> {
+    const answer = await this.reader?.get(kind, name, where);
+    if (answer) return answer.object;
     const json = await this.kubectl([
       "get",
       kind,
@@ -59,6 +58,8 @@ export class World {
   }
 
   async list(kind: string): Promise<any[]> {
+    const objects = await this.reader?.list(kind);
+    if (objects) return objects;
     const { items } = JSON.parse(await this.kubectl(["get", kind, "--all-namespaces", "-o", "json"]));
     // Asked for several kinds, kubectl 1.30 can give an empty list as an item.
     return items.filter((item: any) => !item.kind.endsWith("List"));
@@ -120,6 +121,7 @@ export function useSandbox(options: SandboxOptions = {}) {
   beforeAll(async () => {
     // Hosts run the version that the tests' programs name, whatever the environment asks for.
     world.sandbox = await built.startSandbox({ ...(options.hosts && { kubernetesVersion: "1.34.3" }), ...options });
+    world.reader = new Reader(world.sandbox);
     // One test checks the types of all the examples, and those of installed projects are checked as they run.
     world.sandbox.env.PULUMI_NODEJS_TRANSPILE_ONLY = "true";
     // With hosts, these addresses mean something only inside the lab.
@@ -141,12 +143,12 @@ export function describeWithHosts(title: string, body: () => void) {
 /** Repeats `attempt` until it no longer throws. */
 export async function eventually<T>(attempt: () => Promise<T>, timeoutMs = 120_000): Promise<T> {
   const deadline = Date.now() + timeoutMs;
-  for (;;) {
+  for (let pauseMs = 100; ; pauseMs = Math.min(pauseMs * 1.5, 1000)) {
     try {
       return await attempt();
     } catch (error) {
       if (Date.now() > deadline) throw error;
-      await sleep(200);
+      await sleep(pauseMs);
     }
   }
 }
