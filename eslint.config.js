@@ -1,22 +1,26 @@
 const js = require("@eslint/js");
 const { defineConfig } = require("eslint/config");
 const globals = require("globals");
+const { relative, sep } = require("node:path");
 const typescript = require("typescript-eslint");
+const { whyImportIsForbidden } = require("./scripts/import-rules");
 
-/** Imports point one way: cli → sandbox, sdk → resources → framework → clients. */
-const mayNotImport = (files, folders) => ({
-  files,
-  rules: {
-    "no-restricted-imports": [
-      "error",
-      {
-        patterns: [
-          { regex: `^(\\.\\./)+(provider/)?(${folders.join("|")})(/|$)`, message: "See docs/architecture.md." },
-        ],
-      },
-    ],
+/** Applies the import rules to static imports, re-exports, `import()` and `require()`. */
+const layers = {
+  meta: { type: "problem", schema: [] },
+  create(context) {
+    const file = relative(__dirname, context.filename).replaceAll(sep, "/");
+    const check = (node) => {
+      const why = typeof node?.value === "string" && whyImportIsForbidden(file, node.value);
+      if (why) context.report({ node, message: `${why} See docs/architecture.md.` });
+    };
+    return {
+      "ImportDeclaration, ExportNamedDeclaration, ExportAllDeclaration, ImportExpression, TSImportType": (node) =>
+        check(node.source),
+      "CallExpression[callee.name='require']": (node) => check(node.arguments[0]),
+    };
   },
-});
+};
 
 module.exports = defineConfig(
   { ignores: ["dist/"] },
@@ -35,9 +39,5 @@ module.exports = defineConfig(
     languageOptions: { globals: globals.jest },
     rules: { "@typescript-eslint/no-explicit-any": "off" },
   },
-  mayNotImport(["sandbox/**"], ["sdk", "cli", "framework"]),
-  mayNotImport(["sdk/**"], ["cli", "sandbox"]),
-  mayNotImport(["provider/**"], ["sdk", "cli", "sandbox"]),
-  mayNotImport(["provider/framework/**"], ["sdk", "cli", "sandbox", "resources"]),
-  mayNotImport(["provider/{clients,common}/**"], ["sdk", "cli", "sandbox", "framework", "resources"]),
+  { plugins: { local: { rules: { layers } } }, rules: { "local/layers": "error" } },
 );

@@ -281,10 +281,11 @@ test.each([
   ["a kind in the plural", [{ ...queue("q"), kind: "Queues" }], "kind: Queue"],
   ["a misspelt group", [{ ...queue("q"), apiVersion: "scheduling.runai/v2" }], "apiVersion: scheduling.run.ai/v2"],
   ["a damaged claim", machineWith("{not json"), 'MachineInventory "a/host" cannot be read'],
+  ["a claim that says nothing of the host", machineWith('{"hostname":"h"}'), "does not say what its host runs"],
   [
-    "a claim that says nothing of the host",
+    "a claim whose recipe is empty",
     machineWith('{"hostname":"h","recipe":{}}'),
-    "does not say what its host runs",
+    'MachineInventory "a/host" cannot be read',
   ],
   [
     "a pool with kubelet flags",
