@@ -1,8 +1,8 @@
 import {
-  type Branch,
-  descend,
+  type ForestNode,
+  listDepthFirst,
   formatAmount,
-  growForest,
+  buildForest,
   type Resource,
   UNLIMITED,
 } from "../../provider/resources/queue/cli";
@@ -19,9 +19,9 @@ const MAX_INDENT = 12;
 
 /** Each queue with the lines that tie it to its parent. Those that the scheduler drops come last. */
 function outline(rows: readonly Row[]): { row: Row; label: string; dropped: boolean }[] {
-  const forest = growForest(rows, (row) => [row.name, (row.after ?? row).parentQueue ?? undefined]);
-  const dropped = descend([...forest.orphans, ...forest.cycles.flatMap((cycle) => cycle.slice(0, 1))]);
-  const rails = new Map<Branch<Row>, string>();
+  const forest = buildForest(rows, (row) => [row.name, (row.after ?? row).parentQueue ?? undefined]);
+  const dropped = listDepthFirst([...forest.orphans, ...forest.cycles.flatMap((cycle) => cycle.slice(0, 1))]);
+  const rails = new Map<ForestNode<Row>, string>();
   return [...forest.rooted, ...dropped].map((branch, index) => {
     const { parent, depth, name, queue } = branch;
     const above = (parent && rails.get(parent)) ?? "";

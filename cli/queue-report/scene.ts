@@ -1,5 +1,5 @@
 import {
-  allowed,
+  allowanceOf,
   type Amounts,
   amountsOf,
   type Args,
@@ -33,9 +33,9 @@ export function sceneQueue(queue: QueueLike & { metadata: { creationTimestamp?: 
   const { name, labels, creationTimestamp = "" } = queue.metadata;
   const resources = perResource((resource) => ({
     ...queue.spec?.resources?.[resource],
-    quota: allowed(queue, resource, "quota"),
-    limit: allowed(queue, resource, "limit"),
-    overQuotaWeight: allowed(queue, resource, "overQuotaWeight"),
+    quota: allowanceOf(queue, resource, "quota"),
+    limit: allowanceOf(queue, resource, "limit"),
+    overQuotaWeight: allowanceOf(queue, resource, "overQuotaWeight"),
   }));
   return {
     metadata: { name, labels },

@@ -1,7 +1,7 @@
 import type { Diagnostic } from "../../framework/diagnostics";
 import { ifKnown } from "../../framework/unknown";
 import { RESOURCES } from "./amounts";
-import { growForest } from "./forest";
+import { buildForest } from "./forest";
 import {
   checkChildQuotas,
   checkSameNodePool,
@@ -25,7 +25,7 @@ const MAX_GUESSES = 20;
  * With `closed` there are no others, so a parent that is not among them is missing. An unknown value skips what needs it.
  */
 export function auditHierarchy(queues: readonly QueueLike[], { closed }: { closed: boolean }): QueueDiagnostic[] {
-  const { all, orphans, cycles } = growForest(queues, (queue) => [nameOf(queue), ifKnown(() => parentOf(queue))]);
+  const { all, orphans, cycles } = buildForest(queues, (queue) => [nameOf(queue), ifKnown(() => parentOf(queue))]);
   const diagnostics: QueueDiagnostic[] = [];
   const check = (queue: string, find: () => Diagnostic[]): void => {
     for (const diagnostic of ifKnown(find) ?? []) diagnostics.push({ queue, ...diagnostic });

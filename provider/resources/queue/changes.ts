@@ -2,7 +2,7 @@
 import type { DeployRequest } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
 import { exceeds, type Resource, RESOURCES } from "./amounts";
-import { allowed, nodePoolOf, parentOf, type QueueLike } from "./hierarchy";
+import { allowanceOf, nodePoolOf, parentOf, type QueueLike } from "./hierarchy";
 import type { QueueTypes } from "./schema";
 
 type Request = DeployRequest<QueueTypes>;
@@ -26,6 +26,6 @@ export function findNewParent({ args, object }: Request): string | undefined {
 export function findCuts({ args, object }: Request): { resource: Resource; key: "limit" | "quota" }[] {
   if (!object) return [];
   return RESOURCES.flatMap((resource) => (["limit", "quota"] as const).map((key) => ({ resource, key }))).filter(
-    ({ resource, key }) => ifKnown(() => exceeds(allowed(object, resource, key), allowed(args, resource, key))),
+    ({ resource, key }) => ifKnown(() => exceeds(allowanceOf(object, resource, key), allowanceOf(args, resource, key))),
   );
 }

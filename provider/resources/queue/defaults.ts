@@ -14,7 +14,7 @@ import {
   RESOURCES,
   toArgument,
 } from "./amounts";
-import { allowancePath, allowed, type QueueLike } from "./hierarchy";
+import { allowancePath, allowanceOf, type QueueLike } from "./hierarchy";
 import type { Args } from "./schema";
 
 const KEYS = ["quota", "limit", "overQuotaWeight"] as const;
@@ -49,7 +49,7 @@ export function fillQuotas(args: Args, given: JsonObject): Args {
 /** A quota that nobody wrote must not promise more than the parent has. */
 export function* checkDefaultQuotas(args: QueueLike, given: JsonObject, parent: QueueLike): Iterable<Diagnostic> {
   for (const resource of CPU_AND_MEMORY.filter((resource) => leavesOut(given, [resource, "quota"]))) {
-    const [own, parentQuota] = [args, parent].map((queue) => ifKnown(() => allowed(queue, resource, "quota")));
+    const [own, parentQuota] = [args, parent].map((queue) => ifKnown(() => allowanceOf(queue, resource, "quota")));
     if (own === undefined || parentQuota === undefined || !exceeds(own, parentQuota)) continue;
     const hint =
       parentQuota === 0
@@ -84,7 +84,10 @@ export function* checkAdoptedDefaults(args: Args, given: JsonObject, object: Que
   const changed = FIELDS.flatMap((field) => {
     const [resource, key] = field;
     const isImplied = leavesOut(given, field) || (key === "quota" && ifKnown(() => args.summedQuotas?.[resource]));
-    const [live, value] = [allowed(object, ...field), isImplied ? ifKnown(() => allowed(args, ...field)) : undefined];
+    const [live, value] = [
+      allowanceOf(object, ...field),
+      isImplied ? ifKnown(() => allowanceOf(args, ...field)) : undefined,
+    ];
     return value === undefined || value === live
       ? []
       : [`${formatPath(pathOf(field))} is ${live} and would be ${value}`];

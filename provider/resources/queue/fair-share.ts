@@ -12,7 +12,7 @@ import {
   UNLIMITED,
 } from "./amounts";
 import { type ShareRequest, divide } from "./division";
-import { type Branch, growForest } from "./forest";
+import { type ForestNode, buildForest } from "./forest";
 
 /** Numbers are GPUs, millicores and megabytes. Text carries a unit, as in `"8 cores"` or `"64Gi"`. */
 export interface ResourceAmounts {
@@ -84,13 +84,13 @@ export function fairShare({ capacity, queues, k = 1 }: FairShareArgs): FairShare
     return { queue, requests: shareRequestsOf(queue), shares: { gpu: 0, cpu: 0, memory: 0 } };
   });
 
-  const { roots, rooted } = growForest(entries, ({ queue }) => [queue.name, queue.spec?.parentQueue]);
+  const { roots, rooted } = buildForest(entries, ({ queue }) => [queue.name, queue.spec?.parentQueue]);
   for (const { queue, parent } of rooted.toReversed()) {
     if (parent)
       for (const resource of RESOURCES) parent.queue.requests[resource].demand += queue.requests[resource].demand;
   }
   const sensitivity = Math.max(0, readFinite(k, "k"));
-  const divideAmong = (siblings: Branch<Entry>[], totals: Amounts): void => {
+  const divideAmong = (siblings: ForestNode<Entry>[], totals: Amounts): void => {
     for (const resource of RESOURCES) {
       const parts = divide(
         totals[resource],

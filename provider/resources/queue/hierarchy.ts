@@ -47,7 +47,7 @@ export function nodePoolOf(queue: QueueLike): string | undefined {
 }
 
 /** One value as the scheduler reads it, to which an absent one is 0. */
-export function allowed(queue: QueueLike, resource: Resource, key: keyof Allowance): number {
+export function allowanceOf(queue: QueueLike, resource: Resource, key: keyof Allowance): number {
   return queue.spec?.resources?.[resource]?.[key] ?? ABSENT_ALLOWANCE[key];
 }
 
@@ -81,7 +81,7 @@ export function refuseCycle(names: readonly string[], repeated: string): Diagnos
 
 /** Whether the child has a quota, and the parent's is finite. */
 export function drawsOnParent(child: QueueLike, parent: QueueLike, resource: Resource): boolean {
-  return allowed(child, resource, "quota") !== 0 && allowed(parent, resource, "quota") !== UNLIMITED;
+  return allowanceOf(child, resource, "quota") !== 0 && allowanceOf(parent, resource, "quota") !== UNLIMITED;
 }
 
 /** How many children a message names. */
@@ -96,8 +96,8 @@ export interface QuotaTotal {
 }
 
 export function totalQuota(queues: readonly QueueLike[], resource: Resource): QuotaTotal {
-  const holders = queues.filter((queue) => allowed(queue, resource, "quota") !== 0);
-  const sum = sumAmounts(holders.map((queue) => allowed(queue, resource, "quota")));
+  const holders = queues.filter((queue) => allowanceOf(queue, resource, "quota") !== 0);
+  const sum = sumAmounts(holders.map((queue) => allowanceOf(queue, resource, "quota")));
   return { sum, count: holders.length, names: holders.map(nameOf) };
 }
 
@@ -107,7 +107,7 @@ export function checkChildQuotas(
   { sum, count, names }: QuotaTotal,
   resource: Resource,
 ): Diagnostic[] {
-  const quota = allowed(parent, resource, "quota");
+  const quota = allowanceOf(parent, resource, "quota");
   if (!exceeds(sum, quota)) return [];
   const shown = count > NAMES_SHOWN ? [...names.slice(0, NAMES_SHOWN - 1), `${count - NAMES_SHOWN + 1} more`] : names;
   const message =

@@ -8,7 +8,7 @@ import { changesNodePool, findCuts, findNewParent, nodePoolSource } from "./chan
 import { checkAdoptedDefaults, checkDefaultQuotas } from "./defaults";
 import {
   allowancePath,
-  allowed,
+  allowanceOf,
   checkChildQuotas,
   checkSameNodePool,
   drawsOnParent,
@@ -75,8 +75,8 @@ function* checkAncestors({ args, object, program }: Request, observed: ObservedQ
 }
 
 function* checkAncestorLimits(args: Args, ancestor: QueueLike): Iterable<Diagnostic> {
-  const needed = RESOURCES.filter((resource) => resource !== "gpu" || allowed(args, "gpu", "quota") !== 0);
-  const blocked = needed.filter((resource) => allowed(ancestor, resource, "limit") === 0);
+  const needed = RESOURCES.filter((resource) => resource !== "gpu" || allowanceOf(args, "gpu", "quota") !== 0);
+  const blocked = needed.filter((resource) => allowanceOf(ancestor, resource, "limit") === 0);
   if (blocked.length === 0) return;
   yield warning(
     PARENT_PATH,
@@ -161,7 +161,7 @@ function* checkSharedQuotas({ args, program }: Request, observed: ObservedQueues
 function* checkCutsAgainstUsage(request: Request, { usage }: ObservedQueues): Iterable<Diagnostic> {
   const [allocated, nonPreemptible] = [amountsOf(usage?.allocated), amountsOf(usage?.allocatedNonPreemptible)];
   for (const { resource, key } of findCuts(request)) {
-    const value = allowed(request.args, resource, key);
+    const value = allowanceOf(request.args, resource, key);
     if (!exceeds(allocated[resource], value)) continue;
     const format = (amount: number): string => formatAmount(resource, amount);
     const consequence =

@@ -2,7 +2,7 @@
 import type { Program, Summary } from "../../framework/types";
 import { ifKnown } from "../../framework/unknown";
 import { perResource, type Resource, RESOURCES, sumAmounts, UNLIMITED } from "./amounts";
-import { allowed, NAMES_SHOWN, nameOf, parentOf, type QueueLike, type QuotaTotal } from "./hierarchy";
+import { allowanceOf, NAMES_SHOWN, nameOf, parentOf, type QueueLike, type QuotaTotal } from "./hierarchy";
 import type { Args } from "./schema";
 
 /** The quotas of one resource among the children of one parent. */
@@ -89,7 +89,8 @@ export class QueueIndex<Queue extends QueueLike> {
     const { byName, quotas } = this.siblingsOf(queue);
     this.byName.set(name, queue);
     byName.set(name, queue);
-    for (const resource of RESOURCES) quotas[resource].set(name, ifKnown(() => allowed(queue, resource, "quota")) ?? 0);
+    for (const resource of RESOURCES)
+      quotas[resource].set(name, ifKnown(() => allowanceOf(queue, resource, "quota")) ?? 0);
   }
 
   delete(name: string): void {
@@ -110,7 +111,7 @@ export class QueueIndex<Queue extends QueueLike> {
 }
 
 export function addQuota(total: QuotaTotal, queue: QueueLike, resource: Resource): QuotaTotal {
-  const sum = sumAmounts([total.sum, allowed(queue, resource, "quota")]);
+  const sum = sumAmounts([total.sum, allowanceOf(queue, resource, "quota")]);
   return { sum, count: total.count + 1, names: [...total.names, nameOf(queue)] };
 }
 

@@ -1,7 +1,7 @@
 // What `compute-fleet status` shows of queues.
 import { type StatusReader, type StatusRow, statusRow } from "../../framework/commands/status";
 import { amountsOf, formatAmount, RESOURCES } from "./amounts";
-import { allowed, parentOf } from "./hierarchy";
+import { allowanceOf, parentOf } from "./hierarchy";
 import { type LiveQueue, QUEUE } from "./schema";
 
 export async function readQueueRows(reader: StatusReader): Promise<StatusRow[]> {
@@ -12,8 +12,10 @@ export async function readQueueRows(reader: StatusReader): Promise<StatusRow[]> 
 
 function queueRow(queue: LiveQueue, names: ReadonlySet<string>): StatusRow {
   const parent = parentOf(queue);
-  const blocked = RESOURCES.filter((resource) => resource !== "gpu" && allowed(queue, resource, "limit") === 0);
-  const [quota, limit] = (["quota", "limit"] as const).map((key) => formatAmount("gpu", allowed(queue, "gpu", key)));
+  const blocked = RESOURCES.filter((resource) => resource !== "gpu" && allowanceOf(queue, resource, "limit") === 0);
+  const [quota, limit] = (["quota", "limit"] as const).map((key) =>
+    formatAmount("gpu", allowanceOf(queue, "gpu", key)),
+  );
   const gpus = `GPUs: ${amountsOf(queue.status?.allocated).gpu} allocated, quota ${quota}, limit ${limit}`;
   const detail = parent ? `${gpus}, under ${parent}` : gpus;
   if (parent && !names.has(parent))

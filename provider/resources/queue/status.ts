@@ -3,7 +3,7 @@ import { type Condition, stamped } from "../../clients/kubernetes/conditions";
 import type { Kind, LiveObject } from "../../clients/kubernetes/objects";
 import { sumResourceLists } from "../../clients/kubernetes/quantity";
 import { amountsOf, exceeds, formatAmount, RESOURCES } from "./amounts";
-import { allowed, parentOf, type QueueLike } from "./hierarchy";
+import { allowanceOf, parentOf, type QueueLike } from "./hierarchy";
 import type { Status } from "./schema";
 
 export const POD_GROUP: Kind = {
@@ -33,7 +33,7 @@ function orphanCondition(queue: QueueLike, parentExists: boolean): Condition {
 function overQuotaCondition(queue: QueueLike, usage: Usage): Condition {
   const allocated = amountsOf(usage.allocated);
   const excesses = RESOURCES.flatMap((resource) => {
-    const [held, quota] = [allocated[resource], allowed(queue, resource, "quota")];
+    const [held, quota] = [allocated[resource], allowanceOf(queue, resource, "quota")];
     return exceeds(held, quota)
       ? [`${resource}: ${formatAmount(resource, held)} allocated, quota ${formatAmount(resource, quota)}`]
       : [];

@@ -20,7 +20,7 @@ import {
 import { auditHierarchy } from "./audit";
 import { checkDefaultQuotas } from "./defaults";
 import { fairShare, type ResourceAmounts } from "./fair-share";
-import { growForest } from "./forest";
+import { buildForest } from "./forest";
 import { parentOf } from "./hierarchy";
 import type { Args } from "./schema";
 
@@ -176,7 +176,7 @@ function* checkCapacity(capacity: unknown): Iterable<string> {
 /** A table of each queue's guarantee, and its share when all are busy. The top of the tree has all of `capacity`. */
 export function describeShares(queues: readonly Args[], capacity: ResourceAmounts): string {
   const names = new Set(queues.map(({ metadata }) => metadata.name));
-  const { rooted } = growForest(queues, (queue) => {
+  const { rooted } = buildForest(queues, (queue) => {
     const parent = parentOf(queue);
     return [queue.metadata.name, parent !== undefined && names.has(parent) ? parent : undefined];
   });
