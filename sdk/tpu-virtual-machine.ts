@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
-import { placeOf } from "../provider/clients/gcp/names";
 import { sizeOf } from "../provider/resources/tpu/sdk";
+import { parseResourceName } from "../provider/clients/gcp/names";
 import { withGcpConfig } from "./gcp";
 import { FleetResource } from "./resource";
 import {
@@ -63,7 +63,7 @@ export class TPUVirtualMachine extends FleetResource<TPUVirtualMachineSpec, TPUV
     this.workers = spec.apply((known) => pulumi.output(sizeOf(known)?.workers ?? this.endpoints.length));
     this.zone = this.record.apply((record) => {
       const node = record?.memory?.node;
-      return node ? pulumi.output(placeOf(node).zone) : spec.location;
+      return node ? pulumi.output(parseResourceName(node).zone) : spec.location;
     });
   }
 }

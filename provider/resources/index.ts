@@ -3,7 +3,7 @@ import type { AnyDefinition } from "../framework/definition";
 import { types as machinePool } from "./machine-pool";
 import { types as namespaceSecurity } from "./namespace-security";
 import { types as queue } from "./queue";
-import { definitions as tpu } from "./tpu";
+import { types as tpu } from "./tpu";
 
 export const definitions: readonly AnyDefinition[] = [
   ...machinePool,

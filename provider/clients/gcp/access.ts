@@ -1,7 +1,7 @@
 import { listOf } from "../../common/text";
 
 /** What a program says of how to sign in. */
-export interface Access {
+export interface GcpAccess {
   /** A key file's content or path. */
   credentials?: string;
   /** The keys of the stack config that choose an identity in a way that this package cannot follow. */
@@ -19,7 +19,7 @@ const KEY =
  * of them. A setting that is outranked does no harm.
  */
 export function findUnsupportedCredentials(
-  { credentials, unsupportedConfig = [] }: Access,
+  { credentials, unsupportedConfig = [] }: GcpAccess,
   env: NodeJS.ProcessEnv,
 ): string | undefined {
   const variables = [

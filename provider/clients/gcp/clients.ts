@@ -2,10 +2,10 @@ import { v1, v2 } from "@google-cloud/tpu";
 import { credentials as channels } from "@grpc/grpc-js";
 import { FleetError } from "../../common/errors";
 import { quote } from "../../common/text";
-import { anonymous, authenticate } from "./credentials";
+import { anonymousAuth, authenticate } from "./credentials";
 
 /** Google's clients, each made on first use. */
-export interface Clients {
+export interface TpuClients {
   readonly v1: v1.TpuClient;
   readonly v2: v2.TpuClient;
 }
@@ -18,10 +18,10 @@ function emulatorOptions(host: string): ClientOptions {
     throw new FleetError(`TPU_EMULATOR_HOST is ${quote(host)}, which is not HOST:PORT. Correct it, or unset it.`);
   }
   const sslCreds = channels.createInsecure();
-  return { servicePath, port: Number(port), sslCreds, auth: anonymous(), "grpc.enable_http_proxy": 0 };
+  return { servicePath, port: Number(port), sslCreds, auth: anonymousAuth(), "grpc.enable_http_proxy": 0 };
 }
 
-export async function openClients(credentials: string | undefined): Promise<Clients> {
+export async function openTpuClients(credentials: string | undefined): Promise<TpuClients> {
   const host = process.env.TPU_EMULATOR_HOST;
   const options = host ? emulatorOptions(host) : { auth: await authenticate(credentials) };
   const made: { v1?: v1.TpuClient; v2?: v2.TpuClient } = {};

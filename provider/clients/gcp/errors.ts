@@ -1,8 +1,8 @@
 import { FleetError, messageOf } from "../../common/errors";
-import { placeOf } from "./names";
+import { parseResourceName } from "./names";
 
 /** Kinds of failure, by what can be done about them. */
-export type Trouble =
+export type TpuErrorKind =
   | "stockout"
   | "quota"
   | "reservation"
@@ -13,24 +13,24 @@ export type Trouble =
   | "not-found"
   | "exists"
   | "busy"
-  | "passing"
+  | "transient"
   | "other";
 
 export class TpuError extends FleetError {
   constructor(
     message: string,
-    readonly trouble: Trouble,
+    readonly kind: TpuErrorKind,
   ) {
     super(message);
   }
 }
 
-export function isTrouble(error: unknown, ...troubles: Trouble[]): error is TpuError {
-  return error instanceof TpuError && troubles.includes(error.trouble);
+export function isTpuError(error: unknown, ...kinds: TpuErrorKind[]): error is TpuError {
+  return error instanceof TpuError && kinds.includes(error.kind);
 }
 
 /** A failed call as Google's client throws it, or the status that ends an operation. */
-export interface Failure {
+export interface GoogleFailure {
   code?: unknown;
   message?: string | null;
   /** Of a call, the message without its code. */
@@ -53,16 +53,26 @@ const Code = {
   UNAVAILABLE: 14,
   UNAUTHENTICATED: 16,
 };
-const PASSING: unknown[] = [Code.CANCELLED, Code.UNKNOWN, Code.DEADLINE_EXCEEDED, Code.INTERNAL, Code.UNAVAILABLE];
+const TRANSIENT_CODES: unknown[] = [
+  Code.CANCELLED,
+  Code.UNKNOWN,
+  Code.DEADLINE_EXCEEDED,
+  Code.INTERNAL,
+  Code.UNAVAILABLE,
+];
 
-export const CREDENTIALS_WAY_OUT =
+export const CREDENTIALS_HINT =
   "Run `gcloud auth application-default login`, or give a key in the gcp:credentials stack config or in GOOGLE_CREDENTIALS.";
 
-function troubleOf({ code, reason, statusDetails }: Failure, text: string, source: Source): Trouble {
+function classifyFailure(
+  { code, reason, statusDetails }: GoogleFailure,
+  text: string,
+  source: FailureSource,
+): TpuErrorKind {
   if (/no more capacity|insufficient capacity/i.test(text)) return "stockout";
   if (/insufficient reserved capacity/i.test(text)) return "reservation";
   if (code === Code.RESOURCE_EXHAUSTED) {
-    if (reason === "RATE_LIMIT_EXCEEDED" || /per minute/i.test(text)) return source === "call" ? "passing" : "quota";
+    if (reason === "RATE_LIMIT_EXCEEDED" || /per minute/i.test(text)) return source === "call" ? "transient" : "quota";
     const hasViolations = JSON.stringify(statusDetails ?? "").includes('"violations"');
     return hasViolations || /quota/i.test(text) ? "quota" : source === "call" ? "other" : "stockout";
   }
@@ -77,13 +87,13 @@ function troubleOf({ code, reason, statusDetails }: Failure, text: string, sourc
   if (code === Code.NOT_FOUND) return "not-found";
   if (code === Code.ALREADY_EXISTS) return "exists";
   if (code === Code.FAILED_PRECONDITION || code === Code.ABORTED) return "busy";
-  return PASSING.includes(code) ? "passing" : "other";
+  return TRANSIENT_CODES.includes(code) ? "transient" : "other";
 }
 
 /** What went wrong, and the next step. */
-function advice(trouble: Trouble, name: string): [string, string] {
-  const { project, zone } = placeOf(name);
-  switch (trouble) {
+function describeFailure(kind: TpuErrorKind, name: string): [string, string] {
+  const { project, zone } = parseResourceName(name);
+  switch (kind) {
     case "stockout":
       return [`${zone} is out of stock of this TPU type`, "Try again later, or choose another zone or type."];
     case "quota":
@@ -109,20 +119,20 @@ function advice(trouble: Trouble, name: string): [string, string] {
         "Grant it roles/tpu.admin there, and roles/iam.serviceAccountUser on the TPU's service account.",
       ];
     case "credentials":
-      return ["Google refuses the credentials", CREDENTIALS_WAY_OUT];
-    case "passing":
+      return ["Google refuses the credentials", CREDENTIALS_HINT];
+    case "transient":
       return [`The Cloud TPU API does not answer about ${name}`, "Check the connection, and try again."];
     default:
       return [`The Cloud TPU API reports a failure for ${name}`, ""];
   }
 }
 
-type Source = "call" | "operation";
+type FailureSource = "call" | "operation";
 
 /** Google's own words close the message, and with them the `[EID: …]` that its support asks for. */
-export function explain(failure: Failure, name: string, source: Source): TpuError {
+export function toTpuError(failure: GoogleFailure, name: string, source: FailureSource): TpuError {
   const text = typeof failure.details === "string" && failure.details ? failure.details : messageOf(failure);
-  const trouble = troubleOf(failure, text, source);
-  const [problem, nextStep] = advice(trouble, name);
-  return new TpuError([`${problem}.`, nextStep, `Google says: ${text}`].filter(Boolean).join(" "), trouble);
+  const kind = classifyFailure(failure, text, source);
+  const [problem, nextStep] = describeFailure(kind, name);
+  return new TpuError([`${problem}.`, nextStep, `Google says: ${text}`].filter(Boolean).join(" "), kind);
 }

@@ -1,15 +1,16 @@
-export interface Place {
+export interface NodeAddress {
   project: string;
   zone: string;
   id: string;
 }
 
-export const zonePath = ({ project, zone }: Omit<Place, "id">): string => `projects/${project}/locations/${zone}`;
-export const nodeName = (place: Place): string => `${zonePath(place)}/nodes/${place.id}`;
-export const requestName = (place: Place): string => `${zonePath(place)}/queuedResources/${place.id}`;
+export const zonePath = ({ project, zone }: Omit<NodeAddress, "id">): string => `projects/${project}/locations/${zone}`;
+export const nodeName = (address: NodeAddress): string => `${zonePath(address)}/nodes/${address.id}`;
+export const queuedResourceName = (address: NodeAddress): string =>
+  `${zonePath(address)}/queuedResources/${address.id}`;
 
 /** The parts of a node's or a queued resource's full name. */
-export function placeOf(name: string): Place {
+export function parseResourceName(name: string): NodeAddress {
   const [, project = "", , zone = "", , id = ""] = name.split("/");
   return { project, zone, id };
 }

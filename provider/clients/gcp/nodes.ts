@@ -1,9 +1,9 @@
 // Nodes and queued resources as the rest of the package sees them: in the shape of API v2, whichever API serves them.
 
-export type Api = "v1" | "v2";
+export type TpuApiVersion = "v1" | "v2";
 
 /** Google lists the accelerator types and the runtimes of each zone. */
-export type Catalog = "type" | "runtime";
+export type CatalogName = "type" | "runtime";
 
 export interface NetworkSettings {
   network?: string;
@@ -41,7 +41,7 @@ export interface Timestamp {
 export interface CloudNode extends NodeSettings {
   name: string;
   /** The API that made it. */
-  api: Api;
+  api: TpuApiVersion;
   state: string;
   createTime?: Timestamp;
   health?: string;
@@ -53,7 +53,7 @@ export interface CloudNode extends NodeSettings {
 }
 
 /** A queued resource. */
-export interface CloudRequest {
+export interface QueuedResource {
   name: string;
   state: string;
   createTime?: Timestamp;
@@ -65,7 +65,7 @@ export interface CloudRequest {
   asksForSeveral: boolean;
 }
 
-export interface Queueing {
+export interface QueueingOptions {
   spot?: boolean;
   reservationName?: string;
   validUntil?: Date;
@@ -79,11 +79,11 @@ export interface V1Fields {
   serviceAccount?: string;
 }
 
-export function toV1({ runtimeVersion, networkConfig, ...shared }: NodeSettings): object {
+export function toV1Node({ runtimeVersion, networkConfig, ...shared }: NodeSettings): object {
   return { ...shared, tensorflowVersion: runtimeVersion, network: networkConfig?.network };
 }
 
-export function fromV1({ tensorflowVersion, network, serviceAccount, ...shared }: V1Fields): NodeSettings {
+export function fromV1Node({ tensorflowVersion, network, serviceAccount, ...shared }: V1Fields): NodeSettings {
   return {
     ...shared,
     runtimeVersion: tensorflowVersion,

@@ -1,19 +1,19 @@
 import { protos } from "@google-cloud/tpu";
 import { setTimeout as sleep } from "node:timers/promises";
 import { backOffMs, type Deadline } from "../../common/wait";
-import type { Clients } from "./clients";
-import { explain, type Failure, isTrouble } from "./errors";
-import { nodeName, type Place, placeOf, requestName, zonePath } from "./names";
+import type { TpuClients } from "./clients";
+import { toTpuError, type GoogleFailure, isTpuError } from "./errors";
+import { nodeName, type NodeAddress, parseResourceName, queuedResourceName, zonePath } from "./names";
 import {
-  type Api,
-  type Catalog,
+  type TpuApiVersion,
+  type CatalogName,
   type CloudNode,
-  type CloudRequest,
-  fromV1,
+  type QueuedResource,
+  fromV1Node,
   type NodeSettings,
-  type Queueing,
+  type QueueingOptions,
   type Timestamp,
-  toV1,
+  toV1Node,
 } from "./nodes";
 
 const { v1, v2 } = protos.google.cloud.tpu;
@@ -34,10 +34,10 @@ interface Decoded {
   state?: string | number;
 }
 
-interface DecodedRequest {
+interface DecodedQueuedResource {
   name: string;
   createTime?: Timestamp;
-  state?: { state?: string; failedData?: { error?: CloudRequest["error"] } };
+  state?: { state?: string; failedData?: { error?: QueuedResource["error"] } };
   spot?: object;
   tpu?: { nodeSpec?: { node?: NodeSettings; multisliceParams?: object }[] };
 }
@@ -45,21 +45,21 @@ interface DecodedRequest {
 const PLAIN = { enums: String, longs: String };
 
 /** The client gives `null` for an unset message, which `toObject` leaves out. */
-function decodeNode(api: Api, message: object): CloudNode {
+function decodeNode(api: TpuApiVersion, message: object): CloudNode {
   const { apiVersion, state, ...fields }: Decoded =
     api === "v1"
       ? v1.Node.toObject(v1.Node.fromObject(message), PLAIN)
       : v2.Node.toObject(v2.Node.fromObject(message), PLAIN);
   const madeBy = String(apiVersion ?? "");
   return {
-    ...((api === "v1" ? fromV1(fields) : fields) as NodeSettings & { name: string }),
+    ...((api === "v1" ? fromV1Node(fields) : fields) as NodeSettings & { name: string }),
     api: madeBy.startsWith("V1") ? "v1" : /^(V2|4)/.test(madeBy) ? "v2" : api,
     state: String(state ?? "STATE_UNSPECIFIED"),
   };
 }
 
-function decodeRequest(message: object): CloudRequest {
-  const decoded = v2.QueuedResource.toObject(v2.QueuedResource.fromObject(message), PLAIN) as DecodedRequest;
+function decodeQueuedResource(message: object): QueuedResource {
+  const decoded = v2.QueuedResource.toObject(v2.QueuedResource.fromObject(message), PLAIN) as DecodedQueuedResource;
   const [first, ...others] = decoded.tpu?.nodeSpec ?? [];
   return {
     name: decoded.name,
@@ -75,7 +75,7 @@ function decodeRequest(message: object): CloudRequest {
   };
 }
 
-function queueingPolicy({ validUntil, validForMs }: Queueing): object | undefined {
+function queueingPolicy({ validUntil, validForMs }: QueueingOptions): object | undefined {
   if (validUntil) return { validUntilTime: { seconds: Math.floor(validUntil.getTime() / 1000) } };
   return validForMs === undefined ? undefined : { validUntilDuration: { seconds: Math.ceil(validForMs / 1000) } };
 }
@@ -86,8 +86,8 @@ function queueingPolicy({ validUntil, validForMs }: Queueing): object | undefine
  */
 export class TpuApi {
   constructor(
-    private readonly clients: Clients,
-    readonly version: Api,
+    private readonly clients: TpuClients,
+    readonly version: TpuApiVersion,
     private readonly deadline: Deadline,
   ) {}
 
@@ -96,22 +96,22 @@ export class TpuApi {
     return reply && decodeNode(this.version, reply[0]);
   }
 
-  async listNodes(place: Omit<Place, "id">): Promise<CloudNode[]> {
-    const parent = zonePath(place);
+  async listNodes(address: Omit<NodeAddress, "id">): Promise<CloudNode[]> {
+    const parent = zonePath(address);
     const [nodes] = await this.read<[object[], ...unknown[]]>(parent, (options) =>
       this.client.listNodes({ parent }, options),
     );
     return nodes.map((node) => decodeNode(this.version, node));
   }
 
-  async getRequest(name: string): Promise<CloudRequest | undefined> {
+  async getQueuedResource(name: string): Promise<QueuedResource | undefined> {
     const reply = await this.find(name, (options) => this.clients.v2.getQueuedResource({ name }, options));
-    return reply && decodeRequest(reply[0]);
+    return reply && decodeQueuedResource(reply[0]);
   }
 
-  async isListed(place: Omit<Place, "id">, catalog: Catalog, id: string): Promise<boolean> {
+  async isListed(address: Omit<NodeAddress, "id">, catalog: CatalogName, id: string): Promise<boolean> {
     const collection = catalog === "type" ? "acceleratorTypes" : RUNTIMES[this.version];
-    const name = `${zonePath(place)}/${collection}/${id}`;
+    const name = `${zonePath(address)}/${collection}/${id}`;
     const reply = await this.find<unknown>(name, (options) => {
       if (catalog === "type") return this.client.getAcceleratorType({ name }, options);
       return this.version === "v1"
@@ -122,29 +122,29 @@ export class TpuApi {
   }
 
   /** The ids of the accelerator types or the runtimes that a zone lists. */
-  async listCatalog(place: Omit<Place, "id">, catalog: Catalog): Promise<string[]> {
-    const parent = zonePath(place);
+  async listCatalog(address: Omit<NodeAddress, "id">, catalog: CatalogName): Promise<string[]> {
+    const parent = zonePath(address);
     const [entries] = await this.read<[{ name?: string | null }[], ...unknown[]]>(parent, (options) => {
       if (catalog === "type") return this.client.listAcceleratorTypes({ parent }, options);
       return this.version === "v1"
         ? this.clients.v1.listTensorFlowVersions({ parent }, options)
         : this.clients.v2.listRuntimeVersions({ parent }, options);
     });
-    return entries.map(({ name }) => placeOf(name ?? "").id);
+    return entries.map(({ name }) => parseResourceName(name ?? "").id);
   }
 
   /** Throws the failure of an operation on `target`. One that the service no longer knows counts as done. */
-  async isDone(name: string, target: string): Promise<boolean> {
+  async isOperationDone(name: string, target: string): Promise<boolean> {
     const request = new protos.google.longrunning.GetOperationRequest({ name });
     const reply = await this.find(target, (options) => this.client.getOperation(request, options));
-    if (reply?.[0].error) throw explain(reply[0].error, target, "operation");
+    if (reply?.[0].error) throw toTpuError(reply[0].error, target, "operation");
     return reply === undefined || reply[0].done;
   }
 
-  createNode(place: Place, settings: NodeSettings): Promise<string> {
-    const node: object = this.version === "v1" ? toV1(settings) : settings;
-    const request = { parent: zonePath(place), nodeId: place.id, node };
-    return this.change(nodeName(place), (options) =>
+  createNode(address: NodeAddress, settings: NodeSettings): Promise<string> {
+    const node: object = this.version === "v1" ? toV1Node(settings) : settings;
+    const request = { parent: zonePath(address), nodeId: address.id, node };
+    return this.change(nodeName(address), (options) =>
       this.version === "v1"
         ? this.clients.v1.createNode(request, options)
         : this.clients.v2.createNode(request, options),
@@ -152,16 +152,18 @@ export class TpuApi {
   }
 
   /** Asks for a node through a queued resource of the same id. */
-  queueFor(place: Place, settings: NodeSettings, queueing: Queueing): Promise<string> {
-    const parent = zonePath(place);
+  createQueuedResource(address: NodeAddress, settings: NodeSettings, queueing: QueueingOptions): Promise<string> {
+    const parent = zonePath(address);
     const queuedResource: object = {
-      tpu: { nodeSpec: [{ parent, nodeId: place.id, node: settings }] },
+      tpu: { nodeSpec: [{ parent, nodeId: address.id, node: settings }] },
       spot: queueing.spot ? {} : undefined,
       reservationName: queueing.reservationName,
       queueingPolicy: queueingPolicy(queueing),
     };
-    const request = { parent, queuedResourceId: place.id, queuedResource };
-    return this.change(requestName(place), (options) => this.clients.v2.createQueuedResource(request, options));
+    const request = { parent, queuedResourceId: address.id, queuedResource };
+    return this.change(queuedResourceName(address), (options) =>
+      this.clients.v2.createQueuedResource(request, options),
+    );
   }
 
   reimageNode(name: string, tensorflowVersion: string | undefined): Promise<string> {
@@ -177,11 +179,11 @@ export class TpuApi {
     return this.change(name, (options) => this.client.deleteNode({ name }, options));
   }
 
-  deleteRequest(name: string, { withNode }: { withNode: boolean }): Promise<string> {
+  deleteQueuedResource(name: string, { withNode }: { withNode: boolean }): Promise<string> {
     return this.change(name, (options) => this.clients.v2.deleteQueuedResource({ name, force: withNode }, options));
   }
 
-  private get client(): Clients[Api] {
+  private get client(): TpuClients[TpuApiVersion] {
     return this.clients[this.version];
   }
 
@@ -190,7 +192,7 @@ export class TpuApi {
     try {
       return await send({ timeout, retry: null });
     } catch (error) {
-      throw explain(error as Failure, name, "call");
+      throw toTpuError(error as GoogleFailure, name, "call");
     }
   }
 
@@ -203,20 +205,20 @@ export class TpuApi {
   }
 
   private async read<T>(name: string, send: (options: CallOptions) => Promise<T>): Promise<T> {
-    const patience = this.deadline.within(TIMEOUT_MS);
+    const retryDeadline = this.deadline.within(TIMEOUT_MS);
     for (let attempt = 0; ; attempt++) {
       try {
         return await this.call(name, send);
       } catch (error) {
-        if (!isTrouble(error, "passing") || patience.remainingMs === 0) throw error;
-        await sleep(Math.min(backOffMs(attempt, 100, 4000), patience.remainingMs));
+        if (!isTpuError(error, "transient") || retryDeadline.remainingMs === 0) throw error;
+        await sleep(Math.min(backOffMs(attempt, 100, 4000), retryDeadline.remainingMs));
       }
     }
   }
 
   private find<T>(name: string, send: (options: CallOptions) => Promise<T>): Promise<T | undefined> {
     return this.read(name, send).catch((error: unknown) => {
-      if (!isTrouble(error, "not-found")) throw error;
+      if (!isTpuError(error, "not-found")) throw error;
       return undefined;
     });
   }

@@ -51,13 +51,16 @@ function parse(type: string | undefined): { name: string; family?: Family; size:
 }
 
 /** The `acceleratorType` that has this family and as many chips. */
-export function typeOfConfig({ type, topology }: NonNullable<Hardware["acceleratorConfig"]>): string | undefined {
+export function acceleratorTypeOfConfig({
+  type,
+  topology,
+}: NonNullable<Hardware["acceleratorConfig"]>): string | undefined {
   const [name, family] = familyOfConfig(type) ?? [];
   return family && `${name}-${chipsIn(topology) * family.coresPerChip}`;
 }
 
-export function typeOf({ acceleratorType, acceleratorConfig }: Hardware): string | undefined {
-  return acceleratorType || (acceleratorConfig && typeOfConfig(acceleratorConfig));
+export function acceleratorTypeOf({ acceleratorType, acceleratorConfig }: Hardware): string | undefined {
+  return acceleratorType || (acceleratorConfig && acceleratorTypeOfConfig(acceleratorConfig));
 }
 
 export function defaultTopology(type: string | undefined): string | undefined {
@@ -67,7 +70,7 @@ export function defaultTopology(type: string | undefined): string | undefined {
 
 /** The chips, and the VMs that they are spread over. `undefined` for a family that is not known. */
 export function sizeOf(hardware: Hardware): { chips: number; workers: number } | undefined {
-  const { family, size } = parse(typeOf(hardware));
+  const { family, size } = parse(acceleratorTypeOf(hardware));
   if (!family) return undefined;
   const chips = size / family.coresPerChip;
   return { chips, workers: family.coresPerChip === 1 && chips <= 8 ? 1 : Math.ceil(chips / 4) };
@@ -79,7 +82,7 @@ export function isKnownType(type: string): boolean {
 }
 
 /** Known types that may have been meant: those of the same family, or else one of each. */
-export function typesLike(type: string): string[] {
+export function suggestTypes(type: string): string[] {
   const { name, family } = parse(type.toLowerCase().replace(/^v5e-/, "v5litepod-"));
   const sizes = Object.keys(family?.sizes ?? {});
   if (sizes.length > 0) return sizes.map((size) => `${name}-${size}`);
@@ -87,7 +90,7 @@ export function typesLike(type: string): string[] {
 }
 
 /** Why a family cannot have a topology: a clause that follows "but", then the way out. */
-export function topologyProblem(type: string, topology: string): string | undefined {
+export function findTopologyProblem(type: string, topology: string): string | undefined {
   const [, family] = familyOfConfig(type) ?? [];
   if (!family) return undefined;
   const sides = sidesOf(topology);

@@ -2,33 +2,37 @@
 import { listOf, nearest, quote } from "../../common/text";
 import type { TpuApi } from "../../clients/gcp/connect";
 import { TpuError } from "../../clients/gcp/errors";
-import { type Finding, refusal, warning } from "../../framework/definition";
-import { typeOf } from "./accelerators";
-import type { Flavor, Order } from "./flavor";
+import { formatPath, type Path } from "../../common/json";
+import { type Diagnostic, error, warning } from "../../framework/diagnostics";
+import { acceleratorTypeOf } from "./accelerators";
+import type { TpuKind, DesiredNode } from "./types";
 
 export interface CatalogObservation {
   /** What the zone does not list, with what it lists instead. */
-  unlisted: { field: string; id: string; listed: string[] }[];
+  unlisted: { path: Path; id: string; listed: string[] }[];
   /** Why Google did not say. */
   failure?: string;
 }
 
 /** Asks about the first zone only: a fallback zone is tried when nothing is left to lose. */
-export async function observeCatalog(api: TpuApi, flavor: Flavor, order: Order): Promise<CatalogObservation> {
-  const { settings } = order;
+export async function observeCatalog(api: TpuApi, kind: TpuKind, desired: DesiredNode): Promise<CatalogObservation> {
+  const { settings } = desired;
   const wanted = {
-    type: { field: `spec.accelerator${settings.acceleratorType ? "Type" : "Config"}`, id: typeOf(settings) },
-    runtime: { field: flavor.runtimeField, id: settings.runtimeVersion },
+    type: {
+      path: ["spec", settings.acceleratorType ? "acceleratorType" : "acceleratorConfig"],
+      id: acceleratorTypeOf(settings),
+    },
+    runtime: { path: kind.runtimePath, id: settings.runtimeVersion },
   };
   const observed: CatalogObservation = { unlisted: [] };
   for (const catalog of ["type", "runtime"] as const) {
-    const { field, id } = wanted[catalog];
+    const { path, id } = wanted[catalog];
     try {
-      if (!id || (await api.isListed(order, catalog, id))) continue;
-      observed.unlisted.push({ field, id, listed: await api.listCatalog(order, catalog).catch(() => []) });
-    } catch (error) {
-      if (!(error instanceof TpuError)) throw error;
-      observed.failure = error.message;
+      if (!id || (await api.isListed(desired, catalog, id))) continue;
+      observed.unlisted.push({ path, id, listed: await api.listCatalog(desired, catalog).catch(() => []) });
+    } catch (cause) {
+      if (!(cause instanceof TpuError)) throw cause;
+      observed.failure = cause.message;
     }
   }
   return observed;
@@ -36,16 +40,15 @@ export async function observeCatalog(api: TpuApi, flavor: Flavor, order: Order):
 
 /** Private runtimes exist, so an unlisted name is refused only where trying it would cost the node that is there. */
 export function* checkCatalog(
-  { unlisted, failure }: CatalogObservation,
+  { unlisted }: CatalogObservation,
   { zone, replacing, allowUnlisted }: { zone: string; replacing: boolean; allowUnlisted?: boolean },
-): Iterable<Finding> {
-  if (failure) yield warning(`The accelerator type and the runtime are not checked. ${failure}`);
-  for (const { field, id, listed } of allowUnlisted ? [] : unlisted) {
+): Iterable<Diagnostic> {
+  for (const { path, id, listed } of allowUnlisted ? [] : unlisted) {
     const meant = nearest(id, listed);
     const others = meant ? ` Did you mean ${quote(meant)}?` : listed.length > 0 ? ` It lists ${listOf(listed)}.` : "";
-    const problem = `${field} asks for ${quote(id)}, which Google does not list in ${zone}`;
+    const problem = `${formatPath(path)} asks for ${quote(id)}, which Google does not list in ${zone}`;
     yield replacing
-      ? refusal(`${problem}, so nothing is replaced.${others} If it is private, set allowUnlisted: true.`)
-      : warning(`${problem}, so the create fails unless it is private.${others}`);
+      ? error(path, `${problem}, so nothing is replaced.${others} If it is private, set allowUnlisted: true.`)
+      : warning(path, `${problem}, so the create fails unless it is private.${others}`);
   }
 }

@@ -8,14 +8,14 @@ import {
   metadataText,
   omitKeys,
 } from "../../framework/commands/convert";
-import { abandons, CREATION_LABEL, DELETION_POLICY } from "./manifest";
+import { hasAbandonPolicy, CREATION_LABEL, DELETION_POLICY } from "./manifest";
 
 /** Keeps out of the program what direct mode writes on the object by itself. */
 function completeTpu(draft: Draft, { hasOwnCrd, report }: ConversionContext): void {
   const { metadata } = draft.args;
   metadata.labels = omitKeys(metadata.labels, (key) => key === CREATION_LABEL);
   draft.protect = true;
-  if (!hasOwnCrd && abandons(metadata) && metadataText(draft, "annotations", MODE_ANNOTATION) === "direct") {
+  if (!hasOwnCrd && hasAbandonPolicy(metadata) && metadataText(draft, "annotations", MODE_ANNOTATION) === "direct") {
     const path = ["metadata", "annotations", DELETION_POLICY];
     report(
       "error",

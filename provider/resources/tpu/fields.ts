@@ -2,7 +2,7 @@
 import { IPv4 } from "ipaddr.js";
 import { z } from "zod";
 import { bareProject } from "../../clients/gcp/names";
-import type { PrinterColumn } from "../../framework/definition";
+import type { PrinterColumn } from "../../framework/schema/crd";
 import { field } from "../../framework/schema/fields";
 import { namespaceName, objectName } from "../../framework/schema/formats";
 
@@ -32,7 +32,7 @@ export function computeName(scope: string, collection: string): z.ZodString {
   return z.string().regex(pattern, `but it must be a name, or "projects/PROJECT/${scope}/${collection}/NAME".`);
 }
 
-function cidrProblem(text: string): string | undefined {
+function findCidrProblem(text: string): string | undefined {
   if (!IPv4.isValidCIDRFourPartDecimal(text)) return 'which is not an IPv4 range. Write one such as "10.2.0.0/29".';
   const aligned = `${IPv4.networkAddressFromCIDR(text.replace(/\/.*/, "/29")).toString()}/29`;
   if (text === aligned) return undefined;
@@ -43,7 +43,7 @@ function cidrProblem(text: string): string | undefined {
 export const cidrBlock = field(
   z
     .string()
-    .refine((text) => cidrProblem(text) === undefined, { error: ({ input }) => cidrProblem(String(input)) })
+    .refine((text) => findCidrProblem(text) === undefined, { error: ({ input }) => findCidrProblem(String(input)) })
     .optional(),
   "The /29 that the node takes its address from. Left out, the service chooses, and a node keeps the one it has.",
   { filledIn: true },
@@ -63,7 +63,9 @@ export const resourceID = field(
 );
 
 /** The half of a reference that names a Config Connector object. */
-export const byName = (kind: string): { name: z.ZodOptional<z.ZodString>; namespace: z.ZodOptional<z.ZodString> } => ({
+export const objectReferenceFields = (
+  kind: string,
+): { name: z.ZodOptional<z.ZodString>; namespace: z.ZodOptional<z.ZodString> } => ({
   name: field(objectName.optional(), `The name of a Config Connector \`${kind}\`, in place of \`external\`.`),
   namespace: field(namespaceName.optional(), "That object's namespace. Defaults to this one's."),
 });
@@ -77,7 +79,7 @@ export const projectRefFields = {
     "The project's id, or `projects/<id>`.",
     { same: (before, after) => bareProject(before) === bareProject(after) },
   ),
-  ...byName("Project"),
+  ...objectReferenceFields("Project"),
 };
 export const PROJECT_REF = "The Google Cloud project. Defaults to the `gcp:project` stack config.";
 
@@ -100,7 +102,7 @@ const gcp = field(
 );
 
 /** What both kinds have beside `spec`. */
-export const options = {
+export const optionFields = {
   gcp,
   allowWipe: field(
     z.boolean().optional(),
@@ -132,7 +134,7 @@ export const statusFields = {
   observedGeneration: field(z.int().optional(), "The generation of the object that this status is about."),
 };
 
-export const readyColumns: PrinterColumn[] = [
+export const READY_COLUMNS: PrinterColumn[] = [
   { name: "Ready", type: "string", jsonPath: ".status.conditions[?(@.type=='Ready')].status" },
   { name: "Status", type: "string", jsonPath: ".status.conditions[?(@.type=='Ready')].reason" },
 ];

@@ -1,5 +1,5 @@
-import { type AnyDefinition, defineResource } from "../../framework/definition";
+import type { AnyResourceType } from "../../framework/resource-type";
 import { tpuNode } from "./node";
 import { tpuVirtualMachine } from "./virtual-machine";
 
-export const definitions: AnyDefinition[] = [defineResource(tpuNode), defineResource(tpuVirtualMachine)];
+export const types: AnyResourceType[] = [tpuNode, tpuVirtualMachine];

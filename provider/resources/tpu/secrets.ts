@@ -1,11 +1,12 @@
-// The lifecycle keeps secrets out of the object's spec. The annotation with the node's name repeats three of its fields.
+// The framework keeps secrets out of the object's spec. The annotation with the node's name repeats three of its fields.
 import { formatPath, type Path } from "../../common/json";
-import { bareProject, nodeName, type Place, placeOf } from "../../clients/gcp/names";
-import { type Deployed, type Finding, refusal } from "../../framework/definition";
+import { bareProject, nodeName, type NodeAddress, parseResourceName } from "../../clients/gcp/names";
+import { type Diagnostic, error } from "../../framework/diagnostics";
 import { overlaps, SECRET_PLACEHOLDER } from "../../framework/schema/secrets";
-import type { TpuArgs, TpuShape } from "./flavor";
+import type { Prior } from "../../framework/types";
+import type { TpuArgs, TpuTypes } from "./types";
 
-type Part = keyof Place;
+type Part = keyof NodeAddress;
 
 const SOURCES: Record<Part, Path[]> = {
   project: [["spec", "projectRef", "external"]],
@@ -19,12 +20,12 @@ const PARTS = Object.keys(SOURCES) as Part[];
 
 const inSpec = (secretPaths: readonly Path[] = []): Path[] => secretPaths.filter(([key]) => key === "spec");
 
-function readPlace({ spec }: TpuArgs): Partial<Place> {
+function readAddress({ spec }: TpuArgs): Partial<NodeAddress> {
   const external = spec.projectRef?.external;
   return { project: external && bareProject(external), zone: spec.zone ?? spec.location, id: spec.resourceID };
 }
 
-/** The value of `Memory.secretParts`. */
+/** The value of `TpuPrivateState.secretParts`. */
 export function findSecretParts(secretPaths: readonly Path[]): Part[] | undefined {
   const paths = inSpec(secretPaths);
   if (paths.length === 0) return undefined;
@@ -33,29 +34,30 @@ export function findSecretParts(secretPaths: readonly Path[]): Part[] | undefine
 
 /** A fallback zone is not the spec's, and so stays readable. */
 export function redactNodeName(name: string, args: TpuArgs, secretParts: Part[] = []): string {
-  const place = placeOf(name);
-  for (const part of secretParts) if (place[part] === readPlace(args)[part]) place[part] = SECRET_PLACEHOLDER;
-  return nodeName(place);
+  const address = parseResourceName(name);
+  for (const part of secretParts) if (address[part] === readAddress(args)[part]) address[part] = SECRET_PLACEHOLDER;
+  return nodeName(address);
 }
 
 /** Undoes `redactNodeName`, or returns `undefined` if `args` lack a part. */
 export function restoreNodeName(name: string, args: TpuArgs): string | undefined {
-  const place = placeOf(name);
-  for (const part of PARTS) if (place[part] === SECRET_PLACEHOLDER) place[part] = readPlace(args)[part] ?? "";
-  return PARTS.every((part) => place[part]) ? nodeName(place) : undefined;
+  const address = parseResourceName(name);
+  for (const part of PARTS) if (address[part] === SECRET_PLACEHOLDER) address[part] = readAddress(args)[part] ?? "";
+  return PARTS.every((part) => address[part]) ? nodeName(address) : undefined;
 }
 
 /** Release 0.1 wrote the spec's secrets into the object. */
-export function findExposedSecrets({ mode, memory, secretPaths }: Deployed<TpuShape>): string | undefined {
-  if (mode !== "direct" || memory.secretParts || inSpec(secretPaths).length === 0) return undefined;
+export function findExposedSecrets({ mode, privateState, secretPaths }: Prior<TpuTypes>): string | undefined {
+  if (mode !== "direct" || privateState.secretParts || inSpec(secretPaths).length === 0) return undefined;
   return "Its object holds a secret in plain text, which this update takes out. Rotate that secret.";
 }
 
 /** Config Connector would take a placeholder for the value. */
-export function checkSharedSecrets(secretPaths: readonly Path[]): Finding[] {
+export function checkSharedSecrets(secretPaths: readonly Path[]): Diagnostic[] {
   return inSpec(secretPaths).map((path) =>
-    refusal(
-      `${formatPath(path)} is a secret, but Config Connector reads this object, which so has to hold it in plain ` +
+    error(
+      path,
+      `${formatPath(path)} is a secret, but Config Connector reads this object, so it has to hold it in plain ` +
         "text. Take the secret out or, if plain text is meant, wrap it in pulumi.unsecret.",
     ),
   );

@@ -1,8 +1,20 @@
+// Turning what was observed into the status and the private state, and reading a status back.
+import { parseResourceName } from "../../clients/gcp/names";
 import type { CloudNode } from "../../clients/gcp/nodes";
-import { type Condition, findCondition } from "../../clients/kubernetes/conditions";
+import { type Condition, findCondition, stamped } from "../../clients/kubernetes/conditions";
 import type { LiveObject } from "../../clients/kubernetes/objects";
-import type { Endpoint, TpuStatus } from "./flavor";
-import { describeHolding, type Holding, phaseOf } from "./holding";
+import type { Redactor } from "../../framework/redactor";
+import type { Log } from "../../framework/types";
+import { immutableValuesOf, pickServiceDefaults } from "./immutable-values";
+import { createdAt, describeNode, findCreationLabel, type ObservedNode, phaseOf } from "./observed-node";
+import type { TpuKind, TpuPrivateState, TpuStatus } from "./types";
+
+/** What a new status builds on. */
+export interface StatusBase {
+  status?: TpuStatus;
+  object?: LiveObject;
+  redactor: Pick<Redactor, "redactOutput">;
+}
 
 export const notReady = (reason: string, message: string): Condition => ({
   type: "Ready",
@@ -12,36 +24,67 @@ export const notReady = (reason: string, message: string): Condition => ({
 });
 
 /** Config Connector's reasons where it has one, and else the state: it would call a PREEMPTED node up to date. */
-export function readiness(holding: Holding): Condition {
-  const phase = phaseOf(holding);
+function readyConditionOf(observed: ObservedNode): Condition {
+  const phase = phaseOf(observed);
   if (phase === "ready") return { type: "Ready", status: "True", reason: "UpToDate", message: "The node is READY" };
-  const state = holding.node?.state ?? holding.request?.state ?? "NOT_FOUND";
+  const state = observed.node?.state ?? observed.queued?.state ?? "NOT_FOUND";
   const reason = state.toLowerCase().replace(/(?:^|_)(.)/g, (_, first: string) => first.toUpperCase());
-  return notReady(phase === "changing" ? "Updating" : reason, describeHolding(holding).replace(/^t/, "T"));
+  return notReady(phase === "changing" ? "Updating" : reason, describeNode(observed).replace(/^t/, "T"));
 }
 
-export function endpointsOf(node: CloudNode | undefined): Endpoint[] {
-  return (node?.networkEndpoints ?? []).map(({ ipAddress = "", port = 0, accessConfig }) => ({
-    ipAddress,
-    port,
-    externalIp: accessConfig?.externalIp || undefined,
-  }));
+/** The status as it stands, with another `Ready` condition. */
+export function withReadyCondition({ status, object, redactor }: StatusBase, ready: Condition): TpuStatus {
+  return {
+    ...status,
+    conditions: stamped([{ ...ready, message: redactor.redactOutput(ready.message ?? "") }], status?.conditions),
+    observedGeneration: object?.metadata.generation,
+  };
 }
 
-/** Reasons that waiting does not cure. */
-const FAILURES = ["UpdateFailed", "DeleteFailed", "DependencyInvalid", "ManagementConflict", "Unmanaged"];
+export function toTpuStatus(
+  kind: TpuKind,
+  base: StatusBase,
+  observed: ObservedNode,
+  ready: Condition = readyConditionOf(observed),
+): TpuStatus {
+  const { conditions, observedGeneration } = withReadyCondition(base, ready);
+  return { ...(observed.node && kind.toStatus(redactNode(base, observed.node))), conditions, observedGeneration };
+}
 
-/** What a controller says of the object as it now is. */
-export function controllerVerdict({ metadata, status }: LiveObject<unknown, TpuStatus>): {
-  outcome: "ready" | "failed" | "pending";
-  seen: string;
-} {
-  const ready = findCondition(status?.conditions, "Ready");
-  if (!ready) return { outcome: "pending", seen: "no controller has written a status" };
-  if (status?.observedGeneration !== metadata.generation) {
-    const seen = `the status is about generation ${status?.observedGeneration ?? 0}, not ${metadata.generation}`;
-    return { outcome: "pending", seen };
-  }
-  const outcome = ready.status === "True" ? "ready" : FAILURES.includes(ready.reason ?? "") ? "failed" : "pending";
-  return { outcome, seen: [ready.reason ?? `Ready is ${ready.status}`, ready.message].filter(Boolean).join(": ") };
+/** Google's own words may quote a startup script. */
+function redactNode({ redactor }: StatusBase, node: CloudNode): CloudNode {
+  const redact = (text: string | undefined): string | undefined => text && redactor.redactOutput(text);
+  const symptoms = node.symptoms?.map((symptom) => ({ ...symptom, details: redact(symptom.details) }));
+  return { ...node, healthDescription: redact(node.healthDescription), symptoms };
+}
+
+/** The private state with what is now known of the node. */
+export function withObservedNode(recorded: TpuPrivateState, { node, queued }: ObservedNode): TpuPrivateState {
+  const hasAdoptedId = [{ node }, { queued }].some((part) => findCreationLabel(part) === recorded.adoptedId);
+  return {
+    ...recorded,
+    adoptedId: hasAdoptedId ? recorded.adoptedId : undefined,
+    request: queued?.name,
+    createdAt: node && createdAt(node),
+    traits: node && pickServiceDefaults(immutableValuesOf(node, node.api, parseResourceName(node.name).project)),
+    endpoints: (node?.networkEndpoints ?? []).map(({ ipAddress = "", port = 0, accessConfig }) => ({
+      ipAddress,
+      port,
+      externalIp: accessConfig?.externalIp || undefined,
+    })),
+  };
+}
+
+export function warnIfUnusable(log: Log, observed: ObservedNode): void {
+  if (phaseOf(observed) !== "unusable") return;
+  log.warn(`${observed.node?.name} cannot be used now: ${describeNode(observed)}. It is kept.`);
+}
+
+const LOST_REASONS = ["Preempted", "Terminated"];
+
+/** Like `isLive`, where Google cannot be asked. */
+export function showsLiveNode(status: TpuStatus | undefined): boolean {
+  const { status: ready, reason = "" } = findCondition(status?.conditions, "Ready") ?? {};
+  const endpoints = status?.networkEndpoints ?? status?.observedState?.networkEndpoints ?? [];
+  return ready === "True" || reason === "Stopped" || (endpoints.length > 0 && !LOST_REASONS.includes(reason));
 }

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { parse } from "yaml";
 import { generateCrd } from "../../../provider/framework/schema/crd";
-import { definitions } from "../../../provider/resources/tpu";
+import { types } from "../../../provider/resources/tpu";
 import { tpuFixture, ZONE } from "../../lifecycle/tpu/fixture";
 import { describeConformance, upstreamPath } from "../../support/conformance";
 import { useSandbox } from "../../support/world";
@@ -25,7 +25,7 @@ describeConformance("Config Connector's TPU CRDs", () => {
       .map((name) => upstreamPath("config-connector", name));
   beforeAll(() => world.installCrds(...files()));
 
-  test.each(definitions)("$className has the same fields", ({ crd }) => {
+  test.each(types)("$className has the same fields", ({ crd }) => {
     const upstream = files().map((path) => parse(readFileSync(path, "utf8")));
     expect(fieldsIn(generateCrd(crd))).toEqual(
       fieldsIn(upstream.find(({ spec }) => spec.names.kind === crd.kind.kind)),

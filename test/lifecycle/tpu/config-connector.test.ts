@@ -72,7 +72,7 @@ describe("controller mode", () => {
     const edits = [{ acceleratorType: "v3-32" }, { tensorflowVersion: "2.14.0" }];
     for (const edit of edits) expect((await t.preview(edit)).errors).toEqual([]);
     await report(t, 1, "True", "UpToDate");
-    for (const edit of edits) expect(await t.failure(edit)).toContain("Set allowWipe: true");
+    for (const edit of edits) expect(await t.failure(edit)).toContain("Set allowWipe to true");
     expect((await t.object()).metadata.generation).toBe(1);
     expect(await t.tpu.calls(t.project)).toEqual([]);
   });

@@ -47,7 +47,7 @@ describe("TPUNode", () => {
   test("a reimage is announced, and is not repeated when its reply is lost", async () => {
     const t = node(WIPE);
     await t.up();
-    expect((await t.preview({ tensorflowVersion: "2.14.0" })).messages).toEqual(containing("is reimaged"));
+    expect((await t.preview({ tensorflowVersion: "2.14.0" })).messages).toEqual(containing(`Wipes TPU "${t.name}"`));
     await t.tpu.addFault({ kind: "lose-reply", method: "ReimageNode", project: t.project });
     await t.up({ tensorflowVersion: "2.14.0" });
     expect(await t.writes()).toEqual(["CreateNode", "ReimageNode"]);
@@ -59,7 +59,7 @@ describe("TPUNode", () => {
     await t.up();
     await t.tpu.editNode(t.nodeName, { tensorflowVersion: "2.9.0" });
     expect((await t.refresh()).step).toBe("update");
-    expect(await t.failure()).toMatch(/the node is READY, with "2.9.0". A reimage .* allowWipe/);
+    expect(await t.failure()).toMatch(/a reimage from "2.9.0" to "2.13.0", which wipes .*READY.* allowWipe/);
     await t.up({}, WIPE);
     expect(await t.nodes()).toMatchObject([{ tensorflowVersion: "2.13.0" }]);
   });

@@ -21,7 +21,9 @@ describe("allowWipe", () => {
     await t.up();
     for (const state of ["STOPPED", "REPAIRING", "READY"]) {
       await t.tpu.editNode(t.nodeName, { state });
-      expect((await t.preview(SECURE_BOOT)).errors).toEqual(containing(`the node is ${state}.*Set allowWipe: true`));
+      expect((await t.preview(SECURE_BOOT)).errors).toEqual(
+        containing(`wipes TPU .*\\(${state}, .*Set allowWipe to true`),
+      );
     }
     expect(await t.failure(SECURE_BOOT, { onDelete: "delete" })).toContain("allowWipe");
     expect(await t.writes()).toEqual(["CreateNode"]);
@@ -52,11 +54,20 @@ describe("allowWipe", () => {
     expect(await t.failure()).toContain("allowWipe");
   });
 
+  test("is needed beside an alias too", async () => {
+    const t = vm();
+    await t.up();
+    const args = t.args(SECURE_BOOT, { metadata: { name: t.name } });
+    const renamed = [{ className: "TPUVirtualMachine", name: `${t.name}-renamed`, alias: t.name, args }];
+    expect((await t.driver.up(renamed)).errors).toEqual(containing("Set allowWipe to true"));
+    expect(await t.writes()).toEqual(["CreateNode"]);
+  });
+
   test("is asked for in the preview of a stack with no cluster", async () => {
     const t = node({ cluster: folder(), mode: "direct" });
     await t.up();
     for (const edit of [{ acceleratorType: "v3-32" }, { tensorflowVersion: "2.14.0" }])
-      expect((await t.preview(edit)).errors).toEqual(containing("Set allowWipe: true"));
+      expect((await t.preview(edit)).errors).toEqual(containing("Set allowWipe to true"));
   });
 });
 
@@ -98,7 +109,7 @@ describe("a replacement that cannot be made leaves the old node", () => {
     expect((await t.up({ runtimeVersion: "ours" })).warnings).toEqual(containing("unless it is private"));
     await t.up({ runtimeVersion: "ours", ...SECURE_BOOT }, { allowUnlisted: true });
     await t.tpu.addFault({ project: t.project, kind: "drop", method: "GetRuntimeVersion", code: 7, times: 9 });
-    expect((await t.up()).warnings).toEqual(containing("the runtime are not checked"));
+    expect((await t.up()).warnings).toEqual(containing("Not checked: the accelerator type and the runtime"));
     expect(await t.nodes()).toMatchObject([{ runtimeVersion: "v2-alpha-tpuv5-lite" }]);
   });
 });
@@ -184,7 +195,42 @@ describe.each(["TPUNode", "TPUVirtualMachine"] as ClassName[])("a %s", (classNam
   });
 });
 
+describe("with no cluster", () => {
+  test("the preview asks Google", async () => {
+    const t = vm({ cluster: folder(), mode: "direct" });
+    await t.createByHand(...BY_HAND.TPUVirtualMachine);
+    expect((await t.preview()).errors).toEqual(containing("Set adopt: true"));
+    await t.up({}, { adopt: true });
+    await t.tpu.preempt(t.nodeName);
+    expect((await t.preview(SECURE_BOOT)).errors).toEqual([]);
+  });
+
+  test("up --replace works after a stack rename", async () => {
+    const t = vm({ cluster: folder(), mode: "direct" });
+    await t.up();
+    t.driver.stackName += "-renamed";
+    await t.up();
+    succeeded(await forceReplacement(t));
+    expect(await t.writes()).toEqual(["CreateNode", "DeleteNode", "CreateNode"]);
+  });
+});
+
 describe("adoption", () => {
+  test.each([{}, { queued: {} }])(
+    "from a stack that cannot be told keeps its destroy off the node: %j",
+    async (rest) => {
+      const t = vm(rest);
+      await t.up();
+      const adopter = world.driver().resource("TPUVirtualMachine", `${t.name}-elsewhere`);
+      await adopter.up(t.args({ resourceID: t.name }, { cluster: folder(), mode: "direct", adopt: t.urn() }));
+      await t.destroy();
+      expect(await t.nodes()).toMatchObject([{ state: "READY" }]);
+      expect((await adopter.refresh()).step).toBe("same");
+      await adopter.destroy();
+      expect(await t.everything()).toEqual([]);
+    },
+  );
+
   test("of a released object finds the node in its fallback zone", async () => {
     const t = vm();
     await t.tpu.setZone(t.project, ZONE, "stockout");

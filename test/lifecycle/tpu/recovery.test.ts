@@ -147,7 +147,10 @@ describe.each(["TPUNode", "TPUVirtualMachine"] as ClassName[])("a %s", (classNam
     await t.createByHand(api, byHand);
     await t.tpu.addFault({ project: t.project, kind: "drop", method: "GetNode", code: 7, message: "No" });
     const { errors, warnings, outputs } = await t.tryUp(t.args());
-    expect([errors, warnings]).toEqual([containing("Set adopt: true"), containing("Not checked against Google Cloud")]);
+    expect([errors, warnings]).toEqual([
+      containing("Set adopt: true"),
+      containing("Not checked: Google Cloud could not be asked"),
+    ]);
     expect([outputs, await t.object()]).toEqual([undefined, undefined]);
   });
 

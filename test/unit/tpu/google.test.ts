@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { findUnsupportedCredentials } from "../../../provider/clients/gcp/access";
 import { authenticate } from "../../../provider/clients/gcp/credentials";
-import { explain } from "../../../provider/clients/gcp/errors";
+import { toTpuError } from "../../../provider/clients/gcp/errors";
 
 const home = mkdtempSync(join(tmpdir(), "gcp-"));
 const key = (name: string) =>
@@ -76,12 +76,12 @@ test.each([
   [{ code: 8, message: "Insufficient capacity. Try again later" }, "operation", "stockout"],
   [{ code: 8, message: "Quota limit 'TPUV4PerProjectPerRegion' has been exceeded" }, "operation", "quota"],
   [{ code: 8, details: "No", statusDetails: [{ violations: [{}] }] }, "call", "quota"],
-  [{ code: 8, details: "Quota exceeded for 'Requests per minute'" }, "call", "passing"],
+  [{ code: 8, details: "Quota exceeded for 'Requests per minute'" }, "call", "transient"],
   [{ code: 13, message: "An internal error has occurred" }, "operation", "other"],
-  [{ code: 14, details: "Connection dropped" }, "call", "passing"],
+  [{ code: 14, details: "Connection dropped" }, "call", "transient"],
   [{ code: 7, details: "Location x is not found or access is unauthorized" }, "call", "zone"],
   [{ code: 2, details: "Getting metadata from plugin failed with error: invalid_grant" }, "call", "credentials"],
-  [{ code: 2, details: "Getting metadata from plugin failed with error: getaddrinfo EAI_AGAIN" }, "call", "passing"],
-] as const)("%j in the %s is %s", (failure, source, trouble) => {
-  expect(explain(failure, "projects/p/locations/z/nodes/n", source).trouble).toBe(trouble);
+  [{ code: 2, details: "Getting metadata from plugin failed with error: getaddrinfo EAI_AGAIN" }, "call", "transient"],
+] as const)("%j in the %s is %s", (failure, source, kind) => {
+  expect(toTpuError(failure, "projects/p/locations/z/nodes/n", source).kind).toBe(kind);
 });

@@ -1,16 +1,13 @@
-import { withSharedParts } from "../definition";
-import { flavor } from "./flavor";
-import { inTermsOfApi, planRules, reimageByController, rules, v2NeedsDirect } from "./rules";
-import { crd, schema, statusSchema, type TpuNodeShape } from "./schema";
+import { defineTpuType } from "../resource-type";
+import { nodeChecks } from "./checks";
+import { adjustChangesForApi } from "./diff";
+import { tpuNodeKind } from "./kind";
+import { schema, statusSchema, type TpuNodeTypes } from "./schema";
 
-export const tpuNode = withSharedParts<TpuNodeShape>(flavor, {
+export const tpuNode = defineTpuType<TpuNodeTypes>(tpuNodeKind, {
   className: "TPUNode",
-  crd,
   schema,
   statusSchema,
-  rules,
-  planRules,
-  liveRules: [v2NeedsDirect, reimageByController],
-  reviseChanges: inTermsOfApi,
-  toleratesOperator: true,
+  checks: nodeChecks,
+  diff: adjustChangesForApi,
 });

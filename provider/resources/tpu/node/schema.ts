@@ -2,10 +2,10 @@ import { z } from "zod";
 import { withoutHost } from "../../../clients/gcp/names";
 import type { Kind } from "../../../clients/kubernetes/objects";
 import { commonFields, metadataField } from "../../../framework/schema/arguments";
-import type { CrdSource } from "../../../framework/definition";
+import type { CrdSource } from "../../../framework/schema/crd";
 import { field } from "../../../framework/schema/fields";
 import * as shared from "../fields";
-import type { TpuShape } from "../flavor";
+import type { TpuTypes } from "../types";
 
 export const TPU_NODE: Kind = { apiVersion: shared.API_VERSION, kind: "TPUNode", plural: "tpunodes", namespaced: true };
 
@@ -53,7 +53,7 @@ export const statusSchema = z.strictObject({
         }),
       )
       .optional(),
-    "Where the workers take work. Clients start with the first.",
+    "Where the workers take work. TpuClients start with the first.",
   ),
   serviceAccount: shared.text("The account that the node runs as, which needs access to your data."),
 });
@@ -66,14 +66,14 @@ export const schema = z.strictObject({
     "The Cloud TPU API of direct mode. Google has retired the nodes of `v1`; `v2` makes a TPU VM from the same spec.",
     { onChange: "replace" },
   ),
-  ...shared.options,
+  ...shared.optionFields,
   ...commonFields,
 });
 
 export type Args = z.output<typeof schema>;
 export type Status = z.output<typeof statusSchema>;
 
-export interface TpuNodeShape extends TpuShape<Args> {
+export interface TpuNodeTypes extends TpuTypes<Args> {
   status: Status;
 }
 
@@ -85,7 +85,7 @@ export const crd: CrdSource = {
   columns: [
     { name: "Type", type: "string", jsonPath: ".spec.acceleratorType" },
     { name: "Zone", type: "string", jsonPath: ".spec.zone" },
-    ...shared.readyColumns,
+    ...shared.READY_COLUMNS,
     { name: "Address", type: "string", jsonPath: ".status.networkEndpoints[0].ipAddress", priority: 1 },
   ],
 };

@@ -1,14 +1,11 @@
-import { withSharedParts } from "../definition";
-import { flavor } from "./flavor";
-import { planRules, rules } from "./rules";
-import { crd, schema, statusSchema, type TpuVirtualMachineShape } from "./schema";
+import { defineTpuType } from "../resource-type";
+import { virtualMachineChecks } from "./checks";
+import { tpuVirtualMachineKind } from "./kind";
+import { schema, statusSchema, type TpuVirtualMachineTypes } from "./schema";
 
-export const tpuVirtualMachine = withSharedParts<TpuVirtualMachineShape>(flavor, {
+export const tpuVirtualMachine = defineTpuType<TpuVirtualMachineTypes>(tpuVirtualMachineKind, {
   className: "TPUVirtualMachine",
-  crd,
   schema,
   statusSchema,
-  rules,
-  planRules,
-  defaultMode: "direct",
+  checks: virtualMachineChecks,
 });

@@ -2,10 +2,10 @@ import { z } from "zod";
 import { parseDuration } from "../../../common/duration";
 import type { Kind } from "../../../clients/kubernetes/objects";
 import { commonFields, metadataField } from "../../../framework/schema/arguments";
-import type { CrdSource } from "../../../framework/definition";
+import type { CrdSource } from "../../../framework/schema/crd";
 import { field } from "../../../framework/schema/fields";
 import * as shared from "../fields";
-import type { TpuShape } from "../flavor";
+import type { TpuTypes } from "../types";
 
 const { flag, text } = shared;
 
@@ -22,7 +22,7 @@ const IN_PLACE = { onChange: "update" } as const;
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- the schema is the type
 function reference(kind: string, external: z.ZodString, form: string, meaning: string) {
   return field(
-    z.strictObject({ external: field(external.optional(), form), ...shared.byName(kind) }).optional(),
+    z.strictObject({ external: field(external.optional(), form), ...shared.objectReferenceFields(kind) }).optional(),
     meaning,
   );
 }
@@ -205,17 +205,17 @@ export const schema = z.strictObject({
   }),
   fallbackZones: field(
     z.array(shared.zone).optional(),
-    "Zones to try in order when `spec.location` is out of stock. A change never moves a node.",
+    "Zones to try in desired when `spec.location` is out of stock. A change never moves a node.",
     { onChange: "state" },
   ),
-  ...shared.options,
+  ...shared.optionFields,
   ...commonFields,
 });
 
 export type Args = z.output<typeof schema>;
 export type Status = z.output<typeof statusSchema>;
 
-export interface TpuVirtualMachineShape extends TpuShape<Args> {
+export interface TpuVirtualMachineTypes extends TpuTypes<Args> {
   status: Status;
 }
 
@@ -223,11 +223,13 @@ export const crd: CrdSource = {
   kind: TPU_VIRTUAL_MACHINE,
   description: "A Cloud TPU VM.",
   shortNames: ["gcptpuvirtualmachine", "gcptpuvirtualmachines"],
+  // Config Connector defines this kind, and has no controller for it.
+  hasOperator: false,
   fields: { spec, status: statusSchema },
   columns: [
     { name: "Type", type: "string", jsonPath: ".spec.acceleratorType" },
     { name: "State", type: "string", jsonPath: ".status.observedState.state" },
-    ...shared.readyColumns,
+    ...shared.READY_COLUMNS,
     { name: "Node", type: "string", jsonPath: ".status.externalRef", priority: 1 },
   ],
 };

@@ -1,12 +1,12 @@
 import { withValueAt } from "../../../provider/common/json";
 import { compare } from "../../../provider/framework/operations/diff";
 import { fieldsOf } from "../../../provider/framework/schema/fields";
-import { Run } from "../../../provider/framework/operations/run";
+import { Session } from "../../../provider/framework/operations/session";
 import { UNKNOWN } from "../../../provider/framework/unknown";
 import { validate } from "../../../provider/framework/validate";
-import { definitions } from "../../../provider/resources/tpu";
+import { types } from "../../../provider/resources/tpu";
 
-const [tpuNode, tpuVirtualMachine] = definitions;
+const [tpuNode, tpuVirtualMachine] = types;
 const metadata = { name: "t", namespace: "ml" };
 const projectRef = { external: "p" };
 const NODE = {
@@ -24,20 +24,16 @@ const DISK = "projects/p/zones/us-central1-b/disks/d";
 type Edits = Record<string, unknown>;
 type Row = [after: Edits, expected: "same" | "state" | "update" | "replace", before?: Edits];
 
-function plan(definition: any, base: object, [after, , before = {}]: Row, memory = {}) {
+function plan(type: any, base: object, [after, , before = {}]: Row, privateState = {}) {
   const resource = (edits: Edits) => {
     const input = Object.entries(edits).reduce((all, [path, value]) => withValueAt(all, path.split("."), value), base);
-    const { args, diagnostics: findings } = validate(definition, JSON.parse(JSON.stringify(input)), "t");
-    expect(findings).toEqual([]);
-    return { definition, owner: "urn", args };
+    const { args, diagnostics } = validate(type, JSON.parse(JSON.stringify(input)), "t");
+    expect(diagnostics).toEqual([]);
+    return { type, urn: "urn", args };
   };
-  const saved: any = { ...resource(before), mode: "direct", memory, secrets: {}, unfinished: false };
-  const { changes, needsWork } = compare(
-    new Run(definitions, () => undefined),
-    saved,
-    resource({ ...before, ...after }),
-  );
-  if (changes.some(({ effect }) => effect === "replace")) return "replace";
+  const prior: any = { ...resource(before), mode: "direct", privateState, secrets: {}, unfinished: false };
+  const { changes, needsWork } = compare(new Session(types, () => undefined), prior, resource({ ...before, ...after }));
+  if (changes.some(({ onChange }) => onChange === "replace")) return "replace";
   return needsWork ? "update" : changes.length > 0 ? "state" : "same";
 }
 
@@ -168,24 +164,24 @@ describe.each([
   ["TPUNode on v1", tpuNode, NODE, V1_ROWS],
   ["TPUNode on v2", tpuNode, { ...NODE, api: "v2" }, V2_ROWS],
   ["TPUVirtualMachine", tpuVirtualMachine, VM, VM_ROWS],
-])("%s", (_, definition, base, rows) => {
+])("%s", (_, type, base, rows) => {
   test.each(rows.map((row) => [row[0], row[1], row] as const))("%j: %s", (_, expected, row) => {
-    expect(plan(definition, base, row)).toBe(expected);
+    expect(plan(type, base, row)).toBe(expected);
   });
 
   test("the table has every field of the spec", () => {
     const covered = new Set(rows.flatMap(([after]) => Object.keys(after).map((path) => path.split(".")[1])));
-    const fields = Object.keys(fieldsOf(fieldsOf(definition.schema)!.spec)!);
+    const fields = Object.keys(fieldsOf(fieldsOf(type.schema)!.spec)!);
     expect(fields.filter((field) => !covered.has(field))).toEqual([]);
   });
 });
 
 test("writing down what the service chose, or the zone that was got, keeps the node", () => {
-  const memory = {
+  const privateState = {
     node: "projects/p/locations/us-east1-c/nodes/t",
     traits: { "CIDR block": "10.2.0.0/29", network: "projects/123/global/networks/default" },
   };
-  const outcome = (after: Edits) => plan(tpuVirtualMachine, VM, [after, "same"], memory);
+  const outcome = (after: Edits) => plan(tpuVirtualMachine, VM, [after, "same"], privateState);
   expect(outcome({ "spec.cidrBlock": "10.2.0.0/29" })).toBe("same");
   expect(outcome({ "spec.networkConfig.networkRef.external": "projects/123/global/networks/default" })).toBe("same");
   expect(outcome({ "spec.networkConfig.networkRef.external": "projects/123/global/networks/other" })).toBe("replace");

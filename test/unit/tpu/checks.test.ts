@@ -1,6 +1,6 @@
 import { UNKNOWN } from "../../../provider/framework/unknown";
 import { validate } from "../../../provider/framework/validate";
-import { definitions } from "../../../provider/resources/tpu";
+import { types } from "../../../provider/resources/tpu";
 import { sizeOf } from "../../../provider/resources/tpu/accelerators";
 
 const projectRef = { external: "p" };
@@ -8,12 +8,12 @@ const SPECS = [
   { projectRef, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0" },
   { projectRef, location: "us-central1-b", acceleratorType: "v4-8", runtimeVersion: "base" },
 ];
-const refusals = (kind: number, spec: object, rest: object = {}) =>
+const errorsOf = (kind: number, spec: object, rest: object = {}) =>
   validate(
-    definitions[kind],
+    types[kind],
     JSON.parse(JSON.stringify({ spec: { ...SPECS[kind], ...spec }, ...rest })),
     "t",
-  ).findings.map(({ message }) => message);
+  ).diagnostics.map(({ message }) => message);
 const labels = (given: object) => ({ metadata: { labels: given } });
 const config = (type: string, topology: string) => ({ acceleratorType: null, acceleratorConfig: { type, topology } });
 
@@ -97,7 +97,7 @@ describe.each([
   test.each(rows.map((row) => [JSON.stringify([row[0], row[2]]).slice(0, 100), row] as const))(
     "%s",
     (_, [spec, message, rest]) => {
-      expect(refusals(kind, spec, rest)).toEqual(message ? [expect.stringMatching(message)] : []);
+      expect(errorsOf(kind, spec, rest)).toEqual(message ? [expect.stringMatching(message)] : []);
     },
   );
 });

@@ -1,21 +1,22 @@
-import { bareProject } from "../../../clients/gcp/names";
-import { type Flavor, nodeIdOf } from "../flavor";
-import { type Args, type Status, TPU_NODE } from "./schema";
+import { nodeIdOf, projectOf } from "../desired-node";
+import type { TpuKind } from "../types";
+import { nodeDeployChecks } from "./checks";
+import { type Args, crd, type Status } from "./schema";
 
 /** `2.13.0` is `tpu-vm-tf-2.13.0` to a TPU VM. Anything else is taken to be a runtime's name already. */
 const runtimeOf = (tensorflowVersion: string): string => tensorflowVersion.replace(/^(?=\d)/, "tpu-vm-tf-");
 
-export const flavor: Flavor<Args> = {
-  kind: TPU_NODE,
-  hasController: true,
-  runtimeField: "spec.tensorflowVersion",
+export const tpuNodeKind: TpuKind<Args> = {
+  crd,
+  runtimePath: ["spec", "tensorflowVersion"],
+  deployChecks: nodeDeployChecks,
   apiOf: ({ api }) => api,
 
-  orderOf(args, resolve) {
+  toDesiredNode(args, resolve) {
     const { api, spec } = args;
     return {
       api,
-      project: bareProject(resolve("Project", "spec.projectRef", spec.projectRef) ?? ""),
+      project: projectOf(args, resolve),
       zone: spec.zone,
       fallbackZones: [],
       id: nodeIdOf(args),
@@ -31,7 +32,7 @@ export const flavor: Flavor<Args> = {
     };
   },
 
-  describe: ({ networkEndpoints, serviceAccount }): Status => ({
+  toStatus: ({ networkEndpoints, serviceAccount }): Status => ({
     networkEndpoints: networkEndpoints?.map(({ ipAddress, port }) => ({ ipAddress, port })),
     serviceAccount: serviceAccount?.email || undefined,
   }),

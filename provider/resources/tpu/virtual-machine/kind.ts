@@ -1,16 +1,19 @@
-import { bareProject, withoutHost } from "../../../clients/gcp/names";
+import { withoutHost } from "../../../clients/gcp/names";
 import type { NetworkSettings } from "../../../clients/gcp/nodes";
 import { timestamp } from "../../../clients/kubernetes/conditions";
-import { type Flavor, nodeIdOf, type Resolve } from "../flavor";
-import { type Args, type Status, TPU_VIRTUAL_MACHINE } from "./schema";
+import type { Path } from "../../../common/json";
+import { nodeIdOf, projectOf } from "../desired-node";
+import type { ResolveReference, TpuKind } from "../types";
+import { virtualMachineDeployChecks } from "./checks";
+import { type Args, crd, type Status } from "./schema";
 
-function networkOf(
+function toNetworkSettings(
   config: NonNullable<Args["spec"]["networkConfig"]>,
-  field: string,
-  resolve: Resolve,
+  path: Path,
+  resolve: ResolveReference,
 ): NetworkSettings {
-  const network = resolve("ComputeNetwork", `${field}.networkRef`, config.networkRef);
-  const subnetwork = resolve("ComputeSubnetwork", `${field}.subnetworkRef`, config.subnetworkRef);
+  const network = resolve("ComputeNetwork", [...path, "networkRef"], config.networkRef);
+  const subnetwork = resolve("ComputeSubnetwork", [...path, "subnetworkRef"], config.subnetworkRef);
   return {
     network: network && withoutHost(network),
     subnetwork: subnetwork && withoutHost(subnetwork),
@@ -20,13 +23,13 @@ function networkOf(
   };
 }
 
-export const flavor: Flavor<Args> = {
-  kind: TPU_VIRTUAL_MACHINE,
-  hasController: false,
-  runtimeField: "spec.runtimeVersion",
+export const tpuVirtualMachineKind: TpuKind<Args> = {
+  crd,
+  runtimePath: ["spec", "runtimeVersion"],
+  deployChecks: virtualMachineDeployChecks,
   apiOf: () => "v2",
 
-  orderOf(args, resolve) {
+  toDesiredNode(args, resolve) {
     const { spec, queued, fallbackZones = [] } = args;
     const { preemptible, spot = false, reserved = false } = spec.schedulingConfig ?? {};
     const schedulingConfig = {
@@ -38,13 +41,13 @@ export const flavor: Flavor<Args> = {
     const several = spec.networkConfigs ?? [];
     return {
       api: "v2",
-      project: bareProject(resolve("Project", "spec.projectRef", spec.projectRef) ?? ""),
+      project: projectOf(args, resolve),
       zone: spec.location,
       fallbackZones: [...new Set(fallbackZones)].filter((zone) => zone !== spec.location),
       id: nodeIdOf(args),
       queued: queued && { ...queued, spot: schedulingConfig.spot },
       settings: {
-        // The API takes one of the two, and the rules have checked that they agree.
+        // The API takes one of the two, and a check has made sure that they agree.
         acceleratorType: spec.acceleratorConfig ? undefined : spec.acceleratorType,
         acceleratorConfig: spec.acceleratorConfig,
         runtimeVersion: spec.runtimeVersion,
@@ -53,12 +56,20 @@ export const flavor: Flavor<Args> = {
         metadata: spec.metadata,
         cidrBlock: spec.cidrBlock,
         networkConfig:
-          several.length > 0 ? undefined : networkOf(spec.networkConfig ?? {}, "spec.networkConfig", resolve),
-        networkConfigs: several.map((config, index) => networkOf(config, `spec.networkConfigs[${index}]`, resolve)),
+          several.length > 0
+            ? undefined
+            : toNetworkSettings(spec.networkConfig ?? {}, ["spec", "networkConfig"], resolve),
+        networkConfigs: several.map((config, index) =>
+          toNetworkSettings(config, ["spec", "networkConfigs", index], resolve),
+        ),
         dataDisks: spec.dataDisks?.map(({ sourceDisk, mode }) => ({ sourceDisk: withoutHost(sourceDisk), mode })),
         schedulingConfig,
         serviceAccount: account && {
-          email: resolve("IAMServiceAccount", "spec.serviceAccount.serviceAccountRef", account.serviceAccountRef),
+          email: resolve(
+            "IAMServiceAccount",
+            ["spec", "serviceAccount", "serviceAccountRef"],
+            account.serviceAccountRef,
+          ),
           scope: account.scope,
         },
         shieldedInstanceConfig: spec.shieldedInstanceConfig,
@@ -66,7 +77,7 @@ export const flavor: Flavor<Args> = {
     };
   },
 
-  describe: (node): Status => ({
+  toStatus: (node): Status => ({
     externalRef: node.name,
     observedState: {
       state: node.state,

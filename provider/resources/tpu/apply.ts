@@ -1,0 +1,80 @@
+// Runs the steps of a create or an update.
+import { randomUUID } from "node:crypto";
+import { ignoring } from "../../clients/kubernetes/errors";
+import { withRollback } from "../../common/rollback";
+import { CREATION_ANNOTATION } from "./manifest";
+import type { DeployObservation } from "./observe";
+import { describeNode, type ObservedNode, phaseOf } from "./observed-node";
+import type { ClaimingObject } from "./ownership";
+import type { DeployStep, NodeStep } from "./plan";
+import { warnIfUnusable } from "./status";
+import { awaitController } from "./steps/await-controller";
+import { type NodeOperation, startNodeOperation, type TpuApplyContext } from "./steps/converge";
+import { awaitNode, createNode } from "./steps/create-node";
+import { deleteNode } from "./steps/delete-node";
+import { updateNode } from "./steps/update-node";
+import { writeFailedStatus, writeNodeStatus } from "./steps/write-status";
+import type { TpuKind } from "./types";
+
+export async function applyDeploy(
+  kind: TpuKind,
+  steps: DeployStep[],
+  context: TpuApplyContext,
+  observed: DeployObservation,
+): Promise<void> {
+  let current: ObservedNode = observed.google?.found ?? {};
+  for (const step of steps) {
+    switch (step.action) {
+      case "detachFormerOwner":
+        await detachFormerOwner(context, step.claimedBy);
+        break;
+      case "recordIdentity":
+        Object.assign(context.privateState, step.privateState);
+        break;
+      case "writeObject":
+        await context.object.write();
+        break;
+      case "writeStatus":
+        warnIfUnusable(context.log, current);
+        await writeNodeStatus(kind, context, current);
+        break;
+      case "awaitController":
+        await awaitController(context);
+        break;
+      default:
+        current = await withRollback(
+          async () => runNodeStep(await startNodeOperation(kind, context), step, current),
+          (cause) => writeFailedStatus(context, cause),
+          context.log,
+        );
+    }
+  }
+}
+
+/** Returns the node as the step leaves it. A step that is planned as possible does nothing unless it is needed. */
+async function runNodeStep(
+  operation: NodeOperation,
+  { action, desired }: NodeStep,
+  current: ObservedNode,
+): Promise<ObservedNode> {
+  const { log, privateState } = operation.context;
+  switch (action) {
+    case "awaitNode":
+      return awaitNode(operation, desired);
+    case "deleteLostNode":
+      if (phaseOf(current) !== "lost") return current;
+      log.warn(`${privateState.node} is deleted and made again, because ${describeNode(current)}.`);
+      return await deleteNode(operation);
+    case "createNode":
+      return phaseOf(current) === "absent" ? createNode(operation, desired) : current;
+    case "updateNode":
+      return updateNode(operation, desired, current);
+  }
+}
+
+/** Overwrites the former owner's creation id, so that deleting that resource does not delete the adopted node. */
+async function detachFormerOwner({ kube }: TpuApplyContext, { kind, object }: ClaimingObject): Promise<void> {
+  const { resourceVersion } = object.metadata;
+  const metadata = { resourceVersion, annotations: { [CREATION_ANNOTATION]: randomUUID() } };
+  await kube.patch(kind, object.metadata, { metadata }).catch(ignoring(404));
+}

@@ -1,0 +1,77 @@
+// The schema sees only how a value is spelled. Here each change is classified by what it asks of Google.
+import { bareProject, parseResourceName } from "../../clients/gcp/names";
+import { formatPath, type Path, toJson, valueAt, withValueAt } from "../../common/json";
+import type { Change } from "../../framework/schema/changes";
+import type { Prior } from "../../framework/types";
+import { ifKnown } from "../../framework/unknown";
+import { PROJECT_PATH, resolveOffline } from "./desired-node";
+import { type ImmutableValues, immutableValuesOf, needsNewNode } from "./immutable-values";
+import { computeEdit, ownKeysOf } from "./in-place";
+import { findExposedSecrets } from "./secrets";
+import type { DesiredNode, Reference, TpuArgs, TpuKind, TpuTypes } from "./types";
+
+type NodeChange = "replace" | "update" | "none";
+type Deployed = Pick<Prior<TpuTypes>, "args" | "privateState">;
+
+/** Fields that can say the same thing in each other's place. */
+const ALTERNATIVES = [
+  ["spec.acceleratorType", "spec.acceleratorConfig"],
+  ["spec.networkConfig", "spec.networkConfigs"],
+  ["spec.schedulingConfig", "queued"],
+];
+
+/** Each field is classified as if it alone had changed, so that an unknown value leaves only its own to the schema. */
+export function diffTpu(kind: TpuKind, changes: Change[], args: TpuArgs, prior: Prior<TpuTypes>): Change[] {
+  const classified = changes.flatMap((change): Change[] => {
+    const fields = findRelatedFields(change);
+    if (fields.length === 0) return [change];
+    const edited = ifKnown(() =>
+      fields.reduce((soFar, path) => withValueAt(soFar, path, toJson(valueAt(args, path))), prior.args),
+    );
+    if (!edited) return [change];
+    const onChange = classifyChange(kind, edited, prior);
+    return onChange === "none" ? [] : [{ ...change, onChange }];
+  });
+  const reason = findExposedSecrets(prior);
+  return reason ? [...classified, { path: [], onChange: "update", reason }] : classified;
+}
+
+/** The top-level field that a change is in, with its alternatives. None, for what Google is not asked for. */
+function findRelatedFields({ path, onChange }: Change): Path[] {
+  const [field] = /^(spec\.\w+|queued)/.exec(formatPath(path)) ?? [];
+  if (!field || onChange === "state") return [];
+  return (ALTERNATIVES.find((fields) => fields.includes(field)) ?? [field]).map((name) => name.split("."));
+}
+
+/** What it takes to go from the deployed arguments to `args`, which are all known. */
+export function classifyChange(kind: TpuKind, args: TpuArgs, prior: Deployed): NodeChange {
+  const { node, traits } = prior.privateState;
+  const project = classifyProjectChange(prior.args.spec.projectRef, args.spec.projectRef, prior);
+  const before = kind.toDesiredNode(prior.args, resolveOffline(prior.args));
+  const after = kind.toDesiredNode(args, resolveOffline(args));
+  const address = node ? parseResourceName(node) : before;
+  const immutables = ({ settings, api, queued }: DesiredNode): ImmutableValues => ({
+    ...immutableValuesOf(settings, api, address.project),
+    queue: queued && (queued.reservationName ?? "any"),
+  });
+
+  const moves = after.zone !== before.zone && after.zone !== address.zone;
+  if (project === "replace" || moves || after.id !== before.id) return "replace";
+  if (needsNewNode(immutables(before), immutables(after), traits)) return "replace";
+  const { paths } = computeEdit(after.api, after.settings, before.settings, ownKeysOf(before.settings));
+  return paths.length > 0 || after.zone !== before.zone ? "update" : project;
+}
+
+function classifyProjectChange(before: Reference = {}, after: Reference = {}, prior: Deployed): NodeChange {
+  const idOf = ({ external, name = "" }: Reference): string => bareProject(external ?? name);
+  if (!before.name === !after.name) {
+    const resolve = resolveOffline(prior.args);
+    const [was, is] = [before, after].map((reference) =>
+      bareProject(resolve("Project", PROJECT_PATH, reference) ?? ""),
+    );
+    return was === is ? "none" : "replace";
+  }
+  // A Project is usually named by its id. If this one is not, the update stops before it touches anything.
+  const knownIds = [idOf(before), parseResourceName(prior.privateState.node ?? "").project];
+  return knownIds.includes(idOf(after)) ? "update" : "replace";
+}

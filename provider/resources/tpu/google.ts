@@ -1,0 +1,47 @@
+// Connecting to Google for one resource, and reading its node.
+import { connectTpuApi, isEmulated, type TpuApi } from "../../clients/gcp/connect";
+import { bareProject, parseResourceName, queuedResourceName } from "../../clients/gcp/names";
+import { FleetError } from "../../common/errors";
+import { sameJson } from "../../common/json";
+import type { ReadContext, ResourceRequest } from "../../framework/hooks";
+import { filterByIdentity, type ObservedNode } from "./observed-node";
+import { findSecretParts } from "./secrets";
+import type { TpuArgs, TpuKind, TpuPrivateState, TpuTypes } from "./types";
+
+const PREVIEW_TIMEOUT_MS = 10_000;
+
+export async function connectToGoogle(
+  kind: TpuKind,
+  { request, stage, deadline, redactor }: ReadContext<ResourceRequest<TpuTypes> & { successor?: TpuArgs }>,
+): Promise<TpuApi> {
+  const { args, successor = args, secretPaths } = request;
+  const { node, emulated } = request.privateState;
+  // To the wrong one of the two, a node that is running looks deleted.
+  if (emulated !== undefined && emulated !== isEmulated()) {
+    throw new FleetError(
+      emulated
+        ? `TPU_EMULATOR_HOST is not set, but ${node} was made in an emulator. Set it.`
+        : `TPU_EMULATOR_HOST is set, but ${node} was made in Google Cloud. Unset it.`,
+    );
+  }
+  // Messages name the project without the "projects/" that the secret may begin with.
+  if (findSecretParts(secretPaths)?.includes("project")) {
+    redactor.add(node ? parseResourceName(node).project : bareProject(args.spec.projectRef?.external ?? ""));
+  }
+  // A key that is changed together with a replacement may be the only one that still works.
+  const { gcp = {} } = sameJson(successor.spec.projectRef, args.spec.projectRef) ? successor : args;
+  return connectTpuApi(kind.apiOf(args), gcp, stage === "preview" ? deadline.within(PREVIEW_TIMEOUT_MS) : deadline);
+}
+
+/** What is under a node's full name, whoever it belongs to. */
+export async function readNode(api: TpuApi, name: string, knownQueuedName?: string): Promise<ObservedNode> {
+  const node = await api.getNode(name);
+  if (api.version === "v1") return { node };
+  const queuedName = node?.queuedResource || knownQueuedName || queuedResourceName(parseResourceName(name));
+  return { node, queued: await api.getQueuedResource(queuedName) };
+}
+
+/** What is under the recorded name and has the recorded identity. */
+export async function readOwnNode(api: TpuApi, recorded: TpuPrivateState): Promise<ObservedNode> {
+  return recorded.node ? filterByIdentity(await readNode(api, recorded.node, recorded.request), recorded) : {};
+}

@@ -1,0 +1,195 @@
+// What a create or an update reads from the cluster and from Google before it is planned.
+import { randomUUID } from "node:crypto";
+import { findUnsupportedCredentials } from "../../clients/gcp/access";
+import { isEmulated, type TpuApi } from "../../clients/gcp/connect";
+import { TpuError } from "../../clients/gcp/errors";
+import { parseResourceName, zonePath } from "../../clients/gcp/names";
+import { notYet } from "../../common/wait";
+import { cacheKey } from "../../framework/cache";
+import type { DeployRequest, ReadContext } from "../../framework/hooks";
+import { findOperatorEvidence } from "../../framework/object/operator";
+import { readCrd } from "../../framework/stores/crds";
+import type { Live, Prior } from "../../framework/types";
+import { isUnknownValue } from "../../framework/unknown";
+import { type CatalogObservation, observeCatalog } from "./catalog";
+import { candidateNames, candidateZones } from "./desired-node";
+import { connectToGoogle } from "./google";
+import { CREATION_ANNOTATION, hasAbandonPolicy } from "./manifest";
+import { deriveCreationId } from "./observed-node";
+import { findNode, type FoundNode, type NodeSearch, recoverPrivateState } from "./ownership";
+import { resolveDesiredNode, UnresolvedReference } from "./references";
+import type { DesiredNode, TpuKind, TpuPrivateState, TpuTypes } from "./types";
+
+type Context = ReadContext<DeployRequest<TpuTypes>>;
+
+export interface GoogleObservation {
+  /** With its references resolved. */
+  desired: DesiredNode;
+  /** See `recoverPrivateState`. */
+  recorded: TpuPrivateState;
+  /** The node that the deployment will find. In a replacement, that is once the old one has been deleted. */
+  found?: FoundNode;
+  /** The creation id for a node that is made or relabelled now. */
+  newId: string;
+  emulated: boolean;
+  /** The engine previews `up --replace` as a create, so a node of this resource's that is found may be the old one. */
+  mayBeForcedReplacement: boolean;
+  /** The full names of other nodes that have the desired CIDR block. */
+  cidrConflicts: string[];
+  catalog?: CatalogObservation;
+}
+
+export interface DeployObservation {
+  /** In milliseconds since 1970. */
+  now: number;
+  /** Config Connector may act on the object too. */
+  shared?: boolean;
+  unsupportedCredentials?: string;
+  /** Absent in controller mode, and where a preview could not ask. */
+  google?: GoogleObservation;
+  notChecked: string[];
+}
+
+/** In controller mode Google is Config Connector's business, and whoever deploys may have no access to it. */
+export async function observeDeploy(kind: TpuKind, context: Context): Promise<DeployObservation> {
+  const { request, stage, redactor } = context;
+  const observed: DeployObservation = { now: Date.now(), notChecked: [] };
+  if (request.mode !== "direct") return observed;
+  observed.shared = await isSharedWithConnector(kind, context);
+  try {
+    observed.unsupportedCredentials = findUnsupportedCredentials(request.args.gcp ?? {}, process.env);
+    if (!observed.unsupportedCredentials) await observeGoogle(kind, context, observed);
+  } catch (cause) {
+    if (isUnknownValue(cause)) return observed;
+    if (stage !== "preview" || !(cause instanceof TpuError || cause instanceof UnresolvedReference)) throw cause;
+    observed.notChecked.push(`Google Cloud could not be asked. ${redactor.redactOutput(cause.message)}`);
+  }
+  return observed;
+}
+
+/** A rendered file may be applied to any cluster. */
+async function isSharedWithConnector({ crd }: TpuKind, context: Context): Promise<boolean> {
+  if (crd.hasOperator === false) return false;
+  return context.request.store !== "cluster" || findOperatorEvidence(await readCrd(context, crd), undefined).foreignCrd;
+}
+
+/** Fills in `observed.google` as it goes, so that a preview keeps what it has learnt when a later read fails. */
+async function observeGoogle(kind: TpuKind, context: Context, observed: DeployObservation): Promise<void> {
+  const { request, stage } = context;
+  const { urn, stackId, args, prior, replaces, adopting } = request;
+  const kube = request.store === "cluster" ? context.kube : undefined;
+  const api = await connectToGoogle(kind, context);
+  const desired = await awaitDesiredNode(kind, context);
+  const derivedId = deriveCreationId(request, await kube?.clusterId());
+  const undeleted = stage === "deployment" ? undefined : replaces;
+  const recorded = undeleted ? {} : recoverPrivateState(request, prior?.args ?? args);
+  const search = { api, kube, urn, stackId, desired, recorded, derivedId, wasControlled: prior?.mode === "controller" };
+  const { found, deleted }: Prediction = undeleted
+    ? await predictNodeAfterReplace(kind, request, search, undeleted)
+    : { found: await findNode(search) };
+
+  const mayBeForcedReplacement = stage === "preview" && !prior && !replaces && !adopting;
+  const renderedId = kube ? undefined : request.object?.metadata.annotations?.[CREATION_ANNOTATION];
+  if (mayBeForcedReplacement && found?.foreign && found.creationId === renderedId) {
+    observed.notChecked.push(
+      `whose ${found.name} is. Unless this is a replacement, it is another stack's, and the deployment is refused ` +
+        "before it changes anything.",
+    );
+    return;
+  }
+  // With no object to record a random id first, the run after a kill has to arrive at the same one.
+  const newId = observed.shared || !kube ? derivedId : randomUUID();
+  const google: GoogleObservation = {
+    ...{ desired, recorded, found, newId, mayBeForcedReplacement },
+    emulated: isEmulated(),
+    cidrConflicts: [],
+  };
+  observed.google = google;
+  // These two only predict what a create would be told, so the deployment leaves them to the create.
+  if (stage === "deployment") return;
+  if (found?.node?.cidrBlock !== desired.settings.cidrBlock) {
+    google.cidrConflicts = await findCidrConflicts(context, api, desired, deleted);
+  }
+  if (found) return;
+  const { acceleratorType, acceleratorConfig, runtimeVersion } = desired.settings;
+  const key = [
+    "catalog",
+    kind.crd.kind.kind,
+    api.version,
+    zonePath(desired),
+    acceleratorType,
+    acceleratorConfig,
+    runtimeVersion,
+  ];
+  google.catalog = await readOncePerRun(context, key, () => observeCatalog(api, kind, desired));
+  if (google.catalog.failure) {
+    const failure = context.redactor.redactOutput(google.catalog.failure);
+    observed.notChecked.push(`the accelerator type and the runtime. ${failure}`);
+  }
+}
+
+/** Outside a preview it waits for a referenced object that Config Connector is still making. */
+function awaitDesiredNode(kind: TpuKind, context: Context): Promise<DesiredNode> {
+  const { args, store } = context.request;
+  return context.waitFor("the objects that the spec names", () =>
+    resolveDesiredNode(kind, args, store === "cluster" ? context.kube : undefined).catch((cause: unknown) => {
+      if (context.stage !== "preview" && cause instanceof UnresolvedReference && cause.exists) {
+        return notYet(cause.message);
+      }
+      throw cause;
+    }),
+  );
+}
+
+interface Prediction {
+  found?: FoundNode;
+  /** The full name of the node that the replacement deletes first. */
+  deleted?: string;
+}
+
+/** A replacement is planned while the old node is still there, which must not hide what is in the new one's way. */
+async function predictNodeAfterReplace(
+  kind: TpuKind,
+  request: DeployRequest<TpuTypes>,
+  search: NodeSearch,
+  replaced: Prior<TpuTypes>,
+): Promise<Prediction> {
+  const { kube, desired } = search;
+  const object = await kube?.get<Live<TpuTypes>>(kind.crd.kind, replaced.args.metadata);
+  const recorded = recoverPrivateState(
+    { ...replaced, store: request.store, object: object && request.isOwn(object) ? object : undefined },
+    replaced.args,
+  );
+  // The new credentials may have no access to the old project.
+  if (recorded.node && parseResourceName(recorded.node).project !== desired.project) {
+    return { found: await findNode(search) };
+  }
+  const old = await findNode({ ...search, recorded, wasControlled: replaced.mode === "controller" });
+  if (!old || old.foreign) return { found: old };
+  const stays = hasAbandonPolicy(replaced.args.metadata) || request.args.onDelete === "release";
+  if (stays && candidateNames(desired).includes(old.name)) return { found: { ...old, foreign: true } };
+  return { found: await findNode(search, old.name), deleted: stays ? undefined : old.name };
+}
+
+async function findCidrConflicts(
+  context: Context,
+  api: TpuApi,
+  desired: DesiredNode,
+  deleted: string | undefined,
+): Promise<string[]> {
+  const { cidrBlock } = desired.settings;
+  const conflicts: string[] = [];
+  for (const zone of cidrBlock ? candidateZones(desired) : []) {
+    const parent = { project: desired.project, zone };
+    const nodes = await readOncePerRun(context, ["nodes", api.version, parent], () => api.listNodes(parent));
+    conflicts.push(
+      ...nodes.flatMap((node) => (node.cidrBlock === cidrBlock && node.name !== deleted ? node.name : [])),
+    );
+  }
+  return conflicts;
+}
+
+/** Previews share a read. The last check before a replacement's delete makes its own. */
+function readOncePerRun<T>({ stage, cache }: Context, key: unknown[], read: () => Promise<T>): Promise<T> {
+  return stage === "preview" ? cache.get(cacheKey<T>(`tpu ${JSON.stringify(key)}`), read) : read();
+}

@@ -1,0 +1,97 @@
+// What exists under a node's name, whose it is and how it is doing. All of it is pure.
+import { createHash } from "node:crypto";
+import type { CloudNode, QueuedResource } from "../../clients/gcp/nodes";
+import { CREATION_LABEL } from "../../clients/kubernetes/annotations";
+import type { TpuPrivateState } from "./types";
+
+/** A node, the queued resource that asks for it, both or neither. */
+export interface ObservedNode {
+  node?: CloudNode;
+  queued?: QueuedResource;
+}
+
+/** What tells a resource's node from any other of its name. */
+export type TpuIdentity = Pick<TpuPrivateState, "creationId" | "adoptedId" | "createdAt">;
+
+/**
+ * - `lost`: it holds its name and quota, and will never run again.
+ * - `changing`: on its way to another state.
+ * - `unusable`: stopped, hidden or under repair. It may come back, so it is kept.
+ */
+export type NodePhase = "absent" | "lost" | "changing" | "unusable" | "ready";
+
+const LOST = ["PREEMPTED", "TERMINATED", "FAILED", "SUSPENDED"];
+const CHANGING = ["CREATING", "RESTARTING", "REIMAGING", "STOPPING", "STARTING", "DELETING"];
+
+export const isWaiting = ({ state }: QueuedResource): boolean =>
+  state === "ACCEPTED" || state === "WAITING_FOR_RESOURCES";
+export const isLost = ({ state }: CloudNode | QueuedResource): boolean => LOST.includes(state);
+export const isChanging = ({ state }: CloudNode): boolean => CHANGING.includes(state);
+
+export function isBeingDeleted({ node, queued }: ObservedNode): boolean {
+  return [node?.state, queued?.state].some((state) => state === "DELETING" || state === "SUSPENDING");
+}
+
+/** Whether there may be work or files to lose. A node that is lost, being made or being deleted has none. */
+export function isLive(observed: ObservedNode): boolean {
+  const { node } = observed;
+  return node !== undefined && !isLost(node) && !isBeingDeleted(observed) && node.state !== "CREATING";
+}
+
+export function phaseOf({ node, queued }: ObservedNode): NodePhase {
+  if (!node) return !queued ? "absent" : isLost(queued) ? "lost" : "changing";
+  if (isLost(node)) return "lost";
+  if (isChanging(node) || (queued && queued.state !== "ACTIVE" && !isLost(queued))) return "changing";
+  return node.state === "READY" ? "ready" : "unusable";
+}
+
+/** A clause such as `the node is REPAIRING (a host has failed)`. */
+export function describeNode({ node, queued }: ObservedNode): string {
+  const because = (reason: string | undefined): string => (reason ? ` (${reason})` : "");
+  const clauses = [
+    queued && `the queued resource is ${queued.state}${because(queued.error?.message)}`,
+    node && `the node is ${node.state}${because(node.healthDescription)}`,
+  ];
+  return clauses.filter(Boolean).join(" and ") || "the node does not exist";
+}
+
+/** The moment of creation, written so that it can serve as a creation id. */
+export function createdAt({ createTime }: CloudNode | QueuedResource): string {
+  return `at-${createTime?.seconds ?? 0}-${createTime?.nanos ?? 0}`;
+}
+
+/** The creation label of the node or, until there is a node, of its queued resource. */
+export function findCreationLabel({ node, queued }: ObservedNode): string | undefined {
+  return (node ?? queued)?.labels?.[CREATION_LABEL];
+}
+
+/** What this package made has a label. Anything else, which v1 cannot label, is told by the moment of its creation. */
+export function creationIdOf({ node, queued }: ObservedNode): string | undefined {
+  const first = (node?.queuedResource && queued) || (node ?? queued);
+  return first && (node?.labels?.[CREATION_LABEL] ?? first.labels?.[CREATION_LABEL] ?? createdAt(first));
+}
+
+/**
+ * The creation id of a node that is made before any object can record one. The next run derives it again, and another
+ * stack with the same URNs does not.
+ */
+export function deriveCreationId({ urn, stackId }: { urn: string; stackId?: string }, clusterId: string = ""): string {
+  const identity = [clusterId, urn, ...(stackId ? [stackId] : [])].join(" ");
+  return createHash("sha256").update(identity).digest("hex").slice(0, 32);
+}
+
+/**
+ * The part of what was found that has this identity. A node and the queued resource that made it go together. A node
+ * with another creation label is never included, since a resource elsewhere has adopted it.
+ */
+export function filterByIdentity({ node, queued }: ObservedNode, identity: TpuIdentity): ObservedNode {
+  const matches = (made: CloudNode | QueuedResource | undefined): boolean => {
+    const label = made?.labels?.[CREATION_LABEL];
+    if (label) return label === identity.creationId || label === identity.adoptedId;
+    return made !== undefined && [identity.creationId, identity.createdAt].includes(createdAt(made));
+  };
+  if (queued && node?.queuedResource) {
+    return matches(node) || (!findCreationLabel({ node }) && matches(queued)) ? { node, queued } : {};
+  }
+  return { node: matches(node) ? node : undefined, queued: matches(queued) ? queued : undefined };
+}

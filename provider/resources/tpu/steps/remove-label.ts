@@ -1,0 +1,15 @@
+import type { CloudNode } from "../../../clients/gcp/nodes";
+import { CREATION_LABEL } from "../../../clients/kubernetes/annotations";
+import { createdAt } from "../observed-node";
+import { converge, type NextAction, type NodeOperation } from "./converge";
+
+/** Takes the creation label off a v2 node, which tells an adopter that the node is free. */
+export async function removeCreationLabel(operation: NodeOperation, node: CloudNode): Promise<void> {
+  const { api, context } = operation;
+  context.privateState.createdAt = createdAt(node);
+  await converge(operation, `${node.name} to lose its label`, (observed, finished): NextAction => {
+    const { [CREATION_LABEL]: label, ...labels } = observed.node?.labels ?? {};
+    return label && finished === 0 ? { send: () => api.updateNode(node.name, { labels }, ["labels"]) } : "done";
+  });
+  Object.assign(context.privateState, { creationId: createdAt(node), unlabeled: true });
+}

@@ -1,0 +1,50 @@
+import { FleetError } from "../../../common/errors";
+import { computeEdit, findChangedPaths, ownKeysOf } from "../in-place";
+import { describeNode, isChanging, type ObservedNode, phaseOf } from "../observed-node";
+import type { DesiredNode, OwnKeys } from "../types";
+import { converge, type NextAction, type NodeOperation } from "./converge";
+
+function mergeKeys(a: OwnKeys, b: Partial<OwnKeys> = {}): OwnKeys {
+  const merge = (key: keyof OwnKeys): string[] => [...new Set([...a[key], ...(b[key] ?? [])])];
+  return { labels: merge("labels"), metadata: merge("metadata") };
+}
+
+/** Reimages a v1 node or updates a v2 node, if `current` differs from `desired`. */
+export async function updateNode(
+  operation: NodeOperation,
+  desired: DesiredNode,
+  current: ObservedNode,
+): Promise<ObservedNode> {
+  const { api, context } = operation;
+  const { privateState, request } = context;
+  const keys = ownKeysOf(desired.settings);
+  if (findChangedPaths(desired, current, privateState.ownKeys).length === 0) {
+    privateState.ownKeys = keys;
+    return current;
+  }
+
+  // Until the update is known to be done, the node may have the old keys or the new ones.
+  privateState.ownKeys = mergeKeys(keys, privateState.ownKeys);
+  const isReimage = desired.api === "v1";
+  const next = (observed: ObservedNode, finished: number): NextAction => {
+    const { node } = observed;
+    if (node && isChanging(node)) return "wait";
+    const edit = node && computeEdit(desired.api, desired.settings, node, privateState.ownKeys);
+    if (finished > 0 || edit?.paths.length === 0) return "done";
+    const accepts = phaseOf(observed) === "ready" || (!isReimage && node?.state === "STOPPED");
+    if (!node || !edit || !accepts) {
+      const hint = node?.state === "STOPPED" ? "Start it, and run this again." : "Run this again later.";
+      throw new FleetError(`${privateState.node} cannot be changed now: ${describeNode(observed)}. ${hint}`);
+    }
+    return {
+      send: () =>
+        isReimage
+          ? api.reimageNode(node.name, edit.settings.runtimeVersion)
+          : api.updateNode(node.name, edit.settings, edit.paths),
+    };
+  };
+  const goal = `${privateState.node} to be ${isReimage ? "reimaged" : "updated"}`;
+  const updated = await converge(operation, goal, next, { detach: !request.args.wait });
+  if (request.args.wait) privateState.ownKeys = keys;
+  return updated;
+}
