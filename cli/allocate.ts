@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { FleetError } from "../provider/common/errors";
 import { connect } from "../provider/clients/kubernetes/connect";
 import { allocateBlocks, type Outcome } from "../provider/resources/namespace-security/cli";
-import { type AllocatorOptions, untilStopped, withAllocatorOptions } from "./allocator-options";
+import { type AllocatorOptions, createStopSignal, withAllocatorOptions } from "./allocator-options";
 import { withExamples } from "./options";
 import { printable } from "./terminal";
 
@@ -33,7 +33,7 @@ export function define(command: Command): void {
 async function run(options: Options): Promise<void> {
   const kube = await connect(options);
   const runPass = (): Promise<Outcome[]> => allocateBlocks(kube, { ...options, allocator: options });
-  const signal = options.watch ? untilStopped() : undefined;
+  const signal = options.watch ? createStopSignal() : undefined;
 
   // The first pass is allowed to fail the command, so that a wrong flag or cluster does not go unnoticed.
   let outcomes = await runPass();

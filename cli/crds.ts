@@ -10,10 +10,10 @@ export function define(command: Command): void {
   )
     .description("Print this package's CRDs as YAML. Apply only those of kinds that have no operator in the cluster.")
     .argument("[kind...]", "the kinds to print (default: all)")
-    .action((kinds: string[]) => print(command, kinds));
+    .action((kinds: string[]) => printCrds(command, kinds));
 }
 
-async function print(command: Command, kinds: string[]): Promise<void> {
+async function printCrds(command: Command, kinds: string[]): Promise<void> {
   const { definitions } = await import("../provider/resources");
   const { generateCrd } = await import("../provider/framework/schema/crd");
   const { toYaml } = await import("../provider/common/yaml");
@@ -24,9 +24,7 @@ async function print(command: Command, kinds: string[]): Promise<void> {
       crd.kind.kind,
       crd.kind.plural,
     ];
-    const found = definitions.find((definition) =>
-      names(definition).some((name) => name.toLowerCase() === kind.toLowerCase()),
-    );
+    const found = definitions.find((type) => names(type).some((name) => name.toLowerCase() === kind.toLowerCase()));
     const valid = definitions.map(({ crd }) => crd.kind.kind);
     return found ?? command.error(`error: ${quote(kind)} is not one of the kinds. Use ${listOf(valid, "or")}.`);
   });

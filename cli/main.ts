@@ -5,7 +5,7 @@ import { FleetError } from "../provider/common/errors";
 /** Each is a file here that exports `define`, and loads what is slow to load only when it runs. */
 const COMMANDS = ["sandbox", "queues", "allocate", "repair", "status", "convert", "crds"];
 
-const WRONG_USE = 2;
+const USAGE_ERROR = 2;
 
 async function main(): Promise<void> {
   const program = new Command("compute-fleet")
@@ -28,7 +28,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 
 main().catch((error: unknown) => {
   if (error instanceof CommanderError) {
-    process.exitCode = error.exitCode === 0 ? 0 : WRONG_USE;
+    process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
     return;
   }
   console.error(error instanceof FleetError ? `error: ${error.message}` : error);

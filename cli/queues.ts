@@ -39,15 +39,15 @@ export function define(command: Command): void {
 }
 
 async function run(options: QueuesOptions & { json?: boolean }, command: Command): Promise<void> {
-  const { draw, isWrongUse, reportQueues } = await import("./queue-report");
+  const { drawReport, isUsageError, reportQueues } = await import("./queue-report");
   const { report, resources } = await reportQueues(options).catch((error: unknown) => {
-    if (isWrongUse(error)) command.error(`error: ${error.message}`);
+    if (isUsageError(error)) command.error(`error: ${error.message}`);
     throw error;
   });
   const failed = report.findings.some(({ severity }) => severity === "error");
   const output = failed && report.queues.length === 0 && !options.json ? process.stderr : process.stdout;
   output.write(
-    `${options.json ? JSON.stringify(report, undefined, 2) : draw(report, resources, painterFor(output))}\n`,
+    `${options.json ? JSON.stringify(report, undefined, 2) : drawReport(report, resources, painterFor(output))}\n`,
   );
   if (failed) process.exitCode = 1;
 }

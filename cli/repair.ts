@@ -3,7 +3,7 @@ import { durationInMs } from "../provider/common/duration";
 import { messageOf } from "../provider/common/errors";
 import { timestamp } from "../provider/clients/kubernetes/conditions";
 import { FLAG_NAMES, isLedgerFault, Repair, type RepairReport } from "../provider/resources/namespace-security/cli";
-import { type AllocatorOptions, checkedBy, untilStopped, withAllocatorOptions } from "./allocator-options";
+import { type AllocatorOptions, parserAccepting, createStopSignal, withAllocatorOptions } from "./allocator-options";
 import { withExamples } from "./options";
 
 interface Options extends AllocatorOptions {
@@ -14,7 +14,10 @@ interface Options extends AllocatorOptions {
 }
 
 export function define(command: Command): void {
-  const duration = checkedBy((text) => (durationInMs(text) ?? 0) > 0, 'Write a length of time, as in "90s" or "10m".');
+  const duration = parserAccepting(
+    (text) => (durationInMs(text) ?? 0) > 0,
+    'Write a length of time, as in "90s" or "10m".',
+  );
   command
     .description("Check the ledger of UID blocks against the namespaces. Exits with 1 while something is wrong.")
     .option("--apply", "write the rebuilt ledger; no namespace is ever edited")
@@ -40,17 +43,17 @@ async function run(options: Options): Promise<void> {
     freeRetired,
     mode,
     interval,
-    onReport: (report) => console.log(json ? JSON.stringify(report) : `${timestamp()}\n${describe(report)}`),
+    onReport: (report) => console.log(json ? JSON.stringify(report) : `${timestamp()}\n${formatReport(report)}`),
     onError: (error) => console.error(`${timestamp()} error: ${messageOf(error)}`),
   });
-  if (interval) return repair.runUntil(untilStopped());
+  if (interval) return repair.runUntil(createStopSignal());
 
   const report = await repair.runOnce();
-  console.log(json ? JSON.stringify(report, undefined, 2) : describe(report));
+  console.log(json ? JSON.stringify(report, undefined, 2) : formatReport(report));
   process.exitCode = report.ok ? 0 : 1;
 }
 
-function describe({ findings, held, capacity, allocator, namespaces }: RepairReport): string {
+function formatReport({ findings, held, capacity, allocator, namespaces }: RepairReport): string {
   const open = findings.filter(({ fixed }) => !fixed);
   const fixable = open.filter(isLedgerFault).length;
   const claimed = held.filter(({ reason }) => reason === "claim");

@@ -18,19 +18,19 @@ const GRACE_MS = 30_000;
 const NOT_EXECUTABLE = 126;
 const NOT_FOUND = 127;
 
-function count(text: string): number {
+function parseCount(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError("Give a whole number, 0 or more.");
   return Number(text);
 }
 
-const say = (line: string): void => console.error(`sandbox: ${line}`);
+const log = (line: string): void => console.error(`sandbox: ${line}`);
 
 export function define(command: Command): void {
   command
     .description("Run a command, or a shell, against a throw-away Pulumi backend, cluster and hosts.")
     .argument("[command...]", "what to run (default: your shell)")
-    .option("--hosts <count>", "SSH hosts that are ready to join; needs Linux and root", count, 0)
-    .option("--inventories <count>", "simulated Elemental hosts; 0 leaves Elemental out", count, 3)
+    .option("--hosts <count>", "SSH hosts that are ready to join; needs Linux and root", parseCount, 0)
+    .option("--inventories <count>", "simulated Elemental hosts; 0 leaves Elemental out", parseCount, 3)
     .option("--kubernetes-version <version>", "the cluster's version (default: 1.34.3)")
     .passThroughOptions()
     .addHelpText("after", EXAMPLES)
@@ -45,9 +45,10 @@ async function runInSandbox(argv: string[], options: SandboxOptions): Promise<nu
   const project = folderNeedingStack(argv, process.cwd());
   const starting = new AbortController();
   let child: ChildProcess | undefined;
-  for (const signal of SIGNALS) process.on(signal, () => (child ? passOn(signal, child) : starting.abort(signal)));
+  for (const signal of SIGNALS)
+    process.on(signal, () => (child ? forwardSignal(signal, child) : starting.abort(signal)));
 
-  const sandbox = await startSandbox({ ...options, project, progress: say, signal: starting.signal }).catch(
+  const sandbox = await startSandbox({ ...options, project, progress: log, signal: starting.signal }).catch(
     (error: unknown) => {
       if (!starting.signal.aborted) throw error;
     },
@@ -56,19 +57,19 @@ async function runInSandbox(argv: string[], options: SandboxOptions): Promise<nu
 
   const [program = process.env.SHELL || "/bin/sh", ...args] = argv;
   try {
-    if (argv.length === 0) say("Ready. Leaving this shell removes everything.");
+    if (argv.length === 0) log("Ready. Leaving this shell removes everything.");
     child = sandbox.spawn(program, args, { stdio: "inherit" });
     await once(child, "exit");
     return exitCodeOf(child.exitCode, child.signalCode);
   } catch (error) {
-    say(`Cannot run ${program}: ${codeOf(error) === "ENOENT" ? "there is no such program" : messageOf(error)}.`);
+    log(`Cannot run ${program}: ${codeOf(error) === "ENOENT" ? "there is no such program" : messageOf(error)}.`);
     return codeOf(error) === "ENOENT" ? NOT_FOUND : NOT_EXECUTABLE;
   } finally {
     await sandbox.stop();
   }
 }
 
-function passOn(signal: NodeJS.Signals, child: ChildProcess): void {
+function forwardSignal(signal: NodeJS.Signals, child: ChildProcess): void {
   // A terminal sends Ctrl-C to the command itself, and Pulumi takes a second one as an order to stop at once.
   if (signal === "SIGINT" && [0, 1, 2].some(isatty)) return;
   child.kill(signal);

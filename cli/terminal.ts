@@ -18,7 +18,7 @@ export function printable(text: string): string {
 
 const EIGHTHS = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
 
-/** `value` out of `whole`, exactly `width` characters wide. Anything above 0 shows. */
+/** A bar for `value` out of `whole`, exactly `width` characters wide. Anything above 0 shows. */
 export function bar(value: number, whole: number, width: number = 10): string {
   const eighths = value > 0 ? Math.max(1, Math.round(Math.min(1, value / whole) * width * 8)) : 0;
   return ("█".repeat(Math.floor(eighths / 8)) + EIGHTHS[eighths % 8]).padEnd(width, "·");

@@ -5,14 +5,14 @@ import { join, resolve } from "node:path";
 import { FleetError, messageOf } from "../provider/common/errors";
 import { type Sandbox, startSandbox, whyNoHosts } from "../sandbox";
 
-interface Scene {
+interface DemoStep {
   title: string;
   commands: string[];
   /** The last command is meant to fail. */
   refused?: boolean;
 }
 
-const STORY: Scene[] = [
+const STEPS: DemoStep[] = [
   { title: "Preview the program in examples/cluster", commands: ["pulumi stack init demo", "pulumi preview"] },
   { title: "Deploy it", commands: ["pulumi up --yes --skip-preview"] },
   {
@@ -38,7 +38,7 @@ const STORY: Scene[] = [
   { title: "Destroy it", commands: ["pulumi destroy --yes --skip-preview", "kubectl get nodes"] },
 ];
 
-async function play(sandbox: Sandbox, cwd: string, { title, commands, refused }: Scene): Promise<void> {
+async function runStep(sandbox: Sandbox, cwd: string, { title, commands, refused }: DemoStep): Promise<void> {
   console.log(`\n━━ ${title}`);
   for (const command of commands) {
     console.log(`\n$ ${command}`);
@@ -54,11 +54,11 @@ async function main(): Promise<void> {
   for (const signal of ["SIGINT", "SIGTERM"])
     process.on(signal, () => interrupted.abort(new FleetError("Interrupted.")));
 
-  const obstacle = whyNoHosts();
-  if (obstacle) console.log(`No host is joined, because ${obstacle}. The pool is only emitted.`);
+  const reason = whyNoHosts();
+  if (reason) console.log(`No host is joined, because ${reason}. The pool is only emitted.`);
   console.log("Cloud TPU and Elemental are simulated. Everything else is real, and is thrown away at the end.");
   const sandbox = await startSandbox({
-    hosts: obstacle ? 0 : 1,
+    hosts: reason ? 0 : 1,
     inventories: 1,
     progress: console.log,
     signal: interrupted.signal,
@@ -69,7 +69,7 @@ async function main(): Promise<void> {
     const project = join(sandbox.directory, "cluster");
     cpSync(join(root, "examples/cluster"), project, { recursive: true });
     symlinkSync(join(root, "node_modules"), join(project, "node_modules"));
-    for (const scene of STORY) await play(sandbox, project, scene);
+    for (const step of STEPS) await runStep(sandbox, project, step);
   } finally {
     await sandbox.stop();
   }

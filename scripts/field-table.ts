@@ -5,7 +5,7 @@ import { defaultOf, leafType, needsValue } from "./sdk-types";
 
 type Schema = z.core.$ZodType;
 
-const EFFECTS: Record<OnChange, string> = {
+const ON_CHANGE_TEXT: Record<OnChange, string> = {
   update: "updates",
   replace: "replaces",
   refuse: "is refused",
@@ -13,8 +13,8 @@ const EFFECTS: Record<OnChange, string> = {
 };
 
 /** The reference table of some arguments, in Markdown. */
-export function fieldTable(fields: Record<string, Schema>): string {
-  const rows = Object.entries(fields).flatMap(([key, schema]) => rowsOf(key, key, schema, "update"));
+export function printFieldTable(fields: Record<string, Schema>): string {
+  const rows = Object.entries(fields).flatMap(([key, schema]) => rowsOf(key, schema, "update"));
   const header = [
     ["Field", "Type", "Default", "A change", "Meaning"],
     ["-", "-", "-", "-", "-"],
@@ -30,7 +30,8 @@ export function ownFields(schema: Schema): Record<string, Schema> {
   return Object.fromEntries(Object.entries(fieldsOf(schema) ?? {}).filter(([key, member]) => shared[key] !== member));
 }
 
-function rowsOf(path: string, key: string, schema: Schema, inherited: OnChange): string[][] {
+/** A row for the field and for each below it. A field with an empty description is not public, and has none. */
+function rowsOf(path: string, schema: Schema, inherited: OnChange): string[][] {
   const { description, onChange = inherited, secret } = traitsOf(schema);
   if (description === "") return [];
 
@@ -49,9 +50,9 @@ function rowsOf(path: string, key: string, schema: Schema, inherited: OnChange):
   const row = [
     `\`${path}\``,
     secret ? `${type}, secret` : type,
-    fallback === undefined ? (needsValue(schema, key) ? "required" : "") : `\`${JSON.stringify(fallback)}\``,
-    members.length > 0 && !suffix ? "" : EFFECTS[onChange],
+    fallback === undefined ? (needsValue(schema) ? "required" : "") : `\`${JSON.stringify(fallback)}\``,
+    members.length > 0 && !suffix ? "" : ON_CHANGE_TEXT[onChange],
     description ?? "",
   ];
-  return [row, ...members.flatMap(([name, member]) => rowsOf(`${path}${suffix}.${name}`, name, member, onChange))];
+  return [row, ...members.flatMap(([name, member]) => rowsOf(`${path}${suffix}.${name}`, member, onChange))];
 }

@@ -3,8 +3,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { format, resolveConfig } from "prettier";
 import { commonFields } from "../provider/framework/schema/arguments";
 import { definitions } from "../provider/resources";
-import { fieldTable, ownFields } from "./field-table";
-import { clusterTypes, resourceTypes } from "./sdk-types";
+import { printFieldTable, ownFields } from "./field-table";
+import { printClusterTypes, printResourceTypes } from "./sdk-types";
 
 const TABLE = /(<!-- fields:(\w+) -->)[\s\S]*?(<!-- \/fields -->)/g;
 
@@ -14,17 +14,16 @@ function fileName(className: string): string {
 
 function withTables(page: string): string {
   return page.replace(TABLE, (_, open: string, className: string, close: string) => {
-    const definition = definitions.find((candidate) => candidate.className === className);
-    if (!definition && className !== "common")
+    const type = definitions.find((candidate) => candidate.className === className);
+    if (!type && className !== "common")
       throw new Error(`The docs ask for the fields of ${className}, which does not exist.`);
-    return [open, fieldTable(definition ? ownFields(definition.schema) : commonFields), close].join("\n\n");
+    return [open, printFieldTable(type ? ownFields(type.schema) : commonFields), close].join("\n\n");
   });
 }
 
-function* wantedFiles(): Iterable<[path: string, text: string]> {
-  yield ["sdk/types/cluster.ts", clusterTypes()];
-  for (const definition of definitions)
-    yield [`sdk/types/${fileName(definition.className)}.ts`, resourceTypes(definition)];
+function* generateFiles(): Iterable<[path: string, text: string]> {
+  yield ["sdk/types/cluster.ts", printClusterTypes()];
+  for (const type of definitions) yield [`sdk/types/${fileName(type.className)}.ts`, printResourceTypes(type)];
   for (const path of readdirSync("docs").map((name) => `docs/${name}`)) {
     const page = readFileSync(path, "utf8");
     if (page.search(TABLE) >= 0) yield [path, withTables(page)];
@@ -33,7 +32,7 @@ function* wantedFiles(): Iterable<[path: string, text: string]> {
 
 async function main(): Promise<void> {
   mkdirSync("sdk/types", { recursive: true });
-  for (const [path, text] of wantedFiles()) {
+  for (const [path, text] of generateFiles()) {
     const formatted = await format(text, { ...(await resolveConfig(path)), filepath: path });
     if (existsSync(path) && readFileSync(path, "utf8") === formatted) continue;
     if (process.argv.includes("--check")) {

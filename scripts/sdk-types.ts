@@ -2,8 +2,9 @@
 import { z } from "zod";
 import { commonFields } from "../provider/framework/schema/arguments";
 import type { AnyResourceType } from "../provider/framework/resource-type";
-import { fieldsOf, isRequired, type OnChange, traitsOf, unwrap } from "../provider/framework/schema/fields";
+import { fieldsOf, isRequired, memberOf, type OnChange, traitsOf, unwrap } from "../provider/framework/schema/fields";
 import { secretPatterns } from "../provider/framework/schema/secrets";
+import { definitions } from "../provider/resources";
 
 type Side = "input" | "output";
 type Schema = z.core.$ZodType;
@@ -11,7 +12,7 @@ type Schema = z.core.$ZodType;
 const HEADER = "// Generated from the schema by `npm run generate`. Do not edit.\n";
 const PULUMI = 'import type * as pulumi from "@pulumi/pulumi";\n';
 
-const EFFECTS: Partial<Record<OnChange, string>> = {
+const ON_CHANGE_TEXT: Partial<Record<OnChange, string>> = {
   replace: "Changing it replaces the resource.",
   refuse: "It cannot be changed.",
 };
@@ -42,8 +43,10 @@ class TypeWriter {
 
   constructor(private readonly names = new Map<Schema, string>()) {}
 
+  /** `more` is source text that goes before the members. Returns `name`. */
   declare(name: string, schema: Schema, side: Side, comment: string, more = ""): string {
     if (!this.declarations.has(name)) {
+      // Keeps its place ahead of the types that its members declare.
       this.declarations.set(name, "");
       this.declarations.set(
         name,
@@ -57,8 +60,8 @@ class TypeWriter {
     return Object.entries(fieldsOf(schema) ?? {})
       .filter(([, member]) => traitsOf(member).description !== "")
       .map(([key, member]) => {
-        const optional = side === "input" ? !needsValue(member, key) : member instanceof z.ZodOptional;
-        return `${docComment(describe(member, side))}${JSON.stringify(key)}${optional ? "?" : ""}: ${this.type(member, side, optional)};\n`;
+        const optional = side === "input" ? !needsValue(member) : member instanceof z.ZodOptional;
+        return `${docComment(describeField(member, side))}${JSON.stringify(key)}${optional ? "?" : ""}: ${this.type(member, side, optional)};\n`;
       })
       .join("");
   }
@@ -80,21 +83,26 @@ class TypeWriter {
   }
 }
 
-/** A required object may be left out when nothing in it is required. */
-export function needsValue(schema: Schema, key: string): boolean {
-  if (key === "name" && traitsOf(schema).description?.includes("Defaults to")) return false;
+/** The field `metadata.name` of each class. The schema requires it, but it defaults to the resource's own name. */
+const NAME_FIELDS = new Set(
+  definitions.map(({ schema }) => memberOf(memberOf(schema, "metadata") ?? z.never(), "name")),
+);
+
+/** Whether a program has to give the field. A required object may be left out when nothing in it is required. */
+export function needsValue(schema: Schema): boolean {
+  if (NAME_FIELDS.has(schema)) return false;
   const fields = fieldsOf(schema);
-  return isRequired(schema) && (!fields || Object.entries(fields).some(([name, member]) => needsValue(member, name)));
+  return isRequired(schema) && (!fields || Object.values(fields).some(needsValue));
 }
 
-function describe(schema: Schema, side: Side): string {
+function describeField(schema: Schema, side: Side): string {
   const { description, onChange, secret } = traitsOf(schema);
   if (side === "output") return description ?? "";
   const fallback = defaultOf(schema);
   return [
     description,
     fallback === undefined ? undefined : `Default: \`${JSON.stringify(fallback)}\`.`,
-    onChange && EFFECTS[onChange],
+    onChange && ON_CHANGE_TEXT[onChange],
     secret && !description?.includes("secret") ? "Stored as a secret." : undefined,
   ]
     .filter(Boolean)
@@ -107,7 +115,7 @@ function docComment(text: string): string {
   return `/**\n${lines.map((line) => ` * ${line}\n`).join("")} */\n`;
 }
 
-export function clusterTypes(): string {
+export function printClusterTypes(): string {
   const writer = new TypeWriter();
   writer.declare(
     "ClusterArgs",
@@ -118,7 +126,7 @@ export function clusterTypes(): string {
   return [HEADER + PULUMI, ...writer.declarations.values()].join("\n");
 }
 
-export function resourceTypes({ className, kind, schema, statusSchema }: AnyResourceType): string {
+export function printResourceTypes({ className, kind, schema, statusSchema }: AnyResourceType): string {
   const fields = fieldsOf(schema) ?? {};
   const spec = fields.spec ?? z.strictObject({});
 

@@ -11,7 +11,7 @@ export interface ManifestEntry extends Omit<ParsedDocument, "value"> {
   object: JsonObject & { apiVersion: string; kind: string };
 }
 
-export interface Remark {
+export interface FileMessage {
   file: string;
   line: number;
   message: string;
@@ -20,13 +20,9 @@ export interface Remark {
 export interface Manifests {
   entries: ManifestEntry[];
   /** What could not be read. The rest of its file is read all the same. */
-  problems: Remark[];
+  problems: FileMessage[];
   /** Other YAML and JSON that a folder holds, such as `Chart.yaml`. */
-  skipped: Remark[];
-}
-
-export function formatRemark({ file, line, message }: Remark): string {
-  return `${file}:${line}: ${message}`;
+  skipped: FileMessage[];
 }
 
 /** Reads files, folders and `-` for standard input. Throws `UnreadableSource` for a path that cannot be opened. */
@@ -36,8 +32,8 @@ export async function readManifests(paths: readonly string[], stdin?: Readable):
   return manifests;
 }
 
-function addSource({ entries, problems, skipped }: Manifests, { file, text, found }: Source): void {
-  if (found && !/\bkind["']?\s*:/.test(text)) {
+function addSource({ entries, problems, skipped }: Manifests, { file, text, inFolder }: Source): void {
+  if (inFolder && !/\bkind["']?\s*:/.test(text)) {
     skipped.push({ file, line: 1, message: "it holds no Kubernetes object." });
     return;
   }
@@ -59,7 +55,7 @@ function addSource({ entries, problems, skipped }: Manifests, { file, text, foun
     } else {
       const lacking = ["apiVersion", "kind"].filter((key) => typeof object[key] !== "string");
       const message = `this is not a Kubernetes object: it has no ${lacking.join(" and no ")}.`;
-      const isOtherData = found && lacking.length === 2 && !("metadata" in object || "spec" in object);
+      const isOtherData = inFolder && lacking.length === 2 && !("metadata" in object || "spec" in object);
       (isOtherData ? skipped : problems).push({ file, line: lineOf([]), message });
     }
   }

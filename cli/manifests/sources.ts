@@ -8,15 +8,15 @@ import { decodeText, expandHome } from "../../provider/common/text";
 /** Well above a dump of 10,000 queues, and small enough to parse in memory. */
 export const MAX_FILE_BYTES = 32 * 2 ** 20;
 
-/** A path that cannot be read at all, which is wrong use rather than a finding. */
+/** A path that cannot be read at all, which is a usage error and not a problem in a manifest. */
 export class UnreadableSource extends FleetError {}
 
 export interface Source {
   /** As the user would name it. */
   file: string;
   text: string;
-  /** Found in a folder, where other kinds of YAML and JSON are to be expected. */
-  found: boolean;
+  /** It was not named itself but found in a folder, where other kinds of YAML and JSON are to be expected. */
+  inFolder: boolean;
 }
 
 const CAUSES: Record<string, string> = { ENOENT: "there is no such file or folder", EACCES: "permission is denied" };
@@ -25,35 +25,36 @@ const CAUSES: Record<string, string> = { ENOENT: "there is no such file or folde
 export async function* readSources(paths: readonly string[], stdin?: Readable): AsyncIterable<Source> {
   const seen = new Set<string>();
 
-  async function* read(file: string, found: boolean): AsyncIterable<Source> {
+  async function* read(file: string, inFolder: boolean): AsyncIterable<Source> {
     // A pipe such as /dev/fd/63 has no real path.
     const identity = await realpath(file).catch(() => file);
-    const wanted = !found || /\.(ya?ml|json)$/i.test(file);
-    const stats = await stat(file).catch((error: unknown) => (wanted ? unreadable(file, error) : undefined));
+    const wanted = !inFolder || /\.(ya?ml|json)$/i.test(file);
+    const stats = await stat(file).catch((error: unknown) => (wanted ? throwUnreadable(file, error) : undefined));
     if (!stats || seen.has(identity)) return;
     if (stats.isDirectory()) {
       seen.add(identity);
-      const names = await readdir(file).catch((error: unknown) => unreadable(file, error));
+      const names = await readdir(file).catch((error: unknown) => throwUnreadable(file, error));
       for (const name of names.sort()) {
         if (!name.startsWith(".") && name !== "node_modules") yield* read(join(file, name), true);
       }
-    } else if (wanted && (!found || stats.isFile())) {
+    } else if (wanted && (!inFolder || stats.isFile())) {
       seen.add(identity);
-      yield { file, text: await textOf(file, createReadStream(file)), found };
+      yield { file, text: await readText(file, createReadStream(file)), inFolder };
     }
   }
 
   for (const path of new Set(paths)) {
-    if (path === "-") yield { file: "<stdin>", text: await textOf("<stdin>", stdin ?? process.stdin), found: false };
+    if (path === "-")
+      yield { file: "<stdin>", text: await readText("<stdin>", stdin ?? process.stdin), inFolder: false };
     else yield* read(expandHome(path), false);
   }
 }
 
-function unreadable(file: string, error: unknown): never {
+function throwUnreadable(file: string, error: unknown): never {
   throw new UnreadableSource(`${file} cannot be read: ${CAUSES[String(codeOf(error))] ?? messageOf(error)}.`);
 }
 
-async function textOf(file: string, stream: Readable): Promise<string> {
+async function readText(file: string, stream: Readable): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -64,7 +65,7 @@ async function textOf(file: string, stream: Readable): Promise<string> {
       chunks.push(chunk);
     }
   } catch (error) {
-    unreadable(file, error);
+    throwUnreadable(file, error);
   }
   return decodeText(Buffer.concat(chunks));
 }

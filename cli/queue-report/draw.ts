@@ -7,33 +7,34 @@ import {
   UNLIMITED,
 } from "../../provider/resources/queue/cli";
 import { bar, type Paint, printable, table } from "../terminal";
-import type { Figures, Report, Row } from "./report";
+import type { QueueFigures, QueueReport, QueueRow } from "./report";
 
 const TITLES: Record<Resource, string> = { gpu: "GPUs", cpu: "CPU", memory: "Memory" };
-const ASSUMPTIONS: Record<Report["assume"], string> = {
+const ASSUMPTIONS: Record<QueueReport["assume"], string> = {
   busy: "Shares are for when every queue asks for all that it can get.",
   current: "Shares are for the demand shown. Add --assume busy to see them when every queue is busy.",
 };
 /** Deeper queues are drawn at this depth, or a long chain would fill the screen with indentation. */
 const MAX_INDENT = 12;
 
-/** Each queue with the lines that tie it to its parent. Those that the scheduler drops come last. */
-function outline(rows: readonly Row[]): { row: Row; label: string; dropped: boolean }[] {
+/** Labels each queue with the tree lines to its parent. Orphans and cycles, which the scheduler drops, come last. */
+function layOutTree(rows: readonly QueueRow[]): { row: QueueRow; label: string; dropped: boolean }[] {
   const forest = buildForest(rows, (row) => [row.name, (row.after ?? row).parentQueue ?? undefined]);
   const dropped = listDepthFirst([...forest.orphans, ...forest.cycles.flatMap((cycle) => cycle.slice(0, 1))]);
-  const rails = new Map<ForestNode<Row>, string>();
-  return [...forest.rooted, ...dropped].map((branch, index) => {
-    const { parent, depth, name, queue } = branch;
+  const rails = new Map<ForestNode<QueueRow>, string>();
+  return [...forest.rooted, ...dropped].map((node, index) => {
+    const { parent, depth, name, queue } = node;
     const above = (parent && rails.get(parent)) ?? "";
-    const isLast = parent?.children.at(-1) === branch;
+    const isLast = parent?.children.at(-1) === node;
     const rail = depth === 0 || depth >= MAX_INDENT ? "" : isLast ? "   " : "│  ";
-    rails.set(branch, above + rail);
+    rails.set(node, above + rail);
     const joint = depth === 0 ? "" : depth > MAX_INDENT ? `└${depth}─ ` : isLast ? "└─ " : "├─ ";
     return { row: queue, label: above + joint + printable(name), dropped: index >= forest.rooted.length };
   });
 }
 
-function drawResource(report: Report, resource: Resource, paint: Paint): string[] {
+/** One table. Its bars are scaled to the capacity, or without one to the largest quota or allocation. */
+function drawResource(report: QueueReport, resource: Resource, paint: Paint): string[] {
   const capacity = report.capacity[resource];
   const format = (amount: number): string => formatAmount(resource, amount);
   const largest = report.queues.reduce(
@@ -43,9 +44,9 @@ function drawResource(report: Report, resource: Resource, paint: Paint): string[
   const whole = capacity || largest || 1;
   const showsDemand = report.assume === "current" || report.queues.some(({ after }) => after);
 
-  const lines = outline(report.queues).map(({ row, label, dropped }) => {
+  const lines = layOutTree(report.queues).map(({ row, label, dropped }) => {
     const now = row.after ?? row;
-    const change = (read: (figures: Figures) => number | undefined, show = format): string => {
+    const change = (read: (figures: QueueFigures) => number | undefined, show = format): string => {
       const [before, after] = [read(row), read(now)].map((amount) => (amount === undefined ? "" : show(amount)));
       return before === after ? (after ?? "") : paint("bold", `${before} → ${after}`);
     };
@@ -53,7 +54,8 @@ function drawResource(report: Report, resource: Resource, paint: Paint): string[
     const held = row.allocated[resource];
     const share = now.share[resource] ?? 0;
     const gain = Number((share - (row.share[resource] ?? 0)).toFixed(3));
-    const asks = (amount: number): string => (amount === UNLIMITED ? "all" : amount === 0 ? "-" : format(amount));
+    const formatDemand = (amount: number): string =>
+      amount === UNLIMITED ? "all" : amount === 0 ? "-" : format(amount);
     return [
       dropped ? paint("red", `${label} (never scheduled)`) : label,
       change(({ resources }) => resources[resource].quota),
@@ -67,7 +69,7 @@ function drawResource(report: Report, resource: Resource, paint: Paint): string[
       ...(capacity === undefined
         ? []
         : [
-            ...(showsDemand ? [change(({ demand }) => demand[resource], asks)] : []),
+            ...(showsDemand ? [change(({ demand }) => demand[resource], formatDemand)] : []),
             change((figures) => figures.share[resource]),
             paint("green", bar(share, whole)) +
               (gain > 0 ? paint("green", `  +${format(gain)}`) : gain < 0 ? paint("red", `  -${format(-gain)}`) : ""),
@@ -88,7 +90,7 @@ function drawResource(report: Report, resource: Resource, paint: Paint): string[
   ];
 }
 
-export function draw(report: Report, resources: readonly Resource[], paint: Paint): string {
+export function drawReport(report: QueueReport, resources: readonly Resource[], paint: Paint): string {
   const hasShares = resources.some((resource) => report.capacity[resource] !== undefined);
   const notes = [
     ...(hasShares ? [ASSUMPTIONS[report.assume]] : []),

@@ -17,16 +17,16 @@ import {
   sumUsage,
   UsageReader,
 } from "../../provider/resources/queue/cli";
-import type { Remark } from "../manifests";
-import type { ReportedFinding } from "./report";
-import { type SceneQueue, sceneQueue } from "./scene";
+import type { FileMessage } from "../manifests";
+import type { ReportedDiagnostic } from "./report";
+import { type ScenarioQueue, toScenarioQueue } from "./scenario";
 
-export interface Reading {
-  queues: SceneQueue[];
-  /** What leaves nothing true to draw. */
-  problems: Remark[];
-  /** Absent where PodGroups may not be listed. */
-  strayWork?: ReportedFinding[];
+export interface QueueListing {
+  queues: ScenarioQueue[];
+  /** Mistakes in the files. If there are any, `queues` is empty. */
+  problems: FileMessage[];
+  /** PodGroups whose queue does not exist. Absent where PodGroups may not be listed. */
+  orphanedWork?: ReportedDiagnostic[];
 }
 
 type Node = LiveObject<{ unschedulable?: boolean }, { allocatable?: ResourceList; conditions?: Condition[] }>;
@@ -43,18 +43,22 @@ type Pod = LiveObject<{
   overhead?: ResourceList;
 }>;
 
-export async function withWork(reader: UsageReader, toScene: (queue: LiveQueue) => SceneQueue): Promise<SceneQueue[]> {
-  const queues: SceneQueue[] = [];
+/** Each queue with its allocation, and as its demand the larger of what its own work holds and requests. */
+export async function listQueuesWithUsage(
+  reader: UsageReader,
+  toScenario: (queue: LiveQueue) => ScenarioQueue,
+): Promise<ScenarioQueue[]> {
+  const queues: ScenarioQueue[] = [];
   for (const queue of reader.snapshot.all()) {
     const [held, asked] = [await reader.ownUsageOf(queue, "allocated"), await reader.ownUsageOf(queue, "requested")];
     const allocated = amountsOf((await reader.usageOf(queue)).allocated);
-    queues.push({ ...toScene(queue), allocated, demand: perResource((key) => Math.max(held[key], asked[key])) });
+    queues.push({ ...toScenario(queue), allocated, demand: perResource((key) => Math.max(held[key], asked[key])) });
   }
   return queues;
 }
 
 /** The work whose queue is missing. What it holds is in no queue's figures, and the scheduler never reclaims it. */
-export async function findStrayWork(reader: UsageReader): Promise<ReportedFinding[]> {
+export async function findOrphanedWork(reader: UsageReader): Promise<ReportedDiagnostic[]> {
   return [...(await reader.podGroupsByQueue())].flatMap(([queue, all]) => {
     const groups = all.filter(reportsPods);
     if (queue === undefined || reader.snapshot.get(queue) || groups.length === 0) return [];
@@ -70,12 +74,13 @@ export async function findStrayWork(reader: UsageReader): Promise<ReportedFindin
   });
 }
 
-export async function queuesFromCluster(kube: Kube): Promise<Reading> {
+export async function readQueuesFromCluster(kube: Kube): Promise<QueueListing> {
   const reader = await UsageReader.ofCluster(kube);
-  const strayWork = await findStrayWork(reader).catch(ignoring(403));
-  return { queues: await withWork(reader, sceneQueue), problems: [], strayWork };
+  const orphanedWork = await findOrphanedWork(reader).catch(ignoring(403));
+  return { queues: await listQueuesWithUsage(reader, toScenarioQueue), problems: [], orphanedWork };
 }
 
+/** As Kubernetes counts them: the containers with their sidecars, or the largest init container if that is more. */
 function requestsOf({ spec }: Pod): Amounts {
   const requests = (containers: Container[]): Amounts =>
     amountsOf(sumResourceLists([spec?.overhead, ...containers.map(({ resources }) => resources?.requests)]));
@@ -86,7 +91,7 @@ function requestsOf({ spec }: Pod): Amounts {
 }
 
 /** What the scheduler of one node pool divides: its usable Nodes, less what the pods of other schedulers request. */
-export async function capacityOfNodes(kube: Kube, nodePool: string | undefined): Promise<Amounts | undefined> {
+export async function readNodeCapacity(kube: Kube, nodePool: string | undefined): Promise<Amounts | undefined> {
   const labelSelector = nodePool === undefined ? `!${NODE_POOL_LABEL}` : `${NODE_POOL_LABEL}=${nodePool}`;
   const nodes = (await kube.list<Node>(NODE, { labelSelector })).filter(
     ({ spec, status }) =>

@@ -10,9 +10,9 @@ import {
   RESOURCES,
   UsageReader,
 } from "../../provider/resources/queue/cli";
-import { type ManifestEntry, readManifests, type Remark } from "../manifests";
-import { findStrayWork, type Reading, withWork } from "./from-cluster";
-import { sceneQueue } from "./scene";
+import { type ManifestEntry, readManifests, type FileMessage } from "../manifests";
+import { findOrphanedWork, type QueueListing, listQueuesWithUsage } from "./from-cluster";
+import { toScenarioQueue } from "./scenario";
 
 const TYPES = {
   "an object": isPlainObject,
@@ -20,7 +20,7 @@ const TYPES = {
   "a number": (value: unknown) => typeof value === "number",
 };
 
-/** What the tree and the shares are made from. A wrong type here leaves nothing true to draw. */
+/** The fields that the tree and the shares are computed from. If one has the wrong type, nothing is drawn. */
 const FIELDS: [Path, keyof typeof TYPES][] = [
   [["metadata", "name"], "text"],
   [["metadata", "labels"], "an object"],
@@ -36,8 +36,8 @@ const FIELDS: [Path, keyof typeof TYPES][] = [
   ]),
 ];
 
-function* wrongTypes(entry: ManifestEntry): Iterable<Remark> {
-  const at = (path: Path, message: string): Remark => ({ file: entry.file, line: entry.lineOf(path), message });
+function* checkFieldTypes(entry: ManifestEntry): Iterable<FileMessage> {
+  const at = (path: Path, message: string): FileMessage => ({ file: entry.file, line: entry.lineOf(path), message });
   for (const key of ["apiVersion", "kind"] as const) {
     if (entry.object[key] !== QUEUE[key])
       yield at([key], `${key} is ${quote(entry.object[key])}. Write "${QUEUE[key]}".`);
@@ -56,29 +56,32 @@ function* wrongTypes(entry: ManifestEntry): Iterable<Remark> {
 }
 
 /** The queues of manifests, with the work that their statuses and any PodGroups among them report. */
-export async function queuesFromFiles(paths: string[]): Promise<Reading> {
+export async function readQueuesFromFiles(paths: string[]): Promise<QueueListing> {
   const { entries, problems } = await readManifests(paths);
-  const ofKind = (kind: string): ManifestEntry[] =>
+  const entriesOfKind = (kind: string): ManifestEntry[] =>
     entries.filter(({ object }) => /run\.ai\b/i.test(object.apiVersion) && nearest(object.kind, [kind]) !== undefined);
 
   const byName = new Map<unknown, ManifestEntry>();
-  for (const entry of ofKind(QUEUE.kind)) {
+  for (const entry of entriesOfKind(QUEUE.kind)) {
     const name = valueAt(entry.object, ["metadata", "name"]);
     const first = name ? byName.get(name) : undefined;
-    problems.push(...wrongTypes(entry));
+    problems.push(...checkFieldTypes(entry));
     if (first) {
       const message = `the queue ${quote(name)} is in ${first.file}:${first.lineOf([])} too. Remove or rename one.`;
       problems.push({ file: entry.file, line: entry.lineOf(["metadata", "name"]), message });
     }
     byName.set(name, first ?? entry);
   }
-  if (problems.length > 0) return { queues: [], problems, strayWork: [] };
+  if (problems.length > 0) return { queues: [], problems, orphanedWork: [] };
 
-  const podGroups = ofKind(POD_GROUP.kind).map(({ object }) => object as unknown as PodGroup);
+  const podGroups = entriesOfKind(POD_GROUP.kind).map(({ object }) => object as unknown as PodGroup);
   const stored = [...byName.values()].map(({ object }) => object as unknown as LiveQueue);
-  // A dump has lost the record of who wrote each status, so any that tells of work is believed.
+  // A dump has no managedFields to tell who wrote a status, so every status that reports work is believed.
   const isReported = ({ status }: LiveQueue): boolean => Boolean(status?.requested ?? status?.allocated);
   const reader = new UsageReader(new QueueSnapshot(stored), () => Promise.resolve(podGroups), isReported);
-  const queues = await withWork(reader, (queue) => ({ ...sceneQueue(queue), entry: byName.get(queue.metadata.name) }));
-  return { queues, problems, strayWork: await findStrayWork(reader) };
+  const queues = await listQueuesWithUsage(reader, (queue) => ({
+    ...toScenarioQueue(queue),
+    entry: byName.get(queue.metadata.name),
+  }));
+  return { queues, problems, orphanedWork: await findOrphanedWork(reader) };
 }

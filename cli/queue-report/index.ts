@@ -4,42 +4,42 @@ import { ApiError, Unreachable } from "../../provider/clients/kubernetes/errors"
 import type { Connection } from "../../provider/clients/kubernetes/source";
 import { type Amounts, nodePoolOf, type Resource, RESOURCES } from "../../provider/resources/queue/cli";
 import { UnreadableSource } from "../manifests";
-import { capacityOfNodes, queuesFromCluster } from "./from-cluster";
-import { queuesFromFiles } from "./from-files";
-import { findingsOf, type Report, rowsOf } from "./report";
-import { allBusy, hasWork, type Scene, type SceneQueue } from "./scene";
-import { BadOption, edited, parseCapacity, parseEdits, type WhatIf } from "./what-if";
+import { readNodeCapacity, readQueuesFromCluster } from "./from-cluster";
+import { readQueuesFromFiles } from "./from-files";
+import { checkQueues, type QueueReport, rowsOf } from "./report";
+import { withAllBusy, hasWork, type Scenario, type ScenarioQueue } from "./scenario";
+import { InvalidOption, applyEdits, parseCapacity, parseEdits, type WhatIfOptions } from "./what-if";
 
-export { draw } from "./draw";
+export { drawReport } from "./draw";
 
-export function isWrongUse(error: unknown): error is Error {
-  return error instanceof BadOption || error instanceof UnreadableSource;
+export function isUsageError(error: unknown): error is Error {
+  return error instanceof InvalidOption || error instanceof UnreadableSource;
 }
 
-export interface QueuesOptions extends Connection, WhatIf {
+export interface QueuesOptions extends Connection, WhatIfOptions {
   file?: string[];
   capacity?: string[];
-  assume?: Report["assume"];
+  assume?: QueueReport["assume"];
   nodePool?: string;
 }
 
 /** Reads the queues and works out their shares. `resources` are those worth drawing. */
-export async function reportQueues(options: QueuesOptions): Promise<{ report: Report; resources: Resource[] }> {
-  const given = parseCapacity(options.capacity ?? []);
+export async function reportQueues(options: QueuesOptions): Promise<{ report: QueueReport; resources: Resource[] }> {
+  const givenCapacity = parseCapacity(options.capacity ?? []);
   let connecting: Promise<Kube> | undefined;
   const cluster = (): Promise<Kube> => (connecting ??= connect(options));
-  const reading = options.file ? await queuesFromFiles(options.file) : await queuesFromCluster(await cluster());
-  const { queues: all, problems, strayWork = [] } = reading;
+  const listing = options.file ? await readQueuesFromFiles(options.file) : await readQueuesFromCluster(await cluster());
+  const { queues: all, problems, orphanedWork = [] } = listing;
   if (all.length === 0) {
     const empty =
       options.file && problems.length === 0 ? [{ message: `There is no Queue in ${listOf(options.file)}.` }] : [];
     const errors = [...problems, ...empty].map((problem) => ({ severity: "error" as const, ...problem }));
-    const findings = [...errors, ...strayWork];
+    const findings = [...errors, ...orphanedWork];
     const notes = options.file ? [] : ["The cluster has no queues."];
-    return { report: { capacity: given, assume: "current", queues: [], findings, notes }, resources: [] };
+    return { report: { capacity: givenCapacity, assume: "current", queues: [], findings, notes }, resources: [] };
   }
 
-  const notes = reading.strayWork
+  const notes = listing.orphanedWork
     ? []
     : ["Work whose queue is missing is not shown, since PodGroups may not be listed."];
   const nodePool = chooseNodePool(all, options.nodePool, notes);
@@ -48,20 +48,20 @@ export async function reportQueues(options: QueuesOptions): Promise<{ report: Re
     options,
     queues.map(({ metadata }) => metadata.name),
   );
-  const capacity = options.capacity ? given : await askNodes(cluster, nodePool, notes);
+  const capacity = options.capacity ? givenCapacity : await tryReadCapacity(cluster, nodePool, notes);
 
-  const scene: Scene = { queues, capacity };
-  const assume = options.assume ?? (hasWork(scene) || options.demand ? "current" : "busy");
+  const scenario: Scenario = { queues, capacity };
+  const assume = options.assume ?? (hasWork(scenario) || options.demand ? "current" : "busy");
   const demands = edits.filter(({ path }) => path[0] === "demand");
   const changes = edits.filter((edit) => !demands.includes(edit));
-  const assumed = (world: Scene): Scene => (assume === "busy" ? allBusy(world) : world);
-  // A change of spec is compared under one demand, or its own effect could not be seen.
-  const before = edited(assumed(scene), changes.length > 0 ? demands : []);
-  const after = edits.length > 0 ? edited(assumed(edited(scene, changes)), demands) : undefined;
+  const withAssumedDemand = (base: Scenario): Scenario => (assume === "busy" ? withAllBusy(base) : base);
+  // With --set, both sides get the same --demand, so that the difference is the effect of --set alone.
+  const before = applyEdits(withAssumedDemand(scenario), changes.length > 0 ? demands : []);
+  const after = edits.length > 0 ? applyEdits(withAssumedDemand(applyEdits(scenario, changes)), demands) : undefined;
   if (changes.length > 0 && demands.length > 0) notes.push("--demand holds both before and after --set.");
-  const findings = [...findingsOf(edited({ queues: all, capacity }, changes).queues), ...strayWork];
+  const findings = [...checkQueues(applyEdits({ queues: all, capacity }, changes).queues), ...orphanedWork];
 
-  const mentioned = [...Object.keys(given), ...edits.map((edit) => edit.resource)];
+  const mentioned = [...Object.keys(givenCapacity), ...edits.map((edit) => edit.resource)];
   const wanted = options.resource ? [options.resource] : RESOURCES.filter((resource) => mentioned.includes(resource));
   return {
     report: { capacity, assume, queues: rowsOf(before, after), findings, notes },
@@ -70,25 +70,26 @@ export async function reportQueues(options: QueuesOptions): Promise<{ report: Re
 }
 
 /** Each node pool has a scheduler of its own, which divides its own Nodes among its own queues. */
-function chooseNodePool(queues: SceneQueue[], asked: string | undefined, notes: string[]): string | undefined {
+function chooseNodePool(queues: ScenarioQueue[], asked: string | undefined, notes: string[]): string | undefined {
   const pools = [...new Set(queues.map(nodePoolOf))];
   const named = (list: typeof pools): string => listOf(list.map((pool) => quote(pool ?? "")));
   const chosen = asked === undefined ? (pools.includes(undefined) ? undefined : pools[0]) : asked || undefined;
   if (!pools.includes(chosen))
-    throw new BadOption(`--node-pool is ${quote(asked)}, but the queues are in ${named(pools)}.`);
+    throw new InvalidOption(`--node-pool is ${quote(asked)}, but the queues are in ${named(pools)}.`);
   const others = pools.filter((pool) => pool !== chosen);
   if (chosen !== undefined) notes.push(`These are the queues of the node pool ${quote(chosen)}.`);
   if (others.length > 0) notes.push(`Other queues are in the node pool ${named(others)}. Choose one with --node-pool.`);
   return chosen;
 }
 
-async function askNodes(
+/** A cluster that cannot be asked fails nothing: a note says why there are no shares. */
+async function tryReadCapacity(
   cluster: () => Promise<Kube>,
   nodePool: string | undefined,
   notes: string[],
 ): Promise<Partial<Amounts>> {
   try {
-    const capacity = await capacityOfNodes(await cluster(), nodePool);
+    const capacity = await readNodeCapacity(await cluster(), nodePool);
     notes.push(
       capacity
         ? "The capacity is that of the ready Nodes, less what other schedulers use."

@@ -14,26 +14,26 @@ import {
   UNLIMITED,
   withUnits,
 } from "../../provider/resources/queue/cli";
-import { type Scene, type SceneQueue, sharesOf } from "./scene";
+import { type Scenario, type ScenarioQueue, sharesOf } from "./scenario";
 
 /** Amounts are in a Queue's units, and -1 is unlimited. */
-export interface Figures {
+export interface QueueFigures {
   parentQueue: string | null;
   priority: number | null;
-  resources: SceneQueue["spec"]["resources"];
+  resources: ScenarioQueue["spec"]["resources"];
   demand: Amounts;
-  /** Of each resource whose capacity is known. */
+  /** Its fair share of each resource whose capacity is known. */
   share: Partial<Amounts>;
 }
 
-export interface Row extends Figures {
+export interface QueueRow extends QueueFigures {
   name: string;
   allocated: Amounts;
   /** With the changes of `--set` and `--demand`. */
-  after?: Figures;
+  after?: QueueFigures;
 }
 
-export interface ReportedFinding {
+export interface ReportedDiagnostic {
   severity: "error" | "warning";
   queue?: string;
   message: string;
@@ -42,18 +42,18 @@ export interface ReportedFinding {
 }
 
 /** What `--json` prints, and what is drawn otherwise. */
-export interface Report {
+export interface QueueReport {
   capacity: Partial<Amounts>;
   assume: "busy" | "current";
-  queues: Row[];
-  findings: ReportedFinding[];
+  queues: QueueRow[];
+  findings: ReportedDiagnostic[];
   notes: string[];
 }
 
-function figuresOf(scene: Scene): Figures[] {
-  const shares = sharesOf(scene);
-  const divided = RESOURCES.filter((resource) => scene.capacity[resource] !== undefined);
-  return scene.queues.map((queue) => ({
+function figuresOf(scenario: Scenario): QueueFigures[] {
+  const shares = sharesOf(scenario);
+  const divided = RESOURCES.filter((resource) => scenario.capacity[resource] !== undefined);
+  return scenario.queues.map((queue) => ({
     parentQueue: parentOf(queue) ?? null,
     priority: queue.spec.priority ?? null,
     resources: perResource((resource) => {
@@ -66,7 +66,7 @@ function figuresOf(scene: Scene): Figures[] {
 }
 
 /** `after` holds the same queues as `before`, in the same order. */
-export function rowsOf(before: Scene, after?: Scene): Row[] {
+export function rowsOf(before: Scenario, after?: Scenario): QueueRow[] {
   const [first, second] = [figuresOf(before), after && figuresOf(after)];
   return before.queues.flatMap(({ metadata, allocated }, index) => {
     const figures = first[index];
@@ -74,18 +74,18 @@ export function rowsOf(before: Scene, after?: Scene): Row[] {
   });
 }
 
-function isZeroLimit(queue: SceneQueue | undefined, path: Path): boolean {
+function isZeroLimit(queue: ScenarioQueue | undefined, path: Path): boolean {
   return path.at(-1) === "limit" && valueAt(queue, path) === 0;
 }
 
 /** What a preview would say of these queues. */
-export function findingsOf(queues: readonly SceneQueue[]): ReportedFinding[] {
+export function checkQueues(queues: readonly ScenarioQueue[]): ReportedDiagnostic[] {
   const found: QueueDiagnostic[] = [];
   for (const { metadata, spec, entry } of queues) {
-    // In an object a number has one reading, so one that is unlikely is only warned of.
+    // A number in an object is always in the Queue's units, so an unlikely one is a warning and not an error.
     const { diagnostics } = validate(queueType, withUnits({ metadata, spec }), metadata.name);
     diagnostics.push(...findUnitMistakes({ spec }).map(({ path, reading }) => warning(path, reading)));
-    // A newer KAI may store fields that are unknown here.
+    // A newer KAI may store fields that the schema lacks, so an unknown field is a mistake only in a file.
     const relevant = diagnostics.filter(({ path }) => entry ?? !isUnknownField(queueType.schema, path));
     found.push(...relevant.map((diagnostic) => ({ ...diagnostic, queue: metadata.name })));
   }

@@ -6,7 +6,7 @@ export { Repair } from "./commands/repair-loop";
 export { isLedgerFault, type RepairReport } from "./commands/report";
 export { converters } from "./convert";
 export { parseMcsRange } from "./ids/mcs";
-export { FLAG_NAMES, MCS_RANGE_FORMAT, OPENSHIFT_DEFAULTS, type SettingsText, UID_RANGE_FORMAT } from "./ids/settings";
+export { FLAG_NAMES, IS_NO_MCS_RANGE, OPENSHIFT_DEFAULTS, type SettingsText, IS_NO_UID_RANGE } from "./ids/settings";
 export { parseUidRange } from "./ids/uids";
 export { readTenantStatus } from "./status-rows";
 

@@ -6,7 +6,7 @@ import { field } from "../../framework/schema/fields";
 import { namespaceName, objectName } from "../../framework/schema/formats";
 import { type Allocation, FORMAT_HINTS, type Part, isSameValue, isWellFormed } from "./ids/allocation";
 import { asIssued, formatMcsRange, parseMcsRange } from "./ids/mcs";
-import { MCS_RANGE_FORMAT, OPENSHIFT_DEFAULTS, UID_RANGE_FORMAT } from "./ids/settings";
+import { IS_NO_MCS_RANGE, OPENSHIFT_DEFAULTS, IS_NO_UID_RANGE } from "./ids/settings";
 import { parseUidRange } from "./ids/uids";
 import { RANGE_ALLOCATION } from "./kinds";
 
@@ -21,14 +21,14 @@ const allocator = z.strictObject({
   uidRange: field(
     z
       .string()
-      .refine((text) => parseUidRange(text) !== undefined, { error: UID_RANGE_FORMAT })
+      .refine((text) => parseUidRange(text) !== undefined, { error: `which ${IS_NO_UID_RANGE}` })
       .default(OPENSHIFT_DEFAULTS.uidRange),
     "The IDs to hand out, as `first-last/blockSize`. Only `last` can change later, and only upwards.",
   ),
   mcsRange: field(
     z
       .string()
-      .refine((text) => canonicalMcsRange(text) !== undefined, { error: MCS_RANGE_FORMAT })
+      .refine((text) => canonicalMcsRange(text) !== undefined, { error: `which ${IS_NO_MCS_RANGE}` })
       .default(OPENSHIFT_DEFAULTS.mcsRange),
     "The SELinux labels to hand out, as `prefix/k` or `prefix/k,n`: k categories out of n.",
     { same: (before, after) => canonicalMcsRange(before) === canonicalMcsRange(after) },

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, truncateSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { Readable } from "node:stream";
-import { formatRemark, readManifests, UnreadableSource } from "../../../cli/manifests";
+import { readManifests, UnreadableSource } from "../../../cli/manifests";
 import { MAX_FILE_BYTES } from "../../../cli/manifests/sources";
 
 const read = (content: string | Buffer) => readManifests(["-"], Readable.from([Buffer.from(content)]));
@@ -109,7 +109,9 @@ test.each<[string, string | Buffer, RegExp]>([
   ["a binary file", Buffer.from([0x50, 0x4b, 3, 4, 0, 0]), /:1: this is not a text file/],
   ["an object without a kind", `${yaml("a")}---\napiVersion: v1\n`, /:9: .*it has no kind\./],
 ])("%s is told with its line and cause", async (_, content, problem) => {
-  expect((await read(content)).problems.map(formatRemark)).toEqual([expect.stringMatching(problem)]);
+  expect((await read(content)).problems.map(({ file, line, message }) => `${file}:${line}: ${message}`)).toEqual([
+    expect.stringMatching(problem),
+  ]);
 });
 
 test("a broken document hides neither the others nor a second problem, and its text is not shown", async () => {

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { draw, isWrongUse, reportQueues } from "../../../cli/queue-report";
+import { drawReport, isUsageError, reportQueues } from "../../../cli/queue-report";
 import { bar, painterFor } from "../../../cli/terminal";
 
 const folder = mkdtempSync(join(tmpdir(), "queues-"));
@@ -27,7 +27,7 @@ async function run(objects: object[], options: object = {}) {
   const file = join(folder, "queues.yaml");
   writeFileSync(file, objects.map((object) => stringify(object)).join("---\n"));
   const { report, resources } = await reportQueues({ file: [file], capacity: ["gpu=40"], ...options });
-  const text = draw(report, resources, painterFor({}, {})).replaceAll(`${folder}/`, "");
+  const text = drawReport(report, resources, painterFor({}, {})).replaceAll(`${folder}/`, "");
   const shares = report.queues.map(({ name, share, after }) => [
     name,
     [share.gpu, ...(after ? [after.share.gpu] : [])],
@@ -158,7 +158,7 @@ test.each([
   [{ nodePool: "h100" }, '--node-pool is "h100"'],
 ])("%j is wrong use", async (options, message) => {
   const error = await run(teams, options).catch((thrown) => thrown);
-  expect([isWrongUse(error), error.message]).toEqual([true, expect.stringContaining(message)]);
+  expect([isUsageError(error), error.message]).toEqual([true, expect.stringContaining(message)]);
 });
 
 test("colour is for terminals, and a bar keeps its width", () => {

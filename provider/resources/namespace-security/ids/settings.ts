@@ -42,8 +42,8 @@ export const FLAG_NAMES: SettingNames = {
   mcsLabelsPerProject: "--mcs-labels-per-project",
 };
 
-export const UID_RANGE_FORMAT = `which is not a UID range. Write "first-last/blockSize" with room for more than one block and IDs up to 4294967295, as in "${OPENSHIFT_DEFAULTS.uidRange}".`;
-export const MCS_RANGE_FORMAT = `which is not an MCS range. Write "prefix/k" or "prefix/k,n" for labels with k (1 to 5) of n (k to 1024) categories, as in "s0:/2".`;
+export const IS_NO_UID_RANGE = `is not a UID range. Write "first-last/blockSize" with room for more than one block and IDs up to 4294967295, as in "${OPENSHIFT_DEFAULTS.uidRange}".`;
+export const IS_NO_MCS_RANGE = `is not an MCS range. Write "prefix/k" or "prefix/k,n" for labels with k (1 to 5) of n (k to 1024) categories, as in "s0:/2".`;
 export const BLOCK_FORMAT = `which is not a block of IDs. Write "start/size" or "start-end", as in "1000680000/10000".`;
 
 /** The bitmap of this many blocks still fits in one Kubernetes object. */
@@ -53,9 +53,9 @@ const RANK_LIMIT = 2 ** 32;
 
 export function parseSettings(text: SettingsText, names: SettingNames = SPEC_NAMES): Settings {
   const uids = parseUidRange(text.uidRange);
-  if (!uids) throw new FleetError(`${names.uidRange} is ${quote(text.uidRange)}, ${UID_RANGE_FORMAT}`);
+  if (!uids) throw new FleetError(`${names.uidRange} is ${quote(text.uidRange)}, which ${IS_NO_UID_RANGE}`);
   const labels = parseMcsRange(text.mcsRange);
-  if (!labels) throw new FleetError(`${names.mcsRange} is ${quote(text.mcsRange)}, ${MCS_RANGE_FORMAT}`);
+  if (!labels) throw new FleetError(`${names.mcsRange} is ${quote(text.mcsRange)}, which ${IS_NO_MCS_RANGE}`);
   const step = text.mcsLabelsPerProject;
   if (!Number.isInteger(step) || step < 1) {
     throw new FleetError(`${names.mcsLabelsPerProject} is ${quote(step)}. Use a whole number, 1 or more.`);

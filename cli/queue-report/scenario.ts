@@ -12,24 +12,26 @@ import {
 } from "../../provider/resources/queue/cli";
 import type { ManifestEntry } from "../manifests";
 
-/** A queue of a file or a cluster, with all nine values as the scheduler reads them. */
-export interface SceneQueue extends QueueLike {
+/** A queue of a file or a cluster, with every quota, limit and weight as the scheduler reads them. */
+export interface ScenarioQueue extends QueueLike {
   spec: Args["spec"];
+  /** In milliseconds since 1970, or 0 if that is not known. */
   created: number;
-  /** By it and its descendants. */
+  /** What it and its descendants hold. */
   allocated: Amounts;
-  /** Of its own work. `Infinity` is all that it can get. */
+  /** What its own work asks for. `Infinity` is all that it can get. */
   demand: Amounts;
+  /** Absent for a queue of a cluster. */
   entry?: ManifestEntry;
 }
 
 /** The queues of one scheduler, and what it has to divide, if that is known. */
-export interface Scene {
-  queues: SceneQueue[];
+export interface Scenario {
+  queues: ScenarioQueue[];
   capacity: Partial<Amounts>;
 }
 
-export function sceneQueue(queue: QueueLike & { metadata: { creationTimestamp?: string } }): SceneQueue {
+export function toScenarioQueue(queue: QueueLike & { metadata: { creationTimestamp?: string } }): ScenarioQueue {
   const { name, labels, creationTimestamp = "" } = queue.metadata;
   const resources = perResource((resource) => ({
     ...queue.spec?.resources?.[resource],
@@ -46,20 +48,20 @@ export function sceneQueue(queue: QueueLike & { metadata: { creationTimestamp?: 
   };
 }
 
-export function hasWork({ queues }: Scene): boolean {
+export function hasWork({ queues }: Scenario): boolean {
   return queues.some(({ demand }) => RESOURCES.some((resource) => demand[resource] > 0));
 }
 
-/** Every queue that can run work asks for all that it can get. */
-export function allBusy(scene: Scene): Scene {
-  const parents = new Set(scene.queues.map(parentOf));
-  const queues = scene.queues.map((queue) => ({
+/** Every leaf queue, which alone can run work, asks for all that it can get. */
+export function withAllBusy(scenario: Scenario): Scenario {
+  const parents = new Set(scenario.queues.map(parentOf));
+  const queues = scenario.queues.map((queue) => ({
     ...queue,
     demand: perResource(() => (parents.has(queue.metadata.name) ? 0 : Infinity)),
   }));
-  return { ...scene, queues };
+  return { ...scenario, queues };
 }
 
-export function sharesOf({ queues, capacity }: Scene): FairShares {
+export function sharesOf({ queues, capacity }: Scenario): FairShares {
   return fairShare({ capacity, queues: queues.map((queue) => ({ ...queue, name: queue.metadata.name })) });
 }
