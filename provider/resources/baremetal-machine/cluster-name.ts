@@ -20,10 +20,7 @@ function kubeconfigSecretOf({ metadata, spec }: NamedPool): ObjectRef {
 
 /** The cluster that Cluster API's Secret for a pool's `clusterName` leads to, if there is such a Secret. */
 export function connectToNamedCluster(context: Context, pool: NamedPool): Promise<Kube | undefined> {
-  return connectBySecret(
-    { kube: context.kube, conceal: (secret) => context.redactor.add(secret) },
-    kubeconfigSecretOf(pool),
-  );
+  return connectBySecret(context, kubeconfigSecretOf(pool));
 }
 
 /** A Secret may hold an address that only hosts reach, or an expired login. Its certificate authority then decides. */

@@ -101,11 +101,7 @@ async function findOperatorsCluster(context: ReadContext<Request>): Promise<Kube
   if (!name) return context.kube;
   if (context.stage === "preview") throw new KubeconfigInSecret();
   try {
-    const kube =
-      (await connectBySecret(
-        { kube: context.kube, conceal: (text) => context.redactor.add(text) },
-        { name, namespace: args.metadata.namespace },
-      )) ?? context.kube;
+    const kube = (await connectBySecret(context, { name, namespace: args.metadata.namespace })) ?? context.kube;
     await kube.clusterId();
     return kube;
   } catch (cause) {

@@ -71,10 +71,7 @@ async function connect(
 
   if (stage === "preview" && (recorded || (await mayHaveKubeconfigSecret(context)))) throw new KubeconfigInSecret();
   const ref = { name, namespace: args.metadata.namespace };
-  const other =
-    stage === "preview"
-      ? undefined
-      : await connectBySecret({ kube: context.kube, conceal: (text) => context.redactor.add(text) }, ref);
+  const other = stage === "preview" ? undefined : await connectBySecret(context, ref);
   if (other) return { kube: other, secret: name };
   if (recorded) {
     throw new Unreachable(

@@ -26,12 +26,12 @@ export async function connectEmbedded(kubeconfig: string, origin: string): Promi
 
 /** The cluster that a Secret leads to, or `undefined` if there is no such Secret. */
 export async function connectBySecret(
-  context: { kube: Kube; conceal(secret: string): void },
+  context: { kube: Kube; redactor: { add(secret: string): void } },
   ref: ObjectRef,
 ): Promise<Kube | undefined> {
   const secret = await context.kube.get<Secret>(SECRET, ref);
   if (!secret) return undefined;
   const kubeconfig = secretText(secret, "value") ?? secretText(secret, "kubeconfig") ?? "";
-  context.conceal(kubeconfig);
+  context.redactor.add(kubeconfig);
   return connectEmbedded(kubeconfig, `the key "value" of the Secret ${qualifiedName(ref)}`);
 }

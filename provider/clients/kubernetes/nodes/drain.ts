@@ -70,14 +70,14 @@ export interface DrainOptions extends WaitOptions {
 /** Drains a Node, and puts it back in service if that fails. */
 export function drainNode(kube: Kube, name: string, options: DrainOptions): Promise<void> {
   const restore = (): Promise<void> => (options.keepCordoned ? Promise.resolve() : uncordon(kube, name));
-  return withRollback(() => drain(kube, name, options, options.taints), restore, options.log);
+  return withRollback(() => evictAll(kube, name, options, options.taints), restore, options.log);
 }
 
 /**
  * Cordons a Node, evicts its pods and waits until they are gone. On expiry the error names each pod that is left and
  * the PodDisruptionBudget that holds it; the Node is then still cordoned. An absent Node is drained.
  */
-export async function drain(kube: Kube, name: string, options: WaitOptions, taints?: Taint[]): Promise<void> {
+async function evictAll(kube: Kube, name: string, options: WaitOptions, taints?: Taint[]): Promise<void> {
   await cordon(kube, name);
   const probe = async (): Promise<unknown> => {
     const node = await kube.get<Node>(NODE, { name });

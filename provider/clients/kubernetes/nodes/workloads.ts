@@ -163,20 +163,3 @@ export function listLostVolumes({ nodeNames, nodes, volumes, claims }: ObservedV
   });
   return effects.sort(byName);
 }
-
-const describeLosses = (effects: WorkloadEffect[]): string[] =>
-  effects.filter(({ loss }) => loss).map(({ target }) => `${target.kind} ${quote(target.name)} (${target.detail})`);
-export const findUnrecoverablePods = (observed: ObservedPods): string[] => describeLosses(listEvictions(observed));
-export const findBoundVolumes = (observed: ObservedVolumes): string[] => describeLosses(listLostVolumes(observed));
-
-/** What keeps Nodes in use, for the guard of a delete. */
-export function findWorkloadsInUse(observed: Workloads, switches: { allowPodLoss?: boolean }): string[] {
-  return [...(switches.allowPodLoss ? [] : findUnrecoverablePods(observed)), ...findBoundVolumes(observed)];
-}
-
-/** The refusal of a change that evicts pods for good. `cause` opens the sentence, as in "Draining 10.0.0.1". */
-export function describePodLoss(cause: string, observed: ObservedPods): string | undefined {
-  const lost = findUnrecoverablePods(observed);
-  if (lost.length === 0) return undefined;
-  return `${cause} would evict pods that nothing makes again: ${listOf(lost, "and", 6)}. Let them end, or set allowPodLoss to true.`;
-}
