@@ -70,7 +70,7 @@ describe("installed from the tarball", () => {
     const script = `export PULUMI_SKIP_CONFIRMATIONS=true\n${story.replace("pulumi destroy", `${change}\n$&`)}`;
     const output = await shell(project, "npx", "compute-fleet", "sandbox", "--", "sh", "-ec", script);
     expect(output).toMatch(
-      /\+ 5 to create[^]*\+ 5 created[^]*Queue +vision +Active +infra\/dev[^]*~ 1 updated[^]*limit=24[^]*- 5 deleted/,
+      /\+ 6 to create[^]*\+ 6 created[^]*Queue +vision +Active +infra\/dev[^]*~ 1 updated[^]*limit=24[^]*- 6 deleted/,
     );
   });
 
@@ -99,7 +99,7 @@ describe("installed from the tarball", () => {
       "--skip-preview",
     );
     expect(output).toMatch(/uidRange\s*: "1000000000\/10000"/);
-    expect(output).toContain("+ 7 created");
+    expect(output).toContain("+ 8 created");
   });
 
   test("it works from an ES module", async () => {
