@@ -1,4 +1,5 @@
-import { describeWithHosts, useSandbox } from "../../support/world";
+import { addWorkloads } from "../../support/programs";
+import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 import { etcdVoters, sandboxKubeadm, startBalancer, useKubeconfig } from "./control-plane";
 import { failure, KIND, Lab } from "./support";
 
@@ -9,7 +10,8 @@ describeWithHosts("examples/new-cluster", () => {
   let stack;
 
   beforeAll(async () => {
-    stack = world.example("new-cluster");
+    const placement = { masters: "masters", pool: "workers", tenant: "research", queue: "research" };
+    stack = addWorkloads(world, world.example("new-cluster"), placement);
     // There is no cluster to begin with.
     stack.env.KUBECONFIG = "/nonexistent";
     const settings = {
@@ -26,23 +28,21 @@ describeWithHosts("examples/new-cluster", () => {
     async () => {
       const { text } = await stack.pulumi("up", "--yes");
 
-      const { kubeconfig, nodeSelector, podLabels, podSecurityContext } = await stack.outputs();
+      const { kubeconfig, podSecurityContext } = await stack.outputs();
       useKubeconfig(lab, kubeconfig);
       expect(await lab.inService()).toEqual(ALL.map((n) => `host-${n}`));
       expect(await etcdVoters(lab, 1)).toEqual(["host-1", "host-2", "host-3"]);
       expect((await lab.list(KIND)).map(({ status }) => status.phase)).toEqual(["Running", "Running"]);
       expect((await lab.list("queues")).map(({ metadata }) => metadata.name)).toEqual(["research"]);
-      expect(await lab.list("secrets")).toEqual([]);
+      expect((await lab.list("secrets", "--all-namespaces")).map(({ metadata }) => metadata.name)).toEqual(["token"]);
       expect(text).toContain(`Creates cluster "ml" (on ${lab.ip(1)}).`);
       expect((await lab.list(KIND)).map(({ status }) => status.conditions.at(-1).reason)).toEqual([
         "SameCluster",
         "SameCluster",
       ]);
-      expect(await lab.list("secrets", "-n", "kube-system")).toEqual([]);
       expect(text + (await stack.export())).not.toContain(/client-key-data: (.{60})/.exec(kubeconfig)![1]);
 
-      const pod = { name: "train", namespace: "research", labels: podLabels };
-      const uid = await lab.runPod(pod, { nodeSelector, securityContext: podSecurityContext }, ["id", "-u"]);
+      const uid = await eventually(() => lab.kubectl(["exec", "-n", "research", "bare", "--", "id", "-u"]));
       expect(Number(uid)).toBe(podSecurityContext.runAsUser);
     },
     30 * 60_000,
@@ -52,10 +52,11 @@ describeWithHosts("examples/new-cluster", () => {
     expect(await lab.loginsDuring(ALL, () => stack.up("--refresh", "--expect-no-changes"))).toEqual([0, 0, 0, 0, 0]);
   });
 
-  test("the control plane is replaced or deleted only with allowDestroy", async () => {
+  test("the control plane is replaced or deleted only with allowDestroy, and nothing in it goes first", async () => {
     const { urn } = (await stack.resources()).masters;
-    expect(await failure(stack.tryUp("--replace", urn))).toMatch(/marked for protection|set controlPlane.allowDestroy/);
-    expect(await lab.inService()).toHaveLength(5);
+    expect(await failure(stack.tryUp("--replace", urn))).toMatch(/protect|set controlPlane.allowDestroy/);
+    expect(await failure(stack.tryPulumi("destroy", "--yes"))).toContain("protect");
+    expect([(await lab.inService()).length, (await lab.list("pods", "-n", "research")).length]).toEqual([5, 3]);
 
     await stack.pulumi("config", "set", "allowDestroy", "true");
     await stack.up();
