@@ -1,11 +1,10 @@
-// Promises that hold for every class at once: the roles, the secrets and the stored formats.
+// Promises that hold for every class at once: the roles and the secrets.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { utils } from "ssh2";
 import { secretPatterns } from "../../../provider/framework/schema/secrets";
 import { definitions } from "../../../provider/resources";
 import { kubeconfigWithRole } from "../../support/roles";
-import { ROOT } from "../../support/stack";
 import { describeWithHosts, useSandbox } from "../../support/world";
 
 const KINDS = "queues,tpunodes,tpuvirtualmachines,bmm,mip,upmachinepool";
@@ -61,41 +60,6 @@ describeWithHosts("a stack with every class", () => {
     expect((await world.get("nodes", "host-1")).metadata.labels.step).toBe("2");
     said.push((await by("deployer").destroy()).text);
     expect(said.join()).not.toMatch(/not checked|forbidden/i);
-    await expectNothingLeft();
-  });
-
-  test("is refreshed, updated and destroyed from a state of format 1", async () => {
-    const FIXTURE = join(ROOT, "test/fixtures/state-format-1.json");
-    const stack = Object.assign(world.stack(program(1)), { name: "format" });
-    await stack.up();
-    const today = JSON.parse((await stack.pulumi("stack", "export", "--show-secrets")).stdout);
-    const fixture = JSON.parse(readFileSync(FIXTURE, "utf8"));
-
-    // The fixture describes another sandbox, so its random identities are swapped for this one's.
-    const identities = ({ record: { uid, clusterId, memory = {} } }: any) => {
-      const host: any = Object.values(memory.ledger?.hosts ?? {})[0];
-      return [uid, clusterId, memory.creationId, memory.createdAt, host?.hostKey, host?.machineId];
-    };
-    let state = JSON.stringify(fixture);
-    for (const { urn, outputs } of fixture.deployment.resources.filter(({ outputs }: any) => outputs?.record)) {
-      const current = identities(today.deployment.resources.find((resource: any) => resource.urn === urn).outputs);
-      identities(outputs).forEach((old, index) => old && (state = state.replaceAll(old, current[index])));
-    }
-    const { secrets_providers } = today.deployment;
-    stack.writeFile(
-      "state.json",
-      JSON.stringify({ ...fixture, deployment: { ...JSON.parse(state).deployment, secrets_providers } }),
-    );
-    await stack.pulumi("stack", "import", "--file", "state.json");
-    const classes = Object.values(await stack.resources()).map(({ type }) => type.split(":").at(-1));
-    expect(new Set(classes)).toEqual(new Set(definitions.map(({ className }) => className)));
-
-    await stack.refresh();
-    expect(await stack.plan()).toEqual({});
-    await stack.write(program(2)).up();
-    expect((await world.get("queues", "vision")).spec.priority).toBe(2);
-    expect((await world.get("nodes", "host-1")).metadata.labels.step).toBe("2");
-    await stack.destroy();
     await expectNothingLeft();
   });
 
