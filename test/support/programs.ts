@@ -62,6 +62,8 @@ interface Placement {
   pool?: string;
   /** The pool that founds their cluster. */
   masters?: string;
+  /** The pods depend on this machine, and are bound to the Node `nodeName`. */
+  machine?: string;
   nodeName?: string;
 }
 

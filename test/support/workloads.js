@@ -55,14 +55,15 @@ exports.declareWorkloads = ({ image, nodeName, ...names }) => {
   const tenant = find("NamespaceSecurity", names.tenant);
   const queue = find("Queue", names.queue);
   const pool = find("MachinePool", names.pool);
+  const machine = find("BaremetalMachine", names.machine);
   const kubeconfig = find("MachinePool", names.masters)?.kubeconfig;
   const namespace = tenant?.metadata.name ?? "default";
   const template = (name, restartPolicy) => ({
     metadata: { labels: pulumi.output(queue?.podLabels).apply((labels) => ({ ...labels, workload: name })) },
     spec: {
       restartPolicy,
-      // A named Node is a simulated one, with no kubelet to end its pods.
-      ...(nodeName && { nodeName, terminationGracePeriodSeconds: 0 }),
+      // A machine's Node is simulated, with no kubelet to end its pods.
+      ...(machine && { nodeName: machine.spec.providerID.apply(() => nodeName), terminationGracePeriodSeconds: 0 }),
       nodeSelector: pool?.nodeSelector,
       tolerations: pool?.tolerations,
       securityContext: tenant?.podSecurityContext,

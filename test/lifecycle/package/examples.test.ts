@@ -2,11 +2,11 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { actionlint } from "../../support/actionlint";
-import { succeeded } from "../../support/driver";
 import { shell } from "../../support/installed";
+import { addWorkloads } from "../../support/programs";
 import { kubeconfigWithRole } from "../../support/roles";
 import { ROOT } from "../../support/stack";
-import { useSandbox } from "../../support/world";
+import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 
 describe("examples/ci", () => {
   const world = useSandbox();
@@ -16,7 +16,7 @@ describe("examples/ci", () => {
     expect(await shell(ROOT, await actionlint(), WORKFLOW)).toBe("");
   });
 
-  test("the commands of each job work, under the role that the job has", async () => {
+  test("the commands of each job work, under the role that the job has, and so does a destroy", async () => {
     const { env, jobs } = parse(readFileSync(WORKFLOW, "utf8"));
     const stack = world.example("ci");
     stack.name = env.STACK;
@@ -50,13 +50,19 @@ describe("examples/ci", () => {
     await world.patch("queues", "vision", { spec: { resources: { gpu: { quota: 1 } } } });
     const { code, output } = await runJob("drift");
     expect([code > 0, output]).toEqual([true, expect.stringContaining("no changes were expected")]);
+
+    await addWorkloads(world, stack, { tenant: "vision", queue: "vision" }).up();
+    // Without hosts, no controller makes the Job's pod.
+    await eventually(async () => expect(await world.list("pods")).toHaveLength(2));
+    await stack.destroy();
+    expect([await world.list("queues,pods"), await world.get("namespaces", "vision")]).toEqual([[], undefined]);
   });
 });
 
-describe("examples with no deployment of their own to a cluster", () => {
+describe("examples/gitops", () => {
   const world = useSandbox();
 
-  test("gitops renders manifests that a cluster takes", async () => {
+  test("renders manifests that a cluster takes, and removes them", async () => {
     const stack = world.example("gitops");
     stack.env.KUBECONFIG = "/nonexistent";
     await stack.up();
@@ -66,53 +72,82 @@ describe("examples with no deployment of their own to a cluster", () => {
       "queue_research.yaml",
       "queue_vision.yaml",
       "tpunode_ml_trainer.yaml",
+      "validatingadmissionpolicy_compute-fleet-tenant-namespaces.yaml",
+      "validatingadmissionpolicy_compute-fleet-tenant-pods.yaml",
+      "validatingadmissionpolicybinding_compute-fleet-tenant-namespaces-deny.yaml",
+      "validatingadmissionpolicybinding_compute-fleet-tenant-namespaces-warn.yaml",
+      "validatingadmissionpolicybinding_compute-fleet-tenant-pods-deny.yaml",
+      "validatingadmissionpolicybinding_compute-fleet-tenant-pods-warn.yaml",
     ]);
 
     writeFileSync(join(stack.directory, "crds.yaml"), (await world.cli(["crds"])).stdout);
     await world.installCrds(join(stack.directory, "crds.yaml"));
     await world.kubectl(["apply", "--validate=strict", "-f", rendered]);
     expect((await world.get("namespaces", "ml")).metadata.annotations["openshift.io/sa.scc.mcs"]).toBe("s0:c26,c15");
-    await world.kubectl(["delete", "queues", "--all"]);
+
+    await stack.destroy();
+    expect(readdirSync(rendered)).toEqual([]);
+  });
+});
+
+describeWithHosts("examples with workloads in the same stack", () => {
+  const world = useSandbox({ hosts: 1, inventories: 3 });
+  const OWNER = "compute-fleet/owner";
+  const KINDS = "nodes,pods,jobs,deployments,queues,upmachinepool,bmm,mip,tpunodes";
+
+  beforeAll(async () => {
+    await world.kubectl(["apply", "--server-side", "-f", "-"], (await world.cli(["crds"])).stdout);
   });
 
-  test("training-job composes a Job whose pod the tenant's policy admits", async () => {
-    // The Kubernetes provider's plugin needs the internet, so the Job is captured by Pulumi's mocks. Our own resources
-    // are deployed for real as the mocks are asked for them.
-    const pulumi = await import("@pulumi/pulumi");
-    const job = await new Promise<any>((resolve, reject) => {
-      const newResource = async ({ type, name, inputs }: any) => {
-        if (type === "kubernetes:batch/v1:Job") return (resolve(inputs), { id: name, state: inputs });
-        const { __provider, owner, hints, ...args } = inputs;
-        const outcome = await world.driver().resource(type.split(":").at(-1), name).tryUp(args);
-        if (outcome.errors.length > 0) reject(new Error(outcome.errors.join("\n")));
-        return { id: name, state: succeeded(outcome).outputs };
-      };
-      pulumi.runtime
-        .setMocks({ newResource, call: ({ inputs }) => inputs })
-        .then(() => import("../../../examples/training-job"))
-        .catch(reject);
+  async function expectNothingLeft() {
+    expect((await world.list("namespaces")).filter(({ metadata }) => metadata.annotations?.[OWNER])).toEqual([]);
+    expect(await world.sandbox.tpu.nodes()).toEqual([]);
+    await eventually(async () => expect(await world.list(KINDS)).toEqual([]));
+  }
+
+  test.each([
+    { example: "cluster", placement: { tenant: "research", queue: "research", pool: "gpu" }, node: "host-1" },
+    { example: "machine-pool", placement: { pool: "gpu" }, node: "host-1" },
+    { example: "baremetal", placement: { machine: "worker-0", nodeName: "rack-b-1" }, node: "rack-b-1" },
+    { example: "queues", placement: { queue: "teams-vision" } },
+    { example: "tenants", placement: { tenant: "research" } },
+  ])("$example goes from up to destroy with no option", async ({ example, placement, node }) => {
+    const stack = addWorkloads(world, world.example(example), placement);
+    await stack.up();
+    await eventually(async () => {
+      expect((await world.list("pods")).map(({ spec }) => spec.nodeName)).toEqual([node, node, node]);
     });
 
-    const { metadata, spec } = job.spec.template;
-    expect(metadata.labels).toEqual({ "kai.scheduler/queue": "vision" });
+    await stack.destroy();
+    await expectNothingLeft();
+  });
+
+  test("training-job composes a Job whose pod the tenant's policy admits, and is destroyed with no option", async () => {
+    const stack = addWorkloads(world, world.example("training-job"), { tenant: "vision", queue: "vision" });
+    await stack.up();
+
+    const { metadata, spec } = (await world.get("jobs", "train", { namespace: "vision" })).spec.template;
+    expect(metadata.labels).toMatchObject({ "kai.scheduler/queue": "vision" });
     expect(spec).toMatchObject({
       schedulerName: "kai-scheduler",
       nodeSelector: { accelerator: "a100" },
       tolerations: [{ key: "nvidia.com/gpu" }],
     });
-    await world.apply(job);
-    const pod = (podSpec: object) => ({
-      apiVersion: "v1",
-      kind: "Pod",
-      metadata: { ...metadata, ...job.metadata },
-      spec: podSpec,
+    await eventually(async () => {
+      const pods = await world.list("pods");
+      expect(pods).toHaveLength(4);
+      for (const pod of pods) expect(pod.spec.securityContext.runAsUser).toBeGreaterThanOrEqual(1e9);
     });
     await expect(
-      world.apply(pod({ ...spec, securityContext: { ...spec.securityContext, runAsUser: 1000 } })),
+      world.apply({
+        apiVersion: "v1",
+        kind: "Pod",
+        metadata: { name: "other-user", namespace: "vision" },
+        spec: { ...spec, securityContext: { ...spec.securityContext, runAsUser: 1000 } },
+      }),
     ).rejects.toThrow(/denied/);
-    await world.apply(pod(spec));
-    expect(
-      (await world.get("pods", "train", { namespace: "vision" })).spec.securityContext.runAsUser,
-    ).toBeGreaterThanOrEqual(1e9);
+
+    await stack.destroy();
+    await expectNothingLeft();
   });
 });
