@@ -14,20 +14,20 @@ export function define(command: Command): void {
 }
 
 async function printCrds(command: Command, kinds: string[]): Promise<void> {
-  const { definitions } = await import("../provider/resources");
+  const { resourceTypes } = await import("../provider/resources");
   const { generateCrd } = await import("../provider/framework/schema/crd");
   const { toYaml } = await import("../provider/common/yaml");
 
   const chosen = kinds.map((kind) => {
-    const names = ({ className, crd }: (typeof definitions)[number]): string[] => [
+    const names = ({ className, crd }: (typeof resourceTypes)[number]): string[] => [
       className,
       crd.kind.kind,
       crd.kind.plural,
     ];
-    const found = definitions.find((type) => names(type).some((name) => name.toLowerCase() === kind.toLowerCase()));
-    const valid = definitions.map(({ crd }) => crd.kind.kind);
+    const found = resourceTypes.find((type) => names(type).some((name) => name.toLowerCase() === kind.toLowerCase()));
+    const valid = resourceTypes.map(({ crd }) => crd.kind.kind);
     return found ?? command.error(`error: ${quote(kind)} is not one of the kinds. Use ${listOf(valid, "or")}.`);
   });
-  const documents = (chosen.length > 0 ? chosen : definitions).map(({ crd }) => toYaml(generateCrd(crd)));
+  const documents = (chosen.length > 0 ? chosen : resourceTypes).map(({ crd }) => toYaml(generateCrd(crd)));
   process.stdout.write(documents.join("---\n"));
 }

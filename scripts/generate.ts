@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { format, resolveConfig } from "prettier";
 import { commonFields } from "../provider/framework/schema/arguments";
-import { definitions } from "../provider/resources";
+import { resourceTypes } from "../provider/resources";
 import { printFieldTable, ownFields } from "./field-table";
 import { printClusterTypes, printResourceTypes } from "./sdk-types";
 
@@ -14,7 +14,7 @@ function fileName(className: string): string {
 
 function withTables(page: string): string {
   return page.replace(TABLE, (_, open: string, className: string, close: string) => {
-    const type = definitions.find((candidate) => candidate.className === className);
+    const type = resourceTypes.find((candidate) => candidate.className === className);
     if (!type && className !== "common")
       throw new Error(`The docs ask for the fields of ${className}, which does not exist.`);
     return [open, printFieldTable(type ? ownFields(type.schema) : commonFields), close].join("\n\n");
@@ -23,7 +23,7 @@ function withTables(page: string): string {
 
 function* generateFiles(): Iterable<[path: string, text: string]> {
   yield ["sdk/types/cluster.ts", printClusterTypes()];
-  for (const type of definitions) yield [`sdk/types/${fileName(type.className)}.ts`, printResourceTypes(type)];
+  for (const type of resourceTypes) yield [`sdk/types/${fileName(type.className)}.ts`, printResourceTypes(type)];
   for (const path of readdirSync("docs").map((name) => `docs/${name}`)) {
     const page = readFileSync(path, "utf8");
     if (page.search(TABLE) >= 0) yield [path, withTables(page)];

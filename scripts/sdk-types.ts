@@ -4,7 +4,7 @@ import { commonFields } from "../provider/framework/schema/arguments";
 import type { AnyResourceType } from "../provider/framework/resource-type";
 import { fieldsOf, isRequired, memberOf, type OnChange, traitsOf, unwrap } from "../provider/framework/schema/fields";
 import { secretPatterns } from "../provider/framework/schema/secrets";
-import { definitions } from "../provider/resources";
+import { resourceTypes } from "../provider/resources";
 
 type Side = "input" | "output";
 type Schema = z.core.$ZodType;
@@ -85,7 +85,7 @@ class TypeWriter {
 
 /** The field `metadata.name` of each class. The schema requires it, but it defaults to the resource's own name. */
 const NAME_FIELDS = new Set(
-  definitions.map(({ schema }) => memberOf(memberOf(schema, "metadata") ?? z.never(), "name")),
+  resourceTypes.map(({ schema }) => memberOf(memberOf(schema, "metadata") ?? z.never(), "name")),
 );
 
 /** Whether a program has to give the field. A required object may be left out when nothing in it is required. */

@@ -19,7 +19,7 @@ import type { Args } from "../../provider/framework/resource";
 import { type AnyResourceType, emitsCustomResource } from "../../provider/framework/resource-type";
 import { memberOf } from "../../provider/framework/schema/fields";
 import { ifKnown, UNKNOWN } from "../../provider/framework/unknown";
-import { definitions } from "../../provider/resources";
+import { resourceTypes } from "../../provider/resources";
 import { converterOf, converters } from "./converters";
 import { findKeysWithoutValue, normalizeValue, withoutServerFields } from "./normalize";
 import { assignSecretKeys } from "./placeholders";
@@ -86,10 +86,10 @@ function reporterFor({ object, placeOf }: SourceObject, messages: ConversionMess
 /** Reports an object that no class emits, and one whose kind or apiVersion is nearly that of a class. */
 function findType({ object }: SourceObject, report: ConversionContext["report"]): AnyResourceType | undefined {
   const groupOf = (apiVersion: string): string => apiVersion.replace(/[^/]*$/, "");
-  const type = definitions.find(
+  const type = resourceTypes.find(
     ({ kind }) => kind.kind === object.kind && groupOf(kind.apiVersion) === groupOf(object.apiVersion),
   );
-  const misspelt = definitions.find(
+  const misspelt = resourceTypes.find(
     ({ kind }) =>
       distance(kind.kind.toLowerCase(), object.kind.normalize("NFKC").trim().toLowerCase()) <= 1 &&
       distance(groupOf(kind.apiVersion), groupOf(object.apiVersion)) <= 2,

@@ -2,7 +2,7 @@ import type { Kube } from "../../provider/clients/kubernetes/connect";
 import { CRD, crdName, type Kind, type LiveObject, qualifiedName } from "../../provider/clients/kubernetes/objects";
 import type { KubernetesObject, SourceObject } from "../../provider/framework/commands/convert";
 import { isOurCrd, type LiveCrd } from "../../provider/framework/schema/crd";
-import { definitions } from "../../provider/resources";
+import { resourceTypes } from "../../provider/resources";
 import type { ConvertOptions } from "./convert";
 import { converters } from "./converters";
 
@@ -11,11 +11,11 @@ export async function readCluster(kube: Kube): Promise<{ sources: SourceObject[]
   const list = async (kind: Kind): Promise<(LiveObject & KubernetesObject)[]> =>
     (await kube.list(kind)).map((object) => ({ ...object, apiVersion: kind.apiVersion, kind: kind.kind }));
 
-  const objects = (await Promise.all(definitions.map(({ kind }) => list(kind)))).flat();
+  const objects = (await Promise.all(resourceTypes.map(({ kind }) => list(kind)))).flat();
   const relatedKinds = new Set(converters.flatMap((converter) => converter.relatedKinds ?? []));
   const related = (await Promise.all([...relatedKinds].map(list))).flat();
   const ownCrds = new Set<string>();
-  for (const { className, crd } of definitions) {
+  for (const { className, crd } of resourceTypes) {
     const installed = await kube.get<LiveCrd>(CRD, { name: crdName(crd.kind) });
     if (installed && isOurCrd(installed)) ownCrds.add(className);
   }

@@ -26,7 +26,10 @@ export interface ResourceRequest<T extends Types> {
   /** Where a preview cannot ask the cluster, and neither the program nor the state has a mode, this is `direct`. */
   mode: Mode;
   store: StoreKind;
-  /** Its own object, or the one that it is about to adopt. Absent before that is made, and when someone deleted it. */
+  /**
+   * Its own object, or the one that it is about to adopt. Absent before that is made, when someone deleted it, and in
+   * a plan with no `observed`. Until a replacement's delete has run, it may be the old resource's.
+   */
   object?: Live<T>;
   status?: T["status"];
   privateState: Readonly<Partial<T["privateState"]>>;
@@ -113,7 +116,10 @@ export interface Step {
 export interface Plan<S extends Step = Step> {
   steps: S[];
   diagnostics?: Diagnostic[];
-  /** Why something could not be observed. A delete cannot go on past that, unless `onDelete` is `"delete"`. */
+  /**
+   * Why something could not be observed. That stops a delete, unless `onDelete` is `"delete"`. In a create or an update
+   * it is only a warning, so outside a preview `observe` throws if it cannot see what a guard needs.
+   */
   notChecked?: string[];
   /** The object is someone else's and has no owner, so writing our fields to it needs no `adopt`. */
   borrowsObject?: boolean;

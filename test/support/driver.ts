@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { createProvider } from "../../provider/dynamic/provider";
 import { UNKNOWN } from "../../provider/framework/unknown";
-import { definitions as allDefinitions } from "../../provider/resources";
+import { resourceTypes } from "../../provider/resources";
 
 export { UNKNOWN };
 
@@ -44,12 +44,12 @@ export class Driver {
 
   constructor(
     public stackName = "test",
-    private readonly definitions = allDefinitions,
+    private readonly types = resourceTypes,
   ) {}
 
   /** Another stack with the same URNs, as in a second backend. */
   twin() {
-    return new Driver(this.stackName, this.definitions);
+    return new Driver(this.stackName, this.types);
   }
 
   urn(className: string, name: string) {
@@ -110,7 +110,7 @@ export class Driver {
     const outcome: Outcome = { steps: {}, errors: [], warnings: [], messages: [] };
     const say = (_: string, severity: string, message: string) =>
       void (severity === "warn" ? outcome.warnings : outcome.messages).push(message);
-    const provider = createProvider(this.definitions, { say, flush: async () => undefined });
+    const provider = createProvider(this.types, { say, flush: async () => undefined });
     await body({ provider, outcome }).catch((error) => outcome.errors.push(...error.message.split(/\n(?=[A-Z]\w+ ")/)));
     return outcome;
   }

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { utils } from "ssh2";
 import { secretPatterns } from "../../../provider/framework/schema/secrets";
-import { definitions } from "../../../provider/resources";
+import { resourceTypes } from "../../../provider/resources";
 import { kubeconfigWithRole } from "../../support/roles";
 import { describeWithHosts, useSandbox } from "../../support/world";
 
@@ -106,7 +106,7 @@ describeWithHosts("a stack with every class", () => {
       TPUNode: { gcp },
       TPUVirtualMachine: { gcp },
     };
-    for (const { className, schema } of definitions) {
+    for (const { className, schema } of resourceTypes) {
       for (const path of secretPatterns(schema)) {
         const given = path.reduce((value, key) => (key === "*" ? Object.values(value)[0] : value?.[key]), {
           ...secrets.all,

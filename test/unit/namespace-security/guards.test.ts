@@ -29,7 +29,7 @@ test.each<[string, any, boolean]>([
 });
 
 test("the object of every namespaced class keeps a namespace in use", () => {
-  const kinds = registry.definitions.map(({ kind }) => kind).filter(({ namespaced }) => namespaced);
+  const kinds = registry.resourceTypes.map(({ kind }) => kind).filter(({ namespaced }) => namespaced);
   expect(kinds.length).toBeGreaterThan(0);
   expect(FLEET_KINDS).toEqual(expect.arrayContaining(kinds));
 });

@@ -1,7 +1,7 @@
 // What the constructors hand to the engine. Mocks call no hook.
 import * as pulumi from "@pulumi/pulumi";
 import { fieldsOf, memberOf } from "../../../provider/framework/schema/fields";
-import { definitions } from "../../../provider/resources";
+import { resourceTypes } from "../../../provider/resources";
 import * as fleet from "../../../sdk";
 
 jest.mock("@pulumi/pulumi/runtime/closure/serializeClosure", () => ({
@@ -32,7 +32,7 @@ test("only a Queue has a field that a member of every Output hides", () => {
       ...hidden(field, `${path}.${key}`),
     ]);
   };
-  const found = definitions.flatMap(({ className, schema, statusSchema }) => [
+  const found = resourceTypes.flatMap(({ className, schema, statusSchema }) => [
     ...hidden(schema, className),
     ...hidden(statusSchema, `${className}.status`),
   ]);
