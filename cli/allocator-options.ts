@@ -1,6 +1,6 @@
 // What `allocate` and `repair` share.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Connection } from "../provider/clients/kubernetes/source";
+import type { Connection } from "../provider/clients/kubernetes/connection";
 import {
   IS_NO_MCS_RANGE,
   OPENSHIFT_DEFAULTS,

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { resolve } from "node:path";
-import type { Connection } from "../provider/clients/kubernetes/source";
+import type { Connection } from "../provider/clients/kubernetes/connection";
 import type { SourceObject } from "../provider/framework/commands/convert";
 import type { ConversionMessage, ConvertOptions } from "./conversion/convert";
 import { withClusterOptions, withExamples } from "./options";

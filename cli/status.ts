@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Connection } from "../provider/clients/kubernetes/source";
+import type { Connection } from "../provider/clients/kubernetes/connection";
 import type { StatusRow } from "../provider/framework/commands/status";
 import { withClusterOptions, withExamples } from "./options";
 import type { FleetStatus } from "./fleet-status";

@@ -1,7 +1,7 @@
 import { ChildProcess } from "node:child_process";
 import { join } from "node:path";
 import { FleetError } from "../provider/common/errors";
-import { bounded } from "../provider/common/wait";
+import { withTimeout } from "../provider/common/wait";
 import type { Call, MainService, Reply } from "./services-process";
 import { Workspace } from "./workspace";
 
@@ -42,8 +42,8 @@ export class Services {
       this.waiting.set(call.id, resolve);
       this.child.send({ ...call, args }, (error) => error && resolve(undefined));
     });
-    const reply = await bounded(replied, LONGEST_CALL_MS, () => new FleetError(`${name} did not answer.`)).finally(() =>
-      this.waiting.delete(call.id),
+    const reply = await withTimeout(replied, LONGEST_CALL_MS, () => new FleetError(`${name} did not answer.`)).finally(
+      () => this.waiting.delete(call.id),
     );
     if (!reply) this.workspace.checkServers();
     if (!reply || reply.error !== undefined)

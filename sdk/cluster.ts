@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { isPlainObject, type JsonObject } from "../provider/common/json";
-import { isKubeconfigPath } from "../provider/clients/kubernetes/source";
+import { isKubeconfigPath } from "../provider/clients/kubernetes/connection";
 import { changeAt, settledAt, withInputAt } from "./inputs";
 import { perProgram } from "./program";
 

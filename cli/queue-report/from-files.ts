@@ -1,5 +1,5 @@
 import { formatPath, isPlainObject, type Path, valueAt } from "../../provider/common/json";
-import { nearest, quote } from "../../provider/common/text";
+import { findNearest, quote } from "../../provider/common/text";
 import {
   type LiveQueue,
   POD_GROUP,
@@ -59,7 +59,9 @@ function* checkFieldTypes(entry: ManifestEntry): Iterable<FileMessage> {
 export async function readQueuesFromFiles(paths: string[]): Promise<QueueListing> {
   const { entries, problems } = await readManifests(paths);
   const entriesOfKind = (kind: string): ManifestEntry[] =>
-    entries.filter(({ object }) => /run\.ai\b/i.test(object.apiVersion) && nearest(object.kind, [kind]) !== undefined);
+    entries.filter(
+      ({ object }) => /run\.ai\b/i.test(object.apiVersion) && findNearest(object.kind, [kind]) !== undefined,
+    );
 
   const byName = new Map<unknown, ManifestEntry>();
   for (const entry of entriesOfKind(QUEUE.kind)) {

@@ -1,7 +1,7 @@
 import { listOf, quote } from "../../provider/common/text";
 import { connect, type Kube } from "../../provider/clients/kubernetes/connect";
 import { ApiError, Unreachable } from "../../provider/clients/kubernetes/errors";
-import type { Connection } from "../../provider/clients/kubernetes/source";
+import type { Connection } from "../../provider/clients/kubernetes/connection";
 import { type Amounts, nodePoolOf, type Resource, RESOURCES } from "../../provider/resources/queue/cli";
 import { UnreadableSource } from "../manifests";
 import { readNodeCapacity, readQueuesFromCluster } from "./from-cluster";

@@ -1,7 +1,7 @@
 // Parses --capacity, --set and --demand, and applies the last two to a scenario.
 import { FleetError } from "../../provider/common/errors";
 import { type Path, withValueAt } from "../../provider/common/json";
-import { nearest, quote } from "../../provider/common/text";
+import { findNearest, quote } from "../../provider/common/text";
 import { type Amounts, readAmount, type Resource, RESOURCES, UNLIMITED } from "../../provider/resources/queue/cli";
 import type { Scenario } from "./scenario";
 
@@ -110,7 +110,7 @@ export function parseEdits({ set = [], demand = [], resource = "gpu" }: WhatIfOp
     ...parseAssignments("--demand", demand, "vision=32").map((assignment) => parseDemand(assignment, names, resource)),
   ];
   for (const { source, queue } of edits.filter((edit) => !names.has(edit.queue))) {
-    const likely = nearest(queue, queueNames);
+    const likely = findNearest(queue, queueNames);
     throw new InvalidOption(
       `${source}: there is no queue ${quote(queue)}.${likely ? ` Did you mean "${likely}"?` : ""}`,
     );

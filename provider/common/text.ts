@@ -30,7 +30,7 @@ export function listOf(items: readonly string[], conjunction: "and" | "or" = "an
 }
 
 /** The candidate that `word` is probably a misspelling of. */
-export function nearest(word: string, candidates: readonly string[]): string | undefined {
+export function findNearest(word: string, candidates: readonly string[]): string | undefined {
   if (candidates.length === 0) return undefined;
   const lowered = candidates.map((candidate) => candidate.toLowerCase());
   const wanted = word.toLowerCase();

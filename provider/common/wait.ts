@@ -62,7 +62,7 @@ export async function waitFor<T>(goal: string, probe: () => Promise<T | NotYet>,
 }
 
 /** Rejects when `work`, which cannot be cancelled, outlasts its bound. */
-export async function bounded<T>(work: Promise<T>, ms: number, expired: () => Error): Promise<T> {
+export async function withTimeout<T>(work: Promise<T>, ms: number, expired: () => Error): Promise<T> {
   let timer: NodeJS.Timeout | undefined;
   try {
     return await Promise.race([

@@ -2,7 +2,7 @@
 import { sameJson } from "../../provider/common/json";
 import { Deadline, notYet, waitFor } from "../../provider/common/wait";
 import type { Kube } from "../../provider/clients/kubernetes/client";
-import { type Condition, findCondition, stamped } from "../../provider/clients/kubernetes/conditions";
+import { type Condition, findCondition, withTransitionTimes } from "../../provider/clients/kubernetes/conditions";
 import { ignoring } from "../../provider/clients/kubernetes/errors";
 import { CRD, type Kind, type LiveObject, type ObjectRef } from "../../provider/clients/kubernetes/objects";
 import { SECRET, type Secret, secretText } from "../../provider/clients/kubernetes/objects";
@@ -75,7 +75,7 @@ function verdict(secret: Secret): { plan?: object; status: string; reason: strin
 export async function mirror(kube: Kube, ref: ObjectRef, secret: Secret): Promise<void> {
   const { plan, ...ready } = verdict(secret);
   const withVerdict = (inventory: Inventory): Inventory | undefined => {
-    const conditions = stamped([{ type: "Ready", message: "", ...ready }], inventory.status?.conditions);
+    const conditions = withTransitionTimes([{ type: "Ready", message: "", ...ready }], inventory.status?.conditions);
     const status = { ...inventory.status, plan: { ...inventory.status?.plan, ...plan }, conditions };
     return sameJson(status, inventory.status) ? undefined : { ...inventory, status };
   };

@@ -16,7 +16,7 @@ export function findCondition<C extends Condition>(conditions: readonly C[] | un
 }
 
 /** Dates each condition, keeping the earlier time of one whose status has not changed. */
-export function stamped<C extends Condition>(
+export function withTransitionTimes<C extends Condition>(
   conditions: readonly C[],
   earlier: readonly Condition[] | undefined,
   now: Date = new Date(),

@@ -1,5 +1,5 @@
 import type { Kube } from "./client";
-import type { Connection } from "./source";
+import type { Connection } from "./connection";
 
 export type { Kube };
 

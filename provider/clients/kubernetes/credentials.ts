@@ -2,7 +2,7 @@ import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import type { Agent, OutgoingHttpHeaders } from "node:http";
 import type { RequestOptions } from "node:https";
 import { messageOf } from "../../common/errors";
-import { bounded } from "../../common/wait";
+import { withTimeout } from "../../common/wait";
 import { Unreachable } from "./errors";
 import { readCredentialFile, type KubeTarget } from "./kubeconfig";
 
@@ -46,7 +46,7 @@ export class Credentials {
     try {
       this.config ??= this.load();
       const tooSlow = (): Error => new Error("the credential plugin did not finish");
-      await bounded(this.config.applyToHTTPSOptions(options), PLUGIN_TIMEOUT_MS, tooSlow);
+      await withTimeout(this.config.applyToHTTPSOptions(options), PLUGIN_TIMEOUT_MS, tooSlow);
     } catch (error) {
       throw new Unreachable(
         `Cannot get credentials for ${server}: ${messageOf(error).trim()}. Check the kubeconfig's user.`,

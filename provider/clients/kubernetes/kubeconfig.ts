@@ -6,7 +6,7 @@ import { codeOf } from "../../common/errors";
 import { isPlainObject, type JsonObject } from "../../common/json";
 import { decodeText, expandHome, listOf, quote } from "../../common/text";
 import { Unreachable } from "./errors";
-import { type Connection, isKubeconfigPath } from "./source";
+import { type Connection, isKubeconfigPath } from "./connection";
 
 /** The one context that a connection uses, with its file names made absolute. */
 export interface KubeTarget {

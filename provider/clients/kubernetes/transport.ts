@@ -2,7 +2,7 @@ import http from "node:http";
 import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf } from "../../common/errors";
-import { backOffMs, bounded } from "../../common/wait";
+import { backOffMs, withTimeout } from "../../common/wait";
 import { type RequestAuth, Credentials } from "./credentials";
 import { ApiError, NoAnswer, Unreachable } from "./errors";
 import type { KubeTarget } from "./kubeconfig";
@@ -15,7 +15,7 @@ export interface ApiRequest {
   contentType?: string;
   accept?: string;
   /** Statuses that are not retried, since for this request they are an answer, as 429 is to an eviction. */
-  final?: number[];
+  noRetryOn?: number[];
   /** Receives the `Warning` header, in which admission reports on a request that it allows. */
   onWarning?: (header: string) => void;
 }
@@ -65,7 +65,7 @@ export class Transport {
         renewed = true;
         this.credentials.forget();
       } else {
-        const isTransient = TRANSIENT_STATUSES.includes(reply.status) && !request.final?.includes(reply.status);
+        const isTransient = TRANSIENT_STATUSES.includes(reply.status) && !request.noRetryOn?.includes(reply.status);
         pause = Math.max(pause, reply.retryAfterMs);
         const timeoutMs = this.serverState === "answered" ? RETRY_TIMEOUT_MS.answered : GATEWAY_RETRY_TIMEOUT_MS;
         if (!isTransient || waited + pause > timeoutMs) throw toApiError(request, reply);
@@ -110,7 +110,7 @@ export class Transport {
       });
     });
     outgoing.end(body);
-    return bounded(reply, REQUEST_TIMEOUT_MS[this.serverState], () => {
+    return withTimeout(reply, REQUEST_TIMEOUT_MS[this.serverState], () => {
       outgoing.destroy();
       return new Error("it does not answer");
     });

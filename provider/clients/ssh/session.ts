@@ -4,7 +4,7 @@ import type { Client, ClientChannel } from "ssh2";
 import { formatMs } from "../../common/duration";
 import { FleetError, messageOf } from "../../common/errors";
 import { quote } from "../../common/text";
-import { bounded, TimedOut } from "../../common/wait";
+import { withTimeout, TimedOut } from "../../common/wait";
 import { dial, HostKeyChanged, HostUnreachable, type SshServer } from "./dial";
 import type { Fingerprint } from "./known-hosts";
 
@@ -151,7 +151,7 @@ export class SshSession {
     const loss = new Promise<never>((_, onLoss) => this.waiting.add((reject = onLoss)));
     const expired = (): Error => new TimedOut(`Timed out after ${formatMs(timeoutMs)} waiting for ${what}.`);
     try {
-      return await bounded(Promise.race([loss, work()]), timeoutMs, expired);
+      return await withTimeout(Promise.race([loss, work()]), timeoutMs, expired);
     } catch (error) {
       throw error instanceof FleetError ? error : new FleetError(`SSH failed at ${what}: ${messageOf(error)}.`);
     } finally {

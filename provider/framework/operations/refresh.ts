@@ -1,7 +1,7 @@
 import { formatMs } from "../../common/duration";
 import { formatPath, toJson, valueAt } from "../../common/json";
 import { listOf } from "../../common/text";
-import { bounded, TimedOut } from "../../common/wait";
+import { withTimeout, TimedOut } from "../../common/wait";
 import { findEdits } from "../object/drift";
 import { describeObject, describeOwner } from "../object/ownership";
 import type { Edit, State } from "../resource";
@@ -24,7 +24,7 @@ export function refresh(call: Call, prior: State): Promise<State | undefined> {
   const { totalMs, hint } = operation.deadline;
   // Reads can be abandoned at any point, so the time-out bounds single requests too.
   const expired = (): Error => new TimedOut(`Timed out after ${formatMs(totalMs)} reading it. ${hint}`);
-  return bounded(readState(operation, prior), totalMs, expired);
+  return withTimeout(readState(operation, prior), totalMs, expired);
 }
 
 async function readState(operation: Operation, prior: State): Promise<State | undefined> {

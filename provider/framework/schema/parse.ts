@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { formatPath, isEmpty, isPlainObject, type JsonObject, type Path, valueAt } from "../../common/json";
-import { listOf, nearest, quote } from "../../common/text";
+import { listOf, findNearest, quote } from "../../common/text";
 import { type Diagnostic, error } from "../diagnostics";
 import { fieldsOf, isRequired, memberOf, traitsOf, unwrap } from "./fields";
 import { secretPatterns } from "./secrets";
@@ -133,7 +133,7 @@ const SET_BY_SERVER = [
 function refuseKey(key: string, fields: Record<string, z.core.$ZodType>, { path, problems }: Position): void {
   const names = Object.keys(fields).filter((name) => traitsOf(fields[name] ?? z.unknown()).description !== "");
   const home = names.find((name) => fieldsOf(fields[name] ?? z.unknown())?.[key]);
-  const guess = nearest(key, names);
+  const guess = findNearest(key, names);
 
   let hint = `The fields here are ${listOf(names, "and", 30)}.`;
   if (SET_BY_SERVER.includes(key)) hint = "The cluster sets it, so remove it.";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isPlainObject, type Path, valueAt } from "../../common/json";
-import { isKubeconfigPath } from "../../clients/kubernetes/source";
+import { isKubeconfigPath } from "../../clients/kubernetes/connection";
 import { fieldsOf, memberOf, traitsOf, unwrap } from "./fields";
 
 const patternsBySchema = new WeakMap<z.core.$ZodType, string[][]>();

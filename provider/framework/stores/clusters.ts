@@ -2,7 +2,7 @@
 import type { Kube } from "../../clients/kubernetes/client";
 import { connect } from "../../clients/kubernetes/connect";
 import { hasStatus, NoAnswer, Unreachable } from "../../clients/kubernetes/errors";
-import type { Connection } from "../../clients/kubernetes/source";
+import type { Connection } from "../../clients/kubernetes/connection";
 import { FleetError } from "../../common/errors";
 import { Cache, cacheKey } from "../cache";
 import type { CommonArgs } from "../schema/arguments";

@@ -1,5 +1,5 @@
 import { listOf } from "../../common/text";
-import { stamped } from "../../clients/kubernetes/conditions";
+import { withTransitionTimes } from "../../clients/kubernetes/conditions";
 import { isReady, lacksOnlyNetwork } from "../../clients/kubernetes/nodes/node";
 import { addressOf } from "./addresses";
 import { hostsOf } from "./hosts";
@@ -72,7 +72,7 @@ export function poolStatusOf(
   return {
     phase,
     machines: own.map((node) => node.metadata.name).sort(),
-    conditions: stamped(conditions, earlier?.conditions),
+    conditions: withTransitionTimes(conditions, earlier?.conditions),
   };
 }
 

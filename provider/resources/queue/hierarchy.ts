@@ -1,6 +1,6 @@
 // A queue's place among the others, and what can be wrong with it.
 import type { Path } from "../../common/json";
-import { listOf, nearest, quote } from "../../common/text";
+import { listOf, findNearest, quote } from "../../common/text";
 import type { Metadata } from "../../clients/kubernetes/objects";
 import { type Diagnostic, error, warning } from "../../framework/diagnostics";
 import {
@@ -61,7 +61,7 @@ export function checkSameNodePool(child: QueueLike, parent: QueueLike): Diagnost
 }
 
 export function refuseMissingParent(parent: string, existing: readonly string[]): Diagnostic {
-  const likely = nearest(parent, existing);
+  const likely = findNearest(parent, existing);
   return error(
     PARENT_PATH,
     `spec.parentQueue is "${parent}", but there is no such queue, so the scheduler would ignore this one. ` +

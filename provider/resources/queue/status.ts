@@ -1,5 +1,5 @@
 import { isEmpty } from "../../common/json";
-import { type Condition, stamped } from "../../clients/kubernetes/conditions";
+import { type Condition, withTransitionTimes } from "../../clients/kubernetes/conditions";
 import type { Kind, LiveObject } from "../../clients/kubernetes/objects";
 import { sumResourceLists } from "../../clients/kubernetes/quantity";
 import { amountsOf, exceeds, formatAmount, RESOURCES } from "./amounts";
@@ -58,7 +58,7 @@ export function statusOf(queue: QueueWithStatus, { parentExists, children, podGr
   return {
     ...(children.length > 0 && { childQueues: children.map((child) => child.metadata.name).sort() }),
     ...usage,
-    conditions: stamped(
+    conditions: withTransitionTimes(
       [orphanCondition(queue, parentExists), overQuotaCondition(queue, usage)],
       queue.status?.conditions,
     ),

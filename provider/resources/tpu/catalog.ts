@@ -1,5 +1,5 @@
 // Whether Google lists the accelerator type and the runtime that are asked for.
-import { listOf, nearest, quote } from "../../common/text";
+import { listOf, findNearest, quote } from "../../common/text";
 import type { TpuApi } from "../../clients/gcp/connect";
 import { TpuError } from "../../clients/gcp/errors";
 import { formatPath, type Path } from "../../common/json";
@@ -44,7 +44,7 @@ export function* checkCatalog(
   { zone, replacing, allowUnlisted }: { zone: string; replacing: boolean; allowUnlisted?: boolean },
 ): Iterable<Diagnostic> {
   for (const { path, id, listed } of allowUnlisted ? [] : unlisted) {
-    const meant = nearest(id, listed);
+    const meant = findNearest(id, listed);
     const others = meant ? ` Did you mean ${quote(meant)}?` : listed.length > 0 ? ` It lists ${listOf(listed)}.` : "";
     const problem = `${formatPath(path)} asks for ${quote(id)}, which Google does not list in ${zone}`;
     yield replacing

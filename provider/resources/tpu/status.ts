@@ -1,7 +1,7 @@
 // Turning what was observed into the status and the private state, and reading a status back.
 import { parseResourceName } from "../../clients/gcp/names";
 import type { CloudNode } from "../../clients/gcp/nodes";
-import { type Condition, findCondition, stamped } from "../../clients/kubernetes/conditions";
+import { type Condition, findCondition, withTransitionTimes } from "../../clients/kubernetes/conditions";
 import type { LiveObject } from "../../clients/kubernetes/objects";
 import type { Redactor } from "../../framework/redactor";
 import type { Log } from "../../framework/types";
@@ -36,7 +36,10 @@ function readyConditionOf(observed: ObservedNode): Condition {
 export function withReadyCondition({ status, object, redactor }: StatusBase, ready: Condition): TpuStatus {
   return {
     ...status,
-    conditions: stamped([{ ...ready, message: redactor.redactOutput(ready.message ?? "") }], status?.conditions),
+    conditions: withTransitionTimes(
+      [{ ...ready, message: redactor.redactOutput(ready.message ?? "") }],
+      status?.conditions,
+    ),
     observedGeneration: object?.metadata.generation,
   };
 }

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { resolveTarget } from "../../../provider/clients/kubernetes/kubeconfig";
-import { isKubeconfigPath } from "../../../provider/clients/kubernetes/source";
+import { isKubeconfigPath } from "../../../provider/clients/kubernetes/connection";
 
 const directory = mkdtempSync(join(tmpdir(), "kubeconfig-"));
 afterAll(() => rmSync(directory, { recursive: true }));

@@ -1,4 +1,4 @@
-import { bounded, Deadline, notYet, waitFor } from "../../../provider/common/wait";
+import { withTimeout, Deadline, notYet, waitFor } from "../../../provider/common/wait";
 
 test("a wait returns the first result and reports each new sighting once", async () => {
   const answers = [notYet("creating"), notYet("creating"), notYet("starting"), "ready"];
@@ -24,5 +24,5 @@ test("a step's bound never outlasts the operation's", () => {
 });
 
 test("work that never ends is given up", async () => {
-  await expect(bounded(new Promise(() => undefined), 5, () => new Error("too slow"))).rejects.toThrow("too slow");
+  await expect(withTimeout(new Promise(() => undefined), 5, () => new Error("too slow"))).rejects.toThrow("too slow");
 });

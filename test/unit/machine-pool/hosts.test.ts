@@ -1,4 +1,4 @@
-import { bounded, Deadline, TimedOut } from "../../../provider/common/wait";
+import { withTimeout, Deadline, TimedOut } from "../../../provider/common/wait";
 import { Redactor } from "../../../provider/framework/redactor";
 import { gatherFacts } from "../../../provider/resources/machine-pool/preflight/facts";
 import { removeHosts } from "../../../provider/resources/machine-pool/steps/remove";
@@ -56,7 +56,7 @@ test("install.folder does not overwrite the containerd that Docker uses", async 
 
 test("the preflight of a host that does not answer ends with the operation's deadline", async () => {
   const never = new Promise(() => undefined);
-  const session: any = { run: ({ timeoutMs }) => bounded(never, timeoutMs, () => new TimedOut("the command")) };
+  const session: any = { run: ({ timeoutMs }) => withTimeout(never, timeoutMs, () => new TimedOut("the command")) };
   await expect(gatherFacts(new RemoteHost(ip(1), session, remoteOptions(50)))).rejects.toThrow(
     /Timed out .* waiting for 192.0.2.1 to answer. Raise customTimeouts.create/,
   );

@@ -2,7 +2,7 @@
 import { FleetError } from "../../../common/errors";
 import { connect, type Kube } from "../connect";
 import { type ObjectRef, qualifiedName, SECRET, type Secret, secretText } from "../objects";
-import { isKubeconfigPath } from "../source";
+import { isKubeconfigPath } from "../connection";
 
 const LOCAL_ACCESS_FIELDS = [
   "exec",

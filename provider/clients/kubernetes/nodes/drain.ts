@@ -105,7 +105,7 @@ async function evict(kube: Kube, pod: Pod): Promise<string | undefined> {
     deleteOptions: { preconditions: { uid } },
   };
   try {
-    await kube.request({ method: "POST", path: pathOf(POD, pod.metadata, "eviction"), body, final: [429, 500] });
+    await kube.request({ method: "POST", path: pathOf(POD, pod.metadata, "eviction"), body, noRetryOn: [429, 500] });
     return undefined;
   } catch (error) {
     if (hasStatus(error, 404, 409)) return undefined;

@@ -1,4 +1,4 @@
-import { stamped } from "../../../clients/kubernetes/conditions";
+import { withTransitionTimes } from "../../../clients/kubernetes/conditions";
 import { isReady, whyNotReady } from "../../../clients/kubernetes/nodes/node";
 import { condition, type UndatedCondition } from "../conditions";
 import { planSecretOf, volumesOf } from "../inventory";
@@ -79,6 +79,6 @@ export function machineStatusOf(
     lastAppliedPlanChecksum: host?.claim.plan?.checksum,
     ...(phase === "Failed" && { failureReason: failure?.reason, failureMessage: failure?.message }),
     addresses: host && addressesOf(host),
-    conditions: stamped(conditions, earlier?.conditions),
+    conditions: withTransitionTimes(conditions, earlier?.conditions),
   };
 }

@@ -1,5 +1,5 @@
 import { listOf } from "../../../common/text";
-import { stamped } from "../../../clients/kubernetes/conditions";
+import { withTransitionTimes } from "../../../clients/kubernetes/conditions";
 import { condition } from "../conditions";
 import { countInState, allocationOf, type Inventory } from "../inventory";
 import { inventoryStatesOf, type InventorySnapshot } from "../snapshot";
@@ -25,7 +25,7 @@ export function poolStatusOf(pool: LivePool, snapshot: InventorySnapshot): Statu
     reprovisioning: countInState(states, "reprovisioning"),
     preparing: countInState(states, "preparing"),
     unavailable: countInState(states, "unavailable"),
-    conditions: stamped(conditions, pool.status?.conditions),
+    conditions: withTransitionTimes(conditions, pool.status?.conditions),
   };
 }
 

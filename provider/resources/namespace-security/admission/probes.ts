@@ -37,7 +37,7 @@ function buildProbes(namespace: string): Record<string, ApiRequest> {
       contentType: "application/merge-patch+json",
       body: { metadata: { annotations: { [REVISION_ANNOTATION]: null } } },
     },
-    [POD_POLICY]: { method: "POST", path: pathOf(POD, { namespace }), query, body: pod, final: [500] },
+    [POD_POLICY]: { method: "POST", path: pathOf(POD, { namespace }), query, body: pod, noRetryOn: [500] },
   };
 }
 

@@ -3,7 +3,7 @@ import { durationInMs } from "../../../common/duration";
 import { FleetError, messageOf } from "../../../common/errors";
 import { quote } from "../../../common/text";
 import { connect, type Kube } from "../../../clients/kubernetes/connect";
-import type { Connection } from "../../../clients/kubernetes/source";
+import type { Connection } from "../../../clients/kubernetes/connection";
 import type { SettingNames, SettingsText } from "../ids/settings";
 import type { RepairReport } from "./report";
 
