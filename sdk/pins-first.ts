@@ -2,7 +2,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { setImmediate } from "node:timers/promises";
 import { isPlainObject, type JsonObject } from "../provider/common/json";
-import { PARTS } from "../provider/resources/namespace-security/sdk";
+import { ALLOCATION_PARTS } from "../provider/resources/namespace-security/sdk";
 import { perProgram } from "./program";
 
 interface Pinned {
@@ -30,7 +30,7 @@ function isPlain(value: unknown): boolean {
 
 /** Higher ranks go first. One that pins only its groups or its label still takes the lowest free block. */
 function rankOf(spec: unknown): number {
-  if (!isPlainObject(spec) || PARTS.every((part) => !spec[part])) return 0;
+  if (!isPlainObject(spec) || ALLOCATION_PARTS.every((part) => !spec[part])) return 0;
   return spec.uidRange ? 2 : 1;
 }
 

@@ -8,7 +8,7 @@ import {
   metadataText,
   omitKeys,
 } from "../../framework/commands/convert";
-import { ANNOTATIONS, carriedBy } from "./ids/allocation";
+import { ALLOCATION_ANNOTATIONS, readAllocation } from "./ids/allocation";
 import { formatSettings, OPENSHIFT_DEFAULTS, parseSettings } from "./ids/settings";
 import { RANGE_ALLOCATION } from "./kinds";
 import { type RangeAllocation, salvageLedger } from "./ledger/format";
@@ -32,8 +32,8 @@ function withTextValues({ range, data, metadata }: JsonObject): RangeAllocation 
 /** Moves the namespace's IDs and policy from its annotations and labels into `spec`, or returns why it is no tenant. */
 function completeTenant(draft: Draft, { objectsOf, report }: ConversionContext): string | undefined {
   const { metadata } = draft.args;
-  const pins = carriedBy({ metadata });
-  if (pins.uidRange === undefined) return `it has no annotation ${ANNOTATIONS.uidRange}.`;
+  const pins = readAllocation({ metadata });
+  if (pins.uidRange === undefined) return `it has no annotation ${ALLOCATION_ANNOTATIONS.uidRange}.`;
   if (/^(default|openshift|(kube|openshift)-.*)$/.test(metadata.name)) return "it belongs to the cluster itself.";
 
   const { spec } = draft.source.object;
@@ -59,7 +59,7 @@ function completeTenant(draft: Draft, { objectsOf, report }: ConversionContext):
   };
   metadata.labels = omitKeys(metadata.labels, (key) => key === levelLabel);
   metadata.annotations = omitKeys(metadata.annotations, (key) =>
-    [...Object.values<string>({ ...ANNOTATIONS }), SYNCED_BY_OPENSHIFT].includes(key),
+    [...Object.values<string>({ ...ALLOCATION_ANNOTATIONS }), SYNCED_BY_OPENSHIFT].includes(key),
   );
   draft.protect = true;
   if (enforce === "off") {

@@ -7,7 +7,7 @@ import type { DeleteRequest, Plan, ReadContext } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
 import { listLostContents, observeContents } from "./contents";
 import { explainIrreplaceable } from "./diff";
-import { parseSettings, type Settings } from "./ids/settings";
+import { parseSettings, type AllocatorSettings } from "./ids/settings";
 import type { Labels } from "./labels";
 import type { Retirement } from "./ledger/allocation-table";
 import type { NamespaceSecurityTypes } from "./schema";
@@ -27,7 +27,7 @@ export type DeleteStep = { effects?: Effect[] } & (
   | { action: "deleteNamespace" }
   | { action: "disownNamespace" }
   | { action: "restoreLabels"; labels: Labels }
-  | { action: "retireBlock"; retirement: Retirement; settings: Settings }
+  | { action: "retireBlock"; retirement: Retirement; settings: AllocatorSettings }
   | { action: "syncPolicyFiles"; directory: string }
 );
 

@@ -2,7 +2,7 @@
 import { sameJson } from "../../common/json";
 import type { DeployRequest } from "../../framework/hooks";
 import { type Restrictions, restrictionsOf } from "./admission/denials";
-import { type Allocation, carriedBy, pinsOf } from "./ids/allocation";
+import { type Allocation, readAllocation, pinsOf } from "./ids/allocation";
 import type { DesiredIds } from "./ledger/request";
 import { manifest, pinnedValues, POLICY_REVISION } from "./manifest";
 import type { NamespaceSecurityTypes } from "./schema";
@@ -37,7 +37,11 @@ export function desiredIdsOf(request: TenantRequest): DesiredIds {
 export function findAdmissionChange(request: TenantRequest): AdmissionChange | undefined {
   const { args, mode, store, object, prior } = request;
   if (store !== "cluster" || mode !== "direct" || !object) return undefined;
-  const allocation = { ...pinnedValues(args.spec), ...carriedBy(object), ...recordedValuesOf(request) } as Allocation;
+  const allocation = {
+    ...pinnedValues(args.spec),
+    ...readAllocation(object),
+    ...recordedValuesOf(request),
+  } as Allocation;
   const after = restrictionsOf(manifest(args, { mode, privateState: { allocation, policyRevision: POLICY_REVISION } }));
   const before = restrictionsOf(object);
   if (sameJson(before, after) || !(after.level ?? after.policy)) return undefined;

@@ -3,7 +3,7 @@ import { quote } from "../../common/text";
 import type { Change } from "../../framework/schema/changes";
 import type { Prior } from "../../framework/types";
 import { ifKnown } from "../../framework/unknown";
-import { type Allocation, isSameValue, PARTS } from "./ids/allocation";
+import { type Allocation, isSameValue, ALLOCATION_PARTS } from "./ids/allocation";
 import { enforcementLabels, enforcementOf, pinnedValues, POLICY_REVISION } from "./manifest";
 import type { Args, NamespaceSecurityTypes } from "./schema";
 
@@ -32,7 +32,7 @@ function hasNoEffect({ path }: Change, args: Args, prior: State): boolean {
   if (field === "spec.enforce" || field === "spec.podSecurity") {
     return sameJson(enforcementLabels(args.spec), enforcementLabels(prior.args.spec));
   }
-  const part = PARTS.find((name) => field === `spec.${name}`);
+  const part = ALLOCATION_PARTS.find((name) => field === `spec.${name}`);
   if (!part) return false;
   const wanted = args.spec[part] ?? prior.privateState.allocation?.[part] ?? pinnedValues(args.spec)[part];
   return isSameValue(part, wanted, deployedValuesOf(prior)[part]);

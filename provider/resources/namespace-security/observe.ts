@@ -6,7 +6,7 @@ import { findVersionWithoutPolicies } from "./admission/install";
 import { getAllocationForecast, getNamespaceSnapshot } from "./cached";
 import { listKinds } from "./contents";
 import { desiredIdsOf, findAdmissionChange, type TenantRequest } from "./desired";
-import { carriedBy, pinsOf } from "./ids/allocation";
+import { readAllocation, pinsOf } from "./ids/allocation";
 import { parseSettings } from "./ids/settings";
 import { WORKLOADS } from "./kinds";
 import { type Labels, overwrittenLabelsAnnotation } from "./labels";
@@ -62,7 +62,7 @@ async function forecastAllocation(context: Context): Promise<ForecastResult | un
 async function observeNamespaces(context: Context): Promise<NamespaceSnapshot | undefined> {
   const { args, mode, object, prior } = context.request;
   const pins = mode === "controller" ? ifKnown(() => pinsOf(args.spec)) : undefined;
-  const unchecked = { ...pins, ...(!prior && carriedBy(object)) };
+  const unchecked = { ...pins, ...(!prior && readAllocation(object)) };
   return Object.keys(unchecked).length > 0 ? await getNamespaceSnapshot(context) : undefined;
 }
 

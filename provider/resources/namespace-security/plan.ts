@@ -10,7 +10,7 @@ import { programChecks } from "./checks/program";
 import { stateChecks } from "./checks/state";
 import { desiredIdsOf, findAdmissionChange, type TenantRequest } from "./desired";
 import { pinsOf } from "./ids/allocation";
-import { parseSettings, type Settings } from "./ids/settings";
+import { parseSettings, type AllocatorSettings } from "./ids/settings";
 import { findOverwrittenLabels, type Labels } from "./labels";
 import type { DesiredIds } from "./ledger/request";
 import { ENFORCE_LABEL, enforcementLabels, enforcementOf, manifest } from "./manifest";
@@ -19,7 +19,7 @@ import type { ObservedTenant } from "./observe";
 export interface AllocateStep {
   action: "createNamespace" | "annotateNamespace";
   ids: DesiredIds;
-  settings: Settings;
+  settings: AllocatorSettings;
 }
 
 export interface WaitForPoliciesStep {

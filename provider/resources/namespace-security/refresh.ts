@@ -5,7 +5,7 @@ import { findStalePolicyFiles } from "./admission/files";
 import { findStalePolicies } from "./admission/install";
 import type { PolicyObject } from "./admission/policies";
 import { getNamespaceSnapshot } from "./cached";
-import { carriedBy } from "./ids/allocation";
+import { readAllocation } from "./ids/allocation";
 import { makeOverlapCheck } from "./ids/namespace-ids";
 import { enforcementOf, EXEMPT_ANNOTATION } from "./manifest";
 import type { NamespaceSecurityTypes } from "./schema";
@@ -15,7 +15,10 @@ type Context = ReadContext<ResourceRequest<NamespaceSecurityTypes>>;
 export async function refresh(context: Context): Promise<Refreshed<NamespaceSecurityTypes>> {
   const { store, object } = context.request;
   if (!object) return store === "cluster" ? refreshMissing(context) : {};
-  return { status: store === "cluster" ? carriedBy(object) : undefined, drift: await findEnforcementDrift(context) };
+  return {
+    status: store === "cluster" ? readAllocation(object) : undefined,
+    drift: await findEnforcementDrift(context),
+  };
 }
 
 /** A namespace that is gone stays in the state, so that `up` makes it again with its block, unless a pin has taken that. */

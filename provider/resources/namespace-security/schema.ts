@@ -4,7 +4,7 @@ import { commonFields, metadataField } from "../../framework/schema/arguments";
 import type { CrdSource } from "../../framework/schema/crd";
 import { field } from "../../framework/schema/fields";
 import { namespaceName, objectName } from "../../framework/schema/formats";
-import { type Allocation, FORMAT_HINTS, type Part, isSameValue, isWellFormed } from "./ids/allocation";
+import { type Allocation, FORMAT_HINTS, type AllocationPart, isSameValue, isWellFormed } from "./ids/allocation";
 import { asIssued, formatMcsRange, parseMcsRange } from "./ids/mcs";
 import { IS_NO_MCS_RANGE, OPENSHIFT_DEFAULTS, IS_NO_UID_RANGE } from "./ids/settings";
 import { parseUidRange } from "./ids/uids";
@@ -39,7 +39,7 @@ const allocator = z.strictObject({
   ),
 });
 
-function pinField(part: Part, description: string): z.ZodOptional<z.ZodString> {
+function pinField(part: AllocationPart, description: string): z.ZodOptional<z.ZodString> {
   const text = z.string().refine((value) => isWellFormed(part, value), { error: FORMAT_HINTS[part] });
   return field(text.optional(), `${description} It cannot differ from the value that the namespace has.`, {
     same: (before, after) => isSameValue(part, before, after),

@@ -7,8 +7,8 @@ export {
   containerSecurityContext,
   type PodSecurityContext,
   podSecurityContext,
-} from "./status";
+} from "./security-context";
 /** @internal */
-export { type Allocation, PARTS } from "./ids/allocation";
+export { type Allocation, ALLOCATION_PARTS } from "./ids/allocation";
 /** @internal */
 export { pinnedValues } from "./manifest";

@@ -2,7 +2,7 @@
 import { type LiveObject, NAMESPACE } from "../../clients/kubernetes/objects";
 import { type StatusReader, type StatusRow, statusRow } from "../../framework/commands/status";
 import type { RepairFinding, RepairReport } from "./commands/report";
-import { carriedBy } from "./ids/allocation";
+import { readAllocation } from "./ids/allocation";
 
 interface TenantStatus {
   rows: StatusRow[];
@@ -20,7 +20,7 @@ export async function readTenantStatus(reader: StatusReader): Promise<TenantStat
   const findings = report?.findings ?? [];
   return {
     rows: namespaces
-      .filter((namespace) => carriedBy(namespace).uidRange)
+      .filter((namespace) => readAllocation(namespace).uidRange)
       .map((namespace) => tenantRow(namespace, findings)),
     ledgerFaults: findings.filter(({ namespaces }) => namespaces.length === 0).map(ledgerFaultRow),
     capacity: report?.capacity,
@@ -28,7 +28,7 @@ export async function readTenantStatus(reader: StatusReader): Promise<TenantStat
 }
 
 function tenantRow(namespace: LiveObject, findings: readonly RepairFinding[]): StatusRow {
-  const { uidRange, mcs } = carriedBy(namespace);
+  const { uidRange, mcs } = readAllocation(namespace);
   const problem = findings.find(({ namespaces }) => namespaces.includes(namespace.metadata.name))?.message;
   return statusRow("Namespace", namespace, {
     state: "Active",

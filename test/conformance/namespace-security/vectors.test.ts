@@ -1,5 +1,5 @@
 import {
-  ANNOTATIONS,
+  ALLOCATION_ANNOTATIONS,
   isSameValue,
   withDerivedValues,
 } from "../../../provider/resources/namespace-security/ids/allocation";
@@ -10,7 +10,7 @@ import {
   parseSettings,
 } from "../../../provider/resources/namespace-security/ids/settings";
 import * as uids from "../../../provider/resources/namespace-security/ids/uids";
-import { podSecurityContext } from "../../../provider/resources/namespace-security/status";
+import { podSecurityContext } from "../../../provider/resources/namespace-security/security-context";
 import { describeConformance, vectors } from "../../support/conformance";
 
 function must<T>(value: T | undefined): T {
@@ -52,11 +52,11 @@ const operations: Record<string, (input: any) => object> = {
   pairIsDerived: (input) => ({ derived: isSameValue("mcs", labelOf(input), input.label) }),
   parseGroups: ({ text }) => ({ ranges: ranges(text) }),
   admissionGroups: ({ annotations }) => {
-    const carried = {
-      uidRange: annotations[ANNOTATIONS.uidRange],
-      supplementalGroups: annotations[ANNOTATIONS.supplementalGroups],
+    const annotated = {
+      uidRange: annotations[ALLOCATION_ANNOTATIONS.uidRange],
+      supplementalGroups: annotations[ALLOCATION_ANNOTATIONS.supplementalGroups],
     };
-    const groups = must(withDerivedValues(carried, parseSettings(OPENSHIFT_DEFAULTS)).supplementalGroups);
+    const groups = must(withDerivedValues(annotated, parseSettings(OPENSHIFT_DEFAULTS)).supplementalGroups);
     const context = podSecurityContext({ uidRange: "1/1", supplementalGroups: groups, mcs: "s0:c1,c0" });
     return { fsGroup: must(context).fsGroup, ranges: ranges(groups) };
   },

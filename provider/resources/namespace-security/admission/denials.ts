@@ -4,7 +4,7 @@ import type { Condition } from "../../../clients/kubernetes/conditions";
 import { type LiveObject, type Metadata, POD } from "../../../clients/kubernetes/objects";
 import type { Target } from "../../../framework/effects";
 import { findOwningWorkload } from "../contents";
-import { type Allocation, carriedBy, isSameValue } from "../ids/allocation";
+import { type Allocation, readAllocation, isSameValue } from "../ids/allocation";
 import { type Block, parseBlocks } from "../ids/uids";
 import { ENFORCE_LABEL, EXEMPT_ANNOTATION, POD_SECURITY, REVISION_ANNOTATION } from "../manifest";
 import {
@@ -33,7 +33,7 @@ export type Workload = LiveObject<
 export function restrictionsOf({ metadata }: { metadata: Metadata }): Restrictions {
   const { labels = {}, annotations = {} } = metadata;
   const policy = {
-    values: carriedBy({ metadata }),
+    values: readAllocation({ metadata }),
     exempt: annotations[EXEMPT_ANNOTATION]?.split(",").filter(Boolean) ?? [],
     revision: Number(annotations[REVISION_ANNOTATION] ?? 1),
   };

@@ -1,7 +1,7 @@
 // The admission policies. One set serves the whole cluster, and it acts only on namespaces with the enforce label.
 import { FIELD_MANAGER, KEY_PREFIX, MODE_ANNOTATION } from "../../../clients/kubernetes/annotations";
 import type { Kind, LiveObject, Manifest } from "../../../clients/kubernetes/objects";
-import { ANNOTATIONS, PARTS } from "../ids/allocation";
+import { ALLOCATION_ANNOTATIONS, ALLOCATION_PARTS } from "../ids/allocation";
 import { POLICY, POLICY_BINDING, RANGE_ALLOCATION } from "../kinds";
 import {
   ENFORCE_LABEL,
@@ -23,9 +23,11 @@ export const CONFINED_TYPES = ["", "container_t"];
 const POLICY_REVISION_ANNOTATION = `${KEY_PREFIX}revision`;
 
 // The names of the CEL variables are part of the stored policies, so renaming one needs a new `POLICY_REVISION`.
-const [UIDS, GROUPS, LEVEL] = [ANNOTATIONS.uidRange, ANNOTATIONS.supplementalGroups, ANNOTATIONS.mcs].map(
-  (key) => `'${key}'`,
-);
+const [UIDS, GROUPS, LEVEL] = [
+  ALLOCATION_ANNOTATIONS.uidRange,
+  ALLOCATION_ANNOTATIONS.supplementalGroups,
+  ALLOCATION_ANNOTATIONS.mcs,
+].map((key) => `'${key}'`);
 
 /** CEL has no functions of one's own, so these write an expression for the given text. */
 const bounds = (text: string): string =>
@@ -163,7 +165,7 @@ const namespacePolicy = {
     {
       expression: [
         `!oldObject.metadata.?labels[?'${ENFORCE_LABEL}'].hasValue()`,
-        `(${unchanged("annotations", [...PARTS.map((part) => ANNOTATIONS[part]), EXEMPT_ANNOTATION, REVISION_ANNOTATION, OVERWRITTEN_ANNOTATION])} && ${unchanged("labels", [ENFORCE_LABEL, `${POD_SECURITY}enforce`])})`,
+        `(${unchanged("annotations", [...ALLOCATION_PARTS.map((part) => ALLOCATION_ANNOTATIONS[part]), EXEMPT_ANNOTATION, REVISION_ANNOTATION, OVERWRITTEN_ANNOTATION])} && ${unchanged("labels", [ENFORCE_LABEL, `${POD_SECURITY}enforce`])})`,
         `(${isDeliberate})`,
       ].join(" || "),
       message:

@@ -6,7 +6,7 @@ import type { ApiRequest } from "../../../clients/kubernetes/transport";
 import { Deadline, type NotYet, notYet, waitFor } from "../../../common/wait";
 import type { Log } from "../../../framework/types";
 import { type Enforcement, REVISION_ANNOTATION } from "../manifest";
-import { containerSecurityContext } from "../status";
+import { containerSecurityContext } from "../security-context";
 import { NAMESPACE_POLICY, POD_POLICY } from "./policies";
 
 /** A new namespace refuses every pod until it has its service account, and other admission may refuse the probe for good. */

@@ -4,7 +4,7 @@ import { quote } from "../../../common/text";
 import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
 import type { Check } from "../../../framework/resource-type";
 import { ifKnown } from "../../../framework/unknown";
-import { ANNOTATIONS } from "../ids/allocation";
+import { ALLOCATION_ANNOTATIONS } from "../ids/allocation";
 import { checkSettingsUsable, parseSettings } from "../ids/settings";
 import { blocksMentioned, HIGHEST_POD_ID } from "../ids/uids";
 import { ENFORCE_LABEL, enforcementLabels, enforcementOf, EXEMPT_ANNOTATION, pinnedValues } from "../manifest";
@@ -49,7 +49,7 @@ function* checkIdBounds(args: Args): Iterable<Diagnostic> {
 }
 
 function* checkReservedAnnotations({ metadata }: Args): Iterable<Diagnostic> {
-  const fields = { ...ANNOTATIONS, exemptServiceAccounts: EXEMPT_ANNOTATION };
+  const fields = { ...ALLOCATION_ANNOTATIONS, exemptServiceAccounts: EXEMPT_ANNOTATION };
   for (const [name, key] of Object.entries(fields)) {
     if (!Object.hasOwn(metadata.annotations ?? {}, key)) continue;
     const path = ["metadata", "annotations", key];

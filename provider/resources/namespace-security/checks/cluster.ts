@@ -2,7 +2,7 @@
 import { quote } from "../../../common/text";
 import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
 import { desiredIdsOf, type TenantRequest } from "../desired";
-import { buildAllocation, carriedBy, pinsOf } from "../ids/allocation";
+import { buildAllocation, readAllocation, pinsOf } from "../ids/allocation";
 import { makeOverlapCheck, type NamespaceIds } from "../ids/namespace-ids";
 import { checkKeptValues } from "../ledger/request";
 import { enforcementLabels, enforcementOf, pinnedValues, POD_SECURITY } from "../manifest";
@@ -59,8 +59,8 @@ function* checkPinsOnOpenShift(request: TenantRequest, observed: ObservedTenant)
   if (Object.keys(pins).length === 0) return;
   yield* checkKeptValues({ name: args.metadata.name, pins }, object);
 
-  const [carried, pinned] = [carriedBy(object), pinnedValues(args.spec)];
-  const added = buildAllocation((part) => (carried[part] === undefined ? pinned[part] : undefined));
+  const [annotated, pinned] = [readAllocation(object), pinnedValues(args.spec)];
+  const added = buildAllocation((part) => (annotated[part] === undefined ? pinned[part] : undefined));
   const overlap = listOthers(request, observed).map(makeOverlapCheck(pins, added)).find(Boolean);
   if (overlap) {
     yield overlap;
@@ -74,9 +74,9 @@ function* checkPinsOnOpenShift(request: TenantRequest, observed: ObservedTenant)
 
 /** A block that is on a namespace stays there, but its new owner should know whom it is shared with. */
 function* checkKeptValuesUnique(request: TenantRequest, observed: ObservedTenant): Iterable<Diagnostic> {
-  const carried = carriedBy(request.object);
-  if (request.prior || Object.keys(carried).length === 0) return;
-  const other = listOthers(request, observed).find(makeOverlapCheck(carried, carried));
+  const annotated = readAllocation(request.object);
+  if (request.prior || Object.keys(annotated).length === 0) return;
+  const other = listOthers(request, observed).find(makeOverlapCheck(annotated, annotated));
   if (!other) return;
   yield warning(
     NAME,

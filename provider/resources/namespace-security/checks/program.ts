@@ -5,11 +5,11 @@ import type { Summary } from "../../../framework/types";
 import type { TenantRequest } from "../desired";
 import { pinsOf } from "../ids/allocation";
 import { makeOverlapCheck, type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
-import { checkSettingsAgree, parseSettings, type Settings } from "../ids/settings";
+import { checkSettingsAgree, parseSettings, type AllocatorSettings } from "../ids/settings";
 import { pinnedValues } from "../manifest";
 import { type Args, CLASS_NAME } from "../schema";
 
-const firstNamespace: Summary<Args, { first?: { name: string; settings: Settings } }> = {
+const firstNamespace: Summary<Args, { first?: { name: string; settings: AllocatorSettings } }> = {
   create: () => ({}),
   add(summary, { metadata, spec }) {
     summary.first ??= { name: metadata.name, settings: parseSettings(spec.allocator) };

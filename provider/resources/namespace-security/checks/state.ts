@@ -4,7 +4,7 @@ import { type Diagnostic, error } from "../../../framework/diagnostics";
 import { ifKnown } from "../../../framework/unknown";
 import type { TenantRequest } from "../desired";
 import { deployedValuesOf } from "../diff";
-import { isSameValue, PARTS } from "../ids/allocation";
+import { isSameValue, ALLOCATION_PARTS } from "../ids/allocation";
 import { refuseValueChange } from "../ledger/request";
 import { pinnedValues } from "../manifest";
 
@@ -20,7 +20,7 @@ function* checkPinsMatchState(request: TenantRequest): Iterable<Diagnostic> {
   const earlier = findEarlierState(request);
   if (!earlier) return;
   const present = deployedValuesOf(earlier);
-  for (const part of PARTS) {
+  for (const part of ALLOCATION_PARTS) {
     const [pinned, value] = [ifKnown(() => request.args.spec[part]), present[part]];
     if (pinned && value && !isSameValue(part, pinned, value)) yield refuseValueChange(part, pinned, value);
   }
@@ -32,7 +32,7 @@ function* checkNoPinDropped(request: TenantRequest): Iterable<Diagnostic> {
   if (!earlier || earlier.privateState.allocation || earlier.mode === "direct") return;
   const { spec } = request.args;
   const [before, after] = [pinnedValues(earlier.args.spec), pinnedValues(spec)];
-  for (const part of PARTS) {
+  for (const part of ALLOCATION_PARTS) {
     if (spec[part] || !before[part] || isSameValue(part, before[part], after[part])) continue;
     yield error(
       ["spec", part],

@@ -6,14 +6,14 @@ import { retryOnConflict } from "../../../clients/kubernetes/conflicts";
 import type { Kube } from "../../../clients/kubernetes/client";
 import { type LiveObject, NAMESPACE } from "../../../clients/kubernetes/objects";
 import { throwErrors } from "../../../framework/diagnostics";
-import { type Allocation, carriedBy } from "../ids/allocation";
+import { type Allocation, readAllocation } from "../ids/allocation";
 import {
   checkSettingsAgree,
   FLAG_NAMES,
   checkSettingsUsable,
   OPENSHIFT_DEFAULTS,
   parseSettings,
-  type Settings,
+  type AllocatorSettings,
   type SettingsText,
 } from "../ids/settings";
 import { Allocator } from "../ledger/allocator";
@@ -40,16 +40,16 @@ const TIMEOUT_MS = 120_000;
 /** As on OpenShift, any value of the annotation counts as a block. A malformed one is for `repair` to report. */
 function lacksBlock(namespace: LiveObject): boolean {
   const { name, deletionTimestamp } = namespace.metadata;
-  return carriedBy(namespace).uidRange === undefined && !name.startsWith("kube-") && !deletionTimestamp;
+  return readAllocation(namespace).uidRange === undefined && !name.startsWith("kube-") && !deletionTimestamp;
 }
 
 function buildRequest(namespace: LiveObject): AllocationRequest {
-  const { mcs } = carriedBy(namespace);
+  const { mcs } = readAllocation(namespace);
   return { name: namespace.metadata.name, pins: {}, kept: mcs === undefined ? {} : { mcs } };
 }
 
 function asSuccess(namespace: LiveObject, allocation: Allocation): Outcome {
-  const groups = carriedBy(namespace).supplementalGroups;
+  const groups = readAllocation(namespace).supplementalGroups;
   return {
     name: namespace.metadata.name,
     allocation,
@@ -89,7 +89,7 @@ export async function allocate(kube: Kube, request: AllocateRequest): Promise<Ou
   });
 }
 
-async function annotateAll(kube: Kube, namespaces: LiveObject[], settings: Settings): Promise<Outcome[]> {
+async function annotateAll(kube: Kube, namespaces: LiveObject[], settings: AllocatorSettings): Promise<Outcome[]> {
   const allocator = new Allocator(kube, FLAG_NAMES);
   const annotateOne = (listed: LiveObject): Promise<Outcome | undefined> => {
     const { name } = listed.metadata;

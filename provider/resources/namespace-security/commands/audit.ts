@@ -1,9 +1,9 @@
 // Compares the ledger with the namespaces, and works out the ledger that would be right. Nothing here talks to a cluster.
 import { listOf, quote } from "../../../common/text";
-import { ANNOTATIONS, FORMAT_HINTS, PARTS, isWellFormed } from "../ids/allocation";
+import { ALLOCATION_ANNOTATIONS, FORMAT_HINTS, ALLOCATION_PARTS, isWellFormed } from "../ids/allocation";
 import { type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
 import { containsLabel, formatMcsRange, parseLabel } from "../ids/mcs";
-import type { Settings } from "../ids/settings";
+import type { AllocatorSettings } from "../ids/settings";
 import {
   type Block,
   blockAt,
@@ -49,7 +49,7 @@ export interface AuditOptions {
 export function auditLedger(
   stored: UidLedger,
   snapshot: NamespaceSnapshot,
-  settings: Settings,
+  settings: AllocatorSettings,
   options: AuditOptions = {},
 ): Audit {
   const { freeRetired, now } = options;
@@ -108,7 +108,7 @@ export function auditLedger(
 }
 
 /** For each block of the range, a namespace that has one of its IDs. */
-function namesByIndex(namespaceIds: NamespaceIds[], { uids }: Settings): Map<number, string> {
+function namesByIndex(namespaceIds: NamespaceIds[], { uids }: AllocatorSettings): Map<number, string> {
   return new Map(
     namespaceIds.flatMap(({ name, blocks }) =>
       blocks.flatMap((block) => indexesTouched(uids, block).map((index) => [index, name] as const)),
@@ -164,11 +164,11 @@ function findSharedLabels(namespaceIds: NamespaceIds[]): RepairFinding[] {
     );
 }
 
-function findBadValues({ name, values, blocks }: NamespaceIds, { uids, labels }: Settings): RepairFinding[] {
-  return PARTS.flatMap((part) => {
+function findBadValues({ name, values, blocks }: NamespaceIds, { uids, labels }: AllocatorSettings): RepairFinding[] {
+  return ALLOCATION_PARTS.flatMap((part) => {
     const value = values[part];
     if (value === undefined) return [];
-    const subject = `${ANNOTATIONS[part]} of ${nameNamespaces([name])} is ${quote(value)}`;
+    const subject = `${ALLOCATION_ANNOTATIONS[part]} of ${nameNamespaces([name])} is ${quote(value)}`;
     if (!isWellFormed(part, value)) return makeFinding("malformed", value, [name], `${subject}, ${FORMAT_HINTS[part]}`);
 
     const label = parseLabel(value);

@@ -5,11 +5,21 @@ import type { Kube } from "../../../clients/kubernetes/client";
 import { CRD, crdName } from "../../../clients/kubernetes/objects";
 import { findOperatorEvidence } from "../../../framework/object/operator";
 import type { LiveCrd } from "../../../framework/schema/crd";
-import { formatSettings, parseSettings, type SettingNames, type Settings, type SettingsText } from "../ids/settings";
+import {
+  formatSettings,
+  parseSettings,
+  type SettingNames,
+  type AllocatorSettings,
+  type SettingsText,
+} from "../ids/settings";
 import { RANGE_ALLOCATION } from "../kinds";
 import { type RangeAllocation, wasWrittenByUs } from "../ledger/format";
 
-export function overrideSettings(base: Settings, given: Partial<SettingsText> = {}, names?: SettingNames): Settings {
+export function overrideSettings(
+  base: AllocatorSettings,
+  given: Partial<SettingsText> = {},
+  names?: SettingNames,
+): AllocatorSettings {
   const text = formatSettings(base);
   const { uidRange = text.uidRange, mcsRange = text.mcsRange, mcsLabelsPerProject = text.mcsLabelsPerProject } = given;
   return parseSettings({ uidRange, mcsRange, mcsLabelsPerProject }, names);

@@ -1,7 +1,7 @@
 // The three values that a namespace carries.
 import type { Metadata } from "../../../clients/kubernetes/objects";
 import { ALL_CATEGORIES, canonicalLabel, parseLabel } from "./mcs";
-import { BLOCK_FORMAT, labelFor, type Settings } from "./settings";
+import { BLOCK_FORMAT, labelFor, type AllocatorSettings } from "./settings";
 import { formatBlock, parseBlock, parseBlocks } from "./uids";
 
 export interface Allocation {
@@ -10,15 +10,15 @@ export interface Allocation {
   mcs: string;
 }
 
-export type Part = keyof Allocation;
+export type AllocationPart = keyof Allocation;
 
-export const ANNOTATIONS: Allocation = {
+export const ALLOCATION_ANNOTATIONS: Allocation = {
   uidRange: "openshift.io/sa.scc.uid-range",
   supplementalGroups: "openshift.io/sa.scc.supplemental-groups",
   mcs: "openshift.io/sa.scc.mcs",
 };
 
-export const PARTS = Object.keys(ANNOTATIONS) as Part[];
+export const ALLOCATION_PARTS = Object.keys(ALLOCATION_ANNOTATIONS) as AllocationPart[];
 
 /** What is said of a value that is not `isWellFormed`. */
 export const FORMAT_HINTS: Allocation = {
@@ -27,7 +27,7 @@ export const FORMAT_HINTS: Allocation = {
   mcs: `which is not an MCS label. Write a level and different categories from c0 to c1023, as in "s0:c26,c15".`,
 };
 
-export function isWellFormed(part: Part, text: string): boolean {
+export function isWellFormed(part: AllocationPart, text: string): boolean {
   if (part === "uidRange") return parseBlock(text) !== undefined;
   if (part === "supplementalGroups") return parseBlocks(text) !== undefined;
   const exists = parseLabel(text)?.categories.every((category) => category < ALL_CATEGORIES) ?? false;
@@ -35,18 +35,18 @@ export function isWellFormed(part: Part, text: string): boolean {
 }
 
 /** A value as OpenShift would write it. */
-export function canonicalValue(part: Part, text: string): string {
+export function canonicalValue(part: AllocationPart, text: string): string {
   return part === "mcs" ? canonicalLabel(text) : (parseBlocks(text)?.map(formatBlock).join(",") ?? text);
 }
 
-export function isSameValue(part: Part, a: string | undefined, b: string | undefined): boolean {
+export function isSameValue(part: AllocationPart, a: string | undefined, b: string | undefined): boolean {
   return a === undefined || b === undefined ? a === b : canonicalValue(part, a) === canonicalValue(part, b);
 }
 
 /** The parts for which `valueOf` has a value. */
-export function buildAllocation(valueOf: (part: Part) => string | undefined): Partial<Allocation> {
+export function buildAllocation(valueOf: (part: AllocationPart) => string | undefined): Partial<Allocation> {
   return Object.fromEntries(
-    PARTS.map((part) => [part, valueOf(part)]).filter(([, value]) => value !== undefined),
+    ALLOCATION_PARTS.map((part) => [part, valueOf(part)]).filter(([, value]) => value !== undefined),
   ) as Partial<Allocation>;
 }
 
@@ -54,21 +54,21 @@ export function pinsOf(spec: Partial<Allocation>): Partial<Allocation> {
   return buildAllocation((part) => spec[part] && canonicalValue(part, spec[part]));
 }
 
-export function carriedBy(namespace: { metadata: Metadata } | undefined): Partial<Allocation> {
-  return buildAllocation((part) => namespace?.metadata.annotations?.[ANNOTATIONS[part]]);
+export function readAllocation(namespace: { metadata: Metadata } | undefined): Partial<Allocation> {
+  return buildAllocation((part) => namespace?.metadata.annotations?.[ALLOCATION_ANNOTATIONS[part]]);
 }
 
 export function annotationsFor(values: Partial<Allocation>): Record<string, string> {
-  const present = PARTS.filter((part) => values[part] !== undefined);
-  return Object.fromEntries(present.map((part) => [ANNOTATIONS[part], values[part] as string]));
+  const present = ALLOCATION_PARTS.filter((part) => values[part] !== undefined);
+  return Object.fromEntries(present.map((part) => [ALLOCATION_ANNOTATIONS[part], values[part] as string]));
 }
 
-export function isComplete(values: Partial<Allocation>): values is Allocation {
-  return PARTS.every((part) => values[part] !== undefined);
+export function isCompleteAllocation(values: Partial<Allocation>): values is Allocation {
+  return ALLOCATION_PARTS.every((part) => values[part] !== undefined);
 }
 
 /** Adds what follows from the UID block: the groups, and the label if the block is one of the range's own. */
-export function withDerivedValues(values: Partial<Allocation>, settings: Settings): Partial<Allocation> {
+export function withDerivedValues(values: Partial<Allocation>, settings: AllocatorSettings): Partial<Allocation> {
   const block = parseBlock(values.uidRange ?? "");
   const derived: Partial<Allocation> = block
     ? { supplementalGroups: formatBlock(block), mcs: labelFor(settings, block) }

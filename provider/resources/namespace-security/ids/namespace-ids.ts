@@ -1,6 +1,6 @@
 import { quote } from "../../../common/text";
 import { type Diagnostic, error } from "../../../framework/diagnostics";
-import { type Allocation, PARTS } from "./allocation";
+import { type Allocation, ALLOCATION_PARTS } from "./allocation";
 import { canonicalLabel } from "./mcs";
 import { type Block, blocksMentioned, formatBlock, overlap } from "./uids";
 
@@ -23,7 +23,7 @@ export function makeOverlapCheck(
   pins: Partial<Allocation>,
   values: Partial<Allocation>,
 ): (other: NamespaceIds) => Diagnostic | undefined {
-  const parts = PARTS.map((part) => ({ part, ...parseNamespaceIds("", { [part]: values[part] }) }));
+  const parts = ALLOCATION_PARTS.map((part) => ({ part, ...parseNamespaceIds("", { [part]: values[part] }) }));
   return (other) => {
     for (const { part, blocks, label } of parts) {
       const shared = other.blocks.find((theirs) => blocks.some((mine) => overlap(mine, theirs)));

@@ -12,7 +12,7 @@ export interface SettingsText {
   mcsLabelsPerProject: number;
 }
 
-export interface Settings {
+export interface AllocatorSettings {
   uids: UidRange;
   labels: McsRange;
   /** The distance between the labels of neighbouring blocks. */
@@ -51,7 +51,7 @@ const MAX_BLOCKS = 4_000_000;
 /** OpenShift computes a label's rank in 32 bits. */
 const RANK_LIMIT = 2 ** 32;
 
-export function parseSettings(text: SettingsText, names: SettingNames = SPEC_NAMES): Settings {
+export function parseSettings(text: SettingsText, names: SettingNames = SPEC_NAMES): AllocatorSettings {
   const uids = parseUidRange(text.uidRange);
   if (!uids) throw new FleetError(`${names.uidRange} is ${quote(text.uidRange)}, which ${IS_NO_UID_RANGE}`);
   const labels = parseMcsRange(text.mcsRange);
@@ -63,24 +63,24 @@ export function parseSettings(text: SettingsText, names: SettingNames = SPEC_NAM
   return { uids, labels: asIssued(labels), step };
 }
 
-export function formatSettings({ uids, labels, step }: Settings): SettingsText {
+export function formatSettings({ uids, labels, step }: AllocatorSettings): SettingsText {
   return { uidRange: formatUidRange(uids), mcsRange: formatMcsRange(labels), mcsLabelsPerProject: step };
 }
 
 /** How many blocks can have a label of their own. */
-export function countLabelledBlocks({ labels, step }: Settings): number {
+export function countLabelledBlocks({ labels, step }: AllocatorSettings): number {
   return Math.ceil(Math.min(labelCount(labels), RANK_LIMIT) / step);
 }
 
 /** The label that goes with a block, if the range could hand that block out. */
-export function labelFor(settings: Settings, block: Block): string | undefined {
+export function labelFor(settings: AllocatorSettings, block: Block): string | undefined {
   const index = indexOf(settings.uids, block);
   if (index === undefined || index >= countLabelledBlocks(settings)) return undefined;
   return labelAt(settings.labels, index * settings.step);
 }
 
 /** Refuses settings with more blocks than the ledger can hold, or than there are labels. */
-export function checkSettingsUsable(settings: Settings, names: SettingNames = SPEC_NAMES): Diagnostic[] {
+export function checkSettingsUsable(settings: AllocatorSettings, names: SettingNames = SPEC_NAMES): Diagnostic[] {
   const { uidRange, mcsRange } = formatSettings(settings);
   const blocks = `${names.uidRange} is ${quote(uidRange)}, which has ${blockCount(settings.uids)} blocks`;
   if (blockCount(settings.uids) > MAX_BLOCKS) {
@@ -102,7 +102,12 @@ export function checkSettingsUsable(settings: Settings, names: SettingNames = SP
 }
 
 /** Refuses what differs from the settings that `user` has `inUse`. Only the end of the UID range may, by being higher. */
-export function checkSettingsAgree(wanted: Settings, inUse: Settings, user: string, names = SPEC_NAMES): Diagnostic[] {
+export function checkSettingsAgree(
+  wanted: AllocatorSettings,
+  inUse: AllocatorSettings,
+  user: string,
+  names = SPEC_NAMES,
+): Diagnostic[] {
   const lowered = { ...wanted, uids: { ...wanted.uids, end: Math.min(wanted.uids.end, inUse.uids.end) } };
   const [mine, compared, theirs] = [formatSettings(wanted), formatSettings(lowered), formatSettings(inUse)];
   return (Object.keys(names) as (keyof SettingsText)[])

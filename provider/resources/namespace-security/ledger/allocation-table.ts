@@ -1,7 +1,14 @@
 // The rules of allocation. Nothing here talks to a cluster.
 import { quote } from "../../../common/text";
 import { DiagnosticsError, error, throwErrors } from "../../../framework/diagnostics";
-import { type Allocation, buildAllocation, isComplete, PARTS, isSameValue, withDerivedValues } from "../ids/allocation";
+import {
+  type Allocation,
+  buildAllocation,
+  isCompleteAllocation,
+  ALLOCATION_PARTS,
+  isSameValue,
+  withDerivedValues,
+} from "../ids/allocation";
 import { makeOverlapCheck, type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
 import { containsLabel, labelAt, labelCount, offsetOf, parseLabel } from "../ids/mcs";
 import {
@@ -9,7 +16,7 @@ import {
   formatSettings,
   labelFor,
   type SettingNames,
-  type Settings,
+  type AllocatorSettings,
   SPEC_NAMES,
 } from "../ids/settings";
 import { blockAt, blockCount, formatBlock, indexesTouched, spanOf } from "../ids/uids";
@@ -49,15 +56,15 @@ export class AllocationTable {
   /** Drops the reservations whose namespace has its values, as after a kill, and cancels those that have lapsed. */
   pruneReservations(): this {
     for (const [name, { until, uidRange, mcs }] of this.ledger.reservations) {
-      const carried = this.snapshot.get(name)?.values;
-      if (carried?.uidRange === uidRange && carried.mcs === mcs) this.dropReservation(name);
+      const annotated = this.snapshot.get(name)?.values;
+      if (annotated?.uidRange === uidRange && annotated.mcs === mcs) this.dropReservation(name);
       else if (until <= this.now) this.cancelReservation(name);
     }
     return this;
   }
 
   /** Checks that `wanted` is what the cluster allocates by, and follows a raised end of the range. */
-  acceptSettings(wanted: Settings, names: SettingNames = SPEC_NAMES): void {
+  acceptSettings(wanted: AllocatorSettings, names: SettingNames = SPEC_NAMES): void {
     throwErrors(checkSettingsAgree(wanted, this.ledger.settings, "the cluster", names));
     if (wanted.uids.end === this.ledger.settings.uids.end) return;
     this.ledger.settings = wanted;
@@ -82,7 +89,7 @@ export class AllocationTable {
     const given = { ...request.pins, ...request.kept };
     const earlier = this.ledger.reservations.get(request.name);
     if (earlier) assertSameStack(request, earlier);
-    if (earlier && PARTS.every((part) => !given[part] || isSameValue(part, given[part], earlier[part]))) {
+    if (earlier && ALLOCATION_PARTS.every((part) => !given[part] || isSameValue(part, given[part], earlier[part]))) {
       const { uidRange, supplementalGroups, mcs } = earlier;
       return { uidRange, supplementalGroups, mcs, ...request.kept };
     }
@@ -99,12 +106,13 @@ export class AllocationTable {
 
   /** Sets values aside for a namespace that does not carry them yet, or gives `undefined` while too many others wait. */
   reserve(request: AllocationRequest, run: string): Allocation | undefined {
-    if (isComplete(request.kept)) return this.record(request.name, request.kept);
+    if (isCompleteAllocation(request.kept)) return this.record(request.name, request.kept);
     const earlier = this.ledger.reservations.get(request.name);
     if (!earlier && !hasRoomForReservations(this.ledger)) return undefined;
     const values = this.choose(request);
     const isShared = earlier !== undefined && earlier.by !== run;
-    const isRepeat = earlier !== undefined && PARTS.every((part) => isSameValue(part, earlier[part], values[part]));
+    const isRepeat =
+      earlier !== undefined && ALLOCATION_PARTS.every((part) => isSameValue(part, earlier[part], values[part]));
     const wasTaken = this.indexesOfIds(values).some((index) => this.ledger.taken.has(index));
     this.dropReservation(request.name);
     this.ledger.reservations.set(request.name, {
@@ -179,7 +187,7 @@ export class AllocationTable {
     if (!reservation) return;
     this.ledger.reservations.delete(name);
     const implied = withDerivedValues({ uidRange: reservation.uidRange }, this.ledger.settings);
-    if (!PARTS.every((part) => isSameValue(part, implied[part], reservation[part]))) this.ledger.epoch++;
+    if (!ALLOCATION_PARTS.every((part) => isSameValue(part, implied[part], reservation[part]))) this.ledger.epoch++;
   }
 
   /** The lowest block that no namespace has had. */

@@ -4,8 +4,8 @@ import { type Deadline, type NotYet, notYet, waitFor } from "../../../common/wai
 import { retryOnConflict } from "../../../clients/kubernetes/conflicts";
 import type { Kube } from "../../../clients/kubernetes/client";
 import { hasStatus, Unreachable } from "../../../clients/kubernetes/errors";
-import { type Allocation, isComplete } from "../ids/allocation";
-import type { SettingNames, Settings } from "../ids/settings";
+import { type Allocation, isCompleteAllocation } from "../ids/allocation";
+import type { SettingNames, AllocatorSettings } from "../ids/settings";
 import { Batcher } from "./batch";
 import { AllocationTable, type Retirement } from "./allocation-table";
 import { type NamespaceSnapshot, snapshotNamespaces } from "./snapshot";
@@ -24,7 +24,7 @@ export interface ReservedBlock {
 
 interface LedgerOperation<T = unknown> {
   /** What a ledger that does not exist yet starts with. */
-  settings: Settings;
+  settings: AllocatorSettings;
   /** The snapshot that it needs, where a recent one will not do: one that no other writer has overtaken, or a new one. */
   needs?(table: AllocationTable): "exact" | "new" | undefined;
   /** Any block will do, so it goes after those that want a certain one. */
@@ -60,7 +60,7 @@ export class Allocator {
     private readonly names?: SettingNames,
   ) {}
 
-  async reserve(request: AllocationRequest, settings: Settings, deadline: Deadline): Promise<ReservedBlock> {
+  async reserve(request: AllocationRequest, settings: AllocatorSettings, deadline: Deadline): Promise<ReservedBlock> {
     const operation = (): LedgerOperation<Allocation | undefined> => ({
       settings,
       isUnpinned: !request.pins.uidRange && !request.pins.mcs,
@@ -82,7 +82,7 @@ export class Allocator {
   }
 
   /** Records that a namespace is gone, or was never made. */
-  async retire(retirement: Retirement, settings: Settings): Promise<void> {
+  async retire(retirement: Retirement, settings: AllocatorSettings): Promise<void> {
     this.batcher.enter();
     try {
       await this.submit({ settings, needs: () => "exact", run: (table) => table.retire(retirement) });
@@ -93,14 +93,14 @@ export class Allocator {
 
   private asReservedBlock(
     { name, kept }: AllocationRequest,
-    settings: Settings,
+    settings: AllocatorSettings,
     allocation: Allocation,
   ): ReservedBlock {
     const record: LedgerOperation = { settings, run: (table) => table.record(name, allocation) };
     const withdraw: LedgerOperation = { settings, needs: () => "new", run: (table) => table.withdraw(name, this.run) };
     return {
       allocation,
-      settle: () => this.batcher.leave(isComplete(kept) ? undefined : record),
+      settle: () => this.batcher.leave(isCompleteAllocation(kept) ? undefined : record),
       abandon: async (cause) => {
         // A write that timed out or got no answer may still arrive, so its reservation is left to lapse.
         const isCertain = !(cause instanceof Unreachable || hasStatus(cause, 502, 504));

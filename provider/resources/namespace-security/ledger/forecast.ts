@@ -1,8 +1,8 @@
 // A dry run of the allocations of one program, for the preview. Nothing here talks to a cluster.
 import { type Diagnostic, DiagnosticsError } from "../../../framework/diagnostics";
-import { isComplete } from "../ids/allocation";
+import { isCompleteAllocation } from "../ids/allocation";
 import { makeOverlapCheck, type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
-import { checkSettingsAgree, type Settings } from "../ids/settings";
+import { checkSettingsAgree, type AllocatorSettings } from "../ids/settings";
 import { AllocationTable } from "./allocation-table";
 import { decodeLedger, type RangeAllocation } from "./format";
 import type { AllocationRequest } from "./request";
@@ -26,13 +26,13 @@ export class AllocationForecast {
   ) {}
 
   /** Forecasts one namespace after those added before it. Adding it again uses up no second block. */
-  add(request: AllocationRequest, settings: Settings): ForecastResult {
+  add(request: AllocationRequest, settings: AllocatorSettings): ForecastResult {
     const { name, pins, kept, keepsSettings } = request;
     const group = Object.keys(pins).length > 0 ? "pinned" : "unpinned";
     // A pin is judged against the cluster alone, since the SDK lets pinned namespaces go first.
     const table = this.getTable(group === "pinned" ? "cluster" : "program", settings);
     const errors = keepsSettings ? [] : checkSettingsAgree(settings, table.ledger.settings, "the cluster");
-    if (errors.length > 0 || isComplete(kept)) return { errors };
+    if (errors.length > 0 || isCompleteAllocation(kept)) return { errors };
 
     try {
       if (group === "pinned" || !this.expected.unpinned.has(name)) {
@@ -59,7 +59,7 @@ export class AllocationForecast {
   }
 
   /** The table of the cluster as it is, or of the cluster with the program's namespaces so far. */
-  private getTable(scope: "cluster" | "program", settings: Settings): AllocationTable {
+  private getTable(scope: "cluster" | "program", settings: AllocatorSettings): AllocationTable {
     const key = JSON.stringify([scope, settings]);
     const table =
       this.tables.get(key) ??

@@ -4,9 +4,9 @@ import { isPlainObject, type JsonObject } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { KEY_PREFIX } from "../../../clients/kubernetes/annotations";
 import type { LiveObject, Manifest } from "../../../clients/kubernetes/objects";
-import { type Allocation, PARTS } from "../ids/allocation";
+import { type Allocation, ALLOCATION_PARTS } from "../ids/allocation";
 import { asIssued, parseMcsRange } from "../ids/mcs";
-import { formatSettings, type Settings } from "../ids/settings";
+import { formatSettings, type AllocatorSettings } from "../ids/settings";
 import { parseUidRange } from "../ids/uids";
 
 export interface RangeAllocation extends LiveObject {
@@ -27,7 +27,7 @@ export interface UidReservation extends Allocation {
 }
 
 export interface UidLedger {
-  settings: Settings;
+  settings: AllocatorSettings;
   /** The index of each block that is reserved, or that a namespace has or has had. */
   taken: Set<number>;
   reservations: Map<string, UidReservation>;
@@ -53,7 +53,7 @@ export function hasRoomForReservations({ reservations }: UidLedger): boolean {
 }
 
 /** `assumed` stands in for the settings that are not stored. OpenShift's own object has none for labels. */
-export function decodeLedger(object: RangeAllocation | undefined, assumed: Settings): UidLedger {
+export function decodeLedger(object: RangeAllocation | undefined, assumed: AllocatorSettings): UidLedger {
   const { ledger, damage } = salvageLedger(object, assumed);
   if (damage.length === 0) return ledger;
   throw new FleetError(
@@ -64,7 +64,7 @@ export function decodeLedger(object: RangeAllocation | undefined, assumed: Setti
 /** Reads all that can be read, and says what cannot. */
 export function salvageLedger(
   object: RangeAllocation | undefined,
-  assumed: Settings,
+  assumed: AllocatorSettings,
 ): { ledger: UidLedger; damage: string[] } {
   const ledger: UidLedger = { settings: assumed, taken: new Set(), reservations: new Map(), epoch: 0 };
   const damage: string[] = [];
@@ -117,7 +117,7 @@ export function decodeBitmap(data: string): number[] {
   return indexes;
 }
 
-function parseHeader(text: string): (Omit<Settings, "uids"> & { epoch: number }) | undefined {
+function parseHeader(text: string): (Omit<AllocatorSettings, "uids"> & { epoch: number }) | undefined {
   const { format, mcsRange, mcsLabelsPerProject, epoch } = parseObject(text) ?? {};
   if (Number(format) > FORMAT) {
     throw new FleetError(
@@ -134,7 +134,9 @@ function parseHeader(text: string): (Omit<Settings, "uids"> & { epoch: number })
 function parseReservations(text: string): Map<string, UidReservation> | undefined {
   const reservations = parseObject(text);
   const isReservation = (value: unknown): boolean =>
-    isPlainObject(value) && typeof value.until === "number" && PARTS.every((part) => typeof value[part] === "string");
+    isPlainObject(value) &&
+    typeof value.until === "number" &&
+    ALLOCATION_PARTS.every((part) => typeof value[part] === "string");
   return reservations && Object.values(reservations).every(isReservation)
     ? new Map(Object.entries(reservations as Record<string, UidReservation>))
     : undefined;

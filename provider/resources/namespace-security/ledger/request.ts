@@ -4,15 +4,15 @@ import { quote } from "../../../common/text";
 import { type Diagnostic, error, throwErrors } from "../../../framework/diagnostics";
 import {
   type Allocation,
-  ANNOTATIONS,
+  ALLOCATION_ANNOTATIONS,
   buildAllocation,
-  carriedBy,
+  readAllocation,
   FORMAT_HINTS,
-  isComplete,
+  isCompleteAllocation,
   isSameValue,
   isWellFormed,
-  type Part,
-  PARTS,
+  type AllocationPart,
+  ALLOCATION_PARTS,
 } from "../ids/allocation";
 
 export interface AllocationRequest {
@@ -35,7 +35,7 @@ export interface DesiredIds extends Omit<AllocationRequest, "kept"> {
   recorded?: Allocation;
 }
 
-export function refuseValueChange(part: Part, pinned: string, present: string): Diagnostic {
+export function refuseValueChange(part: AllocationPart, pinned: string, present: string): Diagnostic {
   return error(
     ["spec", part],
     `spec.${part} is ${quote(pinned)}, but the namespace has ${quote(present)}, and its files belong to that. Pin that value or none, or make a new namespace.`,
@@ -44,15 +44,15 @@ export function refuseValueChange(part: Part, pinned: string, present: string): 
 
 /** Refuses a value that the namespace would keep, if it is malformed or a pin contradicts it. */
 export function checkKeptValues({ pins, recorded }: DesiredIds, namespace: LiveObject | undefined): Diagnostic[] {
-  const values = recorded ?? carriedBy(namespace);
-  return PARTS.flatMap((part) => {
+  const values = recorded ?? readAllocation(namespace);
+  return ALLOCATION_PARTS.flatMap((part) => {
     const [value, pin] = [values[part], pins[part]];
     if (value === undefined) return [];
     if (isWellFormed(part, value))
       return pin && !isSameValue(part, pin, value) ? refuseValueChange(part, pin, value) : [];
     return error(
       ["metadata", "name"],
-      `The namespace's annotation ${ANNOTATIONS[part]} is ${quote(value)}, ${FORMAT_HINTS[part]} Correct it or remove it.`,
+      `The namespace's annotation ${ALLOCATION_ANNOTATIONS[part]} is ${quote(value)}, ${FORMAT_HINTS[part]} Correct it or remove it.`,
     );
   });
 }
@@ -61,9 +61,14 @@ export function checkKeptValues({ pins, recorded }: DesiredIds, namespace: LiveO
 export function buildAllocationRequest(desired: DesiredIds, namespace?: LiveObject): AllocationRequest {
   throwErrors(checkKeptValues(desired, namespace));
   const { recorded, ...request } = desired;
-  const carried = carriedBy(namespace);
+  const annotated = readAllocation(namespace);
   const kept = buildAllocation((part) =>
-    !recorded || isSameValue(part, carried[part], recorded[part]) ? carried[part] : undefined,
+    !recorded || isSameValue(part, annotated[part], recorded[part]) ? annotated[part] : undefined,
   );
-  return { ...request, pins: recorded ?? request.pins, kept, keepsSettings: request.keepsSettings && isComplete(kept) };
+  return {
+    ...request,
+    pins: recorded ?? request.pins,
+    kept,
+    keepsSettings: request.keepsSettings && isCompleteAllocation(kept),
+  };
 }

@@ -6,8 +6,8 @@ import { withRollback } from "../../../common/rollback";
 import { listOf } from "../../../common/text";
 import { notYet } from "../../../common/wait";
 import { getAllocator } from "../cached";
-import { ANNOTATIONS, carriedBy, isComplete, isSameValue } from "../ids/allocation";
-import type { Settings } from "../ids/settings";
+import { ALLOCATION_ANNOTATIONS, readAllocation, isCompleteAllocation, isSameValue } from "../ids/allocation";
+import type { AllocatorSettings } from "../ids/settings";
 import type { Retirement } from "../ledger/allocation-table";
 import type { ReservedBlock } from "../ledger/allocator";
 import { writeReservedBlock } from "../ledger/annotate";
@@ -58,18 +58,24 @@ export async function annotateNamespace(context: StepContext, step: AllocateStep
 /** `recordsValues` keeps pinned values in the manifest after the program has dropped its pins. */
 export async function waitForOpenShift(context: StepContext, recordsValues: boolean): Promise<void> {
   const values = await context.waitFor("OpenShift's allocator to annotate the namespace", async () => {
-    const carried = carriedBy(await context.object.read());
-    const missing = (["uidRange", "mcs"] as const).filter((part) => !carried[part]).map((part) => ANNOTATIONS[part]);
-    if (missing.length === 0) return carried;
+    const annotated = readAllocation(await context.object.read());
+    const missing = (["uidRange", "mcs"] as const)
+      .filter((part) => !annotated[part])
+      .map((part) => ALLOCATION_ANNOTATIONS[part]);
+    if (missing.length === 0) return annotated;
     return notYet(`it lacks ${listOf(missing)}. Without OpenShift, set mode to "direct"`);
   });
   context.status = values;
-  if (recordsValues && isComplete(values)) context.privateState.allocation = values;
+  if (recordsValues && isCompleteAllocation(values)) context.privateState.allocation = values;
 }
 
 /** Leaves the block alone while a namespace of that name has it, such as a copy from a backup. */
-export async function retireBlock(context: StepContext, retirement: Retirement, settings: Settings): Promise<void> {
+export async function retireBlock(
+  context: StepContext,
+  retirement: Retirement,
+  settings: AllocatorSettings,
+): Promise<void> {
   const namespace = await context.kube.get(NAMESPACE, { name: retirement.name });
-  if (isSameValue("uidRange", carriedBy(namespace).uidRange, retirement.values.uidRange)) return;
+  if (isSameValue("uidRange", readAllocation(namespace).uidRange, retirement.values.uidRange)) return;
   await (await getAllocator(context)).retire(retirement, settings);
 }
