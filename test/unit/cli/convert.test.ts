@@ -408,3 +408,10 @@ test("names and values stay text", async () => {
   });
   await fc.assert(property, { seed: 1, numRuns: 100 });
 });
+
+test("a label that is not valid has its own line", async () => {
+  const pool = withValueAt(poolWith(undefined), ["metadata", "labels"], { team: "a", "a b": "c" });
+  const lines = JSON.stringify([pool], undefined, 1).split("\n");
+  const line = lines.findIndex((text) => text.includes('"a b"')) + 1;
+  expect(await errorsOf([pool])).toEqual([expect.stringMatching(`^line ${line}: .*has the key "a b"`)]);
+});

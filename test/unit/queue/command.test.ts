@@ -3,6 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { drawReport, isUsageError, reportQueues } from "../../../cli/queue-report";
+import { checkQueues } from "../../../cli/queue-report/report";
+import { toScenarioQueue } from "../../../cli/queue-report/scenario";
 import { bar, painterFor } from "../../../cli/terminal";
 
 const folder = mkdtempSync(join(tmpdir(), "queues-"));
@@ -166,4 +168,17 @@ test("colour is for terminals, and a bar keeps its width", () => {
   expect([red(true, {}), red(false, { FORCE_COLOR: "1" })]).toEqual(Array(2).fill("\x1b[31mx\x1b[39m"));
   expect([red(false, {}), red(true, { NO_COLOR: "1" }), red(true, { TERM: "dumb" })]).toEqual(["x", "x", "x"]);
   expect([bar(0, 8, 4), bar(0.01, 8, 4), bar(5, 8, 4), bar(99, 8, 4)]).toEqual(["····", "▏···", "██▌·", "████"]);
+});
+
+test("a mistake has the line of its own field, also where the key holds dots", async () => {
+  const labels = { team: "a", "kai.scheduler/node-pool": "a100" };
+  const { report } = await run([queue("b", 1, "a", { metadata: { name: "b", labels } }), queue("a", 1)]);
+  expect(report.findings).toMatchObject([{ queue: "b", line: 7, message: expect.stringContaining("as an orphan") }]);
+});
+
+test("an unknown field is a mistake in a file, and not in a cluster", async () => {
+  const newer = queue("a", 1);
+  Object.assign(newer.spec.resources.gpu, { burst: 2 });
+  expect((await run([newer])).text).toContain("spec.resources.gpu.burst is not a known field");
+  expect(checkQueues([toScenarioQueue(newer)])).toEqual([]);
 });
