@@ -4,10 +4,12 @@
 exports.QUICK = [
   // Every class through the real CLI, on a host that kubeadm joins.
   "core/whole-fleet",
-  // The framework and each resource, in process against a real API server.
+  // The real CLI where there are no hosts.
+  "baremetal-machine/example",
+  "cli/adoption",
+  // In process, against a real API server.
   "core/lifecycle",
   "core/guards",
-  "baremetal-machine/machine",
   "machine-pool/preview",
   "namespace-security/allocation",
   "queue/hierarchy",
@@ -22,21 +24,25 @@ exports.QUICK = [
 
 /** The files that take longest, in that order. They start first, so that a run does not end waiting for one. */
 exports.LONGEST = [
-  "package/upgrade",
-  "machine-pool/install",
   "package/install",
+  "machine-pool/install",
+  "package/upgrade",
+  "package/examples",
   "machine-pool/new-cluster",
   "machine-pool/workers",
   "machine-pool/faults",
   "core/whole-fleet",
+  "core/faults",
   "core/engine",
   "baremetal-machine/real-host",
+  "baremetal-machine/machine",
+  "baremetal-machine/pool",
+  "baremetal-machine/guards",
+  "package/state-formats",
   "package/demo",
-  "package/release-1-programs",
-  "package/examples",
-  "core/faults",
   "tpu/engine",
   "queue/engine",
+  "package/release-1-programs",
 ];
 
 exports.pathOf = (name) => `/test/lifecycle/${name}.test.ts`;
