@@ -12,8 +12,6 @@ export interface CheckInput {
   program: Program;
   /** The arguments as written, before defaults and units. */
   given: JsonObject;
-  /** The arguments last accepted, if the resource exists. */
-  deployed?: JsonObject;
 }
 
 /** Pure, and run on every preview. See `runChecks` for unknown values. */

@@ -26,12 +26,11 @@ export function validate(
   { apiVersion, kind, status, ...input }: JsonObject,
   defaultName: string,
   program: Program = NO_PROGRAM,
-  deployed?: Args,
 ): { args: Args; diagnostics: Diagnostic[] } {
   const metadata = isPlainObject(input.metadata) || !input.metadata ? { ...(input.metadata as JsonObject) } : undefined;
   const named = metadata ? { ...input, metadata: { ...metadata, name: metadata.name || defaultName } } : input;
   const { value, problems } = parse(type.schema, !status || isEmpty(status) ? named : { ...named, status });
-  const checkInput = { program, deployed, given: throwOnUnknown({ apiVersion, kind, ...input }) };
+  const checkInput = { program, given: throwOnUnknown({ apiVersion, kind, ...input }) };
   const args = type.fillDefaults?.(value, checkInput.given) ?? value;
 
   const diagnostics = [...problems];

@@ -44,7 +44,7 @@ export async function check(call: Call, declaration: Declaration, before?: Desir
   call.hideSecretsOf(raw);
 
   const program = session.registrations.programOf({ desired: raw, hints });
-  const { args, diagnostics } = validate(type, given, parseUrn(urn).name, program, earlier?.args);
+  const { args, diagnostics } = validate(type, given, parseUrn(urn).name, program);
   const desired = await withNamespace(session.clusters, { ...raw, args }, earlier);
   const formerUrn = before && before.urn !== urn ? before.urn : registered?.formerUrn;
   const rival = session.registrations.add({

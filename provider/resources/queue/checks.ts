@@ -1,5 +1,4 @@
 // The checks that need no cluster: of one queue, and against the other queues of the program.
-import { valueAt } from "../../common/json";
 import { type Diagnostic, error, warning } from "../../framework/diagnostics";
 import { type Check, checkDirectModeHasCluster, type CheckInput } from "../../framework/resource-type";
 import { ifKnown } from "../../framework/unknown";
@@ -72,11 +71,8 @@ function checkLimitAdmitsPods(resource: "cpu" | "memory"): Check<QueueTypes> {
   };
 }
 
-/** Under `ignoreChanges` the engine passes the deployed number, which has lost its unit, so that one is not refused. */
-function* checkUnits(_: Args, { given, deployed }: CheckInput): Iterable<Diagnostic> {
-  for (const { path, message } of findUnitMistakes(given)) {
-    yield (valueAt(deployed, path) === valueAt(given, path) ? warning : error)(path, message);
-  }
+function* checkUnits(_: Args, { given }: CheckInput): Iterable<Diagnostic> {
+  for (const { path, message } of findUnitMistakes(given)) yield error(path, message);
 }
 
 function findDeclaredParent(args: Args, { program }: CheckInput): Args | undefined {

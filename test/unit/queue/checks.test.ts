@@ -6,10 +6,10 @@ import { queueType } from "../../../provider/resources/queue";
 import { formatAmount, readAmount, RESOURCES, toArgument } from "../../../provider/resources/queue/amounts";
 import { TestProgram } from "./support";
 
-function check(spec: object, { name = "q", others = [] as any[], more = {}, deployed = undefined as any } = {}) {
+function check(spec: object, { name = "q", others = [] as any[], more = {} } = {}) {
   const program = new TestProgram();
   for (const other of others) program.declare(other);
-  const { args, diagnostics } = validate(queueType, { spec, ...more }, name, program.seenBy(name), deployed);
+  const { args, diagnostics } = validate(queueType, { spec, ...more }, name, program.seenBy(name));
   const said = (severity: string) => diagnostics.filter((one) => one.severity === severity).map((one) => one.message);
   return { spec: args.spec as any, refusals: said("error"), warnings: said("warning") };
 }
@@ -71,15 +71,6 @@ describe("an amount", () => {
     ["memory", "64MB"],
     ["memory", 4096],
   ])("of %s written %j is not", (resource, value) => expect(check(quotaOf(resource, value)).refusals).toEqual([]));
-
-  test("that looks like cores is only warned of if it is the deployed one, as under ignoreChanges", () => {
-    const deployed = { spec: check(quotaOf("cpu", "64m")).spec };
-    expect(check(quotaOf("cpu", 64), { deployed })).toMatchObject({
-      refusals: [],
-      warnings: [expect.stringMatching(/read as 64 millicores/)],
-    });
-    expect(check(quotaOf("cpu", 32), { deployed }).refusals).toEqual([expect.stringMatching(/read as 32 millicores/)]);
-  });
 
   test("that is known to be in a Queue's units can be made an argument of the same value", () => {
     const amounts = fc.oneof(
