@@ -2,8 +2,8 @@
 const { resolve } = require("node:path");
 const pLimit = require("p-limit");
 const { defaultMcsAllocation } = require("pulumi-compute-fleet");
-const { connect } = require("../../dist/provider/kubernetes/connect");
-const { NAMESPACE } = require("../../dist/provider/kubernetes/objects");
+const { connect } = require("../../dist/provider/clients/kubernetes/connect");
+const { NAMESPACE } = require("../../dist/provider/clients/kubernetes/objects");
 const { inSandbox, timed } = require("./harness");
 
 const CLI = resolve(__dirname, "../../dist/cli/main.js");
