@@ -1,10 +1,10 @@
 // Completes the arguments that `compute-fleet convert` copies from a BaremetalMachine or a MachineInventoryPool.
-import { KEY_PREFIX, MODE_ANNOTATION } from "../../clients/kubernetes/annotations";
+import { MODE_ANNOTATION } from "../../clients/kubernetes/annotations";
 import { type LiveObject, type Metadata, NODE, qualifiedName } from "../../clients/kubernetes/objects";
 import { type JsonObject, valueAt } from "../../common/json";
 import { quote } from "../../common/text";
 import { addReference, type ConversionContext, type Converter, type Draft } from "../../framework/commands/convert";
-import { allocationOf, INVENTORY, type Inventory } from "./inventory";
+import { allocationOf, CLAIM_KEY, INVENTORY, type Inventory } from "./inventory";
 import { recordedClaim } from "./machine/host";
 import { isSecretDigest } from "./machine/recipe";
 import { maxUnavailableOf } from "./pool/manifest";
@@ -49,7 +49,7 @@ function findInstalledArgs(
     report(
       "error",
       ["spec"],
-      `The annotation ${KEY_PREFIX}claim of its MachineInventory ${quote(qualifiedName(host.metadata))} cannot be ` +
+      `The annotation ${CLAIM_KEY} of its MachineInventory ${quote(qualifiedName(host.metadata))} cannot be ` +
         "read, so what the host runs is not known. Copy version or image, and bootstrap, from the old program.",
     );
     return {};

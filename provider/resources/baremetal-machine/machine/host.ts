@@ -36,7 +36,7 @@ const claimSchema = z.object({
 /** Our record on a claimed inventory. It is written before the plan is, so a killed run can be picked up from it. */
 export type HostClaim = z.output<typeof claimSchema>;
 
-export const claimAnnotation = jsonAnnotation(CLAIM_KEY, claimSchema);
+const claimAnnotation = jsonAnnotation(CLAIM_KEY, claimSchema);
 
 /** A host that a machine holds, as last seen. */
 export interface Host {
