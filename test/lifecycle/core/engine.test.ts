@@ -50,7 +50,7 @@ test("a preview names the changed fields, and an unchanged one loads no client a
 test("all mistakes are shown at once, on the resource's row and with no stack trace", async () => {
   const { code, text } = await world
     .stack(
-      `${CLUSTER} new fleet.Queue("vision", { cluster, spec: { priorty: 1, resources: { gpu: { quota: 8, limit: 4 } } } });`,
+      `${CLUSTER} new fleet.Queue("vision", { cluster, spec: { priorty: 1, resources: { gpu: { quota: 8, limit: 4 }, cpu: { quota: 0 } } } });`,
     )
     .tryPreview();
   expect(code).not.toBe(0);
