@@ -53,7 +53,7 @@ export const statusSchema = z.strictObject({
         }),
       )
       .optional(),
-    "Where the workers take work. TpuClients start with the first.",
+    "Where the workers take work. Clients start with the first.",
   ),
   serviceAccount: shared.text("The account that the node runs as, which needs access to your data."),
 });

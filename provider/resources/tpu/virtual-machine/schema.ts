@@ -205,7 +205,7 @@ export const schema = z.strictObject({
   }),
   fallbackZones: field(
     z.array(shared.zone).optional(),
-    "Zones to try in desired when `spec.location` is out of stock. A change never moves a node.",
+    "Zones to try in order when `spec.location` is out of stock. A change never moves a node.",
     { onChange: "state" },
   ),
   ...shared.optionFields,
