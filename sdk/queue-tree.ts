@@ -49,8 +49,8 @@ export class QueueTree extends pulumi.ComponentResource {
   constructor(name: string, args: QueueTreeArgs, options?: pulumi.ComponentResourceOptions) {
     assertUsable("QueueTree", name, { ...options });
     // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program without a tree need not load zod
-    const { checkTree, describeShares, flattenTree, sumQuotas } =
-      require("../provider/resources/queue/sdk-tree") as typeof Tree;
+    const tree = require("../provider/resources/queue/sdk-tree") as typeof Tree;
+    const { checkTree, describeShares, flattenTree, sumQuotas } = tree;
     const { queues, capacity, labels, cluster, mode, adopt, onDelete } = { ...args };
     const { members, problems } = flattenTree(queues, (own, children) =>
       holdsPending([own, children])

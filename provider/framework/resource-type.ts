@@ -3,7 +3,7 @@ import type { Kind, Manifest } from "../clients/kubernetes/objects";
 import type { JsonObject } from "../common/json";
 import { type Diagnostic, error } from "./diagnostics";
 import type { Hooks } from "./hooks";
-import type { CommonArgs, Mode } from "./schema/arguments";
+import type { CommonArgs } from "./schema/arguments";
 import type { Change } from "./schema/changes";
 import type { CrdSource } from "./schema/crd";
 import type { AnyTypes, Prior, Program, Types } from "./types";

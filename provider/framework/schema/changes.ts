@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { formatPath, isEmpty, isPlainObject, type Path, sameJson, valueAt } from "../../common/json";
+import { isEmpty, isPlainObject, type Path, sameJson, valueAt } from "../../common/json";
 import { fieldsOf, memberOf, type OnChange, traitsOf, unwrap } from "./fields";
 import { secretPatterns } from "./secrets";
 import { containsUnknown, UNKNOWN } from "../unknown";

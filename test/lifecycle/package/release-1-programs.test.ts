@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { useScratch } from "../../support/installed";
 import { compilePrograms, readPrograms, withoutKubernetesPlugin } from "../../support/programs";
 import { extractRelease1 } from "../../support/release-1";
-import { ROOT } from "../../support/stack";
 import { describeWithHosts, useSandbox } from "../../support/world";
 
 /** Programs that have no name in common share a preview. */

@@ -78,7 +78,10 @@ function* checkExemptions({ spec }: Args): Iterable<Diagnostic> {
 
 function* checkRenderedIsPinned({ spec, cluster }: Args): Iterable<Diagnostic> {
   if (!cluster?.renderYamlToDirectory) return;
-  if (spec.uidRange) return yield* checkPinsComplete(spec);
+  if (spec.uidRange) {
+    yield* checkPinsComplete(spec);
+    return;
+  }
   yield error(
     ["spec", "uidRange"],
     'spec.uidRange is missing, and cluster.renderYamlToDirectory has no cluster to allocate from. Pin a block, as in "1000680000/10000".',
