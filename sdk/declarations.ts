@@ -14,7 +14,7 @@ export interface Reference {
   providedBy?: Path;
 }
 
-interface Order {
+interface Dependency {
   dependsOn: pulumi.Resource[];
   cycle?: Hints["cycle"];
 }
@@ -33,7 +33,7 @@ export class Declaration {
   /** A dependency that was matched by name alone, and may well be in another cluster or namespace. */
   private guessed?: Declaration;
   private hasDependents = false;
-  private order?: Promise<Order>;
+  private order?: Promise<Dependency>;
   private dependsOnForeign?: Promise<boolean>;
 
   constructor(
@@ -73,11 +73,11 @@ export class Declaration {
   }
 
   /** The resource that `reference` names, to depend on, or else the cycle that this would close. */
-  follow(reference: Reference): Promise<Order> {
+  follow(reference: Reference): Promise<Dependency> {
     return (this.order = this.lookUp(reference));
   }
 
-  private async lookUp({ className, path, providedBy }: Reference): Promise<Order> {
+  private async lookUp({ className, path, providedBy }: Reference): Promise<Dependency> {
     const group = providedBy ? `${className} ${formatPath(path)}` : className;
     if (providedBy) {
       const offer = (name: unknown): void => void declarationsNamed(group, String(name)).push(this);

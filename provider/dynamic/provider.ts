@@ -63,7 +63,7 @@ export function createProvider(types: readonly AnyResourceType[], logger: Logger
     return state;
   }
 
-  async function answer<T>(
+  async function handleCall<T>(
     verb: string,
     { owner, __provider }: JsonObject,
     work: (call: Call) => Promise<T>,
@@ -87,8 +87,8 @@ export function createProvider(types: readonly AnyResourceType[], logger: Logger
   }
 
   /**
-   * A diff with no check before it is a refresh, or the engine asking what a replacement elsewhere drags along. The
-   * second passes as unknown whatever might change. Neither may be refused.
+   * The engine also calls diff with no check: in a refresh, and to ask whether replacing a dependency replaces this
+   * resource, which passes as unknown whatever might change. Those calls must not fail, so they are not previewed.
    */
   function followsCheck({ urn, args }: Desired): boolean {
     const registration = session.registrations.get(urn);
@@ -102,7 +102,7 @@ export function createProvider(types: readonly AnyResourceType[], logger: Logger
       const { __provider, owner, hints = {}, ...input } = news as JsonObject & { owner: string; hints?: Hints };
       // Under `ignoreChanges: ["*"]` the engine passes the stored inputs, which have the URN and no hints.
       const urn = hints.urn ?? owner;
-      return answer("check", { owner: urn }, async (call) => {
+      return handleCall("check", { owner: urn }, async (call) => {
         try {
           const before = olds.owner ? readInputs(call, olds) : undefined;
           return { inputs: encodeInputs(await check(call, { type: findType(urn, types), urn, input, hints }, before)) };
@@ -114,7 +114,7 @@ export function createProvider(types: readonly AnyResourceType[], logger: Logger
     },
 
     diff: (_id, olds, news) =>
-      answer("diff", news.owner === UNKNOWN ? olds : news, async (call) => {
+      handleCall("diff", news.owner === UNKNOWN ? olds : news, async (call) => {
         const prior = readOutputs(call, olds);
         const desired = readInputs(call, news, call.urn);
         const { changed, changes } = compare(session, prior, desired);
@@ -126,18 +126,18 @@ export function createProvider(types: readonly AnyResourceType[], logger: Logger
       }),
 
     create: (inputs) =>
-      answer("create", inputs, async (call) => {
+      handleCall("create", inputs, async (call) => {
         const state = await deploy(call, readInputs(call, inputs));
         return { id: qualifiedName(refOf(state)), outs: encodeOutputs(state) };
       }),
 
     update: (_id, olds, news) =>
-      answer("update", news, async (call) => ({
+      handleCall("update", news, async (call) => ({
         outs: encodeOutputs(await deploy(call, readInputs(call, news), readOutputs(call, olds))),
       })),
 
     read: (id, props) =>
-      answer("refresh", props, async (call) => {
+      handleCall("refresh", props, async (call) => {
         const prior = readOutputs(call, props);
         const state = await refresh(call, prior);
         if (!state) return { id: "" };
@@ -145,6 +145,6 @@ export function createProvider(types: readonly AnyResourceType[], logger: Logger
         return { id, props: encodeOutputs(state), inputs };
       }),
 
-    delete: (_id, props) => answer("delete", props, (call) => deleteResource(call, readOutputs(call, props))),
+    delete: (_id, props) => handleCall("delete", props, (call) => deleteResource(call, readOutputs(call, props))),
   };
 }

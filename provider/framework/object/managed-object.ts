@@ -39,7 +39,7 @@ export class ManagedObject implements OwnObject<AnyTypes> {
   }
 
   async read(): Promise<Live<AnyTypes> | undefined> {
-    this.see(await this.store.get(refOf(this.state)));
+    this.recordObject(await this.store.get(refOf(this.state)));
     return this.current;
   }
 
@@ -52,7 +52,7 @@ export class ManagedObject implements OwnObject<AnyTypes> {
   }
 
   /** Notes whether the object as last read is being adopted, and returns why it may not be. */
-  checkOwner(): Diagnostic[] {
+  recordAdoption(): Diagnostic[] {
     const { current, state, claimant } = this;
     if (!current) return [];
     const isForeign = !this.isOwn(current);
@@ -76,11 +76,11 @@ export class ManagedObject implements OwnObject<AnyTypes> {
     return retryOnConflict(async () => {
       const manifest = this.manifest();
       try {
-        this.see(await this.store.put(manifest, this.current));
+        this.recordObject(await this.store.put(manifest, this.current));
       } catch (error) {
         if (!hasStatus(error, 409)) throw error;
         await this.readSettled();
-        throwErrors(this.checkOwner());
+        throwErrors(this.recordAdoption());
         throw error;
       }
       this.written = true;
@@ -125,7 +125,7 @@ export class ManagedObject implements OwnObject<AnyTypes> {
       return this.patchAnnotations({ [OWNER_ANNOTATION]: this.state.urn, [STACK_ANNOTATION]: this.state.stackId });
     }
     await this.read();
-    throwErrors(this.checkOwner());
+    throwErrors(this.recordAdoption());
     await this.write();
   }
 
@@ -144,7 +144,7 @@ export class ManagedObject implements OwnObject<AnyTypes> {
     });
   }
 
-  private see(object: LiveObject | undefined): void {
+  private recordObject(object: LiveObject | undefined): void {
     this.current = object as Live<AnyTypes> | undefined;
     const hasStatusOutput = this.store.kind === "cluster" && emitsCustomResource(this.state.type);
     if (this.current && hasStatusOutput) this.state.status = this.current.status;

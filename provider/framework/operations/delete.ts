@@ -12,12 +12,12 @@ import { Operation } from "./operation";
 import {
   checkReplaceable,
   chooseDeleteAction,
-  planDelete,
+  observeAndPlanDelete,
   readOwnObject,
   type Replacement,
   warnNotCheckedInUse,
 } from "./plan-delete";
-import { describePlan, planDeploy, type Planned, startDeploy } from "./plan-deploy";
+import { describePlan, observeAndPlanDeploy, type Planned, startDeploy } from "./plan-deploy";
 import type { Registration } from "./program";
 import type { Call } from "./session";
 
@@ -51,10 +51,10 @@ export async function deleteResource(call: Call, prior: State): Promise<void> {
 async function tryOutSuccessor(call: Call, prior: State, registration: Registration): Promise<Replacement> {
   const { desired: successor } = registration;
   const forced = registration.replaces?.forced ?? true;
-  call.session.registrations.planReplacement(successor.urn, prior, forced);
+  call.session.registrations.recordReplacement(successor.urn, prior, forced);
   call.hideSecretsOf(successor);
   const create = startDeploy(call, successor);
-  const { diagnostics } = await planDeploy(create, "beforeDelete");
+  const { diagnostics } = await observeAndPlanDeploy(create, "beforeDelete");
   const sameStore = create.state.selfHosted ? prior.selfHosted === true : create.state.clusterId === prior.clusterId;
   throwErrors(checkReplaceable(prior, successor, sameStore));
   throwErrors(diagnostics);
@@ -66,7 +66,7 @@ async function tryOutSuccessor(call: Call, prior: State, registration: Registrat
 function planOnceIdle(operation: Operation, replacement?: Replacement): Promise<Planned<DeleteRequest<AnyTypes>>> {
   const grace = operation.deadline.within(replacement ? 0 : SIBLING_DELETES_MS);
   const probe = async (): Promise<Planned<DeleteRequest<AnyTypes>> | NotYet> => {
-    const planned = await planDelete(operation, "deployment", replacement);
+    const planned = await observeAndPlanDelete(operation, "deployment", replacement);
     const isInUse = planned.diagnostics.some((diagnostic) => isError(diagnostic) && diagnostic.path[0] === "onDelete");
     if (!isInUse || grace.remainingMs === 0) return planned;
     return notYet(`it is in use by ${listTargets(effectsOf(planned.plan).filter(({ loss }) => loss))}`);
@@ -83,7 +83,7 @@ export async function previewReplacement(call: Call, prior: State, successor: De
   const operation = startDelete(call, prior);
   const replacement = { successor, forced: false };
   const planUnobserved = async (cause: string): Promise<Diagnostic[]> => [
-    ...describePlan(await planDelete(operation, undefined, replacement)),
+    ...describePlan(await observeAndPlanDelete(operation, undefined, replacement)),
     ...(successor.args.onDelete === "release" || directoryOf(prior) ? [] : [warnNotCheckedInUse(cause)]),
   ];
   // The saved credentials may have expired, so the program's are used wherever it still names a cluster.
@@ -97,7 +97,7 @@ export async function previewReplacement(call: Call, prior: State, successor: De
   try {
     await operation.open({ reach: () => call.session.clusters.reach(cluster, prior.clusterId) });
     const leftAlone = await readOwnObject(operation);
-    return leftAlone ? [leftAlone] : describePlan(await planDelete(operation, "preview", replacement));
+    return leftAlone ? [leftAlone] : describePlan(await observeAndPlanDelete(operation, "preview", replacement));
   } catch (error) {
     if (isUnknownValue(error)) return planUnobserved("A value is not known yet.");
     if (isUnreachableOrForbidden(error)) return planUnobserved(error.message);

@@ -9,7 +9,7 @@ import { isUnreachableOrForbidden } from "../stores/clusters";
 import { openFormerDirectory } from "../stores/open";
 import { compare } from "./diff";
 import { checkPlanned, type Operation } from "./operation";
-import { planDeploy, startDeploy } from "./plan-deploy";
+import { observeAndPlanDeploy, startDeploy } from "./plan-deploy";
 import type { Call } from "./session";
 
 /** A failure after which something exists that the state must keep track of. */
@@ -42,7 +42,7 @@ export async function deploy(call: Call, desired: Desired, prior?: State): Promi
 
 async function planAndApply(operation: Operation, prior?: State): Promise<void> {
   const { call, state, object } = operation;
-  const { request, observed, plan, judge, diagnostics } = await planDeploy(operation, "deployment", prior);
+  const { request, observed, plan, judge, diagnostics } = await observeAndPlanDeploy(operation, "deployment", prior);
   const { previewed } = call.session.registrationOf(state);
   const effects = effectsOf(plan);
   call.report([...diagnostics, ...checkPlanned(effects, previewed ?? effects)]);

@@ -67,7 +67,7 @@ export async function previewChange(call: Call, prior: State, desired: Desired):
   ];
 
   if (replacing.length > 0) {
-    call.session.registrations.planReplacement(desired.urn, prior, false);
+    call.session.registrations.recordReplacement(desired.urn, prior, false);
     const found = await previewReplacement(call, prior, desired);
     diagnostics.push(...(replacing.every(({ unknown }) => unknown) ? found.map(makeConditional) : found));
   }

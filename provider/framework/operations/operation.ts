@@ -20,7 +20,7 @@ const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 /** Judges effects by the guards that hold for one plan. */
 export type Judge = (effects: readonly Effect[]) => Diagnostic[];
 
-export function judgeBy(hooks: Hooks<AnyTypes>, input: Omit<GuardInput<AnyTypes>, "effects">): Judge {
+export function bindGuards(hooks: Hooks<AnyTypes>, input: Omit<GuardInput<AnyTypes>, "effects">): Judge {
   return (effects) => runChecks([...commonGuards, ...(hooks.guards ?? [])], { ...input, effects });
 }
 

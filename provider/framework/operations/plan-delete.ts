@@ -10,7 +10,7 @@ import { type Args, type Desired, directoryOf, refOf, type State } from "../reso
 import { readCrd } from "../stores/crds";
 import type { AnyTypes } from "../types";
 import { ifKnown, throwOnUnknown } from "../unknown";
-import { judgeBy, type Operation } from "./operation";
+import { bindGuards, type Operation } from "./operation";
 import type { Planned } from "./plan-deploy";
 
 type DeleteAction = Action<AnyTypes, DeleteRequest<AnyTypes>>;
@@ -45,7 +45,7 @@ export async function readOwnObject({ object, state, call }: Operation): Promise
   const reason =
     owner && !object.isOwn(found) ? `now belongs to ${owner}` : "is not the object that this resource made";
   const leftAlone = warning([], `${describeObject(state, found)} ${reason}, so it is left alone.`);
-  // A copy with our annotations, as from a backup, still stands for what the resource holds.
+  // A copy restored from a backup has our annotations and another UID. Its hosts or block are in use, so all stays.
   if (owner) return leftAlone;
   call.report([leftAlone]);
   object.current = undefined;
@@ -53,7 +53,7 @@ export async function readOwnObject({ object, state, call }: Operation): Promise
 }
 
 /** `stage` is absent where a preview cannot ask the cluster, and the plan is made from the state alone. */
-export async function planDelete(
+export async function observeAndPlanDelete(
   operation: Operation,
   stage: Stage | undefined,
   replacement?: Replacement,
@@ -71,7 +71,7 @@ export async function planDelete(
   const plan = ifKnown(() => action.plan(request, observed)) ?? { steps: [] };
 
   const trigger: Trigger = !replacement ? "delete" : replacement.forced ? "forcedReplacement" : "replacement";
-  const judge = judgeBy(hooks, { trigger, args: throwOnUnknown(switches), prior: state });
+  const judge = bindGuards(hooks, { trigger, args: throwOnUnknown(switches), prior: state });
   const diagnostics = [...(plan.diagnostics ?? []), ...judge(effectsOf(plan))];
   if (cluster && stage && state.mode === "direct" && switches.onDelete !== "release" && !plan.toleratesOperator) {
     diagnostics.push(...checkSoleDriver(state, await readCrd(cluster, state.type.crd), object.current));

@@ -14,7 +14,7 @@ import { startsSelfHosted } from "../stores/open";
 import type { AnyTypes } from "../types";
 import { containsUnknown, ifKnown, isUnknownValue, throwOnUnknown } from "../unknown";
 import { checkNamespace, findCrd, type Inspection, readObject, warnOfUnknownStack } from "./inspect";
-import { type Judge, judgeBy, Operation } from "./operation";
+import { type Judge, bindGuards, Operation } from "./operation";
 import type { Registration } from "./program";
 import type { Call } from "./session";
 
@@ -61,7 +61,7 @@ export function startDeploy(call: Call, desired: Desired, prior?: State): Operat
 }
 
 /** Observes and plans. In a preview, what cannot be asked is a warning, and the plan is made without it. */
-export async function planDeploy(
+export async function observeAndPlanDeploy(
   operation: Operation,
   stage: Stage,
   prior?: State,
@@ -107,8 +107,8 @@ export async function planDeploy(
   const request = makeRequest(seen !== undefined);
   const plan = makePlan(request, seen?.observed);
   object.borrowed = plan.borrowsObject === true;
-  if (inspected) diagnostics.push(...checkMode(operation, plan, inspected.crd, prior));
-  const judge = judgeBy(hooks, { trigger: request.adopting ? "adoption" : "edit", args: request.args, prior });
+  if (inspected) diagnostics.push(...recordModeAndCheckOperator(operation, plan, inspected.crd, prior));
+  const judge = bindGuards(hooks, { trigger: request.adopting ? "adoption" : "edit", args: request.args, prior });
   const notChecked = (plan.notChecked ?? []).map((cause) => warning([], `Not checked: ${cause}`));
   diagnostics.push(...(plan.diagnostics ?? []), ...notChecked, ...judge(effectsOf(plan)));
   const isComplete = seen !== undefined && notChecked.length === 0 && !containsUnknown(state.args);
@@ -122,7 +122,7 @@ export function describePlan({ plan, diagnostics }: Pick<Planned<unknown>, "plan
 }
 
 export async function previewDeploy(call: Call, desired: Desired, prior?: State): Promise<Diagnostic[]> {
-  const planned = await planDeploy(startDeploy(call, desired, prior), "preview", prior);
+  const planned = await observeAndPlanDeploy(startDeploy(call, desired, prior), "preview", prior);
   call.session.registrationOf(desired).previewed = planned.isComplete ? effectsOf(planned.plan) : undefined;
   return describePlan(planned);
 }
@@ -147,7 +147,7 @@ async function inspect(inspection: Inspection): Promise<{ crd?: LiveCrd; obstacl
   const { current } = object;
 
   object.borrowed = current !== undefined && !object.isOwn(current) && borrowsObject();
-  const errors = object.checkOwner();
+  const errors = object.recordAdoption();
   const uncertain = current && errors.length > 0 && warnOfUnknownStack(inspection, current);
   if (uncertain) return { obstacles: [uncertain] };
   if (current && object.store.kube && stage === "deployment" && !prior && !object.adopting) {
@@ -161,7 +161,12 @@ async function inspect(inspection: Inspection): Promise<{ crd?: LiveCrd; obstacl
 }
 
 /** Records what the mode is decided on, or checks that no operator has appeared since it was. */
-function checkMode({ state, object }: Operation, plan: Plan, crd: LiveCrd | undefined, prior?: State): Diagnostic[] {
+function recordModeAndCheckOperator(
+  { state, object }: Operation,
+  plan: Plan,
+  crd: LiveCrd | undefined,
+  prior?: State,
+): Diagnostic[] {
   const resets = resetsOperatorBaseline(state, prior);
   if (object.store.kind !== "directory" && (resets || object.adopting)) {
     const { foreignCrd, statusWrites } = findOperatorEvidence(

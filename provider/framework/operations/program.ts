@@ -98,7 +98,7 @@ export class Registrations {
   }
 
   /** Notes that the resource is to take the place of `state`. */
-  planReplacement(urn: string, state: State, forced: boolean): void {
+  recordReplacement(urn: string, state: State, forced: boolean): void {
     const registration = this.get(urn);
     if (!registration) return;
     registration.replaces = { state, forced };

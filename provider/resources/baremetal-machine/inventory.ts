@@ -49,26 +49,26 @@ const ANNOTATIONS = {
 };
 
 /** The values of those annotations on one host. */
-export type Allocation = { [Name in keyof typeof ANNOTATIONS]?: string };
+export type HostAnnotations = { [Name in keyof typeof ANNOTATIONS]?: string };
 
-export const NO_OWNER: Allocation = {
+export const UNCLAIMED: HostAnnotations = {
   cluster: undefined,
   clusterApiMachine: undefined,
   machine: undefined,
   claim: undefined,
 };
 
-export function allocationOf({ metadata }: Pick<Inventory, "metadata">): Allocation {
+export function allocationOf({ metadata }: Pick<Inventory, "metadata">): HostAnnotations {
   return Object.fromEntries(
     Object.entries(ANNOTATIONS).map(([name, key]) => [name, metadata.annotations?.[key] || undefined]),
   );
 }
 
 /** A copy with these annotations set, and those given as `undefined` removed. */
-export function withAllocation(inventory: Inventory, changes: Allocation): Inventory {
+export function withAllocation(inventory: Inventory, changes: HostAnnotations): Inventory {
   const annotations = { ...inventory.metadata.annotations };
   for (const [name, value] of Object.entries(changes)) {
-    const key = ANNOTATIONS[name as keyof Allocation];
+    const key = ANNOTATIONS[name as keyof HostAnnotations];
     if (value === undefined) delete annotations[key];
     else annotations[key] = value;
   }
@@ -106,14 +106,14 @@ export function holderOf(inventory: Inventory): string | undefined {
 
 const STATES = ["available", "allocated", "reprovisioning", "preparing", "unavailable"] as const;
 
-export interface PoolMember {
+export interface InventoryMember {
   name: string;
   hostname?: string;
 }
 
-export const hostnameOf = ({ name, hostname }: PoolMember): string => hostname ?? name;
+export const hostnameOf = ({ name, hostname }: InventoryMember): string => hostname ?? name;
 
-export interface InventoryState extends PoolMember {
+export interface InventoryState extends InventoryMember {
   state: (typeof STATES)[number];
   /** Why the host is not free. It follows the host's name. */
   why?: string;
@@ -128,7 +128,7 @@ export interface AvailabilityInput {
 }
 
 export function inventoryStateOf(
-  member: PoolMember,
+  member: InventoryMember,
   inventory: Inventory | undefined,
   input: AvailabilityInput,
 ): InventoryState {
@@ -157,7 +157,11 @@ function findVirtualInterface({ spec }: Inventory): string | undefined {
   return interfaces.find(({ name, addresses }) => addresses?.length && isVirtual(name))?.name;
 }
 
-function explainUnavailable(member: PoolMember, inventory: Inventory, input: AvailabilityInput): string | undefined {
+function explainUnavailable(
+  member: InventoryMember,
+  inventory: Inventory,
+  input: AvailabilityInput,
+): string | undefined {
   const { metadata, spec, status } = inventory;
   const { pool = input.pool } = allocationOf(inventory);
   const secret = planSecretOf(inventory);
@@ -181,7 +185,7 @@ function explainUnavailable(member: PoolMember, inventory: Inventory, input: Ava
 }
 
 export function countInState(states: readonly InventoryState[], state: InventoryState["state"]): number {
-  return states.filter((standing) => standing.state === state).length;
+  return states.filter((host) => host.state === state).length;
 }
 
 /** `Of its 3 hosts, 2 are allocated and 1 is unavailable: inventory-1 is held by …` */
@@ -192,7 +196,7 @@ export function describeInventoryStates(states: readonly InventoryState[]): stri
     .map(([count, state]) => `${count} ${count === 1 ? "is" : "are"} ${state}`);
   // What can be mended comes first, so that a long list does not cut it off.
   const reasons = STATES.toReversed()
-    .flatMap((state) => states.filter((standing) => standing.state === state && standing.why))
+    .flatMap((state) => states.filter((host) => host.state === state && host.why))
     .map(({ name, why }) => `${name} ${why}`);
   const hosts = `${states.length} ${states.length === 1 ? "host" : "hosts"}`;
   return `Of its ${hosts}, ${listOf(counts)}${reasons.length > 0 ? `: ${listOf(reasons, "and", 40)}` : ""}.`;

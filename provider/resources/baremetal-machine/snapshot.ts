@@ -4,7 +4,7 @@ import { type Kind, NODE, SECRET } from "../../clients/kubernetes/objects";
 import {
   INVENTORY,
   type Inventory,
-  type PoolMember,
+  type InventoryMember,
   type InventoryState,
   inventoryStateOf,
   type AvailabilityInput,
@@ -54,7 +54,7 @@ export async function listEverywhere<T>(
 
 export function inventoryStatesOf(
   pool: string,
-  members: readonly PoolMember[],
+  members: readonly InventoryMember[],
   snapshot: InventorySnapshot,
 ): InventoryState[] {
   return members.map((member) =>

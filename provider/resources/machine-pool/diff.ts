@@ -35,7 +35,7 @@ function writesOutDefault({ path, before, after }: Change): boolean {
 }
 
 /** A change of `skipHosts` or `forgetHosts` needs no connection, unless a host has to catch up or be forgotten. */
-function listsMakeWork(args: PoolArgs, prior: Prior<PoolTypes>): boolean {
+function needsHostCatchUp(args: PoolArgs, prior: Prior<PoolTypes>): boolean {
   const members = prior.mode === "direct" ? Object.keys(prior.privateState.ledger?.hosts ?? {}) : [];
   const known = [...members, ...hostsOf(prior.args).map(addressOf)];
   const declared = hostsOf(args).map(addressOf);
@@ -68,7 +68,7 @@ export function diff(changes: Change[], args: PoolArgs, prior: Prior<PoolTypes>)
       return { ...change, onChange: "refuse", reason: "that would take down a control plane. Restore the value." };
     }
     const isList = change.path[0] === "skipHosts" || change.path[0] === "forgetHosts";
-    const updates = change.onChange === "refuse" || (isList && (ifKnown(() => listsMakeWork(args, prior)) ?? true));
+    const updates = change.onChange === "refuse" || (isList && (ifKnown(() => needsHostCatchUp(args, prior)) ?? true));
     return updates ? { ...change, onChange: "update" } : change;
   };
   return [...changes.filter((change) => !writesOutDefault(change)).map(revise), ...findPendingWork(args, prior)];

@@ -25,10 +25,12 @@ export interface JoiningHost {
 }
 
 /** Maps are merged and lists are joined, so that the user's entries add to ours. */
-export function merged(ours: unknown, theirs: unknown): unknown {
+export function mergeConfiguration(ours: unknown, theirs: unknown): unknown {
   if (Array.isArray(ours) && Array.isArray(theirs)) return [...(ours as unknown[]), ...(theirs as unknown[])];
   if (!isPlainObject(ours) || !isPlainObject(theirs)) return theirs ?? ours;
-  return Object.fromEntries(Object.keys({ ...ours, ...theirs }).map((key) => [key, merged(ours[key], theirs[key])]));
+  return Object.fromEntries(
+    Object.keys({ ...ours, ...theirs }).map((key) => [key, mergeConfiguration(ours[key], theirs[key])]),
+  );
 }
 
 /** JSON is YAML, and has none of the words that Go's parser would take for booleans. */
@@ -55,7 +57,7 @@ export function renderJoinFile(
   join: Pick<Join, "discovery" | "token" | "controlPlane">,
 ): string {
   const ours = { ...joinConfiguration({ ...registration(args, joining), ...join }), ...patchesOf(args) };
-  return file(merged(ours, args.kubeadm?.joinConfiguration));
+  return file(mergeConfiguration(ours, args.kubeadm?.joinConfiguration));
 }
 
 export function endpointOf({ controlPlane }: PoolArgs): string {
@@ -88,8 +90,8 @@ export function renderInitFile(args: PoolArgs, joining: JoiningHost): string {
   const component = (apiVersion: string, kind: string, fields?: JsonObject): JsonObject[] =>
     fields ? [{ apiVersion, kind, ...fields }] : [];
   return file(
-    merged(init, kubeadm.initConfiguration),
-    merged(cluster, kubeadm.clusterConfiguration),
+    mergeConfiguration(init, kubeadm.initConfiguration),
+    mergeConfiguration(cluster, kubeadm.clusterConfiguration),
     ...component("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", kubeadm.kubeletConfiguration),
     ...component("kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration", kubeadm.kubeProxyConfiguration),
   );
@@ -105,7 +107,7 @@ export function renderUpgradeFile(args: PoolArgs, cluster: JsonObject = {}): str
     : undefined;
   const apply = { ...patchesOf(args), ignorePreflightErrors };
   const ours = { apiVersion, kind: "UpgradeConfiguration", apply, node: patchesOf(args) };
-  return file(merged(ours, args.kubeadm?.upgradeConfiguration));
+  return file(mergeConfiguration(ours, args.kubeadm?.upgradeConfiguration));
 }
 
 /** The cluster's own configuration says which certificates there are, and keeps kubeadm from looking up a version. */

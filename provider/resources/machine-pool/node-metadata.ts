@@ -66,7 +66,7 @@ export function withSoftware(node: Node, software: HostSoftware | undefined): No
   return { ...node, metadata: { ...node.metadata, annotations } };
 }
 
-function merged(
+function mergeEntries(
   live: Record<string, string> = {},
   dropped: string[] = [],
   wanted: Record<string, string> = {},
@@ -89,8 +89,8 @@ export function withHostMetadata(node: Node, { metadata, spec }: PoolArgs, host:
     taints: wantedTaints.map(taintId).sort(),
   };
   const own = { ...poolLabels(metadata), ...(spec.role === "master" && { [MASTER_ROLE]: "" }) };
-  const labels = merged(node.metadata.labels, before.labels, { ...own, ...host.labels });
-  const annotations = merged(node.metadata.annotations, before.annotations, {
+  const labels = mergeEntries(node.metadata.labels, before.labels, { ...own, ...host.labels });
+  const annotations = mergeEntries(node.metadata.annotations, before.annotations, {
     ...host.annotations,
     [APPLIED_ANNOTATION]: JSON.stringify(applied),
   });

@@ -14,7 +14,7 @@ import { isUnreachableOrForbidden } from "../../framework/stores/clusters";
 import type { Live } from "../../framework/types";
 import { ifKnown, isUnknownValue } from "../../framework/unknown";
 import { addressOf } from "./addresses";
-import { controlPlaneVersion, findClusterConfiguration, serverVersion } from "./control-plane/configuration";
+import { readControlPlaneVersion, findClusterConfiguration, readServerVersion } from "./control-plane/configuration";
 import { isDueForRenewal } from "./diff";
 import { activeHosts, hostsOf, initializesCluster, isMaster } from "./hosts";
 import { findHostsCluster, listNodes, mayHaveKubeconfigSecret, UnknownClusterName } from "./hosts-cluster";
@@ -29,7 +29,10 @@ import { preflight } from "./preflight";
 import { MACHINE_POOL, type PoolMembership, type PoolTypes } from "./schema";
 
 type Context = ReadContext<PoolDeployRequest>;
-type ClusterFindings = Pick<ObservedPool, "cluster" | "unknownClusterName" | "nodesNotChecked" | "workloadsNotChecked">;
+type ClusterObservation = Pick<
+  ObservedPool,
+  "cluster" | "unknownClusterName" | "nodesNotChecked" | "workloadsNotChecked"
+>;
 
 const POOLS = cacheKey<Live<PoolTypes>[]>("machine pools");
 
@@ -51,7 +54,7 @@ export async function observeDeploy(context: Context): Promise<ObservedPool> {
     const observing =
       mode === "direct" ? observeOwnHosts(context, membership) : observeOperatorsHosts(context, membership);
     Object.assign(observed, await observing.catch((error: unknown) => explainUnobserved(error, context, isDue)));
-    // They matter to a host that is added, and tell a version where the hosts' cluster cannot.
+    // The other pools are needed to check an added host, and for the control plane's version without the Nodes.
     const addsHost = ifKnown(() => hostsOf(args).some((host) => !(addressOf(host) in membership.hosts)));
     if (addsHost || observed.nodesNotChecked) {
       const pools = await context.cache.get(POOLS, () => context.kube.list<Live<PoolTypes>>(MACHINE_POOL));
@@ -63,7 +66,7 @@ export async function observeDeploy(context: Context): Promise<ObservedPool> {
 }
 
 /** A preview goes on without the hosts' cluster. So does a deployment that may first have to renew its certificates. */
-function explainUnobserved(error: unknown, { stage }: Context, willRenew = false): ClusterFindings {
+function explainUnobserved(error: unknown, { stage }: Context, willRenew = false): ClusterObservation {
   if (willRenew && error instanceof Unreachable) return { nodesNotChecked: error.message };
   if (stage !== "preview") throw error;
   if (error instanceof UnknownClusterName) return { unknownClusterName: error.message };
@@ -72,14 +75,14 @@ function explainUnobserved(error: unknown, { stage }: Context, willRenew = false
   throw error;
 }
 
-async function observeOwnHosts(context: Context, membership: PoolMembership): Promise<ClusterFindings> {
+async function observeOwnHosts(context: Context, membership: PoolMembership): Promise<ClusterObservation> {
   if (initializesCluster(context.request.args) && !context.secrets.kubeconfig) return {};
   const { kube } = await findHostsCluster(context, membership);
   return observeHostsCluster(context, kube, membership);
 }
 
 /** The operator's cluster is asked only about the pods and volumes that a change puts at stake. */
-async function observeOperatorsHosts(context: Context, membership: PoolMembership): Promise<ClusterFindings> {
+async function observeOperatorsHosts(context: Context, membership: PoolMembership): Promise<ClusterObservation> {
   const { taint, upgrade, remove } = findHostChanges(context.request, membership);
   if (taint.length + upgrade.length + remove.length === 0) return {};
   const { cluster } = membership;
@@ -92,12 +95,12 @@ export async function observeHostsCluster(
   context: Context,
   kube: Kube,
   membership: PoolMembership,
-): Promise<ClusterFindings & { cluster: ObservedCluster }> {
+): Promise<ClusterObservation & { cluster: ObservedCluster }> {
   const { request, stage } = context;
   const { args } = request;
   const nodes = withoutReplacedPool(context, await listNodes(kube));
   const configured = isMaster(args) ? (await findClusterConfiguration(kube))?.kubernetesVersion : undefined;
-  const version = typeof configured === "string" ? configured : await serverVersion(kube);
+  const version = typeof configured === "string" ? configured : await readServerVersion(kube);
   const names = listDrainedNodes(findHostChanges(request, membership, nodes));
   try {
     const workloads = await observeWorkloadsOn(kube, names, ifKnown(() => args.allowPodLoss) === true);

@@ -16,7 +16,7 @@ export interface ShareRequest {
   usage: number;
 }
 
-interface Allocation {
+interface Share {
   request: ShareRequest;
   demand: number;
   share: number;
@@ -28,7 +28,7 @@ const sum = (values: readonly number[]): number => values.reduce((total, value) 
 
 /** Each request's share of `total`, in the order given. `k` is how much past usage counts. */
 export function divide(total: number, requests: readonly ShareRequest[], k: number): number[] {
-  const allocations = requests.map((request): Allocation => {
+  const allocations = requests.map((request): Share => {
     const demand = request.limit === UNLIMITED ? request.demand : Math.min(request.demand, request.limit);
     return {
       request,
@@ -46,8 +46,8 @@ export function divide(total: number, requests: readonly ShareRequest[], k: numb
   return allocations.map(({ share }) => share);
 }
 
-function byPriority(allocations: readonly Allocation[]): Allocation[][] {
-  const tiers = new Map<number, Allocation[]>();
+function byPriority(allocations: readonly Share[]): Share[][] {
+  const tiers = new Map<number, Share[]>();
   for (const allocation of allocations) {
     const tier = tiers.get(allocation.request.priority) ?? [];
     tiers.set(allocation.request.priority, tier);
@@ -57,7 +57,7 @@ function byPriority(allocations: readonly Allocation[]): Allocation[][] {
 }
 
 /** Offers whole units by weight, again and again while some queue needs less than it is offered. */
-function divideSurplus(surplus: number, tier: readonly Allocation[], k: number): number {
+function divideSurplus(surplus: number, tier: readonly Share[], k: number): number {
   let left = surplus;
   for (let again = true; again && left !== 0;) {
     again = false;
@@ -89,7 +89,7 @@ function divideSurplus(surplus: number, tier: readonly Allocation[], k: number):
 }
 
 /** One more unit each for those that lost most to rounding, whatever their demand. */
-function divideRemainder(remainder: number, tier: readonly Allocation[]): number {
+function divideRemainder(remainder: number, tier: readonly Share[]): number {
   let left = remainder;
   for (const allocation of tier.filter(({ fraction }) => fraction > 0).sort(byLargestFraction)) {
     if (left <= 0) break;
@@ -100,6 +100,6 @@ function divideRemainder(remainder: number, tier: readonly Allocation[]): number
   return left;
 }
 
-function byLargestFraction(a: Allocation, b: Allocation): number {
+function byLargestFraction(a: Share, b: Share): number {
   return b.fraction - a.fraction || a.request.created - b.request.created || (a.request.name < b.request.name ? -1 : 1);
 }

@@ -7,7 +7,7 @@ import type { GuardInput } from "../../framework/guards";
 import type { DeployRequest, Plan } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
 import { NODE_POOL_LABEL, NODE_POOL_PATH, nodePoolOf, parentOf } from "./hierarchy";
-import { liveChecks } from "./live-checks";
+import { liveChecks } from "./plan-checks";
 import type { ObservedQueues } from "./observe";
 import { orphanPod } from "./pods";
 import type { QueueTypes } from "./schema";

@@ -11,7 +11,7 @@ import { findExposedSecrets } from "./secrets";
 import type { DesiredNode, Reference, TpuArgs, TpuKind, TpuTypes } from "./types";
 
 type NodeChange = "replace" | "update" | "none";
-type Deployed = Pick<Prior<TpuTypes>, "args" | "privateState">;
+type PriorTpu = Pick<Prior<TpuTypes>, "args" | "privateState">;
 
 /** Fields that can say the same thing in each other's place. */
 const ALTERNATIVES = [
@@ -44,7 +44,7 @@ function findRelatedFields({ path, onChange }: Change): Path[] {
 }
 
 /** What it takes to go from the deployed arguments to `args`, which are all known. */
-export function classifyChange(kind: TpuKind, args: TpuArgs, prior: Deployed): NodeChange {
+export function classifyChange(kind: TpuKind, args: TpuArgs, prior: PriorTpu): NodeChange {
   const { node, traits } = prior.privateState;
   const project = classifyProjectChange(prior.args.spec.projectRef, args.spec.projectRef, prior);
   const before = kind.toDesiredNode(prior.args, resolveOffline(prior.args));
@@ -62,7 +62,7 @@ export function classifyChange(kind: TpuKind, args: TpuArgs, prior: Deployed): N
   return paths.length > 0 || after.zone !== before.zone ? "update" : project;
 }
 
-function classifyProjectChange(before: Reference = {}, after: Reference = {}, prior: Deployed): NodeChange {
+function classifyProjectChange(before: Reference = {}, after: Reference = {}, prior: PriorTpu): NodeChange {
   const idOf = ({ external, name = "" }: Reference): string => bareProject(external ?? name);
   if (!before.name === !after.name) {
     const resolve = resolveOffline(prior.args);

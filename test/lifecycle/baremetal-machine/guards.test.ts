@@ -120,13 +120,13 @@ describe("a released machine", () => {
     expect((await world.get("mip", rack.name)).metadata.annotations["compute-fleet/rollout"]).toBeUndefined();
     expect((await rack.stack("other").tryUp(rack.args())).errors.join()).toContain("has no free host");
 
-    const heir = world.driver();
+    const adopter = world.driver();
     const adopt = { adopt: true, onDelete: undefined };
-    expect((await heir.up(program({ ...adopt, ...upgrade, allowPodLoss: true }))).errors.join()).toContain(
+    expect((await adopter.up(program({ ...adopt, ...upgrade, allowPodLoss: true }))).errors.join()).toContain(
       `Adopting it would wipe host "${host}", since version changes from "v1.34.3" to "v1.34.4"`,
     );
-    expect(succeeded(await heir.up(program(adopt))).warnings).toEqual([]);
-    expect(heir.outputs(name).status).toMatchObject({ ready: true, machineInventoryRef: { name: host } });
+    expect(succeeded(await adopter.up(program(adopt))).warnings).toEqual([]);
+    expect(adopter.outputs(name).status).toMatchObject({ ready: true, machineInventoryRef: { name: host } });
     await expectUntouched();
   });
 
@@ -141,9 +141,9 @@ describe("a released machine", () => {
     const { rack, expectUntouched } = await running();
     succeeded(await rack.poolStack.up([rack.pool({ maxUnavailable: 3, onDelete: "release" })]));
     succeeded(await rack.poolStack.destroy());
-    const heir = world.driver();
-    expect((await heir.up([rack.pool({ adopt: true })])).errors.join()).toContain("drop its maxUnavailable of 3");
-    succeeded(await heir.up([rack.pool({ adopt: true, maxUnavailable: 3 })]));
+    const adopter = world.driver();
+    expect((await adopter.up([rack.pool({ adopt: true })])).errors.join()).toContain("drop its maxUnavailable of 3");
+    succeeded(await adopter.up([rack.pool({ adopt: true, maxUnavailable: 3 })]));
     await expectUntouched();
   });
 });

@@ -109,14 +109,14 @@ test("a twin in another backend is refused and deletes nothing, and a state move
   await twin.destroy();
   expect((await world.get("queues", "owned")).metadata).toEqual(metadata);
 
-  const heir = world.stack(program);
-  await heir.init();
-  const move = ["state", "move", "--yes", "--source", stack.name, "--dest", heir.name];
-  await heir.pulumi(...move, metadata.annotations[OWNER]);
-  await heir.pulumi("up", "--yes");
+  const destination = world.stack(program);
+  await destination.init();
+  const move = ["state", "move", "--yes", "--source", stack.name, "--dest", destination.name];
+  await destination.pulumi(...move, metadata.annotations[OWNER]);
+  await destination.pulumi("up", "--yes");
   const moved = (await world.get("queues", "owned")).metadata;
   expect([moved.uid, moved.generation]).toEqual([metadata.uid, metadata.generation]);
-  expect(moved.annotations[OWNER]).toContain(`urn:pulumi:${heir.name}::`);
+  expect(moved.annotations[OWNER]).toContain(`urn:pulumi:${destination.name}::`);
   expect(moved.annotations[STACK]).not.toBe(metadata.annotations[STACK]);
 });
 

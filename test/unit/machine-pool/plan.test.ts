@@ -1,7 +1,7 @@
 import { isError } from "../../../provider/framework/diagnostics";
 import { describeEffects, findUnplanned } from "../../../provider/framework/effects";
 import { effectsOf } from "../../../provider/framework/hooks";
-import { judgeBy } from "../../../provider/framework/operations/operation";
+import { bindGuards } from "../../../provider/framework/operations/operation";
 import { throwOnUnknown, UNKNOWN } from "../../../provider/framework/unknown";
 import { hooks } from "../../../provider/resources/machine-pool/hooks";
 import { withHostMetadata, withSoftware } from "../../../provider/resources/machine-pool/node-metadata";
@@ -61,7 +61,7 @@ const localVolume = {
 
 function summarize(plan, guardInput) {
   const effects = effectsOf(plan);
-  const diagnostics = [...(plan.diagnostics ?? []), ...judgeBy(hooks as any, guardInput)(effects)];
+  const diagnostics = [...(plan.diagnostics ?? []), ...bindGuards(hooks as any, guardInput)(effects)];
   return {
     steps: plan.steps.flatMap((step) => step.steps ?? step).map(({ action }) => action),
     effects,

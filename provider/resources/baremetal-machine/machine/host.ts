@@ -10,7 +10,7 @@ import {
   CLAIM_KEY,
   INVENTORY,
   type Inventory,
-  type Allocation,
+  type HostAnnotations,
   allocationOf,
   planSecretOf,
   providerIdOf,
@@ -116,8 +116,8 @@ export async function inspectHost(kube: Kube, inventory: Inventory): Promise<Hos
 
 async function readClaimedInventories(kube: Kube, machine: ObjectRef, listed?: Inventory[]): Promise<Inventory[]> {
   const all = listed ?? (await listInventoryMetadata(kube, machine.namespace));
-  const marked = all.filter((inventory) => allocationOf(inventory).machine === machine.name);
-  const inventories = await Promise.all(marked.map(({ metadata }) => kube.get<Inventory>(INVENTORY, metadata)));
+  const claimed = all.filter((inventory) => allocationOf(inventory).machine === machine.name);
+  const inventories = await Promise.all(claimed.map(({ metadata }) => kube.get<Inventory>(INVENTORY, metadata)));
   return inventories.filter((inventory) => isHeldBy(inventory, machine));
 }
 
@@ -158,13 +158,13 @@ export function annotateHost(
   kube: Kube,
   machine: ObjectRef,
   host: Host,
-  changes: Allocation,
+  changes: HostAnnotations,
 ): Promise<Inventory | undefined> {
   return kube.update<Inventory>(INVENTORY, host.inventory.metadata, (current) => {
     if (!isHeldBy(current, machine)) return undefined;
     const kept = isRetired(current) ? { state: "Unavailable", fault: undefined } : {};
-    const marked = withAllocation(current, { ...changes, ...kept });
-    return sameJson(marked.metadata, current.metadata) ? undefined : marked;
+    const annotated = withAllocation(current, { ...changes, ...kept });
+    return sameJson(annotated.metadata, current.metadata) ? undefined : annotated;
   });
 }
 

@@ -11,7 +11,7 @@ import { allocationOf } from "../inventory";
 import { imageIn } from "./catalog";
 import { causeOf, hostEffect, possibleEffects } from "./effects";
 import { type Host, isInstalled, lacksClaimRecord } from "./host";
-import { checkRolloutReadable, isClaimWithoutObject, observedChecks } from "./observed-checks";
+import { checkRolloutReadable, isClaimWithoutObject, observedChecks } from "./plan-checks";
 import type { MachineDeployRequest, ObservedMachine } from "./observe";
 import { findBootstrapChange, findRecipeChanges, type Recipe, type RecipeChange, sameText } from "./recipe";
 import type { Args } from "./schema";
@@ -102,7 +102,7 @@ function planHosts(request: MachineDeployRequest, observed: ObservedMachine): De
   for (const host of observed.hosts) {
     const fault = findFault(host);
     if (fault === undefined) fit.push(host);
-    else steps.push({ action: "setAside", host: host.name, fault, effects: [wipeIdleHost(request, host)] });
+    else steps.push({ action: "setAside", host: host.name, fault, effects: [describeIdleWipe(request, host)] });
   }
   const host = fit.find(({ node }) => node) ?? fit[0];
   const step = host ? planHost(request, observed, host) : planClaim(request.args);
@@ -144,7 +144,7 @@ function planHost(request: MachineDeployRequest, observed: ObservedMachine, host
   const isInService =
     claim.plan?.type !== "clean" && (node || claim.joined || isInstalled(host) || lacksClaimRecord(host));
   if (!isInService) {
-    const effects = [...(claim.plan ? [wipeIdleHost(request, host)] : []), hostEffect("join", name)];
+    const effects = [...(claim.plan ? [describeIdleWipe(request, host)] : []), hostEffect("join", name)];
     return { action: "reinstall", host: name, takesSlot: false, effects };
   }
 
@@ -165,7 +165,7 @@ function isAdoption({ adopting, prior, object }: MachineDeployRequest): boolean 
 }
 
 /** The wipe of a host that runs nothing. An adoption may lead to one, and its guard passes only what is `possible`. */
-function wipeIdleHost(request: MachineDeployRequest, { name }: Host): Effect {
+function describeIdleWipe(request: MachineDeployRequest, { name }: Host): Effect {
   return hostEffect("wipe", name, isAdoption(request) ? { possible: true } : {});
 }
 

@@ -7,7 +7,7 @@ import type { InventoryVolume } from "../inventory";
 import { trimUserData } from "./recipe";
 import { findUserDataProblem } from "./checks";
 
-export interface HostIdentity {
+export interface NodeIdentity {
   hostname: string;
   providerID: string;
   volumes: readonly InventoryVolume[];
@@ -37,7 +37,7 @@ export function joinUserData(configuration: JsonObject): string {
 }
 
 /** Gives the user data this host's name, provider id and volumes. `source` names it in an error, which never quotes it. */
-export function normaliseUserData(userData: string, identity: HostIdentity, source: string): string {
+export function normaliseUserData(userData: string, identity: NodeIdentity, source: string): string {
   try {
     const problem = findUserDataProblem(userData);
     if (problem) throw new UnusableUserData(problem);
@@ -106,7 +106,7 @@ function isKubeadmConfig(content: string): boolean {
   return !content.startsWith("#!") && /^\s*"?kind"?: *["']?(Join|Init)Configuration\b/m.test(content);
 }
 
-function identifyKubelet(config: Document, identity: HostIdentity): void {
+function identifyKubelet(config: Document, identity: NodeIdentity): void {
   const list = listAt(config, "write_files");
   const files = list.items.filter((file) => isMap(file));
   const kubeadmFiles = files.filter((file) => isKubeadmConfig(String(file.get("content"))));
@@ -125,7 +125,7 @@ function identifyKubelet(config: Document, identity: HostIdentity): void {
   for (const path of KUBELET_DEFAULTS) list.add(config.createNode({ path, content }));
 }
 
-function identifyInKubeadmConfig(kubeadmConfig: string, identity: HostIdentity): string {
+function identifyInKubeadmConfig(kubeadmConfig: string, identity: NodeIdentity): string {
   const documents: Document[] = parseAllDocuments(kubeadmConfig, AS_TEXT);
   for (const document of documents) {
     assertParsed(document, " of its kubeadm configuration");
@@ -145,7 +145,7 @@ function identifyInKubeadmConfig(kubeadmConfig: string, identity: HostIdentity):
   return documents.map((document) => document.toString(UNFOLDED)).join("");
 }
 
-function setNodeRegistration(join: Document, { hostname, providerID }: HostIdentity): void {
+function setNodeRegistration(join: Document, { hostname, providerID }: NodeIdentity): void {
   if (!isMap(join.get("nodeRegistration"))) join.set("nodeRegistration", join.createNode({}));
   const at = (key: string): string[] => ["nodeRegistration", key];
   join.setIn(at("name"), quoted(hostname));

@@ -3,11 +3,11 @@ import { formatPath, type Path } from "../../../common/json";
 import { quote } from "../../../common/text";
 import { type Diagnostic, error } from "../../../framework/diagnostics";
 import { ifKnown } from "../../../framework/unknown";
-import { hostnameOf, type PoolMember } from "../inventory";
+import { hostnameOf, type InventoryMember } from "../inventory";
 import type { Args } from "./schema";
 
 export interface WithMembers {
-  spec: { machineInventories: PoolMember[] };
+  spec: { machineInventories: InventoryMember[] };
 }
 
 const MAX_HOSTNAME = 63;
@@ -21,10 +21,10 @@ export function memberError(index: number, clause: string, field?: "name"): Diag
 }
 
 /** What `read` gives for each member, by index. A value that is not known yet is left out. */
-export function readKnownMembers(args: WithMembers, read: (member: PoolMember) => string): [number, string][] {
+export function readKnownMembers(args: WithMembers, read: (member: InventoryMember) => string): [number, string][] {
   const members = ifKnown(() => args.spec.machineInventories) ?? [];
   return [...members.keys()].flatMap((index) => {
-    const value = ifKnown(() => read(members[index] as PoolMember));
+    const value = ifKnown(() => read(members[index] as InventoryMember));
     return value === undefined ? [] : [[index, value]];
   });
 }

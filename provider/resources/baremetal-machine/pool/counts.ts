@@ -10,7 +10,7 @@ import { readInventorySnapshotWithSecrets } from "../snapshot";
 import { type LivePool, POOL } from "./schema";
 import { poolStatusOf } from "./status";
 
-/** Whoever keeps changing the hosts counts again after each change, so giving up loses nothing. */
+/** The most recounts in one call. Whoever changes a host afterwards recounts too. */
 const MAX_ROUNDS = 10;
 
 const RECOUNTS = cacheKey<Coalescer>("inventory pool recounts");

@@ -1,6 +1,6 @@
 import { KEY_PREFIX } from "../../../clients/kubernetes/annotations";
 import type { Manifest } from "../../../clients/kubernetes/objects";
-import type { PoolMember } from "../inventory";
+import type { InventoryMember } from "../inventory";
 import type { Args, LivePool } from "./schema";
 
 /** The CR has no field for it, and the machines of other stacks must see it. */
@@ -17,6 +17,6 @@ export function maxUnavailableOf(pool: LivePool): number {
 }
 
 /** The members of a pool that anyone may have written. */
-export function membersOf(pool: Pick<LivePool, "spec">): PoolMember[] {
+export function membersOf(pool: Pick<LivePool, "spec">): InventoryMember[] {
   return (pool.spec?.machineInventories ?? []).map(({ name, hostname }) => ({ name, hostname: hostname || undefined }));
 }

@@ -8,7 +8,7 @@ import { type PoolOperation, type ClusterOperation, onEachHost } from "../operat
 import { renderUploadFile } from "../kubeadm";
 import type { RemoteHost, HostScript } from "../remote-host";
 import { UPLOAD_CERTIFICATES } from "../steps/scripts";
-import { clusterConfiguration, KUBE_SYSTEM, revokeTokensDescribedAs } from "./configuration";
+import { readClusterConfiguration, KUBE_SYSTEM, revokeTokensDescribedAs } from "./configuration";
 import { awaitApiServer, NoRunningMaster, onRunningMaster } from "./masters";
 
 const UPLOAD_TOKEN = "Proxy for managing TTL for the kubeadm-certs secret";
@@ -33,7 +33,7 @@ export async function withCertificates(
   join: (certificateKey: string) => Promise<void>,
 ): Promise<void> {
   const { kube, context, args } = operation;
-  const cluster = await clusterConfiguration(kube);
+  const cluster = await readClusterConfiguration(kube);
   const key = randomBytes(32).toString("hex");
   context.redactor.add(key);
   try {

@@ -13,7 +13,7 @@ export async function findClusterConfiguration(kube: Kube): Promise<JsonObject |
   return isPlainObject(configuration) ? configuration : undefined;
 }
 
-export async function clusterConfiguration(kube: Kube): Promise<JsonObject> {
+export async function readClusterConfiguration(kube: Kube): Promise<JsonObject> {
   const configuration = await findClusterConfiguration(kube);
   if (configuration) return configuration;
   throw new FleetError(
@@ -22,8 +22,8 @@ export async function clusterConfiguration(kube: Kube): Promise<JsonObject> {
 }
 
 /** The version that the control plane has, or is being upgraded to. One API server's answer may be a master behind. */
-export async function controlPlaneVersion(kube: Kube): Promise<string> {
-  return String((await clusterConfiguration(kube)).kubernetesVersion);
+export async function readControlPlaneVersion(kube: Kube): Promise<string> {
+  return String((await readClusterConfiguration(kube)).kubernetesVersion);
 }
 
 /** For the tokens that kubeadm makes by itself, which carry no label of ours. */
@@ -36,6 +36,6 @@ export async function revokeTokensDescribedAs(kube: Kube, description: string): 
   await Promise.all(matching.map((token) => kube.delete(SECRET, token.metadata)));
 }
 
-export async function serverVersion(kube: Kube): Promise<string> {
+export async function readServerVersion(kube: Kube): Promise<string> {
   return (await kube.request<{ gitVersion: string }>({ method: "GET", path: "/version" })).gitVersion;
 }

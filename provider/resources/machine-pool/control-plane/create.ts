@@ -20,7 +20,7 @@ import { joinRecordOf, prepareHost } from "../steps/host";
 import { addMembers } from "../steps/join";
 import { INIT } from "../steps/scripts";
 import { fetchKubeconfig } from "./certificates";
-import { clusterConfiguration } from "./configuration";
+import { readClusterConfiguration } from "./configuration";
 import { readOwnSecret } from "./kubeconfig-secret";
 
 /** A load balancer with no backend accepts connections, but completes no TLS handshake. */
@@ -75,7 +75,7 @@ async function adoptCluster(operation: PoolOperation): Promise<boolean> {
     // No plan could see this cluster, so the adoption is judged here, before the object is taken.
     const changes = compareWithNodes(args, membershipOn(pool)?.hosts ?? {}, await listNodes(kube));
     throwErrors(
-      checkAdoptedCluster(args, { spec: pool.spec, changes, configuration: await clusterConfiguration(kube) }),
+      checkAdoptedCluster(args, { spec: pool.spec, changes, configuration: await readClusterConfiguration(kube) }),
     );
     isAdoptable = true;
     return true;

@@ -40,7 +40,7 @@ interface Listed {
 
 const LOCAL = "https://localhost:2379";
 
-async function membersSeenFrom({ membership }: ClusterOperation, remote: RemoteHost): Promise<EtcdMember[]> {
+async function listEtcdMembers({ membership }: ClusterOperation, remote: RemoteHost): Promise<EtcdMember[]> {
   const reply = await remote.read(POST, { url: `${LOCAL}/v3/cluster/member/list`, body: "{}" });
   const describe = async ({ ID, name = "", peerURLs, clientURLs, isLearner = false }: Listed): Promise<EtcdMember> => {
     const clientUrl = clientURLs?.[0];
@@ -59,14 +59,14 @@ async function membersSeenFrom({ membership }: ClusterOperation, remote: RemoteH
 }
 
 /** Looks again until `attempt` has no objection, and throws the last one if etcd does not settle. */
-async function whenSettled(
+async function retryUntilEtcdSettles(
   operation: ClusterOperation,
   attempt: (members: EtcdMember[], remote: RemoteHost) => Promise<string | undefined> | string | undefined,
 ): Promise<void> {
   const deadline = new Deadline(SETTLING_MS);
   for (;;) {
     const problem = await onRunningMaster(operation, async (remote) =>
-      attempt(await membersSeenFrom(operation, remote), remote),
+      attempt(await listEtcdMembers(operation, remote), remote),
     );
     if (problem === undefined) return;
     if (deadline.remainingMs === 0) throw new FleetError(problem);
@@ -76,15 +76,15 @@ async function whenSettled(
 }
 
 export function awaitHealthyEtcd(operation: ClusterOperation): Promise<void> {
-  return whenSettled(operation, checkEtcdHealth);
+  return retryUntilEtcdSettles(operation, checkEtcdHealth);
 }
 
 export function assertRemovable(operation: ClusterOperation, addresses: string[]): Promise<void> {
-  return whenSettled(operation, (members) => checkEtcdRemoval(members, addresses));
+  return retryUntilEtcdSettles(operation, (members) => checkEtcdRemoval(members, addresses));
 }
 
 export async function etcdMemberAt(operation: ClusterOperation, address: string): Promise<EtcdMember | undefined> {
-  const members = await onRunningMaster(operation, (remote) => membersSeenFrom(operation, remote));
+  const members = await onRunningMaster(operation, (remote) => listEtcdMembers(operation, remote));
   return members.find((member) => member.address === address);
 }
 
@@ -101,7 +101,7 @@ async function transferLeadership(remote: RemoteHost, from: EtcdMember, to: Etcd
 
 /** Asks a member that stays. etcd refuses for some seconds after its members have changed, so that is waited out. */
 export function leaveEtcd(operation: ClusterOperation, address: string): Promise<void> {
-  return whenSettled(operation, async (members, remote) => {
+  return retryUntilEtcdSettles(operation, async (members, remote) => {
     const leaving = members.find((member) => member.address === address);
     const staying = members.find((member) => member !== leaving && member.healthy && !member.isLearner);
     const problem = checkEtcdRemoval(members, [address]);

@@ -18,7 +18,7 @@ import { POOL_PATH, removalEffects, taintDrain, upgradeDrain } from "./effects";
 
 const AS_IT_IS = "Adopt it as it is, and edit it afterwards.";
 
-/** The framework knows of an adoption only where it can see the object that is taken, so these two ask its guard. */
+/** Runs `guardAdoption` for a Node or a self-hosted pool, whose adoption the framework cannot see. */
 function judgeAsAdoption(args: PoolArgs, effects: Effect[]): Diagnostic[] {
   return [...guardAdoption({ effects, trigger: "adoption", args })];
 }

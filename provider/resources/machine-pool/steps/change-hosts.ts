@@ -7,7 +7,7 @@ import { withRollback } from "../../../common/rollback";
 import { listOf } from "../../../common/text";
 import { throwErrors } from "../../../framework/diagnostics";
 import { withdrawCertificates } from "../control-plane/certificates";
-import { controlPlaneVersion, serverVersion } from "../control-plane/configuration";
+import { readControlPlaneVersion, readServerVersion } from "../control-plane/configuration";
 import { NoRunningMaster, onRunningMaster } from "../control-plane/masters";
 import { isMaster, maxUnavailable } from "../hosts";
 import { listNodes } from "../hosts-cluster";
@@ -35,7 +35,7 @@ export async function changeHosts(operation: ClusterOperation, steps: HostStep[]
   const inspectedOf = (hosts: ChangedHost[]): InspectedHost[] =>
     hosts.flatMap(({ address }) => inspected.get(address) ?? []);
   const joining = inspectedOf(steps.find(({ action }) => action === "join")?.hosts ?? []);
-  if (discovery) await checkAgainstControlPlane(operation, joining);
+  if (discovery) await assertFitsControlPlane(operation, joining);
   assertResetsPlanned(operation, joining);
 
   await claimNames(operation, joining.filter(needsKubeadm), nodes);
@@ -91,10 +91,10 @@ async function inspectHosts(
 }
 
 /** The checks that depend on which hosts turn out to have joined already. */
-async function checkAgainstControlPlane(operation: ClusterOperation, joining: InspectedHost[]): Promise<void> {
+async function assertFitsControlPlane(operation: ClusterOperation, joining: InspectedHost[]): Promise<void> {
   const { args, kube } = operation;
   const newcomers = joining.filter(needsKubeadm);
-  const version = isMaster(args) ? await controlPlaneVersion(kube) : await serverVersion(kube);
+  const version = isMaster(args) ? await readControlPlaneVersion(kube) : await readServerVersion(kube);
   throwErrors(checkVersionSkew(args, version, newcomers.length > 0));
   for (const { facts } of joining.filter((host) => !needsKubeadm(host))) {
     throwErrors(checkVersionStep(args, facts.versions.kubelet ?? ""));
@@ -128,7 +128,7 @@ async function deleteFormerNodes(operation: ClusterOperation, joining: Inspected
   }
 }
 
-/** A host that a run with other arguments joined shows only once its join is complete that it is behind. */
+/** Upgrades hosts that a killed run joined at an older version, which shows only once their join is complete. */
 async function upgradeHostsFoundBehind(operation: ClusterOperation, joining: InspectedHost[]): Promise<void> {
   if (joining.every(needsKubeadm)) return;
   const { args, membership, kube, context } = operation;
@@ -163,8 +163,8 @@ export function writePoolStatus(
 /** Runs `work`. Whether or not it fails, tokens are revoked and the membership and the status are saved. */
 export async function withFinalStatus(operation: ClusterOperation, work: () => Promise<void>): Promise<void> {
   const { args, membership, context } = operation;
-  await withRollback(work, () => conclude(operation, "Failed"), context.log);
-  const nodes = await conclude(operation, "Running");
+  await withRollback(work, () => saveOutcome(operation, "Failed"), context.log);
+  const nodes = await saveOutcome(operation, "Running");
   const names = Object.values(membership.hosts)
     .flatMap((member) => nodeOf(args, member, nodes) ?? [])
     .filter(lacksOnlyNetwork)
@@ -175,7 +175,7 @@ export async function withFinalStatus(operation: ClusterOperation, work: () => P
   );
 }
 
-async function conclude(operation: ClusterOperation, phase: PoolPhase): Promise<Nodes> {
+async function saveOutcome(operation: ClusterOperation, phase: PoolPhase): Promise<Nodes> {
   const { args, membership, kube, context } = operation;
   context.privateState.ledger = membership;
   await revokeTokens(kube, tokenHolder(args));

@@ -1,7 +1,7 @@
 import { NODE } from "../../../clients/kubernetes/objects";
 import { isReady, type Node, uncordon } from "../../../clients/kubernetes/nodes/node";
 import { plainVersion } from "../../../clients/kubernetes/nodes/versions";
-import { clusterConfiguration } from "../control-plane/configuration";
+import { readClusterConfiguration } from "../control-plane/configuration";
 import { awaitHealthyEtcd, takeSnapshot } from "../control-plane/etcd";
 import { awaitApiServer } from "../control-plane/masters";
 import { isMaster, maxUnavailable } from "../hosts";
@@ -31,7 +31,7 @@ async function upgradeHost(operation: ClusterOperation, inspected: InspectedHost
   const running = runningOn(node);
   const wanted = wantedSoftware(args, inspected.host);
   const wasInService = running?.settings !== INTERRUPTED;
-  const cluster = isMaster(args) ? await clusterConfiguration(kube) : undefined;
+  const cluster = isMaster(args) ? await readClusterConfiguration(kube) : undefined;
   const upgradesCluster = cluster !== undefined && plainVersion(String(cluster.kubernetesVersion)) !== wanted.version;
 
   // These leave the workload alone, so a version that is not to be had costs no drain.

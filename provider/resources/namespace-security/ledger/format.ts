@@ -40,7 +40,7 @@ export const LEDGER = { name: "scc-uid" };
 const FORMAT = 1;
 const HEADER_ANNOTATION = `${KEY_PREFIX}allocator`;
 const RESERVATIONS_ANNOTATION = `${KEY_PREFIX}claims`;
-/** Kubernetes allows 262,144 bytes of annotations, and a stack on release 1 may fill 210,000 with one of its own. */
+/** Kubernetes allows 262,144 bytes of annotations, and a stack on release 0.1 may fill 210,000 with one of its own. */
 const MAX_RESERVATION_BYTES = 40_000;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 

@@ -12,7 +12,7 @@ import {
   INVENTORY,
   type Inventory,
   allocationOf,
-  NO_OWNER,
+  UNCLAIMED,
   inventoryStateOf,
   withAllocation,
 } from "../../inventory";
@@ -84,7 +84,7 @@ export async function assertHostnameIsFree(operation: MachineOperation, host: Ho
       recordedClaim(other)?.hostname === hostname,
   );
   if (!rival) return;
-  await annotateHost(kube, machine, host, { ...NO_OWNER, state: "Available" });
+  await annotateHost(kube, machine, host, { ...UNCLAIMED, state: "Available" });
   operation.host = undefined;
   throw new ConditionError(
     "HostnameTaken",

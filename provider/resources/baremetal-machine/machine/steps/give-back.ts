@@ -3,7 +3,7 @@ import { quote } from "../../../../common/text";
 import { type NotYet, notYet, TimedOut } from "../../../../common/wait";
 import { isSilent } from "../../../../clients/kubernetes/nodes/node";
 import { revokeTokens } from "../../../../clients/kubernetes/nodes/tokens";
-import { allocationOf, NO_OWNER } from "../../inventory";
+import { allocationOf, UNCLAIMED } from "../../inventory";
 import { unlessTimedOut } from "../../timeout";
 import { deliverPlan, type Host, needsCleaning, annotateHost, recordClaim, rereadHost } from "../host";
 import type { MachineOperation } from "../operation";
@@ -34,7 +34,7 @@ export async function setHostAside(operation: MachineOperation, host: Host, faul
     await deliverPlan(kube, machine, host, "clean", cleanPlan(randomUUID(), host.inventory));
   }
   await deleteNode(operation, host);
-  await annotateHost(kube, machine, host, { ...NO_OWNER, state: "Unavailable", fault });
+  await annotateHost(kube, machine, host, { ...UNCLAIMED, state: "Unavailable", fault });
   operation.host = undefined;
 }
 
@@ -99,6 +99,6 @@ export async function giveBackHost(operation: MachineOperation, host: Host, mayF
     }
     await deleteNode(operation, host);
   }
-  await annotateHost(kube, machine, host, { ...NO_OWNER, state: "Available", fault: undefined });
+  await annotateHost(kube, machine, host, { ...UNCLAIMED, state: "Available", fault: undefined });
   operation.host = undefined;
 }

@@ -69,7 +69,7 @@ export async function takeSlot(operation: MachineOperation, guard: () => Promise
   await withRollback(guard, () => (wasDown ? Promise.resolve() : releaseSlots(operation)), operation.context.log);
 }
 
-/** The wait is bounded by how long the others stand still. */
+/** Waits for a rollout slot. The time-out restarts whenever the slots change. */
 async function awaitSlot(operation: MachineOperation): Promise<void> {
   const { kube, context, pool: ref } = operation;
   const inherited = operation.slots.find(({ pool }) => qualifiedName(pool) === qualifiedName(ref));

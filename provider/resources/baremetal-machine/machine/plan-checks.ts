@@ -4,7 +4,7 @@ import { plainVersion } from "../../../clients/kubernetes/nodes/versions";
 import { quote } from "../../../common/text";
 import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
 import { ifKnown } from "../../../framework/unknown";
-import { allocationOf, countInState, describeInventoryStates, type PoolMember } from "../inventory";
+import { allocationOf, countInState, describeInventoryStates, type InventoryMember } from "../inventory";
 import { membersOf } from "../pool/manifest";
 import { type Args as PoolArgs, POOL } from "../pool/schema";
 import { type InventorySnapshot, inventoryStatesOf } from "../snapshot";
@@ -44,7 +44,7 @@ function* checkUserDataParses({ args: { bootstrap }, mode }: Request): Iterable<
 }
 
 /** The machines that hold one of these hosts. */
-function findHolders(members: PoolMember[], { inventories }: InventorySnapshot): Set<string | undefined> {
+function findHolders(members: InventoryMember[], { inventories }: InventorySnapshot): Set<string | undefined> {
   return new Set(members.flatMap(({ name }) => inventories.get(name) ?? []).map((host) => allocationOf(host).machine));
 }
 
