@@ -123,14 +123,19 @@ export interface Plan<S extends Step = Step> {
   notChecked?: string[];
   /** The object is someone else's and has no owner, so writing our fields to it needs no `adopt`. */
   borrowsObject?: boolean;
+  /** It takes over something other than its object, such as a machine that exists, so it is judged as an adoption. */
+  adopts?: boolean;
   /** The steps are safe although an operator writes the object's status too. */
   toleratesOperator?: boolean;
 }
 
 export interface Action<T extends Types, Request, Observed = unknown, S extends Step = Step> {
-  /** Only reads. */
+  /** Changes nothing but the run's cache. */
   observe(context: ReadContext<Request>): Promise<Observed>;
-  /** Pure. The preview prints it and the deployment runs it. Only a preview that could ask nothing has no `observed`. */
+  /**
+   * Pure, and may be called more than once. The preview prints it and the deployment runs it. `observed` is absent
+   * where a preview could ask nothing, and when the framework only wants to know `borrowsObject`.
+   */
   plan(request: Request, observed: Observed | undefined): Plan<S>;
   /** Runs the steps. Each does only what is missing, so that a run can be repeated after a kill at any point. */
   apply(steps: S[], context: ApplyContext<T, Request>, observed: Observed): Promise<void>;

@@ -32,10 +32,12 @@ export interface ResourceType<T extends Types> {
   /** Pure. The defaults that depend on other fields. `args` may hold `UNKNOWN`. */
   fillDefaults?(args: T["args"], given: JsonObject): T["args"];
   checks?: Check<T>[];
-  /** Pure. Corrects the changes that the schema finds, where several fields or the state decide, and may add some. */
+  /** Corrects the changes that the schema finds, where several fields or the state decide. It contacts nothing. */
   diff?(changes: Change[], args: T["args"], prior: Prior<T>): Change[];
   /** Pure. The object to emit, if that is not simply `metadata` and `spec`. */
   manifest?(args: T["args"], state: Pick<Prior<T>, "mode" | "privateState">): Manifest;
+  /** Labels outside `compute-fleet/` that `manifest` adds by itself, and that an adoption may therefore replace. */
+  generatedLabels?: string[];
   /** Whether a new resource creates the cluster that will hold its object. See `SelfHostedStore`. */
   isSelfHosted?(args: T["args"]): boolean;
   /** Loaded on first use, so that an unchanged preview loads no client. */

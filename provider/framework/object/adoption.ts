@@ -1,6 +1,6 @@
 // Taking over an object that exists. It has to be asked for, and changes nothing that the program does not name.
 import type { z } from "zod";
-import { CREATION_LABEL, FIELD_MANAGER, KEY_PREFIX, ownerOf } from "../../clients/kubernetes/annotations";
+import { FIELD_MANAGER, KEY_PREFIX, ownerOf } from "../../clients/kubernetes/annotations";
 import type { LiveObject } from "../../clients/kubernetes/objects";
 import { formatPath, type JsonObject, type Path, valueAt } from "../../common/json";
 import { listOf, quote } from "../../common/text";
@@ -108,7 +108,12 @@ function findDroppedMetadata(resource: Desired, object: LiveObject): Path[] {
   return sections.flatMap((section) =>
     Object.keys(object.metadata[section] ?? {})
       .filter((key) => valueAt(applied?.fieldsV1, ["f:metadata", `f:${section}`, `f:${key}`]) !== undefined)
-      .filter((key) => !key.startsWith(KEY_PREFIX) && key !== CREATION_LABEL && metadata[section]?.[key] === undefined)
+      .filter(
+        (key) =>
+          !key.startsWith(KEY_PREFIX) &&
+          !resource.type.generatedLabels?.includes(key) &&
+          metadata[section]?.[key] === undefined,
+      )
       .map((key) => ["metadata", section, key]),
   );
 }

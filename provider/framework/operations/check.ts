@@ -8,7 +8,6 @@ import { type Args, type Desired, directoryOf } from "../resource";
 import type { AnyResourceType } from "../resource-type";
 import { memberOf } from "../schema/fields";
 import type { Clusters } from "../stores/clusters";
-import { usesExistingCluster } from "../stores/open";
 import { ifKnown, throwOnUnknown, UNKNOWN } from "../unknown";
 import { parseUrn, titleOf } from "../urn";
 import { validate } from "../validate";
@@ -122,7 +121,7 @@ function* checkReplaceOption({ replaceOption }: Hints, { type, args }: Desired):
 }
 
 function* checkAmbientCluster({ ambientRuledOut }: Hints, desired: Desired): Iterable<Diagnostic> {
-  if (!ambientRuledOut || !usesExistingCluster(desired)) return;
+  if (!ambientRuledOut || directoryOf(desired) || desired.type.isSelfHosted?.(throwOnUnknown(desired.args))) return;
   yield error(
     ["cluster"],
     `It names no cluster and would use the ambient one, but ${ambientRuledOut}. Pass cluster: { kubeconfig, context }.`,

@@ -9,7 +9,7 @@ import { isUnreachableOrForbidden } from "../stores/clusters";
 import { openFormerDirectory } from "../stores/open";
 import { compare } from "./diff";
 import { checkPlanned, type Operation } from "./operation";
-import { observeAndPlanDeploy, startDeploy } from "./plan-deploy";
+import { describePlan, observeAndPlanDeploy, startDeploy } from "./plan-deploy";
 import type { Call } from "./session";
 
 /** A failure after which something exists that the state must keep track of. */
@@ -45,7 +45,8 @@ async function planAndApply(operation: Operation, prior?: State): Promise<void> 
   const { request, observed, plan, judge, diagnostics } = await observeAndPlanDeploy(operation, "deployment", prior);
   const { previewed } = call.session.registrationOf(state);
   const effects = effectsOf(plan);
-  call.report([...diagnostics, ...checkPlanned(effects, previewed ?? effects)]);
+  // Where the preview could not see everything, the effects that it lacked are printed now.
+  call.report(previewed ? [...diagnostics, ...checkPlanned(effects, previewed)] : describePlan({ plan, diagnostics }));
 
   object.formerStore = prior && (await openFormerDirectory(prior, state));
   const hooks = await state.type.hooks();

@@ -23,7 +23,7 @@ export interface Difference {
 
 const isAt = ({ path }: Change, field: string): boolean => formatPath(path) === field;
 
-/** Pure. */
+/** Contacts nothing. */
 export function compare(session: Session, prior: State, desired: Desired): Difference {
   const { type, args } = desired;
   // `cluster.namespace` has been folded into `metadata`.

@@ -80,7 +80,10 @@ export async function observeAndPlanDelete(
     const unknown = `Whether it is in use cannot be told. ${cause}`;
     if (stage === "preview") diagnostics.push(warnNotCheckedInUse(cause));
     else if (switches.onDelete === "delete") diagnostics.push(warning([], unknown));
-    else diagnostics.push(error([], `${unknown} The roles in rbac/ have what is needed.`));
+    else
+      diagnostics.push(
+        error([], `${unknown} Mend that (the roles in rbac/ have every permission), or set onDelete to "delete".`),
+      );
   }
   return { request, observed, plan, judge, diagnostics, isComplete: Boolean(stage) && !plan.notChecked?.length };
 }

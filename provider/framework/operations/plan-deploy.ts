@@ -108,7 +108,11 @@ export async function observeAndPlanDeploy(
   const plan = makePlan(request, seen?.observed);
   object.borrowed = plan.borrowsObject === true;
   if (inspected) diagnostics.push(...recordModeAndCheckOperator(operation, plan, inspected.crd, prior));
-  const judge = bindGuards(hooks, { trigger: request.adopting ? "adoption" : "edit", args: request.args, prior });
+  const judge = bindGuards(hooks, {
+    trigger: request.adopting || plan.adopts ? "adoption" : "edit",
+    args: request.args,
+    prior,
+  });
   const notChecked = (plan.notChecked ?? []).map((cause) => warning([], `Not checked: ${cause}`));
   diagnostics.push(...(plan.diagnostics ?? []), ...notChecked, ...judge(effectsOf(plan)));
   const isComplete = seen !== undefined && notChecked.length === 0 && !containsUnknown(state.args);

@@ -3,6 +3,7 @@ import { formatPath, toJson, valueAt } from "../../common/json";
 import { listOf } from "../../common/text";
 import { withTimeout, TimedOut } from "../../common/wait";
 import { findEdits } from "../object/drift";
+import { acceptedWritesAnnotation } from "../object/operator";
 import { describeObject, describeOwner } from "../object/ownership";
 import type { Edit, State } from "../resource";
 import { overlaps, secretPatterns } from "../schema/secrets";
@@ -56,9 +57,13 @@ async function readState(operation: Operation, prior: State): Promise<State | un
 
   const edits = findEdits(state, operation.object.manifest(), object);
   const shown = edits.filter((edit) => canBeShown(state, edit));
-  const others = edits.filter((edit) => !shown.includes(edit)).map(({ path }) => formatPath(path));
+  const unrecorded = edits.find(({ path, live }) => path.at(-1) === acceptedWritesAnnotation.key && live === undefined);
+  const others = edits
+    .filter((edit) => !shown.includes(edit) && edit !== unrecorded)
+    .map(({ path }) => formatPath(path));
   const reasons = [
     drift,
+    unrecorded && "Its object does not record which writes to its status were accepted.",
     others.length > 0 ? `${listOf(others)} changed outside Pulumi.` : undefined,
     object.metadata.deletionTimestamp ? "Its object is being deleted." : undefined,
   ].filter((reason) => reason !== undefined);

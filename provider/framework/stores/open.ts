@@ -20,11 +20,6 @@ export interface OpenOptions {
   changesOwnCluster?: boolean;
 }
 
-/** Whether a new resource goes to a cluster that its `cluster` argument or the ambient kubeconfig leads to. */
-export function usesExistingCluster(desired: Desired): boolean {
-  return !directoryOf(desired) && !startsSelfHosted(desired);
-}
-
 export function startsSelfHosted(desired: Desired): boolean {
   return !directoryOf(desired) && ifKnown(() => desired.type.isSelfHosted?.(throwOnUnknown(desired.args))) === true;
 }

@@ -148,7 +148,9 @@ async function tryOutHosts(context: Context, { membership, cluster }: ObservedPo
     const kube = cluster && (await findHostsCluster(context, membership)).kube;
     const found = kube && (await discover(kube));
     if (kube)
-      throwErrors(checkVersionSkew(args, await (isMaster(args) ? controlPlaneVersion : serverVersion)(kube), true));
+      throwErrors(
+        checkVersionSkew(args, await (isMaster(args) ? readControlPlaneVersion : readServerVersion)(kube), true),
+      );
     const caCertHashes = [...(found?.caCertHashes ?? []), ...(former?.cluster?.authorities ?? [])];
     const input = { nodes: cluster?.nodes ?? new Map(), discovery: found && { ...found, caCertHashes } };
     // The old pool's claim on a host counts as this pool's, since that host is about to be reset.

@@ -1,7 +1,7 @@
 import { type AnyResourceType, defineResourceType, type ResourceType } from "../../framework/resource-type";
 import { tpuChecks } from "./checks";
 import { diffTpu } from "./diff";
-import { tpuManifestOf } from "./manifest";
+import { CREATION_LABEL, tpuManifestOf } from "./manifest";
 import type { TpuKind, TpuTypes } from "./types";
 
 type OwnParts<T extends TpuTypes> = Pick<ResourceType<T>, "className" | "schema" | "statusSchema" | "checks" | "diff">;
@@ -16,6 +16,7 @@ export function defineTpuType<T extends TpuTypes>(ownKind: TpuKind<T["args"]>, o
     crd: kind.crd,
     timeoutMs: 30 * 60_000,
     manifest: tpuManifestOf,
+    generatedLabels: [CREATION_LABEL],
     checks: [...tpuChecks, ...(own.checks ?? [])],
     diff: (changes, args, prior) => diffTpu(kind, own.diff?.(changes, args, prior) ?? changes, args, prior),
     hooks: async () => (await import("./hooks")).createTpuHooks(kind),
