@@ -10,7 +10,7 @@ import {
 } from "../../clients/kubernetes/nodes/join-configuration";
 import { plainVersion } from "../../clients/kubernetes/nodes/versions";
 import { addressOf, splitEndpoint } from "./addresses";
-import { poolLabels, taintsOf } from "./node-metadata";
+import { poolLabels, taintsOf } from "./node-labels";
 import { CRI_SOCKET, STATE } from "./remote-host";
 import type { PoolArgs } from "./schema";
 import type { Host } from "./spec";

@@ -3,7 +3,8 @@ import type { Node } from "../../clients/kubernetes/nodes/node";
 import { plainVersion } from "../../clients/kubernetes/nodes/versions";
 import { qualifiedName } from "../../clients/kubernetes/objects";
 import { canonicalAddress } from "./addresses";
-import { poolOf, recordedSoftwareOf } from "./node-metadata";
+import { poolOf } from "./node-labels";
+import { recordedSoftwareOf } from "./node-metadata";
 import type { HostSoftware, PoolArgs, PoolMember } from "./schema";
 
 /** By name. */

@@ -1,41 +1,21 @@
-// What a pool writes on its Nodes. The SDK imports this file, so it stays light.
+// What a pool writes on its Nodes.
+import { z } from "zod";
 import { sameJson } from "../../common/json";
 import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
-import type { ObjectRef } from "../../clients/kubernetes/objects";
+import { DamagedAnnotation, type JsonAnnotation, jsonAnnotation } from "../../clients/kubernetes/json-annotation";
 import type { Node, Taint } from "../../clients/kubernetes/nodes/node";
+import { MASTER_ROLE, poolLabels, taintsOf } from "./node-labels";
 import type { HostSoftware, PoolArgs } from "./schema";
 import type { Host } from "./spec";
 
-const POOL_LABEL = `${KEY_PREFIX}pool`;
-const NAMESPACE_LABEL = `${KEY_PREFIX}pool-namespace`;
+const names = z.array(z.string()).optional();
 /** The keys that the pool has set, which tells one that was dropped from one of another writer. */
-const APPLIED_ANNOTATION = `${KEY_PREFIX}applied`;
+const APPLIED = jsonAnnotation(`${KEY_PREFIX}applied`, z.object({ labels: names, annotations: names, taints: names }));
 /** Written last, so a Node that has it is complete. */
-const SOFTWARE_ANNOTATION = `${KEY_PREFIX}software`;
-const MASTER_ROLE = "node-role.kubernetes.io/control-plane";
-
-interface Applied {
-  labels?: string[];
-  annotations?: string[];
-  taints?: string[];
-}
-
-export function poolLabels({ name, namespace = "default" }: ObjectRef): Record<string, string> {
-  return { [POOL_LABEL]: name, [NAMESPACE_LABEL]: namespace };
-}
-
-/** `namespace/name` of the pool that a Node is labelled with. */
-export function poolOf({ metadata: { labels } }: Node): string | undefined {
-  return labels?.[POOL_LABEL] && labels[NAMESPACE_LABEL] && `${labels[NAMESPACE_LABEL]}/${labels[POOL_LABEL]}`;
-}
-
-export function isMasterNode(node: Node): boolean {
-  return node.metadata.labels?.[MASTER_ROLE] !== undefined;
-}
-
-export function taintsOf(role: string | undefined, host: { taints?: Taint[] }): Taint[] {
-  return host.taints ?? (role === "master" ? [{ key: MASTER_ROLE, effect: "NoSchedule" }] : []);
-}
+const SOFTWARE = jsonAnnotation<HostSoftware>(
+  `${KEY_PREFIX}software`,
+  z.object({ version: z.string(), cri: z.string(), settings: z.string(), flags: names }),
+);
 
 export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
@@ -47,22 +27,23 @@ export function findEvictingTaints(wanted: Taint[] = [], present: Taint[] = []):
   return wanted.filter((wish) => wish.effect === "NoExecute" && !present.some((taint) => satisfies(taint, wish)));
 }
 
-/** A record that cannot be read counts as missing, so the step that writes it is run again. */
-export function parseJsonOrAbsent<T>(text: string | undefined): T | undefined {
+/** A damaged annotation counts as missing, so the plan has the step that writes it, with what that may do to the host. */
+function readUnlessDamaged<T>(annotation: JsonAnnotation<T>, node: Node): T | undefined {
   try {
-    return (JSON.parse(text ?? "") as T | null) ?? undefined;
-  } catch {
-    return undefined;
+    return annotation.read(node);
+  } catch (error) {
+    if (error instanceof DamagedAnnotation) return undefined;
+    throw error;
   }
 }
 
 export function recordedSoftwareOf(node: Node): HostSoftware | undefined {
-  return parseJsonOrAbsent(node.metadata.annotations?.[SOFTWARE_ANNOTATION]);
+  return readUnlessDamaged(SOFTWARE, node);
 }
 
 export function withSoftware(node: Node, software: HostSoftware | undefined): Node {
-  const { [SOFTWARE_ANNOTATION]: _, ...others } = node.metadata.annotations ?? {};
-  const annotations = software ? { ...others, [SOFTWARE_ANNOTATION]: JSON.stringify(software) } : others;
+  const { [SOFTWARE.key]: _, ...others } = node.metadata.annotations ?? {};
+  const annotations = software ? { ...others, [SOFTWARE.key]: JSON.stringify(software) } : others;
   return { ...node, metadata: { ...node.metadata, annotations } };
 }
 
@@ -81,9 +62,9 @@ function mergedTaints(live: Taint[], ours: string[], wanted: Taint[]): Taint[] {
 
 /** The Node with a host's labels, annotations and taints and everyone else's, or `undefined` if it is so already. */
 export function withHostMetadata(node: Node, { metadata, spec }: PoolArgs, host: Host): Node | undefined {
-  const before = parseJsonOrAbsent<Applied>(node.metadata.annotations?.[APPLIED_ANNOTATION]) ?? {};
+  const before = readUnlessDamaged(APPLIED, node) ?? {};
   const wantedTaints = taintsOf(spec.role, host);
-  const applied: Required<Applied> = {
+  const applied = {
     labels: Object.keys(host.labels ?? {}).sort(),
     annotations: Object.keys(host.annotations ?? {}).sort(),
     taints: wantedTaints.map(taintId).sort(),
@@ -92,7 +73,7 @@ export function withHostMetadata(node: Node, { metadata, spec }: PoolArgs, host:
   const labels = mergeEntries(node.metadata.labels, before.labels, { ...own, ...host.labels });
   const annotations = mergeEntries(node.metadata.annotations, before.annotations, {
     ...host.annotations,
-    [APPLIED_ANNOTATION]: JSON.stringify(applied),
+    [APPLIED.key]: JSON.stringify(applied),
   });
   const liveTaints = node.spec?.taints ?? [];
   const taints = mergedTaints(liveTaints, [...(before.taints ?? []), ...applied.taints], wantedTaints);

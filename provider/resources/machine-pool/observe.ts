@@ -20,13 +20,14 @@ import { activeHosts, hostsOf, initializesCluster, isMaster } from "./hosts";
 import { findHostsCluster, listNodes, mayHaveKubeconfigSecret, UnknownClusterName } from "./hosts-cluster";
 import type { Nodes } from "./members";
 import { readMembership } from "./membership";
-import { poolOf } from "./node-metadata";
+import { poolOf } from "./node-labels";
 import { withPoolOperation } from "./operation";
 import { listDrainedNodes } from "./plan/changes";
 import { findHostChanges, type ObservedCluster, type ObservedPool, type PoolDeployRequest } from "./plan/input";
 import { checkVersionSkew } from "./plan/versions";
 import { preflight } from "./preflight";
 import { MACHINE_POOL, type PoolMembership, type PoolTypes } from "./schema";
+import { keepLogins } from "./ssh-connections";
 
 type Context = ReadContext<PoolDeployRequest>;
 type ClusterObservation = Pick<
@@ -42,9 +43,12 @@ export async function observeDeploy(context: Context): Promise<ObservedPool> {
   // Until the old pool of a replacement is deleted, the object under this name is still that pool's.
   const isOldObject = request.replaces && stage !== "deployment" && !request.adopting;
   const membership = readMembership(isOldObject ? { ...request, object: undefined } : request);
+  // The state of a deployment that is refused has the new `credentials` beside the old hosts.
+  if (stage === "deployment" && mode === "direct") keepLogins(context, membership);
   const isDue = ifKnown(() => isDueForRenewal(args, privateState.kubeconfigExpiry));
   const folder = ifKnown(() => args.install?.folder);
   const observed: ObservedPool = {
+    stage,
     membership,
     otherPools: [],
     isDueForRenewal: isDue,

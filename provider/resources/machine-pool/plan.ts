@@ -4,12 +4,18 @@ import type { Effect } from "../../framework/effects";
 import type { Plan } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
 import { addressOf } from "./addresses";
-import { activeHosts, initializesCluster, isSelfHosted, kubeconfigSecretOf } from "./hosts";
+import { activeHosts, initializesCluster, isLeftAlone, isSelfHosted, kubeconfigSecretOf } from "./hosts";
 import { readMembership } from "./membership";
 import { findControlPlaneVersion, planChecks } from "./plan/checks";
-import { CLUSTER } from "./plan/effects";
+import { CLUSTER, hostEffect, possibly } from "./plan/effects";
 import { type HostStep, planHostSteps } from "./plan/host-steps";
-import { findHostChanges, type ObservedPool, type PlanInput, type PoolDeployRequest } from "./plan/input";
+import {
+  findHostChanges,
+  mayBeForcedReplacement,
+  type ObservedPool,
+  type PlanInput,
+  type PoolDeployRequest,
+} from "./plan/input";
 
 export type DeployStep = { effects?: Effect[] } & (
   | { action: "createCluster"; selfHosted: boolean }
@@ -24,7 +30,11 @@ export type DeployStep = { effects?: Effect[] } & (
 export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | undefined): Plan<DeployStep> {
   const { args, prior, privateState, store } = request;
   const membership = observed?.membership ?? readMembership(request);
-  const changes = findHostChanges(request, membership, observed?.cluster?.nodes);
+  const found = findHostChanges(request, membership, observed?.cluster?.nodes);
+  // A replacement edits no host in place, and the rest of a killed create is judged in the deployment.
+  const changes = mayBeForcedReplacement({ request, membership, observed: observed ?? {} })
+    ? { ...found, relabel: [], taint: [], upgrade: [], remove: [] }
+    : found;
   // Only a self-hosted pool is observed with no store.
   const startsSelfHosted = observed ? store === "none" : !prior && ifKnown(() => isSelfHosted(args)) === true;
   const selfHosted = privateState.selfHosted ?? startsSelfHosted;
@@ -38,7 +48,7 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
 function planSteps(input: PlanInput): DeployStep[] {
   const { request, args, changes, observed, selfHosted } = input;
   const steps = planHostSteps(request, changes, observed.cluster);
-  const effects = steps.flatMap((step) => step.effects);
+  const effects = [...listReplacementEffects(input), ...steps.flatMap((step) => step.effects)];
   if (request.mode === "controller") {
     // Writing the object is what makes the operator change the hosts.
     const waits = request.store === "cluster" && ifKnown(() => args.wait);
@@ -55,6 +65,15 @@ function planSteps(input: PlanInput): DeployStep[] {
   const name = ifKnown(() => `${args.metadata.namespace}/${kubeconfigSecretOf(args)}`) ?? "";
   const withdrawal: Effect[] = mayHaveSecret ? [{ verb: "delete", target: { kind: "Secret", name } }] : [];
   return [...reachCluster, write, { action: "withdrawKubeconfig", effects: withdrawal }, changeHosts];
+}
+
+/** They also cover all that finishing a killed create can destroy, so its deployment finds nothing unannounced. */
+function listReplacementEffects(input: PlanInput): Effect[] {
+  if (!mayBeForcedReplacement(input)) return [];
+  return Object.keys(input.membership.hosts)
+    .filter((address) => !ifKnown(() => isLeftAlone(input.args, address)))
+    .flatMap((address) => [hostEffect("drain", address), hostEffect("reset", address)])
+    .map(possibly);
 }
 
 /** The step, if any, after which a pool that runs `kubeadm init` has a working kubeconfig. */
@@ -74,14 +93,18 @@ function planKubeconfig({ request, args, membership, observed, selfHosted }: Pla
 }
 
 function listNotChecked(input: PlanInput): string[] {
-  const { request, membership, observed } = input;
+  const { request, membership, observed, changes } = input;
   const { nodesNotChecked, workloadsNotChecked } = observed;
   if (workloadsNotChecked) return [`whether pods or volumes would be lost. ${workloadsNotChecked}`];
   if (!nodesNotChecked) return [];
   const lacksVersion = request.mode === "direct" && !ifKnown(() => findControlPlaneVersion(input));
+  // An operator's hosts are not in the membership.
+  const hasNodes = [Object.keys(membership.hosts), changes.taint, changes.upgrade, changes.remove].some(
+    (hosts) => hosts.length > 0,
+  );
   const subjects = [
     ...(lacksVersion ? ["spec.version against the control plane"] : []),
-    ...(Object.keys(membership.hosts).length > 0 ? ["the Nodes, and whether pods or volumes would be lost"] : []),
+    ...(hasNodes ? ["the Nodes, and whether pods or volumes would be lost"] : []),
   ];
   return subjects.length > 0 ? [`${subjects.join("; ")}. ${nodesNotChecked}`] : [];
 }

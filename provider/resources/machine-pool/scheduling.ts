@@ -1,7 +1,7 @@
 // What a pod needs in order to run on a pool.
 import type { ObjectRef } from "../../clients/kubernetes/objects";
 import type { Taint } from "../../clients/kubernetes/nodes/node";
-import { poolLabels, taintsOf } from "./node-metadata";
+import { poolLabels, taintsOf } from "./node-labels";
 
 interface Spec {
   role?: string;

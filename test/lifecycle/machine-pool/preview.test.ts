@@ -103,12 +103,12 @@ describe("pools without hosts to reach", () => {
   });
 
   test("the first preview of a new cluster checks its workers against its masters", async () => {
-    const founding = {
+    const newCluster = {
       cluster: undefined,
       credentials: { ssh: { password: "unused" } },
       controlPlane: { endpoint: "api.test" },
     };
-    const masters = args([7], { ...founding, spec: { clusterName: "new", role: "master" } });
+    const masters = args([7], { ...newCluster, spec: { clusterName: "new", role: "master" } });
     const errorsOf = async (hosts, cluster, version = masters.spec.version) => {
       const workers = args(hosts, { cluster, spec: { clusterName: "new", version } });
       const program = Object.entries({ masters, workers }).map(([name, args]) => ({
@@ -147,12 +147,12 @@ describe("pools without hosts to reach", () => {
   });
 
   test("a pool that creates a cluster from another names the namespace of the kubeconfig", async () => {
-    const founding = args([9], {
+    const newCluster = args([9], {
       controlPlane: { endpoint: "api.test" },
       spec: { clusterName: "managed", role: "master" },
     });
-    expect((await pool("managed").preview(founding)).errors.join()).toContain("metadata.namespace is missing");
-    expect((await pool("managed").preview({ ...founding, metadata: { namespace: "default" } })).errors).toEqual([]);
+    expect((await pool("managed").preview(newCluster)).errors.join()).toContain("metadata.namespace is missing");
+    expect((await pool("managed").preview({ ...newCluster, metadata: { namespace: "default" } })).errors).toEqual([]);
   });
 
   test("a new logical name is told to use an alias, and a twin who owns the hosts", async () => {

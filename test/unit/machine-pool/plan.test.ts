@@ -76,8 +76,8 @@ function summarize(plan, guardInput) {
 }
 
 /** With `nodes`, the hosts' cluster was observed. With none, the plan is made from the state. */
-function plan(prior, given, { nodes, others = [], cluster, observed, ...more }: any = {}) {
-  const args = throwOnUnknown(given);
+function plan(prior, declared, { nodes, others = [], cluster, observed, ...more }: any = {}) {
+  const args = throwOnUnknown(declared);
   const request = {
     urn: "urn:ours",
     args,
@@ -183,6 +183,30 @@ describe("the plan of an edit", () => {
     });
   });
 
+  test("in controller mode says that it could not list the Nodes of a change", () => {
+    const prior = { args: before, mode: "controller", privateState: {} };
+    const notCheckedOf = (args) =>
+      plan(prior, args, { mode: "controller", observed: { nodesNotChecked: "Forbidden." } }).notChecked;
+    const upgraded = argsOf([1, 2], { spec: { version: "1.35.0" } });
+    for (const args of [argsOf([1]), upgraded, argsOf([host(1, { taints: [noExecute] }), 2])])
+      expect(notCheckedOf(args)).toEqual(["the Nodes, and whether pods or volumes would be lost. Forbidden."]);
+    expect(notCheckedOf(relabelled)).toEqual([]);
+  });
+
+  test.each(["{", "{}", "5", '{"labels":5}'])("takes a Node's annotation %s for a missing one", (text) => {
+    const linesWith = (key) => {
+      const annotations = { ...second.metadata.annotations, [`compute-fleet/${key}`]: text };
+      const nodes = [first, { ...second, metadata: { ...second.metadata, annotations } }];
+      return plan(deployed(before), before, { nodes }).lines;
+    };
+    expect(linesWith("software")).toEqual([
+      'May reset host "192.0.2.2".',
+      'Joins host "192.0.2.2".',
+      'May drain host "192.0.2.2".',
+    ]);
+    expect(linesWith("applied")).toEqual(['Updates Node "host-2" (192.0.2.2).']);
+  });
+
   test.each([
     [[1], [], undefined, true],
     [[1], [], 1, false],
@@ -236,7 +260,55 @@ describe("the plan of an edit", () => {
   });
 });
 
+describe("a new pool that finds its own hosts, as under up --replace or after a killed create", () => {
+  const live = argsOf([1, 2]);
+  const cluster = { version: "v1.36.0", workloads: workloads({ ...localVolume, pods: [pod("bare", "host-1")] }) };
+  const planAt = (stage, args, more = {}) =>
+    plan(undefined, args, {
+      object: live,
+      nodes: nodesOf(live),
+      cluster,
+      observed: { stage, membership: membershipOf(live) },
+      ...more,
+    });
+
+  test.each(["1.33.4", "1.36.0"])("is judged as an edit to %s only in the deployment", (version) => {
+    const args = argsOf([1], { spec: { version }, onDelete: "delete" });
+    expect(planAt("preview", args)).toMatchObject({
+      lines: ['May drain hosts "192.0.2.1" and "192.0.2.2".', 'May reset hosts "192.0.2.1" and "192.0.2.2".'],
+      notes: [expect.stringContaining("If this is a replacement")],
+      refused: "",
+    });
+    expect(planAt("deployment", args).refused).toMatch(/spec.version is.*ml\/bare.*holds data/s);
+  });
+
+  test("announces all that the deployment destroys", () => {
+    const args = argsOf([1, 3], { spec: { version: "1.35.0" } });
+    const [previewed, now] = ["preview", "deployment"].map((stage) => planAt(stage, args, { cluster: {} }));
+    expect(now.steps).toEqual(["writeObject", "join", "upgrade", "remove"]);
+    expect(findUnplanned(now.effects, previewed.effects)).toEqual([]);
+  });
+
+  test("still has to fit the control plane", () => {
+    expect(planAt("preview", argsOf([1, 2], { spec: { version: "1.37.0" } })).refused).toContain(
+      "newer than the control plane",
+    );
+  });
+});
+
 describe("a version", () => {
+  test("that the control plane has left behind stops only a change that installs it", () => {
+    const before = argsOf([1, 2, 3, 4, 5], master());
+    const refusedOf = (pool, more?) =>
+      plan(deployed(before), argsOf(pool, master(more)), { nodes: nodesOf(before), cluster: { version: "v1.35.0" } })
+        .refused;
+    expect(refusedOf([host(1, { labels: { a: "b" } }), 2, 3, 4, 5])).toBe("");
+    expect(refusedOf([1, 2, 3], { forgetHosts: [ip(4), ip(5)] })).toBe("");
+    expect(refusedOf([1, 2, 3, 4, 6], { forgetHosts: [ip(5)] })).toContain(
+      "a master joins at the control plane's version",
+    );
+  });
+
   test.each([
     ["node", "1.35.0", /^$/],
     ["node", "1.34.1", /^$/],
@@ -310,6 +382,15 @@ describe("a pool that creates its cluster", () => {
     const grown = argsOf([1, 2, 3], newCluster({ endpoint: ip(1) }, { spec: { version: "1.35.0" } }));
     expect(plan(prior, grown).refused).toContain("a master joins at the control plane's version, 1.34.3");
     expect(plan({ ...prior, unfinished: true }, grown).refused).toBe("");
+  });
+
+  test("needs a namespace only once it is known to keep its object in another cluster", () => {
+    const refusedWith = (more) => {
+      const { args } = checked([1], newCluster({}, more));
+      return plan(undefined, args, { given: {}, observed: {} }).refused;
+    };
+    expect(refusedWith({})).toContain("metadata.namespace is missing");
+    expect(refusedWith({ credentials: UNKNOWN })).toBe("");
   });
 
   test("cannot leave its logins to a Secret in it", () => {

@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { observeDeploy } from "../../../provider/resources/machine-pool/observe";
 import { keepLogins, loginFromSecret } from "../../../provider/resources/machine-pool/ssh-connections";
 import {
   checkEtcdHealth,
@@ -318,4 +319,15 @@ test("a login that has left the program is kept until its host has gone", () => 
   expect(JSON.parse(secrets.logins)).toEqual(credentials);
   keepLogins({ request: { args: {} }, secrets } as any, { ...membership, hosts: {} });
   expect(secrets).toEqual({});
+});
+
+test("such a login is kept although the deployment fails before it changes anything", async () => {
+  const credentials = { old: { username: "ops", password: "p" } };
+  const ledger = { claim: "urn:ours", hosts: { [ip(1)]: { credential: "old" } } };
+  const prior = { args: { credentials }, mode: "direct" };
+  const request = { args: argsOf([]), prior, mode: "direct", store: "cluster", privateState: { ledger } };
+  const kube = { clusterId: () => Promise.reject(new Error("No answer.")) };
+  const secrets: any = {};
+  await expect(observeDeploy({ request, stage: "deployment", kube, secrets } as any)).rejects.toThrow("No answer.");
+  expect(JSON.parse(secrets.logins)).toEqual(credentials);
 });

@@ -68,7 +68,7 @@ ${END_INSTALL}`,
 };
 
 /** Kubernetes has one repository for each minor version. containerd comes from those that the host has already. */
-export function repositoryOf({ install, spec }: PoolArgs): string {
+function repositoryOf({ install, spec }: PoolArgs): string {
   const version = parseVersion(spec.version);
   return `${(install?.mirror ?? UPSTREAM).replace(/\/+$/, "")}/core:/stable:/v${version?.major}.${version?.minor}/deb`;
 }

@@ -18,7 +18,10 @@ import { POOL_PATH, removalEffects, taintDrain, upgradeDrain } from "./effects";
 
 const AS_IT_IS = "Adopt it as it is, and edit it afterwards.";
 
-/** Runs `guardAdoption` for a Node or a self-hosted pool, whose adoption the framework cannot see. */
+/**
+ * Runs `guardAdoption` on what one Node or a self-hosted pool would need, which may show only over SSH. `Plan.adopts`
+ * would also refuse the drains of the pool's other hosts.
+ */
 function judgeAsAdoption(args: PoolArgs, effects: Effect[]): Diagnostic[] {
   return [...guardAdoption({ effects, trigger: "adoption", args })];
 }

@@ -5,12 +5,12 @@ import { valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, info, warning } from "../../../framework/diagnostics";
 import { addressOf, isListed, splitEndpoint } from "../addresses";
-import { activeHosts, hostsOf, initializesCluster, isLeftAlone, isMaster, routeTo } from "../hosts";
+import { activeHosts, hostsOf, initializesCluster, isLeftAlone, isMaster, isSelfHosted, routeTo } from "../hosts";
 import { findNodeByAddress } from "../members";
 import { checkAdoptedNode, checkKeepsNodeMetadata, softwareOfAdoptedNode } from "./adoption";
 import { changesSoftware } from "./changes";
 import { POOL_PATH } from "./effects";
-import type { PlanInput, PoolDeployRequest } from "./input";
+import { mayBeForcedReplacement, type PlanInput, type PoolDeployRequest } from "./input";
 import {
   checkClusterName,
   checkHostsDeclaredOnce,
@@ -29,6 +29,8 @@ export function mayAdoptNodes({ args, prior }: Pick<PoolDeployRequest, "args" | 
 /** Whoever may read Secrets in that namespace becomes an administrator of the new cluster. */
 function* checkSecretNamespace({ args, request, selfHosted }: PlanInput): Iterable<Diagnostic> {
   if (request.prior || selfHosted || !initializesCluster(args)) return;
+  // `selfHosted` is also false while an argument that decides it is unknown. Reading that one ends the check.
+  if (isSelfHosted(args)) return;
   if (valueAt(request.given, ["metadata", "namespace"]) || args.cluster?.namespace) return;
   yield error(
     ["metadata", "namespace"],
@@ -133,7 +135,9 @@ export function* checkUpgrade({
 }
 
 /** A skipped host has to catch up later, in one step. */
-function checkSkippedHostsCanFollow({ args, membership }: PlanInput): Diagnostic[] {
+function checkSkippedHostsCanFollow(input: PlanInput): Diagnostic[] {
+  if (mayBeForcedReplacement(input)) return [];
+  const { args, membership } = input;
   const skipped = Object.entries(membership.hosts).filter(([address]) => isListed(args.skipHosts, address));
   return skipped.flatMap(([, { software }]) => checkVersionStep(args, software?.version ?? ""));
 }
@@ -150,10 +154,11 @@ export function findControlPlaneVersion(input: PlanInput): string | undefined {
   return changes.upgrade.length === joined ? changes.upgrade[0]?.running.version : undefined;
 }
 
+/** An edit that installs nothing passes, however far the control plane has moved on. */
 function checkControlPlaneVersion(input: PlanInput): Diagnostic[] {
   const { args, request, changes } = input;
   const version = findControlPlaneVersion(input);
-  if (!version || (initializesCluster(args) && !changesSoftware(changes))) return [];
+  if (!version || !(changesSoftware(changes) || mayBeForcedReplacement(input))) return [];
   // After a failure or in an adoption a host may have joined already, which only the preflight can tell.
   const joining = !request.prior?.unfinished && !args.adopt && changes.join.some(({ isMember }) => !isMember);
   return checkVersionSkew(args, version, joining);
@@ -169,6 +174,16 @@ function* noteSkippedHosts({ args, membership, changes }: PlanInput): Iterable<D
   const all = new Set([...hostsOf(args).map(addressOf), ...Object.keys(membership.hosts)]);
   const skipped = [...all].filter((address) => isLeftAlone(args, address) && !forgotten.includes(address));
   if (skipped.length > 0) yield info(["skipHosts"], `Skips ${listOf(skipped)}.`);
+}
+
+/** The engine previews no delete for `up --replace`, so this is all that can be said of it beforehand. */
+function* warnOfForcedReplacement(input: PlanInput): Iterable<Diagnostic> {
+  if (!mayBeForcedReplacement(input)) return;
+  yield warning(
+    [],
+    "It exists already. If this is a replacement, all of its hosts are drained and reset first. Otherwise the " +
+      "deployment does what an interrupted run has left.",
+  );
 }
 
 export const planChecks: ((input: PlanInput) => Iterable<Diagnostic>)[] = [
@@ -189,4 +204,5 @@ export const planChecks: ((input: PlanInput) => Iterable<Diagnostic>)[] = [
   checkControlPlaneVersion,
   checkPreflightPassed,
   noteSkippedHosts,
+  warnOfForcedReplacement,
 ];

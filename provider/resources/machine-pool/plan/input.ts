@@ -1,6 +1,6 @@
 // What the plan of a create or an update is made from.
 import type { Workloads } from "../../../clients/kubernetes/nodes/workloads";
-import type { DeployRequest } from "../../../framework/hooks";
+import type { DeployRequest, Stage } from "../../../framework/hooks";
 import type { Live } from "../../../framework/types";
 import { addressOf } from "../addresses";
 import { findNodeByAddress, type Nodes } from "../members";
@@ -20,6 +20,7 @@ export interface ObservedCluster {
 }
 
 export interface ObservedPool {
+  stage: Stage;
   membership: PoolMembership;
   /** Absent where it cannot be asked, or is yet to be created. */
   cluster?: ObservedCluster;
@@ -47,8 +48,19 @@ export interface PlanInput {
   selfHosted: boolean;
 }
 
+/** `up --replace` asks for no diff, and checks the pool as a new one that finds its own hosts. So does a killed create. */
+export function mayBeForcedReplacement({
+  request,
+  observed,
+  membership,
+}: Pick<PlanInput, "request" | "observed" | "membership">): boolean {
+  const { prior, replaces, adopting, mode } = request;
+  const hasHosts = mode === "direct" && Object.keys(membership.hosts).length > 0;
+  return observed.stage === "preview" && !prior && !replaces && !adopting && hasHosts;
+}
+
 /** An operator keeps no record of its own, so its hosts are taken to run what `applied` asked for. */
-export function listOperatorsHosts(applied: Pick<PoolArgs, "spec" | "setup">, nodes?: Nodes): PoolRecord["members"] {
+function listOperatorsHosts(applied: Pick<PoolArgs, "spec" | "setup">, nodes?: Nodes): PoolRecord["members"] {
   const members = (applied.spec.pool ?? []).map((host) => {
     const node = nodes && findNodeByAddress(addressOf(host), nodes);
     return [addressOf(host), { node: node?.metadata.name, software: wantedSoftware(applied, host) }] as const;

@@ -9,7 +9,7 @@ import type { Node } from "../../../clients/kubernetes/nodes/node";
 import { addressesOf, addressOf, isListed } from "../addresses";
 import { isMaster } from "../hosts";
 import { claimantOf } from "../membership";
-import { isMasterNode, poolOf } from "../node-metadata";
+import { isMasterNode, poolOf } from "../node-labels";
 import type { Nodes } from "../members";
 import type { PoolArgs, PoolMembership } from "../schema";
 import type { Host } from "../spec";

@@ -1,7 +1,6 @@
 import { isIP } from "node:net";
 import { caCertHashes } from "../../../clients/kubernetes/nodes/discovery";
 import { canonicalAddress, splitEndpoint } from "../addresses";
-import { parseJsonOrAbsent } from "../node-metadata";
 import { LOCK, type RemoteHost, STATE } from "../remote-host";
 import type { HostSoftware } from "../schema";
 
@@ -146,4 +145,13 @@ export async function readCaCertHashes(remote: RemoteHost): Promise<string[]> {
 
 export async function readInstalledVersions(remote: RemoteHost): Promise<Versions> {
   return parseVersions(await remote.read(SECTION + VERSIONS));
+}
+
+/** A record that cannot be read counts as missing, so the step that writes it is run again. */
+function parseJsonOrAbsent<T>(text: string): T | undefined {
+  try {
+    return (JSON.parse(text) as T | null) ?? undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -12,7 +12,7 @@ import { CLAIM, CONFIGURE, userScript } from "./scripts";
 const unixText = (text: string): string => text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
 
 /** systemd's EnvironmentFile format. */
-export function environmentFile(env: Record<string, string> = {}): string {
+function environmentFile(env: Record<string, string> = {}): string {
   const lines = Object.entries(env).map(([name, value]) => `${name}="${value.replace(/["\\$`]/g, "\\$&")}"`);
   return lines.sort().join("\n");
 }

@@ -6,7 +6,7 @@ import { NODE, qualifiedName } from "../../../clients/kubernetes/objects";
 import { claimNodeName, releaseNodeNames } from "../../../clients/kubernetes/nodes/names";
 import type { Node } from "../../../clients/kubernetes/nodes/node";
 import { HOSTS_AT_ONCE, type ClusterOperation } from "../operation";
-import { poolOf } from "../node-metadata";
+import { poolOf } from "../node-labels";
 import { nodeOf, type Nodes } from "../members";
 import type { HostIdentity } from "../preflight/checks";
 

@@ -14,7 +14,8 @@ import {
 } from "../../../clients/kubernetes/nodes/node";
 import { listEvictions, observePods } from "../../../clients/kubernetes/nodes/workloads";
 import type { ClusterOperation } from "../operation";
-import { findEvictingTaints, poolOf, withHostMetadata, withSoftware } from "../node-metadata";
+import { poolOf } from "../node-labels";
+import { findEvictingTaints, withHostMetadata, withSoftware } from "../node-metadata";
 import { isNodeOf } from "../members";
 import type { HostSoftware, PoolMember } from "../schema";
 import type { Host } from "../spec";
