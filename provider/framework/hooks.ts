@@ -130,7 +130,7 @@ export interface Plan<S extends Step = Step> {
 }
 
 export interface Action<T extends Types, Request, Observed = unknown, S extends Step = Step> {
-  /** Changes nothing but the run's cache. */
+  /** Changes nothing in the world. It may fill the run's cache and keep `secrets`. */
   observe(context: ReadContext<Request>): Promise<Observed>;
   /**
    * Pure, and may be called more than once. The preview prints it and the deployment runs it. `observed` is absent

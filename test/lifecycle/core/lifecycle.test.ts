@@ -596,7 +596,7 @@ describe("passing faults", () => {
     const resource = stackOf().resource("Widget", "unserved");
     await resource.up(proxied());
     let misses = 2;
-    proxy.fault = ({ url }) => (url.includes("/widgets/") && misses-- > 0 ? 404 : undefined);
+    proxy.fault = ({ url }) => (url.endsWith("/widgets/unserved") && misses-- > 0 ? 404 : undefined);
     expect([(await resource.refresh()).step, misses]).toEqual(["same", -1]);
 
     misses = 2;
