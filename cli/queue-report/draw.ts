@@ -3,13 +3,13 @@ import {
   listDepthFirst,
   formatAmount,
   buildForest,
-  type Resource,
+  type ResourceName,
   UNLIMITED,
 } from "../../provider/resources/queue/cli";
 import { bar, type Paint, printable, table } from "../terminal";
 import type { QueueFigures, QueueReport, QueueRow } from "./report";
 
-const TITLES: Record<Resource, string> = { gpu: "GPUs", cpu: "CPU", memory: "Memory" };
+const TITLES: Record<ResourceName, string> = { gpu: "GPUs", cpu: "CPU", memory: "Memory" };
 const ASSUMPTIONS: Record<QueueReport["assume"], string> = {
   busy: "Shares are for when every queue asks for all that it can get.",
   current: "Shares are for the demand shown. Add --assume busy to see them when every queue is busy.",
@@ -34,7 +34,7 @@ function layOutTree(rows: readonly QueueRow[]): { row: QueueRow; label: string; 
 }
 
 /** One table. Its bars are scaled to the capacity, or without one to the largest quota or allocation. */
-function drawResource(report: QueueReport, resource: Resource, paint: Paint): string[] {
+function drawResource(report: QueueReport, resource: ResourceName, paint: Paint): string[] {
   const capacity = report.capacity[resource];
   const format = (amount: number): string => formatAmount(resource, amount);
   const largest = report.queues.reduce(
@@ -90,7 +90,7 @@ function drawResource(report: QueueReport, resource: Resource, paint: Paint): st
   ];
 }
 
-export function drawReport(report: QueueReport, resources: readonly Resource[], paint: Paint): string {
+export function drawReport(report: QueueReport, resources: readonly ResourceName[], paint: Paint): string {
   const hasShares = resources.some((resource) => report.capacity[resource] !== undefined);
   const notes = [
     ...(hasShares ? [ASSUMPTIONS[report.assume]] : []),

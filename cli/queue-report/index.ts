@@ -2,7 +2,7 @@ import { listOf, quote } from "../../provider/common/text";
 import { connect, type Kube } from "../../provider/clients/kubernetes/connect";
 import { ApiError, Unreachable } from "../../provider/clients/kubernetes/errors";
 import type { Connection } from "../../provider/clients/kubernetes/connection";
-import { type Amounts, nodePoolOf, type Resource, RESOURCES } from "../../provider/resources/queue/cli";
+import { type Amounts, nodePoolOf, type ResourceName, RESOURCES } from "../../provider/resources/queue/cli";
 import { UnreadableSource } from "../manifests";
 import { readNodeCapacity, readQueuesFromCluster } from "./from-cluster";
 import { readQueuesFromFiles } from "./from-files";
@@ -24,7 +24,9 @@ export interface QueuesOptions extends Connection, WhatIfOptions {
 }
 
 /** Reads the queues and works out their shares. `resources` are those worth drawing. */
-export async function reportQueues(options: QueuesOptions): Promise<{ report: QueueReport; resources: Resource[] }> {
+export async function reportQueues(
+  options: QueuesOptions,
+): Promise<{ report: QueueReport; resources: ResourceName[] }> {
   const givenCapacity = parseCapacity(options.capacity ?? []);
   let connecting: Promise<Kube> | undefined;
   const cluster = (): Promise<Kube> => (connecting ??= connect(options));

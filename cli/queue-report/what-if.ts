@@ -2,7 +2,7 @@
 import { FleetError } from "../../provider/common/errors";
 import { type Path, withValueAt } from "../../provider/common/json";
 import { findNearest, quote } from "../../provider/common/text";
-import { type Amounts, readAmount, type Resource, RESOURCES, UNLIMITED } from "../../provider/resources/queue/cli";
+import { type Amounts, readAmount, type ResourceName, RESOURCES, UNLIMITED } from "../../provider/resources/queue/cli";
 import type { Scenario } from "./scenario";
 
 /** An option's value that cannot be used. */
@@ -26,7 +26,7 @@ function parseAssignments(option: string, texts: readonly string[], example: str
   );
 }
 
-function parseAmount(resource: Resource, { source, value }: Assignment): number {
+function parseAmount(resource: ResourceName, { source, value }: Assignment): number {
   const result = readAmount(resource, value);
   if (typeof result === "number") return result;
   throw new InvalidOption(`${source} is ${quote(value)}, ${result.problem}`);
@@ -54,7 +54,7 @@ export interface Edit {
   queue: string;
   path: Path;
   value: unknown;
-  resource?: Resource;
+  resource?: ResourceName;
 }
 
 // A queue's name may hold dots, so these are read from the right.
@@ -63,7 +63,7 @@ const SPEC_KEY = /^(.+?)(?:\.spec)?\.(priority|parentQueue|parent)$/;
 
 function parseSet(assignment: Assignment): Edit {
   const { source, key, value } = assignment;
-  const [, name, resource, field] = (ALLOWANCE_KEY.exec(key) ?? []) as [string?, string?, Resource?, string?];
+  const [, name, resource, field] = (ALLOWANCE_KEY.exec(key) ?? []) as [string?, string?, ResourceName?, string?];
   if (name && resource) {
     const edit = { source, queue: name, resource };
     const at = ["spec", "resources", resource];
@@ -87,7 +87,7 @@ function parseSet(assignment: Assignment): Edit {
     : { source, queue, path: ["spec", "parentQueue"], value: value || undefined };
 }
 
-function parseDemand(assignment: Assignment, names: ReadonlySet<string>, defaultResource: Resource): Edit {
+function parseDemand(assignment: Assignment, names: ReadonlySet<string>, defaultResource: ResourceName): Edit {
   const { source, key } = assignment;
   const named = names.has(key) ? undefined : RESOURCES.find((resource) => key.endsWith(`.${resource}`));
   const resource = named ?? defaultResource;
@@ -100,7 +100,7 @@ export interface WhatIfOptions {
   set?: string[];
   demand?: string[];
   /** The resource of a demand that names none. */
-  resource?: Resource;
+  resource?: ResourceName;
 }
 
 export function parseEdits({ set = [], demand = [], resource = "gpu" }: WhatIfOptions, queueNames: string[]): Edit[] {

@@ -9,7 +9,7 @@ import { repeatsSecret, secretTexts } from "../framework/schema/secrets";
 import { parseUrn } from "../framework/urn";
 
 /** Format 2 adds `record.stackId`, `onDelete` and the encrypted status and record. Format 1 reads as one that has none. */
-export const STATE_FORMAT = 2;
+const STATE_FORMAT = 2;
 
 /** Stands in the place of an output that has gone into `secrets`, where the SDK then looks for it. */
 const ENCRYPTED = { encrypted: true };

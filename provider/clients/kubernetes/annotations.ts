@@ -10,8 +10,6 @@ export const OWNER_ANNOTATION = `${KEY_PREFIX}owner`;
 export const STACK_ANNOTATION = `${KEY_PREFIX}stack`;
 /** Who does the work for an object: `direct` or `controller`. */
 export const MODE_ANNOTATION = `${KEY_PREFIX}mode`;
-/** Ties an object to its cloud resource. It has no prefix, which a Google Cloud label cannot take. */
-export const CREATION_LABEL = "compute-fleet-id";
 
 export function ownerOf(object: { metadata: Metadata }): string | undefined {
   return object.metadata.annotations?.[OWNER_ANNOTATION];

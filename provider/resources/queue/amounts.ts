@@ -2,8 +2,8 @@
 import { parseQuantity, type ResourceList } from "../../clients/kubernetes/quantity";
 
 export const RESOURCES = ["gpu", "cpu", "memory"] as const;
-export type Resource = (typeof RESOURCES)[number];
-export type Amounts = Record<Resource, number>;
+export type ResourceName = (typeof RESOURCES)[number];
+export type Amounts = Record<ResourceName, number>;
 
 export const UNLIMITED = -1;
 
@@ -23,7 +23,7 @@ const TOLERANCE = 1e-6;
 /** Each unit as a power of ten of the Kubernetes one. */
 const POWER: Amounts = { gpu: 0, cpu: -3, memory: 6 };
 const NUMBER_AND_UNIT = /^([+-]?(?:\d+\.?\d*|\.\d+)) *([a-z]*)$/i;
-const UNITS: Record<Resource, [spelling: RegExp, suffix: string][]> = {
+const UNITS: Record<ResourceName, [spelling: RegExp, suffix: string][]> = {
   gpu: [
     [/^(gpus?)?$/i, ""],
     [/^m$/, "m"],
@@ -38,13 +38,13 @@ const UNITS: Record<Resource, [spelling: RegExp, suffix: string][]> = {
     [/^(B|bytes?)$/, ""],
   ],
 };
-const EXAMPLES: Record<Resource, string> = {
+const EXAMPLES: Record<ResourceName, string> = {
   gpu: "a number of GPUs, such as 8 or 0.5",
   cpu: 'a number of millicores, or text such as "500m" or "8 cores"',
   memory: 'a number of megabytes, or text such as "64Gi" or "500MB"',
 };
 
-export function perResource<T>(valueOf: (resource: Resource) => T): Record<Resource, T> {
+export function perResource<T>(valueOf: (resource: ResourceName) => T): Record<ResourceName, T> {
   return { gpu: valueOf("gpu"), cpu: valueOf("cpu"), memory: valueOf("memory") };
 }
 
@@ -58,7 +58,7 @@ export function defaultQuota<Limit>(gpuQuota: number, limit: Limit): Limit | num
 }
 
 /** Reads a number, or text with a unit. A `problem` follows `<field> is <value>, `. */
-export function readAmount(resource: Resource, value: unknown): number | { problem: string } {
+export function readAmount(resource: ResourceName, value: unknown): number | { problem: string } {
   const amount = typeof value === "string" ? readText(resource, value.trim()) : value;
   if (amount === Infinity) return UNLIMITED;
   if (typeof amount === "number" && (amount >= 0 || amount === UNLIMITED)) return amount;
@@ -70,7 +70,7 @@ export function readAmount(resource: Resource, value: unknown): number | { probl
   return { problem: `which is not an amount. Use ${EXAMPLES[resource]}, or "unlimited".` };
 }
 
-function readText(resource: Resource, text: string): number | undefined {
+function readText(resource: ResourceName, text: string): number | undefined {
   if (text.toLowerCase() === "unlimited" || text === "-1") return UNLIMITED;
   const [, count, unit = ""] = NUMBER_AND_UNIT.exec(text) ?? [];
   if (count === undefined) return undefined;
@@ -82,14 +82,14 @@ function readText(resource: Resource, text: string): number | undefined {
 }
 
 /** The two things that a bare number may mean. */
-function readings(resource: Resource, count: string | number | undefined): string {
+function readings(resource: ResourceName, count: string | number | undefined): string {
   return resource === "cpu"
     ? `"${count} cores" for cores, or "${count}m" for millicores`
     : `"${count}Gi" for gibibytes, or "${count}MB" for megabytes`;
 }
 
 /** For a bare number that was probably not meant in a Queue's unit: how it is read, and both ways to write it. */
-export function describeUnitMistake(resource: Resource, value: unknown): string | undefined {
+export function describeUnitMistake(resource: ResourceName, value: unknown): string | undefined {
   if (resource === "gpu" || typeof value !== "number" || value <= 0) return undefined;
   const describe = (unit: string, likely: string, suffix: string): string =>
     `which is read as ${value} ${unit}. If you mean ${likely}, write "${value}${suffix}"; if not, write ` +
@@ -101,18 +101,18 @@ export function describeUnitMistake(resource: Resource, value: unknown): string 
   return value < 1000 ? describe("MB", "gigabytes", "Gi") : value >= 1e9 ? describe("MB", "bytes", "B") : undefined;
 }
 
-function withUnit(resource: Resource, amount: number): string {
+function withUnit(resource: ResourceName, amount: number): string {
   const digits = amount.toLocaleString("en", { useGrouping: false, maximumFractionDigits: 20 });
   return digits + (resource === "cpu" ? "m" : "MB");
 }
 
 /** A number in a Queue's units as an argument: with its unit where the bare number would be refused. */
-export function toArgument(resource: Resource, amount: number): number | string {
+export function toArgument(resource: ResourceName, amount: number): number | string {
   return describeUnitMistake(resource, amount) ? withUnit(resource, amount) : amount;
 }
 
 /** An amount for people: `8`, `500m`, `64 cores`, `512Gi`. */
-export function formatAmount(resource: Resource, amount: number): string {
+export function formatAmount(resource: ResourceName, amount: number): string {
   const short = (value: number): number => Number(value.toFixed(3));
   if (amount === UNLIMITED || amount === Infinity) return "unlimited";
   if (resource === "gpu" || amount === 0) return String(short(amount));

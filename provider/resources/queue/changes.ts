@@ -1,7 +1,7 @@
 // How the arguments differ from the live object. `observe` reads only what such a change calls for.
 import type { DeployRequest } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
-import { exceeds, type Resource, RESOURCES } from "./amounts";
+import { exceeds, type ResourceName, RESOURCES } from "./amounts";
 import { allowanceOf, nodePoolOf, parentOf, type QueueLike } from "./hierarchy";
 import type { QueueTypes } from "./schema";
 
@@ -23,7 +23,7 @@ export function findNewParent({ args, object }: Request): string | undefined {
 }
 
 /** The limits and quotas that are known to become smaller. */
-export function findCuts({ args, object }: Request): { resource: Resource; key: "limit" | "quota" }[] {
+export function findCuts({ args, object }: Request): { resource: ResourceName; key: "limit" | "quota" }[] {
   if (!object) return [];
   return RESOURCES.flatMap((resource) => (["limit", "quota"] as const).map((key) => ({ resource, key }))).filter(
     ({ resource, key }) => ifKnown(() => exceeds(allowanceOf(object, resource, key), allowanceOf(args, resource, key))),

@@ -2,7 +2,7 @@
 import { type Diagnostic, error, warning } from "../../framework/diagnostics";
 import { type Check, checkDirectModeHasCluster, type CheckInput } from "../../framework/resource-type";
 import { ifKnown } from "../../framework/unknown";
-import { exceeds, formatAmount, type Resource, RESOURCES } from "./amounts";
+import { exceeds, formatAmount, type ResourceName, RESOURCES } from "./amounts";
 import { checkDefaultQuotas, checkPastedManifest, findUnitMistakes } from "./defaults";
 import {
   allowancePath,
@@ -36,7 +36,7 @@ function* checkNotOwnParent({ metadata, spec }: Args): Iterable<Diagnostic> {
   );
 }
 
-function checkLimitCoversQuota(resource: Resource): Check<QueueTypes> {
+function checkLimitCoversQuota(resource: ResourceName): Check<QueueTypes> {
   return function* ({ spec }) {
     const { quota, limit } = spec.resources[resource];
     if (!exceeds(quota, limit)) return;

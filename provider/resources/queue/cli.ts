@@ -5,7 +5,7 @@ export {
   formatAmount,
   perResource,
   readAmount,
-  type Resource,
+  type ResourceName,
   RESOURCES,
   UNLIMITED,
 } from "./amounts";

@@ -10,7 +10,7 @@ import {
   exceeds,
   formatAmount,
   isAbsent,
-  type Resource,
+  type ResourceName,
   RESOURCES,
   toArgument,
 } from "./amounts";
@@ -20,7 +20,7 @@ import type { Args } from "./schema";
 const KEYS = ["quota", "limit", "overQuotaWeight"] as const;
 const CPU_AND_MEMORY = ["cpu", "memory"] as const;
 
-type Field = readonly [resource: Resource, key: keyof Allowance];
+type Field = readonly [resource: ResourceName, key: keyof Allowance];
 
 const FIELDS = RESOURCES.flatMap((resource) => KEYS.map((key): Field => [resource, key]));
 const pathOf = (field: Field): string[] => allowancePath(...field);

@@ -7,7 +7,7 @@ import {
   defaultQuota,
   perResource,
   readAmount,
-  type Resource,
+  type ResourceName,
   RESOURCES,
   UNLIMITED,
 } from "./amounts";
@@ -113,11 +113,11 @@ export function fairShare({ capacity, queues, k = 1 }: FairShareArgs): FairShare
 /** Amounts are in the scheduler's units, so memory is in bytes. */
 interface Entry {
   queue: FairShareQueue;
-  requests: Record<Resource, ShareRequest>;
+  requests: Record<ResourceName, ShareRequest>;
   shares: Amounts;
 }
 
-function totalOf(capacity: ResourceAmounts, resource: Resource): number {
+function totalOf(capacity: ResourceAmounts, resource: ResourceName): number {
   const total = toSchedulerUnit(resource, requireAmount(resource, capacity[resource] ?? 0, `capacity.${resource}`));
   return total === Infinity
     ? refuse(`capacity.${resource}`, capacity[resource], "but it must be a finite amount.")
@@ -132,7 +132,7 @@ const PATHS = perResource((resource) => ({
   usage: `usage.${resource}`,
 }));
 
-function shareRequestsOf({ name, spec, demand, usage, created }: FairShareQueue): Record<Resource, ShareRequest> {
+function shareRequestsOf({ name, spec, demand, usage, created }: FairShareQueue): Record<ResourceName, ShareRequest> {
   if (demand) checkResourceNames(demand, "demand", name);
   if (usage) checkResourceNames(usage, "usage", name);
   const gpus = readBound("gpu", spec?.resources?.gpu?.quota ?? DEFAULT_ALLOWANCE.quota, PATHS.gpu.quota, name);
@@ -154,7 +154,7 @@ function shareRequestsOf({ name, spec, demand, usage, created }: FairShareQueue)
 }
 
 /** A quota or limit as the scheduler takes it, which is with any negative number too. */
-function readBound(resource: Resource, value: number | string, path: string, queue: string): number {
+function readBound(resource: ResourceName, value: number | string, path: string, queue: string): number {
   const number =
     typeof value === "number" && value < 0
       ? readFinite(value, path, queue)
@@ -163,14 +163,14 @@ function readBound(resource: Resource, value: number | string, path: string, que
 }
 
 /** The scheduler counts capacity and demand in bytes to begin with, so scaling them must add no error. */
-function toSchedulerUnit(resource: Resource, value: number): number {
+function toSchedulerUnit(resource: ResourceName, value: number): number {
   if (value === UNLIMITED) return Infinity;
   if (resource !== "memory" || value === 0) return value;
   const [digits, exponent] = value.toExponential().split("e");
   return Number(`${digits}e${Number(exponent) + Math.log10(BYTES_PER_MEGABYTE)}`);
 }
 
-function requireAmount(resource: Resource, value: unknown, path: string, queue?: string): number {
+function requireAmount(resource: ResourceName, value: unknown, path: string, queue?: string): number {
   const result = readAmount(resource, value);
   return typeof result === "number" ? result : refuse(path, value, result.problem, queue);
 }

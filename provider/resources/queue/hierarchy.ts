@@ -8,7 +8,7 @@ import {
   type Allowance,
   exceeds,
   formatAmount,
-  type Resource,
+  type ResourceName,
   sumAmounts,
   UNLIMITED,
 } from "./amounts";
@@ -30,7 +30,7 @@ export const NAME_PATH: Path = ["metadata", "name"];
 export const NODE_POOL_PATH: Path = ["metadata", "labels", NODE_POOL_LABEL];
 export const PARENT_PATH: Path = ["spec", "parentQueue"];
 
-export function allowancePath(resource: Resource, key: keyof Allowance): string[] {
+export function allowancePath(resource: ResourceName, key: keyof Allowance): string[] {
   return ["spec", "resources", resource, key];
 }
 
@@ -47,7 +47,7 @@ export function nodePoolOf(queue: QueueLike): string | undefined {
 }
 
 /** One value as the scheduler reads it, to which an absent one is 0. */
-export function allowanceOf(queue: QueueLike, resource: Resource, key: keyof Allowance): number {
+export function allowanceOf(queue: QueueLike, resource: ResourceName, key: keyof Allowance): number {
   return queue.spec?.resources?.[resource]?.[key] ?? ABSENT_ALLOWANCE[key];
 }
 
@@ -80,7 +80,7 @@ export function refuseCycle(names: readonly string[], repeated: string): Diagnos
 }
 
 /** Whether the child has a quota, and the parent's is finite. */
-export function drawsOnParent(child: QueueLike, parent: QueueLike, resource: Resource): boolean {
+export function drawsOnParent(child: QueueLike, parent: QueueLike, resource: ResourceName): boolean {
   return allowanceOf(child, resource, "quota") !== 0 && allowanceOf(parent, resource, "quota") !== UNLIMITED;
 }
 
@@ -95,7 +95,7 @@ export interface QuotaTotal {
   names: string[];
 }
 
-export function totalQuota(queues: readonly QueueLike[], resource: Resource): QuotaTotal {
+export function totalQuota(queues: readonly QueueLike[], resource: ResourceName): QuotaTotal {
   const holders = queues.filter((queue) => allowanceOf(queue, resource, "quota") !== 0);
   const sum = sumAmounts(holders.map((queue) => allowanceOf(queue, resource, "quota")));
   return { sum, count: holders.length, names: holders.map(nameOf) };
@@ -105,7 +105,7 @@ export function totalQuota(queues: readonly QueueLike[], resource: Resource): Qu
 export function checkChildQuotas(
   parent: QueueLike,
   { sum, count, names }: QuotaTotal,
-  resource: Resource,
+  resource: ResourceName,
 ): Diagnostic[] {
   const quota = allowanceOf(parent, resource, "quota");
   if (!exceeds(sum, quota)) return [];

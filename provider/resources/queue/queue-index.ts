@@ -1,7 +1,7 @@
 // Queues by name and by parent. Each change keeps the children's quotas summed, so no check has to visit all siblings.
 import type { Program, Summary } from "../../framework/types";
 import { ifKnown } from "../../framework/unknown";
-import { perResource, type Resource, RESOURCES, sumAmounts, UNLIMITED } from "./amounts";
+import { perResource, type ResourceName, RESOURCES, sumAmounts, UNLIMITED } from "./amounts";
 import { allowanceOf, NAMES_SHOWN, nameOf, parentOf, type QueueLike, type QuotaTotal } from "./hierarchy";
 import type { Args } from "./schema";
 
@@ -38,7 +38,7 @@ class RunningSum {
 
 interface Siblings<Queue> {
   byName: Map<string, Queue>;
-  quotas: Record<Resource, RunningSum>;
+  quotas: Record<ResourceName, RunningSum>;
 }
 
 /** A parent that is not known yet counts as none, and such a quota as 0. */
@@ -76,7 +76,7 @@ export class QueueIndex<Queue extends QueueLike> {
   }
 
   /** The quotas of the children of `parent`, except for the one named `without`. It takes constant time. */
-  sumChildQuotas(parent: string, resource: Resource, without: string): QuotaTotal {
+  sumChildQuotas(parent: string, resource: ResourceName, without: string): QuotaTotal {
     return (this.byParent.get(parent)?.quotas[resource] ?? new RunningSum()).totalWithout(without);
   }
 
@@ -110,7 +110,7 @@ export class QueueIndex<Queue extends QueueLike> {
   }
 }
 
-export function addQuota(total: QuotaTotal, queue: QueueLike, resource: Resource): QuotaTotal {
+export function addQuota(total: QuotaTotal, queue: QueueLike, resource: ResourceName): QuotaTotal {
   const sum = sumAmounts([total.sum, allowanceOf(queue, resource, "quota")]);
   return { sum, count: total.count + 1, names: [...total.names, nameOf(queue)] };
 }

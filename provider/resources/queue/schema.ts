@@ -4,17 +4,17 @@ import { commonFields, metadataField } from "../../framework/schema/arguments";
 import type { CrdSource } from "../../framework/schema/crd";
 import { field } from "../../framework/schema/fields";
 import { duration, objectName, sameDuration } from "../../framework/schema/formats";
-import { DEFAULT_ALLOWANCE, readAmount, type Resource } from "./amounts";
+import { DEFAULT_ALLOWANCE, readAmount, type ResourceName } from "./amounts";
 
 export const QUEUE: Kind = { apiVersion: "scheduling.run.ai/v2", kind: "Queue", plural: "queues", namespaced: false };
 
-const UNITS: Record<Resource, string> = {
+const UNITS: Record<ResourceName, string> = {
   gpu: "GPUs, which may be a fraction",
   cpu: 'millicores, or text such as `"500m"` or `"8 cores"`',
   memory: 'megabytes (10^6 bytes), or text such as `"64Gi"`',
 };
 
-function amount(resource: Resource): z.ZodType<number, number | string> {
+function amount(resource: ResourceName): z.ZodType<number, number | string> {
   return z
     .union([z.number(), z.string()], { error: 'but it must be a finite number, text with a unit, or "unlimited".' })
     .transform((value, context) => {
@@ -31,7 +31,7 @@ const weight = z.number().refine((value) => value >= 0, {
 });
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- the schema is the type
-function allowance(resource: Resource, description: string) {
+function allowance(resource: ResourceName, description: string) {
   const fields = z.strictObject({
     quota: field(
       amount(resource).default(DEFAULT_ALLOWANCE.quota),
@@ -120,7 +120,7 @@ export interface QueueTypes {
 
 /** A spec as anyone may have stored it, with any value absent. */
 export type StoredSpec = Omit<Args["spec"], "resources"> & {
-  resources?: { [R in Resource]?: Partial<Args["spec"]["resources"][R]> };
+  resources?: { [R in ResourceName]?: Partial<Args["spec"]["resources"][R]> };
 };
 export type LiveQueue = LiveObject<StoredSpec, Status>;
 

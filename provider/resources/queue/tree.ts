@@ -11,7 +11,7 @@ import {
   formatAmount,
   isAbsent,
   readAmount,
-  type Resource,
+  type ResourceName,
   RESOURCES,
   sumAmounts,
   toArgument,
@@ -103,14 +103,15 @@ function lacksQuota(resources: unknown): boolean {
 }
 
 /** What cannot be read counts as absent here, and is refused by the queue's own check. */
-function amountIn(resources: unknown, resource: Resource, key: "quota" | "limit"): number | undefined {
+function amountIn(resources: unknown, resource: ResourceName, key: "quota" | "limit"): number | undefined {
   const amount = readAmount(resource, valueAt(resources, [resource, key]));
   return typeof amount === "number" ? amount : undefined;
 }
 
-const limitIn = (resources: unknown, resource: Resource): number => amountIn(resources, resource, "limit") ?? UNLIMITED;
+const limitIn = (resources: unknown, resource: ResourceName): number =>
+  amountIn(resources, resource, "limit") ?? UNLIMITED;
 
-function quotaIn(resources: unknown, resource: Resource): number {
+function quotaIn(resources: unknown, resource: ResourceName): number {
   return (
     amountIn(resources, resource, "quota") ??
     defaultQuota(amountIn(resources, "gpu", "quota") ?? 0, limitIn(resources, resource))
@@ -201,7 +202,7 @@ export function describeShares(queues: readonly Args[], capacity: ResourceAmount
       ),
     ]);
   const header = ["queue", ...resources.flatMap((resource) => [`${resource} guarantee`, `${resource} share`])];
-  const total = (resource: Resource): string =>
+  const total = (resource: ResourceName): string =>
     `${resource} ${formatAmount(resource, readAmount(resource, capacity[resource]) as number)}`;
   return [
     `Guarantees, and shares of ${resources.map(total).join(", ")} when every queue is busy:`,

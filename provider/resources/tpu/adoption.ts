@@ -1,7 +1,7 @@
 // Whether the node that was found may be used. All of it is pure.
 import { nodeName, parseResourceName } from "../../clients/gcp/names";
 import type { CloudNode } from "../../clients/gcp/nodes";
-import { CREATION_LABEL, ownerOf } from "../../clients/kubernetes/annotations";
+import { ownerOf } from "../../clients/kubernetes/annotations";
 import { formatPath, type Path, valueAt } from "../../common/json";
 import { listOf, quote } from "../../common/text";
 import { type Diagnostic, error } from "../../framework/diagnostics";
@@ -10,6 +10,7 @@ import { describeOwner } from "../../framework/object/ownership";
 import { nodeIdOf, nodeIdPath } from "./desired-node";
 import { describeMismatches, immutableValuesOf } from "./immutable-values";
 import { computeEdit } from "./in-place";
+import { CREATION_LABEL } from "./manifest";
 import type { GoogleObservation } from "./observe";
 import { describeNode, findCreationLabel, phaseOf } from "./observed-node";
 import type { FoundNode } from "./ownership";

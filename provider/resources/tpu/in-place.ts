@@ -1,7 +1,7 @@
 // What can change in a node that exists.
 import { sameJson } from "../../common/json";
 import type { TpuApiVersion, NodeSettings } from "../../clients/gcp/nodes";
-import { CREATION_LABEL } from "../../clients/kubernetes/annotations";
+import { CREATION_LABEL } from "./manifest";
 import type { ObservedNode } from "./observed-node";
 import type { DesiredNode, OwnKeys } from "./types";
 

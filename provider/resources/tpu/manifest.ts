@@ -1,13 +1,13 @@
 import { bareProject } from "../../clients/gcp/names";
-import { CREATION_LABEL, KEY_PREFIX } from "../../clients/kubernetes/annotations";
+import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import type { Manifest, Metadata } from "../../clients/kubernetes/objects";
 import type { Mode } from "../../framework/schema/arguments";
 import type { DesiredNode, TpuArgs, TpuKind, TpuPrivateState } from "./types";
 import { redactNodeName } from "./secrets";
 
-export { CREATION_LABEL };
-
 // These names are stored in users' clusters and on their nodes, so they never change.
+/** Ties an object to its node. It has no prefix, which a Google Cloud label cannot take. */
+export const CREATION_LABEL = "compute-fleet-id";
 export const CREATION_ANNOTATION = `${KEY_PREFIX}creation-id`;
 export const NODE_ANNOTATION = `${KEY_PREFIX}node`;
 

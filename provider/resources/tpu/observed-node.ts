@@ -1,7 +1,7 @@
 // What exists under a node's name, whose it is and how it is doing. All of it is pure.
 import { createHash } from "node:crypto";
 import type { CloudNode, QueuedResource } from "../../clients/gcp/nodes";
-import { CREATION_LABEL } from "../../clients/kubernetes/annotations";
+import { CREATION_LABEL } from "./manifest";
 import type { TpuPrivateState } from "./types";
 
 /** A node, the queued resource that asks for it, both or neither. */

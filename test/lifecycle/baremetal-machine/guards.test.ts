@@ -29,7 +29,10 @@ async function running(size = 1, more: object = {}) {
   const expectUntouched = async () => {
     const node = await world.get("node", host);
     expect([node?.metadata.uid, node?.spec.unschedulable]).toEqual([uid, undefined]);
-    expect(await rack.marks(0)).toMatchObject({ "allocation-state": "Allocated", "owner-baremetalmachine": name });
+    expect(await rack.annotations(0)).toMatchObject({
+      "allocation-state": "Allocated",
+      "owner-baremetalmachine": name,
+    });
     expect(await rack.installs(0)).toEqual([IMAGE]);
   };
   return { rack, stack, program, host, name, expectUntouched };
@@ -107,7 +110,7 @@ test("a Bound local volume holds up a delete, whatever allowPodLoss says and alt
   await bindLocalVolume(host);
   await world.kubectl(["delete", "node", host]);
   expect((await stack.destroy()).errors.join()).toContain(`in use by PersistentVolume "${host}" (on ${host}`);
-  expect(await rack.marks(0)).toMatchObject({ "allocation-state": "Allocated", "owner-baremetalmachine": name });
+  expect(await rack.annotations(0)).toMatchObject({ "allocation-state": "Allocated", "owner-baremetalmachine": name });
 });
 
 describe("a released machine", () => {
@@ -210,7 +213,7 @@ describe("a replacement", () => {
 
     await rack.annotate(0, { "allocation-state": "Unavailable" });
     expect((await stack.up(program(), { replace: [name] })).errors.join()).toContain("no free host");
-    expect(await rack.marks(0)).toMatchObject({ "owner-baremetalmachine": name });
+    expect(await rack.annotations(0)).toMatchObject({ "owner-baremetalmachine": name });
   });
 
   test("of two machines into a pool with one free host moves one, and leaves the other running", async () => {
@@ -251,7 +254,7 @@ describe("the Secret of a pool's clusterName", () => {
     succeeded(await rack.poolStack.up(named(rack)));
     await publish(rack.name);
     expect((await rack.stack("b").tryUp(rack.args())).errors.join()).toContain("leads to another cluster");
-    expect(await rack.marks(1)).toEqual({ pool: rack.name });
+    expect(await rack.annotations(1)).toEqual({ pool: rack.name });
     succeeded(await rack.poolStack.up(named(rack, { maxUnavailable: 2 })));
     succeeded(await stack.up(program(upgrade)));
 

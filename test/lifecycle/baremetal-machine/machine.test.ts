@@ -50,7 +50,7 @@ describe("the life of a machine", () => {
       addresses: (await world.get("node", "gpu-01")).status.addresses,
     });
     expect(Object.values(conditionsOf(object))).toEqual(Array(5).fill(expect.stringMatching(/^True/)));
-    expect(await rack.marks(0)).toEqual({
+    expect(await rack.annotations(0)).toEqual({
       pool: rack.name,
       "allocation-state": "Allocated",
       "owner-cluster": "prod",
@@ -77,7 +77,7 @@ describe("the life of a machine", () => {
     await machine.destroy();
     expect(await world.get("pod", "gpu-01")).toBeUndefined();
     expect(await world.get("node", "gpu-01")).toBeUndefined();
-    expect(await rack.marks(0)).toEqual({ pool: rack.name, "allocation-state": "Available" });
+    expect(await rack.annotations(0)).toEqual({ pool: rack.name, "allocation-state": "Available" });
     expect((await rack.planSecret(0)).metadata.annotations["baremetal.alauda.io/plan.type"]).toBe("clean");
     expect((await world.get("machineinventory", "odd-one")).metadata.ownerReferences).toBeUndefined();
     expect(await rack.counts()).toEqual({ total: 3, available: 2, unavailable: 1 });
@@ -138,7 +138,7 @@ describe("the life of a machine", () => {
       failureReason: "ReprovisionFailed",
       failureMessage: expect.stringContaining("no space left"),
     });
-    expect(await rack.marks(0)).toEqual({ pool: rack.name, "allocation-state": "Unavailable" });
+    expect(await rack.annotations(0)).toEqual({ pool: rack.name, "allocation-state": "Unavailable" });
     expect(await rack.counts()).toEqual({ total: 2, available: 1, unavailable: 1 });
     expect(await rack.tokens()).toEqual([]);
 
@@ -188,7 +188,7 @@ describe("before a host is claimed", () => {
     expect((await machine.tryUp(elsewhere)).errors.join()).toContain(`default/${rack.name} does not exist`);
     expect(conditionsOf(await machine.object()).ImageResolved).toBe("False ImageCatalogMiss");
     expect((await machine.object()).status.phase).toBe("Failed");
-    expect(await rack.marks(0)).toEqual({ pool: rack.name });
+    expect(await rack.annotations(0)).toEqual({ pool: rack.name });
 
     await world.apply({
       apiVersion: "v1",
@@ -219,7 +219,7 @@ describe("before a host is claimed", () => {
     expect(
       (await machine.preview(rack.args({ bootstrap: { userData: "#cloud-config\na: [\n" } }))).errors.join(),
     ).toContain("bootstrap.userData is not valid YAML");
-    expect(await rack.marks(0)).toEqual({ pool: rack.name });
+    expect(await rack.annotations(0)).toEqual({ pool: rack.name });
   });
 
   test("an exhausted pool is seen coming, without a Secret or a write, and says why each host is not free", async () => {
@@ -373,7 +373,7 @@ describe("a change", () => {
 
     expect(errors.join()).toContain("is no longer marked as this machine's");
     expect(decoded((await rack.planSecret(0)).data.plan)).toBe("{}");
-    expect(await rack.marks(0)).toMatchObject({
+    expect(await rack.annotations(0)).toMatchObject({
       "owner-baremetalmachine": "rival",
       "allocation-state": "Reprovisioning",
     });
@@ -424,7 +424,7 @@ describe("a delete", () => {
     expect((await machine.destroy()).warnings.join()).toContain("was not cleaned, and is now Unavailable");
     expect(await world.get("node", rack.hosts[0]!)).toBeUndefined();
     await world.sandbox.elemental.recover(rack.hosts[0]!);
-    expect(await rack.marks(0)).toEqual({ pool: rack.name, "allocation-state": "Unavailable" });
+    expect(await rack.annotations(0)).toEqual({ pool: rack.name, "allocation-state": "Unavailable" });
     expect((await rack.stack("next").tryUp(rack.args())).errors.join()).toContain("forgotten without being cleaned");
   });
 
@@ -448,7 +448,7 @@ describe("a delete", () => {
     await stack.up([rack.machine("a")]);
     await world.sandbox.elemental.silence(rack.hosts[0]!);
     expect((await stack.up([rack.machine("a", { forgetHost: true })], { replace: [name] })).errors).toEqual([]);
-    expect(await rack.marks(0)).toEqual({ pool: rack.name, "allocation-state": "Unavailable" });
+    expect(await rack.annotations(0)).toEqual({ pool: rack.name, "allocation-state": "Unavailable" });
     expect(stack.outputs(name).status.machineInventoryRef).toEqual({ name: rack.hosts[1] });
   });
 
@@ -469,7 +469,7 @@ describe("a delete", () => {
     await stack.up([rack.machine("a", { forgetHost: true }), rack.machine("b")]);
     await rack.annotate(1, { "allocation-state": "Unavailable" });
     expect(await stack.destroy()).toMatchObject({ errors: [], warnings: [] });
-    expect([await rack.marks(0), await rack.marks(1)]).toEqual([
+    expect([await rack.annotations(0), await rack.annotations(1)]).toEqual([
       { pool: rack.name, "allocation-state": "Available" },
       { pool: rack.name, "allocation-state": "Unavailable" },
     ]);
@@ -484,7 +484,7 @@ test("a host in use that is marked Unavailable and switched off stays with its m
   await world.sandbox.elemental.silence(rack.hosts[0]!);
   await machine.refresh();
   await machine.up(rack.args());
-  expect(await rack.marks(0)).toMatchObject({ "owner-baremetalmachine": machine.name });
+  expect(await rack.annotations(0)).toMatchObject({ "owner-baremetalmachine": machine.name });
   expect(await world.get("node", rack.hosts[0]!)).toBeDefined();
   expect(await rack.installs(1)).toEqual([]);
 });
@@ -570,7 +570,7 @@ describe("controller mode", () => {
     expect((await machine.up(owned)).outputs.status.ready).toBe(true);
 
     await machine.destroy();
-    expect(await rack.marks(0)).toEqual({ pool: rack.name });
+    expect(await rack.annotations(0)).toEqual({ pool: rack.name });
   });
 
   test("a handover wipes a host whose Node is in another cluster only with allowWipe", async () => {

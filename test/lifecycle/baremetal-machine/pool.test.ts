@@ -25,10 +25,10 @@ describe("a pool", () => {
     await rack.poolStack.up(program);
     expect(await rack.counts()).toEqual({ total: 2, available: 2 });
     expect(conditionsOf(await world.get("mip", rack.name)).Ready).toBe("True MembersValid");
-    expect(await rack.marks(1)).toEqual({ pool: rack.name });
+    expect(await rack.annotations(1)).toEqual({ pool: rack.name });
 
     await rack.poolStack.up([rack.pool({ members: [] })]);
-    expect([await rack.marks(0), await rack.marks(1)]).toEqual([{}, {}]);
+    expect([await rack.annotations(0), await rack.annotations(1)]).toEqual([{}, {}]);
     expect((await world.get("mip", rack.name)).spec.machineInventories).toEqual([]);
   });
 
@@ -41,14 +41,14 @@ describe("a pool", () => {
     const moved = [a.pool({ members: [] }), rival];
     expect((await a.poolStack.preview(moved)).errors).toEqual([]);
     await a.poolStack.up(moved);
-    expect(await a.marks(0)).toEqual({ pool: b.name });
+    expect(await a.annotations(0)).toEqual({ pool: b.name });
   });
 
   test("that races another for a host gets it alone, or fails", async () => {
     const [a, b] = [await Rack.of(world, 1), await Rack.of(world, 0)];
     const outcomes = await Promise.all([a, b].map((rack) => rack.poolStack.up([rack.pool({ members: a.hosts })])));
     const winners = [a, b].filter((_, index) => outcomes[index]!.errors.length === 0);
-    expect(winners.map(({ name }) => name)).toEqual([(await a.marks(0)).pool]);
+    expect(winners.map(({ name }) => name)).toEqual([(await a.annotations(0)).pool]);
   });
 
   test("reports the host that it could not annotate, and only warns that it could not count them either", async () => {
@@ -88,7 +88,7 @@ describe("a pool", () => {
 
     await machine.destroy();
     expect((await rack.poolStack.destroy()).errors).toEqual([]);
-    expect(await rack.marks(0)).toEqual({ "allocation-state": "Available" });
+    expect(await rack.annotations(0)).toEqual({ "allocation-state": "Available" });
   });
 });
 

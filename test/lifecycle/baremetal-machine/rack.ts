@@ -65,14 +65,14 @@ export class Rack {
   }
 
   /** Alauda's annotations on a host, without their prefix. */
-  async marks(index: number) {
+  async annotations(index: number) {
     const { annotations = {} } = (await this.world.get("machineinventory", this.hosts[index]!)).metadata;
     const own = Object.entries(annotations).filter(([key]) => key.startsWith(ALAUDA));
     return Object.fromEntries(own.map(([key, value]) => [key.slice(ALAUDA.length), value]));
   }
 
-  annotate(index: number, marks: Record<string, string | null>) {
-    const annotations = Object.fromEntries(Object.entries(marks).map(([key, value]) => [ALAUDA + key, value]));
+  annotate(index: number, changes: Record<string, string | null>) {
+    const annotations = Object.fromEntries(Object.entries(changes).map(([key, value]) => [ALAUDA + key, value]));
     return this.world.patch("machineinventory", this.hosts[index]!, { metadata: { annotations } });
   }
 

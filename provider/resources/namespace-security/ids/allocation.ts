@@ -35,7 +35,7 @@ export function isWellFormed(part: AllocationPart, text: string): boolean {
 }
 
 /** A value as OpenShift would write it. */
-export function canonicalValue(part: AllocationPart, text: string): string {
+function canonicalValue(part: AllocationPart, text: string): string {
   return part === "mcs" ? canonicalLabel(text) : (parseBlocks(text)?.map(formatBlock).join(",") ?? text);
 }
 

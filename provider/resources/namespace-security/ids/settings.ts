@@ -68,7 +68,7 @@ export function formatSettings({ uids, labels, step }: AllocatorSettings): Setti
 }
 
 /** How many blocks can have a label of their own. */
-export function countLabelledBlocks({ labels, step }: AllocatorSettings): number {
+function countLabelledBlocks({ labels, step }: AllocatorSettings): number {
   return Math.ceil(Math.min(labelCount(labels), RANK_LIMIT) / step);
 }
 

@@ -39,7 +39,7 @@ export interface Retirement {
 /** Far longer than any write to the API server is retried, with room for clocks that disagree. */
 export const RESERVATION_SECONDS = 600;
 /** A replacement whose create fails may be taken up again days later, and still needs the block of its files. */
-export const REPLACEMENT_RESERVATION_SECONDS = 30 * 24 * 3600;
+const REPLACEMENT_RESERVATION_SECONDS = 30 * 24 * 3600;
 
 /** The ledger together with a snapshot of the namespaces. Its methods change the ledger in memory, or throw and change nothing. */
 export class AllocationTable {

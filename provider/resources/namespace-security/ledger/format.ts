@@ -102,14 +102,14 @@ export function encodeLedger({ settings, taken, reservations, epoch }: UidLedger
 }
 
 /** The big-endian bytes of the number in which bit i stands for block i, without leading zeros. */
-export function encodeBitmap(indexes: readonly number[]): string {
+function encodeBitmap(indexes: readonly number[]): string {
   const highest = indexes.reduce((a, b) => Math.max(a, b), -1);
   const bytes = Buffer.alloc(Math.ceil((highest + 1) / 8));
   for (const index of indexes) bytes[index >> 3] = (bytes[index >> 3] ?? 0) | (1 << (index & 7));
   return bytes.reverse().toString("base64");
 }
 
-export function decodeBitmap(data: string): number[] {
+function decodeBitmap(data: string): number[] {
   const indexes: number[] = [];
   for (const [position, byte] of Buffer.from(data, "base64").reverse().entries()) {
     for (let bit = 0; byte >> bit; bit++) if ((byte >> bit) & 1) indexes.push(position * 8 + bit);

@@ -1,5 +1,5 @@
 import type { CloudNode } from "../../../clients/gcp/nodes";
-import { CREATION_LABEL } from "../../../clients/kubernetes/annotations";
+import { CREATION_LABEL } from "../manifest";
 import { createdAt } from "../observed-node";
 import { converge, type NextAction, type NodeOperation } from "./converge";
 
