@@ -1,6 +1,7 @@
+import { FleetError } from "../../common/errors";
 import { Deadline, type NotYet, notYet, waitFor } from "../../common/wait";
 import { retryOnConflict } from "./conflicts";
-import { hasStatus, NoAnswer } from "./errors";
+import { hasStatus, ignoring, NoAnswer } from "./errors";
 import type { KubeTarget } from "./kubeconfig";
 import { FIELD_MANAGER } from "./annotations";
 import { CRD, crdName, type Kind, type LiveObject, type Manifest, NAMESPACE, type ObjectRef, pathOf } from "./objects";
@@ -106,6 +107,32 @@ export class Kube {
   /** A JSON merge patch: `null` removes a key, and `metadata.resourceVersion` is a precondition. */
   patch<T = LiveObject>(kind: Kind, ref: ObjectRef, patch: object, options: WriteOptions = {}): Promise<T> {
     return this.write("PATCH", kind, ref, patch, options, "merge-patch+json");
+  }
+
+  /**
+   * A merge patch with a `resourceVersion`, so that a copy that arrives late changes nothing. It starts from `seen`, and
+   * reads the object again after a conflict. `makePatch` returns `undefined` to write nothing. An object that is gone
+   * gives `undefined`.
+   */
+  patchLatest<T extends LiveObject>(
+    kind: Kind,
+    seen: T,
+    makePatch: (current: T) => { metadata?: object; spec?: object; status?: object } | undefined,
+    options: WriteOptions = {},
+  ): Promise<T | undefined> {
+    const { name, namespace, uid } = seen.metadata;
+    let attempts = 0;
+    return retryOnConflict(async () => {
+      const current = attempts++ === 0 ? seen : await this.get<T>(kind, { name, namespace });
+      if (!current) return undefined;
+      if (current.metadata.uid !== uid) {
+        throw new FleetError(`The ${kind.kind} "${name}" was deleted and made again meanwhile. Run this again.`);
+      }
+      const patch = makePatch(current);
+      if (!patch) return current;
+      const metadata = { ...patch.metadata, uid, resourceVersion: current.metadata.resourceVersion };
+      return this.patch<T>(kind, { name, namespace }, { ...patch, metadata }, options).catch(ignoring(404));
+    });
   }
 
   /** Writes a whole object back. It fails with 409 unless its `resourceVersion` is current. */

@@ -7,6 +7,8 @@ export class ApiError extends FleetError {
     readonly status: number,
     /** The kind of object that a 404 is about. Absent when the server does not know the URL at all. */
     readonly missingKind?: string,
+    /** A 403 that comes from authorization, and not from admission. */
+    readonly lacksPermission = false,
   ) {
     super(message);
   }

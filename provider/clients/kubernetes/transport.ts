@@ -137,7 +137,13 @@ function toApiError({ method, path }: ApiRequest, { status, text }: Reply): ApiE
     // Proxies and unknown URLs answer in plain text or HTML, and the status says enough.
   }
   const message = answer.message ?? `${http.STATUS_CODES[status] ?? "Error"} (${status}) for ${method} ${path}`;
-  const hint =
-    status === 403 && message.includes(" cannot ") ? " Grant that permission, or use other credentials." : "";
-  return new ApiError(`The cluster says: ${message.replace(/\.$/, "")}.${hint}`, status, answer.details?.kind);
+  // The two kinds of 403 have the same reason and details, so only the authorizer's wording tells them apart.
+  const lacksPermission = status === 403 && message.includes(" cannot ");
+  const hint = lacksPermission ? " Grant that permission, or use other credentials." : "";
+  return new ApiError(
+    `The cluster says: ${message.replace(/\.$/, "")}.${hint}`,
+    status,
+    answer.details?.kind,
+    lacksPermission,
+  );
 }

@@ -1,5 +1,5 @@
 // Deleting a queue, alone or as the first half of a replacement, and releasing it.
-import { hasStatus, ignoring } from "../../clients/kubernetes/errors";
+import { hasStatus } from "../../clients/kubernetes/errors";
 import { listOf } from "../../common/text";
 import { error } from "../../framework/diagnostics";
 import type { Effect, Target } from "../../framework/effects";
@@ -84,8 +84,8 @@ export async function applyDelete(steps: DeleteStep[], context: ApplyContext<Que
         await (await statusWriterOf(context)).updateAfterDelete(nameOf(args), step.parents);
         break;
       case "removeConditions": {
-        const patch = { metadata: { uid: object?.metadata.uid }, status: { conditions: null } };
-        await context.kube.patch(QUEUE, args.metadata, patch, { subresource: "status" }).catch(ignoring(404));
+        const patch = { status: { conditions: null } };
+        if (object) await context.kube.patchLatest(QUEUE, object, () => patch, { subresource: "status" });
         break;
       }
       case "disownObject":

@@ -1,5 +1,4 @@
 import type { Kube } from "../../../clients/kubernetes/connect";
-import { ignoring } from "../../../clients/kubernetes/errors";
 import { type ObjectRef, qualifiedName } from "../../../clients/kubernetes/objects";
 import { Deadline, type NotYet, type WaitOptions } from "../../../common/wait";
 import type { ApplyContext, ResourceRequest } from "../../../framework/hooks";
@@ -69,8 +68,7 @@ export class MachineOperation {
     const providerID = host && providerIdOf(host.inventory);
     if (object.current && object.current.spec?.providerID !== providerID) {
       // Not in the manifest, so that it stays through every later apply and through a handover.
-      const patch = { metadata: { uid: object.current.metadata.uid }, spec: { providerID: providerID ?? null } };
-      await this.kube.patch(MACHINE, this.machine, patch).catch(ignoring(404));
+      await this.kube.patchLatest(MACHINE, object.current, () => ({ spec: { providerID: providerID ?? null } }));
       await object.read();
     }
     await object.writeStatus(machineStatusOf(host, failure, context.status));

@@ -53,16 +53,16 @@ async function sendProbe(
   kube: Kube,
   policy: string,
   request: ApiRequest,
-): Promise<{ seen: Enforcement; refusal?: string }> {
+): Promise<{ seen: Enforcement; refusal?: ApiError }> {
   const warnings: string[] = [];
   const refusal = await kube.request({ ...request, onWarning: (text) => warnings.push(text) }).then(
     () => undefined,
     (error: unknown) => {
-      if (error instanceof ApiError) return error.message;
+      if (error instanceof ApiError) return error;
       throw error;
     },
   );
-  if (refusal?.includes(policy)) return { seen: "deny" };
+  if (refusal?.message.includes(policy)) return { seen: "deny" };
   return warnings.some((text) => text.includes(policy)) ? { seen: "warn" } : { seen: "off", refusal };
 }
 
@@ -85,9 +85,8 @@ export async function probePolicies(
       const { seen, refusal } = await sendProbe(kube, policy, request);
       if (seen === expected.enforce) return undefined;
       if (!refusal) return notYet(`it acts as if spec.enforce were "${seen}"`);
-      const isForbidden = refusal.includes(" cannot ");
-      if (inconclusiveTimeout.remainingMs > 0 && !isForbidden) return notYet(refusal);
-      log.warn(`Could not confirm that the policy ${policy} is in force. ${refusal}`);
+      if (inconclusiveTimeout.remainingMs > 0 && !refusal.lacksPermission) return notYet(refusal.message);
+      log.warn(`Could not confirm that the policy ${policy} is in force. ${refusal.message}`);
       return undefined;
     };
     await waitFor(`the policy ${policy} to take effect`, probe, waiting);

@@ -1,4 +1,3 @@
-import { ignoring } from "../../../clients/kubernetes/errors";
 import { NAMESPACE } from "../../../clients/kubernetes/objects";
 import { type Labels, planLabelRestore } from "../labels";
 import type { StepContext } from "./context";
@@ -17,9 +16,10 @@ export function writeNamespace({ object, privateState }: StepContext, overwritte
  */
 export async function restoreLabels({ kube, object }: StepContext, labels: Labels): Promise<void> {
   const namespace = await object.read();
-  const patch = namespace ? planLabelRestore(namespace, labels) : {};
-  if (!namespace || Object.keys(patch).length === 0) return;
-  const metadata = { uid: namespace.metadata.uid, labels: patch };
-  await kube.patch(NAMESPACE, namespace.metadata, { metadata }).catch(ignoring(404));
-  await object.read();
+  if (!namespace) return;
+  const latest = await kube.patchLatest(NAMESPACE, namespace, (current) => {
+    const restored = planLabelRestore(current, labels);
+    return Object.keys(restored).length > 0 ? { metadata: { labels: restored } } : undefined;
+  });
+  if (latest !== namespace) await object.read();
 }

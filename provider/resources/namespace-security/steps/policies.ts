@@ -26,9 +26,9 @@ export function waitForPolicies(context: StepContext, { expected, isShared }: Wa
 /** A server-side apply leaves what another manager wrote, and the policy would honour it. */
 export async function removeForeignExemptions({ kube, object: { current } }: StepContext): Promise<void> {
   if (!current?.metadata.annotations?.[EXEMPT_ANNOTATION]) return;
-  const metadata = { uid: current.metadata.uid, annotations: { [EXEMPT_ANNOTATION]: null } };
-  const patched = await kube.patch(NAMESPACE, current.metadata, { metadata });
-  const stored = patched.metadata.annotations?.[EXEMPT_ANNOTATION];
+  const metadata = { annotations: { [EXEMPT_ANNOTATION]: null } };
+  const patched = await kube.patchLatest(NAMESPACE, current, () => ({ metadata }));
+  const stored = patched?.metadata.annotations?.[EXEMPT_ANNOTATION];
   if (!stored) return;
   throw new FleetError(
     `The cluster stored the annotation ${EXEMPT_ANNOTATION} as ${quote(stored)}, so a mutating webhook or policy has added it. Exempt this Namespace from that, or name the accounts in spec.exemptServiceAccounts.`,
