@@ -14,7 +14,7 @@ import { CREATION_LABEL } from "./manifest";
 import type { GoogleObservation } from "./observe";
 import { describeNode, findCreationLabel, phaseOf } from "./observed-node";
 import type { FoundNode } from "./ownership";
-import type { DesiredNode, TpuKind, TpuTypes } from "./types";
+import type { DesiredNode, TpuTypes } from "./types";
 
 type Request = DeployRequest<TpuTypes>;
 
@@ -29,12 +29,8 @@ const RESETS: { mask: string; path: Path; read: (node: CloudNode) => unknown }[]
   },
 ];
 
-/** Refuses an adoption that takes what is another's, or that loses anything. */
-export function checkNodeAdoption(
-  request: Request,
-  { found, desired }: GoogleObservation,
-  kind: TpuKind,
-): Diagnostic[] {
+/** Refuses an adoption that takes what is another's, or that drops a value. */
+export function checkNodeAdoption(request: Request, { found, desired }: GoogleObservation): Diagnostic[] {
   if (!found || (!found.foreign && !request.adopting)) return [];
   const problem = found.foreign && (findOwnerProblem(request, found) ?? findMismatch(desired, found));
   if (problem) return [error(nodeIdPath(request.args), problem)];
@@ -42,17 +38,6 @@ export function checkNodeAdoption(
   const { name, node } = found;
   if (!node || phaseOf(found) === "lost") return [];
   const { paths } = computeEdit(desired.api, desired.settings, node);
-  // The common guard sees only the adoption of an object, and a node may be adopted without one.
-  if (desired.api === "v1" && paths.length > 0 && found.foreign) {
-    return [
-      error(
-        kind.runtimePath,
-        `${formatPath(kind.runtimePath)} is ${quote(desired.settings.runtimeVersion)}, but the node runs ` +
-          `${quote(node.runtimeVersion)}, and adoption never reimages. Adopt it with its own version, and change ` +
-          "that afterwards.",
-      ),
-    ];
-  }
   const dropped = RESETS.filter(({ mask, path }) => paths.includes(mask) && valueAt(request.args, path) === undefined);
   if (!dropped[0]) return [];
   const values = dropped.map(({ path, read }) => `${formatPath(path)} is ${quote(read(node))}`);

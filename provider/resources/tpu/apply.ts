@@ -54,7 +54,7 @@ export async function applyDeploy(
 /** Returns the node as the step leaves it. A step that is planned as possible does nothing unless it is needed. */
 async function runNodeStep(
   operation: NodeOperation,
-  { action, desired }: NodeStep,
+  { action, desired, resumesCreate }: NodeStep,
   current: ObservedNode,
 ): Promise<ObservedNode> {
   const { log, privateState } = operation.context;
@@ -68,7 +68,7 @@ async function runNodeStep(
     case "createNode":
       return phaseOf(current) === "absent" ? createNode(operation, desired) : current;
     case "updateNode":
-      return updateNode(operation, desired, current);
+      return updateNode(operation, desired, current, { resumesCreate });
   }
 }
 

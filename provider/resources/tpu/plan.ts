@@ -11,7 +11,7 @@ import { declaredTarget, explainReimage, observedTarget } from "./effects";
 import { findChangedPaths, ownKeysOf } from "./in-place";
 import { withLabels } from "./manifest";
 import type { DeployObservation, GoogleObservation } from "./observe";
-import { createdAt, findCreationLabel, isBeingDeleted, isLive, phaseOf } from "./observed-node";
+import { createdAt, findCreationLabel, isBeingDeleted, phaseOf } from "./observed-node";
 import type { ClaimingObject, FoundNode } from "./ownership";
 import { deployChecks, googleChecks } from "./plan-checks";
 import { findSecretParts } from "./secrets";
@@ -24,6 +24,8 @@ type Request = DeployRequest<TpuTypes>;
 export interface NodeStep extends Step {
   action: "awaitNode" | "deleteLostNode" | "createNode" | "updateNode";
   desired: DesiredNode;
+  /** The node is still being made for a create that has not returned, so nothing uses it by the time of an update. */
+  resumesCreate?: boolean;
 }
 
 export type DeployStep =
@@ -40,11 +42,12 @@ export function planDeploy(kind: TpuKind, request: Request, observed: DeployObse
     ...(google ? runChecks(googleChecks, request, google, kind) : []),
   ];
   // What would be done to a node that may not be used is beside the point.
-  const isRefused = google?.found?.foreign === true && diagnostics.some(isError);
+  const adopts = google?.found?.foreign === true;
+  const isRefused = adopts && diagnostics.some(isError);
   const steps = isRefused
     ? []
     : (ifKnown(() => google && planDirect(kind, request, google, shared)) ?? planFromState(kind, request));
-  return { steps, diagnostics, notChecked, toleratesOperator: toleratesOperator(kind, request) };
+  return { steps, diagnostics, notChecked, adopts, toleratesOperator: toleratesOperator(kind, request) };
 }
 
 /** Direct mode beside Config Connector is supported where the program asks for it by name. */
@@ -112,17 +115,18 @@ function planNode(kind: TpuKind, request: Request, google: GoogleObservation): N
   if (isBeingDeleted(found)) return [...settle, step("createNode", create)];
   if (phase === "lost") return [step("deleteLostNode", remove), step("createNode", create)];
 
-  const edits = predictEdit(kind, google, found);
+  const resumesCreate = found.node?.state === "CREATING" && (!request.prior || request.prior.unfinished === true);
+  const edits = predictEdit(kind, google, found, resumesCreate);
   const waits = phase === "changing" && request.args.wait;
   // What a v2 node lacks, such as the label of an adopted queued resource, may show only once it has settled.
   const updates = edits.length > 0 || (waits && desired.api === "v2");
   return [
     ...(waits ? [...settle, step("createNode", { ...create, possible: true })] : []),
-    ...(updates ? [step("updateNode", ...edits)] : []),
+    ...(updates ? [{ ...step("updateNode", ...edits), resumesCreate }] : []),
   ];
 }
 
-function predictEdit(kind: TpuKind, google: GoogleObservation, found: FoundNode): Effect[] {
+function predictEdit(kind: TpuKind, google: GoogleObservation, found: FoundNode, resumesCreate: boolean): Effect[] {
   const { desired, recorded, mayBeForcedReplacement } = google;
   const paths = findChangedPaths(desired, found, recorded.ownKeys);
   if (paths.length === 0) return [];
@@ -130,7 +134,8 @@ function predictEdit(kind: TpuKind, google: GoogleObservation, found: FoundNode)
   if (desired.api === "v2") return [{ verb: "update", target: { ...target, detail: `its ${listOf(paths)}` } }];
   const cause = explainReimage(kind, found.node?.runtimeVersion, desired.settings.runtimeVersion);
   const isUncertain = mayBeForcedReplacement && !found.foreign;
-  return [{ verb: "wipe", target, cause, ...(isUncertain ? { possible: true } : { loss: isLive(found) }) }];
+  // A reimage waits until the node is READY, so one that is being made now may have work by then.
+  return [{ verb: "wipe", target, cause, ...(isUncertain ? { possible: true } : { loss: !resumesCreate }) }];
 }
 
 /** The plan of controller mode, where Google is not asked, and of a preview that could not ask it. */

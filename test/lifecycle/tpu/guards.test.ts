@@ -258,7 +258,9 @@ describe("adoption", () => {
   test("never reimages", async () => {
     const t = node({ adopt: true, cluster: folder(), mode: "direct", ...WIPE });
     await t.createByHand(...BY_HAND.TPUNode);
-    expect(await t.failure({ tensorflowVersion: "2.14.0" })).toContain('runs "2.13.0", and adoption never reimages');
+    expect(await t.failure({ tensorflowVersion: "2.14.0" })).toMatch(
+      /Adopting it would wipe TPU .* a reimage from "2.13.0" to "2.14.0"/,
+    );
     expect(await t.writes()).toEqual(["CreateNode"]);
   });
 

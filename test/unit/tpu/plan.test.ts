@@ -9,6 +9,7 @@ import { resolveOffline } from "../../../provider/resources/tpu/desired-node";
 import { tpuNodeKind } from "../../../provider/resources/tpu/node/kind";
 import { filterByIdentity } from "../../../provider/resources/tpu/observed-node";
 import { planDeploy } from "../../../provider/resources/tpu/plan";
+import { updateNode } from "../../../provider/resources/tpu/steps/update-node";
 import { tpuVirtualMachineKind } from "../../../provider/resources/tpu/virtual-machine/kind";
 
 const NAME = "projects/p/locations/us-central1-b/nodes/t";
@@ -88,7 +89,8 @@ function deploy(tpu: Tpu, { edit, found, google, shared, isNew, request }: any) 
     privateState: recorded,
     ...request,
   };
-  return summarize(planDeploy(tpu.kind, full, observed), full.adopting ? "adoption" : "edit", args);
+  const plan = planDeploy(tpu.kind, full, observed);
+  return summarize(plan, full.adopting || plan.adopts ? "adoption" : "edit", args);
 }
 
 const around = (steps: string) => `recordIdentity writeObject ${steps} writeStatus`.replace("  ", " ");
@@ -148,6 +150,21 @@ test.each<[string, Tpu, object, string, string, string?]>([
     { found: nodeOf(V1, "READY"), edit: { spec: NEW_VERSION, allowWipe: true } },
     around("updateNode"),
     "wipe!",
+  ],
+  [
+    "a reimage of a node that was not waited for",
+    V1,
+    { found: nodeOf(V1, "CREATING"), edit: { spec: NEW_VERSION } },
+    around(`${SETTLE} updateNode`),
+    "delete? create? wipe!",
+    "spec.tensorflowVersion",
+  ],
+  [
+    "a new version for a create that is resumed",
+    V1,
+    { isNew: true, found: nodeOf(V1, "CREATING"), edit: { spec: NEW_VERSION } },
+    around(`${SETTLE} updateNode`),
+    "delete? create? wipe",
   ],
   [
     "a new version for a lost node",
@@ -231,8 +248,8 @@ test.each<[string, Tpu, object, string, string, string?]>([
     "adopting it with another version",
     V1,
     { isNew: true, found: foreign(V1), edit: { adopt: true, allowWipe: true, spec: NEW_VERSION } },
-    "",
-    "",
+    around("updateNode"),
+    "adopt wipe!",
     "spec.tensorflowVersion",
   ],
   [
@@ -277,6 +294,23 @@ test("a node that is taken from an owner in another cluster gets a new label, wh
   const relabelled: any = nodeOf(VM, "READY", { labels: { [LABEL]: "new" } });
   expect([found, relabelled].map((node) => filterByIdentity(node, identity).node)).not.toContain(undefined);
   expect(filterByIdentity(relabelled, { creationId: "theirs", createdAt: identity.createdAt }).node).toBeUndefined();
+});
+
+test.each([false, true])("a reimage is judged again before it is sent (resumed create: %s)", async (resumesCreate) => {
+  const args = argsOf(V1, { spec: NEW_VERSION });
+  const ready: any = nodeOf(V1, "READY");
+  const api = { version: "v1", getNode: async () => ready.node, reimageNode: jest.fn() };
+  const assertPlanned = jest.fn(() => {
+    throw new Error("Refused.");
+  });
+  const waitFor = (_: string, probe: () => unknown) => probe();
+  const context = { request: { args }, privateState: { ...RECORDED }, assertPlanned, waitFor };
+  const desired = V1.kind.toDesiredNode(args, resolveOffline(args));
+  await expect(updateNode({ api, context, kind: V1.kind } as any, desired, ready, { resumesCreate })).rejects.toThrow(
+    "Refused.",
+  );
+  expect(assertPlanned.mock.calls).toMatchObject([[[{ verb: "wipe", target: { name: "t" }, loss: !resumesCreate }]]]);
+  expect(api.reimageNode).not.toHaveBeenCalled();
 });
 
 function remove(tpu: Tpu, { edit, successor, trigger, observed, request }: any) {

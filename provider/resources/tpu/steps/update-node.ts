@@ -1,4 +1,5 @@
 import { FleetError } from "../../../common/errors";
+import { explainReimage, observedTarget } from "../effects";
 import { computeEdit, findChangedPaths, ownKeysOf } from "../in-place";
 import { describeNode, isChanging, type ObservedNode, phaseOf } from "../observed-node";
 import type { DesiredNode, OwnKeys } from "../types";
@@ -14,8 +15,9 @@ export async function updateNode(
   operation: NodeOperation,
   desired: DesiredNode,
   current: ObservedNode,
+  { resumesCreate = false } = {},
 ): Promise<ObservedNode> {
-  const { api, context } = operation;
+  const { api, context, kind } = operation;
   const { privateState, request } = context;
   const keys = ownKeysOf(desired.settings);
   if (findChangedPaths(desired, current, privateState.ownKeys).length === 0) {
@@ -35,6 +37,11 @@ export async function updateNode(
     if (!node || !edit || !accepts) {
       const hint = node?.state === "STOPPED" ? "Start it, and run this again." : "Run this again later.";
       throw new FleetError(`${privateState.node} cannot be changed now: ${describeNode(observed)}. ${hint}`);
+    }
+    if (isReimage) {
+      const target = observedTarget(privateState.node ?? node.name, observed);
+      const cause = explainReimage(kind, node.runtimeVersion, edit.settings.runtimeVersion);
+      context.assertPlanned([{ verb: "wipe", target, cause, loss: !resumesCreate }]);
     }
     return {
       send: () =>
