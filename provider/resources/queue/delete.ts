@@ -1,7 +1,5 @@
 // Deleting a queue, alone or as the first half of a replacement, and releasing it.
 import { hasStatus } from "../../clients/kubernetes/errors";
-import { listOf } from "../../common/text";
-import { error } from "../../framework/diagnostics";
 import type { Effect, Target } from "../../framework/effects";
 import type { ApplyContext, DeleteRequest, Plan, ReadContext } from "../../framework/hooks";
 import { nameOf, parentOf } from "./hierarchy";
@@ -50,12 +48,8 @@ export function planDelete(request: Request, observed: ObservedUse | undefined):
   const { children = [], pods = [], forbidden } = observed ?? {};
   // The stack's own children follow a replacement.
   const orphans = children.filter((child) => !(successor && isInStack(child, urn, [stackId, runningStackId])));
-  if (orphans.length > 0) {
-    const message =
-      `it cannot be deleted while it has children: ${listOf(orphans.map(nameOf).sort())}. The scheduler would drop ` +
-      "them with all their work. Delete them first, or give them another spec.parentQueue.";
-    return { steps: [], diagnostics: [error([], message)] };
-  }
+  // `guardChildren` refuses these whatever else holds. With `loss` or the pods, `guardInUse` would refuse a second time.
+  if (orphans.length > 0) return { steps: [{ action: "deleteObject", effects: orphans.map(orphanChild) }] };
 
   const steps: DeleteStep[] = [{ action: "deleteObject", effects: pods.map(orphanPod) }];
   if (request.mode === "direct" && request.store === "cluster") {
@@ -63,6 +57,10 @@ export function planDelete(request: Request, observed: ObservedUse | undefined):
     steps.push({ action: "updateStatuses", parents: [...parents].filter((parent) => parent !== undefined) });
   }
   return { steps, notChecked: forbidden === undefined ? [] : [forbidden] };
+}
+
+function orphanChild(child: LiveQueue): Effect {
+  return { verb: "orphan", target: { kind: QUEUE.kind, name: nameOf(child) } };
 }
 
 /** KAI never writes the conditions, so nothing would keep them true. */

@@ -1,8 +1,9 @@
 import type { Hooks } from "../../framework/hooks";
 import { applyDeploy } from "./apply";
 import { applyDelete, observeDelete, planDelete, planRelease } from "./delete";
+import { guardChildren, guardNodePoolChange } from "./guards";
 import { observeDeploy } from "./observe";
-import { guardNodePoolChange, planDeploy } from "./plan";
+import { planDeploy } from "./plan";
 import { refresh } from "./refresh";
 import type { QueueTypes } from "./schema";
 
@@ -11,5 +12,5 @@ export const hooks: Hooks<QueueTypes> = {
   delete: { observe: observeDelete, plan: planDelete, apply: applyDelete },
   release: { observe: () => Promise.resolve(undefined), plan: planRelease, apply: applyDelete },
   refresh,
-  guards: [guardNodePoolChange],
+  guards: [guardChildren, guardNodePoolChange],
 };

@@ -1,6 +1,7 @@
 // What a create or an update reads. The queues are listed once for a run, and pods only for a change that bears on them.
 import { stackIdOf } from "../../clients/kubernetes/annotations";
 import { hasStatus } from "../../clients/kubernetes/errors";
+import { FleetError } from "../../common/errors";
 import { cacheKey } from "../../framework/cache";
 import type { Target } from "../../framework/effects";
 import type { DeployRequest, ReadContext } from "../../framework/hooks";
@@ -55,12 +56,20 @@ export async function observeDeploy(context: Context): Promise<ObservedQueues | 
   const { reader, foreignChildren, merging } = await context.cache.get(SHARED, () => listQueues(context));
   await addMissingAncestors(context, reader.snapshot);
 
-  // An edit deletes nothing, so it goes on for a deployer who may not list pods or PodGroups.
+  // An edit goes on for a deployer who may not list pods or PodGroups, unless a guard needs them.
   const forbidden = new Set<string>();
   const noteForbidden = (error: unknown): undefined => {
     if (!hasStatus(error, 403)) throw error;
     forbidden.add(error.message);
     return undefined;
+  };
+  const requirePods = (error: unknown): undefined => {
+    if (!hasStatus(error, 403) || context.stage === "preview" || request.args.onDelete === "delete") {
+      return noteForbidden(error);
+    }
+    throw new FleetError(
+      `Its node pool changes, and whether it is in use cannot be told. ${error.message} To change it unchecked, set onDelete to "delete".`,
+    );
   };
   const { object } = request;
   const [leavesNodePool, isCut] = [ifKnown(() => changesNodePool(request)), findCuts(request).length > 0];
@@ -69,7 +78,7 @@ export async function observeDeploy(context: Context): Promise<ObservedQueues | 
     clusterId: await context.kube.clusterId(),
     snapshot: reader.snapshot,
     foreignChildren,
-    pods: object && leavesNodePool ? await observePods(context, [nameOf(object)]).catch(noteForbidden) : undefined,
+    pods: object && leavesNodePool ? await observePods(context, [nameOf(object)]).catch(requirePods) : undefined,
     usage: object && isCut ? await reader.usageOf(object).catch(noteForbidden) : undefined,
     parentUsage: newParent && (await observeOwnUsage(context, reader, newParent).catch(noteForbidden)),
     merged: request.program.summarize("Queue", merging),

@@ -1,9 +1,7 @@
 // The plan of a create or an update.
-import { sameJson } from "../../common/json";
 import { quote } from "../../common/text";
-import { type Diagnostic, error, runChecks } from "../../framework/diagnostics";
-import { type Effect, listTargets } from "../../framework/effects";
-import type { GuardInput } from "../../framework/guards";
+import { runChecks } from "../../framework/diagnostics";
+import type { Effect } from "../../framework/effects";
 import type { DeployRequest, Plan } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
 import { NODE_POOL_LABEL, NODE_POOL_PATH, nodePoolOf, parentOf } from "./hierarchy";
@@ -45,15 +43,4 @@ function listOrphanedPods({ object }: Request, observed: ObservedQueues | undefi
   if (!object || !observed?.pods) return [];
   const message = `metadata.labels["${NODE_POOL_LABEL}"] changes from ${quote(nodePoolOf(object))}`;
   return observed.pods.map((pod) => ({ ...orphanPod(pod), cause: { path: NODE_POOL_PATH, message } }));
-}
-
-/** The common guard covers the pods that a delete orphans. This one covers those of an edit, with the same switch. */
-export function* guardNodePoolChange({ effects, args }: GuardInput<QueueTypes>): Iterable<Diagnostic> {
-  const orphaned = effects.filter(({ loss, cause }) => loss && sameJson(cause?.path, NODE_POOL_PATH));
-  if (orphaned.length === 0 || args.onDelete === "delete") return;
-  yield error(
-    NODE_POOL_PATH,
-    `${orphaned[0]?.cause?.message} while the queue is in use by ${listTargets(orphaned)}. Their scheduler would ` +
-      'lose the queue, and never reclaim from them. Let them end, or set onDelete to "delete".',
-  );
 }

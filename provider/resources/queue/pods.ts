@@ -109,7 +109,7 @@ export function findRemainingPods(pods: readonly ObjectMeta[], owners: Owners): 
     .sort((a, b) => a.kind.localeCompare(b.kind) || a.name.localeCompare(b.name));
 }
 
-/** Lists the cluster's pods that have not ended. Queues that ask at about the same time share one list. */
+/** Lists the cluster's pods that have not ended. Queues that ask at about the same time share one list, unless it fails. */
 class PodLister {
   private listing?: Promise<Map<string, ObjectMeta[]>>;
   private expiresAt = 0;
@@ -117,7 +117,11 @@ class PodLister {
   list(kube: Kube): Promise<Map<string, ObjectMeta[]>> {
     if (!this.listing || performance.now() > this.expiresAt) {
       this.expiresAt = Infinity;
-      this.listing = listPodsByQueue(kube).finally(() => (this.expiresAt = performance.now() + LIST_LIFETIME_MS));
+      this.listing = listPodsByQueue(kube);
+      this.listing.then(
+        () => (this.expiresAt = performance.now() + LIST_LIFETIME_MS),
+        () => (this.listing = undefined),
+      );
     }
     return this.listing;
   }

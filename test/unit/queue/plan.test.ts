@@ -1,3 +1,4 @@
+import { ApiError } from "../../../provider/clients/kubernetes/errors";
 import { Cache } from "../../../provider/framework/cache";
 import { runChecks } from "../../../provider/framework/diagnostics";
 import { commonGuards } from "../../../provider/framework/guards";
@@ -243,6 +244,20 @@ describe("a create or an update", () => {
     expect(plan.refusals).toEqual(matching(expected));
   });
 
+  test("of the node pool is deployed without the right to list pods only under onDelete", async () => {
+    const list = async ({ kind }: any) => {
+      if (kind === "Pod") throw new ApiError("No.", 403);
+      return [];
+    };
+    const observe = (stage: string, onDelete?: string) => {
+      const { request } = deploy({ args: { ...queue("q", {}, inPool("h100")), onDelete }, live: [queue("q")] });
+      return observeDeploy({ request, stage, kube: { list, clusterId: async () => "c" }, cache: new Cache() } as any);
+    };
+    await expect(observe("deployment")).rejects.toThrow("whether it is in use cannot be told. No.");
+    await expect(observe("deployment", "delete")).resolves.toMatchObject({ forbidden: ["No."] });
+    await expect(observe("preview")).resolves.toMatchObject({ forbidden: ["No."] });
+  });
+
   test("says what it was not allowed to list", () => {
     expect(deploy({ observed: { forbidden: ["No."] } }).notChecked).toEqual(["the pods that run now. No."]);
   });
@@ -285,8 +300,14 @@ describe("a delete", () => {
     ["prod", true, [/^error .*has children: c\./]],
   ])("with a child of the stack %s (replacement: %s)", (stack, isReplacement, expected) => {
     const observed = { ...idle, children: [queue("c", under("q"), ownedBy(stack))] };
-    const { diagnostics = [] } = planDelete(request({ successor: isReplacement ? args : undefined }), observed);
-    expect(diagnostics.map(show)).toEqual(matching(expected));
+    const plan = planDelete(request({ successor: isReplacement ? args : undefined }), observed);
+    expect(judge(plan, isReplacement ? "replacement" : "delete", args)).toEqual(matching(expected));
+  });
+
+  test.each([undefined, "delete"])("with a child and pods is refused once, with onDelete %s", (onDelete) => {
+    const plan = planDelete(request(), { children: [queue("c", under("q"))], pods: [POD] });
+    expect(effectsOf(plan)).toEqual([{ verb: "orphan", target: { kind: "Queue", name: "c" } }]);
+    expect(judge(plan, "delete", { ...args, onDelete })).toEqual(matching([/^error .*has children: c\./]));
   });
 
   test("says what it was not allowed to list", () => {

@@ -1,4 +1,5 @@
-import { findRemainingPods, groupPodsByQueue } from "../../../provider/resources/queue/pods";
+import { Cache } from "../../../provider/framework/cache";
+import { findRemainingPods, groupPodsByQueue, observePods } from "../../../provider/resources/queue/pods";
 
 const object = (name: string, metadata: object = {}): any => ({
   metadata: { name, namespace: "team", uid: name, ...metadata },
@@ -37,4 +38,11 @@ test.each<[string, object | undefined, any[], Record<string, any>, object[]]>([
 ])("what %s makes of a queue's use", (_, pod, podGroups, owners, expected) => {
   const pods = groupPodsByQueue(pod ? [object("pod", pod)] : [], podGroups).get("q") ?? [];
   expect(findRemainingPods(pods, new Map(Object.entries(owners)))).toEqual(expected);
+});
+
+test("a list of pods that has failed is not shared with the next queue", async () => {
+  const list = jest.fn().mockRejectedValueOnce(new Error("No.")).mockResolvedValue([]);
+  const context: any = { kube: { list }, cache: new Cache() };
+  await expect(observePods(context, ["q"])).rejects.toThrow("No.");
+  await expect(observePods(context, ["q"])).resolves.toEqual([]);
 });
