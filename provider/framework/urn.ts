@@ -17,3 +17,11 @@ export function titleOf(urn: string): string {
   const { className, name } = parseUrn(urn);
   return `${className} ${JSON.stringify(name)}`;
 }
+
+/** The advice for a resource that meets what `owner` has, if that is another resource of the same stack. */
+export function suggestAlias(urn: string, owner: string): string | undefined {
+  const [ours, theirs] = [parseUrn(urn), parseUrn(owner)];
+  if (urn === owner || ours.stack !== theirs.stack || ours.project !== theirs.project) return undefined;
+  const alias = ours.type === theirs.type ? `{ name: ${JSON.stringify(theirs.name)} }` : JSON.stringify(owner);
+  return `If you renamed or moved that resource, add the option aliases: [${alias}].`;
+}

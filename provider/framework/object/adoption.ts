@@ -12,7 +12,7 @@ import { memberOf } from "../schema/fields";
 import { parse } from "../schema/parse";
 import { overlaps, SECRET_PLACEHOLDER } from "../schema/secrets";
 import { ifKnown, throwOnUnknown, UNKNOWN } from "../unknown";
-import { parseUrn } from "../urn";
+import { suggestAlias } from "../urn";
 import { findSpecEdits } from "./drift";
 import { describeObject, describeOwner } from "./ownership";
 import { placeholderPaths } from "./placeholders";
@@ -39,17 +39,14 @@ export function checkMayAdopt(resource: Desired, object: LiveObject, borrowed: b
   const message =
     owner === undefined
       ? `${exists} and has no owner. Set adopt: true to take it over, or choose another name.`
-      : `${exists} and belongs to ${describeOwner(resource, object)}. ${suggestAlias(resource.urn, owner)} ` +
+      : `${exists} and belongs to ${describeOwner(resource, object)}. ${suggestAlternative(resource.urn, owner)} ` +
         `set adopt: ${JSON.stringify(owner)} to take it from that owner.`;
   return [error(["metadata", "name"], message)];
 }
 
-function suggestAlias(urn: string, owner: string): string {
-  const [ours, theirs] = [parseUrn(urn), parseUrn(owner)];
-  if (urn === owner) return "Check that this is the backend that you meant. Otherwise choose another name, or";
-  if (ours.stack !== theirs.stack || ours.project !== theirs.project) return "Choose another name, or";
-  const alias = ours.type === theirs.type ? `{ name: ${JSON.stringify(theirs.name)} }` : JSON.stringify(owner);
-  return `If you renamed or moved that resource, add the option aliases: [${alias}]. Otherwise choose another name, or`;
+function suggestAlternative(urn: string, owner: string): string {
+  const advice = urn === owner ? "Check that this is the backend that you meant." : suggestAlias(urn, owner);
+  return advice ? `${advice} Otherwise choose another name, or` : "Choose another name, or";
 }
 
 /** Taking over an object must not change what is immutable in it: what runs behind it would be lost or replaced. */

@@ -2,10 +2,13 @@ import { describeEffects } from "../../../provider/framework/effects";
 import { commonGuards } from "../../../provider/framework/guards";
 import { effectsOf } from "../../../provider/framework/hooks";
 import { throwOnUnknown, UNKNOWN } from "../../../provider/framework/unknown";
+import { ApiError } from "../../../provider/clients/kubernetes/errors";
 import { planDelete } from "../../../provider/resources/baremetal-machine/machine/delete";
+import { observePodsOn } from "../../../provider/resources/baremetal-machine/machine/observe";
 import { planDeploy } from "../../../provider/resources/baremetal-machine/machine/plan";
 import { planRelease } from "../../../provider/resources/baremetal-machine/machine/release";
 import { planDelete as planPoolDelete } from "../../../provider/resources/baremetal-machine/pool/delete";
+import { hooks as poolHooks } from "../../../provider/resources/baremetal-machine/pool/hooks";
 import { planDeploy as planPoolDeploy } from "../../../provider/resources/baremetal-machine/pool/plan";
 
 interface Expected {
@@ -18,7 +21,10 @@ interface Expected {
 function expectPlan(plan: any, guardInput: { trigger: string; args: object }, { steps, effects, says = [] }: Expected) {
   if (steps) expect(plan.steps.map(({ action }: any) => action)).toEqual(steps);
   if (effects) expect(describeEffects(effectsOf(plan))).toEqual(effects);
-  const judged = commonGuards.flatMap((guard) => [...guard({ ...guardInput, effects: effectsOf(plan) } as any)]);
+  const trigger = plan.adopts ? "adoption" : guardInput.trigger;
+  const judged = [...commonGuards, ...poolHooks.guards!].flatMap((guard) => [
+    ...guard({ ...guardInput, trigger, effects: effectsOf(plan) } as any),
+  ]);
   const diagnostics = [...(plan.diagnostics ?? []), ...judged];
   expect(diagnostics.map(({ severity, path, message }) => [`${severity} ${path.join(".")}`, message])).toEqual(
     says.map((line) => line.split(/: (.*)/)).map(([where, part]) => [where, expect.stringContaining(part!)]),
@@ -312,6 +318,13 @@ describe("a machine's delete", () => {
   });
 });
 
+test("allowPodLoss lifts the need to list a host's pods", async () => {
+  const kube = { list: () => Promise.reject(new ApiError("No.", 403)) };
+  const observe = (allowPodLoss: boolean) => observePodsOn({ kube, request: { args: { allowPodLoss } } } as any, ["n"]);
+  await expect(observe(false)).rejects.toThrow("No.");
+  await expect(observe(true)).resolves.toBeUndefined();
+});
+
 describe("a pool", () => {
   const member = (name: string, machine?: string) => ({
     metadata: { name, annotations: { [`${ALAUDA}pool`]: "rack", [`${ALAUDA}owner-baremetalmachine`]: machine } },
@@ -333,7 +346,10 @@ describe("a pool", () => {
     [
       "without a host in use",
       { inventories: [member("a"), member("b", "m")] },
-      { says: ['error spec.machineInventories: b is held by BaremetalMachine "m"'] },
+      {
+        effects: ['Orphans MachineInventory "b" (held by BaremetalMachine "m").'],
+        says: ['error spec.machineInventories: b is held by BaremetalMachine "m"'],
+      },
     ],
     [
       "with a host that has not registered",

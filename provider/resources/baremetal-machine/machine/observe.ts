@@ -1,10 +1,11 @@
 // What a machine's create or update is planned from.
+import { ignoring } from "../../../clients/kubernetes/errors";
 import { discover } from "../../../clients/kubernetes/nodes/discovery";
 import { isReady } from "../../../clients/kubernetes/nodes/node";
 import { type ObservedPods, observePods } from "../../../clients/kubernetes/nodes/workloads";
 import { CONFIG_MAP, type ConfigMap, qualifiedName } from "../../../clients/kubernetes/objects";
 import { cacheKey } from "../../../framework/cache";
-import type { DeployRequest, ReadContext, Stage } from "../../../framework/hooks";
+import type { DeployRequest, ReadContext, ResourceRequest, Stage } from "../../../framework/hooks";
 import { ifKnown } from "../../../framework/unknown";
 import { findClusterNameProblem } from "../cluster-name";
 import { membersOf } from "../pool/manifest";
@@ -83,12 +84,22 @@ async function observeHosts(context: Context): Promise<Host[]> {
   return readHostsWithoutSecrets(kube, request.args.metadata, [...inventories.values()]);
 }
 
-function observePodsAtRisk({ kube, request }: Context, hosts: Host[]): Promise<ObservedPods> {
+function observePodsAtRisk(context: Context, hosts: Host[]): Promise<ObservedPods | undefined> {
+  const { request } = context;
   const atRisk = hosts.filter(({ claim }) => !claim.joined || findRecipeChanges(request.args, claim.recipe).length > 0);
-  return observePods(
-    kube,
+  return observePodsOn(
+    context,
     atRisk.flatMap(({ node }) => node?.metadata.name ?? []),
   );
+}
+
+/** Where pods may be lost anyway, a role that cannot list them or their Jobs does not stop the change. */
+export function observePodsOn(
+  { kube, request }: ReadContext<ResourceRequest<MachineTypes>>,
+  nodeNames: string[],
+): Promise<ObservedPods | undefined> {
+  const pods = observePods(kube, nodeNames);
+  return ifKnown(() => request.args.allowPodLoss) ? pods.catch(ignoring(403)) : pods;
 }
 
 async function observeCatalog({ kube, cache, request }: Context, hosts: Host[]): Promise<ObservedMachine["catalog"]> {

@@ -4,8 +4,7 @@ import { listEvictions } from "../../../clients/kubernetes/nodes/workloads";
 import { quote } from "../../../common/text";
 import { runChecks, warning } from "../../../framework/diagnostics";
 import type { Effect } from "../../../framework/effects";
-import { guardAdoption } from "../../../framework/guards";
-import { type Plan, effectsOf } from "../../../framework/hooks";
+import type { Plan } from "../../../framework/hooks";
 import { ifKnown } from "../../../framework/unknown";
 import { allocationOf } from "../inventory";
 import { imageIn } from "./catalog";
@@ -64,11 +63,7 @@ export function planDeploy(request: MachineDeployRequest, observed: ObservedMach
   if (steps.some((step) => step.action === "reinstall" && step.takesSlot)) {
     diagnostics.push(...checkRolloutReadable(observed));
   }
-  // With no object the framework sees no adoption, but a host is being adopted all the same.
-  if (isClaimWithoutObject(request, observed) && ifKnown(() => args.adopt)) {
-    diagnostics.push(...guardAdoption({ effects: effectsOf({ steps }), trigger: "adoption", args }));
-  }
-  return { steps, diagnostics };
+  return { steps, diagnostics, adopts: isClaimWithoutObject(request, observed) && Boolean(ifKnown(() => args.adopt)) };
 }
 
 /** `up --replace` asks for no diff, and checks the machine as a new one that finds its own object. So does a killed create. */

@@ -6,7 +6,7 @@ import { type Diagnostic, error, runChecks, warning } from "../../../framework/d
 import type { Effect } from "../../../framework/effects";
 import type { Plan } from "../../../framework/hooks";
 import { ifKnown } from "../../../framework/unknown";
-import { parseUrn } from "../../../framework/urn";
+import { suggestAlias } from "../../../framework/urn";
 import { allocationOf, holderOf, hostnameOf, INVENTORY, type Inventory } from "../inventory";
 import { memberError, MEMBERS_PATH, readKnownMembers, type WithMembers } from "./checks";
 import { maxUnavailableOf, membersOf } from "./manifest";
@@ -25,19 +25,20 @@ const MOVE_HINT = "Remove it there first. To move it in one deployment, make thi
 export function planDeploy(request: PoolDeployRequest, observed: ObservedPools | undefined): Plan<PoolStep> {
   const diagnostics = runChecks([checkDeclaredPools], request);
   if (observed) diagnostics.push(...runChecks(OBSERVED_CHECKS, request, observed));
-  const steps: PoolStep[] = [{ action: "writeObject" }];
+  const removed = ifKnown(() => findRemovedHosts(request.args, observed?.inventories ?? [])) ?? [];
+  const steps: PoolStep[] = [{ action: "writeObject", effects: removed.filter(holderOf).map(describeRemoval) }];
   if (request.mode === "direct") {
-    const removed = ifKnown(() => findRemovedHosts(request.args, observed?.inventories ?? [])) ?? [];
-    steps.push({
-      action: "annotateMembers",
-      members: memberNamesOf(request.args),
-      effects: removed.map(({ metadata }) => ({
-        verb: "release",
-        target: { kind: INVENTORY.kind, name: metadata.name },
-      })),
-    });
+    const effects = removed.filter((host) => !holderOf(host)).map(describeRemoval);
+    steps.push({ action: "annotateMembers", members: memberNamesOf(request.args), effects });
   }
   return { steps, diagnostics };
+}
+
+function describeRemoval(host: Inventory): Effect {
+  const target = { kind: INVENTORY.kind, name: host.metadata.name };
+  const holder = holderOf(host);
+  if (!holder) return { verb: "release", target };
+  return { verb: "orphan", target: { ...target, detail: `held by ${holder}` }, loss: true };
 }
 
 function memberNamesOf(args: WithMembers): string[] {
@@ -79,12 +80,10 @@ function findOtherLivePools(request: PoolDeployRequest, { pools }: ObservedPools
 }
 
 /** A new pool that lists the hosts of another in its own stack has probably been given a new logical name. */
-function suggestAlias(pool: LivePool, { urn, prior }: PoolDeployRequest): string | undefined {
+function suggestRename(pool: LivePool, { urn, prior }: PoolDeployRequest): string | undefined {
   const owner = ownerOf(pool);
-  if (prior || owner === undefined || owner === urn) return undefined;
-  const [ours, theirs] = [parseUrn(urn), parseUrn(owner)];
-  if (ours.stack !== theirs.stack || ours.project !== theirs.project) return undefined;
-  return `If you renamed that resource, add the option aliases: [{ name: ${quote(theirs.name)} }]. To move a free host, remove it there and make this pool depend on that one.`;
+  const advice = prior || owner === undefined ? undefined : suggestAlias(urn, owner);
+  return advice && `${advice} To move a free host, remove it there and make this pool depend on that one.`;
 }
 
 function* checkLivePools(request: PoolDeployRequest, observed: ObservedPools): Iterable<Diagnostic> {
@@ -92,7 +91,7 @@ function* checkLivePools(request: PoolDeployRequest, observed: ObservedPools): I
   for (const pool of findOtherLivePools(request, observed)) {
     if (pool.metadata.namespace !== args.metadata.namespace) continue;
     const members = membersOf(pool).map(({ name }) => name);
-    yield* checkSharedMembers(args, pool.metadata.name, members, suggestAlias(pool, request));
+    yield* checkSharedMembers(args, pool.metadata.name, members, suggestRename(pool, request));
   }
 }
 
@@ -132,17 +131,6 @@ function* checkMembersExist({ args }: PoolDeployRequest, { inventories }: Observ
   );
 }
 
-/** No switch lifts this one: a host that is in no pool could be listed by another while its machine runs. */
-function* checkRemovedHostsAreFree({ args }: PoolDeployRequest, { inventories }: ObservedPools): Iterable<Diagnostic> {
-  const held = findRemovedHosts(args, inventories).filter(holderOf);
-  if (held.length === 0) return;
-  const holders = listOf(held.map((host) => `${host.metadata.name} is held by ${holderOf(host)}`));
-  yield error(
-    MEMBERS_PATH,
-    `spec.machineInventories leaves out hosts that are in use: ${holders}. Delete those machines first, in a deployment of its own.`,
-  );
-}
-
 /** The object keeps this value in an annotation, which the framework's check of an adopted spec does not see. */
 function* checkAdoptedMaxUnavailable({ args, adopting, object }: PoolDeployRequest): Iterable<Diagnostic> {
   if (!adopting || !object || args.maxUnavailable !== 1 || maxUnavailableOf(object) === 1) return;
@@ -160,7 +148,6 @@ const OBSERVED_CHECKS = [
   checkLivePools,
   checkSharedHostnames,
   checkMembersExist,
-  checkRemovedHostsAreFree,
   checkAdoptedMaxUnavailable,
   checkClusterName,
 ];

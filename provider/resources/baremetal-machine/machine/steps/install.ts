@@ -3,7 +3,7 @@ import { sameJson } from "../../../../common/json";
 import { notYet } from "../../../../common/wait";
 import { isCordonedByUs, uncordon, whyNotReady } from "../../../../clients/kubernetes/nodes/node";
 import { revokeTokens } from "../../../../clients/kubernetes/nodes/tokens";
-import { listEvictions, observePods } from "../../../../clients/kubernetes/nodes/workloads";
+import { listEvictions } from "../../../../clients/kubernetes/nodes/workloads";
 import { providerIdOf, volumesOf } from "../../inventory";
 import {
   type HostClaim,
@@ -14,6 +14,7 @@ import {
   planSecretMissingError,
   recordClaim,
 } from "../host";
+import { observePodsOn } from "../observe";
 import type { MachineOperation } from "../operation";
 import { planChecksumOf } from "../plan-secret";
 import { reprovisionPlan } from "../agent-plans";
@@ -56,7 +57,7 @@ export async function takeOverHost(operation: MachineOperation, host: Host): Pro
 
 /** Writes no plan if the arguments turn out to be another name for the image and user data that the host has. */
 export async function reinstallHost(operation: MachineOperation, host: Host, takesSlot: boolean): Promise<void> {
-  const { kube, context } = operation;
+  const { context } = operation;
   const { claim, node } = host;
   await operation.reportHost(host);
   const wanted = await resolveInstallation(operation, claim.recipe);
@@ -64,7 +65,8 @@ export async function reinstallHost(operation: MachineOperation, host: Host, tak
     return operation.reportHost(await recordRecipe(operation, host, wanted.recipe));
   }
   const assertNoPodLoss = async (): Promise<void> => {
-    if (node) context.assertPlanned(listEvictions(await observePods(kube, [node.metadata.name])));
+    const pods = node && (await observePodsOn(context, [node.metadata.name]));
+    if (pods) context.assertPlanned(listEvictions(pods));
   };
   if (takesSlot) await takeSlot(operation, assertNoPodLoss);
   await operation.reportHost(await reprovision(operation, host, wanted));
