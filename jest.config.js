@@ -35,8 +35,8 @@ module.exports = {
   ],
   reporters: ["default", "<rootDir>/test/support/reporter.js"],
   testSequencer: "<rootDir>/test/support/sequencer.js",
-  // More workers than cores, since tests spend much of their time waiting. Each may hold a lab of up to five hosts,
+  // One more worker than cores, since tests spend much of their time waiting. Each may hold a lab of up to five hosts,
   // whose memory and inotify instances set the limits.
-  maxWorkers: Math.max(1, Math.min(availableParallelism() + 2, Math.floor(totalmem() / (2.5 * GIB)), 6)),
+  maxWorkers: Math.max(1, Math.min(availableParallelism() + 1, Math.floor(totalmem() / (2.5 * GIB)), 6)),
   testTimeout: 10 * MINUTE,
 };

@@ -60,7 +60,6 @@ describeWithHosts("examples/new-cluster", () => {
 
     await stack.pulumi("config", "set", "allowDestroy", "true");
     await stack.up();
-    await lab.kubectl(["delete", "pod", "train", "-n", "research", "--grace-period=1"]);
     await stack.destroy();
     for (const n of ALL)
       expect([await lab.isJoined(n), await lab.has(n, "/var/lib/etcd/member")]).toEqual([false, false]);

@@ -5,7 +5,7 @@ import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
 import type { Live } from "../../../framework/types";
 import { ifKnown } from "../../../framework/unknown";
-import { parseUrn } from "../../../framework/urn";
+import { suggestAlias } from "../../../framework/urn";
 import { addressesOf, addressOf } from "../addresses";
 import { hostsOf, initializesCluster, isMaster, isSelfHosted } from "../hosts";
 import type { PoolArgs, PoolTypes } from "../schema";
@@ -94,11 +94,8 @@ function describeTakenHosts(addresses: string[], pool: Live<PoolTypes>, urn: str
   const taken = `spec.pool has ${listOf(addresses)}, which ${addresses.length > 1 ? "are hosts" : "is a host"} of the pool ${qualifiedName(pool.metadata)}`;
   const orMove = "To move a host, remove it there first, which drains and resets it.";
   const owner = ownerOf(pool);
-  const [ours, theirs] = [parseUrn(urn), parseUrn(owner ?? "")];
-  if (owner !== urn && ours.stack === theirs.stack && ours.project === theirs.project) {
-    const alias = ours.type === theirs.type ? `{ name: ${JSON.stringify(theirs.name)} }` : JSON.stringify(owner);
-    return `${taken}. If you renamed or moved that resource, add the option aliases: [${alias}]. ${orMove}`;
-  }
+  const alias = owner && suggestAlias(urn, owner);
+  if (alias) return `${taken}. ${alias} ${orMove}`;
   const whose = owner ? `${owner}${owner === urn ? " of another stack with the same name" : ""}` : "no stack";
   return (
     `${taken}, which belongs to ${whose}. To take that pool over, set metadata to { name: ${quote(name)}, namespace: ` +
