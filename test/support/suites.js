@@ -8,6 +8,7 @@ exports.QUICK = [
   "baremetal-machine/example",
   "cli/adoption",
   // In process, against a real API server.
+  "baremetal-machine/guards",
   "core/lifecycle",
   "core/guards",
   "machine-pool/preview",
@@ -37,12 +38,13 @@ exports.LONGEST = [
   "baremetal-machine/real-host",
   "baremetal-machine/machine",
   "baremetal-machine/pool",
-  "baremetal-machine/guards",
   "package/state-formats",
   "package/demo",
   "tpu/engine",
   "queue/engine",
   "package/release-1-programs",
+  "core/connection",
+  "namespace-security/ownership",
 ];
 
 exports.pathOf = (name) => `/test/lifecycle/${name}.test.ts`;
