@@ -94,6 +94,34 @@ export interface NamespaceSecuritySpecArgs {
    * need `podSecurity: "privileged"`.
    */
   exemptServiceAccounts?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+  /**
+   * Fills in what a pod leaves out: its IDs, its label, what `restricted` needs, and its queue. Defaults to
+   * true where `enforce` is `deny`.
+   */
+  injectDefaults?: pulumi.Input<boolean | undefined>;
+  /** The KAI queues that the namespace's workloads may use. Left out, they may use any. */
+  queues?: pulumi.Input<{
+    /** The queue of a workload that names none. */
+    default: pulumi.Input<string>;
+    /** The other queues that a workload may name. */
+    allowed?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+  }>;
+  /** Who works in the namespace. They may also read its queues. */
+  members?: pulumi.Input<{
+    /** Groups, as the cluster's authentication names them. */
+    groups?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /** Users, as the cluster's authentication names them. */
+    users?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /** The ClusterRole that they hold in the namespace. Default: `"edit"`. */
+    role?: pulumi.Input<string | undefined>;
+  }>;
+  /** Keeps out the pods of other tenants with a NetworkPolicy, but for the namespaces in `allowFrom`. */
+  isolateNetwork?: pulumi.Input<boolean | object | undefined>;
+  /**
+   * Group IDs that pods may use besides the namespace's own, and that other tenants may hold too, as for an
+   * NFS export.
+   */
+  sharedGroups?: pulumi.Input<pulumi.Input<number>[] | undefined>;
 }
 
 /** The `spec` output of a `NamespaceSecurity`. */
@@ -142,6 +170,34 @@ export interface NamespaceSecuritySpec {
    * need `podSecurity: "privileged"`.
    */
   exemptServiceAccounts?: string[];
+  /**
+   * Fills in what a pod leaves out: its IDs, its label, what `restricted` needs, and its queue. Defaults to
+   * true where `enforce` is `deny`.
+   */
+  injectDefaults?: boolean;
+  /** The KAI queues that the namespace's workloads may use. Left out, they may use any. */
+  queues?: {
+    /** The queue of a workload that names none. */
+    default: string;
+    /** The other queues that a workload may name. */
+    allowed?: string[];
+  };
+  /** Who works in the namespace. They may also read its queues. */
+  members?: {
+    /** Groups, as the cluster's authentication names them. */
+    groups?: string[];
+    /** Users, as the cluster's authentication names them. */
+    users?: string[];
+    /** The ClusterRole that they hold in the namespace. */
+    role: string;
+  };
+  /** Keeps out the pods of other tenants with a NetworkPolicy, but for the namespaces in `allowFrom`. */
+  isolateNetwork?: boolean | object;
+  /**
+   * Group IDs that pods may use besides the namespace's own, and that other tenants may hold too, as for an
+   * NFS export.
+   */
+  sharedGroups?: number[];
 }
 
 /** The `status` output of a `NamespaceSecurity`. */

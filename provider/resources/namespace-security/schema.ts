@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { NAMESPACE } from "../../clients/kubernetes/objects";
+import { sameJson } from "../../common/json";
 import { commonFields, metadataField } from "../../framework/schema/arguments";
 import type { CrdSource } from "../../framework/schema/crd";
 import { field } from "../../framework/schema/fields";
@@ -7,7 +8,7 @@ import { namespaceName, objectName } from "../../framework/schema/formats";
 import { type Allocation, FORMAT_HINTS, type AllocationPart, isSameValue, isWellFormed } from "./ids/allocation";
 import { asIssued, formatMcsRange, parseMcsRange } from "./ids/mcs";
 import { IS_NO_MCS_RANGE, OPENSHIFT_DEFAULTS, IS_NO_UID_RANGE } from "./ids/settings";
-import { parseUidRange } from "./ids/uids";
+import { HIGHEST_POD_ID, parseUidRange } from "./ids/uids";
 import { RANGE_ALLOCATION } from "./kinds";
 
 export const CLASS_NAME = "NamespaceSecurity";
@@ -46,6 +47,33 @@ function pinField(part: AllocationPart, description: string): z.ZodOptional<z.Zo
   });
 }
 
+const AS_SET = {
+  same: (before: (string | number)[], after: (string | number)[]): boolean =>
+    sameJson([...new Set(before)].sort(), [...new Set(after)].sort()),
+};
+
+const subjectName = z.string().min(1);
+
+const members = z.strictObject({
+  groups: field(z.array(subjectName).optional(), "Groups, as the cluster's authentication names them.", AS_SET),
+  users: field(z.array(subjectName).optional(), "Users, as the cluster's authentication names them.", AS_SET),
+  role: field(z.string().min(1).default("edit"), "The ClusterRole that they hold in the namespace."),
+});
+
+/** A pod names its queue in a label. */
+const queueName = objectName.refine((text) => text.length <= 63, {
+  error: "which no pod can name, since a label holds at most 63 characters. Use a shorter name.",
+});
+
+const queues = z.strictObject({
+  default: field(queueName, "The queue of a workload that names none."),
+  allowed: field(z.array(queueName).optional(), "The other queues that a workload may name.", AS_SET),
+});
+
+const networkPeers = z.strictObject({
+  allowFrom: field(z.array(namespaceName).optional(), "The tenants' namespaces whose pods still get in.", AS_SET),
+});
+
 const spec = z.strictObject({
   allocator: field(allocator.prefault({}), "What the cluster allocates by. All of its namespaces must agree."),
   uidRange: pinField(
@@ -72,7 +100,28 @@ const spec = z.strictObject({
   exemptServiceAccounts: field(
     z.array(objectName).optional(),
     'Service accounts of this namespace whose pods may use any ID and label. To use the host as well, they need `podSecurity: "privileged"`.',
-    { same: (before, after) => before.toSorted().join() === after.toSorted().join() },
+    AS_SET,
+  ),
+  injectDefaults: field(
+    z.boolean().optional(),
+    "Fills in what a pod leaves out: its IDs, its label, what `restricted` needs, and its queue. Defaults to true where `enforce` is `deny`.",
+  ),
+  queues: field(
+    queues.optional(),
+    "The KAI queues that the namespace's workloads may use. Left out, they may use any.",
+  ),
+  members: field(members.optional(), "Who works in the namespace. They may also read its queues."),
+  isolateNetwork: field(
+    z
+      .union([z.boolean(), networkPeers], { error: "but it must be true, false or { allowFrom: [namespaces] }." })
+      .optional(),
+    "Keeps out the pods of other tenants with a NetworkPolicy, but for the namespaces in `allowFrom`.",
+    { keepEmpty: true },
+  ),
+  sharedGroups: field(
+    z.array(z.int().min(1).max(HIGHEST_POD_ID)).optional(),
+    "Group IDs that pods may use besides the namespace's own, and that other tenants may hold too, as for an NFS export.",
+    AS_SET,
   ),
 });
 
