@@ -50,7 +50,7 @@ export class QueueTree extends pulumi.ComponentResource {
     assertUsable("QueueTree", name, { ...options });
     // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program without a tree need not load zod
     const tree = require("../provider/resources/queue/sdk-tree") as typeof Tree;
-    const { checkTree, describeShares, flattenTree, sumQuotas } = tree;
+    const { checkTree, describeOvercommits, describeShares, flattenTree, sumQuotas } = tree;
     const { queues, capacity, labels, cluster, mode, adopt, onDelete } = { ...args };
     const { members, problems } = flattenTree(queues, (own, children) =>
       holdsPending([own, children])
@@ -79,10 +79,13 @@ export class QueueTree extends pulumi.ComponentResource {
       const checked = settling.length > 0 ? check() : first;
       if (!values.capacity || !Object.values(values.capacity).some((amount) => amount !== undefined)) return [];
       const deciding = [values.capacity, checked.map(({ spec }) => [spec.parentQueue, spec.priority, spec.resources])];
-      const text = containsUnknown(deciding)
-        ? "The shares are not shown, since a value that they depend on is secret or not known yet."
-        : describeShares(checked, values.capacity);
-      void pulumi.log.info(text, this);
+      if (containsUnknown(deciding)) {
+        const text = "The shares are not shown, since a value that they depend on is secret or not known yet.";
+        void pulumi.log.info(text, this);
+        return [];
+      }
+      void pulumi.log.info(describeShares(checked, values.capacity), this);
+      for (const message of describeOvercommits(checked, values.capacity)) void pulumi.log.warn(message, this);
       return [];
     });
     const { dependsOn } = pulumi.mergeOptions(

@@ -2,7 +2,13 @@ import { listOf, quote } from "../../provider/common/text";
 import { connect, type Kube } from "../../provider/clients/kubernetes/connect";
 import { ApiError, Unreachable } from "../../provider/clients/kubernetes/errors";
 import type { Connection } from "../../provider/clients/kubernetes/connection";
-import { type Amounts, nodePoolOf, type ResourceName, RESOURCES } from "../../provider/resources/queue/cli";
+import {
+  type Amounts,
+  findOvercommits,
+  nodePoolOf,
+  type ResourceName,
+  RESOURCES,
+} from "../../provider/resources/queue/cli";
 import { UnreadableSource } from "../manifests";
 import { readNodeCapacity, readQueuesFromCluster } from "./from-cluster";
 import { readQueuesFromFiles } from "./from-files";
@@ -61,7 +67,14 @@ export async function reportQueues(
   const before = applyEdits(withAssumedDemand(scenario), changes.length > 0 ? demands : []);
   const after = edits.length > 0 ? applyEdits(withAssumedDemand(applyEdits(scenario, changes)), demands) : undefined;
   if (changes.length > 0 && demands.length > 0) notes.push("--demand holds both before and after --set.");
-  const findings = [...checkQueues(applyEdits({ queues: all, capacity }, changes).queues), ...orphanedWork];
+  const findings = [
+    ...checkQueues(applyEdits({ queues: all, capacity }, changes).queues),
+    ...findOvercommits((after ?? before).queues, capacity).map(({ message }) => ({
+      severity: "warning" as const,
+      message,
+    })),
+    ...orphanedWork,
+  ];
 
   const mentioned = [...Object.keys(givenCapacity), ...edits.map((edit) => edit.resource)];
   const wanted = options.resource ? [options.resource] : RESOURCES.filter((resource) => mentioned.includes(resource));

@@ -16,6 +16,7 @@ export { fairShare, type FairShares } from "./fair-share";
 export { type ForestNode, listDepthFirst, buildForest } from "./forest";
 export { allowanceOf, NODE_POOL_LABEL, nodePoolOf, parentOf, type QueueLike, SCHEDULER_NAME } from "./hierarchy";
 export { queueType } from "./index";
+export { findOvercommits, type Overcommit } from "./overcommit";
 export { reportsPods } from "./pods";
 export { type Args, type LiveQueue, QUEUE } from "./schema";
 export { QueueSnapshot } from "./snapshot";

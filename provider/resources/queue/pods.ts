@@ -60,7 +60,8 @@ export function groupPodsByQueue(
   return byQueue;
 }
 
-async function listPodsByQueue(kube: Kube): Promise<Map<string, ObjectMeta[]>> {
+/** The pods that have not ended. */
+export async function listPodsByQueue(kube: Kube): Promise<Map<string, ObjectMeta[]>> {
   const [pods, podGroups] = await Promise.all([
     kube.list(POD, { fieldSelector: "status.phase!=Succeeded,status.phase!=Failed", metadataOnly: true }),
     kube.list<PodGroup>(POD_GROUP),

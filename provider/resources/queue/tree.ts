@@ -22,6 +22,7 @@ import { checkDefaultQuotas } from "./defaults";
 import { fairShare, type ResourceAmounts } from "./fair-share";
 import { buildForest } from "./forest";
 import { parentOf } from "./hierarchy";
+import { findOvercommits } from "./overcommit";
 import type { Args } from "./schema";
 
 export const MAX_TREE_QUEUES = 20_000;
@@ -172,6 +173,17 @@ function* checkCapacity(capacity: unknown): Iterable<string> {
     else if (amount === UNLIMITED) yield `capacity.${key} is unlimited. Give what the cluster has.`;
     else if (typeof amount !== "number") yield `capacity.${key} is ${quote(value)}, ${amount.problem}`;
   }
+}
+
+/** A sentence for each resource of which the tree promises more than `capacity`. Its top has all of that. */
+export function describeOvercommits(queues: readonly Args[], capacity: ResourceAmounts): string[] {
+  const names = new Set<string | undefined>(queues.map(({ metadata }) => metadata.name));
+  const rooted = queues.map((queue) =>
+    names.has(parentOf(queue)) ? queue : { ...queue, spec: { ...queue.spec, parentQueue: undefined } },
+  );
+  const given = RESOURCES.filter((resource) => !isAbsent(capacity[resource]));
+  const amounts = given.map((resource) => [resource, readAmount(resource, capacity[resource]) as number] as const);
+  return findOvercommits(rooted, Object.fromEntries(amounts)).map(({ message }) => message);
 }
 
 /** A table of each queue's guarantee, and its share when all are busy. The top of the tree has all of `capacity`. */

@@ -51,6 +51,13 @@ test("a change is drawn as before and after, with bars", async () => {
   `);
 });
 
+test("guarantees above the capacity are a warning, also where --set puts them there", async () => {
+  const warning = { severity: "warning", message: expect.stringMatching(/gpu quotas add up to \d+ .*capacity of/) };
+  expect((await run(teams)).report.findings).toEqual([]);
+  expect((await run(teams, { capacity: ["gpu=16"] })).report.findings).toEqual([warning]);
+  expect((await run(teams, { set: ["serving.gpu.quota=17"] })).report.findings).toEqual([warning]);
+});
+
 test("a demand is compared with none, but holds on both sides of a change", async () => {
   expect((await run(teams, { demand: ["vision=32"] })).shares).toMatchObject({ vision: [0, 32], serving: [0, 0] });
   expect((await run(teams, { demand: ["vision=4"], assume: "busy" })).shares["nlp.cpu"]).toEqual([14, 24]);

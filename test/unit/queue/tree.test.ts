@@ -1,7 +1,13 @@
 import fc from "fast-check";
 import { UNKNOWN } from "../../../provider/framework/unknown";
 import { auditHierarchy } from "../../../provider/resources/queue/audit";
-import { checkTree, describeShares, flattenTree, MAX_TREE_QUEUES } from "../../../provider/resources/queue/tree";
+import {
+  checkTree,
+  describeOvercommits,
+  describeShares,
+  flattenTree,
+  MAX_TREE_QUEUES,
+} from "../../../provider/resources/queue/tree";
 
 const SEEDED = { seed: 20_260_807, numRuns: 200 };
 
@@ -107,6 +113,34 @@ test("the table has each resource of the capacity, all of which goes to the top 
     "a                  0          2        6 cores    7 cores",
     "b                  0          2              0     1 core",
   ]);
+});
+
+describe("guarantees above the capacity", () => {
+  const gpus = (quota: unknown, more = {}) => ({ resources: { gpu: { quota } }, ...more });
+  const warningsOf = (tree: object, capacity: object) =>
+    describeOvercommits(checkTree(flattenTree(tree).members, undefined).queues, capacity);
+
+  test("are named with their amounts, the largest first", () => {
+    expect(warningsOf({ speech: gpus(8), vision: gpus(16), idle: {} }, { gpu: 16 })).toEqual([
+      expect.stringContaining('gpu quotas add up to 24 ("vision" 16 and "speech" 8), which exceeds the capacity of 16'),
+    ]);
+  });
+
+  test.each([
+    ["an exact fit", { a: gpus(0.1), b: gpus(0.2) }, { gpu: 0.3 }, 0],
+    [
+      "a parent and its children, counted once",
+      { top: gpus(16, { children: { a: gpus(8), b: gpus(8) } }) },
+      { gpu: 16 },
+      0,
+    ],
+    ["children above their parent", { top: gpus(16, { children: { a: gpus(16), b: gpus(8) } }) }, { gpu: 16 }, 1],
+    ["children of an unlimited parent", { top: gpus(-1, { children: { a: gpus(24) } }) }, { gpu: 16 }, 1],
+    ["a top whose parent is outside", { a: gpus(24, { parentQueue: "outside" }) }, { gpu: 16 }, 1],
+    ["the CPU quota that GPUs imply", { a: gpus(8) }, { gpu: 8, cpu: "1 core" }, 0],
+    ["CPUs", { a: { resources: { cpu: { quota: "9 cores" } } } }, { cpu: "8 cores" }, 1],
+    ["a resource with no capacity given", { a: gpus(8) }, { cpu: "8 cores" }, 0],
+  ])("%s", (_, tree, capacity, count) => expect(warningsOf(tree, capacity)).toHaveLength(count));
 });
 
 describe("for any links between queues, the audit", () => {
