@@ -25,7 +25,7 @@ export interface MachinePoolArgs {
   credentials?: pulumi.Input<Record<string, pulumi.Input<MachinePoolCredentialArgs>> | undefined>;
   /** How hosts are reached and recognised. */
   ssh?: pulumi.Input<{
-    /** A jump host. All hosts share one connection to it. */
+    /** A jump host. All hosts and pools share one connection to it. */
     bastion?: pulumi.Input<{
       /** Its address or DNS name. */
       host: pulumi.Input<string>;
@@ -42,7 +42,7 @@ export interface MachinePoolArgs {
      * first use and kept.
      */
     knownHosts?: pulumi.Input<string | undefined>;
-    /** How long a host may take to answer and let us in. Defaults to `20s`. */
+    /** How long a host is dialled until it answers and lets us in. Defaults to `20s`. */
     connectTimeout?: pulumi.Input<string | undefined>;
   }>;
   /**
@@ -244,6 +244,8 @@ export interface MachinePoolCredentialArgs {
   privateKey?: pulumi.Input<string | undefined>;
   /** The key's passphrase. Stored as a secret. */
   passphrase?: pulumi.Input<string | undefined>;
+  /** Picks one of the SSH agent's keys, by its line in `ssh-add -L`. It is not used beside `privateKey`. */
+  publicKey?: pulumi.Input<string | undefined>;
   /** What sudo is told if it asks. Defaults to `password`. Stored as a secret. */
   sudoPassword?: pulumi.Input<string | undefined>;
 }

@@ -9,6 +9,8 @@ export class ApiError extends FleetError {
     readonly missingKind?: string,
     /** A 403 that comes from authorization, and not from admission. */
     readonly lacksPermission = false,
+    readonly causes: readonly { reason?: string; message?: string }[] = [],
+    readonly retryAfterMs = 0,
   ) {
     super(message);
   }

@@ -129,8 +129,8 @@ export class Transport {
   }
 }
 
-function toApiError({ method, path }: ApiRequest, { status, text }: Reply): ApiError {
-  let answer: { message?: string; details?: { kind?: string } } = {};
+function toApiError({ method, path }: ApiRequest, { status, text, retryAfterMs }: Reply): ApiError {
+  let answer: { message?: string; details?: { kind?: string; causes?: ApiError["causes"] } } = {};
   try {
     answer = (JSON.parse(text) as typeof answer | null) ?? {};
   } catch {
@@ -145,5 +145,7 @@ function toApiError({ method, path }: ApiRequest, { status, text }: Reply): ApiE
     status,
     answer.details?.kind,
     lacksPermission,
+    answer.details?.causes,
+    retryAfterMs,
   );
 }

@@ -2,9 +2,9 @@ import type { Duplex } from "node:stream";
 import { Client, type ServerHostKeyAlgorithm } from "ssh2";
 import { formatMs } from "../../common/duration";
 import { codeOf, FleetError } from "../../common/errors";
-import { listOf, quote } from "../../common/text";
+import type { Deadline } from "../../common/wait";
 import { type Fingerprint, fingerprintOf, keyTypeOf } from "./known-hosts";
-import { adaptToOffered, authMethods, type SshLogin } from "./login";
+import { adaptToOffered, authMethods, describeRefusedLogin, type SshLogin } from "./login";
 import { expectedKeys, checkHostKey, type KnownServer, checkMaySendPassword } from "./trust";
 
 export interface SshServer extends KnownServer {
@@ -20,6 +20,8 @@ export interface SshConnection {
 
 /** Nothing answers, or the connection broke. */
 export class HostUnreachable extends FleetError {}
+/** It happened before any credential was offered, as while a host boots, so another try does no harm. */
+export class NoAnswerYet extends HostUnreachable {}
 /** The server's key is not the known one, or too little is known of it. */
 export class HostKeyChanged extends FleetError {}
 
@@ -42,45 +44,43 @@ function algorithmsFor(trusted: Fingerprint[]): ServerHostKeyAlgorithm[] {
 }
 
 /** Connects and logs in, once: a second try with a wrong password would only get the account locked. */
-export function dial(server: SshServer, timeoutMs: number, tunnel?: Duplex): Promise<SshConnection> {
+export function dial(server: SshServer, deadline: Deadline, tunnel?: Duplex): Promise<SshConnection> {
   const { host, port, login } = server;
   return new Promise((resolve, reject) => {
     const methods = authMethods(login, process.env.SSH_AUTH_SOCK);
     const client = new Client();
     let hostKey = "";
     let passwordRefusal: string | undefined;
+    let Unreachable = NoAnswerYet;
     const fail = (error: Error): void => {
       reject(error);
       client.destroy();
     };
     const unreachable = (cause: string): void =>
-      fail(new HostUnreachable(`Cannot connect to ${host} port ${port}: ${cause}.`));
+      fail(new Unreachable(`Cannot connect to ${host} port ${port}: ${cause}.`));
 
     client.on("ready", () => resolve({ client: client.setNoDelay(true), hostKey, passwordRefusal }));
     client.on("close", () => unreachable("the connection was closed"));
     client.on("error", (error) => {
       if (error.level === "agent") {
-        fail(new FleetError(`The SSH agent cannot be used (${error.message}). Check SSH_AUTH_SOCK.`));
-      } else if (error.level === "client-authentication") {
-        const what = listOf(
-          [login.privateKey && "private key", login.password && "password"].flatMap((name) => name || []),
-        );
         fail(
           new FleetError(
-            `${host} refuses the ${what || "SSH agent's keys"} of ${quote(login.username)}. Correct the credentials.`,
+            `The SSH agent cannot be used (${error.message}). Check SSH_AUTH_SOCK, and that "ssh-add -L" lists the key.`,
           ),
         );
+      } else if (error.level === "client-authentication" || /too many authentication/i.test(error.message)) {
+        fail(new FleetError(describeRefusedLogin(host, login, error.level !== "client-authentication")));
       } else {
         const code = codeOf(error);
         const cause = typeof code === "string" ? code : error.message;
-        unreachable(error.level === "client-timeout" ? `no answer within ${formatMs(timeoutMs)}` : cause);
+        unreachable(error.level === "client-timeout" ? `no answer within ${formatMs(deadline.totalMs)}` : cause);
       }
     });
     client.connect({
       ...(tunnel ? { sock: tunnel } : { host, port }),
       ...KEEPALIVE,
       username: login.username,
-      readyTimeout: timeoutMs,
+      readyTimeout: Math.max(deadline.remainingMs, 1),
       algorithms: { serverHostKey: algorithmsFor(expectedKeys(server)) },
       hostVerifier: (blob: Buffer) => {
         const problem = checkHostKey(server, blob);
@@ -94,6 +94,7 @@ export function dial(server: SshServer, timeoutMs: number, tunnel?: Duplex): Pro
         if (offered === null && methods[0]?.type === "password")
           return next({ type: "none", username: login.username });
         const method = methods.shift();
+        Unreachable = HostUnreachable;
         if (method?.type === "password" && passwordRefusal) return fail(new HostKeyChanged(passwordRefusal));
         next(method ? adaptToOffered(method, offered ?? []) : (false as never));
       },

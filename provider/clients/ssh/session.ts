@@ -1,11 +1,12 @@
 import type { Duplex, Readable, Writable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import type { Client, ClientChannel } from "ssh2";
 import { formatMs } from "../../common/duration";
 import { FleetError, messageOf } from "../../common/errors";
 import { quote } from "../../common/text";
-import { withTimeout, TimedOut } from "../../common/wait";
-import { dial, HostKeyChanged, HostUnreachable, type SshServer } from "./dial";
+import { backOffMs, Deadline, withTimeout, TimedOut } from "../../common/wait";
+import { dial, HostKeyChanged, HostUnreachable, NoAnswerYet, type SshServer } from "./dial";
 import type { Fingerprint } from "./known-hosts";
 
 export interface SshCommand {
@@ -28,6 +29,8 @@ export interface SshResult {
 
 const READY = "compute-fleet-ready";
 const PROMPT = "compute-fleet-password:";
+/** RFC 4254's reason for a channel that the server's configuration forbids. */
+const PROHIBITED = 1;
 const OUTPUT_LIMIT = 1024 * 1024;
 
 /** The one command line that is ever sent. It reads `NAME=value` lines up to a lone dot, then runs the script. */
@@ -62,13 +65,25 @@ export class SshSession {
     client.on("error", onLoss).on("close", onLoss);
   }
 
+  /** Dials until the server answers or the time is up. A login is tried once. */
   static async open(server: SshServer, timeoutMs: number, bastion?: SshSession): Promise<SshSession> {
-    const { client, hostKey, passwordRefusal } = await dial(
-      server,
-      timeoutMs,
-      await bastion?.tunnelTo(server, timeoutMs),
-    );
-    return new SshSession(client, server, hostKey, passwordRefusal);
+    const deadline = new Deadline(timeoutMs);
+    for (let attempt = 0; ; attempt++) {
+      try {
+        const tunnel = await bastion?.tunnelTo(server, deadline);
+        const { client, hostKey, passwordRefusal } = await dial(server, deadline, tunnel);
+        return new SshSession(client, server, hostKey, passwordRefusal);
+      } catch (error) {
+        const pauseMs = backOffMs(attempt, 250, 5000);
+        // A last try with no time left would hide the cause behind a time-out.
+        if (!(error instanceof NoAnswerYet) || pauseMs + 500 > deadline.remainingMs) throw error;
+        await sleep(pauseMs);
+      }
+    }
+  }
+
+  onLoss(listener: () => void): void {
+    this.waiting.add(listener);
   }
 
   async run(command: SshCommand): Promise<SshResult> {
@@ -97,12 +112,24 @@ export class SshSession {
     this.client.end().destroy();
   }
 
-  private async tunnelTo({ host, port }: SshServer, timeoutMs: number): Promise<Duplex> {
+  private async tunnelTo({ host, port }: SshServer, deadline: Deadline): Promise<Duplex> {
     const forward = promisify<string, number, string, number, ClientChannel>(this.client.forwardOut.bind(this.client));
+    const failure = `Cannot connect to ${host} port ${port} through the bastion`;
+    const refuse = (error: Error & { reason?: number }): never => {
+      if (error.reason !== PROHIBITED)
+        throw new NoAnswerYet(`${failure}: ${error.message.replace(/^.*failure: /, "")}.`);
+      throw new FleetError(
+        `${failure}, which forbids forwarding. Allow it there, with AllowTcpForwarding and PermitOpen.`,
+      );
+    };
     try {
-      return await this.within(timeoutMs, "the connection", () => forward("127.0.0.1", 0, host, port));
+      return await this.within(deadline.remainingMs, "the connection", () =>
+        forward("127.0.0.1", 0, host, port).catch(refuse),
+      );
     } catch (error) {
-      throw new HostUnreachable(`Cannot connect to ${host} port ${port} through the bastion: ${messageOf(error)}`);
+      throw error instanceof TimedOut
+        ? new HostUnreachable(`${failure}: no answer within ${formatMs(deadline.totalMs)}.`)
+        : error;
     }
   }
 
@@ -138,9 +165,10 @@ export class SshSession {
       channel.on("error", reject).on("close", (code: number | null | undefined) => {
         if (started) return resolve({ code: code ?? -1, stdout, stderr });
         const said = (stderr || stdout).trim().split("\n").at(-1) || "no shell";
-        reject(
-          new FleetError(`${quote(username)} cannot run commands as root (${said}). Use root, or a user with sudo.`),
-        );
+        const wayOut = /\btty\b/.test(said)
+          ? `Unlike ssh -t, this package opens no terminal. Add "Defaults:${username} !requiretty" to sudoers, or use root.`
+          : "Use root, or a user with sudo.";
+        reject(new FleetError(`${quote(username)} cannot run commands as root (${said}). ${wayOut}`));
       });
     });
   }

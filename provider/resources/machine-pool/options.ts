@@ -36,6 +36,10 @@ const credential = z.strictObject({
     secret,
   ),
   passphrase: field(z.string().optional(), "The key's passphrase.", secret),
+  publicKey: field(
+    z.string().optional(),
+    "Picks one of the SSH agent's keys, by its line in `ssh-add -L`. It is not used beside `privateKey`.",
+  ),
   sudoPassword: field(z.string().optional(), "What sudo is told if it asks. Defaults to `password`.", secret),
 });
 
@@ -54,12 +58,15 @@ const knownHosts = z.string().refine((text) => findBadKnownHostsLine(text) === u
 });
 
 const ssh = z.strictObject({
-  bastion: field(bastion.optional(), "A jump host. All hosts share one connection to it."),
+  bastion: field(bastion.optional(), "A jump host. All hosts and pools share one connection to it."),
   knownHosts: field(
     knownHosts.optional(),
     "The content of a known_hosts file that lists every host and the bastion. Left out, keys are learnt on first use and kept.",
   ),
-  connectTimeout: field(duration.optional(), "How long a host may take to answer and let us in. Defaults to `20s`."),
+  connectTimeout: field(
+    duration.optional(),
+    "How long a host is dialled until it answers and lets us in. Defaults to `20s`.",
+  ),
 });
 
 const mirror = z.string().regex(/^https?:\/\/[\w.:[\]-]+(\/[\w.:/%+~-]*)?$/, {

@@ -16,6 +16,7 @@ import {
   type PlanInput,
   type PoolDeployRequest,
 } from "./plan/input";
+import { checkLoginKeys } from "./plan/logins";
 
 export type DeployStep = { effects?: Effect[] } & (
   | { action: "createCluster"; selfHosted: boolean }
@@ -41,7 +42,8 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
   const input = { request, args, membership, observed: observed ?? {}, changes, selfHosted };
 
   // Two checks of a version can find the same fault.
-  const diagnostics = new Map(runChecks(planChecks, input).map((diagnostic) => [diagnostic.message, diagnostic]));
+  const faults = [...runChecks(planChecks, input), ...runChecks([checkLoginKeys], args)];
+  const diagnostics = new Map(faults.map((diagnostic) => [diagnostic.message, diagnostic]));
   return { steps: planSteps(input), diagnostics: [...diagnostics.values()], notChecked: listNotChecked(input) };
 }
 

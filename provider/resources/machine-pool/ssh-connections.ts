@@ -2,7 +2,8 @@ import { durationInMs } from "../../common/duration";
 import { FleetError, messageOf } from "../../common/errors";
 import { quote } from "../../common/text";
 import { qualifiedName, SECRET, type Secret, secretText } from "../../clients/kubernetes/objects";
-import { HostKeyChanged } from "../../clients/ssh/dial";
+import { type SharedBastion, shareBastion } from "../../clients/ssh/bastions";
+import { HostKeyChanged, type SshServer } from "../../clients/ssh/dial";
 import { KnownHosts, knownHostsName, readPersonalKnownHosts } from "../../clients/ssh/known-hosts";
 import type { SshLogin } from "../../clients/ssh/login";
 import { SshSession } from "../../clients/ssh/session";
@@ -26,6 +27,7 @@ export function loginFromSecret(secret: Secret): SshLogin {
     password: value("password"),
     privateKey: value("privateKey", "ssh-privatekey"),
     passphrase: value("passphrase"),
+    publicKey: value("publicKey"),
     sudoPassword: value("sudoPassword"),
   };
 }
@@ -33,7 +35,7 @@ export function loginFromSecret(secret: Secret): SshLogin {
 type SshLogins = Record<string, SshLogin> | undefined;
 type LoginSources = Pick<PoolReadContext, "request" | "secrets">;
 
-function loginIn(logins: SshLogins, name: string): SshLogin | undefined {
+export function loginIn(logins: SshLogins, name: string): SshLogin | undefined {
   const login = logins && Object.hasOwn(logins, name) ? logins[name] : undefined;
   if (!login) return undefined;
   const { password, passphrase, sudoPassword } = login;
@@ -65,12 +67,14 @@ function getOrMake<T>(cache: Map<string, T>, key: string, make: () => T): T {
   return value;
 }
 
-/** One operation's connections: one to each host, and one to the bastion. A failure is kept too, so none is retried. */
+/** One operation's connections: one to each host, and a share in the bastion's. A failure is kept too, so no login is tried twice. */
 export class SshConnections {
   private readonly logins = new Map<string, Promise<SshLogin>>();
   private readonly sessions = new Map<string, Promise<SshSession>>();
   private readonly pinned?: KnownHosts;
   private personal?: Promise<KnownHosts>;
+  private bastion?: Promise<SshSession | undefined>;
+  private share?: SharedBastion;
 
   constructor(
     private readonly context: PoolReadContext,
@@ -86,9 +90,10 @@ export class SshConnections {
     // ssh.knownHosts lists only the spec's hosts. One that is leaving, or another pool's master, goes by its kept key.
     const mustBePinned = this.pinned && hostsOf(args).some((host) => addressOf(host) === address);
     const hostKey = mustBePinned ? undefined : route.hostKey;
-    const session = await getOrMake(this.sessions, address, async () =>
-      this.connect({ ...route, hostKey }, await this.bastion()),
-    );
+    const session = await getOrMake(this.sessions, address, async () => {
+      const bastion = await (this.bastion ??= this.openBastion());
+      return SshSession.open(await this.resolve({ ...route, hostKey }), this.timeoutMs, bastion);
+    });
     return new RemoteHost(address, session, {
       deadline,
       redactor,
@@ -101,33 +106,36 @@ export class SshConnections {
     for (const opened of await Promise.allSettled(this.sessions.values())) {
       if (opened.status === "fulfilled") opened.value.close();
     }
+    await this.share?.release();
   }
 
-  private bastion(): Promise<SshSession> | undefined {
+  private get timeoutMs(): number {
+    const { request, deadline } = this.context;
+    return Math.min(durationInMs(request.args.ssh?.connectTimeout ?? CONNECT_TIMEOUT) ?? 0, deadline.remainingMs) || 1;
+  }
+
+  private async openBastion(): Promise<SshSession | undefined> {
     const bastion = this.context.request.args.ssh?.bastion;
     if (!bastion) return undefined;
     const { host, port, credentialRef } = bastion;
     const name = knownHostsName(host, port);
-    return getOrMake(this.sessions, "bastion", async () => {
-      const hostKey = this.pinned ? undefined : this.membership.bastionKeys?.[name];
-      const route = { dial: host, port, credential: credentialRef.name, hostKey };
-      const session = await this.connect(route).catch((error: unknown) => {
-        throw error instanceof HostKeyChanged ? error : new FleetError(`ssh.bastion: ${messageOf(error)}`);
-      });
+    const hostKey = this.pinned ? undefined : this.membership.bastionKeys?.[name];
+    try {
+      const server = await this.resolve({ dial: host, port, credential: credentialRef.name, hostKey });
+      this.share = shareBastion(server, this.timeoutMs);
+      const session = await this.share.session;
       this.membership.bastionKeys = { ...this.membership.bastionKeys, [name]: session.hostKey };
       return session;
-    });
+    } catch (error) {
+      throw error instanceof HostKeyChanged ? error : new FleetError(`ssh.bastion: ${messageOf(error)}`);
+    }
   }
 
-  private async connect(
-    { dial: host, port, credential, hostKey }: SshRoute,
-    bastion?: SshSession,
-  ): Promise<SshSession> {
+  private async resolve({ dial: host, port, credential, hostKey }: SshRoute): Promise<SshServer> {
     const { pinned } = this;
     const personal = pinned ? undefined : await (this.personal ??= readPersonalKnownHosts());
     const login = await getOrMake(this.logins, credential, () => this.login(credential));
-    const timeoutMs = durationInMs(this.context.request.args.ssh?.connectTimeout ?? CONNECT_TIMEOUT) || 1;
-    return SshSession.open({ host, port, login, pinned, personal, recorded: hostKey }, timeoutMs, bastion);
+    return { host, port, login, pinned, personal, recorded: hostKey };
   }
 
   private async login(name: string): Promise<SshLogin> {
@@ -142,7 +150,7 @@ export class SshConnections {
         `There is no Secret ${qualifiedName(ref)}, and credentials lacks ${quote(name)}. Add one of them.`,
       );
     }
-    const { username: _, ...secrets } = login;
+    const { username: _, publicKey: __, ...secrets } = login;
     for (const text of Object.values(secrets)) if (text) context.redactor.add(text);
     return login;
   }

@@ -11,7 +11,13 @@ export function keyPair(type: any = "ed25519", options: any = {}) {
 }
 
 /** An SSH server on loopback that runs commands with the real `sh`, as the user who runs the tests. */
-export async function startServer({ hostKeys = [keyPair()], userKey = "", methods = ["password"], env = {} } = {}) {
+export async function startServer({
+  hostKeys = [keyPair()],
+  userKey = "",
+  methods = ["password"],
+  env = {},
+  port = 0,
+} = {}) {
   const seen = { connections: 0, passwords: [] as string[], commands: [] as string[] };
   const clients = new Set<any>();
   const server = new Server({ hostKeys: hostKeys.map((key) => key.private) }, (client) => {
@@ -44,7 +50,7 @@ export async function startServer({ hostKeys = [keyPair()], userKey = "", method
       }),
     );
   });
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  await new Promise<void>((resolve) => server.listen(port, "127.0.0.1", resolve));
   const dropClients = () => clients.forEach((client) => client._sock.destroy());
   const stop = () => new Promise((resolve) => (dropClients(), server.close(resolve)));
   return { host: "127.0.0.1", port: (server.address() as any).port, hostKeys, seen, dropClients, stop };

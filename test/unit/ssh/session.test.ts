@@ -9,6 +9,7 @@ import { AgentProtocol, utils } from "ssh2";
 import { Deadline } from "../../../provider/common/wait";
 import { Redactor } from "../../../provider/framework/redactor";
 import { RemoteHost } from "../../../provider/resources/machine-pool/remote-host";
+import { shareBastion } from "../../../provider/clients/ssh/bastions";
 import { HostKeyChanged, HostUnreachable } from "../../../provider/clients/ssh/dial";
 import { findBadKnownHostsLine, KnownHosts } from "../../../provider/clients/ssh/known-hosts";
 import { SshSession } from "../../../provider/clients/ssh/session";
@@ -120,6 +121,7 @@ describe("sudo", () => {
 
   it("says why a user is not let through", async () => {
     await expect(runWith("echo not in sudoers >&2; exit 1", {})).rejects.toThrow("as root (not in sudoers)");
+    await expect(runWith("echo sorry, you must have a tty to run sudo >&2; exit 1", {})).rejects.toThrow("!requiretty");
   });
 });
 
@@ -169,6 +171,8 @@ describe("login", () => {
     await expect(open(server, {})).rejects.toThrow("no SSH agent");
     process.env.SSH_AUTH_SOCK = join(folder, "agent");
     await expect(open(server, {})).resolves.toBeInstanceOf(SshSession);
+    await expect(open(server, { publicKey: pair.public })).resolves.toBeInstanceOf(SshSession);
+    await expect(open(server, { publicKey: keyPair().public })).rejects.toThrow("refuses the public key");
   });
 
   it("gives up on a server that never speaks", async () => {
@@ -188,8 +192,54 @@ describe("login", () => {
       expect((await session.run({ script: "echo hi", timeoutMs })).stdout).toBe("hi\n");
     }
     await second.stop();
-    await expect(open(second, undefined, undefined, through)).rejects.toThrow("through the bastion");
+    const stopped = { host: second.host, port: second.port, login: { username: "root", password: "right" } };
+    await expect(SshSession.open(stopped, 1000, through)).rejects.toThrow("through the bastion");
     expect(bastion.seen).toMatchObject({ connections: 1, commands: [] });
+  });
+
+  it.each([false, true])("dials a closed port until it opens (through a bastion: %s)", async (jumps) => {
+    const through = jumps ? await open(await serve()) : undefined;
+    const down = await serve();
+    await down.stop();
+    const opening = open(down, undefined, undefined, through);
+    await new Promise((resolve) => setTimeout(resolve, 400));
+    const up = await serve({ port: down.port, hostKeys: down.hostKeys });
+    await opening;
+    expect(up.seen.passwords).toEqual(["right"]);
+  });
+
+  it("dials again after a server hangs up before the login, and says so when the time is up", async () => {
+    let dials = 0;
+    const rude = createServer((socket) => (dials++, socket.resume().end()));
+    await new Promise<void>((resolve) => rude.listen(0, "127.0.0.1", resolve));
+    cleanUp.push(() => rude.close());
+    const server = {
+      host: "127.0.0.1",
+      port: (rude.address() as any).port,
+      login: { username: "root", password: "x" },
+    };
+    await expect(SshSession.open(server, 2000)).rejects.toThrow(HostUnreachable);
+    expect(dials).toBeGreaterThan(1);
+  });
+
+  it("shares a bastion among those who would log in alike, until the last lets go or it is lost", async () => {
+    const { host, port, hostKeys, seen, dropClients } = await serve();
+    const share = (password = "right", recorded = fingerprint(hostKeys[0])) =>
+      shareBastion({ host, port, recorded, login: { username: "root", password } }, timeoutMs);
+    const shares = Array.from({ length: 24 }, () => share());
+    const [session] = await Promise.all(shares.map((each) => each.session));
+    expect(seen.connections).toBe(1);
+    await expect(share("wrong").session).rejects.toThrow("refuses the password");
+    await expect(share("right", fingerprint(keyPair())).session).rejects.toThrow(HostKeyChanged);
+
+    await Promise.all(shares.slice(1).map((each) => each.release()));
+    expect((await session.run({ script: "echo hi", timeoutMs })).stdout).toBe("hi\n");
+    await new Promise<void>((resolve) => (session.onLoss(resolve), dropClients()));
+    const later = share();
+    const anew = await later.session;
+    await shares[0].release();
+    expect((await anew.run({ script: "echo hi", timeoutMs })).stdout).toBe("hi\n");
+    await new Promise<void>((resolve) => (anew.onLoss(resolve), later.release()));
   });
 });
 

@@ -1,8 +1,9 @@
+import { FleetError } from "../../../common/errors";
 import { withRollback } from "../../../common/rollback";
 import { listOf, quote } from "../../../common/text";
 import { notYet, waitFor, type WaitOptions } from "../../../common/wait";
 import type { Kube } from "../client";
-import { hasStatus, ignoring } from "../errors";
+import { type ApiError, hasStatus, ignoring } from "../errors";
 import { type Kind, type LiveObject, NODE, pathOf, POD, qualifiedName } from "../objects";
 import { cordon, isSilent, type Node, type Taint, type Toleration, uncordon } from "./node";
 
@@ -73,29 +74,42 @@ export function drainNode(kube: Kube, name: string, options: DrainOptions): Prom
   return withRollback(() => evictAll(kube, name, options, options.taints), restore, options.log);
 }
 
+/** Why an eviction was refused, and the time before which the server does not want it again. */
+interface Refusal {
+  reason: string;
+  retryAt: number;
+}
+
 /**
- * Cordons a Node, evicts its pods and waits until they are gone. On expiry the error names each pod that is left and
- * the PodDisruptionBudget that holds it; the Node is then still cordoned. An absent Node is drained.
+ * Cordons a Node, evicts the pods that it has then, and waits until they are gone. On expiry the error names each pod
+ * that is left and the PodDisruptionBudget that holds it; the Node is then still cordoned. An absent Node is drained.
  */
 async function evictAll(kube: Kube, name: string, options: WaitOptions, taints?: Taint[]): Promise<void> {
   await cordon(kube, name);
+  // As for kubectl, later pods do not count: one that tolerates the cordon would come back for ever.
+  let uids: Set<string | undefined> | undefined;
+  const refusals = new Map<string | undefined, Refusal | undefined>();
+  const evictWhenDue = async (pod: Pod): Promise<string | undefined> => {
+    const { uid } = pod.metadata;
+    if ((refusals.get(uid)?.retryAt ?? 0) <= performance.now()) refusals.set(uid, await evict(kube, pod));
+    return refusals.get(uid)?.reason;
+  };
   const probe = async (): Promise<unknown> => {
     const node = await kube.get<Node>(NODE, { name });
     if (!node) return;
-    const pods = (await kube.list<Pod>(POD, { fieldSelector: `spec.nodeName=${name}` })).filter((pod) =>
-      isDrained(pod, taints),
-    );
+    const listed = await kube.list<Pod>(POD, { fieldSelector: `spec.nodeName=${name}` });
+    uids ??= new Set(listed.map((pod) => pod.metadata.uid));
+    const pods = listed.filter((pod) => uids?.has(pod.metadata.uid) && isDrained(pod, taints));
     const left = isSilent(node) ? pods.filter((pod) => !pod.metadata.deletionTimestamp) : pods;
     if (left.length === 0) return;
-    const held = (await Promise.all(left.map((pod) => evict(kube, pod)))).filter((reason) => reason !== undefined);
+    const held = (await Promise.all(left.map(evictWhenDue))).filter((reason) => reason !== undefined);
     const ending = left.map((pod) => `the pod ${qualifiedName(pod.metadata)} is still ending`);
     return notYet(listOf(held.length > 0 ? held : ending, "and", 4));
   };
   await waitFor(`the Node ${name} to drain`, probe, options);
 }
 
-/** Requests an eviction. Returns what blocks it, if anything does. */
-async function evict(kube: Kube, pod: Pod): Promise<string | undefined> {
+async function evict(kube: Kube, pod: Pod): Promise<Refusal | undefined> {
   const { name, namespace, uid, deletionTimestamp } = pod.metadata;
   if (deletionTimestamp) return undefined;
   const body = {
@@ -110,14 +124,27 @@ async function evict(kube: Kube, pod: Pod): Promise<string | undefined> {
   } catch (error) {
     if (hasStatus(error, 404, 409)) return undefined;
     // A namespace that is being deleted refuses evictions, and removes its pods by itself.
-    if (hasStatus(error, 403) && error.message.includes("being terminated")) return undefined;
-    // 500 is the answer for a pod that two budgets select.
+    if (hasStatus(error, 403) && error.causes.some(({ reason }) => reason === "NamespaceTerminating")) return undefined;
     if (!hasStatus(error, 429, 500)) throw error;
-    const budgets = await listBudgetsOf(kube, pod);
-    const who = `the pod ${qualifiedName(pod.metadata)}`;
-    if (budgets.length === 0) return `${who} cannot be evicted (${error.message})`;
-    return `${who} is held by the PodDisruptionBudget ${listOf(budgets.map(quote))}`;
+    return { reason: await explainRefusal(kube, pod, error), retryAt: performance.now() + error.retryAfterMs };
   }
+}
+
+/** Throws if no wait would help. */
+async function explainRefusal(kube: Kube, pod: Pod, error: ApiError): Promise<string> {
+  const name = qualifiedName(pod.metadata);
+  const budget = error.causes.find(({ reason }) => reason === "DisruptionBudget");
+  // This answer has no cause to tell it from a passing 500.
+  const hasSeveralBudgets = error.message.includes("more than one PodDisruptionBudget");
+  if (!budget && !hasSeveralBudgets) return `the pod ${name} cannot be evicted (${error.message})`;
+  const budgets = listOf((await listBudgetsOf(kube, pod)).map(quote));
+  if (budget) {
+    return `the pod ${name} is held by ${budgets ? `the PodDisruptionBudget ${budgets}` : `a budget (${budget.message})`}`;
+  }
+  throw new FleetError(
+    `The pod ${name} is under more than one PodDisruptionBudget${budgets && ` (${budgets})`}, so Kubernetes never evicts it. ` +
+      "Change their selectors so that only one covers it.",
+  );
 }
 
 async function listBudgetsOf(kube: Kube, { metadata }: Pod): Promise<string[]> {
