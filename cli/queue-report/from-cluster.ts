@@ -1,19 +1,14 @@
 import { listOf, quote } from "../../provider/common/text";
-import { type Condition, findCondition } from "../../provider/clients/kubernetes/conditions";
 import type { Kube } from "../../provider/clients/kubernetes/connect";
 import { ignoring } from "../../provider/clients/kubernetes/errors";
-import { type LiveObject, NODE, POD, qualifiedName } from "../../provider/clients/kubernetes/objects";
-import { type ResourceList, sumResourceLists } from "../../provider/clients/kubernetes/quantity";
+import { qualifiedName } from "../../provider/clients/kubernetes/objects";
 import {
-  type Amounts,
   amountsOf,
   formatAmount,
   type LiveQueue,
-  NODE_POOL_LABEL,
   perResource,
   reportsPods,
   RESOURCES,
-  SCHEDULER_NAME,
   sumUsage,
   UsageReader,
 } from "../../provider/resources/queue/cli";
@@ -29,20 +24,6 @@ export interface QueueListing {
   orphanedWork?: ReportedDiagnostic[];
 }
 
-type Node = LiveObject<{ unschedulable?: boolean }, { allocatable?: ResourceList; conditions?: Condition[] }>;
-
-interface Container {
-  restartPolicy?: string;
-  resources?: { requests?: ResourceList };
-}
-
-type Pod = LiveObject<{
-  nodeName?: string;
-  containers: Container[];
-  initContainers?: Container[];
-  overhead?: ResourceList;
-}>;
-
 /** Each queue with its allocation, and as its demand the larger of what its own work holds and requests. */
 export async function listQueuesWithUsage(
   reader: UsageReader,
@@ -50,9 +31,10 @@ export async function listQueuesWithUsage(
 ): Promise<ScenarioQueue[]> {
   const queues: ScenarioQueue[] = [];
   for (const queue of reader.snapshot.all()) {
-    const [held, asked] = [await reader.ownUsageOf(queue, "allocated"), await reader.ownUsageOf(queue, "requested")];
+    const own = await reader.ownUsageOf(queue);
     const allocated = amountsOf((await reader.usageOf(queue)).allocated);
-    queues.push({ ...toScenario(queue), allocated, demand: perResource((key) => Math.max(held[key], asked[key])) });
+    const demand = perResource((resource) => Math.max(own.allocated[resource], own.requested[resource]));
+    queues.push({ ...toScenario(queue), allocated, demand, own });
   }
   return queues;
 }
@@ -78,37 +60,4 @@ export async function readQueuesFromCluster(kube: Kube): Promise<QueueListing> {
   const reader = await UsageReader.ofCluster(kube);
   const orphanedWork = await findOrphanedWork(reader).catch(ignoring(403));
   return { queues: await listQueuesWithUsage(reader, toScenarioQueue), problems: [], orphanedWork };
-}
-
-/** As Kubernetes counts them: the containers with their sidecars, or the largest init container if that is more. */
-function requestsOf({ spec }: Pod): Amounts {
-  const requests = (containers: Container[]): Amounts =>
-    amountsOf(sumResourceLists([spec?.overhead, ...containers.map(({ resources }) => resources?.requests)]));
-  const initial = spec?.initContainers ?? [];
-  const running = requests([...(spec?.containers ?? []), ...initial.filter((one) => one.restartPolicy === "Always")]);
-  const phases = [running, ...initial.map((container) => requests([container]))];
-  return perResource((resource) => Math.max(...phases.map((phase) => phase[resource])));
-}
-
-/** What the scheduler of one node pool divides: its usable Nodes, less what the pods of other schedulers request. */
-export async function readNodeCapacity(kube: Kube, nodePool: string | undefined): Promise<Amounts | undefined> {
-  const labelSelector = nodePool === undefined ? `!${NODE_POOL_LABEL}` : `${NODE_POOL_LABEL}=${nodePool}`;
-  const nodes = (await kube.list<Node>(NODE, { labelSelector })).filter(
-    ({ spec, status }) =>
-      !spec?.unschedulable && (findCondition(status?.conditions, "Ready")?.status ?? "True") === "True",
-  );
-  if (nodes.length === 0) return undefined;
-
-  const names = new Set<string | undefined>(nodes.map(({ metadata }) => metadata.name));
-  const fieldSelector = `spec.schedulerName!=${SCHEDULER_NAME},status.phase!=Succeeded,status.phase!=Failed`;
-  const taken = (await kube.list<Pod>(POD, { fieldSelector }))
-    .filter(({ spec }) => names.has(spec?.nodeName))
-    .map(requestsOf);
-  const allocatable = amountsOf(sumResourceLists(nodes.map(({ status }) => status?.allocatable)));
-  return perResource((resource) =>
-    Math.max(
-      0,
-      taken.reduce((left, pod) => left - pod[resource], allocatable[resource]),
-    ),
-  );
 }

@@ -6,14 +6,15 @@ import {
   type Amounts,
   findOvercommits,
   nodePoolOf,
+  readCapacity,
   type ResourceName,
   RESOURCES,
 } from "../../provider/resources/queue/cli";
 import { UnreadableSource } from "../manifests";
-import { readNodeCapacity, readQueuesFromCluster } from "./from-cluster";
+import { readQueuesFromCluster } from "./from-cluster";
 import { readQueuesFromFiles } from "./from-files";
 import { checkQueues, type QueueReport, rowsOf } from "./report";
-import { withAllBusy, hasWork, type Scenario, type ScenarioQueue } from "./scenario";
+import { withAllBusy, hasWork, type Scenario, type ScenarioQueue, withGpuMemoryDemand } from "./scenario";
 import { InvalidOption, applyEdits, parseCapacity, parseEdits, type WhatIfOptions } from "./what-if";
 
 export { drawReport } from "./draw";
@@ -56,9 +57,16 @@ export async function reportQueues(
     options,
     queues.map(({ metadata }) => metadata.name),
   );
-  const capacity = options.capacity ? givenCapacity : await tryReadCapacity(cluster, nodePool, notes);
+  const { amounts: capacity, gpuMemoryMiB } = options.capacity
+    ? { amounts: givenCapacity }
+    : await tryReadCapacity(cluster, nodePool, notes);
+  const uncounted = gpuMemoryMiB ? [] : queues.filter(({ own }) => own?.gpuMemoryMiB);
+  if (uncounted.length > 0) {
+    const names = listOf(uncounted.map(({ metadata }) => quote(metadata.name)));
+    notes.push(`The demand of ${names} leaves out pending requests for GPU memory, since a GPU's size is not known.`);
+  }
 
-  const scenario: Scenario = { queues, capacity };
+  const scenario: Scenario = { queues: queues.map((queue) => withGpuMemoryDemand(queue, gpuMemoryMiB)), capacity };
   const assume = options.assume ?? (hasWork(scenario) || options.demand ? "current" : "busy");
   const demands = edits.filter(({ path }) => path[0] === "demand");
   const changes = edits.filter((edit) => !demands.includes(edit));
@@ -102,18 +110,18 @@ async function tryReadCapacity(
   cluster: () => Promise<Kube>,
   nodePool: string | undefined,
   notes: string[],
-): Promise<Partial<Amounts>> {
+): Promise<{ amounts: Partial<Amounts>; gpuMemoryMiB?: number }> {
   try {
-    const capacity = await readNodeCapacity(await cluster(), nodePool);
+    const capacity = await readCapacity(await cluster(), nodePool);
     notes.push(
       capacity
         ? "The capacity is that of the ready Nodes, less what other schedulers use."
         : "The cluster has no ready Nodes.",
     );
-    return capacity ?? {};
+    return capacity ?? { amounts: {} };
   } catch (error) {
     if (!(error instanceof Unreachable || error instanceof ApiError)) throw error;
     notes.push(`The Nodes could not be asked for their capacity. ${error.message}`);
-    return {};
+    return { amounts: {} };
   }
 }

@@ -5,6 +5,7 @@ import {
   type Args,
   fairShare,
   type FairShares,
+  type OwnUsage,
   parentOf,
   perResource,
   type QueueLike,
@@ -21,6 +22,8 @@ export interface ScenarioQueue extends QueueLike {
   allocated: Amounts;
   /** What its own work asks for. `Infinity` is all that it can get. */
   demand: Amounts;
+  /** What `demand` was worked out from. */
+  own?: OwnUsage;
   /** Absent for a queue of a cluster. */
   entry?: ManifestEntry;
 }
@@ -46,6 +49,14 @@ export function toScenarioQueue(queue: QueueLike & { metadata: { creationTimesta
     allocated: amountsOf(),
     demand: amountsOf(),
   };
+}
+
+/** Adds to its demand what its pods ask for as GPU memory, in GPUs of that size. */
+export function withGpuMemoryDemand(queue: ScenarioQueue, gpuMemoryMiB: number | undefined): ScenarioQueue {
+  const { own, demand } = queue;
+  if (!own || !gpuMemoryMiB) return queue;
+  const gpu = Math.max(demand.gpu, own.requested.gpu + own.gpuMemoryMiB / gpuMemoryMiB);
+  return { ...queue, demand: { ...demand, gpu } };
 }
 
 export function hasWork({ queues }: Scenario): boolean {

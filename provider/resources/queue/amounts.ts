@@ -22,6 +22,7 @@ export const ABSENT_ALLOWANCE: Allowance = { quota: 0, limit: 0, overQuotaWeight
 const TOLERANCE = 1e-6;
 /** Each unit as a power of ten of the Kubernetes one. */
 const POWER: Amounts = { gpu: 0, cpu: -3, memory: 6 };
+const MIG_SLICE = /^nvidia\.com\/mig-(\d+)g\.\d+gb$/;
 const NUMBER_AND_UNIT = /^([+-]?(?:\d+\.?\d*|\.\d+)) *([a-z]*)$/i;
 const UNITS: Record<ResourceName, [spelling: RegExp, suffix: string][]> = {
   gpu: [
@@ -138,12 +139,19 @@ export function sumAmounts(amounts: readonly number[]): number {
   return amounts.includes(UNLIMITED) ? UNLIMITED : amounts.reduce((sum, amount) => sum + amount, 0);
 }
 
+/** How many GPUs one unit of a Kubernetes resource is to the scheduler. A MIG slice of `3g.20gb` is three. */
+function gpusPerUnit(name: string): number {
+  // A status lists claimed devices under their DeviceClass, whose name has no slash.
+  const isWholeGpu = name.includes("/") ? name.endsWith("/gpu") : /gpu/i.test(name);
+  return isWholeGpu ? 1 : Number(MIG_SLICE.exec(name)?.[1] ?? 0);
+}
+
 /** Kubernetes quantities, as in a status or a Node's `allocatable`, in a Queue's units. Any vendor's GPUs count. */
 export function amountsOf(list?: ResourceList | null): Amounts {
-  const amounts: Amounts = { gpu: 0, cpu: 0, memory: 0 };
-  for (const [name, quantity] of Object.entries(list ?? {})) {
-    const resource = RESOURCES.find((known) => name === known) ?? (name.endsWith("/gpu") ? "gpu" : undefined);
-    if (resource) amounts[resource] += parseQuantity(quantity, POWER[resource]) ?? 0;
-  }
-  return amounts;
+  const read = (name: string, power: number): number => parseQuantity(list?.[name] ?? 0, power) ?? 0;
+  return {
+    gpu: Object.keys(list ?? {}).reduce((sum, name) => sum + gpusPerUnit(name) * read(name, POWER.gpu), 0),
+    cpu: read("cpu", POWER.cpu),
+    memory: read("memory", POWER.memory),
+  };
 }

@@ -1,7 +1,7 @@
 import type { ApplyContext, DeployRequest } from "../../framework/hooks";
 import type { DeployStep } from "./plan";
 import type { QueueTypes } from "./schema";
-import { statusWriterOf } from "./status-writer";
+import { removeConditions, statusWriterOf } from "./status-writer";
 
 type Context = ApplyContext<QueueTypes, DeployRequest<QueueTypes>>;
 
@@ -17,6 +17,9 @@ export async function applyDeploy(steps: DeployStep[], context: Context): Promis
         break;
       case "updateStatus":
         if (object.current) context.status = await (await statusWriterOf(context)).updateAfterWrite(object.current);
+        break;
+      case "removeConditions":
+        if (object.current) context.status = (await removeConditions(context.kube, object.current))?.status;
         break;
       case "updateFormerParents":
         for (const parent of step.parents) await (await statusWriterOf(context)).updateUpFrom(parent);

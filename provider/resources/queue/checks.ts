@@ -71,6 +71,21 @@ function checkLimitAdmitsPods(resource: "cpu" | "memory"): Check<QueueTypes> {
   };
 }
 
+/** KAI counts a pod's fraction in hundredths and adds them as floats, so 0.1 and 0.2 come to more than 0.3. */
+function checkGpuFractionHasMargin(key: "quota" | "limit"): Check<QueueTypes> {
+  return function* ({ spec }) {
+    const value = spec.resources.gpu[key];
+    const hundredths = Number((value * 100).toFixed(6));
+    if (!Number.isInteger(hundredths) || hundredths % 100 === 0) return;
+    yield warning(
+      allowancePath("gpu", key),
+      `spec.resources.gpu.${key} is ${formatAmount("gpu", value)}. The scheduler adds fractions inexactly, so it may ` +
+        `refuse ${key === "quota" ? "non-preemptible " : ""}jobs that come to exactly that. ` +
+        `Write ${formatAmount("gpu", value + 0.001)}, or a whole number.`,
+    );
+  };
+}
+
 function* checkUnits(_: Args, { given }: CheckInput): Iterable<Diagnostic> {
   for (const { path, message } of findUnitMistakes(given)) yield error(path, message);
 }
@@ -122,6 +137,8 @@ export const checks: Check<QueueTypes>[] = [
   checkParentNotRenamed,
   checkParentNodePool,
   checkGpuQuotaIsUsable,
+  checkGpuFractionHasMargin("quota"),
+  checkGpuFractionHasMargin("limit"),
   checkLimitAdmitsPods("cpu"),
   checkLimitAdmitsPods("memory"),
   checkUnits,

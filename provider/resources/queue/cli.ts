@@ -10,6 +10,7 @@ export {
   UNLIMITED,
 } from "./amounts";
 export { auditHierarchy, type QueueDiagnostic } from "./audit";
+export { type Capacity, readCapacity, requestsOf } from "./capacity";
 export { converters } from "./convert";
 export { findUnitMistakes, withUnits } from "./defaults";
 export { fairShare, type FairShares } from "./fair-share";
@@ -22,4 +23,4 @@ export { type Args, type LiveQueue, QUEUE } from "./schema";
 export { QueueSnapshot } from "./snapshot";
 export { POD_GROUP, type PodGroup, sumUsage } from "./status";
 export { readQueueRows } from "./status-rows";
-export { UsageReader } from "./usage";
+export { type OwnUsage, UsageReader } from "./usage";

@@ -5,8 +5,8 @@ import type { ApplyContext, DeleteRequest, Plan, ReadContext } from "../../frame
 import { nameOf, parentOf } from "./hierarchy";
 import { observePods, orphanPod } from "./pods";
 import { type LiveQueue, QUEUE, type QueueTypes } from "./schema";
-import { hasDirectStatus, isInStack } from "./snapshot";
-import { statusWriterOf } from "./status-writer";
+import { hasOwnConditions, isInStack } from "./snapshot";
+import { removeConditions, statusWriterOf } from "./status-writer";
 
 type Request = DeleteRequest<QueueTypes>;
 
@@ -63,10 +63,9 @@ function orphanChild(child: LiveQueue): Effect {
   return { verb: "orphan", target: { kind: QUEUE.kind, name: nameOf(child) } };
 }
 
-/** KAI never writes the conditions, so nothing would keep them true. */
 export function planRelease({ object, store }: Request): Plan<DeleteStep> {
   const steps: DeleteStep[] = [{ action: "disownObject" }];
-  if (object && store === "cluster" && hasDirectStatus(object)) steps.unshift({ action: "removeConditions" });
+  if (object && store === "cluster" && hasOwnConditions(object)) steps.unshift({ action: "removeConditions" });
   return { steps };
 }
 
@@ -81,11 +80,9 @@ export async function applyDelete(steps: DeleteStep[], context: ApplyContext<Que
       case "updateStatuses":
         await (await statusWriterOf(context)).updateAfterDelete(nameOf(args), step.parents);
         break;
-      case "removeConditions": {
-        const patch = { status: { conditions: null } };
-        if (object) await context.kube.patchLatest(QUEUE, object, () => patch, { subresource: "status" });
+      case "removeConditions":
+        if (object) await removeConditions(context.kube, object);
         break;
-      }
       case "disownObject":
         await context.object.disown();
         break;

@@ -7,7 +7,6 @@ import type { Target } from "../../framework/effects";
 import type { DeployRequest, ReadContext } from "../../framework/hooks";
 import type { Summary } from "../../framework/types";
 import { ifKnown } from "../../framework/unknown";
-import type { Amounts } from "./amounts";
 import { changesNodePool, findCuts, findNewParent } from "./changes";
 import { nameOf, parentOf, type QueueLike } from "./hierarchy";
 import { observePods } from "./pods";
@@ -15,14 +14,9 @@ import { declaredQueues, QueueIndex } from "./queue-index";
 import { type Args, type LiveQueue, QUEUE, type QueueTypes } from "./schema";
 import { isInStack, type QueueSnapshot } from "./snapshot";
 import type { Usage } from "./status";
-import { UsageReader } from "./usage";
+import { type OwnUsage, UsageReader } from "./usage";
 
 type Context = ReadContext<DeployRequest<QueueTypes>>;
-
-export interface OwnUsage {
-  allocated: Amounts;
-  requested: Amounts;
-}
 
 export interface ObservedQueues {
   clusterId: string;
@@ -127,8 +121,5 @@ async function addMissingAncestors({ kube, request }: Context, snapshot: QueueSn
 }
 
 function observeOwnUsage({ cache }: Context, reader: UsageReader, queue: LiveQueue): Promise<OwnUsage> {
-  return cache.get(cacheKey<OwnUsage>(`own usage of queue ${nameOf(queue)}`), async () => ({
-    allocated: await reader.ownUsageOf(queue, "allocated"),
-    requested: await reader.ownUsageOf(queue, "requested"),
-  }));
+  return cache.get(cacheKey<OwnUsage>(`own usage of queue ${nameOf(queue)}`), () => reader.ownUsageOf(queue));
 }

@@ -3,7 +3,7 @@ import { listOf } from "../../common/text";
 import { type Diagnostic, error, warning } from "../../framework/diagnostics";
 import type { DeployRequest } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
-import { amountsOf, exceeds, formatAmount, RESOURCES } from "./amounts";
+import { amountsOf, exceeds, formatAmount, type ResourceName, RESOURCES } from "./amounts";
 import { changesNodePool, findCuts, findNewParent, nodePoolSource } from "./changes";
 import { checkAdoptedDefaults, checkDefaultQuotas } from "./defaults";
 import {
@@ -158,6 +158,15 @@ function* checkSharedQuotas({ args, program }: Request, observed: ObservedQueues
   }
 }
 
+function describeReclaim(resource: ResourceName, quota: number, allocated: number, nonPreemptible: number): string {
+  if (!exceeds(nonPreemptible, quota)) return "Other queues may reclaim the difference by evicting preemptible jobs.";
+  const format = (amount: number): string => formatAmount(resource, amount);
+  const kept =
+    `Non-preemptible jobs hold ${format(nonPreemptible)} of that, which is never reclaimed. Until they end, other ` +
+    `queues may get up to ${format(nonPreemptible - quota)} less than they are guaranteed.`;
+  return exceeds(allocated, nonPreemptible) ? `${kept} The preemptible jobs may all be evicted.` : kept;
+}
+
 function* checkCutsAgainstUsage(request: Request, { usage }: ObservedQueues): Iterable<Diagnostic> {
   const [allocated, nonPreemptible] = [amountsOf(usage?.allocated), amountsOf(usage?.allocatedNonPreemptible)];
   for (const { resource, key } of findCuts(request)) {
@@ -167,9 +176,7 @@ function* checkCutsAgainstUsage(request: Request, { usage }: ObservedQueues): It
     const consequence =
       key === "limit"
         ? "Nothing is evicted, but no job that requests any starts until enough has ended."
-        : exceeds(nonPreemptible[resource], value)
-          ? `Non-preemptible jobs hold ${format(nonPreemptible[resource])} of that, and keep it until they end.`
-          : "Other queues may reclaim the difference by evicting preemptible jobs.";
+        : describeReclaim(resource, value, allocated[resource], nonPreemptible[resource]);
     yield warning(
       allowancePath(resource, key),
       `spec.resources.${resource}.${key} is cut to ${format(value)}, below the ${format(allocated[resource])} ` +
@@ -181,8 +188,10 @@ function* checkCutsAgainstUsage(request: Request, { usage }: ObservedQueues): It
 function* checkNewParentIsIdle(request: Request, { snapshot, parentUsage }: ObservedQueues): Iterable<Diagnostic> {
   const name = findNewParent(request);
   if (name === undefined || !parentUsage) return;
-  const { allocated, requested } = parentUsage;
-  const hasPendingJobs = RESOURCES.some((resource) => exceeds(requested[resource], allocated[resource]));
+  const { allocated, requested, gpuMemoryMiB } = parentUsage;
+  const hasPendingJobs =
+    RESOURCES.some((resource) => exceeds(requested[resource], allocated[resource])) ||
+    (gpuMemoryMiB > 0 && !exceeds(allocated.gpu, requested.gpu));
   if (hasPendingJobs && !snapshot.hasChildren(name)) {
     yield error(
       PARENT_PATH,

@@ -9,6 +9,7 @@ import { liveChecks } from "./plan-checks";
 import type { ObservedQueues } from "./observe";
 import { orphanPod } from "./pods";
 import type { QueueTypes } from "./schema";
+import { hasOwnConditions } from "./snapshot";
 
 type Request = DeployRequest<QueueTypes>;
 
@@ -18,18 +19,22 @@ export type DeployStep =
   | { action: "writeObject"; effects: Effect[] }
   /** That of the queue, and of those above and below it. */
   | { action: "updateStatus" }
+  /** After the write, from which on no stack in direct mode adds them again. */
+  | { action: "removeConditions" }
   | { action: "updateFormerParents"; parents: string[] };
 
 export function planDeploy(request: Request, observed: ObservedQueues | undefined): Plan<DeployStep> {
   const write: DeployStep = { action: "writeObject", effects: listOrphanedPods(request, observed) };
   return {
-    steps: request.mode === "direct" && request.store !== "directory" ? withStatusSteps(request, write) : [write],
+    steps: request.store === "directory" ? [write] : withStatusSteps(request, write),
     diagnostics: observed ? runChecks(liveChecks, request, observed) : [],
     notChecked: observed?.forbidden.map((cause) => `the pods that run now. ${cause}`),
   };
 }
 
-function withStatusSteps({ args, object, privateState }: Request, write: DeployStep): DeployStep[] {
+function withStatusSteps({ args, mode, object, privateState }: Request, write: DeployStep): DeployStep[] {
+  if (mode === "controller")
+    return object && hasOwnConditions(object) ? [write, { action: "removeConditions" }] : [write];
   const left = ifKnown(() => (parentOf(object) === parentOf(args) ? undefined : parentOf(object)));
   const parents = [...new Set([privateState.formerParent, left])].filter((parent) => parent !== undefined);
   const steps: DeployStep[] = [write, { action: "updateStatus" }];

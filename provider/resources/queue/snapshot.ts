@@ -1,4 +1,4 @@
-import { MODE_ANNOTATION, ownerOf, stackIdOf } from "../../clients/kubernetes/annotations";
+import { FIELD_MANAGER, MODE_ANNOTATION, ownerOf, stackIdOf } from "../../clients/kubernetes/annotations";
 import type { Kube } from "../../clients/kubernetes/client";
 import { findOperatorEvidence } from "../../framework/object/operator";
 import { QueueIndex } from "./queue-index";
@@ -19,6 +19,14 @@ export function hasOperator(queue: LiveQueue): boolean {
 /** This package writes the status of a queue in direct mode, whichever stack owns it, until an operator does. */
 export function hasDirectStatus(queue: LiveQueue): boolean {
   return queue.metadata.annotations?.[MODE_ANNOTATION] === "direct" && !hasOperator(queue);
+}
+
+/** Whether it has conditions that direct mode wrote. KAI never touches them, so they must go when direct mode ends. */
+export function hasOwnConditions({ metadata, status }: LiveQueue): boolean {
+  const wroteStatus = metadata.managedFields?.some(
+    ({ manager, subresource }) => subresource === "status" && manager === FIELD_MANAGER,
+  );
+  return Boolean(status?.conditions?.length && (wroteStatus || metadata.annotations?.[MODE_ANNOTATION] === "direct"));
 }
 
 /** Whether the queue belongs to the stack of the resource `urn`. `stackIds` are the ids that this stack has written. */

@@ -23,6 +23,10 @@ export function statusWriterOf({ cache, kube, log }: ReadContext<unknown>): Prom
   return cache.get(WRITER, () => new QueueStatusWriter(kube, (message) => log.warn(message)));
 }
 
+export function removeConditions(kube: Kube, queue: LiveQueue): Promise<LiveQueue | undefined> {
+  return kube.patchLatest(QUEUE, queue, () => ({ status: { conditions: null } }), { subresource: "status" });
+}
+
 /**
  * Does the work of KAI's queue controller for one run on one cluster. It lists the queues once and follows its own
  * changes, and children that change together share one write of their parent, so the cost of a queue does not grow

@@ -1,4 +1,5 @@
 import type { Kube } from "../../clients/kubernetes/client";
+import { parseQuantity } from "../../clients/kubernetes/quantity";
 import { Cache, cacheKey } from "../../framework/cache";
 import { type Amounts, amountsOf, exceeds, perResource } from "./amounts";
 import { nameOf } from "./hierarchy";
@@ -8,6 +9,14 @@ import { POD_GROUP, type PodGroup, sumUsage, type Usage } from "./status";
 
 type PodGroupsByQueue = ReadonlyMap<string | undefined, PodGroup[]>;
 
+export interface OwnUsage {
+  allocated: Amounts;
+  requested: Amounts;
+  /** Asked for with the annotation `gpu-memory`. It is never in `requested`, and in `allocated` once the pod runs. */
+  gpuMemoryMiB: number;
+}
+
+const GPU_MEMORY = "run.ai/gpu.memory";
 const POD_GROUPS = cacheKey<PodGroupsByQueue>("PodGroups by queue");
 
 /**
@@ -59,15 +68,22 @@ export class UsageReader {
   }
 
   /** Of the queue's own pods, without its children's. */
-  async ownUsageOf(queue: LiveQueue, field: keyof Usage): Promise<Amounts> {
+  async ownUsageOf(queue: LiveQueue): Promise<OwnUsage> {
     if (!this.trustsStatus(queue)) {
       const groups = await this.podGroupsOf(nameOf(queue));
-      return amountsOf(sumUsage(groups.map((group) => group.status?.resourcesStatus))[field]);
+      return subtractUsage(sumUsage(groups.map((group) => group.status?.resourcesStatus)), {});
     }
-    const whole = amountsOf(queue.status?.[field]);
-    const below = amountsOf(sumUsage(this.snapshot.childrenOf(nameOf(queue)).map((child) => child.status))[field]);
-    return perResource((resource) =>
-      exceeds(whole[resource], below[resource]) ? whole[resource] - below[resource] : 0,
-    );
+    const children = this.snapshot.childrenOf(nameOf(queue));
+    return subtractUsage(queue.status ?? {}, sumUsage(children.map((child) => child.status)));
   }
+}
+
+function subtractUsage(whole: Usage, part: Usage): OwnUsage {
+  const rest = (read: (usage: Usage) => number): number =>
+    exceeds(read(whole), read(part)) ? read(whole) - read(part) : 0;
+  return {
+    allocated: perResource((resource) => rest(({ allocated }) => amountsOf(allocated)[resource])),
+    requested: perResource((resource) => rest(({ requested }) => amountsOf(requested)[resource])),
+    gpuMemoryMiB: rest(({ requested }) => parseQuantity(requested?.[GPU_MEMORY] ?? 0) ?? 0),
+  };
 }

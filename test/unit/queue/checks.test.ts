@@ -124,6 +124,15 @@ test("a GPU quota beside a quota of 0, and a limit of no CPU, are warned of", ()
   ]);
 });
 
+test.each([
+  [{ quota: 0.3 }, [/quota is 0.3\. .*non-preemptible jobs.* Write 0.301,/]],
+  [{ quota: 1, limit: "1070m" }, [/limit is 1.07\. .*refuse jobs.* Write 1.071,/]],
+  [{ quota: 0.301, limit: 2 }, []],
+  [{ quota: -1 }, []],
+])("whether the GPUs %j leave a margin for the scheduler's sums of fractions", (gpu, expected) => {
+  expect(check({ resources: { gpu } }).warnings).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
+});
+
 describe("a CPU or memory quota that is left out", () => {
   const quotas = ({ spec }: any) => [spec.resources.cpu.quota, spec.resources.memory.quota];
   const under = (resources: object) => ({ others: [{ metadata: { name: "p" }, spec: { resources } }] });

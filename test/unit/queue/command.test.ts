@@ -51,6 +51,15 @@ test("a change is drawn as before and after, with bars", async () => {
   `);
 });
 
+test("a request for GPU memory is noted where no Node tells a GPU's size", async () => {
+  const { report } = await run([
+    queue("shared", 1, undefined, { status: { requested: { "run.ai/gpu.memory": "20k" } } }),
+  ]);
+  expect(report.notes).toEqual([
+    expect.stringMatching(/demand of "shared" leaves out pending requests for GPU memory/),
+  ]);
+});
+
 test("guarantees above the capacity are a warning, also where --set puts them there", async () => {
   const warning = { severity: "warning", message: expect.stringMatching(/gpu quotas add up to \d+ .*capacity of/) };
   expect((await run(teams)).report.findings).toEqual([]);

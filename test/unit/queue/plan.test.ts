@@ -36,6 +36,22 @@ const ownedBy = (stack: string) => ({
 });
 const amounts = (gpu: number) => ({ gpu, cpu: 0, memory: 0 });
 
+const CONDITIONS = { conditions: [{ type: "OverQuota", status: "True" }] };
+const writtenBy = (manager: string) => ({
+  ...queue("q", {}, { managedFields: [{ manager, subresource: "status" }] }),
+  status: CONDITIONS,
+});
+const cutWhile = (allocated: number, nonPreemptible: number) => ({
+  args: queue("q", gpus(1)),
+  live: [queue("q", gpus(8))],
+  observed: {
+    usage: {
+      allocated: { "nvidia.com/gpu": allocated },
+      allocatedNonPreemptible: { "nvidia.com/gpu": nonPreemptible },
+    },
+  },
+});
+
 const REQUEST = {
   urn: urnOf("q"),
   stackId: "dev",
@@ -89,6 +105,17 @@ describe("a create or an update", () => {
   test.each<[string, Case, object[]]>([
     ["a new queue", {}, [write, status]],
     ["controller mode", { ...moved, request: { mode: "controller" } }, [write]],
+    [
+      "a handover",
+      { live: [{ ...queue("q", {}, ownedBy("dev")), status: CONDITIONS }], request: { mode: "controller" } },
+      [write, { action: "removeConditions" }],
+    ],
+    [
+      "a handover that was cut short",
+      { live: [writtenBy("pulumi-compute-fleet")], request: { mode: "controller" } },
+      [write, { action: "removeConditions" }],
+    ],
+    ["a queue with another's conditions", { live: [writtenBy("other")], request: { mode: "controller" } }, [write]],
     ["a file", { request: { store: "directory" } }, [write]],
     [
       "a move",
@@ -205,6 +232,26 @@ describe("a create or an update", () => {
       [/^warning at spec.resources.gpu.limit: .*cut to 4, below the 6/],
     ],
     [
+      "a cut that preemptible jobs pay for",
+      cutWhile(3, 1),
+      [/allocated now\. Other queues may reclaim the difference/],
+    ],
+    [
+      "a cut below non-preemptible jobs",
+      cutWhile(3, 3),
+      [/hold 3 .* never reclaimed.* 2 less than they are guaranteed\.$/],
+    ],
+    ["a cut below both kinds", cutWhile(5, 3), [/hold 3 .* 2 less .* preemptible jobs may all be evicted\.$/]],
+    [
+      "the first child of a queue whose job waits for GPU memory",
+      {
+        args: queue("q", under("p")),
+        live: [queue("p")],
+        observed: { parentUsage: { allocated: amounts(1), requested: amounts(1), gpuMemoryMiB: 20_000 } },
+      },
+      [/^error at spec.parentQueue: .*pending jobs of its own/],
+    ],
+    [
       "the first child of a queue with pending jobs",
       {
         args: queue("q", under("p")),
@@ -315,9 +362,9 @@ describe("a delete", () => {
   });
 
   test.each([
-    [{}, ["removeConditions", "disownObject"]],
-    [{ object: queue("q") }, ["disownObject"]],
-    [{ store: "directory" }, ["disownObject"]],
+    [{ object: writtenBy("pulumi-compute-fleet") }, ["removeConditions", "disownObject"]],
+    [{ object: writtenBy("other") }, ["disownObject"]],
+    [{ object: writtenBy("pulumi-compute-fleet"), store: "directory" }, ["disownObject"]],
   ])("that is a release, with %j", (more, actions) => {
     expect(planRelease(request(more)).steps.map(({ action }) => action)).toEqual(actions);
   });

@@ -127,7 +127,7 @@ describe("guarantees above the capacity", () => {
   });
 
   test.each([
-    ["an exact fit", { a: gpus(0.1), b: gpus(0.2) }, { gpu: 0.3 }, 0],
+    ["an exact fit", { a: gpus(0.101), b: gpus(0.202) }, { gpu: 0.303 }, 0],
     [
       "a parent and its children, counted once",
       { top: gpus(16, { children: { a: gpus(8), b: gpus(8) } }) },
