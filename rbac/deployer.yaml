@@ -74,6 +74,25 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     verbs: [get, create, update, patch]
+  # Members and isolation.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, create, update, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings, clusterroles, clusterrolebindings]
+    verbs: [get, create, update, patch, delete]
+  # RBAC lets it grant only what it holds or may bind.
+  - apiGroups: [scheduling.run.ai]
+    resources: [queues]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/ephemeralcontainers]
+    verbs: [patch]
+  # Add any role of your own that members get.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [view, edit, admin]
+    verbs: [bind]
   # Only for dry runs, which show what the policies admit.
   - apiGroups: [""]
     resources: [pods]

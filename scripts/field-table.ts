@@ -42,8 +42,9 @@ function rowsOf(path: string, schema: Schema, inherited: OnChange): string[][] {
       : inner instanceof z.ZodRecord
         ? [".*", inner.valueType]
         : ["", inner];
-  const members = Object.entries(fieldsOf(item) ?? {});
-  const itemType = members.length > 0 ? "object" : leafType(unwrap(item), "input");
+  const options = item instanceof z.ZodUnion ? item.options : [item];
+  const members = options.flatMap((option) => Object.entries(fieldsOf(option) ?? {}));
+  const itemType = fieldsOf(item) && members.length > 0 ? "object" : leafType(unwrap(item), "input");
   const type = suffix === "[]" ? `list of ${itemType}` : suffix ? `map of ${itemType}` : itemType;
 
   const fallback = defaultOf(schema);
@@ -51,7 +52,7 @@ function rowsOf(path: string, schema: Schema, inherited: OnChange): string[][] {
     `\`${path}\``,
     secret ? `${type}, secret` : type,
     fallback === undefined ? (needsValue(schema) ? "required" : "") : `\`${JSON.stringify(fallback)}\``,
-    members.length > 0 && !suffix ? "" : ON_CHANGE_TEXT[onChange],
+    itemType === "object" && members.length > 0 && !suffix ? "" : ON_CHANGE_TEXT[onChange],
     description ?? "",
   ];
   return [row, ...members.flatMap(([name, member]) => rowsOf(`${path}${suffix}.${name}`, member, onChange))];

@@ -6,5 +6,6 @@ export * from "./machine-pool";
 export * from "./namespace-security";
 export * from "./queue";
 export * from "./queue-tree";
+export * from "./team";
 export * from "./tpu-node";
 export * from "./tpu-virtual-machine";

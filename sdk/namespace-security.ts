@@ -7,6 +7,8 @@ import {
   type PodSecurityContext,
   podSecurityContext,
 } from "../provider/resources/namespace-security/sdk";
+import { isPlainObject } from "../provider/common/json";
+import type { Reference } from "./declarations";
 import { waitForPinnedSiblings } from "./pins-first";
 import { FleetResource } from "./resource";
 import {
@@ -57,7 +59,8 @@ export class NamespaceSecurity extends FleetResource<NamespaceSecuritySpec, Name
   constructor(name: string, args?: NamespaceSecurityArgs, options?: pulumi.CustomResourceOptions) {
     const turn = waitForPinnedSiblings({ ...args }, { ...options });
     // Waiting inside an input records no dependency, so either namespace can still be targeted alone.
-    super(resourceClass, name, { ...args, deleteVolumes: turn.ready.then(() => args?.deleteVolumes) }, options);
+    const waiting = { ...args, deleteVolumes: turn.ready.then(() => args?.deleteVolumes) };
+    super(resourceClass, name, waiting, options, findQueueReference(args));
     turn.register(this);
     // A rendered namespace has no status, and has what is pinned.
     const values = pulumi
@@ -69,4 +72,11 @@ export class NamespaceSecurity extends FleetResource<NamespaceSecuritySpec, Name
     this.podSecurityContext = values.apply((allocation) => podSecurityContext(allocation) as PodSecurityContext);
     this.containerSecurityContext = this.metadata.apply(containerSecurityContext);
   }
+}
+
+/** A namespace goes before its queue, also one that it names by a plain string. */
+function findQueueReference(args: NamespaceSecurityArgs | undefined): Reference | undefined {
+  const queues = isPlainObject(args?.spec) ? args.spec.queues : undefined;
+  const isPlainName = isPlainObject(queues) && typeof queues.default === "string";
+  return isPlainName ? { className: "Queue", path: ["spec", "queues", "default"] } : undefined;
 }

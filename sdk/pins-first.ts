@@ -1,7 +1,7 @@
 // A namespace without a pin takes the lowest free block, which a sibling may pin. So the pinned ones go first.
 import * as pulumi from "@pulumi/pulumi";
 import { setImmediate } from "node:timers/promises";
-import { isPlainObject, type JsonObject } from "../provider/common/json";
+import { isPlainObject, type JsonObject, valueAt } from "../provider/common/json";
 import { ALLOCATION_PARTS } from "../provider/resources/namespace-security/sdk";
 import { perProgram } from "./program";
 
@@ -19,6 +19,17 @@ interface Turn {
   register(resource: pulumi.Resource): void;
 }
 
+/** Components of this package whose children wait for nothing but each other and what the component was given. */
+export const declaredBy = new WeakMap<pulumi.Resource, { args: object; options: pulumi.ResourceOptions }>();
+
+/** Where the arguments of a namespace and of a team name a queue. */
+const QUEUE_NAMES = [
+  ["spec", "queues", "default"],
+  ["namespace", "queues", "default"],
+  ["queue"],
+  ["queue", "parentQueue"],
+];
+
 const pinnedOfProgram = perProgram((): Pinned[] => []);
 
 /** Holds no Output, promise, resource or function, and so waits for nothing. */
@@ -34,13 +45,18 @@ function rankOf(spec: unknown): number {
   return spec.uidRange ? 2 : 1;
 }
 
+/** It waits for the queue of that name, which may wait for anything. */
+function namesQueue(args: JsonObject): boolean {
+  return QUEUE_NAMES.some((path) => typeof valueAt(args, path) === "string");
+}
+
 /** Only a sibling that waits for nothing but what this one does too is waited for. Any other might wait for this one. */
-export function waitForPinnedSiblings(
-  { cluster, ...args }: JsonObject,
-  { parent, ...options }: pulumi.ResourceOptions,
-): Turn {
+export function waitForPinnedSiblings(own: JsonObject, ownOptions: pulumi.ResourceOptions): Turn {
+  const declared = (ownOptions.parent && declaredBy.get(ownOptions.parent)) ?? { args: own, options: ownOptions };
+  const { cluster, ...args } = declared.args as JsonObject;
+  const { parent, ...options } = declared.options;
   const pinned = pinnedOfProgram();
-  const rank = rankOf(args.spec);
+  const rank = rankOf(own.spec);
   const goesFirst = (other: Pinned): boolean =>
     other.rank > rank &&
     (!other.parent || other.parent === parent) &&
@@ -53,7 +69,7 @@ export function waitForPinnedSiblings(
   return {
     ready: ready(),
     register(resource) {
-      if (rank === 0 || !isPlain([args, options])) return;
+      if (rank === 0 || !isPlain([args, options]) || namesQueue(args)) return;
       // `isSecret` of an applied Output settles with it, known or not. A failure is the resource's own to report.
       const deployed = pulumi.isSecret(resource.urn.apply(() => true)).catch(() => undefined);
       pinned.push({ rank, cluster, parent, deployed });

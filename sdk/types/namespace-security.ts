@@ -116,7 +116,16 @@ export interface NamespaceSecuritySpecArgs {
     role?: pulumi.Input<string | undefined>;
   }>;
   /** Keeps out the pods of other tenants with a NetworkPolicy, but for the namespaces in `allowFrom`. */
-  isolateNetwork?: pulumi.Input<boolean | object | undefined>;
+  isolateNetwork?: pulumi.Input<
+    | boolean
+    | {
+        /** The tenants' namespaces whose pods still get in. */
+        allowFrom?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+        /** Addresses that get in too, such as those of a load balancer or of an ingress on the host's network. */
+        allowCidrs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+      }
+    | undefined
+  >;
   /**
    * Group IDs that pods may use besides the namespace's own, and that other tenants may hold too, as for an
    * NFS export.
@@ -192,7 +201,14 @@ export interface NamespaceSecuritySpec {
     role: string;
   };
   /** Keeps out the pods of other tenants with a NetworkPolicy, but for the namespaces in `allowFrom`. */
-  isolateNetwork?: boolean | object;
+  isolateNetwork?:
+    | boolean
+    | {
+        /** The tenants' namespaces whose pods still get in. */
+        allowFrom?: string[];
+        /** Addresses that get in too, such as those of a load balancer or of an ingress on the host's network. */
+        allowCidrs?: string[];
+      };
   /**
    * Group IDs that pods may use besides the namespace's own, and that other tenants may hold too, as for an
    * NFS export.

@@ -1,4 +1,5 @@
 import type { ApplyContext } from "../../framework/hooks";
+import { writeAccess } from "./access/apply";
 import type { TenantRequest } from "./desired";
 import { POLICY_REVISION } from "./manifest";
 import type { DeployStep } from "./plan";
@@ -29,6 +30,8 @@ async function runStep(step: DeployStep, context: Context): Promise<void> {
       return removeForeignExemptions(context);
     case "waitForPolicies":
       return waitForPolicies(context, step);
+    case "writeAccess":
+      return writeAccess(context, step);
     case "waitForOpenShift":
       return waitForOpenShift(context, step.recordsValues);
     case "syncPolicyFiles":

@@ -5,6 +5,8 @@ import { type Diagnostic, error, runChecks } from "../../framework/diagnostics";
 import type { Effect } from "../../framework/effects";
 import type { DeleteRequest, Plan, ReadContext } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
+import { writeAccess } from "./access/apply";
+import { type AccessStep, planAccessRemoval } from "./access/plan";
 import { listLostContents, observeContents } from "./contents";
 import { explainIrreplaceable } from "./diff";
 import { parseSettings, type AllocatorSettings } from "./ids/settings";
@@ -26,6 +28,7 @@ export interface ObservedContents {
 export type DeleteStep = { effects?: Effect[] } & (
   | { action: "deleteNamespace" }
   | { action: "disownNamespace" }
+  | AccessStep
   | { action: "restoreLabels"; labels: Labels }
   | { action: "retireBlock"; retirement: Retirement; settings: AllocatorSettings }
   | { action: "syncPolicyFiles"; directory: string }
@@ -58,18 +61,19 @@ export function planDelete(request: Request, observed: ObservedContents | undefi
 function planSteps(request: Request, observed: ObservedContents | undefined): DeleteStep[] {
   const { args, mode, store, object, privateState, successor } = request;
   const directory = args.cluster?.renderYamlToDirectory;
-  if (directory) return [{ action: "deleteNamespace" }, { action: "syncPolicyFiles", directory }];
+  const access = planAccessRemoval(request);
+  if (directory) return [...access, { action: "deleteNamespace" }, { action: "syncPolicyFiles", directory }];
   if (store === "none") return [];
   if (!object) return planRetirement(request);
 
   if (args.spec.createNamespace) {
     const deleteVolumes = ifKnown(() => (successor ?? args).deleteVolumes);
     const effects = listLostContents(observed?.contents ?? [], { deleteVolumes });
-    return [{ action: "deleteNamespace", effects }, ...planRetirement(request)];
+    return [{ action: "deleteNamespace", effects }, ...access, ...planRetirement(request)];
   }
   const labels = mode === "direct" ? privateState.overwrittenLabels : undefined;
   const restore: DeleteStep[] = labels ? [{ action: "restoreLabels", labels }] : [];
-  return [...restore, { action: "disownNamespace" }, ...restore];
+  return [...access, ...restore, { action: "disownNamespace" }, ...restore];
 }
 
 function planRetirement(request: Request): DeleteStep[] {
@@ -114,6 +118,8 @@ function runStep(step: DeleteStep, context: StepContext): Promise<void> {
       return context.object.disown({ removeFields: true });
     case "restoreLabels":
       return restoreLabels(context, step.labels);
+    case "writeAccess":
+      return writeAccess(context, step);
     case "retireBlock":
       return retireBlock(context, step.retirement, step.settings);
     case "syncPolicyFiles":

@@ -2,8 +2,10 @@ import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import type { Manifest } from "../../clients/kubernetes/objects";
 import type { Mode } from "../../framework/schema/arguments";
 import { ifKnown } from "../../framework/unknown";
+import { tenantLabels } from "./access/label";
 import { type Allocation, annotationsFor, pinsOf, withDerivedValues } from "./ids/allocation";
 import { OPENSHIFT_DEFAULTS, parseSettings, type SettingsText } from "./ids/settings";
+import { sharedGroupsAnnotations } from "./ids/shared-groups";
 import type { Args, PrivateState, Spec } from "./schema";
 
 export type Enforcement = NonNullable<Spec["enforce"]>;
@@ -71,10 +73,11 @@ export function manifest(
   return {
     metadata: {
       name: metadata.name,
-      labels: { ...metadata.labels, ...labels },
+      labels: { ...metadata.labels, ...labels, ...tenantLabels(spec) },
       annotations: {
         ...(isFile ? withoutPruning(metadata.annotations) : metadata.annotations),
         ...annotationsFor(privateState.allocation ?? pinnedValues(spec)),
+        ...sharedGroupsAnnotations(spec.sharedGroups),
         ...(exempt && { [EXEMPT_ANNOTATION]: exempt }),
         ...(revision && { [REVISION_ANNOTATION]: String(revision) }),
         ...(overwritten.length > 0 && { [OVERWRITTEN_ANNOTATION]: JSON.stringify(Object.fromEntries(overwritten)) }),

@@ -1,6 +1,7 @@
 import { cacheKey } from "../../framework/cache";
 import type { ReadContext, Stage } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
+import { type ObservedAccess, observeAccess } from "./access/observe";
 import type { Workload } from "./admission/denials";
 import { findVersionWithoutPolicies } from "./admission/install";
 import { getAllocationForecast, getNamespaceSnapshot } from "./cached";
@@ -25,6 +26,7 @@ export interface ObservedTenant {
   workloads?: Workload[];
   /** What the namespace records of the labels that were overwritten. */
   overwrittenLabels?: Labels;
+  access?: ObservedAccess;
 }
 
 type Context = ReadContext<TenantRequest>;
@@ -39,6 +41,7 @@ export async function observeDeploy(context: Context): Promise<ObservedTenant> {
     forecast: await forecastAllocation(context),
     namespaces: await observeNamespaces(context),
     workloads: await observeWorkloads(context),
+    access: await observeAccess(context),
     overwrittenLabels: needsRecord ? overwrittenLabelsAnnotation.read(request.object) : undefined,
   };
 }

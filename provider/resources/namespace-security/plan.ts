@@ -3,6 +3,7 @@ import { runChecks } from "../../framework/diagnostics";
 import type { Effect } from "../../framework/effects";
 import type { Plan } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
+import { type AccessStep, planAccess } from "./access/plan";
 import { findNewlyDenied } from "./admission/denials";
 import type { ExpectedAdmission } from "./admission/probes";
 import { clusterChecks } from "./checks/cluster";
@@ -32,6 +33,7 @@ export interface WaitForPoliciesStep {
 export type DeployStep = { effects?: Effect[] } & (
   | { action: "installPolicies" }
   | AllocateStep
+  | AccessStep
   | { action: "restoreLabels"; labels: Labels }
   | { action: "writeNamespace"; overwrittenLabels?: Labels }
   | { action: "removeForeignExemptions" }
@@ -41,14 +43,19 @@ export type DeployStep = { effects?: Effect[] } & (
 );
 
 export function planDeploy(request: TenantRequest, observed: ObservedTenant | undefined): Plan<DeployStep> {
+  const access = planAccess(request, observed);
   const diagnostics = [
+    ...access.diagnostics,
     ...runChecks([...stateChecks, ...programChecks], request),
     ...(observed && request.store === "cluster" ? runChecks(clusterChecks, request, observed) : []),
   ];
   const denials = ifKnown(() => listDenials(request, observed)) ?? [];
   return {
     // An unknown argument hides the other steps of a preview, but not what the write is known to deny.
-    steps: ifKnown(() => planSteps(request, observed, denials)) ?? [{ action: "writeNamespace", effects: denials }],
+    steps: [
+      ...(ifKnown(() => planSteps(request, observed, denials)) ?? [{ action: "writeNamespace", effects: denials }]),
+      ...access.steps,
+    ],
     // The state, the program and the cluster can each reveal the same mistake.
     diagnostics: [...new Map(diagnostics.map((diagnostic) => [diagnostic.message, diagnostic])).values()],
     borrowsObject: ifKnown(() => request.args.spec.createNamespace) !== true,

@@ -1,6 +1,7 @@
 import { listOf } from "../../common/text";
 import { cacheKey } from "../../framework/cache";
 import type { ReadContext, Refreshed, ResourceRequest } from "../../framework/hooks";
+import { findAccessDrift } from "./access/observe";
 import { findStalePolicyFiles } from "./admission/files";
 import { findStalePolicies } from "./admission/install";
 import type { PolicyObject } from "./admission/policies";
@@ -15,9 +16,10 @@ type Context = ReadContext<ResourceRequest<NamespaceSecurityTypes>>;
 export async function refresh(context: Context): Promise<Refreshed<NamespaceSecurityTypes>> {
   const { store, object } = context.request;
   if (!object) return store === "cluster" ? refreshMissing(context) : {};
+  const drift = [await findEnforcementDrift(context), await findAccessDrift(context)];
   return {
     status: store === "cluster" ? readAllocation(object) : undefined,
-    drift: await findEnforcementDrift(context),
+    drift: drift.filter(Boolean).join(" ") || undefined,
   };
 }
 

@@ -1,6 +1,8 @@
 // `onDelete: "release"` ends the enforcement. The namespace keeps its values, and the ledger its block.
 import { NAMESPACE } from "../../clients/kubernetes/objects";
+import type { Effect } from "../../framework/effects";
 import type { DeleteRequest, Plan } from "../../framework/hooks";
+import { listReleasedAccess } from "./access/plan";
 import { planLabelRestore } from "./labels";
 import {
   deployedSpec,
@@ -13,18 +15,20 @@ import {
 import type { NamespaceSecurityTypes } from "./schema";
 import type { StepContext } from "./steps/context";
 
-export type ReleaseStep = { action: "endEnforcement"; patch: { metadata: object } } | { action: "disownNamespace" };
+export type ReleaseStep =
+  { action: "endEnforcement"; patch: { metadata: object } } | { action: "disownNamespace"; effects: Effect[] };
 
 export function planRelease(request: DeleteRequest<NamespaceSecurityTypes>): Plan<ReleaseStep> {
   const { args, mode, store, object, privateState } = request;
-  if (store !== "cluster" || mode !== "direct" || !object) return { steps: [{ action: "disownNamespace" }] };
+  const disown: ReleaseStep = { action: "disownNamespace", effects: listReleasedAccess(request) };
+  if (store !== "cluster" || mode !== "direct" || !object) return { steps: [disown] };
   const ours = Object.keys(enforcementLabels(deployedSpec(args.spec, privateState)));
   const metadata = {
     labels: { ...planLabelRestore(object, privateState.overwrittenLabels ?? {}, ours), [ENFORCE_LABEL]: null },
     annotations: { [EXEMPT_ANNOTATION]: null, [REVISION_ANNOTATION]: null, [OVERWRITTEN_ANNOTATION]: null },
   };
   return {
-    steps: [{ action: "endEnforcement", patch: { metadata } }, { action: "disownNamespace" }],
+    steps: [{ action: "endEnforcement", patch: { metadata } }, disown],
   };
 }
 

@@ -70,8 +70,15 @@ const queues = z.strictObject({
   allowed: field(z.array(queueName).optional(), "The other queues that a workload may name.", AS_SET),
 });
 
+const cidr = z.union([z.cidrv4(), z.cidrv6()], { error: 'which is no address range. Write it as in "192.0.2.0/24".' });
+
 const networkPeers = z.strictObject({
   allowFrom: field(z.array(namespaceName).optional(), "The tenants' namespaces whose pods still get in.", AS_SET),
+  allowCidrs: field(
+    z.array(cidr).optional(),
+    "Addresses that get in too, such as those of a load balancer or of an ingress on the host's network.",
+    AS_SET,
+  ),
 });
 
 const spec = z.strictObject({
@@ -113,7 +120,9 @@ const spec = z.strictObject({
   members: field(members.optional(), "Who works in the namespace. They may also read its queues."),
   isolateNetwork: field(
     z
-      .union([z.boolean(), networkPeers], { error: "but it must be true, false or { allowFrom: [namespaces] }." })
+      .union([z.boolean(), networkPeers], {
+        error: "but it must be true, false or { allowFrom: [namespaces], allowCidrs: [address ranges] }.",
+      })
       .optional(),
     "Keeps out the pods of other tenants with a NetworkPolicy, but for the namespaces in `allowFrom`.",
     { keepEmpty: true },
@@ -160,6 +169,8 @@ export interface PrivateState {
   policyRevision: number;
   /** The values that other managers had given to labels that this resource sets. */
   overwrittenLabels: Record<string, string>;
+  /** Bindings for members, or a NetworkPolicy, may exist. */
+  hasAccessObjects: boolean;
 }
 
 export interface NamespaceSecurityTypes {

@@ -221,6 +221,7 @@ test("the package exports only what it promises", () => {
     "Repair",
     "TPUNode",
     "TPUVirtualMachine",
+    "Team",
     "defaultMcsAllocation",
     "fairShare",
   ]);
