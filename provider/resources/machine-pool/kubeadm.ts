@@ -1,6 +1,7 @@
 // The files that kubeadm is given.
 import { isIPv6 } from "node:net";
 import { isPlainObject, type JsonObject, toJson, valueAt } from "../../common/json";
+import { hasMutatingPolicyGate, MUTATING_POLICY_FLAGS } from "../../clients/kubernetes/feature-gates";
 import {
   type Join,
   joinConfiguration,
@@ -65,6 +66,14 @@ export function endpointOf({ controlPlane }: PoolArgs): string {
   return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
+/** The API server adds up repeated flags. These two work only together, so a program that speaks of one decides both. */
+function listApiServerArgs({ spec, kubeadm }: PoolArgs): JsonObject[] | undefined {
+  const given = JSON.stringify(valueAt(kubeadm, ["clusterConfiguration", "apiServer", "extraArgs"]) ?? []);
+  const isDecided = /MutatingAdmissionPolicy=|admissionregistration\.k8s\.io\/v1beta1|emulated-version/.test(given);
+  if (isDecided || !hasMutatingPolicyGate(spec.version)) return undefined;
+  return Object.entries(MUTATING_POLICY_FLAGS).map(([name, value]) => ({ name, value }));
+}
+
 export function renderInitFile(args: PoolArgs, joining: JoiningHost): string {
   const { spec, controlPlane = {}, kubeadm = {} } = args;
   const { podSubnet, serviceSubnet, dnsDomain, imageRepository, certSANs } = controlPlane;
@@ -85,7 +94,7 @@ export function renderInitFile(args: PoolArgs, joining: JoiningHost): string {
     controlPlaneEndpoint: endpointOf(args),
     imageRepository,
     networking: { podSubnet, serviceSubnet, dnsDomain },
-    apiServer: { certSANs },
+    apiServer: { certSANs, extraArgs: listApiServerArgs(args) },
   });
   const component = (apiVersion: string, kind: string, fields?: JsonObject): JsonObject[] =>
     fields ? [{ apiVersion, kind, ...fields }] : [];
