@@ -23,7 +23,7 @@ const ROWS_PER_SECTION = 10;
 
 export function define(command: Command): void {
   command
-    .description("Show the fleet, with anything unhealthy first. Exits with 1 if there is any.")
+    .description("Check the fleet's health and show it, with anything unhealthy first. Exits with 1 if there is any.")
     .option("--stack <name>", "only what this stack owns, as stack or project/stack")
     .option("--all", `every row, and not only the first ${ROWS_PER_SECTION} of each section`)
     .option("--json", "print everything as JSON")
@@ -69,13 +69,12 @@ function formatStatus(status: FleetStatus, { all, stack }: Options, paint: Paint
   const sections = Object.entries(SECTIONS).flatMap(([key, title]) =>
     section(title, status[key as keyof typeof SECTIONS], ({ detail }) => detail, limit),
   );
-  const { uidCapacity: uids, notChecked } = status;
+  const { uidCapacity: uids, notChecked, notes } = status;
   return [
     ...section("Unhealthy", status.unhealthy, ({ problem = "" }) => problem, limit * 2),
-    ...(sections.length > 0
-      ? sections
-      : [stack ? `The stack ${printable(stack)} owns nothing here.` : "The cluster holds no fleet."]),
+    ...(sections.length > 0 || stack ? sections : ["The cluster holds no fleet."]),
     ...(uids ? [`UID blocks: ${uids.used} of ${uids.total} used, ${uids.free} free.`] : []),
+    ...notes.map(printable),
     ...notChecked.map((message) => `${paint("yellow", "Not checked:")} ${printable(message)}`),
   ].join("\n\n");
 }

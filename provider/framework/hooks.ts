@@ -150,6 +150,15 @@ export interface Refreshed<T extends Types> {
   drift?: string;
 }
 
+/** Credentials change by an update of the state alone, which has no plan to find that they do not work. */
+export interface CredentialHooks<T extends Types> {
+  /** Pure, for the preview of such an update. */
+  check: (args: T["args"]) => Iterable<Diagnostic>;
+  haveChanged(args: T["args"], prior: Prior<T>): boolean;
+  /** Runs first in any update in which they have. If it throws, the state stays as it was. It may have no cluster. */
+  verify(context: ReadContext<ResourceRequest<T> & { prior: Prior<T> }>): Promise<void>;
+}
+
 /** They are called in both modes and for every store. */
 export interface Hooks<T extends Types> {
   /** Create, update and resume. It has to write the object. */
@@ -162,6 +171,7 @@ export interface Hooks<T extends Types> {
   refresh?(context: ReadContext<ResourceRequest<T>>): Promise<Refreshed<T>>;
   /** For switches that only this class has. They run beside the common guards, on the effects of every plan. */
   guards?: Guard<T>[];
+  credentials?: CredentialHooks<T>;
 }
 
 export function effectsOf({ steps }: Plan): Effect[] {

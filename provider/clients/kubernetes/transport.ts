@@ -1,6 +1,8 @@
+import type { X509Certificate } from "node:crypto";
 import http from "node:http";
 import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
+import { TLSSocket } from "node:tls";
 import { codeOf, messageOf } from "../../common/errors";
 import { backOffMs, withTimeout } from "../../common/wait";
 import { type RequestAuth, Credentials } from "./credentials";
@@ -18,6 +20,8 @@ export interface ApiRequest {
   noRetryOn?: number[];
   /** Receives the `Warning` header, in which admission reports on a request that it allows. */
   onWarning?: (header: string) => void;
+  /** Receives the certificate that the server showed. */
+  onCertificate?: (certificate: X509Certificate | undefined) => void;
 }
 
 interface Reply {
@@ -97,6 +101,7 @@ export class Transport {
       outgoing.on("error", reject).on("response", (incoming) => {
         const chunks: Buffer[] = [];
         if (incoming.headers.warning) request.onWarning?.(incoming.headers.warning);
+        if (incoming.socket instanceof TLSSocket) request.onCertificate?.(incoming.socket.getPeerX509Certificate());
         incoming.on("error", reject).on("data", (chunk: Buffer) => chunks.push(chunk));
         incoming.on("end", () => {
           // A gateway answers with 5xx for a cluster that is gone.

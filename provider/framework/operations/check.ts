@@ -59,20 +59,7 @@ export async function check(call: Call, declaration: Declaration, before?: Desir
   if (keptName && !earlier?.nameFromAlias) {
     diagnostics.push(info(NAME, `Its object keeps the name ${name}. To replace it under another, set metadata.name.`));
   }
-  if (rival) {
-    diagnostics.push(
-      error(NAME, `metadata.name is ${name}, which ${titleOf(rival)} of this program has too. Choose another name.`),
-    );
-  }
-  const isRendered = ifKnown(() => directoryOf({ args: throwOnUnknown(desired.args) }));
-  diagnostics.push(
-    ...checkSecretsInObject(desired, isRendered ? "controller" : "direct"),
-    ...runChecks(
-      [checkCycle, checkFunctions, checkReplaceOption, ...(earlier ? [] : [checkAmbientCluster])],
-      hints,
-      desired,
-    ),
-  );
+  diagnostics.push(...checkDeclaration(desired, hints, { rival, isNew: !earlier }));
   // A resource that exists is previewed by its diff, which knows its state and whether anything changed.
   if (!before && !hints.cycle && !rival) {
     const previewed = await previewDeploy(call, desired);
@@ -81,6 +68,27 @@ export async function check(call: Call, declaration: Declaration, before?: Desir
   }
   call.report(diagnostics);
   return desired;
+}
+
+/** The checks that go beyond the arguments. `rival` is the URN of another resource that emits the same object. */
+export function checkDeclaration(
+  desired: Desired,
+  hints: Hints,
+  { rival, isNew }: { rival?: string; isNew: boolean },
+): Diagnostic[] {
+  const name = quote(desired.args.metadata.name);
+  const clash =
+    rival && `metadata.name is ${name}, which ${titleOf(rival)} of this program has too. Choose another name.`;
+  const isRendered = ifKnown(() => directoryOf({ args: throwOnUnknown(desired.args) }));
+  return [
+    ...(clash ? [error(NAME, clash)] : []),
+    ...checkSecretsInObject(desired, isRendered ? "controller" : "direct"),
+    ...runChecks(
+      [checkCycle, checkFunctions, checkReplaceOption, ...(isNew ? [checkAmbientCluster] : [])],
+      hints,
+      desired,
+    ),
+  ];
 }
 
 /** The default name that a resource had, if its logical name is now another. */

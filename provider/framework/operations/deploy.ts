@@ -29,6 +29,7 @@ export async function deploy(call: Call, desired: Desired, prior?: State): Promi
     throw new FleetError(`${formatPath(immutable.path)} cannot change in place. Restore it, or replace the resource.`);
   }
 
+  if (prior && difference?.changes.length) await verifyCredentials(startDeploy(call, desired, prior), prior);
   const operation = startDeploy(call, desired, prior);
   try {
     if (!difference || difference.needsWork) await planAndApply(operation, prior);
@@ -38,6 +39,19 @@ export async function deploy(call: Call, desired: Desired, prior?: State): Promi
     const partial = findPartialState(operation, prior);
     throw partial ? new PartialFailure(partial, error) : error;
   }
+}
+
+/** The cluster may hold some of them, but new credentials have to be saved without it too. */
+async function verifyCredentials(operation: Operation, prior: State): Promise<void> {
+  const { call, state } = operation;
+  const { credentials } = await state.type.hooks();
+  if (state.mode !== "direct" || !credentials?.haveChanged(state.args, prior)) return;
+  await operation
+    .open({ reach: () => call.session.clusters.reach(state.args.cluster, state.clusterId) })
+    .catch((error: unknown) => {
+      if (!isUnreachableOrForbidden(error)) throw error;
+    });
+  await credentials.verify(operation.readContext({ ...operation.request(), prior }, "deployment"));
 }
 
 async function planAndApply(operation: Operation, prior?: State): Promise<void> {

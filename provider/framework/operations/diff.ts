@@ -1,7 +1,7 @@
 // What separates the state from the program, and the preview of closing that gap.
 import { formatPath, sameJson } from "../../common/json";
 import { quote } from "../../common/text";
-import { type Diagnostic, error, info, warning } from "../diagnostics";
+import { type Diagnostic, error, info, runChecks, warning } from "../diagnostics";
 import { placeholderPaths } from "../object/placeholders";
 import { type Desired, directoryOf, type State } from "../resource";
 import { type Change, findChanges, isImmutable } from "../schema/changes";
@@ -75,6 +75,7 @@ export async function previewChange(call: Call, prior: State, desired: Desired):
     diagnostics.push(...(await previewDeploy(call, desired, prior)));
   } else {
     diagnostics.push(...(await checkSameCluster(call, prior, desired, changes)));
+    if (replacing.length === 0 && changes.length > 0) diagnostics.push(...(await checkCredentials(desired)));
   }
   call.report(diagnostics);
   return replacing;
@@ -93,6 +94,11 @@ function refuseChange({ path, before, after, unknown, secret, reason }: Change):
     path,
     `${change}, which needs a replacement, but ${reason ?? "that would destroy data. Restore the value."}`,
   );
+}
+
+async function checkCredentials({ type, args }: Desired): Promise<Diagnostic[]> {
+  const { credentials } = await type.hooks();
+  return credentials ? runChecks([credentials.check], throwOnUnknown(args)) : [];
 }
 
 /** New credentials need no connection, but where there is one they must lead to the same cluster. */

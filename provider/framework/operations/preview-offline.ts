@@ -6,19 +6,23 @@ import type { AnyResourceType } from "../resource-type";
 import type { AnyTypes } from "../types";
 import { ifKnown, throwOnUnknown } from "../unknown";
 import { validate } from "../validate";
-import type { Registrations } from "./program";
+import { checkDeclaration } from "./check";
+import type { Hints, Registrations } from "./program";
 
 /**
  * The checks and the plan of a new resource, with nothing observed and no engine. `given` has a `metadata.name`. The
  * resource is checked against those in `registrations`, and then joins them. Reading an unknown value of `args` throws.
+ * `hints` come from a constructor, and add the checks of how it was called.
  */
 export async function previewOffline(
-  { type, urn, given }: { type: AnyResourceType; urn: string; given: JsonObject },
+  { type, urn, given, hints }: { type: AnyResourceType; urn: string; given: JsonObject; hints?: Hints },
   registrations: Registrations,
 ): Promise<{ args: Args; diagnostics: Diagnostic[] }> {
   const program = registrations.programOf({ desired: { type, urn, args: given as Args }, hints: {} });
   const validated = validate(type, given, (given as Args).metadata.name, program);
-  registrations.add({ desired: { type, urn, args: validated.args }, given, hints: {} });
+  const desired = { type, urn, args: validated.args, secretPaths: hints?.secretPaths };
+  const rival = registrations.add({ desired, given, hints: {} });
+  const declared = hints ? checkDeclaration(desired, hints, { rival, isNew: true }) : [];
 
   const args = throwOnUnknown(validated.args);
   const request: DeployRequest<AnyTypes> = {
@@ -28,7 +32,7 @@ export async function previewOffline(
     program,
     mode: ifKnown(() => args.mode) ?? "direct",
     store: "none",
-    secretPaths: [],
+    secretPaths: desired.secretPaths ?? [],
     privateState: {},
     adopting: false,
     dependent: false,
@@ -36,5 +40,5 @@ export async function previewOffline(
   };
   const { deploy } = await type.hooks();
   const plan = ifKnown(() => deploy.plan(request, undefined));
-  return { args, diagnostics: [...validated.diagnostics, ...(plan?.diagnostics ?? [])] };
+  return { args, diagnostics: [...validated.diagnostics, ...declared, ...(plan?.diagnostics ?? [])] };
 }

@@ -1,8 +1,10 @@
 // What `compute-fleet status` shows of bare metal.
-import { type Node, whyNotReady } from "../../clients/kubernetes/nodes/node";
+import { MODE_ANNOTATION } from "../../clients/kubernetes/annotations";
+import type { Node } from "../../clients/kubernetes/nodes/node";
 import { type LiveObject, NODE } from "../../clients/kubernetes/objects";
 import { valueAt } from "../../common/json";
 import {
+  judgeNode,
   NO_STATUS,
   stackOf,
   type StatusReader,
@@ -16,7 +18,7 @@ import { type LivePool, POOL } from "./pool/schema";
 
 export async function readBaremetalRows(reader: StatusReader): Promise<StatusRow[]> {
   const [nodes, machines, pools, inventories] = await Promise.all([
-    reader.list<Node>(NODE),
+    reader.tryList<Node>(NODE),
     reader.list<LiveMachine>(MACHINE),
     reader.list<LivePool>(POOL),
     reader.list<Inventory>(INVENTORY),
@@ -28,19 +30,23 @@ export async function readBaremetalRows(reader: StatusReader): Promise<StatusRow
   ];
 }
 
-function machineRow(machine: LiveMachine, nodes: readonly Node[]): StatusRow {
+function machineRow(machine: LiveMachine, nodes: readonly Node[] | undefined): StatusRow {
   const { spec, status } = machine;
-  const node = nodes.find(
+  const node = nodes?.find(
     (candidate) => spec?.providerID && valueAt(candidate, ["spec", "providerID"]) === spec.providerID,
   );
   const unready =
     status?.failureMessage?.split("\n")[0] ??
     whyConditionNotReady(status?.conditions) ??
     (status ? "it is not ready" : NO_STATUS);
+  // An operator's Node may be in another cluster.
+  const isExpected = nodes !== undefined && machine.metadata.annotations?.[MODE_ANNOTATION] === "direct";
+  const hostname = status?.addresses?.find(({ type }) => type === "Hostname")?.address ?? machine.metadata.name;
+  const seen = status?.ready && (node || isExpected) ? judgeNode(node?.metadata.name ?? hostname, node) : undefined;
   return statusRow("BaremetalMachine", machine, {
-    state: status?.phase ?? "Unknown",
+    state: seen?.problem ? seen.state : (status?.phase ?? "Unknown"),
     detail: `on ${status?.machineInventoryRef?.name ?? "no host"} of ${spec?.machineInventoryPoolRef.name}`,
-    problem: status?.ready ? node && whyNotReady(node.metadata.name, node) : unready,
+    problem: status?.ready ? seen?.problem : unready,
   });
 }
 

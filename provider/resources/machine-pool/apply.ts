@@ -82,6 +82,7 @@ async function runHostSteps(steps: HostStep[], given: PoolOperation<Context>, no
   const { kube, record } = await findHostsCluster(context, membership);
   if (record.id !== membership.cluster?.id) context.log.info(describeCluster(record));
   membership.cluster = record;
+  membership.certificateExpiry = context.privateState.kubeconfigExpiry;
   if (initializesCluster(args)) await revokeTokensDescribedAs(kube, INIT_TOKEN);
 
   const operation = { ...given, kube };

@@ -1,3 +1,3 @@
 // All that `cli/` may use of this folder.
 export { converters } from "./convert";
-export { readMachinePoolRows } from "./status-rows";
+export { readMachinePoolStatus } from "./status-rows";

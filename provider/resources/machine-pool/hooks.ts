@@ -2,8 +2,10 @@ import type { Hooks } from "../../framework/hooks";
 import { applyDeploy } from "./apply";
 import { deletePool, releasePool } from "./delete";
 import { guards } from "./guards";
+import { findChangedLogins, verifyLogins } from "./logins";
 import { observeDeploy } from "./observe";
 import { planDeploy } from "./plan";
+import { checkLoginKeys } from "./plan/logins";
 import { refresh } from "./refresh";
 import type { PoolTypes } from "./schema";
 
@@ -13,4 +15,9 @@ export const hooks: Hooks<PoolTypes> = {
   release: releasePool,
   refresh,
   guards,
+  credentials: {
+    check: checkLoginKeys,
+    haveChanged: (args, prior) => findChangedLogins(args, prior).size > 0,
+    verify: verifyLogins,
+  },
 };

@@ -42,7 +42,11 @@ export function readMembership({ object, privateState, urn, stackId, args, prior
   const hosts = Object.entries(stored.hosts)
     // A host that left the spec in controller mode was the operator's to remove.
     .filter(([address]) => prior?.mode !== "controller" || routes.has(address))
-    .map(([address, member]) => [address, { ...member, ...routes.get(address) }] as const);
+    .map(([address, member]) => {
+      // A refresh writes to the state alone.
+      const editedFlags = privateState.ledger?.hosts[address]?.editedFlags;
+      return [address, { ...member, ...routes.get(address), editedFlags }] as const;
+    });
   return { ...stored, hosts: Object.fromEntries(hosts) };
 }
 

@@ -1,13 +1,21 @@
-import { SECRET } from "../../clients/kubernetes/objects";
+import { isSilent } from "../../clients/kubernetes/nodes/node";
+import { qualifiedName, SECRET } from "../../clients/kubernetes/objects";
+import { FleetError } from "../../common/errors";
 import { listOf } from "../../common/text";
 import type { Refreshed } from "../../framework/hooks";
+import { addressOf } from "./addresses";
 import type { PoolReadContext } from "./context";
-import { initializesCluster, kubeconfigSecretOf } from "./hosts";
+import { activeHosts, initializesCluster, kubeconfigSecretOf } from "./hosts";
 import { findHostsClusterUnlessGone, listNodes } from "./hosts-cluster";
+import { readFlagEdits } from "./kubelet-flags";
+import { nodeOf, type Nodes, runningOn } from "./members";
 import { readMembership, recordRunningSoftware } from "./membership";
+import { poolOf } from "./node-labels";
 import { type ChangedHost, compareWithNodes } from "./plan/changes";
-import type { PoolTypes } from "./schema";
+import type { PoolMembership, PoolTypes } from "./schema";
+import { sameSoftware, wantedSoftware } from "./software";
 import { poolStatusOf } from "./status";
+import { describeStray, isMemberNode } from "./strays";
 
 export async function refresh(context: PoolReadContext): Promise<Refreshed<PoolTypes>> {
   const { args, mode, store, object, privateState } = context.request;
@@ -27,6 +35,11 @@ export async function refresh(context: PoolReadContext): Promise<Refreshed<PoolT
   const nodes = await listNodes(cluster.kube);
   membership.cluster = cluster.record;
   recordRunningSoftware(args, membership, nodes);
+  const needsPerson = [
+    ...findUnmanaged(context, membership, nodes),
+    ...(await recordEditedFlags(context, membership, nodes)),
+  ];
+  for (const reason of needsPerson) context.log.warn(reason);
   const { join, relabel, taint, upgrade } = compareWithNodes(args, membership.hosts, nodes);
   const describe = (what: string, hosts: ChangedHost[]): string | undefined =>
     hosts.length > 0 ? `The cluster ${what} ${listOf(hosts.map(({ address }) => address))}.` : undefined;
@@ -35,9 +48,10 @@ export async function refresh(context: PoolReadContext): Promise<Refreshed<PoolT
   const reasons = [
     describe("has no complete Node for", join),
     describe("has edited labels, annotations or taints on", [...relabel, ...taint]),
-    describe("has other software on", upgrade),
+    describe("has other software or kubelet flags on", upgrade),
     lacksSecret ? `The Secret ${secret.name} is gone.` : undefined,
     unfinished,
+    ...needsPerson,
   ];
   return {
     gone: false,
@@ -51,4 +65,55 @@ export async function refresh(context: PoolReadContext): Promise<Refreshed<PoolT
       object?.status,
     ),
   };
+}
+
+/** Hosts that are off, and Nodes that are no host's. No deployment puts these right. */
+function findUnmanaged({ request: { args } }: PoolReadContext, membership: PoolMembership, nodes: Nodes): string[] {
+  const silent = activeHosts(args)
+    .map(addressOf)
+    .filter((address) => {
+      const node = nodeOf(args, membership.hosts[address], nodes);
+      return node && isSilent(node);
+    });
+  const strays = [...nodes.values()].filter(
+    (node) => poolOf(node) === qualifiedName(args.metadata) && !isMemberNode(membership, node),
+  );
+  return [
+    ...(silent.length > 0
+      ? [`The kubelet has stopped reporting on ${listOf(silent)}. Start it, or use skipHosts.`]
+      : []),
+    ...strays.map((node) => `${describeStray(node).replace(/^t/, "T")}.`),
+  ];
+}
+
+/** Marks the members on which the next deployment restores the program's flags. Returns what it would leave alone. */
+async function recordEditedFlags(
+  context: PoolReadContext,
+  membership: PoolMembership,
+  nodes: Nodes,
+): Promise<string[]> {
+  const { args } = context.request;
+  const current = activeHosts(args).filter((host) => {
+    const node = nodeOf(args, membership.hosts[addressOf(host)], nodes);
+    const running = runningOn(node);
+    return node && running && !isSilent(node) && sameSoftware(running, wantedSoftware(args, host));
+  });
+  const unasked = new Map<string, FleetError>();
+  const added = new Map<string, string[]>();
+  for (const [address, edits] of await readFlagEdits(context, membership, current)) {
+    const member = membership.hosts[address];
+    if (edits instanceof FleetError) unasked.set(address, edits);
+    else if (member) {
+      member.editedFlags = edits.changed.length > 0 ? edits.changed : undefined;
+      if (edits.added.length > 0) added.set(address, edits.added);
+    }
+  }
+  const [cause] = unasked.values();
+  if (cause)
+    context.log.warn(`Not checked: the kubelet's flags on ${listOf([...unasked.keys()].sort())}. ${cause.message}`);
+  if (added.size === 0) return [];
+  const flags = listOf([...new Set([...added.values()].flat())].map((name) => `--${name}`));
+  return [
+    `The kubelet has ${flags} on ${listOf([...added.keys()].sort())}, which the program does not set. Add that to setup.kubeletArgs, or remove it there.`,
+  ];
 }

@@ -47,6 +47,8 @@ export interface PoolMember extends SshRoute {
   machineId: string;
   /** What it runs. Absent until it has joined. */
   software?: HostSoftware;
+  /** The kubelet flags of the program that a refresh found edited on the host. */
+  editedFlags?: string[];
 }
 
 /** Which hosts belong to the pool. It is kept on the CR as well as in the state, since a killed run saves no state. */
@@ -56,6 +58,8 @@ export interface PoolMembership {
   /** By address. */
   hosts: Record<string, PoolMember>;
   bastionKeys?: Record<string, string>;
+  /** When the certificates of the cluster that the pool created expire, for those who cannot read the state. */
+  certificateExpiry?: string;
   /** The cluster that the hosts join, the Secret with its kubeconfig unless it holds the CR, and the pins of its CAs. */
   cluster?: { id: string; server: string; secret?: string; authorities?: string[] };
 }

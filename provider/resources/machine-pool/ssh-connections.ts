@@ -127,7 +127,9 @@ export class SshConnections {
       this.membership.bastionKeys = { ...this.membership.bastionKeys, [name]: session.hostKey };
       return session;
     } catch (error) {
-      throw error instanceof HostKeyChanged ? error : new FleetError(`ssh.bastion: ${messageOf(error)}`);
+      throw error instanceof HostKeyChanged
+        ? error
+        : new FleetError(`ssh.bastion: ${messageOf(error)}`, { cause: error });
     }
   }
 

@@ -1,38 +1,122 @@
 // What `compute-fleet status` shows of machine pools and their Nodes.
-import { isReady, type Node, whyNotReady } from "../../clients/kubernetes/nodes/node";
-import { NODE } from "../../clients/kubernetes/objects";
-import { valueAt } from "../../common/json";
+import { MODE_ANNOTATION } from "../../clients/kubernetes/annotations";
+import { findCondition } from "../../clients/kubernetes/conditions";
+import { DamagedAnnotation } from "../../clients/kubernetes/json-annotation";
+import type { Node } from "../../clients/kubernetes/nodes/node";
+import { plainVersion } from "../../clients/kubernetes/nodes/versions";
+import { NODE, qualifiedName } from "../../clients/kubernetes/objects";
 import {
+  describeExpiry,
+  judgeNode,
   NO_STATUS,
+  type RowFacts,
   stackOf,
   type StatusReader,
   type StatusRow,
   statusRow,
+  type StatusSection,
   whyConditionNotReady,
 } from "../../framework/commands/status";
 import type { Live } from "../../framework/types";
-import { MACHINE_POOL, type PoolTypes } from "./schema";
+import { membershipOn } from "./membership";
+import { poolOf } from "./node-labels";
+import { recordedSoftwareOf } from "./node-metadata";
+import { MACHINE_POOL, type PoolMembership, type PoolTypes } from "./schema";
+import { describeStray, isMemberNode } from "./strays";
 
-export async function readMachinePoolRows(reader: StatusReader): Promise<StatusRow[]> {
-  const [nodes, pools] = await Promise.all([reader.list<Node>(NODE), reader.list<Live<PoolTypes>>(MACHINE_POOL)]);
-  const nodesByName = new Map(nodes.map((node) => [node.metadata.name, node]));
-  return pools.flatMap((pool) => poolRows(pool, nodesByName));
+type LivePool = Live<PoolTypes>;
+
+interface Cluster {
+  id?: string;
+  /** By name. Absent where they may not be listed. */
+  nodes?: ReadonlyMap<string, Node>;
+  now: number;
 }
 
-function poolRows(pool: Live<PoolTypes>, nodes: ReadonlyMap<string, Node>): StatusRow[] {
-  const { spec, status } = pool;
-  const members = (status?.machines ?? []).map((name) => {
+export async function readMachinePoolStatus(reader: StatusReader): Promise<StatusSection> {
+  const [nodes, pools, id] = await Promise.all([
+    reader.tryList<Node>(NODE),
+    reader.tryList<LivePool>(MACHINE_POOL),
+    reader.tryRead((kube) => kube.clusterId()),
+  ]);
+  if (!pools) return { rows: [] };
+  const cluster = { id, nodes: nodes && new Map(nodes.map((node) => [node.metadata.name, node])), now: reader.now };
+  const sections = pools.map((pool) => describePool(pool, cluster));
+  // The pool of a Node that has finished its join may be kept in another cluster, or have released it.
+  const names = new Set<string | undefined>(pools.map(({ metadata }) => qualifiedName(metadata)));
+  const poolless = (nodes ?? []).filter(
+    (node) => poolOf(node) && !names.has(poolOf(node)) && !recordedSoftwareOf(node),
+  );
+  return {
+    rows: [...sections.flatMap(({ rows }) => rows), ...poolless.map((node) => strayRow(node))],
+    notes: sections.flatMap(({ notes = [] }) => notes),
+  };
+}
+
+function describePool(pool: LivePool, cluster: Cluster): StatusSection {
+  const { metadata, spec, status } = pool;
+  const { membership, damage } = readOwnMembership(pool);
+  const isElsewhere =
+    membership?.cluster !== undefined && cluster.id !== undefined && membership.cluster.id !== cluster.id;
+  const nodes = isElsewhere ? undefined : cluster.nodes;
+  const seesNodes = membership !== undefined && nodes !== undefined;
+
+  const members = (status?.machines ?? []).map((name): StatusRow => {
     // An operator names its machines as it likes, and they may be in another cluster.
-    const node = nodes.get(name);
-    const state = node ? (isReady(node) ? "Ready" : "NotReady") : "Unknown";
-    const detail = [`in ${pool.metadata.name}`, valueAt(node, ["status", "nodeInfo", "kubeletVersion"])]
-      .filter(Boolean)
-      .join(", ");
-    return { kind: "Node", name, stack: stackOf(pool), state, detail, problem: node && whyNotReady(name, node) };
+    const node = nodes?.get(name);
+    const version = node?.status?.nodeInfo?.kubeletVersion;
+    const detail = [`in ${metadata.name}`, version].filter(Boolean).join(", ");
+    const facts =
+      node || seesNodes ? judgeMember(name, node, seesNodes ? spec?.version : undefined) : { state: "Unknown" };
+    return { kind: "Node", name, stack: stackOf(pool), detail, ...facts };
   });
-  const problem = status
-    ? (whyConditionNotReady(status.conditions) ?? (status.phase === "Failed" ? "it has failed" : undefined))
-    : NO_STATUS;
-  const detail = `${spec?.role ?? "node"} ${spec?.version}, ${members.length} of ${spec?.pool?.length ?? 0} hosts joined`;
-  return [statusRow("MachinePool", pool, { state: status?.phase ?? "Unknown", detail, problem }), ...members];
+  const strays = [...(seesNodes ? nodes.values() : [])].filter(
+    (node) => poolOf(node) === qualifiedName(metadata) && membership && !isMemberNode(membership, node),
+  );
+
+  const expiry = describeExpiry("its certificates", membership?.certificateExpiry, cluster.now);
+  const row = statusRow("MachinePool", pool, {
+    state: status?.phase ?? "Unknown",
+    detail: `${spec?.role ?? "node"} ${spec?.version}, ${members.length} of ${spec?.pool?.length ?? 0} hosts joined`,
+    problem:
+      damage ??
+      (expiry && `${expiry}. "pulumi up" renews them within controlPlane.renewBefore of that`) ??
+      whyUnprovisioned(pool, seesNodes),
+  });
+  const note = `The Nodes of MachinePool ${row.name} are in the cluster at ${membership?.cluster?.server}. A refresh checks them.`;
+  return { rows: [row, ...members, ...strays.map((node) => strayRow(node, pool))], notes: isElsewhere ? [note] : [] };
+}
+
+/** Absent for an operator's pool, where one may be left from the time before the handover. */
+function readOwnMembership(pool: LivePool): { membership?: PoolMembership; damage?: string } {
+  if (pool.metadata.annotations?.[MODE_ANNOTATION] !== "direct") return {};
+  try {
+    return { membership: membershipOn(pool) };
+  } catch (error) {
+    if (error instanceof DamagedAnnotation) return { damage: error.message };
+    throw error;
+  }
+}
+
+/** What the status says of the Nodes is as old as the last deployment, so it counts only where they cannot be seen. */
+function whyUnprovisioned({ status }: LivePool, seesNodes: boolean): string | undefined {
+  if (!status) return NO_STATUS;
+  const provisioned = findCondition(status.conditions, "HostsProvisioned");
+  const conditions = seesNodes && provisioned ? [{ ...provisioned, type: "Ready" }] : status.conditions;
+  return whyConditionNotReady(conditions) ?? (status.phase === "Failed" ? "it has failed" : undefined);
+}
+
+function judgeMember(name: string, node: Node | undefined, wanted: string | undefined): Omit<RowFacts, "detail"> {
+  const facts = judgeNode(name, node);
+  const running = node?.status?.nodeInfo?.kubeletVersion;
+  if (facts.problem || !wanted || !running || plainVersion(running) === plainVersion(wanted)) return facts;
+  return {
+    state: "Behind",
+    problem: `its kubelet is ${running}, and its pool asks for ${wanted}. Take it off skipHosts, and run "pulumi up --refresh"`,
+  };
+}
+
+function strayRow(node: Node, pool?: LivePool): StatusRow {
+  const facts = { state: "Stray", detail: `labelled with ${poolOf(node)}`, problem: describeStray(node) };
+  return { kind: "Node", name: node.metadata.name, stack: stackOf(pool), ...facts };
 }

@@ -2,7 +2,7 @@ import { listOf } from "../../common/text";
 import { withTransitionTimes } from "../../clients/kubernetes/conditions";
 import { isReady, lacksOnlyNetwork } from "../../clients/kubernetes/nodes/node";
 import { addressOf } from "./addresses";
-import { hostsOf } from "./hosts";
+import { hostsOf, isLeftAlone } from "./hosts";
 import { nodeOf, type Nodes, runningOn } from "./members";
 import { compareWithNodes } from "./plan/changes";
 import type { PoolArgs, PoolMembership } from "./schema";
@@ -37,8 +37,11 @@ export function poolStatusOf(
   const missing = hostsOf(args)
     .map(addressOf)
     .filter((address) => !runningOn(nodeOf(args, membership.hosts[address], nodes)));
-  const { upgrade, remove } = compareWithNodes(args, membership.hosts, nodes);
-  const pending = [...missing, ...[...upgrade, ...remove].map(({ address }) => address)];
+  // A host that is skipped still has its work ahead of it.
+  const unskipped = { ...args, skipHosts: undefined, forgetHosts: undefined };
+  const { upgrade, remove, relabel, taint } = compareWithNodes(unskipped, membership.hosts, nodes);
+  const unlabelled = [...relabel, ...taint].filter(({ address }) => isLeftAlone(args, address));
+  const pending = [...new Set([...missing, ...[...upgrade, ...remove, ...unlabelled].map(({ address }) => address)])];
   const unready = own.filter((node) => !isReady(node));
 
   const unprovisioned: FalseCondition | undefined =

@@ -1,13 +1,13 @@
-// What `compute-fleet status` shows of tenants and the UID ledger.
+// What `compute-fleet status` shows of tenants, their policies and the UID ledger.
+import type { Kube } from "../../clients/kubernetes/connect";
 import { type LiveObject, NAMESPACE } from "../../clients/kubernetes/objects";
-import { type StatusReader, type StatusRow, statusRow } from "../../framework/commands/status";
+import { listOf } from "../../common/text";
+import { type StatusReader, type StatusRow, statusRow, type StatusSection } from "../../framework/commands/status";
 import type { RepairFinding, RepairReport } from "./commands/report";
 import { readAllocation } from "./ids/allocation";
+import { ENFORCE_LABEL, POLICY_REVISION, REVISION_ANNOTATION } from "./manifest";
 
-interface TenantStatus {
-  rows: StatusRow[];
-  /** The problems that concern no namespace. */
-  ledgerFaults: StatusRow[];
+interface TenantStatus extends StatusSection {
   capacity?: RepairReport["capacity"];
 }
 
@@ -18,23 +18,41 @@ export async function readTenantStatus(reader: StatusReader): Promise<TenantStat
     reader.tryRead((kube) => repair(kube, {})),
   ]);
   const findings = report?.findings ?? [];
+  const enforced = namespaces.filter(isEnforced);
+  const broken = enforced.length > 0 ? await reader.tryRead((kube) => findBrokenPolicies(kube, enforced)) : [];
   return {
     rows: namespaces
-      .filter((namespace) => readAllocation(namespace).uidRange)
-      .map((namespace) => tenantRow(namespace, findings)),
-    ledgerFaults: findings.filter(({ namespaces }) => namespaces.length === 0).map(ledgerFaultRow),
+      .filter((namespace) => readAllocation(namespace).uidRange || isEnforced(namespace))
+      .map((namespace) => tenantRow(namespace, findings, isEnforced(namespace) ? broken : [])),
+    faults: findings.filter(({ namespaces }) => namespaces.length === 0).map(ledgerFaultRow),
     capacity: report?.capacity,
   };
 }
 
-function tenantRow(namespace: LiveObject, findings: readonly RepairFinding[]): StatusRow {
+function isEnforced({ metadata }: LiveObject): boolean {
+  return metadata.labels?.[ENFORCE_LABEL] !== undefined;
+}
+
+/** Policies that an earlier release wrote differ from today's, which is no fault until a namespace relies on today's. */
+async function findBrokenPolicies(kube: Kube, enforced: readonly LiveObject[]): Promise<string[]> {
+  const { findStalePolicies } = await import("./admission/install");
+  const isCurrent = enforced.some(
+    ({ metadata }) => Number(metadata.annotations?.[REVISION_ANNOTATION]) >= POLICY_REVISION,
+  );
+  return (await findStalePolicies(kube))
+    .filter(({ live }) => isCurrent || !live)
+    .map(({ manifest, live }) => `${manifest.metadata.name} is ${live ? "edited" : "missing"}`);
+}
+
+function tenantRow(namespace: LiveObject, findings: readonly RepairFinding[], broken: string[] = []): StatusRow {
   const { uidRange, mcs } = readAllocation(namespace);
+  const detail = [uidRange, mcs].filter(Boolean).join(" ");
+  if (broken.length > 0) {
+    const problem = `of its admission policies and bindings, ${listOf(broken, "and", 3)}. Run "pulumi up --refresh"`;
+    return statusRow("Namespace", namespace, { state: "Unenforced", detail, problem });
+  }
   const problem = findings.find(({ namespaces }) => namespaces.includes(namespace.metadata.name))?.message;
-  return statusRow("Namespace", namespace, {
-    state: "Active",
-    detail: [uidRange, mcs].filter(Boolean).join(" "),
-    problem,
-  });
+  return statusRow("Namespace", namespace, { state: "Active", detail, problem });
 }
 
 function ledgerFaultRow({ kind, value, message }: RepairFinding): StatusRow {

@@ -22,5 +22,5 @@ export { reportsPods } from "./pods";
 export { type Args, type LiveQueue, QUEUE } from "./schema";
 export { QueueSnapshot } from "./snapshot";
 export { POD_GROUP, type PodGroup, sumUsage } from "./status";
-export { readQueueRows } from "./status-rows";
+export { readQueueStatus } from "./status-rows";
 export { type OwnUsage, UsageReader } from "./usage";

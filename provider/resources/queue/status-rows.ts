@@ -1,13 +1,29 @@
 // What `compute-fleet status` shows of queues.
-import { type StatusReader, type StatusRow, statusRow } from "../../framework/commands/status";
+import { qualifiedName } from "../../clients/kubernetes/objects";
+import { listOf } from "../../common/text";
+import { type StatusReader, type StatusRow, statusRow, type StatusSection } from "../../framework/commands/status";
 import { amountsOf, formatAmount, RESOURCES } from "./amounts";
 import { allowanceOf, parentOf } from "./hierarchy";
+import { listPodsByQueue } from "./pods";
 import { type LiveQueue, QUEUE } from "./schema";
 
-export async function readQueueRows(reader: StatusReader): Promise<StatusRow[]> {
-  const queues = await reader.list<LiveQueue>(QUEUE);
+export async function readQueueStatus(reader: StatusReader): Promise<StatusSection> {
+  const [queues, pods = []] = await Promise.all([reader.tryList<LiveQueue>(QUEUE), reader.tryRead(listPodsByQueue)]);
+  if (!queues) return { rows: [] };
   const names = new Set(queues.map(({ metadata }) => metadata.name));
-  return queues.map((queue) => queueRow(queue, names));
+  const faults = [...pods].flatMap(([name, members]) => {
+    const staying = members.filter(({ metadata }) => !metadata.deletionTimestamp);
+    const podNames = staying.map(({ metadata }) => qualifiedName(metadata));
+    return names.has(name) || podNames.length === 0 ? [] : [missingQueueRow(name, podNames)];
+  });
+  return { rows: queues.map((queue) => queueRow(queue, names)), faults };
+}
+
+function missingQueueRow(name: string, pods: string[]): StatusRow {
+  const problem =
+    `there is no such queue, but it is that of ${listOf(pods.sort(), "and", 4)}. The scheduler neither starts nor ` +
+    "reclaims that work. Create the queue, or delete the work";
+  return { kind: "Queue", name, state: "Missing", detail: `named by ${pods.length}`, problem };
 }
 
 function queueRow(queue: LiveQueue, names: ReadonlySet<string>): StatusRow {

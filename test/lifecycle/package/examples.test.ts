@@ -26,6 +26,9 @@ describe("examples/ci", () => {
       DEPLOYER_KUBECONFIG: await kubeconfigWithRole(world, "deployer"),
     };
 
+    const asDeployer = ["--clusterrole=compute-fleet-previewer", "--serviceaccount=default:deployer"];
+    await world.kubectl(["create", "clusterrolebinding", "ci-status", ...asDeployer]);
+
     /** Runs a job's steps but for the installation, which the checkout stands in for. */
     async function runJob(name: string) {
       let output = "";
@@ -47,6 +50,11 @@ describe("examples/ci", () => {
     expect(await runJob("preview")).toEqual({ code: 0, output: expect.not.stringContaining("Not checked") });
     expect(await runJob("deploy")).toMatchObject({ code: 0 });
     expect(await runJob("drift")).toMatchObject({ code: 0 });
+    const status = { allocatable: { "nvidia.com/gpu": "1" }, conditions: [{ type: "Ready", status: "True" }] };
+    const node = { apiVersion: "v1", kind: "Node", metadata: { name: "small" }, status };
+    await world.kubectl(["create", "-f", "-"], JSON.stringify(node));
+    expect(await runJob("drift")).toEqual({ code: 1, output: expect.stringContaining("Overcommitted") });
+    await world.kubectl(["delete", "node", "small"]);
     await world.patch("queues", "vision", { spec: { resources: { gpu: { quota: 1 } } } });
     const { code, output } = await runJob("drift");
     expect([code > 0, output]).toEqual([true, expect.stringContaining("no changes were expected")]);

@@ -88,3 +88,6 @@ jobs:
       - run: pulumi preview --refresh --expect-no-changes --stack "$STACK"
         env:
           PULUMI_ACCESS_TOKEN: ${{ secrets.DEPLOYER_PULUMI_TOKEN }}
+      # Health: it needs the previewer's role beside the deployer's, and runs also when there is drift.
+      - run: npx compute-fleet status
+        if: ${{ !cancelled() }}

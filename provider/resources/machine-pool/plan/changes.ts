@@ -26,6 +26,7 @@ export interface JoinedHost extends DeclaredHost {
   wanted: HostSoftware;
   /** The NoExecute taints that it is about to get. */
   newTaints: Taint[];
+  editedFlags?: string[];
 }
 
 export interface HostChanges {
@@ -44,6 +45,7 @@ interface KnownHost {
   node?: string;
   running?: HostSoftware;
   taints?: Taint[];
+  editedFlags?: string[];
   /** An earlier run took it out of service. */
   isCordoned?: boolean;
   hasOtherMetadata(host: Host): boolean;
@@ -59,10 +61,10 @@ function compare(args: PoolArgs, known: Map<string, KnownHost>, wantedOn: (host:
       changes.join.push({ address, host, node: present?.node, isMember: present !== undefined });
       return;
     }
-    const { node, running, isCordoned } = present;
+    const { node, running, isCordoned, editedFlags } = present;
     const newTaints = findEvictingTaints(host.taints, present.taints);
-    const joined = { address, host, node, running, wanted: wantedOn(host), newTaints };
-    const isCurrent = sameSoftware(running, joined.wanted);
+    const joined = { address, host, node, running, wanted: wantedOn(host), newTaints, editedFlags };
+    const isCurrent = sameSoftware(running, joined.wanted) && !editedFlags;
     // A host that is out of service goes first, so that no further one is taken out beside it.
     if (!isCurrent) changes.upgrade[isCordoned ? "unshift" : "push"](joined);
     if (newTaints.length > 0) changes.taint.push(joined);
@@ -90,7 +92,8 @@ export function compareWithNodes(args: PoolArgs, members: Record<string, PoolMem
     hasOtherMetadata: (host) => node !== undefined && withHostMetadata(node, args, host) !== undefined,
   });
   const known = Object.entries(members).map(
-    ([address, member]) => [address, describe(nodeOf(args, member, nodes))] as const,
+    ([address, member]) =>
+      [address, { ...describe(nodeOf(args, member, nodes)), editedFlags: member.editedFlags }] as const,
   );
   return compare(args, new Map(known), (host) => wantedSoftware(args, host));
 }
@@ -98,7 +101,7 @@ export function compareWithNodes(args: PoolArgs, members: Record<string, PoolMem
 export interface PoolRecord {
   /** The hosts of the spec that was last applied. */
   declared: Host[];
-  members: Record<string, Pick<Partial<PoolMember>, "node" | "software">>;
+  members: Record<string, Pick<Partial<PoolMember>, "node" | "software" | "editedFlags">>;
   /** The `setup` that the hosts are to have. */
   setup: PoolArgs["setup"];
 }
@@ -110,11 +113,13 @@ export function compareWithRecord(args: PoolArgs, record: PoolRecord): HostChang
     const taints = taintsOf(args.spec.role, host).map((taint) => [taintId(taint), taint.value ?? ""]);
     return [host.labels, host.annotations, Object.fromEntries(taints)];
   };
-  const known = Object.entries(record.members).map(([address, { node, software }]): [string, KnownHost] => {
-    const before = declared.get(address);
-    const hasOtherMetadata = (host: Host): boolean => !sameJson(metadataOf(host), metadataOf(before ?? host));
-    return [address, { node, running: software, taints: before?.taints, hasOtherMetadata }];
-  });
+  const known = Object.entries(record.members).map(
+    ([address, { node, software, editedFlags }]): [string, KnownHost] => {
+      const before = declared.get(address);
+      const hasOtherMetadata = (host: Host): boolean => !sameJson(metadataOf(host), metadataOf(before ?? host));
+      return [address, { node, running: software, taints: before?.taints, editedFlags, hasOtherMetadata }];
+    },
+  );
   return compare(args, new Map(known), (host) => wantedSoftware({ spec: args.spec, setup: record.setup }, host));
 }
 

@@ -26,7 +26,7 @@ export function relabelEffect({ address, node }: ChangedHost): Effect {
   return { verb: "update", target: { kind: "Node", name: node ?? address, detail: node && address } };
 }
 
-function explainUpgrade({ host, running, wanted }: JoinedHost): Effect["cause"] {
+function explainUpgrade({ host, running, wanted, editedFlags }: JoinedHost): Effect["cause"] {
   const hasSetup = running.settings !== settingsOf(host, undefined).settings;
   const flags = running.flags?.length ? ` (its flags are ${listOf(running.flags)})` : "";
   const differences = [
@@ -43,6 +43,10 @@ function explainUpgrade({ host, running, wanted }: JoinedHost): Effect["cause"] 
       message: hasSetup
         ? `it has another setup.kubeletArgs, setup.env or ipv6 than the program${flags}`
         : "it has no setup.kubeletArgs or setup.env, and the program has",
+    },
+    editedFlags !== undefined && {
+      path: ["setup", "kubeletArgs"],
+      message: `its kubelet's ${listOf(editedFlags.map((name) => `--${name}`))} changed outside Pulumi`,
     },
   ].filter((difference) => difference !== false);
   return { path: differences[0]?.path ?? [], message: differences.map(({ message }) => message).join("; ") };

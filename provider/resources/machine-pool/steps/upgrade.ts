@@ -66,5 +66,6 @@ async function upgradeHost(operation: ClusterOperation, inspected: InspectedHost
   await awaitReady(operation, name, { version: wanted.version, networkOptional: !node || !isReady(node) });
   if (isMaster(args)) await awaitHealthyEtcd(operation);
   await recordSoftware(operation, name, wanted);
+  delete operation.membership.hosts[inspected.address]?.editedFlags;
   await uncordon(kube, name);
 }
