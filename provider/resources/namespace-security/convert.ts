@@ -8,8 +8,11 @@ import {
   metadataText,
   omitKeys,
 } from "../../framework/commands/convert";
+import { ACCESS_KINDS, readAccess } from "./access/convert";
 import { ALLOCATION_ANNOTATIONS, readAllocation } from "./ids/allocation";
 import { formatSettings, OPENSHIFT_DEFAULTS, parseSettings } from "./ids/settings";
+import { readSharedGroups, SHARED_GROUPS_ANNOTATION } from "./ids/shared-groups";
+import { type Block, blocksMentioned, overlap } from "./ids/uids";
 import { RANGE_ALLOCATION } from "./kinds";
 import { type RangeAllocation, salvageLedger } from "./ledger/format";
 import { ENFORCE_LABEL, EXEMPT_ANNOTATION, POD_SECURITY } from "./manifest";
@@ -29,8 +32,36 @@ function withTextValues({ range, data, metadata }: JsonObject): RangeAllocation 
   } as RangeAllocation;
 }
 
+/** Those that it declares, and each single group after its first block that another namespace has there too. */
+function findSharedGroups(draft: Draft, { objectsOf, report }: ConversionContext, range: Block): number[] {
+  const extraGroupsOf = (object: JsonObject): number[] => {
+    const text = valueAt(object, ["metadata", "annotations", ALLOCATION_ANNOTATIONS.supplementalGroups]);
+    const [, ...extra] = blocksMentioned(typeof text === "string" ? text : "");
+    return extra.filter((block) => block.start === block.end && !overlap(block, range)).map(({ start }) => start);
+  };
+  const annotations = {
+    [SHARED_GROUPS_ANNOTATION]: metadataText(draft, "annotations", SHARED_GROUPS_ANNOTATION) ?? "",
+  };
+  const declared = readSharedGroups({ metadata: { name: "", annotations } });
+  const { object } = draft.source;
+  const found = extraGroupsOf(object).filter(
+    (id) =>
+      !declared.includes(id) &&
+      objectsOf("Namespace").some((other) => other !== object && extraGroupsOf(other).includes(id)),
+  );
+  if (found.length > 0) {
+    report(
+      "warning",
+      [],
+      `Other namespaces have the group ${listOf(found.map(String))} too, so the program lists it in spec.sharedGroups. Check that this is meant.`,
+    );
+  }
+  return [...declared, ...found];
+}
+
 /** Moves the namespace's IDs and policy from its annotations and labels into `spec`, or returns why it is no tenant. */
-function completeTenant(draft: Draft, { objectsOf, report }: ConversionContext): string | undefined {
+function completeTenant(draft: Draft, context: ConversionContext): string | undefined {
+  const { objectsOf, report } = context;
   const { metadata } = draft.args;
   const pins = readAllocation({ metadata });
   if (pins.uidRange === undefined) return `it has no annotation ${ALLOCATION_ANNOTATIONS.uidRange}.`;
@@ -56,6 +87,8 @@ function completeTenant(draft: Draft, { objectsOf, report }: ConversionContext):
     enforce,
     podSecurity: metadata.labels?.[levelLabel],
     exemptServiceAccounts: metadataText(draft, "annotations", EXEMPT_ANNOTATION)?.split(","),
+    sharedGroups: findSharedGroups(draft, context, ledger.settings.uids),
+    ...readAccess(draft, context),
   };
   metadata.labels = omitKeys(metadata.labels, (key) => key === levelLabel);
   metadata.annotations = omitKeys(metadata.annotations, (key) =>
@@ -72,5 +105,5 @@ function completeTenant(draft: Draft, { objectsOf, report }: ConversionContext):
 }
 
 export const converters: Converter[] = [
-  { className: "NamespaceSecurity", relatedKinds: [RANGE_ALLOCATION], complete: completeTenant },
+  { className: "NamespaceSecurity", relatedKinds: [RANGE_ALLOCATION, ...ACCESS_KINDS], complete: completeTenant },
 ];

@@ -26,6 +26,7 @@ export function desiredIdsOf(request: TenantRequest): DesiredIds {
   return {
     name: args.metadata.name,
     pins: pinsOf(args.spec),
+    sharedGroups: args.spec.sharedGroups,
     recorded: recordedValuesOf(request),
     stack: stackId,
     adopt: Boolean(args.adopt),

@@ -61,12 +61,13 @@ async function forecastAllocation(context: Context): Promise<ForecastResult | un
   return (await getAllocationForecast(context)).add(buildAllocationRequest(desired, request.object), settings);
 }
 
-/** The other namespaces matter for values that no allocator has checked: those taken over, and pins on OpenShift. */
+/** The other namespaces matter for values that no allocator has checked: those taken over, shared groups, and pins on OpenShift. */
 async function observeNamespaces(context: Context): Promise<NamespaceSnapshot | undefined> {
   const { args, mode, object, prior } = context.request;
   const pins = mode === "controller" ? ifKnown(() => pinsOf(args.spec)) : undefined;
   const unchecked = { ...pins, ...(!prior && readAllocation(object)) };
-  return Object.keys(unchecked).length > 0 ? await getNamespaceSnapshot(context) : undefined;
+  const sharesGroups = ifKnown(() => args.spec.sharedGroups) !== undefined;
+  return sharesGroups || Object.keys(unchecked).length > 0 ? await getNamespaceSnapshot(context) : undefined;
 }
 
 async function observeWorkloads({ request, kube }: Context): Promise<Workload[] | undefined> {

@@ -8,6 +8,7 @@ import { findNewlyDenied } from "./admission/denials";
 import type { ExpectedAdmission } from "./admission/probes";
 import { clusterChecks } from "./checks/cluster";
 import { programChecks } from "./checks/program";
+import { sharedGroupChecks } from "./checks/shared-groups";
 import { stateChecks } from "./checks/state";
 import { desiredIdsOf, findAdmissionChange, type TenantRequest } from "./desired";
 import { pinsOf } from "./ids/allocation";
@@ -46,7 +47,7 @@ export function planDeploy(request: TenantRequest, observed: ObservedTenant | un
   const access = planAccess(request, observed);
   const diagnostics = [
     ...access.diagnostics,
-    ...runChecks([...stateChecks, ...programChecks], request),
+    ...runChecks([...stateChecks, ...programChecks, ...sharedGroupChecks], request, observed),
     ...(observed && request.store === "cluster" ? runChecks(clusterChecks, request, observed) : []),
   ];
   const denials = ifKnown(() => listDenials(request, observed)) ?? [];

@@ -25,11 +25,11 @@ export async function refresh(context: Context): Promise<Refreshed<NamespaceSecu
 
 /** A namespace that is gone stays in the state, so that `up` makes it again with its block, unless a pin has taken that. */
 async function refreshMissing(context: Context): Promise<Refreshed<NamespaceSecurityTypes>> {
-  const { mode, privateState } = context.request;
+  const { args, mode, privateState } = context.request;
   const { allocation } = privateState;
   if (mode !== "direct" || !allocation) return {};
   const namespaces = await getNamespaceSnapshot(context);
-  if ([...namespaces.values()].some(makeOverlapCheck(allocation, allocation))) return {};
+  if ([...namespaces.values()].some(makeOverlapCheck(allocation, allocation, args.spec.sharedGroups))) return {};
   return { gone: false, drift: `The namespace is gone, and its block ${allocation.uidRange} is still set aside.` };
 }
 

@@ -1,7 +1,7 @@
 // The objects that say who may reach a namespace: its members through the API, and other namespaces over the network.
 import { KEY_PREFIX } from "../../../clients/kubernetes/annotations";
 import { type Kind, type Metadata, type ObjectRef, qualifiedName } from "../../../clients/kubernetes/objects";
-import { sameJson } from "../../../common/json";
+import { type Path, sameJson, valueAt } from "../../../common/json";
 import { quote } from "../../../common/text";
 import type { Spec } from "../schema";
 import { TENANT_LABEL, tenantLabels } from "./label";
@@ -129,14 +129,22 @@ export function isSameAccess(a: AccessBody | undefined, b: AccessBody | undefine
   return sameJson(partsOf(a), partsOf(b));
 }
 
+/** The list at `path` of an object that may hold anything, as one from a file may. */
+export function listAt(object: unknown, path: Path): unknown[] {
+  const value = valueAt(object, path);
+  return Array.isArray(value) ? value : [];
+}
+
 /** The namespaces and address ranges that a NetworkPolicy lets in by name. */
-export function readPeers({ spec }: AccessBody): { allowFrom: string[]; allowCidrs: string[] } {
-  const peers = spec?.ingress?.flatMap(({ from }) => from ?? []) ?? [];
+export function readPeers(policy: unknown): { allowFrom: string[]; allowCidrs: string[] } {
+  const peers = listAt(policy, ["spec", "ingress"]).flatMap((rule) => listAt(rule, ["from"]));
+  const isText = (value: unknown): value is string => typeof value === "string";
   return {
     allowFrom: peers
-      .flatMap(({ namespaceSelector }) => namespaceSelector?.matchExpressions ?? [])
-      .flatMap(({ key, operator, values = [] }) => (key === NAME_LABEL && operator === "In" ? values : [])),
-    allowCidrs: peers.flatMap(({ ipBlock }) => ipBlock?.cidr ?? []),
+      .flatMap((peer) => listAt(peer, ["namespaceSelector", "matchExpressions"]))
+      .filter((match) => valueAt(match, ["key"]) === NAME_LABEL && valueAt(match, ["operator"]) === "In")
+      .flatMap((match) => listAt(match, ["values"]).filter(isText)),
+    allowCidrs: peers.map((peer) => valueAt(peer, ["ipBlock", "cidr"])).filter(isText),
   };
 }
 

@@ -61,7 +61,9 @@ function* checkPinsOnOpenShift(request: TenantRequest, observed: ObservedTenant)
 
   const [annotated, pinned] = [readAllocation(object), pinnedValues(args.spec)];
   const added = buildAllocation((part) => (annotated[part] === undefined ? pinned[part] : undefined));
-  const overlap = listOthers(request, observed).map(makeOverlapCheck(pins, added)).find(Boolean);
+  const overlap = listOthers(request, observed)
+    .map(makeOverlapCheck(pins, added, args.spec.sharedGroups))
+    .find(Boolean);
   if (overlap) {
     yield overlap;
   } else if (added.uidRange) {
@@ -76,7 +78,9 @@ function* checkPinsOnOpenShift(request: TenantRequest, observed: ObservedTenant)
 function* checkKeptValuesUnique(request: TenantRequest, observed: ObservedTenant): Iterable<Diagnostic> {
   const annotated = readAllocation(request.object);
   if (request.prior || Object.keys(annotated).length === 0) return;
-  const other = listOthers(request, observed).find(makeOverlapCheck(annotated, annotated));
+  const other = listOthers(request, observed).find(
+    makeOverlapCheck(annotated, annotated, request.args.spec.sharedGroups),
+  );
   if (!other) return;
   yield warning(
     NAME,

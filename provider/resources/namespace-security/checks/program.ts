@@ -1,12 +1,13 @@
 // The checks of one namespace against the program's others in the same cluster.
 import { quote } from "../../../common/text";
-import type { Diagnostic } from "../../../framework/diagnostics";
+import { type Diagnostic, warning } from "../../../framework/diagnostics";
 import type { Summary } from "../../../framework/types";
 import type { TenantRequest } from "../desired";
-import { pinsOf } from "../ids/allocation";
+import { buildAllocation, pinsOf, readAllocation } from "../ids/allocation";
 import { makeOverlapCheck, type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
 import { checkSettingsAgree, parseSettings, type AllocatorSettings } from "../ids/settings";
 import { pinnedValues } from "../manifest";
+import type { ObservedTenant } from "../observe";
 import { type Args, CLASS_NAME } from "../schema";
 
 const firstNamespace: Summary<Args, { first?: { name: string; settings: AllocatorSettings } }> = {
@@ -16,11 +17,12 @@ const firstNamespace: Summary<Args, { first?: { name: string; settings: Allocato
   },
 };
 
-const pinnedNamespaces: Summary<Args, Map<string, NamespaceIds>> = {
+export const pinnedNamespaces: Summary<Args, Map<string, NamespaceIds>> = {
   create: () => new Map(),
   add(pinned, { metadata: { name }, spec }) {
     const values = pinnedValues(spec);
-    if (Object.keys(values).length > 0) pinned.set(name, parseNamespaceIds(name, values));
+    if (Object.keys(values).length > 0 || spec.sharedGroups)
+      pinned.set(name, parseNamespaceIds(name, values, spec.sharedGroups));
   },
 };
 
@@ -32,12 +34,22 @@ function checkSameAllocator({ args, prior, program }: TenantRequest): Diagnostic
   return checkSettingsAgree(parseSettings(args.spec.allocator), first.settings, user);
 }
 
-function checkPinsDiffer({ args: { metadata, spec }, program }: TenantRequest): Diagnostic[] {
+/** Pinning what a namespace has is no change, whoever else has it. One that is not observed may turn out to have it. */
+function checkPinsDiffer(request: TenantRequest, observed: ObservedTenant | undefined): Diagnostic[] {
+  const { args, store, object, prior, program } = request;
+  const { metadata, spec } = args;
   const pins = pinsOf(spec);
   if (Object.keys(pins).length === 0) return [];
-  const findOverlap = makeOverlapCheck(pins, pinnedValues(spec));
+  const [pinned, present] = [
+    pinnedValues(spec),
+    store === "directory" ? {} : { ...prior?.status, ...readAllocation(object) },
+  ];
+  const added = buildAllocation((part) => (present[part] === undefined ? pinned[part] : undefined));
+  const findOverlap = makeOverlapCheck(pins, added, spec.sharedGroups);
   const others = [...program.summarize(CLASS_NAME, pinnedNamespaces).values()];
-  return others.flatMap((other) => (other.name === metadata.name ? [] : (findOverlap(other) ?? [])));
+  const overlaps = others.flatMap((other) => (other.name === metadata.name ? [] : (findOverlap(other) ?? [])));
+  const mayHaveThem = !observed && store !== "directory" && !prior && (Boolean(args.adopt) || !spec.createNamespace);
+  return mayHaveThem ? overlaps.map(({ path, message }) => warning(path, message)) : overlaps;
 }
 
 export const programChecks = [checkSameAllocator, checkPinsDiffer];

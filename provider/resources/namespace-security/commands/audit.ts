@@ -101,6 +101,7 @@ export function auditLedger(
 
   findings.push(
     ...findSharedIds(namespaceIds),
+    ...findUndeclaredHolders(namespaceIds),
     ...findSharedLabels(namespaceIds),
     ...namespaceIds.flatMap((one) => findBadValues(one, settings)),
   );
@@ -133,8 +134,8 @@ function groupBy<T>(
 
 /** One sweep in order of the first ID, in which each block is compared with the one that reaches furthest so far. */
 function* findSharedIds(namespaceIds: NamespaceIds[]): Iterable<RepairFinding> {
-  const groups = groupBy(namespaceIds, ({ blocks }) =>
-    blocks.map((block): [string, Block] => [formatBlock(block), block]),
+  const groups = groupBy(namespaceIds, ({ unshared }) =>
+    unshared.map((block): [string, Block] => [formatBlock(block), block]),
   );
   let furthest: (typeof groups)[number] | undefined;
   for (const group of groups.sort((a, b) => a.key.start - b.key.start)) {
@@ -153,6 +154,22 @@ function* findSharedIds(namespaceIds: NamespaceIds[]): Iterable<RepairFinding> {
       if (names.length > 1) yield makeFinding("overlap", value, names, message);
     }
     if (!furthest || group.key.end > furthest.key.end) furthest = group;
+  }
+}
+
+/** A group is shared on purpose only if every namespace that holds it says so. */
+function* findUndeclaredHolders(namespaceIds: NamespaceIds[]): Iterable<RepairFinding> {
+  const shared = groupBy(namespaceIds, ({ sharedGroups }) => sharedGroups.map((id): [string, number] => [`${id}`, id]));
+  for (const { key: id, names } of shared) {
+    const group = { start: id, end: id };
+    const holders = namespaceIds
+      .filter(
+        ({ unshared, sharedGroups }) => unshared.some((block) => overlap(block, group)) && !sharedGroups.includes(id),
+      )
+      .map(({ name }) => name);
+    if (holders.length === 0) continue;
+    const message = `the shared group ${id} of ${nameNamespaces(names)} is also an ID of ${nameNamespaces(holders)}, whose spec.sharedGroups lacks it.`;
+    yield makeFinding("overlap", formatBlock(group), [...names, ...holders], message);
   }
 }
 

@@ -129,7 +129,7 @@ export class AllocationTable {
   /** Notes that a namespace carries these values, which ends its reservation. */
   record(name: string, values: Allocation): Allocation {
     this.dropReservation(name);
-    this.snapshot.set(name, parseNamespaceIds(name, values));
+    this.snapshot.set(name, parseNamespaceIds(name, values, this.snapshot.get(name)?.sharedGroups));
     this.take(name, values);
     return values;
   }
@@ -232,7 +232,7 @@ export class AllocationTable {
     const asked = pins.uidRange && !kept.uidRange ? values : pins;
     const demanded = buildAllocation((part) => (kept[part] === undefined ? asked[part] : undefined));
 
-    const findOverlap = makeOverlapCheck(pins, demanded);
+    const findOverlap = makeOverlapCheck(pins, demanded, request.sharedGroups);
     for (const other of this.listHolders()) {
       const overlap = other.name !== name && findOverlap(other);
       if (overlap) throw new DiagnosticsError([overlap]);

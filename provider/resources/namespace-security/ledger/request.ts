@@ -21,6 +21,8 @@ export interface AllocationRequest {
   pins: Partial<Allocation>;
   /** Values that are on it already. They stay, whoever else has them. */
   kept: Partial<Allocation>;
+  /** Groups among its pins that others may hold too. */
+  sharedGroups?: readonly number[];
   /** The id of the stack that asks. */
   stack?: string;
   /** It may take over the reservation that another stack has made for this name. */
