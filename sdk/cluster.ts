@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { isPlainObject, type JsonObject } from "../provider/common/json";
 import { isKubeconfigPath } from "../provider/clients/kubernetes/connection";
-import { changeAt, settledAt, withInputAt } from "./inputs";
+import { changeAt, secretPathsIn, settledAt, withInputAt } from "./inputs";
 import { perProgram } from "./program";
 
 const CONFIG_KEYS = ["kubeconfig", "context", "namespace", "renderYamlToDirectory"];
@@ -33,6 +33,19 @@ export function clusterKeyOf(cluster: unknown): string {
     return number;
   };
   return [kubeconfig, context, renderYamlToDirectory].map((value) => numberOf(value || undefined)).join();
+}
+
+const clusterKeysOfProgram = perProgram(() => new Set<string>());
+
+/** Notes a resource's cluster. The function that it returns tells whether the program has named another by then. */
+export function noteCluster(clusterKey: string): () => boolean {
+  const keys = clusterKeysOfProgram().add(clusterKey);
+  return () => keys.size > 1;
+}
+
+/** Whether a part of `cluster` is a secret, apart from the kubeconfig, which is always taken for one. */
+export async function hasSecretCluster(cluster: unknown): Promise<boolean> {
+  return (await secretPathsIn(cluster)).some(([key]) => key !== "kubeconfig");
 }
 
 function withConfig(given: JsonObject): JsonObject | undefined {

@@ -59,6 +59,11 @@ export class Declaration {
     declarationOf.set(resource, this);
   }
 
+  /** Whether it waits for none of this package's resources. It is final once `isDependent` has settled. */
+  get standsAlone(): boolean {
+    return this.dependencies.length === 0;
+  }
+
   /** Whether it waits for something that is not this package's, such as the chart that installs a CRD. */
   isDependent(): Promise<boolean> {
     const decide = async ({ dependsOn, parent }: pulumi.CustomResourceOptions): Promise<boolean> => {

@@ -10,7 +10,7 @@ export function assertUsable(
   const refuse = (message: string): never => {
     throw programError(`${className} ${JSON.stringify(name)}: ${message}`);
   };
-  if (provider && (provider as { __pkg?: string }).__pkg !== "pulumi-nodejs") {
+  if (provider && !isDynamicProvider(provider)) {
     refuse(
       "the provider option cannot be used by a dynamic resource. Pass the connection as cluster: { kubeconfig, context }.",
     );
@@ -26,6 +26,11 @@ export function assertUsable(
       "deleteBeforeReplace is false, but a replacement needs the name and the hardware of the original. Remove the option.",
     );
   }
+}
+
+/** A program needs an explicit one where `disable-default-providers` is `["*"]`. */
+function isDynamicProvider(provider: pulumi.ProviderResource): boolean {
+  return pulumi.resourceType(provider) === "pulumi:providers:pulumi-nodejs";
 }
 
 /** Hooks are not told the options, so they get these as arguments. */

@@ -2,7 +2,7 @@ import type * as kubernetes from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
 import { isPlainObject, type JsonObject } from "../provider/common/json";
 import type { Hints } from "../provider/framework/operations/program";
-import { clusterInput, explainAmbientRuledOut } from "./cluster";
+import { clusterInput, explainAmbientRuledOut, hasSecretCluster, noteCluster } from "./cluster";
 import { changeAt, functionPathsIn, holdsPending, secretPathsIn, settledAt, withInputAt } from "./inputs";
 import { assertUsable, optionInputs, replaceOptionOf, withOwnOptions } from "./options";
 import { Declaration, type Reference } from "./declarations";
@@ -49,6 +49,7 @@ export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resourc
     const declaration = new Declaration(className, name, args, options);
     const order = reference && declaration.follow(reference);
 
+    const hasSeveralClusters = noteCluster(declaration.clusterKey);
     const stackId = getStackId();
     const urn = urnOf(`pulumi-nodejs:dynamic/${MODULE}:${className}`, name, options.parent);
     const hints = async (): Promise<Hints> => ({
@@ -60,6 +61,10 @@ export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resourc
       functionPaths: await functionPathsIn(args),
       cycle: (await order)?.cycle,
       dependent: await declaration.isDependent(),
+      standsAlone: declaration.standsAlone,
+      dryRun: pulumi.runtime.isDryRun(),
+      severalClusters: hasSeveralClusters(),
+      secretCluster: await hasSecretCluster(args.cluster),
       namedByDefault: (await settledAt(withInputAt(given, ["metadata", "name"], (name) => !name))) === true,
       secretPaths: await secretPathsIn({ ...args, cluster: undefined }),
     });

@@ -51,6 +51,14 @@ export function leafPaths(root: unknown, path: Path): Path[] {
   return keys.flatMap((key) => leafPaths(root, [...path, key]));
 }
 
+/** A copy with `change` applied to each string. `key` is that of the member or list that holds it. */
+export function mapTexts<T>(value: T, change: (text: string, key: string) => string, key = ""): T {
+  if (typeof value === "string") return change(value, key) as T;
+  if (Array.isArray(value)) return value.map((item: unknown) => mapTexts(item, change, key)) as T;
+  if (!isPlainObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, mapTexts(member, change, name)])) as T;
+}
+
 /** A path as a message shows it: `spec.pool[0].labels["a.b/c"]`. */
 export function formatPath(path: Path): string {
   return path

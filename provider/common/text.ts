@@ -23,6 +23,21 @@ export function quote(value: unknown): string {
   return text.length > 100 ? `${text.slice(0, 99)}…` : text;
 }
 
+export function capitalize(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** The plural of a noun, or the third person of a verb. */
+export function addS(word: string): string {
+  if (word.endsWith("s")) return `${word}es`;
+  return /[^aeiou]y$/.test(word) ? `${word.slice(0, -1)}ies` : `${word}s`;
+}
+
+/** `1 host`, `2 hosts`. */
+export function countOf(count: number, noun: string): string {
+  return `${count} ${count === 1 ? noun : addS(noun)}`;
+}
+
 /** `a, b and c`. A list above `limit` ends in a count: `a, b and 5 more`. */
 export function listOf(items: readonly string[], conjunction: "and" | "or" = "and", limit = 12): string {
   const shown = items.length > limit ? [...items.slice(0, limit - 1), `${items.length - limit + 1} more`] : items;

@@ -13,6 +13,8 @@ import { refresh } from "../framework/operations/refresh";
 import { Call, Session } from "../framework/operations/session";
 import { type Desired, refOf, type State } from "../framework/resource";
 import type { AnyResourceType } from "../framework/resource-type";
+import { secretPatterns, secretTexts } from "../framework/schema/secrets";
+import { explainSaved } from "../framework/stores/clusters";
 import { containsUnknown, UNKNOWN } from "../framework/unknown";
 import { titleOf } from "../framework/urn";
 import type { Logger } from "./engine-log";
@@ -34,8 +36,8 @@ export interface DynamicProvider {
   delete(id: string, props: JsonObject): Promise<void>;
 }
 
-/** The lines of a failure, each with the resource's name in front and with no secret. */
-function describeFailure({ urn, redactor }: Call, error: unknown): string[] {
+/** The lines of a failure, each with the resource's name in front and with no secret. They are the row's refusals too. */
+function describeFailure({ urn, redactor, session, row }: Call, error: unknown): string[] {
   const describe = (): string[] => {
     if (error instanceof DiagnosticsError)
       return error.errors.map(({ message, path }) => redactor.redactMessage(message, path));
@@ -45,7 +47,34 @@ function describeFailure({ urn, redactor }: Call, error: unknown): string[] {
     const isOwnSentence = error instanceof FleetError && !(error instanceof ApiError || error instanceof Unreachable);
     return [isOwnSentence ? redactor.redactMessage(error.message) : redactor.redactOutput(messageOf(error))];
   };
-  return [...new Set(describe())].map((reason) => `${titleOf(urn)}: ${reason}`);
+  row.refusals = [...new Set(describe())];
+  const brief = isAboutCluster(error) ? "Its cluster cannot be reached." : undefined;
+  return row.refusals.map((reason) => `${titleOf(urn)}: ${session.abridge(urn, reason, brief)}`);
+}
+
+function isAboutCluster(error: unknown): boolean {
+  return error instanceof Unreachable || (error instanceof FleetError && error.cause instanceof Unreachable);
+}
+
+/** A host or a cloud that refuses a login advises to correct it, which the program may well have done already. */
+async function withSavedCredentials<T>({ session }: Call, prior: State, work: Promise<T>): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    const savesLogin = secretPatterns(prior.type.schema).some(
+      (path) => /credentials/.test(path.join()) && secretTexts(prior.args, [path]).length > 0,
+    );
+    const isReplaced = session.registrations.get(prior.urn) !== undefined;
+    if (
+      error instanceof Error &&
+      savesLogin &&
+      !isReplaced &&
+      !isAboutCluster(error) &&
+      /credentials/.test(error.message)
+    )
+      error.message += `\n${explainSaved("credentials")}`;
+    throw error;
+  }
 }
 
 export function createProvider(types: readonly AnyResourceType[], logger: Logger): DynamicProvider {
@@ -82,7 +111,8 @@ export function createProvider(types: readonly AnyResourceType[], logger: Logger
       const properties = { ...encodeOutputs(error.state), __provider };
       throw Object.assign(failure, { id: qualifiedName(refOf(error.state)), reasons, properties });
     } finally {
-      await logger.flush();
+      if (verb === "check" || verb === "diff") call.logRow();
+      await logger.flush(call.urn);
     }
   }
 
@@ -139,12 +169,16 @@ export function createProvider(types: readonly AnyResourceType[], logger: Logger
     read: (id, props) =>
       handleCall("refresh", props, async (call) => {
         const prior = readOutputs(call, props);
-        const state = await refresh(call, prior);
+        const state = await withSavedCredentials(call, prior, refresh(call, prior));
         if (!state) return { id: "" };
         const inputs = state.edits || prior.edits ? encodeInputs(withEdits(state)) : undefined;
         return { id, props: encodeOutputs(state), inputs };
       }),
 
-    delete: (_id, props) => handleCall("delete", props, (call) => deleteResource(call, readOutputs(call, props))),
+    delete: (_id, props) =>
+      handleCall("delete", props, (call) => {
+        const prior = readOutputs(call, props);
+        return withSavedCredentials(call, prior, deleteResource(call, prior));
+      }),
   };
 }

@@ -10,11 +10,21 @@ export interface Diagnostic {
   message: string;
   /** Of all warnings with one topic, whichever resources they are about, a run shows only the first. */
   topic?: string;
+  /** It says what could not be asked. */
+  notChecked?: boolean;
+  /** Shown in the place of `message` where another resource has had the same. */
+  brief?: string;
 }
 
 export const error = (path: Path, message: string): Diagnostic => ({ severity: "error", path, message });
 export const warning = (path: Path, message: string): Diagnostic => ({ severity: "warning", path, message });
 export const info = (path: Path, message: string): Diagnostic => ({ severity: "info", path, message });
+
+/** `subject` follows "Not checked", and `cause` is one or more sentences. */
+export function notChecked(path: Path, subject: string, cause: string): Diagnostic {
+  const brief = `Not checked ${subject}.`;
+  return { ...warning(path, `${brief} ${cause}`), notChecked: true, brief };
+}
 
 export const isError = ({ severity }: Diagnostic): boolean => severity === "error";
 

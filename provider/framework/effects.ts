@@ -1,6 +1,7 @@
 // What a step does to the world, as plain JSON. The preview prints these, and the guards judge them.
 import type { Path } from "../common/json";
-import { listOf, quote } from "../common/text";
+import { addS, capitalize, countOf, listOf, quote } from "../common/text";
+import { parseUrn } from "./urn";
 
 /**
  * - `restart`: what runs there stops and starts again.
@@ -46,33 +47,48 @@ export interface Effect {
   cause?: { path: Path; message: string };
 }
 
-const nameWithDetail = ({ name, detail }: Target): string => (detail ? `${quote(name)} (${detail})` : quote(name));
+/** From this many targets on, a sentence starts with their number. */
+const COUNTED = 3;
 
-/** `Pod "a" and Secret "b"`, cut with a count. */
-export function listTargets(effects: readonly Effect[]): string {
-  return listOf([...new Set(effects.map(({ target }) => `${target.kind} ${nameWithDetail(target)}`))]);
+const inBrackets = (detail: string | undefined): string => (detail ? ` (${detail})` : "");
+const nameWithDetail = ({ name, detail }: Target): string => quote(name) + inBrackets(detail);
+
+/** `Pod "a"`, or `the TPU` for what the resource at `urn` stands for, whose name opens the line already. */
+function describeTarget(target: Target, urn = ""): string {
+  const { className, name } = parseUrn(urn);
+  const isItself = target.name === name && className.toLowerCase().includes(target.kind.toLowerCase());
+  return isItself ? `the ${target.kind}${inBrackets(target.detail)}` : `${target.kind} ${nameWithDetail(target)}`;
 }
 
-/** One sentence for each verb and kind, such as `Drains hosts "a" and "b".` */
-export function describeEffects(effects: readonly Effect[]): string[] {
-  const groups = new Map<string, Effect[]>();
-  for (const effect of effects) {
-    const key = [effect.verb, effect.target.kind, effect.possible === true].join();
-    const group = groups.get(key) ?? [];
-    groups.set(key, group);
-    group.push(effect);
-  }
-  return [...groups.values()].map((group) => {
-    const [{ verb, target, possible }] = group as [Effect];
-    const names = [...new Set(group.map((effect) => nameWithDetail(effect.target)))];
-    const action = possible ? `May ${verb}` : addS(verb.charAt(0).toUpperCase() + verb.slice(1));
-    return `${action} ${names.length > 1 ? addS(target.kind) : target.kind} ${listOf(names)}.`;
+/** `Pod "a" and Secret "b"`, cut with a count. */
+export function listTargets(effects: readonly Effect[], urn?: string): string {
+  return listOf([...new Set(effects.map(({ target }) => describeTarget(target, urn)))]);
+}
+
+/** One sentence for the targets to which the same is done, such as `Drains and resets hosts "a" and "b".` */
+export function describeEffects(effects: readonly Effect[], urn?: string): string[] {
+  const treatments = groupBy(effects, ({ target, possible }) => [target.kind, nameWithDetail(target), !possible]).map(
+    (group) => ({ ...(group[0] as Effect), verbs: [...new Set(group.map(({ verb }) => verb))] }),
+  );
+  return groupBy(treatments, ({ verbs, target, possible }) => [verbs, target.kind, !possible]).map((group) => {
+    const [{ verbs, target, possible }] = group as [(typeof group)[number]];
+    const action = possible ? `may ${listOf(verbs)}` : listOf(verbs.map(addS));
+    const names = listOf(group.map((treatment) => nameWithDetail(treatment.target)));
+    const several = group.length < COUNTED ? addS(target.kind) : `${countOf(group.length, target.kind)}:`;
+    const objects = group.length === 1 ? describeTarget(target, urn) : `${several} ${names}`;
+    return `${capitalize(action)} ${objects}.`;
   });
 }
 
-function addS(word: string): string {
-  if (word.endsWith("s")) return `${word}es`;
-  return /[^aeiou]y$/.test(word) ? `${word.slice(0, -1)}ies` : `${word}s`;
+function groupBy<T>(items: readonly T[], keyOf: (item: T) => unknown): T[][] {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = JSON.stringify(keyOf(item));
+    const group = groups.get(key) ?? [];
+    groups.set(key, group);
+    group.push(item);
+  }
+  return [...groups.values()];
 }
 
 const DESTRUCTIVE: readonly Verb[] = ["drain", "reset", "wipe", "delete"];

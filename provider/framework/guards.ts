@@ -12,6 +12,8 @@ export interface GuardInput<T extends Types> {
   /** The arguments whose switches count: the program's, and in a plain delete those last applied. */
   args: T["args"];
   prior?: Prior<T>;
+  /** Lets a message leave out the name that opens its line. */
+  urn?: string;
 }
 
 export type Guard<T extends Types> = (input: GuardInput<T>) => Iterable<Diagnostic>;
@@ -59,12 +61,12 @@ export function* guardPodLoss({ effects, trigger, args }: GuardInput<AnyTypes>):
 }
 
 /** Taking a resource out of the program, or naming it in `up --replace`, says clearly enough that its disks may go. */
-export function* guardWipe({ effects, trigger, args }: GuardInput<AnyTypes>): Iterable<Diagnostic> {
+export function* guardWipe({ effects, trigger, args, urn }: GuardInput<AnyTypes>): Iterable<Diagnostic> {
   const wiped = effects.filter(({ verb, loss }) => verb === "wipe" && loss);
   if ((trigger !== "edit" && trigger !== "replacement") || wiped.length === 0 || args.allowWipe) return;
   yield error(
     wiped[0]?.cause?.path ?? ["allowWipe"],
-    `${describeCause(wiped)} wipes ${listTargets(wiped)}: what runs there ends, and what is on its disks is lost. ` +
+    `${describeCause(wiped)} wipes ${listTargets(wiped, urn)}: what runs there ends, and what is on its disks is lost. ` +
       "Set allowWipe to true, or undo the change.",
   );
 }
@@ -72,7 +74,7 @@ export function* guardWipe({ effects, trigger, args }: GuardInput<AnyTypes>): It
 const DISRUPTIVE: readonly Verb[] = ["restart", "drain", "deny", "reset", "wipe"];
 
 /** No switch lifts this one: adopting first and editing afterwards shows the edit in a preview of its own. */
-export function* guardAdoption({ effects, trigger }: GuardInput<AnyTypes>): Iterable<Diagnostic> {
+export function* guardAdoption({ effects, trigger, urn }: GuardInput<AnyTypes>): Iterable<Diagnostic> {
   if (trigger !== "adoption") return;
   for (const verb of DISRUPTIVE) {
     const disrupted = effects.filter((effect) => effect.verb === verb && !effect.possible);
@@ -80,7 +82,7 @@ export function* guardAdoption({ effects, trigger }: GuardInput<AnyTypes>): Iter
     const because = [...new Set(disrupted.flatMap(({ cause }) => cause?.message ?? []))].join(", and ");
     yield error(
       disrupted[0]?.cause?.path ?? ["adopt"],
-      `Adopting it would ${verb} ${listTargets(disrupted)}${because && `, since ${because}`}. Adopt it as it is, ` +
+      `Adopting it would ${verb} ${listTargets(disrupted, urn)}${because && `, since ${because}`}. Adopt it as it is, ` +
         "and edit it afterwards.",
     );
   }

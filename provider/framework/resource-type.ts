@@ -31,6 +31,8 @@ export interface ResourceType<T extends Types> {
   timeoutMs?: number;
   /** Pure. The defaults that depend on other fields. `args` may hold `UNKNOWN`. */
   fillDefaults?(args: T["args"], given: JsonObject): T["args"];
+  /** Pure, and run on the arguments as written, before all else. What it refuses is not looked at any further. */
+  checkLimits?(this: void, given: JsonObject): Iterable<Diagnostic>;
   checks?: Check<T>[];
   /** Corrects the changes that the schema finds, where several fields or the state decide. It contacts nothing. */
   diff?(changes: Change[], args: T["args"], prior: Prior<T>): Change[];

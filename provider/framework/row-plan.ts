@@ -1,5 +1,6 @@
 // What a preview found out about one resource, as data. The provider logs it, and `compute-fleet review` reads it back
 // from the `diagnostics` of `pulumi preview --json`, whose own copy of the arguments has every secret masked.
+import { isEmpty } from "../common/json";
 import type { Effect } from "./effects";
 
 export interface FieldChange {
@@ -8,6 +9,9 @@ export interface FieldChange {
   /** As a message shows it. Absent where the field is unset or secret. */
   before?: string;
   after?: string;
+  /** In a list, the entries that come and go. */
+  added?: string;
+  removed?: string;
   secret?: boolean;
   /** The new value is not known yet. */
   unknown?: boolean;
@@ -18,7 +22,7 @@ export interface FieldChange {
 }
 
 export interface RowPlan {
-  /** Set where the program has several clusters. */
+  /** Such as `"prod" at https://192.0.2.1:6443`. Set where the program has several clusters. */
   cluster?: string;
   changes: FieldChange[];
   /** Also those of a plan that is refused. */
@@ -27,6 +31,8 @@ export interface RowPlan {
   refusals: string[];
   /** Whole sentences: what could not be asked, and why. */
   notChecked: string[];
+  /** It takes over an object that exists, although the engine plans a create. */
+  adopts?: boolean;
   /** The delete of a replacement is among the effects. It is not where the engine asked for no diff. */
   includesDelete?: boolean;
 }
@@ -39,8 +45,12 @@ const MARK = "compute-fleet-review/1 ";
 
 /** One line. `<` is escaped because the engine takes `<{%…%}>` for a colour, and removes it. */
 export function writeRowPlan(plan: RowPlan): string {
-  const members = Object.entries(plan).filter(([, value]) => !Array.isArray(value) || value.length > 0);
+  const members = Object.entries(plan).filter(([, value]) => !isEmpty(value));
   return MARK + JSON.stringify(Object.fromEntries(members)).replaceAll("<", "\\u003c");
+}
+
+export function isEmptyRowPlan(plan: RowPlan): boolean {
+  return Object.values(plan).every(isEmpty);
 }
 
 export function isRowPlan(message: string): boolean {

@@ -61,5 +61,6 @@ export interface Log {
   /** A passing line on the resource's row. */
   progress(message: string): void;
   info(message: string): void;
-  warn(message: string): void;
+  /** `brief` is shown in the place of `message` where another resource has had the same. */
+  warn(message: string, brief?: string): void;
 }

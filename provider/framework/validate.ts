@@ -1,6 +1,6 @@
 import { KEY_PREFIX } from "../clients/kubernetes/annotations";
-import { formatPath, isEmpty, isPlainObject, type JsonObject, valueAt } from "../common/json";
-import { quote } from "../common/text";
+import { formatPath, isEmpty, isPlainObject, type JsonObject, valueAt, withValueAt } from "../common/json";
+import { countOf, quote } from "../common/text";
 import { type Diagnostic, error, runChecks } from "./diagnostics";
 import type { Args } from "./resource";
 import type { AnyResourceType } from "./resource-type";
@@ -11,6 +11,8 @@ import { ifKnown, throwOnUnknown, UNKNOWN } from "./unknown";
 /** Below etcd's limit of 1.5 MiB, which also has to hold the status and the record of managed fields. */
 const MAX_OBJECT_BYTES = 768 * 1024;
 const MAX_ANNOTATION_BYTES = 255 * 1024;
+/** One mistake in a loop can be in every entry of a long list. */
+const MAX_PROBLEMS = 30;
 
 const NO_PROGRAM: Program = {
   all: () => [],
@@ -23,17 +25,24 @@ const NO_PROGRAM: Program = {
 /** The checks that need nothing but the arguments. */
 export function validate(
   type: AnyResourceType,
-  { apiVersion, kind, status, ...input }: JsonObject,
+  { apiVersion, kind, status, ...whole }: JsonObject,
   defaultName: string,
   program: Program = NO_PROGRAM,
 ): { args: Args; diagnostics: Diagnostic[] } {
+  // What is past a limit counts as unknown from here on, so no more work is done on it.
+  const pastLimits = runChecks([type.checkLimits ?? (() => [])], throwOnUnknown(whole));
+  const excesses = pastLimits.length > 0 ? pastLimits : [...checkSizes(whole)];
+  const input = excesses.reduce((rest, { path }) => withValueAt(rest, path, UNKNOWN), whole);
   const metadata = isPlainObject(input.metadata) || !input.metadata ? { ...(input.metadata as JsonObject) } : undefined;
   const named = metadata ? { ...input, metadata: { ...metadata, name: metadata.name || defaultName } } : input;
   const { value, problems } = parse(type.schema, !status || isEmpty(status) ? named : { ...named, status });
   const checkInput = { program, given: throwOnUnknown({ apiVersion, kind, ...input }) };
   const args = type.fillDefaults?.(value, checkInput.given) ?? value;
 
-  const diagnostics = [...problems];
+  const diagnostics = [...excesses, ...problems.slice(0, MAX_PROBLEMS)];
+  if (problems.length > MAX_PROBLEMS) {
+    diagnostics.push(error([], `It has ${countOf(problems.length - MAX_PROBLEMS, "more invalid value")}.`));
+  }
   for (const [key, given] of [
     ["apiVersion", apiVersion],
     ["kind", kind],
@@ -51,7 +60,7 @@ export function validate(
   const readable = throwOnUnknown(args);
   diagnostics.push(
     ...runChecks([checkReservedKeys], readable),
-    ...checkSizes(args),
+    ...(excesses.length > 0 ? [] : checkSizes(args)),
     ...runChecks(type.checks ?? [], readable, checkInput),
   );
   return { args, diagnostics };
@@ -68,7 +77,7 @@ function* checkReservedKeys({ metadata }: Args): Iterable<Diagnostic> {
   }
 }
 
-function* checkSizes({ metadata, spec }: Args): Iterable<Diagnostic> {
+function* checkSizes({ metadata, spec }: JsonObject): Iterable<Diagnostic> {
   const limits = [
     [["metadata", "annotations"], valueAt(metadata, ["annotations"]), MAX_ANNOTATION_BYTES],
     [["spec"], [metadata, spec], MAX_OBJECT_BYTES],

@@ -20,7 +20,10 @@ export interface ClusterArgs {
    * needs `onDelete: "release"`.
    */
   renderYamlToDirectory?: pulumi.Input<string | undefined>;
-  /** Installs this package's CRD for a kind that the cluster lacks. It never changes or removes a CRD. */
+  /**
+   * Installs this package's CRD for a kind that the cluster lacks, and adds a newer release's fields to one
+   * that it installed. It never removes a CRD, or changes another's.
+   */
   installCrds?: pulumi.Input<boolean | undefined>;
   /** Lets refresh and delete drop the resource from the state when nothing answers at its cluster's address. */
   deleteUnreachable?: pulumi.Input<boolean | undefined>;

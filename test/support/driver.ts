@@ -24,6 +24,8 @@ export interface Outcome {
   warnings: string[];
   /** Notes and progress lines. */
   messages: string[];
+  /** All that was logged, as the `diagnostics` of `preview --json` have it. `readRowPlans` takes these. */
+  diagnostics: { urn: string; severity: string; message: string }[];
 }
 
 interface Stored {
@@ -107,9 +109,12 @@ export class Driver {
   }
 
   private async command(body: (run: { provider: any; outcome: Outcome }) => Promise<void>) {
-    const outcome: Outcome = { steps: {}, errors: [], warnings: [], messages: [] };
-    const say = (_: string, severity: string, message: string) =>
-      void (severity === "warn" ? outcome.warnings : outcome.messages).push(message);
+    const outcome: Outcome = { steps: {}, errors: [], warnings: [], messages: [], diagnostics: [] };
+    const say = (urn: string, severity: string, message: string) => {
+      if (severity !== "data") (severity === "warn" ? outcome.warnings : outcome.messages).push(message);
+      if (severity !== "progress")
+        outcome.diagnostics.push({ urn, severity: severity === "warn" ? "warning" : "info", message });
+    };
     const provider = createProvider(this.types, { say, flush: async () => undefined });
     await body({ provider, outcome }).catch((error) => outcome.errors.push(...error.message.split(/\n(?=[A-Z]\w+ ")/)));
     return outcome;
@@ -141,7 +146,11 @@ export class Driver {
     const check = async (olds: any) => {
       const { inputs, failures } = await provider.check(
         wire(olds),
-        wire({ ...args, owner: this.urn(className, name), hints: { stackId: this.stackId, ...args?.hints, ...hints } }),
+        wire({
+          ...args,
+          owner: this.urn(className, name),
+          hints: { stackId: this.stackId, dryRun: options.dryRun, ...args?.hints, ...hints },
+        }),
       );
       if (failures) throw new Error(failures.map((failure: any) => failure.reason).join("\n"));
       return wire(inputs);

@@ -20,6 +20,8 @@ export interface WriteOptions {
   subresource?: string;
   /** Another field manager, for fields that come and go apart from the rest of the object. */
   manager?: string;
+  /** The server validates and admits the write, and stores nothing. */
+  dryRun?: boolean;
 }
 
 const PAGE_SIZE = 500;
@@ -190,13 +192,19 @@ export class Kube {
     kind: Kind,
     ref: Partial<ObjectRef>,
     body: object,
-    { subresource, manager = FIELD_MANAGER }: WriteOptions,
+    { subresource, manager = FIELD_MANAGER, dryRun }: WriteOptions,
     format = "json",
   ): Promise<T> {
     return this.request({
       method,
       path: pathOf(kind, ref, subresource),
-      query: { fieldManager: manager, force: format === "apply-patch+yaml" ? "true" : undefined },
+      query: {
+        fieldManager: manager,
+        force: format === "apply-patch+yaml" ? "true" : undefined,
+        dryRun: dryRun ? "All" : undefined,
+      },
+      // A webhook that is down gives a 500, and a preview should not wait a minute for it.
+      noRetryOn: dryRun ? [500] : undefined,
       body,
       contentType: `application/${format}`,
     });

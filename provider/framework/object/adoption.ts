@@ -14,7 +14,7 @@ import { overlaps, SECRET_PLACEHOLDER } from "../schema/secrets";
 import { ifKnown, throwOnUnknown, UNKNOWN } from "../unknown";
 import { suggestAlias } from "../urn";
 import { findSpecEdits } from "./drift";
-import { describeObject, describeOwner } from "./ownership";
+import { describeObject, describeOwner, describeTakenName } from "./ownership";
 import { placeholderPaths } from "./placeholders";
 
 /** Why the resource may not take an object that is not its own, or would lose something by it. */
@@ -31,11 +31,11 @@ export function checkAdoption(
 
 /** `borrowed` stands for `adopt: true`. */
 export function checkMayAdopt(resource: Desired, object: LiveObject, borrowed: boolean): Diagnostic[] {
-  const { adopt, metadata } = resource.args;
+  const { adopt } = resource.args;
   const owner = ownerOf(object);
   if (adopt === UNKNOWN || (owner === undefined ? adopt || borrowed : adopt === owner)) return [];
 
-  const exists = `metadata.name is ${quote(metadata.name)}, but ${describeObject(resource, object)} already exists`;
+  const exists = describeTakenName(resource, object);
   const message =
     owner === undefined
       ? `${exists} and has no owner. Set adopt: true to take it over, or choose another name.`
@@ -68,7 +68,7 @@ export function checkSameImmutables(
   return [
     error(
       ["spec"],
-      `${describeObject(resource, object)} already exists with other immutable values: ${listOf(differences)}. ${hint}`,
+      `${describeTakenName(resource, object)} with other immutable values: ${listOf(differences)}. ${hint}`,
     ),
   ];
 }

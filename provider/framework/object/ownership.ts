@@ -9,6 +9,7 @@ import {
 import { type LiveObject, type Manifest, type ObjectRef, qualifiedName } from "../../clients/kubernetes/objects";
 import { quote } from "../../common/text";
 import type { Desired, State } from "../resource";
+import { parseUrn } from "../urn";
 import { acceptedWritesAnnotation } from "./operator";
 
 export interface Claimant {
@@ -38,8 +39,22 @@ export function describeOwner({ urn }: Pick<Desired, "urn">, object: LiveObject)
   return `${owner} of another stack with the same name${ownerStack ? ` (its id is ${ownerStack})` : ""}`;
 }
 
-export function describeObject({ type }: Desired, object: { metadata: ObjectRef }): string {
-  return `${type.kind.kind} ${quote(qualifiedName(object.metadata))}`;
+/** `Queue "vision"`, or `the Queue` where that is the resource's own name too, which opens the line already. */
+export function describeObject({ type, urn }: Desired, { metadata }: { metadata: ObjectRef }): string {
+  if (metadata.name !== parseUrn(urn).name) return `${type.kind.kind} ${quote(qualifiedName(metadata))}`;
+  return `the ${type.kind.kind}${inNamespace(metadata)}`;
+}
+
+/** The start of a sentence about an object that has the name which a resource wants. */
+export function describeTakenName({ type, urn }: Desired, { metadata }: { metadata: ObjectRef }): string {
+  const object = `${type.kind.kind} of that name${inNamespace(metadata)} already exists`;
+  return metadata.name === parseUrn(urn).name
+    ? `A ${object}`
+    : `metadata.name is ${quote(metadata.name)}, but a ${object}`;
+}
+
+function inNamespace({ namespace }: ObjectRef): string {
+  return namespace ? ` in the namespace ${quote(namespace)}` : "";
 }
 
 /** The manifest with the annotations that say whose it is and who drives it. */

@@ -1,5 +1,5 @@
 // Whoever may read an object reads its `metadata` and `spec`, so a secret is kept out of it or refused.
-import { formatPath, isPlainObject, leafPaths, type Path, toJson, valueAt, withValueAt } from "../../common/json";
+import { formatPath, leafPaths, mapTexts, type Path, toJson, valueAt, withValueAt } from "../../common/json";
 import type { Manifest } from "../../clients/kubernetes/objects";
 import type { Mode } from "../schema/arguments";
 import { type Diagnostic, error } from "../diagnostics";
@@ -57,11 +57,4 @@ export function redactForObject<T>(status: T, resource: Desired): T {
   const redactor = new Redactor();
   for (const text of secretTexts(resource.args, placeholderPaths(resource))) redactor.add(text);
   return mapTexts(status, (text) => redactor.redactOutput(text));
-}
-
-function mapTexts<T>(value: T, change: (text: string, key: string) => string, key = ""): T {
-  if (typeof value === "string") return change(value, key) as T;
-  if (Array.isArray(value)) return value.map((item: unknown) => mapTexts(item, change, key)) as T;
-  if (!isPlainObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, mapTexts(member, change, name)])) as T;
 }

@@ -11,7 +11,7 @@ import type { Clusters } from "../stores/clusters";
 import { ifKnown, throwOnUnknown, UNKNOWN } from "../unknown";
 import { parseUrn, titleOf } from "../urn";
 import { validate } from "../validate";
-import { previewDeploy } from "./plan-deploy";
+import { previewDeploy } from "./preview-deploy";
 import type { Hints } from "./program";
 import type { Call } from "./session";
 
@@ -29,6 +29,7 @@ export async function check(call: Call, declaration: Declaration, before?: Desir
   const { session } = call;
   const { type, urn, hints } = declaration;
   session.stackId ??= hints.stackId;
+  session.dryRun ??= hints.dryRun;
   const registered = session.registrations.get(urn);
   const earlier = before ?? registered?.replaces?.state;
   const keptName = hints.namedByDefault ? findNameBeforeAlias(urn, earlier) : undefined;
@@ -52,6 +53,7 @@ export async function check(call: Call, declaration: Declaration, before?: Desir
     hints,
     formerUrn,
     replaces: registered?.replaces,
+    mayStay: registered?.mayStay,
     awaitsDiff: true,
   });
 

@@ -1,8 +1,9 @@
 // Deletes what a resource made, and nothing that has passed to someone else. Deleting nothing succeeds.
+import type { Kube } from "../../clients/kubernetes/client";
 import { toJson } from "../../common/json";
 import { type NotYet, notYet, waitFor } from "../../common/wait";
-import { type Diagnostic, isError, throwErrors } from "../diagnostics";
-import { listTargets } from "../effects";
+import { type Diagnostic, info, isError, throwErrors, warning } from "../diagnostics";
+import { type Effect, listTargets } from "../effects";
 import { type DeleteRequest, effectsOf } from "../hooks";
 import { type Desired, directoryOf, type State } from "../resource";
 import { isUnreachableOrForbidden, rethrowUnlessDeleteUnreachable } from "../stores/clusters";
@@ -17,8 +18,9 @@ import {
   type Replacement,
   warnNotCheckedInUse,
 } from "./plan-delete";
-import { describePlan, observeAndPlanDeploy, type Planned, startDeploy } from "./plan-deploy";
+import { observeAndPlanDeploy, type Planned, startDeploy } from "./plan-deploy";
 import type { Registration } from "./program";
+import { describePlan, recordEffects } from "./row";
 import type { Call } from "./session";
 
 /** How long workloads may take to go that the engine is deleting beside this resource. */
@@ -35,8 +37,14 @@ export async function deleteResource(call: Call, prior: State): Promise<void> {
 
   const operation = startDelete(call, prior);
   const { clusters } = call.session;
+  const reachRecorded = (): Promise<Kube> => clusters.reachRecorded(prior.args.cluster, prior.clusterId);
+  // The change that replaces a resource may bring new credentials too.
+  const reach = (): Promise<Kube> =>
+    replacement && prior.clusterId
+      ? clusters.reach(replacement.successor.args.cluster, prior.clusterId).catch(reachRecorded)
+      : reachRecorded();
   await operation
-    .open({ reach: () => clusters.reachRecorded(prior.args.cluster, prior.clusterId), changesOwnCluster: true })
+    .open({ reach, changesOwnCluster: true })
     .catch((error: unknown) => rethrowUnlessDeleteUnreachable(error, prior.args, call.log));
   const leftAlone = await readOwnObject(operation);
   if (leftAlone) return call.report([leftAlone]);
@@ -76,14 +84,20 @@ function planOnceIdle(operation: Operation, replacement?: Replacement): Promise<
 
 /** The delete of a planned replacement, as far as a preview can ask. The engine checks the create as a new resource. */
 export async function previewReplacement(call: Call, prior: State, successor: Desired): Promise<Diagnostic[]> {
+  call.row.includesDelete = true;
   const errors = checkReplaceable(prior, successor, Boolean(directoryOf(prior)) === Boolean(directoryOf(successor)));
   // Anything more would be advice on how to delete what the program must not delete.
   if (errors.length > 0) return errors;
 
   const operation = startDelete(call, prior);
   const replacement = { successor, forced: false };
+  const showPlan = async (stage?: "preview"): Promise<Diagnostic[]> => {
+    const { plan, diagnostics } = await observeAndPlanDelete(operation, stage, replacement);
+    recordEffects(call, effectsOf(plan), call.session.registrationOf(successor).mayStay);
+    return describePlan(call, effectsOf(plan), diagnostics);
+  };
   const planUnobserved = async (cause: string): Promise<Diagnostic[]> => [
-    ...describePlan(await observeAndPlanDelete(operation, undefined, replacement)),
+    ...(await showPlan()),
     ...(successor.args.onDelete === "release" || directoryOf(prior) ? [] : [warnNotCheckedInUse(cause)]),
   ];
   // The saved credentials may have expired, so the program's are used wherever it still names a cluster.
@@ -97,10 +111,42 @@ export async function previewReplacement(call: Call, prior: State, successor: De
   try {
     await operation.open({ reach: () => call.session.clusters.reach(cluster, prior.clusterId) });
     const leftAlone = await readOwnObject(operation);
-    return leftAlone ? [leftAlone] : describePlan(await observeAndPlanDelete(operation, "preview", replacement));
+    return leftAlone ? [leftAlone] : await showPlan("preview");
   } catch (error) {
     if (isUnknownValue(error)) return planUnobserved("A value is not known yet.");
     if (isUnreachableOrForbidden(error)) return planUnobserved(error.message);
     throw error;
+  }
+}
+
+/** For a replacement that may not happen, whose guards therefore cannot refuse yet. */
+export function makeConditional({ severity, path, message, notChecked }: Diagnostic): Diagnostic {
+  const conditional = (severity === "info" ? info : warning)(path, `If it turns out to be replaced: ${message}`);
+  return { ...conditional, notChecked: notChecked ?? severity === "error" };
+}
+
+/**
+ * Under `up --replace` a check is given no state, so the delete is planned from the program and the live object. A create
+ * that was killed looks the same, which makes this conditional. `announced` are the effects that the row has already.
+ */
+export async function previewForcedReplacement(
+  { call, state, object }: Operation,
+  successor: Desired,
+  announced: readonly Effect[],
+): Promise<Diagnostic[]> {
+  if (containsUnknown(successor.args)) return [];
+  const operation = startDelete(call, state);
+  Object.assign(operation.object, { store: object.store, current: object.current });
+  const keyOf = ({ verb, target }: Effect): string => [verb, target.kind, target.name].join();
+  const known = new Set(announced.map(keyOf));
+  try {
+    const { plan, diagnostics } = await observeAndPlanDelete(operation, "preview", { successor, forced: true });
+    const effects = effectsOf(plan).filter((effect) => !known.has(keyOf(effect)));
+    const refusals = [...checkReplaceable(state, successor, true), ...diagnostics.filter(isError)];
+    // `compute-fleet review` has the state, and plans this delete itself.
+    return describePlan(call, effects, refusals).map((line) => ({ ...makeConditional(line), notChecked: false }));
+  } catch (error) {
+    if (!isUnreachableOrForbidden(error)) throw error;
+    return [];
   }
 }

@@ -9,7 +9,8 @@ import { isUnreachableOrForbidden } from "../stores/clusters";
 import { openFormerDirectory } from "../stores/open";
 import { compare } from "./diff";
 import { checkPlanned, type Operation } from "./operation";
-import { describePlan, observeAndPlanDeploy, startDeploy } from "./plan-deploy";
+import { observeAndPlanDeploy, startDeploy } from "./plan-deploy";
+import { describePlan } from "./row";
 import type { Call } from "./session";
 
 /** A failure after which something exists that the state must keep track of. */
@@ -60,7 +61,9 @@ async function planAndApply(operation: Operation, prior?: State): Promise<void> 
   const { previewed } = call.session.registrationOf(state);
   const effects = effectsOf(plan);
   // Where the preview could not see everything, the effects that it lacked are printed now.
-  call.report(previewed ? [...diagnostics, ...checkPlanned(effects, previewed)] : describePlan({ plan, diagnostics }));
+  call.report(
+    previewed ? [...diagnostics, ...checkPlanned(effects, previewed)] : describePlan(call, effects, diagnostics),
+  );
 
   object.formerStore = prior && (await openFormerDirectory(prior, state));
   const hooks = await state.type.hooks();

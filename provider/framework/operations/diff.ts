@@ -7,8 +7,10 @@ import { type Desired, directoryOf, type State } from "../resource";
 import { type Change, findChanges, isImmutable } from "../schema/changes";
 import { isUnreachableOrForbidden, WrongCluster } from "../stores/clusters";
 import { ifKnown, throwOnUnknown } from "../unknown";
-import { previewReplacement } from "./delete";
-import { previewDeploy, refuseWrongCluster } from "./plan-deploy";
+import { makeConditional, previewReplacement } from "./delete";
+import { refuseWrongCluster } from "./plan-deploy";
+import { previewDeploy } from "./preview-deploy";
+import { showChanges, showCluster } from "./row";
 import type { Call, Session } from "./session";
 
 export interface Difference {
@@ -57,38 +59,56 @@ function entersOrLeavesDirectory(change: Change): boolean {
 
 /** Prints the plan and refuses what must not happen. Returns the changes that replace the resource. */
 export async function previewChange(call: Call, prior: State, desired: Desired): Promise<Change[]> {
-  const { changes, needsWork } = compare(call.session, prior, desired);
+  const difference = compare(call.session, prior, desired);
+  const { changes, needsWork, changed } = difference;
+  if (!changed) return [];
   const refused = changes.filter(({ onChange }) => onChange === "refuse");
-  const replacing = changes.filter((change) => isImmutable(change) && !refused.includes(change));
-  const diagnostics = [
-    ...(prior.drift ? [info([], prior.drift)] : []),
-    ...changes.flatMap(({ path, onChange, reason }) => (reason && onChange !== "refuse" ? [info(path, reason)] : [])),
-    ...refused.map(refuseChange),
-  ];
+  const allowed = changes.filter(({ onChange }) => onChange !== "refuse");
+  const replacing = allowed.filter(isImmutable);
+  const diagnostics: Diagnostic[] = [];
 
-  if (replacing.length > 0) {
-    call.session.registrations.recordReplacement(desired.urn, prior, false);
-    const found = await previewReplacement(call, prior, desired);
-    diagnostics.push(...(replacing.every(({ unknown }) => unknown) ? found.map(makeConditional) : found));
-  }
   if (replacing.length === 0 && needsWork && refused.every(({ unknown }) => unknown)) {
-    diagnostics.push(...(await previewDeploy(call, desired, prior)));
+    diagnostics.push(...(await previewDeploy(call, desired, { prior, changes: allowed })));
   } else {
+    diagnostics.push(
+      ...(await showCluster(call, desired, prior)),
+      ...showChanges(call, desired, { prior, changes: allowed }),
+    );
+    if (replacing.length > 0) {
+      const mayStay = replacing.every(({ unknown }) => unknown);
+      call.session.registrationOf(desired).mayStay = mayStay;
+      call.session.registrations.recordReplacement(desired.urn, prior, false);
+      const found = await previewReplacement(call, prior, desired);
+      diagnostics.push(...(mayStay ? found.map(makeConditional) : found));
+    }
     diagnostics.push(...(await checkSameCluster(call, prior, desired, changes)));
     if (replacing.length === 0 && changes.length > 0) diagnostics.push(...(await checkCredentials(desired)));
   }
-  call.report(diagnostics);
+  call.report([...diagnostics, ...explainUpdate(prior, difference), ...refused.map(refuseChange)]);
   return replacing;
 }
 
-/** `up` skips a replacement whose cause was unknown and turns out the same, so its guards cannot refuse yet. */
-function makeConditional({ severity, path, message }: Diagnostic): Diagnostic {
-  return (severity === "info" ? info : warning)(path, `If it turns out to be replaced: ${message}`);
+/** What the changed fields do not tell: the other causes of an update, and that one does less than it seems to. */
+function explainUpdate({ drift, unfinished }: State, { changes, needsWork, ownerChanges }: Difference): Diagnostic[] {
+  const notes = [
+    drift,
+    unfinished && "Its last deployment did not finish, and this one does what is left.",
+    !needsWork && (ownerChanges ? "Only its owner and Pulumi's state change." : "Only Pulumi's state changes."),
+  ];
+  return [
+    ...changes.flatMap(({ path, onChange, reason }) => (reason && onChange !== "refuse" ? [info(path, reason)] : [])),
+    ...notes.flatMap((note) => (note ? [info([], note)] : [])),
+  ];
 }
 
 function refuseChange({ path, before, after, unknown, secret, reason }: Change): Diagnostic {
   const field = formatPath(path);
-  if (unknown) return warning(path, `${field} is not known yet. The deployment is refused if it has changed.`);
+  if (unknown) {
+    return {
+      ...warning(path, `${field} is not known yet. The deployment is refused if it has changed.`),
+      notChecked: true,
+    };
+  }
   const change = secret ? `${field} has changed` : `${field} changes from ${quote(before)} to ${quote(after)}`;
   return error(
     path,
@@ -112,6 +132,7 @@ async function checkSameCluster(call: Call, prior: State, desired: Desired, chan
   } catch (cause) {
     if (cause instanceof WrongCluster) return [refuseWrongCluster(cause)];
     if (!isUnreachableOrForbidden(cause)) throw cause;
-    return [warning(["cluster"], `The new connection is saved but not checked. ${cause.message}`)];
+    const brief = "The new connection is saved but not checked.";
+    return [{ ...warning(["cluster"], `${brief} ${cause.message}`), notChecked: true, brief }];
   }
 }

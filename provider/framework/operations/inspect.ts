@@ -1,19 +1,21 @@
 // What is asked of a store before any resource is planned for it: the CRD, the object, its owner and its namespace.
 import { ownerOf, stackIdOf } from "../../clients/kubernetes/annotations";
 import type { Kube } from "../../clients/kubernetes/client";
-import { type LiveObject, NAMESPACE } from "../../clients/kubernetes/objects";
-import { quote } from "../../common/text";
+import { crdName, type LiveObject, NAMESPACE } from "../../clients/kubernetes/objects";
+import { formatPath, type Path } from "../../common/json";
+import { listOf, quote } from "../../common/text";
 import { notYet, waitFor } from "../../common/wait";
 import { type Cache, cacheKey } from "../cache";
-import { type Diagnostic, error, warning } from "../diagnostics";
+import { type Diagnostic, error, notChecked, warning } from "../diagnostics";
 import type { Stage } from "../hooks";
-import { describeObject } from "../object/ownership";
+import { describeTakenName } from "../object/ownership";
 import { refOf, type State } from "../resource";
 import { emitsCustomResource } from "../resource-type";
-import type { LiveCrd } from "../schema/crd";
-import { describeMissingCrd, ensureCrd, PREREQUISITE_TIMEOUT_MS, readCrd } from "../stores/crds";
+import { isOurCrd, type LiveCrd } from "../schema/crd";
+import { findUndeclaredFields } from "../schema/crd-fields";
+import { describeMissingCrd, ensureCrd, PREREQUISITE_TIMEOUT_MS, readCrd, rereadCrd } from "../stores/crds";
 import type { Program } from "../types";
-import { ifKnown, throwOnUnknown } from "../unknown";
+import { containsUnknown, ifKnown, throwOnUnknown } from "../unknown";
 import type { Operation } from "./operation";
 
 const READS_BEFORE_LISTING = 20;
@@ -47,7 +49,34 @@ export async function findCrd(
   const declared = (): State["args"][] => [throwOnUnknown(state.args), ...program.all<State["args"]>(type.className)];
   if (crd || install || declared().some(mayInstall)) return { crd };
   const [path, message] = [["cluster", "installCrds"], describeMissingCrd(type.crd)];
-  return { missing: dependent || prior ? warning(path, `Not checked yet. ${message}`) : error(path, message) };
+  return { missing: dependent || prior ? notChecked(path, "yet", message) : error(path, message) };
+}
+
+/** Refuses the fields that the CRD lacks. It is `undefined` if the CRD takes the object as things stand. */
+export async function checkDeclaredFields(
+  { operation, stage, dependent }: Inspection,
+  crd: LiveCrd | undefined,
+): Promise<Diagnostic[] | undefined> {
+  const { cluster, state, object } = operation;
+  const { type } = state;
+  if (!cluster || !emitsCustomResource(type)) return undefined;
+  if (!crd || containsUnknown(state.args)) return [];
+  const findIn = (one: LiveCrd): Path[] => findUndeclaredFields(one, type.kind, object.manifest());
+  if (findIn(crd).length === 0) return undefined;
+
+  // What the resource has waited for may have brought a newer CRD than the run has seen.
+  const latest = stage === "preview" ? crd : ((await rereadCrd(cluster, type.crd)) ?? crd);
+  const [first, ...others] = findIn(latest);
+  const [isOurs, installs] = [isOurCrd(latest), object.store.installsCrds === true];
+  if (!first || (isOurs && installs && stage === "preview")) return [];
+  const fields = listOf([first, ...others].map(formatPath));
+  const upgrade = installs
+    ? "grant the permission to update that CRD, as the roles in rbac/ do"
+    : "set cluster.installCrds to true, which adds this release's fields";
+  const message =
+    `The cluster's CRD ${crdName(type.kind)} lacks ${fields}. Remove ${others.length > 0 ? "them" : "it"}, or ` +
+    `${isOurs ? upgrade : "upgrade the operator that brought the CRD"}.`;
+  return [dependent && stage === "preview" ? notChecked(first, "yet", message) : error(first, message)];
 }
 
 /** Reads the object, unless its name is unknown. One that is being deleted counts as absent. */
@@ -83,7 +112,7 @@ export function warnOfUnknownStack(inspection: Inspection, object: LiveObject): 
   if (prior || replaces || stage !== "preview" || ownerOf(object) !== state.urn || stackIdOf(object)) return undefined;
   return warning(
     ["metadata", "name"],
-    `${describeObject(state, object)} already exists, and belongs to a stack with this one's name. Unless this ` +
+    `${describeTakenName(state, object)}, and belongs to a stack with this one's name. Unless this ` +
       "is a replacement, that is another stack, and the deployment is refused before it changes anything.",
   );
 }

@@ -1,7 +1,7 @@
 // The plan of a delete, alone or as the first half of a replacement.
 import { sameJson } from "../../common/json";
-import { quote } from "../../common/text";
-import { type Diagnostic, error, runChecks, warning } from "../diagnostics";
+import { capitalize, quote } from "../../common/text";
+import { type Diagnostic, error, notChecked, runChecks, warning } from "../diagnostics";
 import type { Trigger } from "../guards";
 import { type Action, type DeleteRequest, effectsOf, type Hooks, type Stage } from "../hooks";
 import { checkSoleDriver } from "../object/operator";
@@ -44,7 +44,7 @@ export async function readOwnObject({ object, state, call }: Operation): Promise
   const owner = describeOwner(state, found);
   const reason =
     owner && !object.isOwn(found) ? `now belongs to ${owner}` : "is not the object that this resource made";
-  const leftAlone = warning([], `${describeObject(state, found)} ${reason}, so it is left alone.`);
+  const leftAlone = warning([], `${capitalize(describeObject(state, found))} ${reason}, so it is left alone.`);
   // A copy restored from a backup has our annotations and another UID. Its hosts or block are in use, so all stays.
   if (owner) return leftAlone;
   call.report([leftAlone]);
@@ -71,7 +71,7 @@ export async function observeAndPlanDelete(
   const plan = ifKnown(() => action.plan(request, observed)) ?? { steps: [] };
 
   const trigger: Trigger = !replacement ? "delete" : replacement.forced ? "forcedReplacement" : "replacement";
-  const judge = bindGuards(hooks, { trigger, args: throwOnUnknown(switches), prior: state });
+  const judge = bindGuards(hooks, { trigger, args: throwOnUnknown(switches), prior: state, urn: state.urn });
   const diagnostics = [...(plan.diagnostics ?? []), ...judge(effectsOf(plan))];
   if (cluster && stage && state.mode === "direct" && switches.onDelete !== "release" && !plan.toleratesOperator) {
     diagnostics.push(...checkSoleDriver(state, await readCrd(cluster, state.type.crd), object.current));
@@ -89,10 +89,7 @@ export async function observeAndPlanDelete(
 }
 
 export function warnNotCheckedInUse(cause: string): Diagnostic {
-  return warning(
-    [],
-    `Not checked whether it is in use. ${cause} The deployment checks that before it deletes anything.`,
-  );
+  return notChecked([], "whether it is in use", `${cause} The deployment checks that before it deletes anything.`);
 }
 
 /** What rules a replacement out whatever its effects. `sameStore` means the same cluster, or a file for a file. */

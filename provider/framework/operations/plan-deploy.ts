@@ -1,7 +1,6 @@
 // The plan of a create or an update. The preview and the deployment both get it from here.
 import { toJson } from "../../common/json";
-import { type Diagnostic, error, info, isError, warning } from "../diagnostics";
-import { describeEffects } from "../effects";
+import { type Diagnostic, error, isError, notChecked, warning } from "../diagnostics";
 import { type DeployRequest, effectsOf, type Plan, type Stage } from "../hooks";
 import { checkSameImmutables } from "../object/adoption";
 import { checkSoleDriver, decideMode, findOperatorEvidence, resetsOperatorBaseline } from "../object/operator";
@@ -13,7 +12,15 @@ import { isUnreachableOrForbidden, WrongCluster } from "../stores/clusters";
 import { startsSelfHosted } from "../stores/open";
 import type { AnyTypes } from "../types";
 import { containsUnknown, ifKnown, isUnknownValue, throwOnUnknown } from "../unknown";
-import { checkNamespace, findCrd, type Inspection, readObject, warnOfUnknownStack } from "./inspect";
+import { checkByDryRun, softenIfEarly } from "./dry-run";
+import {
+  checkDeclaredFields,
+  checkNamespace,
+  findCrd,
+  type Inspection,
+  readObject,
+  warnOfUnknownStack,
+} from "./inspect";
 import { type Judge, bindGuards, Operation } from "./operation";
 import type { Registration } from "./program";
 import type { Call } from "./session";
@@ -112,23 +119,28 @@ export async function observeAndPlanDeploy(
     trigger: request.adopting || plan.adopts ? "adoption" : "edit",
     args: request.args,
     prior,
+    urn: state.urn,
   });
-  const notChecked = (plan.notChecked ?? []).map((cause) => warning([], `Not checked: ${cause}`));
-  diagnostics.push(...(plan.diagnostics ?? []), ...notChecked, ...judge(effectsOf(plan)));
-  const isComplete = seen !== undefined && notChecked.length === 0 && !containsUnknown(state.args);
+  const unseen = (plan.notChecked ?? []).map((cause) => ({
+    ...warning([], `Not checked: ${cause}`),
+    notChecked: true,
+    brief: "Not checked in full.",
+  }));
+  diagnostics.push(...(plan.diagnostics ?? []), ...unseen, ...judge(effectsOf(plan)));
+  if (inspected && !diagnostics.some(isError)) diagnostics.push(...(await checkAccepted(inspection, inspected.crd)));
+  const isComplete = seen !== undefined && unseen.length === 0 && !containsUnknown(state.args);
   return { request, observed: seen?.observed, plan, judge, diagnostics, isComplete };
 }
 
-/** The diagnostics of a preview, with the plan's effects unless it is refused. */
-export function describePlan({ plan, diagnostics }: Pick<Planned<unknown>, "plan" | "diagnostics">): Diagnostic[] {
-  if (diagnostics.some(isError)) return diagnostics;
-  return [...describeEffects(effectsOf(plan)).map((line) => info([], line)), ...diagnostics];
-}
-
-export async function previewDeploy(call: Call, desired: Desired, prior?: State): Promise<Diagnostic[]> {
-  const planned = await observeAndPlanDeploy(startDeploy(call, desired, prior), "preview", prior);
-  call.session.registrationOf(desired).previewed = planned.isComplete ? effectsOf(planned.plan) : undefined;
-  return describePlan(planned);
+/** What the cluster would refuse of the object. Only a write that is still far off is worth a dry run. */
+async function checkAccepted(inspection: Inspection, crd: LiveCrd | undefined): Promise<Diagnostic[]> {
+  const { operation, stage, prior } = inspection;
+  const { call, object } = operation;
+  const undeclared = await checkDeclaredFields(inspection, crd);
+  if (undeclared) return undeclared;
+  if (stage === "deployment" || (stage === "preview" && !call.session.dryRun)) return [];
+  const refusals = await checkByDryRun(operation, object.current !== undefined && Boolean(prior ?? object.adopting));
+  return stage === "preview" ? softenIfEarly(operation, refusals) : refusals;
 }
 
 /** Opens the store, reads the object and decides the mode. Returns what stands in the way of observing any further. */
@@ -187,7 +199,7 @@ function recordModeAndCheckOperator(
 }
 
 function warnNotChecked(cause: string): Diagnostic {
-  return warning(["cluster"], `Not checked against the cluster. ${cause} The checks run again in the deployment.`);
+  return notChecked(["cluster"], "against the cluster", `${cause} The checks run again in the deployment.`);
 }
 
 export function refuseWrongCluster({ message }: WrongCluster): Diagnostic {

@@ -16,6 +16,14 @@ export interface Hints {
   clusterKey?: string;
   /** It waits for something else, which may bring what the cluster lacks. */
   dependent?: boolean;
+  /** It waits for no other resource of this package. */
+  standsAlone?: boolean;
+  /** The run is a preview. */
+  dryRun?: boolean;
+  /** The program's resources name more than one cluster. */
+  severalClusters?: boolean;
+  /** A part of `cluster` other than the kubeconfig is a secret. */
+  secretCluster?: boolean;
   /** The program gave no `metadata.name`. */
   namedByDefault?: boolean;
   secretPaths?: Path[];
@@ -41,6 +49,8 @@ export interface Registration {
   awaitsDiff?: boolean;
   /** Set once its replacement is planned. `forced` means that the engine asked for no diff. */
   replaces?: { state: State; forced: boolean };
+  /** All that would replace it is not known yet, and may turn out unchanged. */
+  mayStay?: boolean;
   /** The effects that its preview named, if that could observe everything. */
   previewed?: Effect[];
 }

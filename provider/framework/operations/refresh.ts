@@ -1,6 +1,6 @@
 import { formatMs } from "../../common/duration";
 import { formatPath, toJson, valueAt } from "../../common/json";
-import { listOf } from "../../common/text";
+import { capitalize, listOf } from "../../common/text";
 import { withTimeout, TimedOut } from "../../common/wait";
 import { findEdits } from "../object/drift";
 import { acceptedWritesAnnotation } from "../object/operator";
@@ -38,7 +38,7 @@ async function readState(operation: Operation, prior: State): Promise<State | un
   if (found && !operation.object.isOwn(found)) {
     const owner = describeOwner(state, found);
     if (owner) {
-      call.log.warn(`${describeObject(state, found)} now belongs to ${owner}, so it leaves this stack.`);
+      call.log.warn(`${capitalize(describeObject(state, found))} now belongs to ${owner}, so it leaves this stack.`);
       return undefined;
     }
     operation.object.current = undefined;

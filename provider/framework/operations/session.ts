@@ -1,31 +1,47 @@
-import { type Diagnostic, throwErrors } from "../diagnostics";
+import { mapTexts } from "../../common/json";
+import { type Diagnostic, throwErrors, warning } from "../diagnostics";
 import { Redactor } from "../redactor";
 import type { Desired, State } from "../resource";
 import type { AnyResourceType } from "../resource-type";
+import { emptyRowPlan, isEmptyRowPlan, writeRowPlan } from "../row-plan";
 import { secretPatterns, secretTexts, startsWith } from "../schema/secrets";
 import { Clusters } from "../stores/clusters";
 import type { Log } from "../types";
 import { titleOf } from "../urn";
 import { type Registration, Registrations } from "./program";
 
-export type Severity = keyof Log;
+/** `data` is for `compute-fleet review` to read, and not for people. */
+export type Severity = keyof Log | "data";
 
 /** What one preview or deployment remembers between calls. None of it outlives the process. */
 export class Session {
-  readonly clusters = new Clusters();
   readonly registrations = new Registrations();
   /** The id of the stack, as its program's first check tells it. A refresh and a destroy run no program. */
   stackId?: string;
+  /** The run is a preview, as its program's first check tells it. */
+  dryRun?: boolean;
+  /** The names of the objects that the run is to write, as far as it has been previewed. */
+  readonly changing = new Set<string>();
   private readonly shown = new Set<string>();
+  private readonly firstSaidBy = new Map<string, string>();
 
   constructor(
     readonly types: readonly AnyResourceType[],
     readonly say: (urn: string, severity: Severity, message: string) => void,
+    readonly clusters = new Clusters(),
   ) {}
 
   /** A resource is planned in its check or diff and again in its deployment, and would say everything twice. */
   isFirstMention(key: string): boolean {
     return !this.shown.has(key) && Boolean(this.shown.add(key));
+  }
+
+  /** One cause, such as a cluster that is down, may strike every resource. Only the first spells it out. */
+  abridge(urn: string, message: string, brief: string | undefined): string {
+    if (brief === undefined) return message;
+    const first = this.firstSaidBy.get(message) ?? urn;
+    this.firstSaidBy.set(message, first);
+    return first === urn ? message : `${brief} See ${titleOf(first)} for the cause.`;
   }
 
   registrationOf(desired: Desired): Registration {
@@ -41,10 +57,12 @@ export class Session {
 /** One call of the engine about one resource, and its way to the user. */
 export class Call {
   readonly redactor = new Redactor();
+  /** What the call has found out, if it is part of a preview. */
+  readonly row = emptyRowPlan();
   readonly log: Log = {
     progress: (message) => this.session.say(this.urn, "progress", this.redactor.redactMessage(message)),
     info: (message) => this.show("info", this.redactor.redactMessage(message)),
-    warn: (message) => this.show("warn", this.redactor.redactMessage(message)),
+    warn: (message, brief) => this.report([{ ...warning([], message), brief }]),
   };
 
   constructor(
@@ -63,11 +81,21 @@ export class Call {
 
   /** Shows the warnings and notes, and throws the errors, all at once. */
   report(diagnostics: readonly Diagnostic[]): void {
-    for (const { severity, path, message, topic } of diagnostics) {
+    for (const { severity, path, message, topic, notChecked, brief } of diagnostics) {
       if (severity === "error" || (topic !== undefined && !this.session.isFirstMention(topic))) continue;
-      this.show(severity === "warning" ? "warn" : "info", this.redactor.redactMessage(message, path));
+      const text = this.redactor.redactMessage(message, path);
+      if (notChecked) this.row.notChecked.push(text);
+      this.show(severity === "warning" ? "warn" : "info", this.session.abridge(this.urn, text, brief));
     }
     throwErrors(diagnostics);
+  }
+
+  /** Logs the row's plan for `compute-fleet review`. */
+  logRow(): void {
+    if (!this.session.dryRun || isEmptyRowPlan(this.row)) return;
+    const redact = (text: string, key: string): string =>
+      key === "verb" || key === "kind" ? text : this.redactor.redactMessage(text);
+    this.session.say(this.urn, "data", writeRowPlan(mapTexts(this.row, redact)));
   }
 
   private show(severity: Severity, message: string): void {

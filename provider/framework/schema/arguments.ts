@@ -27,7 +27,7 @@ const cluster = z.strictObject({
   ),
   installCrds: field(
     z.boolean().optional(),
-    "Installs this package's CRD for a kind that the cluster lacks. It never changes or removes a CRD.",
+    "Installs this package's CRD for a kind that the cluster lacks, and adds a newer release's fields to one that it installed. It never removes a CRD, or changes another's.",
   ),
   deleteUnreachable: field(
     z.boolean().optional(),

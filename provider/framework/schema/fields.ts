@@ -22,6 +22,8 @@ export interface FieldTraits<Value = unknown> {
   placeholder?: boolean;
   /** Whether two present, known values are spellings of one. */
   same?(before: Value, after: Value): boolean;
+  /** A value as a preview shows it, where the stored one is not in the units that people write. */
+  show?(value: Value): string;
   /** `{}` or `[]` means something here. Elsewhere it counts as absent. */
   keepEmpty?: boolean;
   /** A controller or a hook may write this field of the CR, which is then not drift. */
@@ -53,6 +55,12 @@ function innerOf(schema: z.core.$ZodType): z.core.$ZodType | undefined {
 export function traitsOf(schema: z.core.$ZodType): Partial<Described> {
   const inner = innerOf(schema);
   return traits.get(schema) ?? (inner ? traitsOf(inner) : {});
+}
+
+/** The traits of the field at `path` itself. */
+export function traitsAt(schema: z.core.$ZodType | undefined, [key, ...rest]: Path): Partial<Described> {
+  if (!schema) return {};
+  return key === undefined ? traitsOf(schema) : traitsAt(memberOf(schema, key), rest);
 }
 
 /** The schema without its `optional` and default wrappers. */

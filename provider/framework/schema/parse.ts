@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { formatPath, isEmpty, isPlainObject, type JsonObject, type Path, valueAt } from "../../common/json";
-import { listOf, findNearest, quote } from "../../common/text";
+import { countOf, listOf, findNearest, quote } from "../../common/text";
 import { type Diagnostic, error } from "../diagnostics";
 import { fieldsOf, isRequired, memberOf, traitsOf, unwrap } from "./fields";
 import { secretPatterns } from "./secrets";
@@ -155,7 +155,8 @@ const TYPE_NAMES: Record<string, string> = {
 
 /** What follows `<field> is <value>, ` where the schema has no message of its own. */
 function describeIssue(issue: z.core.$ZodRawIssue): string {
-  const unit = issue.origin === "array" ? " entries" : issue.origin === "string" ? " characters" : "";
+  const unit = issue.origin === "array" ? "entry" : issue.origin === "string" ? "character" : undefined;
+  const amount = (bound: number | bigint): string => (unit ? countOf(Number(bound), unit) : String(bound));
   const must = unit ? "but it must have" : "but it must be";
   switch (issue.code) {
     case "invalid_type": {
@@ -168,9 +169,9 @@ function describeIssue(issue: z.core.$ZodRawIssue): string {
     case "invalid_value":
       return `but it must be ${listOf(issue.values.map(quote), "or")}.`;
     case "too_small":
-      return `${must} ${issue.inclusive === false ? "more than" : "at least"} ${issue.minimum}${unit}.`;
+      return `${must} ${issue.inclusive === false ? "more than" : "at least"} ${amount(issue.minimum)}.`;
     case "too_big":
-      return `${must} ${issue.inclusive === false ? "less than" : "at most"} ${issue.maximum}${unit}.`;
+      return `${must} ${issue.inclusive === false ? "less than" : "at most"} ${amount(issue.maximum)}.`;
     case "invalid_format":
       return `but it must ${issue.pattern && issue.format === "regex" ? `match ${issue.pattern}` : `be a valid ${issue.format}`}.`;
     default:

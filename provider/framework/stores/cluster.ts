@@ -90,12 +90,12 @@ export class ClusterStore implements Store {
 }
 
 function describeFinalizers(object: LiveObject): string {
-  // A namespace has finalizers in its spec too, and conditions that name what is left in it.
+  // A namespace has finalizers in its spec too, and conditions that name what is left in it or cannot be asked.
   const { spec, status } = object as LiveObject<{ finalizers?: string[] }, { conditions?: Condition[] }>;
   const finalizers = [...(object.metadata.finalizers ?? []), ...(spec?.finalizers ?? [])];
   if (finalizers.length === 0) return "it is still there";
   const remaining = (status?.conditions ?? []).filter(
-    (condition) => /Remaining$/.test(condition.type) && condition.status === "True",
+    ({ type, status }) => /^Namespace.*(Remaining|Failure)$/.test(type) && status === "True",
   );
   const held = `it is held by the finalizer${finalizers.length > 1 ? "s" : ""} ${listOf(finalizers.map(quote))}`;
   return [held, ...remaining.map(({ message }) => message)].join("; ");

@@ -60,21 +60,36 @@ export class Clusters {
   }
 }
 
+/** For a refresh or a delete that cannot get in. Neither is given the program. */
+export function explainSaved(what: "connection" | "credentials"): string {
+  return (
+    `This used the ${what} that the state has saved. If the program's ${what === "connection" ? "has" : "have"} ` +
+    "changed, first run a plain `pulumi up`, with the resource still declared and no --refresh, to save the change."
+  );
+}
+
 /** Returns only if nothing answers at the cluster's address, and `deleteUnreachable` gives that cluster up. */
 export function rethrowUnlessDeleteUnreachable(error: unknown, { cluster }: CommonArgs, log: Log): void {
   if (!(error instanceof Unreachable)) throw error;
+  const problem =
+    cluster?.kubeconfig || cluster?.context ? `${error.message} ${explainSaved("connection")}` : error.message;
   if (!(error instanceof NoAnswer)) {
     throw new FleetError(
-      `${error.message} The resource stays in the state, since its cluster may be alive. Point KUBECONFIG at that ` +
+      `${problem} The resource stays in the state, since its cluster may be alive. Point KUBECONFIG at that ` +
         "cluster, with credentials that work. If it is gone, drop the resource with `pulumi state delete`, and " +
         "delete by hand what that leaves running outside the cluster, such as a cloud machine.",
+      { cause: error },
     );
   }
   if (cluster?.deleteUnreachable !== true && !/^(true|1)$/i.test(process.env.PULUMI_K8S_DELETE_UNREACHABLE ?? "")) {
     throw new FleetError(
-      `${error.message} The resource stays in the state. Point KUBECONFIG at its cluster or, if that is gone for ` +
+      `${problem} The resource stays in the state. Point KUBECONFIG at its cluster or, if that is gone for ` +
         "good, set cluster.deleteUnreachable or PULUMI_K8S_DELETE_UNREACHABLE=true.",
+      { cause: error },
     );
   }
-  log.warn(`${error.message} It is taken to be gone for good, as deleteUnreachable says.`);
+  log.warn(
+    `${error.message} It is taken to be gone for good, as deleteUnreachable says.`,
+    "Its cluster is taken to be gone for good.",
+  );
 }

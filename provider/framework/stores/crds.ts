@@ -6,6 +6,7 @@ import { CRD, crdName } from "../../clients/kubernetes/objects";
 import { type Deadline, type NotYet, notYet, TimedOut, waitFor } from "../../common/wait";
 import { type Cache, type CacheKey, cacheKey } from "../cache";
 import { type CrdSource, generateCrd, type LiveCrd } from "../schema/crd";
+import { withNewFields } from "../schema/crd-fields";
 
 /** How long a namespace or a CRD that is being created beside a resource is waited for. */
 export const PREREQUISITE_TIMEOUT_MS = 20_000;
@@ -31,7 +32,24 @@ export function readCrd({ kube, cache }: Cluster, source: CrdSource): Promise<Li
   return cache.get(keyOf(source), () => kube.get<LiveCrd>(CRD, { name: crdName(source.kind) }));
 }
 
-/** Returns the CRD once it is served, creating ours if there is none and `install` allows it. */
+export function rereadCrd(cluster: Cluster, source: CrdSource): Promise<LiveCrd | undefined> {
+  cluster.cache.forget(keyOf(source));
+  return readCrd(cluster, source);
+}
+
+/** Credentials that may not update a CRD go on with it as it is, which fails only an object that needs a new field. */
+async function upgradeCrd(cluster: Cluster, source: CrdSource, seen: LiveCrd): Promise<LiveCrd> {
+  const { kube, cache } = cluster;
+  const { name } = seen.metadata;
+  const upgraded = await cache.get(cacheKey<LiveCrd | undefined>(`crd ${name} upgraded`), async () => {
+    if (!withNewFields(seen, source)) return undefined;
+    await kube.update<LiveCrd>(CRD, { name }, (crd) => withNewFields(crd, source)).catch(ignoring(403));
+    return rereadCrd(cluster, source);
+  });
+  return upgraded ?? seen;
+}
+
+/** Returns the CRD once it is served. If `install` allows it, ours is created, or given the fields that it lacks. */
 export async function ensureCrd(
   cluster: Cluster,
   source: CrdSource,
@@ -39,7 +57,7 @@ export async function ensureCrd(
   deadline: Deadline,
 ): Promise<LiveCrd> {
   const seen = await readCrd(cluster, source);
-  if (isEstablished(seen)) return seen;
+  if (isEstablished(seen)) return install ? upgradeCrd(cluster, source, seen) : seen;
 
   const { kube, cache } = cluster;
   const name = crdName(source.kind);

@@ -276,10 +276,11 @@ describe("a change", () => {
     );
     expect(await machine.preview(rack.args({ version: UNKNOWN }))).toMatchObject({ step: "update", errors: [] });
     const preview = await machine.preview({ ...upgrade, allowWipe: true });
-    expect(preview.messages.map((message) => message.replace(/^.*?: /, ""))).toEqual([
-      `Drains host "${rack.hosts[1]}".`,
+    expect(
+      preview.messages.map((message) => message.replace(/^.*?: /, "")).filter((line) => !line.includes("→")),
+    ).toEqual([
+      `Drains and wipes host "${rack.hosts[1]}".`,
       `Evicts Pod "default/${rack.hosts[1]}" (on ${rack.hosts[1]}).`,
-      `Wipes host "${rack.hosts[1]}".`,
     ]);
     await machine.up({ ...upgrade, allowWipe: true });
 

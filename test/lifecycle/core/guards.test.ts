@@ -152,7 +152,7 @@ describe("a plan", () => {
     await resource.up(base);
     looks.splice(0, 1, ["a", "b"]);
     expect([(await resource.preview(resized)).messages, applied]).toEqual([
-      ['Widget "mended": Resets hosts "a" and "b".'],
+      ['Widget "mended": spec.size 1 → 2.', 'Widget "mended": Resets hosts "a" and "b".'],
       [],
     ]);
     await resource.up(resized);
@@ -175,7 +175,10 @@ describe("a plan", () => {
     const { resource, looks, applied } = setUpRepair("modest", true);
     await resource.up(base);
     looks.splice(0, 1, ["a", "b"], ["b"]);
-    expect((await resource.up(resized)).messages).toEqual(['Widget "modest": May reset hosts "a" and "b".']);
+    expect((await resource.up(resized)).messages).toEqual([
+      'Widget "modest": spec.size 1 → 2.',
+      'Widget "modest": May reset hosts "a" and "b".',
+    ]);
     expect(applied).toMatchObject([{ target: { name: "b" } }]);
   });
 

@@ -285,7 +285,7 @@ describe("ownership", () => {
     }));
     proxy.requests.length = 0;
     expect((await stackOf().preview(program)).errors).toEqual([
-      expect.stringContaining('"default/many-39" already exists'),
+      expect.stringContaining('Widget "many-39": A Widget of that name in the namespace "default" already exists'),
     ]);
     expect(proxy.requests.filter(({ url }) => url.includes("/widgets/"))).toHaveLength(21);
   });

@@ -106,7 +106,10 @@ test("a resource type that is defined in one file is created, updated, refreshed
 
   expect(await board.up(withNotices("b", "c"))).toMatchObject({
     step: "update",
-    messages: ['Noticeboard "lobby": Creates ConfigMap "c".', 'Noticeboard "lobby": Deletes ConfigMap "a".'],
+    messages: expect.arrayContaining([
+      'Noticeboard "lobby": Creates ConfigMap "c".',
+      'Noticeboard "lobby": Deletes ConfigMap "a".',
+    ]),
   });
   expect([await posted(), (await board.refresh()).step]).toEqual(["b c", "same"]);
 

@@ -110,7 +110,7 @@ describeWithHosts("hosts with no Kubernetes software", () => {
 
     watch.kill();
     expect(await runtimes()).toEqual(before);
-    expect(text).toContain(`Drains hosts "${lab.ip(1)}" (host-1) and "${lab.ip(2)}" (host-2).`);
+    expect(text).toContain(`Drains and restarts hosts "${lab.ip(1)}" (host-1) and "${lab.ip(2)}" (host-2).`);
     expect([await lab.inService(), await versions()]).toEqual([
       ["host-1", "host-2"],
       ["v1.34.3", "v1.34.3"],

@@ -282,7 +282,10 @@ describe("pools without hosts to reach", () => {
       await world.kubectl(["delete", "node", "deleted"]);
       const { messages } = await preview(given({ metadata: { labels: { a: "b" } } }));
       expect([messages, dials]).toEqual([
-        [expect.stringContaining('Resets host "192.0.2.25".'), expect.stringContaining('Joins host "192.0.2.25".')],
+        [
+          'MachinePool "deleted": metadata.labels.a (unset) → b.',
+          'MachinePool "deleted": Resets and joins host "192.0.2.25".',
+        ],
         0,
       ]);
     });

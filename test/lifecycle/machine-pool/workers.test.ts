@@ -90,7 +90,7 @@ describeWithHosts("a pool of workers", () => {
       let text;
       expect(await lab.loginsDuring(ALL, async () => ({ text } = await stack.up()))).toEqual([0, 1, 0]);
       expect(text).toContain(`no complete Node for ${lab.ip(2)}`);
-      expect(text).toContain(`Resets host "${lab.ip(2)}".`);
+      expect(text).toContain(`Resets and joins host "${lab.ip(2)}".`);
       expect((await lab.nodes())["host-1"].metadata.labels.rack).toBe("b");
       expect(await lab.inService()).toEqual(["host-1", "host-2", "host-3"]);
     });
@@ -100,8 +100,7 @@ describeWithHosts("a pool of workers", () => {
       await lab.runPod({ name: "evicted" }, { nodeName: "host-2" });
 
       const { text } = await lab.declare(stack, [first(), 3], { allowPodLoss: true }).up();
-      expect(text).toContain(`Drains host "${lab.ip(2)}" (host-2).`);
-      expect(text).toContain(`Resets host "${lab.ip(2)}" (host-2).`);
+      expect(text).toContain(`Drains and resets host "${lab.ip(2)}" (host-2).`);
       expect(text).toContain('Evicts Pod "default/evicted" (on host-2, no controller).');
       expect([await lab.inService(), await lab.list("pods"), await lab.isJoined(2)]).toEqual([
         ["host-1", "host-3"],

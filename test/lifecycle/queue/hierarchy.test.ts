@@ -104,7 +104,7 @@ describe("a preview refuses", () => {
       only(/changes from absent while the queue is in use by Pod "default\/sharded"/),
     );
     const allowed = succeeded(await stack.preview([queue("sharded", {}, { ...inPool("h100"), onDelete: "delete" })]));
-    expect(allowed.messages).toEqual(only(/Orphans Pod "default\/sharded"\./));
+    expect(allowed.messages).toContainEqual(expect.stringMatching(/Orphans Pod "default\/sharded"\./));
   });
 
   test("the first child of a queue whose pending jobs would never start", async () => {

@@ -47,7 +47,7 @@ describe("TPUNode", () => {
   test("a reimage is announced, and is not repeated when its reply is lost", async () => {
     const t = node(WIPE);
     await t.up();
-    expect((await t.preview({ tensorflowVersion: "2.14.0" })).messages).toEqual(containing(`Wipes TPU "${t.name}"`));
+    expect((await t.preview({ tensorflowVersion: "2.14.0" })).messages).toEqual(containing("Wipes the TPU"));
     await t.tpu.addFault({ kind: "lose-reply", method: "ReimageNode", project: t.project });
     await t.up({ tensorflowVersion: "2.14.0" });
     expect(await t.writes()).toEqual(["CreateNode", "ReimageNode"]);

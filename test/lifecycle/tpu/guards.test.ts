@@ -22,7 +22,7 @@ describe("allowWipe", () => {
     for (const state of ["STOPPED", "REPAIRING", "READY"]) {
       await t.tpu.editNode(t.nodeName, { state });
       expect((await t.preview(SECURE_BOOT)).errors).toEqual(
-        containing(`wipes TPU .*\\(${state}, .*Set allowWipe to true`),
+        containing(`wipes the TPU \\(${state}, .*Set allowWipe to true`),
       );
     }
     expect(await t.failure(SECURE_BOOT, { onDelete: "delete" })).toContain("allowWipe");
@@ -259,7 +259,7 @@ describe("adoption", () => {
     const t = node({ adopt: true, cluster: folder(), mode: "direct", ...WIPE });
     await t.createByHand(...BY_HAND.TPUNode);
     expect(await t.failure({ tensorflowVersion: "2.14.0" })).toMatch(
-      /Adopting it would wipe TPU .* a reimage from "2.13.0" to "2.14.0"/,
+      /Adopting it would wipe the TPU .* a reimage from "2.13.0" to "2.14.0"/,
     );
     expect(await t.writes()).toEqual(["CreateNode"]);
   });

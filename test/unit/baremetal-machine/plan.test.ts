@@ -60,7 +60,7 @@ function host({ claim = { ...installing, joined: true }, state = "Allocated", ..
 
 describe("a machine's create or update", () => {
   const fresh = { prior: undefined, object: undefined, status: undefined };
-  const WIPE = ['Drains host "h".', 'Wipes host "h".'];
+  const WIPE = ['Drains and wipes host "h".'];
   const JOIN = 'Joins machine "m" (on the first free host of the pool "rack").';
   const freeHost = {
     metadata: { name: "free" },
@@ -105,7 +105,7 @@ describe("a machine's create or update", () => {
     [
       "a new version of the same image",
       { args: { version: "v1.34.5", allowWipe: true }, observed: { catalog } },
-      { effects: ['May drain host "h".', 'May wipe host "h".'] },
+      { effects: ['May drain and wipe host "h".'] },
     ],
     [
       "a version that the catalog lacks",
@@ -116,7 +116,7 @@ describe("a machine's create or update", () => {
       "a bare pod",
       { args: { ...upgrade, allowWipe: true }, observed: { catalog, pods: { pods: [barePod], jobs: [] } } },
       {
-        effects: [WIPE[0]!, 'Evicts Pod "team/p" (on n, no controller).', WIPE[1]!],
+        effects: [...WIPE, 'Evicts Pod "team/p" (on n, no controller).'],
         says: ["error allowPodLoss: would evict pods"],
       },
     ],
@@ -124,9 +124,7 @@ describe("a machine's create or update", () => {
       "an unknown version",
       { args: { version: UNKNOWN } },
       {
-        effects: ["drain", "wipe"].map(
-          (verb) => `May ${verb} host "h" (if a value that is not known yet has changed).`,
-        ),
+        effects: ['May drain and wipe host "h" (if a value that is not known yet has changed).'],
       },
     ],
     [
@@ -142,26 +140,27 @@ describe("a machine's create or update", () => {
     [
       "a Node that is gone",
       { observed: { hosts: [host({ node: undefined })] } },
-      { effects: [WIPE[1]!], says: ["error allowWipe: restarting its kubelet"] },
+      { effects: ['Wipes host "h".'], says: ["error allowWipe: restarting its kubelet"] },
     ],
     [
       "an installation whose result a preview cannot see",
       { observed: { hosts: [host({ claim: installing, outcome: "unknown" })] } },
       {
-        effects: ["drain", "wipe"].map(
-          (verb) => `May ${verb} host "h" (if its last installation failed or never started).`,
-        ),
+        effects: ['May drain and wipe host "h" (if its last installation failed or never started).'],
       },
     ],
     [
       "a failed installation",
       { observed: { hosts: [host({ claim: installing, outcome: "failed", node: undefined })], slots } },
-      { steps: ["writeObject", "resumeSlots", "setAside", "claimAndInstall", "awaitNode"], effects: [WIPE[1]!, JOIN] },
+      {
+        steps: ["writeObject", "resumeSlots", "setAside", "claimAndInstall", "awaitNode"],
+        effects: ['Wipes host "h".', JOIN],
+      },
     ],
     [
       "a delete that was cut short",
       { observed: { hosts: [host({ claim: cleaning })] } },
-      { steps: ["writeObject", "reinstall", "awaitNode"], effects: [WIPE[1]!, 'Joins host "h".'] },
+      { steps: ["writeObject", "reinstall", "awaitNode"], effects: ['Wipes and joins host "h".'] },
     ],
     [
       "setting forgetHost for a dead host",
@@ -210,7 +209,7 @@ describe("a machine's create or update", () => {
       "what may be up --replace",
       { args: upgrade, request: { prior: undefined } },
       {
-        effects: ["drain", "wipe"].map((verb) => `May ${verb} host "h" (if this is a replacement).`),
+        effects: ['May drain and wipe host "h" (if this is a replacement).'],
         says: ["warning : It exists already"],
       },
     ],

@@ -17,8 +17,10 @@ test.each<[Effect[], string[]]>([
   [[on("drain", "a")], ['Drains host "a".']],
   [
     [on("drain", "a"), on("reset", "a"), on("drain", "b")],
-    ['Drains hosts "a" and "b".', 'Resets host "a".'],
+    ['Drains and resets host "a".', 'Drains host "b".'],
   ],
+  [["a", "b"].flatMap((name) => [on("drain", name), on("reset", name)]), ['Drains and resets hosts "a" and "b".']],
+  [["a", "b", "c"].map((name) => on("join", name)), ['Joins 3 hosts: "a", "b" and "c".']],
   [[on("wipe", "a"), on("wipe", "a")], ['Wipes host "a".']],
   [
     [on("reset", "a"), on("reset", "b", { possible: true })],
@@ -34,9 +36,18 @@ test.each<[Effect[], string[]]>([
   expect(describeEffects(effects)).toEqual(lines);
 });
 
+test("a target is not named if it is the resource itself", () => {
+  const urn = "urn:pulumi:dev::fleet::pulumi-nodejs:dynamic/compute-fleet:TPUNode::slice";
+  const wipe = (kind: string, name: string) => [on("wipe", "", { target: { kind, name, detail: "16 chips" } })];
+  expect(
+    [wipe("TPU", "slice"), wipe("TPU", "other"), wipe("Secret", "slice")].map((one) => listTargets(one, urn)),
+  ).toEqual(["the TPU (16 chips)", 'TPU "other" (16 chips)', 'Secret "slice" (16 chips)']);
+  expect(describeEffects(wipe("TPU", "slice"), urn)).toEqual(["Wipes the TPU (16 chips)."]);
+});
+
 test("a long list is cut with a count", () => {
   const effects = Array.from({ length: 40 }, (_, index) => on("evict", `h${index}`));
-  expect(describeEffects(effects)).toEqual([expect.stringMatching(/^Evicts hosts "h0", .*"h10" and 29 more\.$/)]);
+  expect(describeEffects(effects)).toEqual([expect.stringMatching(/^Evicts 40 hosts: "h0", .*"h10" and 29 more\.$/)]);
   expect(listTargets(effects)).toMatch(/^host "h0", .*host "h10" and 29 more$/);
 });
 

@@ -110,9 +110,8 @@ describe("the plan of an edit", () => {
           'Forgets host "192.0.2.4" (host-4).',
           'Updates Node "host-1" (192.0.2.1).',
           'Joins host "192.0.2.7".',
-          'Drains hosts "192.0.2.2" (host-2) and "192.0.2.3" (host-3).',
-          'Restarts host "192.0.2.2" (host-2).',
-          'Resets host "192.0.2.3" (host-3).',
+          'Drains and restarts host "192.0.2.2" (host-2).',
+          'Drains and resets host "192.0.2.3" (host-3).',
         ],
         notes: ["Skips 192.0.2.5."],
         refused: "",
@@ -130,13 +129,13 @@ describe("the plan of an edit", () => {
       "a Node that was deleted by hand, beside an edited label",
       relabelled,
       [first],
-      ['Updates Node "host-1" (192.0.2.1).', 'Resets host "192.0.2.2".', 'Joins host "192.0.2.2".'],
+      ['Updates Node "host-1" (192.0.2.1).', 'Resets and joins host "192.0.2.2".'],
     ],
     [
       "a join that was cut short",
       before,
       [first, withSoftware(second, undefined)],
-      ['May reset host "192.0.2.2".', 'Joins host "192.0.2.2".', 'May drain host "192.0.2.2".'],
+      ['May reset and drain host "192.0.2.2".', 'Joins host "192.0.2.2".'],
     ],
     [
       "a host in resetHosts",
@@ -164,7 +163,7 @@ describe("the plan of an edit", () => {
 
   test("says what it could not check, and goes by the state", () => {
     const { lines, notChecked } = plan(deployed(before), argsOf([1]), { observed: { nodesNotChecked: "No Secret." } });
-    expect(lines).toContain('Resets host "192.0.2.2" (host-2).');
+    expect(lines).toContain('Drains and resets host "192.0.2.2" (host-2).');
     expect(notChecked).toEqual([
       expect.stringMatching(/spec.version.*whether pods or volumes would be lost. No Secret/),
     ]);
@@ -179,7 +178,7 @@ describe("the plan of an edit", () => {
     const args = argsOf([1], { setup: { kubeletArgs: { v: "2" } } });
     expect(plan({ args: before, mode: "controller", privateState: {} }, args, { mode: "controller" })).toMatchObject({
       steps: ["writeObject", "awaitOperator"],
-      lines: ['Drains host "192.0.2.2".', 'Resets host "192.0.2.2".'],
+      lines: ['Drains and resets host "192.0.2.2".'],
     });
   });
 
@@ -199,11 +198,7 @@ describe("the plan of an edit", () => {
       const nodes = [first, { ...second, metadata: { ...second.metadata, annotations } }];
       return plan(deployed(before), before, { nodes }).lines;
     };
-    expect(linesWith("software")).toEqual([
-      'May reset host "192.0.2.2".',
-      'Joins host "192.0.2.2".',
-      'May drain host "192.0.2.2".',
-    ]);
+    expect(linesWith("software")).toEqual(['May reset and drain host "192.0.2.2".', 'Joins host "192.0.2.2".']);
     expect(linesWith("applied")).toEqual(['Updates Node "host-2" (192.0.2.2).']);
   });
 
@@ -242,7 +237,7 @@ describe("the plan of an edit", () => {
     expect(planWith({}).refused.match(/\w+\/\w+/g)).toEqual(["ml/tainted", "ml/drained"]);
     expect(planWith({ allowPodLoss: true })).toMatchObject({
       refused: "",
-      lines: expect.arrayContaining([expect.stringMatching(/^Evicts Pods .*"ml\/replica" \(on host-1\)/)]),
+      lines: expect.arrayContaining([expect.stringMatching(/^Evicts 3 Pods: .*"ml\/replica" \(on host-1\)/)]),
     });
   });
 
@@ -275,7 +270,7 @@ describe("a new pool that finds its own hosts, as under up --replace or after a 
   test.each(["1.33.4", "1.36.0"])("is judged as an edit to %s only in the deployment", (version) => {
     const args = argsOf([1], { spec: { version }, onDelete: "delete" });
     expect(planAt("preview", args)).toMatchObject({
-      lines: ['May drain hosts "192.0.2.1" and "192.0.2.2".', 'May reset hosts "192.0.2.1" and "192.0.2.2".'],
+      lines: ['May drain and reset hosts "192.0.2.1" and "192.0.2.2".'],
       notes: [expect.stringContaining("If this is a replacement")],
       refused: "",
     });
@@ -499,11 +494,7 @@ describe("the plan of a delete", () => {
     );
     expect(replacedBy([1, 2], { onDelete: "delete" }, true).refused).toMatch(/^Replacing the pool/);
     expect(replacedBy([1], { ...moved, rollout: { maxRemove: 2 }, forgetHosts: [ip(2)] })).toMatchObject({
-      lines: [
-        'Forgets host "192.0.2.2" (host-2).',
-        'Drains host "192.0.2.1" (host-1).',
-        'Resets host "192.0.2.1" (host-1).',
-      ],
+      lines: ['Forgets host "192.0.2.2" (host-2).', 'Drains and resets host "192.0.2.1" (host-1).'],
       refused: "",
     });
     expect(replacedBy([2, 3], { ...moved, onDelete: "release" }).refused).toContain("keeps 192.0.2.2");
