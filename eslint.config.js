@@ -28,7 +28,7 @@ module.exports = defineConfig(
   { languageOptions: { globals: globals.node } },
   { files: ["**/*.ts"], extends: [typescript.configs.recommended] },
   {
-    files: ["{sdk,provider,cli,sandbox,scripts}/**/*.ts"],
+    files: ["{sdk,provider,cli,sandbox,testing,scripts}/**/*.ts"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },

@@ -12,6 +12,14 @@ const ALLOWED = {
   sandbox: ["provider/clients", "provider/common"],
   sdk: ["provider/resources", "provider/framework", "provider/clients", "provider/common"],
   cli: ["sandbox", "provider/resources", "provider/framework", "provider/clients", "provider/common"],
+  testing: [
+    "sdk",
+    "provider/dynamic",
+    "provider/resources",
+    "provider/framework",
+    "provider/clients",
+    "provider/common",
+  ],
   scripts: ["sandbox", "provider/resources", "provider/framework", "provider/clients", "provider/common"],
 };
 
@@ -19,6 +27,7 @@ const ALLOWED = {
 const ENTRY_FILES = {
   sdk: ["sdk", "sdk-tree"],
   cli: ["cli", "sdk"],
+  testing: ["mock"],
   scripts: ["cli", "sdk"],
   "provider/resources": ["index"],
 };

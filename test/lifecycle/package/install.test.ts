@@ -30,13 +30,9 @@ async function expectMainExampleRuns(project: string, ...executable: [string, ..
 }
 
 test("the tarball holds the compiled package, the roles, the README and the changelog, and nothing else", () => {
-  expect(files.filter((path) => !/^dist\/(sdk|provider|cli|sandbox)\/.*\.(js|d\.ts)$/.test(path)).sort()).toEqual([
-    "CHANGELOG.md",
-    "README.md",
-    "package.json",
-    "rbac/deployer.yaml",
-    "rbac/previewer.yaml",
-  ]);
+  expect(
+    files.filter((path) => !/^dist\/(sdk|provider|cli|sandbox|testing)\/.*\.(js|d\.ts)$/.test(path)).sort(),
+  ).toEqual(["CHANGELOG.md", "README.md", "package.json", "rbac/deployer.yaml", "rbac/previewer.yaml"]);
 });
 
 test("publint and attw find nothing wrong with the tarball", async () => {

@@ -6,7 +6,7 @@ const ROOT = join(__dirname, "../../..");
 // Node loads the compiler in a fraction of the time that Jest's own loader takes.
 const { preProcessFile } = process.getBuiltinModule("node:module").createRequire(__filename)("typescript");
 
-const files = ["provider", "sdk", "cli", "sandbox", "scripts"].flatMap((folder) =>
+const files = ["provider", "sdk", "cli", "sandbox", "testing", "scripts"].flatMap((folder) =>
   readdirSync(join(ROOT, folder), { recursive: true, encoding: "utf8" })
     .filter((name) => name.endsWith(".ts"))
     .map((name) => `${folder}/${name}`),
