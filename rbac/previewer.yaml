@@ -1,4 +1,4 @@
-# What `pulumi preview`, `compute-fleet status`, `queues`, `convert --from-cluster` and a reporting `repair` need.
+# What `pulumi preview`, `compute-fleet review`, `status`, `queues`, `convert --from-cluster` and a reporting `repair` need.
 # It reads no Secret and writes nothing, so it is fit for pull requests.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -17,6 +17,10 @@ rules:
     verbs: [list]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
+    verbs: [list]
+  # The budgets that would block a drain, for `review`.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: [list]
   # Add the name of your image catalog if it is another.
   - apiGroups: [""]

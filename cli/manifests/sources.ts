@@ -8,6 +8,14 @@ import { decodeText, expandHome } from "../../provider/common/text";
 /** Well above a dump of 10,000 queues, and small enough to parse in memory. */
 export const MAX_FILE_BYTES = 32 * 2 ** 20;
 
+export interface SizeLimit {
+  bytes: number;
+  /** The way out, with no full stop. */
+  hint: string;
+}
+
+const MANIFEST_LIMIT: SizeLimit = { bytes: MAX_FILE_BYTES, hint: "Split it into several files" };
+
 /** A path that cannot be read at all, which is a usage error and not a problem in a manifest. */
 export class UnreadableSource extends FleetError {}
 
@@ -19,7 +27,11 @@ export interface Source {
   inFolder: boolean;
 }
 
-const CAUSES: Record<string, string> = { ENOENT: "there is no such file or folder", EACCES: "permission is denied" };
+const CAUSES: Record<string, string> = {
+  ENOENT: "there is no such file or folder",
+  EACCES: "permission is denied",
+  EISDIR: "it is a folder",
+};
 
 /** The text of each file, of each YAML and JSON file at any depth of each folder, and of standard input for `-`. */
 export async function* readSources(paths: readonly string[], stdin?: Readable): AsyncIterable<Source> {
@@ -54,14 +66,20 @@ function throwUnreadable(file: string, error: unknown): never {
   throw new UnreadableSource(`${file} cannot be read: ${CAUSES[String(codeOf(error))] ?? messageOf(error)}.`);
 }
 
-async function readText(file: string, stream: Readable): Promise<string> {
+/** The text of one file, or of standard input for `-`. */
+export function readSource(path: string, limit: SizeLimit): Promise<string> {
+  return path === "-"
+    ? readText("<stdin>", process.stdin, limit)
+    : readText(path, createReadStream(expandHome(path)), limit);
+}
+
+async function readText(file: string, stream: Readable, { bytes, hint }: SizeLimit = MANIFEST_LIMIT): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
     for await (const chunk of stream as AsyncIterable<Buffer>) {
       size += chunk.length;
-      if (size > MAX_FILE_BYTES)
-        throw new Error(`it is over ${MAX_FILE_BYTES / 2 ** 20} MiB. Split it into several files`);
+      if (size > bytes) throw new Error(`it is over ${bytes / 2 ** 20} MiB. ${hint}`);
       chunks.push(chunk);
     }
   } catch (error) {

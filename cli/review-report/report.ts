@@ -73,13 +73,13 @@ export interface Share {
 export interface Overcommit {
   cluster?: string;
   nodePool?: string;
-  guaranteed: { before: number; after: number };
+  /** What the queues are guaranteed together, after the change. */
+  guaranteed: number;
   gpus: { before: number; after: number };
-  /** The queues whose guarantees add up to `guaranteed.after`. */
-  queues: { name: string; guarantee: number }[];
+  message: string;
 }
 
-/** Hosts and TPU chips are the stack's. GPUs are those of a whole cluster. */
+/** Hosts and TPU chips are the stack's. GPUs are those that a whole cluster's schedulers can hand out. */
 export interface Capacity {
   of: "hosts" | "gpus" | "tpuChips";
   cluster?: string;

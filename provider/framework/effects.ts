@@ -1,4 +1,5 @@
 // What a step does to the world, as plain JSON. The preview prints these, and the guards judge them.
+import { groupBy } from "../common/group";
 import type { Path } from "../common/json";
 import { addS, capitalize, countOf, listOf, quote } from "../common/text";
 import { parseUrn } from "./urn";
@@ -67,11 +68,13 @@ export function listTargets(effects: readonly Effect[], urn?: string): string {
 
 /** One sentence for the targets to which the same is done, such as `Drains and resets hosts "a" and "b".` */
 export function describeEffects(effects: readonly Effect[], urn?: string): string[] {
-  const treatments = groupBy(effects, ({ target, possible }) => [target.kind, nameWithDetail(target), !possible]).map(
-    (group) => ({ ...(group[0] as Effect), verbs: [...new Set(group.map(({ verb }) => verb))] }),
-  );
-  return groupBy(treatments, ({ verbs, target, possible }) => [verbs, target.kind, !possible]).map((group) => {
-    const [{ verbs, target, possible }] = group as [(typeof group)[number]];
+  const treatments = groupAlike(effects, ({ target, possible }) => [
+    target.kind,
+    nameWithDetail(target),
+    !possible,
+  ]).map((group) => ({ ...group[0], verbs: [...new Set(group.map(({ verb }) => verb))] }));
+  return groupAlike(treatments, ({ verbs, target, possible }) => [verbs, target.kind, !possible]).map((group) => {
+    const [{ verbs, target, possible }] = group;
     const action = possible ? `may ${listOf(verbs)}` : listOf(verbs.map(addS));
     const names = listOf(group.map((treatment) => nameWithDetail(treatment.target)));
     const several = group.length < COUNTED ? addS(target.kind) : `${countOf(group.length, target.kind)}:`;
@@ -80,15 +83,8 @@ export function describeEffects(effects: readonly Effect[], urn?: string): strin
   });
 }
 
-function groupBy<T>(items: readonly T[], keyOf: (item: T) => unknown): T[][] {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = JSON.stringify(keyOf(item));
-    const group = groups.get(key) ?? [];
-    groups.set(key, group);
-    group.push(item);
-  }
-  return [...groups.values()];
+function groupAlike<T>(items: readonly T[], keyOf: (item: T) => unknown): [T, ...T[]][] {
+  return [...groupBy(items, (item) => JSON.stringify(keyOf(item))).values()];
 }
 
 const DESTRUCTIVE: readonly Verb[] = ["drain", "reset", "wipe", "delete"];

@@ -34,6 +34,15 @@ async function timed(sandbox, [command, ...args], options = {}) {
   return { seconds: (performance.now() - start) / 1000, stdout, stderr };
 }
 
+const CLI = resolve(__dirname, "../../dist/cli/main.js");
+const REPORT_MEMORY = "data:text/javascript,process.on('exit',()=>console.error(process.resourceUsage().maxRSS))";
+
+/** Runs `compute-fleet`, and also gives its peak memory. */
+async function timedCommand(sandbox, ...args) {
+  const result = await timed(sandbox, [process.execPath, "--import", REPORT_MEMORY, CLI, ...args]);
+  return { ...result, megabytes: result.stderr / 1024 };
+}
+
 let stacks = 0;
 
 /** A new stack of one side. Its `pulumi` gives the time and what the probe saw. */
@@ -57,4 +66,4 @@ async function stackOf(sandbox, side, program, { checkpoints = true } = {}) {
   return { write, pulumi, up: (...flags) => pulumi("up", "--yes", "--skip-preview", ...flags) };
 }
 
-module.exports = { inSandbox, stackOf, timed };
+module.exports = { inSandbox, stackOf, timed, timedCommand };

@@ -1,13 +1,9 @@
 // One round of `compute-fleet repair` over 10,000 namespaces, beside kubectl listing them.
-const { resolve } = require("node:path");
 const pLimit = require("p-limit");
 const { defaultMcsAllocation } = require("pulumi-compute-fleet");
 const { connect } = require("../../dist/provider/clients/kubernetes/connect");
 const { NAMESPACE } = require("../../dist/provider/clients/kubernetes/objects");
-const { inSandbox, timed } = require("./harness");
-
-const CLI = resolve(__dirname, "../../dist/cli/main.js");
-const REPORT_MEMORY = "data:text/javascript,process.on('exit',()=>console.error(process.resourceUsage().maxRSS))";
+const { inSandbox, timed, timedCommand } = require("./harness");
 
 async function populate(sandbox, count) {
   const kube = await connect({ kubeconfig: sandbox.env.KUBECONFIG });
@@ -28,17 +24,10 @@ async function populate(sandbox, count) {
 const repair = () =>
   inSandbox({}, async (sandbox) => {
     const figures = async (name, ...flags) => {
-      const { seconds, stderr } = await timed(sandbox, [
-        process.execPath,
-        "--import",
-        REPORT_MEMORY,
-        CLI,
-        "repair",
-        ...flags,
-      ]);
-      return { [`${name} (s)`]: seconds, [`${name} (MB)`]: stderr / 1024 };
+      const { seconds, megabytes } = await timedCommand(sandbox, "repair", ...flags);
+      return { [`${name} (s)`]: seconds, [`${name} (MB)`]: megabytes };
     };
-    const crd = await timed(sandbox, [process.execPath, CLI, "crds", "RangeAllocation"]);
+    const crd = await timedCommand(sandbox, "crds", "RangeAllocation");
     await timed(sandbox, ["kubectl", "create", "-f", "-"], { input: crd.stdout });
     await populate(sandbox, 10_000);
     await timed(sandbox, ["kubectl", "wait", "--for", "condition=Established", "crd", "--all"]);

@@ -3,6 +3,7 @@ const { readFileSync, writeFileSync } = require("node:fs");
 const { join } = require("node:path");
 const { inSandbox, stackOf, timed } = require("./harness");
 const { repair } = require("./repair");
+const { review } = require("./review");
 
 const SPEC = { resources: { gpu: { quota: 1, limit: 8 }, cpu: { quota: 8000 }, memory: { quota: 64000 } } };
 const UNLIMITED = { resources: { gpu: { quota: -1 }, cpu: { quota: -1 }, memory: { quota: -1 } } };
@@ -136,4 +137,4 @@ async function hosts() {
   });
 }
 
-module.exports = { five, queues, namespaces, hosts, repair };
+module.exports = { five, queues, namespaces, hosts, repair, review };

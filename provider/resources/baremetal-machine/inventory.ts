@@ -81,7 +81,7 @@ export function planSecretOf({ metadata, status }: Inventory): ObjectRef | undef
   return name ? { name, namespace } : undefined;
 }
 
-export function providerIdOf(inventory: Inventory): string {
+export function providerIdOf(inventory: { metadata: ObjectRef }): string {
   return `baremetal:///${inventory.metadata.name}`;
 }
 

@@ -8,6 +8,7 @@ export { converters } from "./convert";
 export { parseMcsRange } from "./ids/mcs";
 export { FLAG_NAMES, IS_NO_MCS_RANGE, OPENSHIFT_DEFAULTS, type SettingsText, IS_NO_UID_RANGE } from "./ids/settings";
 export { parseUidRange } from "./ids/uids";
+export { reviewers } from "./review";
 export { readTenantStatus } from "./status-rows";
 
 export const allocateBlocks: typeof allocate = async (...args) =>

@@ -1,3 +1,4 @@
 // All that `cli/` may use of this folder.
 export { converters } from "./convert";
+export { reviewers } from "./review";
 export { readTpuRows } from "./status-rows";

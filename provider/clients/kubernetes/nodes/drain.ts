@@ -14,7 +14,7 @@ export interface LabelSelector {
   matchExpressions?: { key: string; operator: string; values?: string[] }[];
 }
 
-const DISRUPTION_BUDGET: Kind = {
+export const DISRUPTION_BUDGET: Kind = {
   apiVersion: "policy/v1",
   kind: "PodDisruptionBudget",
   plural: "poddisruptionbudgets",

@@ -1,0 +1,12 @@
+import type { Reviewer } from "../../framework/commands/review";
+import { hostsOf } from "./hosts";
+import { findNodeByAddress } from "./members";
+import type { PoolArgs } from "./schema";
+
+export const reviewers: Reviewer[] = [
+  {
+    className: "MachinePool",
+    countHosts: (args) => hostsOf(args as PoolArgs).length,
+    findNode: ({ name, detail = "" }, nodes) => nodes.get(detail) ?? findNodeByAddress(name, nodes),
+  },
+];

@@ -1,0 +1,9 @@
+import type { Reviewer } from "../../framework/commands/review";
+import type { NamespaceSecurityTypes } from "./schema";
+
+export const reviewers: Reviewer[] = [
+  {
+    className: "NamespaceSecurity",
+    borrowsObject: (args) => !(args as NamespaceSecurityTypes["args"]).spec.createNamespace,
+  },
+];
