@@ -17,7 +17,7 @@ export interface QueueTreeNode extends QueueSpecArgs {
 }
 
 export interface QueueTreeArgs extends Pick<QueueArgs, "cluster" | "mode" | "onDelete"> {
-  /** `true` takes over queues that have no owner. The URN of another tree takes its queues of the same names too. */
+  /** `true` takes over queues that have no owner. `project/stack` takes those of that stack too, and a tree's URN those of that tree. */
   adopt?: QueueArgs["adopt"];
   /** The queues at the top, by name. The names and the nesting are plain; every value in a spec may be an `Input`. */
   queues: Record<string, QueueTreeNode>;

@@ -25,3 +25,16 @@ export function suggestAlias(urn: string, owner: string): string | undefined {
   const alias = ours.type === theirs.type ? `{ name: ${JSON.stringify(theirs.name)} }` : JSON.stringify(owner);
   return `If you renamed or moved that resource, add the option aliases: [${alias}].`;
 }
+
+/** `project/stack`, perhaps after an organization, which a URN does not hold. */
+export const STACK_NAME = /^(?:[\w.-]+\/)?([\w.-]+\/[\w.-]+)$/;
+
+export function stackNameOf(urn: string): string {
+  const { project, stack } = parseUrn(urn);
+  return `${project}/${stack}`;
+}
+
+/** Whether the argument `adopt` names this owner, by its URN or by its stack. */
+export function namesOwner(adopt: boolean | string | undefined, owner: string): boolean {
+  return adopt === owner || (typeof adopt === "string" && STACK_NAME.exec(adopt)?.[1] === stackNameOf(owner));
+}

@@ -33,7 +33,10 @@ export interface MachineInventoryPoolArgs {
    * the CRD is this package's. Changing it hands over.
    */
   mode?: pulumi.Input<"direct" | "controller" | undefined>;
-  /** `true` takes over an object that exists and has no owner. An owner's URN takes it from that owner. */
+  /**
+   * `true` takes over an object that exists and has no owner. An owner's URN takes it from that owner, and
+   * `project/stack` from any resource of that stack.
+   */
   adopt?: pulumi.Input<boolean | string | undefined>;
   /**
    * What a delete does, also the one in a replacement. `deleteIfIdle`, the default, is refused while the

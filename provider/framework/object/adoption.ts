@@ -12,7 +12,7 @@ import { memberOf } from "../schema/fields";
 import { parse } from "../schema/parse";
 import { overlaps, SECRET_PLACEHOLDER } from "../schema/secrets";
 import { ifKnown, throwOnUnknown, UNKNOWN } from "../unknown";
-import { suggestAlias } from "../urn";
+import { namesOwner, stackNameOf, suggestAlias } from "../urn";
 import { findSpecEdits } from "./drift";
 import { describeObject, describeOwner, describeTakenName } from "./ownership";
 import { placeholderPaths } from "./placeholders";
@@ -33,15 +33,20 @@ export function checkAdoption(
 export function checkMayAdopt(resource: Desired, object: LiveObject, borrowed: boolean): Diagnostic[] {
   const { adopt } = resource.args;
   const owner = ownerOf(object);
-  if (adopt === UNKNOWN || (owner === undefined ? adopt || borrowed : adopt === owner)) return [];
+  if (adopt === UNKNOWN || (owner === undefined ? adopt || borrowed : namesOwner(adopt, owner))) return [];
 
   const exists = describeTakenName(resource, object);
   const message =
     owner === undefined
       ? `${exists} and has no owner. Set adopt: true to take it over, or choose another name.`
       : `${exists} and belongs to ${describeOwner(resource, object)}. ${suggestAlternative(resource.urn, owner)} ` +
-        `set adopt: ${JSON.stringify(owner)} to take it from that owner.`;
+        `set adopt: ${JSON.stringify(owner)} to take it from that owner.${suggestStack(resource.urn, owner)}`;
   return [error(["metadata", "name"], message)];
+}
+
+function suggestStack(urn: string, owner: string): string {
+  const stack = stackNameOf(owner);
+  return stack === stackNameOf(urn) ? "" : ` adopt: ${JSON.stringify(stack)} takes it from any resource of that stack.`;
 }
 
 function suggestAlternative(urn: string, owner: string): string {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Kind, Metadata } from "../../clients/kubernetes/objects";
+import { STACK_NAME } from "../urn";
 import { field } from "./fields";
 import { annotations, duration, labels, namespaceName, objectName } from "./formats";
 
@@ -42,7 +43,11 @@ const timeouts = z.strictObject({
   read: duration.optional(),
 });
 
-const ownerUrn = z.string().startsWith("urn:pulumi:", "which is not a URN. Use true, or the present owner's URN.");
+const ADOPT_FORMS = `true, the present owner's URN, or its stack as "project/stack".`;
+
+const owner = z.string().refine((text) => text.startsWith("urn:pulumi:") || STACK_NAME.test(text), {
+  error: `which is neither a URN nor a stack. Use ${ADOPT_FORMS}`,
+});
 
 /** The `metadata` argument of a kind. `more` adds fields or takes the place of one. */
 export function metadataField(kind: Kind, more: Record<string, z.ZodType> = {}): z.ZodType<Metadata> {
@@ -74,8 +79,8 @@ export const commonFields = {
     "Who does the work: this package (`direct`) or an operator (`controller`). Left out, it is `direct` where the CRD is this package's. Changing it hands over.",
   ),
   adopt: field(
-    z.union([z.boolean(), ownerUrn], { error: "but it must be true, or the present owner's URN." }).optional(),
-    "`true` takes over an object that exists and has no owner. An owner's URN takes it from that owner.",
+    z.union([z.boolean(), owner], { error: `but it must be ${ADOPT_FORMS}` }).optional(),
+    "`true` takes over an object that exists and has no owner. An owner's URN takes it from that owner, and `project/stack` from any resource of that stack.",
     { onChange: "state" },
   ),
   onDelete: field(

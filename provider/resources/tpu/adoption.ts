@@ -7,6 +7,7 @@ import { listOf, quote } from "../../common/text";
 import { type Diagnostic, error } from "../../framework/diagnostics";
 import type { DeployRequest } from "../../framework/hooks";
 import { describeOwner } from "../../framework/object/ownership";
+import { namesOwner } from "../../framework/urn";
 import { nodeIdOf, nodeIdPath } from "./desired-node";
 import { describeMismatches, immutableValuesOf } from "./immutable-values";
 import { computeEdit } from "./in-place";
@@ -70,7 +71,7 @@ function findOwnerProblem({ args, urn, replaces }: Request, found: FoundNode): s
   const exists = `${formatPath(nodeIdPath(args))} is ${quote(nodeIdOf(args))}, but ${existing} already exists`;
   const object = found.claimedBy?.object;
   const owner = object && ownerOf(object);
-  if (owner && args.adopt !== owner) {
+  if (owner && !namesOwner(args.adopt, owner)) {
     return `${exists} and belongs to ${describeOwner({ urn }, object)}. Choose another name, or set adopt: ${JSON.stringify(owner)} to take it from that owner.`;
   }
   const label = findCreationLabel(found);

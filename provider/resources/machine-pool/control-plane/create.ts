@@ -5,6 +5,7 @@ import { FleetError } from "../../../common/errors";
 import { listOf, quote } from "../../../common/text";
 import { throwErrors } from "../../../framework/diagnostics";
 import type { Live } from "../../../framework/types";
+import { namesOwner } from "../../../framework/urn";
 import { addressOf } from "../addresses";
 import { activeHosts, hostsOf, routeTo } from "../hosts";
 import { listNodes } from "../hosts-cluster";
@@ -67,7 +68,7 @@ async function adoptCluster(operation: PoolOperation): Promise<boolean> {
     const pool = await kube.get<Live<PoolTypes>>(MACHINE_POOL, args.metadata);
     if (!pool) return false;
     const owner = ownerOf(pool);
-    if (args.adopt !== (owner ?? true)) {
+    if (owner === undefined ? !args.adopt : !namesOwner(args.adopt, owner)) {
       throw new FleetError(
         `adopt is ${quote(args.adopt)}, but the pool that runs this cluster belongs to ${owner ?? "no stack"}. Set adopt: ${JSON.stringify(owner ?? true)} to take it.`,
       );
