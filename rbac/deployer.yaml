@@ -13,6 +13,10 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, create]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [queues.scheduling.run.ai]
+    verbs: [update]
   - apiGroups: [scheduling.run.ai]
     resources: [queues]
     verbs: [get, list, create, patch, delete]
@@ -45,6 +49,10 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, create]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [tpunodes.tpu.cnrm.cloud.google.com, tpuvirtualmachines.tpu.cnrm.cloud.google.com]
+    verbs: [update]
   - apiGroups: [tpu.cnrm.cloud.google.com]
     resources: [tpunodes, tpuvirtualmachines]
     verbs: [get, list, create, patch, delete]
@@ -68,6 +76,10 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, create]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [rangeallocations.security.internal.openshift.io]
+    verbs: [update]
   - apiGroups: [security.internal.openshift.io]
     resources: [rangeallocations]
     verbs: [get, create, update]
@@ -129,6 +141,15 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, create]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      [
+        userprovisionedmachinepools.infrastructure.cluster.x-k8s.io,
+        baremetalmachines.infrastructure.cluster.x-k8s.io,
+        machineinventorypools.infrastructure.cluster.x-k8s.io,
+      ]
+    verbs: [update]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [userprovisionedmachinepools, baremetalmachines, machineinventorypools]
     verbs: [get, list, create, update, patch, delete]

@@ -1,7 +1,8 @@
 import type * as kubernetes from "@pulumi/kubernetes/types/output";
 import * as pulumi from "@pulumi/pulumi";
 import { isPlainObject } from "../provider/common/json";
-import { nodeSelectorOf, tolerationsOf } from "../provider/resources/machine-pool/sdk";
+import { checkLimits, nodeSelectorOf, tolerationsOf } from "../provider/resources/machine-pool/sdk";
+import { programError } from "./errors";
 import { holdsPending } from "./inputs";
 import { FleetResource } from "./resource";
 import {
@@ -60,6 +61,9 @@ export class MachinePool extends FleetResource<MachinePoolSpec, MachinePoolStatu
   declare private readonly secrets: pulumi.Output<Record<string, string> | undefined>;
 
   constructor(name: string, args: MachinePoolArgs, options?: pulumi.CustomResourceOptions) {
+    // The provider would refuse it too, but only after Pulumi has spent long on sending it every host.
+    const [excess] = checkLimits({ ...args });
+    if (excess) throw programError(`MachinePool ${JSON.stringify(name)}: ${excess.message}`);
     const withProtection = needsProtection(args) ? { ...options, protect: true } : options;
     // Until the pool that creates a cluster has written its Secret, `clusterName` leads nowhere.
     super(resourceClass, name, { ...args, secrets: undefined }, withProtection, {

@@ -33,6 +33,9 @@ interface Reply {
 /** A server that has answered before is given time to restart. One that never has is given up quickly. */
 const RETRY_TIMEOUT_MS = { answered: 60_000, silent: 3_000 };
 const GATEWAY_RETRY_TIMEOUT_MS = 15_000;
+/** How an apply that does not fit the CRD fails, with a 500. That lasts, unless the CRD was changed a moment ago. */
+const SCHEMA_MISMATCH = "failed to create typed patch object";
+const NEW_SCHEMA_TIMEOUT_MS = 2_000;
 const REQUEST_TIMEOUT_MS = { answered: 65_000, silent: 15_000 };
 const TRANSIENT_STATUSES = [429, 500, 502, 503, 504];
 const PERMANENT_ERROR_CODE = /CERT|ERR_TLS|ERR_OSSL|ERR_SSL|UNABLE_TO|ERR_INVALID/;
@@ -71,11 +74,15 @@ export class Transport {
       } else {
         const isTransient = TRANSIENT_STATUSES.includes(reply.status) && !request.noRetryOn?.includes(reply.status);
         pause = Math.max(pause, reply.retryAfterMs);
-        const timeoutMs = this.serverState === "answered" ? RETRY_TIMEOUT_MS.answered : GATEWAY_RETRY_TIMEOUT_MS;
-        if (!isTransient || waited + pause > timeoutMs) throw toApiError(request, reply);
+        if (!isTransient || waited + pause > this.retryTimeoutMs(reply)) throw toApiError(request, reply);
       }
       await sleep(pause);
     }
+  }
+
+  private retryTimeoutMs({ text }: Reply): number {
+    if (text.includes(SCHEMA_MISMATCH)) return NEW_SCHEMA_TIMEOUT_MS;
+    return this.serverState === "answered" ? RETRY_TIMEOUT_MS.answered : GATEWAY_RETRY_TIMEOUT_MS;
   }
 
   private async exchange(request: ApiRequest, { agent, auth, headers }: RequestAuth): Promise<Reply> {
@@ -143,7 +150,7 @@ function toApiError({ method, path }: ApiRequest, { status, text, retryAfterMs }
   }
   const message = answer.message ?? `${http.STATUS_CODES[status] ?? "Error"} (${status}) for ${method} ${path}`;
   // The two kinds of 403 have the same reason and details, so only the authorizer's wording tells them apart.
-  const lacksPermission = status === 403 && message.includes(" cannot ");
+  const lacksPermission = status === 403 && /User ".*" cannot /.test(message);
   const hint = lacksPermission ? " Grant that permission, or use other credentials." : "";
   return new ApiError(
     `The cluster says: ${message.replace(/\.$/, "")}.${hint}`,

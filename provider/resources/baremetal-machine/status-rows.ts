@@ -1,4 +1,5 @@
 // What `compute-fleet status` shows of bare metal.
+import { countOf } from "../../common/text";
 import { MODE_ANNOTATION } from "../../clients/kubernetes/annotations";
 import type { Node } from "../../clients/kubernetes/nodes/node";
 import { type LiveObject, NODE } from "../../clients/kubernetes/objects";
@@ -55,7 +56,7 @@ function inventoryPoolRow(pool: LivePool): StatusRow {
   const problem = whyConditionNotReady(pool.status?.conditions);
   return statusRow("MachineInventoryPool", pool, {
     state: problem ? "NotReady" : pool.status ? "Ready" : "Unknown",
-    detail: `${pool.status?.available ?? "?"} of ${total} hosts free`,
+    detail: `${pool.status?.available ?? "?"} of ${countOf(total, "host")} free`,
     problem,
   });
 }

@@ -14,8 +14,6 @@ import type { PoolArgs, PoolTypes } from "./schema";
 import type { Host } from "./spec";
 
 const POOL = ["spec", "pool"];
-/** The membership of this many hosts still fits an annotation. */
-const MAX_HOSTS = 500;
 const MAX_LABEL_LENGTH = 63;
 const OLDEST_MINOR = 24;
 const MANAGED_FLAGS: Record<string, string> = {
@@ -72,8 +70,6 @@ function checkDistinctHosts(args: PoolArgs): Iterable<Diagnostic> {
 
 function* checkSize(args: PoolArgs): Iterable<Diagnostic> {
   const { length } = hostsOf(args);
-  if (length > MAX_HOSTS)
-    yield error(POOL, `spec.pool has ${length} hosts, above the limit of ${MAX_HOSTS}. Split it into several pools.`);
   if (length === 2 && isMaster(args)) {
     yield error(
       POOL,

@@ -16,6 +16,28 @@ const KUBEADM_DEFAULTS: Record<string, string> = {
   "controlPlane.imageRepository": "registry.k8s.io",
 };
 
+const AT_JOIN = "is used only as a host joins, so the hosts that have joined do not get this change";
+
+/** The arguments whose change does nothing to the hosts that the pool has, by how their paths start. */
+const USED_LATER: Record<string, string> = {
+  "setup.preJoin": "runs only as a host joins, so no host that has joined runs the new one",
+  "setup.postJoin": "runs only as a host joins, so no host that has joined runs the new one",
+  install: "is used only when a host joins or is upgraded, so this change alone installs nothing",
+  "kubeadm.initConfiguration": "is used only as the cluster is created, so this change has no effect",
+  "kubeadm.joinConfiguration": AT_JOIN,
+  "kubeadm.certificateKey": AT_JOIN,
+  "kubeadm.upgradeConfiguration": "is used only in an upgrade, so this change alone touches no host",
+  "kubeadm.patches": "is used only when a host joins or is upgraded, so this change alone touches no host",
+};
+
+function explainNoEffect(change: Change, { privateState }: Prior<PoolTypes>): Change {
+  const field = [1, 2].map((depth) => formatPath(change.path.slice(0, depth))).find((start) => start in USED_LATER);
+  const hasJoined = Object.values(privateState.ledger?.hosts ?? {}).some(({ software }) => software);
+  return field && hasJoined && change.onChange === "state"
+    ? { ...change, reason: `${field} ${USED_LATER[field]}.` }
+    : change;
+}
+
 export function isDueForRenewal(args: PoolArgs, expiry: string | undefined): boolean {
   const margin = durationInMs(args.controlPlane?.renewBefore ?? RENEW_BEFORE) ?? 0;
   return expiry !== undefined && Date.parse(expiry) - Date.now() < margin;
@@ -69,7 +91,7 @@ export function diff(changes: Change[], args: PoolArgs, prior: Prior<PoolTypes>)
     }
     const isList = change.path[0] === "skipHosts" || change.path[0] === "forgetHosts";
     const updates = change.onChange === "refuse" || (isList && (ifKnown(() => needsHostCatchUp(args, prior)) ?? true));
-    return updates ? { ...change, onChange: "update" } : change;
+    return updates ? { ...change, onChange: "update" } : explainNoEffect(change, prior);
   };
   return [...changes.filter((change) => !writesOutDefault(change)).map(revise), ...findPendingWork(args, prior)];
 }

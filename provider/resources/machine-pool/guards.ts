@@ -1,6 +1,6 @@
 // The guards that only a pool has. Each judges the effects of a plan, whatever caused them.
 import { formatPath, valueAt } from "../../common/json";
-import { listOf, quote } from "../../common/text";
+import { countOf, listOf, quote } from "../../common/text";
 import { type Diagnostic, error } from "../../framework/diagnostics";
 import { type Effect, listTargets, type Verb } from "../../framework/effects";
 import type { Guard, GuardInput } from "../../framework/guards";
@@ -45,7 +45,7 @@ function* guardMassRemoval(input: Input): Iterable<Diagnostic> {
   if (declared.size > 0 && (count < 2 || count <= size / 2)) return;
   yield error(
     MAX_REMOVE,
-    `spec.pool drops ${count} of its ${size} hosts (${listOf(leaving)}). If that is meant, set rollout.maxRemove to ${count}.`,
+    `spec.pool drops ${count} of its ${countOf(size, "host")} (${listOf(leaving)}). If that is meant, set rollout.maxRemove to ${count}.`,
   );
 }
 

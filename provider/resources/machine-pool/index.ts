@@ -2,6 +2,7 @@ import { type AnyResourceType, defineResourceType } from "../../framework/resour
 import { checks } from "./checks";
 import { diff } from "./diff";
 import { isSelfHosted } from "./hosts";
+import { checkLimits } from "./limits";
 import { crd, MACHINE_POOL, type PoolTypes, schema } from "./schema";
 import { statusSchema } from "./spec";
 
@@ -13,6 +14,7 @@ export const types: AnyResourceType[] = [
     schema,
     statusSchema,
     timeoutMs: 60 * 60_000,
+    checkLimits,
     checks,
     diff,
     isSelfHosted,

@@ -1,3 +1,4 @@
+import { countOf } from "../../common/text";
 import pLimit from "p-limit";
 import { FleetError, messageOf } from "../../common/errors";
 import { toJson } from "../../common/json";
@@ -65,6 +66,6 @@ export async function onEachHost<T extends { address: string }>(
   if (failures.length === 0) return;
 
   const stopped = unstarted > 0 ? `, and stopped before ${unstarted} more` : "";
-  const summary = `Could not ${verb} ${failures.length} of ${hosts.length} hosts${stopped}. The next run does only what is left.`;
+  const summary = `Could not ${verb} ${failures.length} of ${countOf(hosts.length, "host")}${stopped}. The next run does only what is left.`;
   throw new FleetError([summary, ...failures.sort().map(indent)].join("\n"));
 }

@@ -1,2 +1,3 @@
 // All that `sdk/` may use of this folder. Every program loads it, so it must load neither zod nor a client.
+export { checkLimits } from "./limits";
 export { nodeSelectorOf, tolerationsOf } from "./scheduling";

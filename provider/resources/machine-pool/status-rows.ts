@@ -17,6 +17,7 @@ import {
   type StatusSection,
   whyConditionNotReady,
 } from "../../framework/commands/status";
+import { countOf } from "../../common/text";
 import type { Live } from "../../framework/types";
 import { membershipOn } from "./membership";
 import { poolOf } from "./node-labels";
@@ -77,7 +78,7 @@ function describePool(pool: LivePool, cluster: Cluster): StatusSection {
   const expiry = describeExpiry("its certificates", membership?.certificateExpiry, cluster.now);
   const row = statusRow("MachinePool", pool, {
     state: status?.phase ?? "Unknown",
-    detail: `${spec?.role ?? "node"} ${spec?.version}, ${members.length} of ${spec?.pool?.length ?? 0} hosts joined`,
+    detail: `${spec?.role ?? "node"} ${spec?.version}, ${members.length} of ${countOf(spec?.pool?.length ?? 0, "host")} joined`,
     problem:
       damage ??
       (expiry && `${expiry}. "pulumi up" renews them within controlPlane.renewBefore of that`) ??

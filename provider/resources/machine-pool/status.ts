@@ -1,4 +1,4 @@
-import { listOf } from "../../common/text";
+import { countOf, listOf } from "../../common/text";
 import { withTransitionTimes } from "../../clients/kubernetes/conditions";
 import { isReady, lacksOnlyNetwork } from "../../clients/kubernetes/nodes/node";
 import { addressOf } from "./addresses";
@@ -89,5 +89,7 @@ export function describeOperatorProgress(args: PoolArgs, status: Status | undefi
   }
   // The status has no observedGeneration, so the count is the only sign that it is about the present spec.
   const [listed, wanted] = [status.machines?.length, hostsOf(args).length];
-  return listed === undefined || listed === wanted ? undefined : `it lists ${listed} machines, not ${wanted}`;
+  return listed === undefined || listed === wanted
+    ? undefined
+    : `it lists ${countOf(listed, "machine")}, not ${wanted}`;
 }

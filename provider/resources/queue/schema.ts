@@ -4,7 +4,7 @@ import { commonFields, metadataField } from "../../framework/schema/arguments";
 import type { CrdSource } from "../../framework/schema/crd";
 import { field } from "../../framework/schema/fields";
 import { duration, objectName, sameDuration } from "../../framework/schema/formats";
-import { DEFAULT_ALLOWANCE, readAmount, type ResourceName } from "./amounts";
+import { DEFAULT_ALLOWANCE, formatAmount, readAmount, type ResourceName } from "./amounts";
 
 export const QUEUE: Kind = { apiVersion: "scheduling.run.ai/v2", kind: "Queue", plural: "queues", namespaced: false };
 
@@ -32,15 +32,18 @@ const weight = z.number().refine((value) => value >= 0, {
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- the schema is the type
 function allowance(resource: ResourceName, description: string) {
+  const inUnits = { show: (value: number): string => formatAmount(resource, value) };
   const fields = z.strictObject({
     quota: field(
       amount(resource).default(DEFAULT_ALLOWANCE.quota),
       `What the queue is guaranteed, in ${UNITS[resource]}. -1 or \`"unlimited"\` guarantees all that it asks for.` +
         (resource === "gpu" ? "" : " Beside a GPU quota, it defaults to the limit."),
+      inUnits,
     ),
     limit: field(
       amount(resource).default(DEFAULT_ALLOWANCE.limit),
       'The most that the queue may hold, quota included, in the same units. -1 or `"unlimited"` is no limit.',
+      inUnits,
     ),
     overQuotaWeight: field(
       weight.default(DEFAULT_ALLOWANCE.overQuotaWeight),

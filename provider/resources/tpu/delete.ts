@@ -8,7 +8,7 @@ import type { Effect } from "../../framework/effects";
 import type { DeleteRequest, Plan, ReadContext, Step } from "../../framework/hooks";
 import { nodeIdOf, nodeIdPath, projectOf, zoneOf } from "./desired-node";
 import { classifyChange } from "./diff";
-import { declaredTarget, observedTarget } from "./effects";
+import { declaredTarget, explainReplacement, observedTarget } from "./effects";
 import { connectToGoogle, readOwnNode } from "./google";
 import { DELETION_POLICY, hasAbandonPolicy } from "./manifest";
 import { describeNode, isLive, type ObservedNode, phaseOf } from "./observed-node";
@@ -98,8 +98,7 @@ function planDeletingNode(request: Request, observed: DeleteObservation | undefi
       ? { verb: "wipe", target, loss, cause, possible: !own && mode === "direct" }
       : { verb: "delete", target, possible: !own },
   ];
-  const diagnostics =
-    successor && loss ? [info([], "The old TPU is deleted first, and Google may have no room for the new one.")] : [];
+  const diagnostics = successor && loss ? [info([], explainReplacement(successor))] : [];
   if (mode === "controller") return { steps: [], effects, diagnostics };
   return {
     steps: [{ action: "deleteNode", effects }],

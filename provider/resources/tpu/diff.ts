@@ -30,10 +30,15 @@ export function diffTpu(kind: TpuKind, changes: Change[], args: TpuArgs, prior: 
     );
     if (!edited) return [change];
     const onChange = classifyChange(kind, edited, prior);
-    return onChange === "none" ? [] : [{ ...change, onChange }];
+    return onChange === "none" ? [] : [{ ...change, onChange, reason: explainNoEffect(change) }];
   });
   const reason = findExposedSecrets(prior);
   return reason ? [...classified, { path: [], onChange: "update", reason }] : classified;
+}
+
+function explainNoEffect({ path }: Change): string | undefined {
+  const isScript = path[1] === "metadata" && /^startup-script(-url)?$/.test(String(path[2]));
+  return isScript ? "A startup script runs only as the node starts, and this change does not restart it." : undefined;
 }
 
 /** The top-level field that a change is in, with its alternatives. None, for what Google is not asked for. */

@@ -1,7 +1,7 @@
 // How a plan names a TPU and what happens to it.
 import { parseResourceName } from "../../clients/gcp/names";
 import { formatPath } from "../../common/json";
-import { quote } from "../../common/text";
+import { countOf, quote } from "../../common/text";
 import type { Effect, Target } from "../../framework/effects";
 import { ifKnown } from "../../framework/unknown";
 import { type Hardware, sizeOf } from "./accelerators";
@@ -11,7 +11,7 @@ import type { TpuArgs, TpuKind } from "./types";
 
 function describeSize(hardware: Hardware, zone: string): string {
   const chips = sizeOf(hardware)?.chips;
-  return `${chips ? `${chips} ${chips === 1 ? "chip" : "chips"}` : hardware.acceleratorType} in ${zone}`;
+  return `${chips ? countOf(chips, "chip") : hardware.acceleratorType} in ${zone}`;
 }
 
 /** `TPU "slice" (16 chips in us-west4-a)`, as far as the arguments are known. */
@@ -24,6 +24,11 @@ export function observedTarget(name: string, { node, queued }: ObservedNode): Ta
   const { id, zone } = parseResourceName(name);
   const detail = `${(node ?? queued)?.state}, ${describeSize(node ?? queued?.settings ?? {}, zone)}`;
   return { kind: "TPU", name: id, detail };
+}
+
+export function explainReplacement(successor: TpuArgs): string {
+  const size = ifKnown(() => ` (${describeSize(successor.spec, zoneOf(successor))})`) ?? "";
+  return `It is deleted first, and Google may have no capacity for the new one${size}.`;
 }
 
 /** The `cause` of a v1 node's reimage. */

@@ -73,7 +73,7 @@ beforeAll(async () => {
 describe("status", () => {
   test("shows each part of the fleet with its stack, and exits with 0 while all is well", async () => {
     const { code, stdout } = await world.cli(["status"]);
-    expect(stdout).toMatch(/MachinePool +default\/gpu +Running +fleet\/s1 +node 1.34.3, 1 of 1 hosts joined/);
+    expect(stdout).toMatch(/MachinePool +default\/gpu +Running +fleet\/s1 +node 1.34.3, 1 of 1 host joined/);
     expect(stdout).toMatch(
       /MachineInventory +default\/inventory-1 +Allocated +fleet\/s1 +in rack, held by BaremetalMachine "worker"/,
     );

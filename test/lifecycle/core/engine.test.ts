@@ -1,6 +1,7 @@
 // What only the real engine can show: its ways with unknowns, aliases, replacements, secrets and logs.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { readRowPlans } from "../../../provider/framework/row-plan";
 import { FaultyProxy } from "../../support/proxy";
 import { useSandbox } from "../../support/world";
 
@@ -41,6 +42,11 @@ test("a preview names the changed fields, and an unchanged one loads no client a
 
     delete stack.env.NODE_OPTIONS;
     expect((await stack.write(program(8)).preview("--diff")).text).toMatch(/quota\s*: 1 => 8/);
+    const { text } = await stack.preview();
+    expect(text).toContain('Queue "quiet": spec.resources.gpu.quota 1 → 8.');
+    expect(text).not.toMatch(/compute-fleet-review|In the cluster/);
+    const plans = readRowPlans(JSON.parse((await stack.preview("--json")).stdout).diagnostics);
+    expect([...plans.values()]).toMatchObject([{ changes: [{ field: "spec.resources.gpu.quota", after: "8" }] }]);
     expect(proxy.writes).toEqual([]);
   } finally {
     await proxy.stop();
@@ -66,6 +72,19 @@ test("a Kubernetes provider as an option is refused, with the way out", async ()
     .stack(`const provider = { __pkg: "kubernetes" }; new fleet.Queue("q", {}, { provider });`)
     .tryPreview();
   expect([code === 0, text]).toEqual([false, expect.stringContaining("Pass the connection as cluster")]);
+});
+
+test("with no default providers, an explicit one works; rows name their clusters, and end without their waits", async () => {
+  const stack = world.stack(`const provider = new pulumi.ProviderResource("pulumi-nodejs", "dynamic", {});
+    const cluster = { installCrds: true, kubeconfig: process.env.KUBECONFIG };
+    new fleet.Queue("filed", { cluster: { renderYamlToDirectory: "out" } }, { provider });
+    ${tpu("provided").replace(/\)$/, ", { provider })")}`);
+  await stack.pulumi("config", "set", "--path", "pulumi:disable-default-providers[0]", "*");
+  const { text } = await stack.up();
+  expect(text).toMatch(/TPUNode "provided": In the cluster at https:.*\n\s+Creates the TPU/);
+  expect(text).toContain("Waiting for");
+  expect(text).toMatch(/provided created \(.*\) *\n/);
+  await stack.destroy();
 });
 
 test("a rename fails without an alias; an alias, a stack rename and a failed destroy only change the owner", async () => {

@@ -6,10 +6,12 @@ import { Kube } from "../../../provider/clients/kubernetes/client";
 import { connect } from "../../../provider/clients/kubernetes/connect";
 import { FleetError } from "../../../provider/common/errors";
 import { notYet } from "../../../provider/common/wait";
+import { readRowPlans } from "../../../provider/framework/row-plan";
 import { generateCrd } from "../../../provider/framework/schema/crd";
 import { field } from "../../../provider/framework/schema/fields";
 import { Driver, succeeded, UNKNOWN } from "../../support/driver";
 import { FaultyProxy, kubeconfigOf } from "../../support/proxy";
+import { kubeconfigWithRole } from "../../support/roles";
 import { afterWrite, beforeDelete, beforeWrite, widget } from "../../support/widget";
 import { eventually, useSandbox } from "../../support/world";
 
@@ -155,6 +157,21 @@ describe("a resource's life", () => {
     expect((await resource.tryDestroy()).errors[0]).toContain('it is held by the finalizer "example.com/guard"');
     await world.patch("widgets", "held", { metadata: { finalizers: null } });
     await resource.destroy();
+  });
+
+  test("a namespace that cannot end gives its own reason", async () => {
+    const resource = world.driver().resource("NamespaceSecurity", "stuck");
+    await resource.up({ cluster, spec: { enforce: "off" }, customTimeouts: { delete: "2s" } });
+    const namespace = await world.get("ns", "stuck");
+    const finalizers = [...namespace.spec.finalizers, "test.example/hold"];
+    await world.kubectl(
+      ["replace", "--raw", "/api/v1/namespaces/stuck/finalize", "-f", "-"],
+      JSON.stringify({ ...namespace, spec: { finalizers } }),
+    );
+    const message = "Discovery failed for some groups, 1 failing: metrics.k8s.io/v1beta1";
+    const conditions = [{ type: "NamespaceDeletionDiscoveryFailure", status: "True", message }];
+    await world.patch("ns", "stuck", { status: { conditions } }, { subresource: "status" });
+    expect((await resource.tryDestroy()).errors[0]).toContain(message);
   });
 
   test("state from a newer release is refused", async () => {
@@ -482,6 +499,258 @@ describe("modes", () => {
     await world.patch("widgets", "blurred", { status: { phase: "Operated" } }, { subresource: "status" });
     const outcome = await resource.preview({ cluster, spec: { zone: "a", size: UNKNOWN } });
     expect(outcome.errors[0]).toContain("has written its status");
+  });
+});
+
+describe("a row", () => {
+  const sized = (size: number, more = {}) => ({ ...base, spec: { zone: "a", size, ...more } });
+
+  test("of an adoption has each live value beside the declared one", async () => {
+    await world.apply(raw("found", { zone: "a", size: 7 }));
+    const resource = stackOf().resource("Widget", "found");
+    const { messages, diagnostics } = await resource.preview({ ...sized(2, { limit: 9 }), adopt: true });
+    expect(messages).toEqual([
+      'Widget "found": Takes over the Widget object that exists.',
+      'Widget "found": spec.size 7 (in the cluster) → 2.',
+      'Widget "found": spec.limit unset (in the cluster) → 9.',
+    ]);
+    expect(readRowPlans(diagnostics).get(resource.urn())).toMatchObject({
+      adopts: true,
+      changes: [{ live: true }, {}],
+    });
+  });
+
+  test("of an update has the edits by hand that it undoes, with or without a refresh", async () => {
+    const resource = stackOf().resource("Widget", "tweaked");
+    await resource.up(sized(1));
+    await world.patch("widgets", "tweaked", { spec: { size: 5 } });
+    const undone = 'Widget "tweaked": spec.size 5 (in the cluster) → 1.';
+    expect((await resource.preview(sized(1, { limit: 9 }))).messages).toEqual([
+      'Widget "tweaked": spec.limit (unset) → 9.',
+      undone,
+    ]);
+    await resource.refresh();
+    expect((await resource.preview(sized(1))).messages).toEqual([undone]);
+  });
+
+  test("of up --replace says what the delete would do, and what would refuse it", async () => {
+    const effects = [{ verb: "evict", target: { kind: "Pod", name: "ml/train" }, loss: true }];
+    const stack = stackOf({ delete: { plan: () => ({ steps: [{ effects }] }) } });
+    const program = (more = {}) => [{ className: "Widget", name: "forced", args: { ...base, ...more } }];
+    succeeded(await stack.up(program()));
+    expect(await stack.preview(program(), { replace: ["forced"] })).toMatchObject({
+      errors: [],
+      warnings: [expect.stringContaining('replaced: It cannot be replaced while it is in use by Pod "ml/train"')],
+    });
+    expect((await stack.preview(program({ onDelete: "delete" }), { replace: ["forced"] })).messages).toEqual([
+      'Widget "forced": If it turns out to be replaced: Evicts Pod "ml/train".',
+    ]);
+  });
+
+  test("gives the cause of a cluster that is down once, and its plan always does", async () => {
+    const stack = stackOf();
+    const program = (size: number) =>
+      ["a", "b", "c"].map((name) => ({
+        className: "Widget",
+        name: `down-${name}`,
+        args: { ...proxied(), spec: sized(size).spec },
+      }));
+    succeeded(await stack.up(program(1)));
+    const ambient = process.env.KUBECONFIG;
+    process.env.KUBECONFIG = "/nonexistent";
+    proxy.fault = () => 401;
+    try {
+      const { warnings, diagnostics } = await stack.preview(program(2));
+      expect(warnings).toEqual([
+        expect.stringContaining("it refuses the credentials"),
+        'Widget "down-b": Not checked against the cluster. See Widget "down-a" for the cause.',
+        'Widget "down-c": Not checked against the cluster. See Widget "down-a" for the cause.',
+      ]);
+      expect([...readRowPlans(diagnostics).values()].map(({ notChecked }) => notChecked)).toEqual(
+        Array(3).fill([expect.stringContaining("it refuses the credentials")]),
+      );
+      const { errors } = await stack.destroy({ parallel: true });
+      expect(errors).toEqual([
+        expect.stringMatching(
+          /credentials \(401\). This used the connection that the state has saved.* plain `pulumi up`/,
+        ),
+        ...Array(2).fill(expect.stringMatching(/: Its cluster cannot be reached. See Widget "down-." for the cause.$/)),
+      ]);
+    } finally {
+      process.env.KUBECONFIG = ambient;
+    }
+  });
+});
+
+describe("credentials that have changed in the program", () => {
+  test("are said not to have been used by a delete that a host refuses", async () => {
+    const credentials = field(z.string().optional(), "A login.", { secret: true, onChange: "state" });
+    const refuse = beforeDelete(() => Promise.reject(new FleetError("The host refuses. Correct the credentials.")));
+    const schema = (widget().schema as any).extend({ credentials });
+    const resource = stackOf({ schema, ...refuse }).resource("Widget", "locked");
+    await resource.up({ ...base, credentials: "old login" });
+    expect((await resource.tryDestroy()).errors[0]).toContain("This used the credentials that the state has saved.");
+  });
+
+  test("are used by the delete of a replacement", async () => {
+    const resource = stackOf().resource("Widget", "rotated");
+    await resource.up(proxied());
+    const ambient = process.env.KUBECONFIG;
+    process.env.KUBECONFIG = "/nonexistent";
+    proxy.fault = () => 401;
+    const rotated = { cluster: { kubeconfig: ambient }, spec: { zone: "b" } };
+    await resource.up(rotated).finally(() => (process.env.KUBECONFIG = ambient));
+    expect((await live("rotated")).spec.zone).toBe("b");
+  });
+});
+
+describe("what the cluster would refuse", () => {
+  const guarded = (more: any = {}) => ({
+    ...base,
+    ...more,
+    metadata: { labels: { guarded: "yes", ...more.labels } },
+    labels: undefined,
+  });
+  const owned = guarded({ labels: { owner: "ml" } });
+  const REFUSAL = "a widget needs the label owner";
+
+  beforeAll(async () => {
+    const apiVersion = "admissionregistration.k8s.io/v1";
+    const metadata = { name: "owners" };
+    const rule = {
+      apiGroups: ["test.example"],
+      apiVersions: ["*"],
+      operations: ["CREATE", "UPDATE"],
+      resources: ["widgets"],
+    };
+    const spec = {
+      matchConstraints: { resourceRules: [rule], objectSelector: { matchLabels: { guarded: "yes" } } },
+      validations: [{ expression: "'owner' in object.metadata.labels", message: REFUSAL, reason: "Forbidden" }],
+    };
+    const binding = { policyName: "owners", validationActions: ["Deny"] };
+    await world.apply(
+      { apiVersion, kind: "ValidatingAdmissionPolicy", metadata, spec },
+      { apiVersion, kind: "ValidatingAdmissionPolicyBinding", metadata, spec: binding },
+    );
+    const probe = JSON.stringify({
+      ...raw("probe", { zone: "a" }),
+      metadata: { name: "probe", labels: { guarded: "yes" } },
+    });
+    await eventually(() =>
+      expect(world.kubectl(["create", "--dry-run=server", "-f", "-"], probe)).rejects.toThrow(REFUSAL),
+    );
+  });
+
+  test("fails the preview of a create and of an update, which write nothing", async () => {
+    const resource = stackOf().resource("Widget", "policed");
+    expect((await resource.preview(guarded())).errors).toEqual([expect.stringContaining(REFUSAL)]);
+    succeeded(await resource.preview(owned));
+    expect(await live("policed")).toBeUndefined();
+
+    await resource.up(owned);
+    const { metadata } = await live("policed");
+    expect((await resource.preview(guarded())).errors).toEqual([expect.stringContaining(REFUSAL)]);
+    succeeded(await resource.preview({ ...owned, spec: { zone: "a", size: 2 } }));
+    expect((await live("policed")).metadata).toEqual(metadata);
+  });
+
+  test("stops a replacement before its delete, also with no preview", async () => {
+    const resource = stackOf().resource("Widget", "spared");
+    await resource.up(owned);
+    const { uid } = (await live("spared")).metadata;
+    expect((await resource.tryUp(guarded({ spec: { zone: "b" } }))).errors).toEqual([expect.stringContaining(REFUSAL)]);
+    expect((await live("spared")).metadata.uid).toBe(uid);
+  });
+
+  test("is a warning where something that the resource waits for may change it", async () => {
+    const outcome = await stackOf()
+      .resource("Widget", "early")
+      .preview(guarded({ hints: { dependent: true } }));
+    expect(outcome).toMatchObject({
+      errors: [],
+      warnings: [expect.stringMatching(`${REFUSAL}.* unless what it depends on`)],
+    });
+  });
+
+  test("is asked once of a role that may not write, and not at all if nothing changes", async () => {
+    const path = join(world.sandbox.directory, "previewer");
+    writeFileSync(path, await kubeconfigWithRole(world, "previewer"));
+    const previewer = await FaultyProxy.start(path);
+    const stack = world.driver();
+    const queues = (priority: number, kubeconfig: string) =>
+      ["a", "b", "c"].map((name) => ({
+        className: "Queue",
+        name,
+        args: { cluster: { ...cluster, kubeconfig }, spec: { priority } },
+      }));
+    const dryRuns = ({ requests }: FaultyProxy) =>
+      requests.splice(0).filter(({ url }) => url.includes("dryRun")).length;
+    try {
+      proxy.requests.length = 0;
+      succeeded(await stack.up(queues(1, proxy.kubeconfig)));
+      succeeded(await stack.preview(queues(1, proxy.kubeconfig)));
+      expect(dryRuns(proxy)).toBe(0);
+      succeeded(await stack.preview(queues(2, proxy.kubeconfig)));
+      expect(dryRuns(proxy)).toBe(3);
+      expect(await stack.preview(queues(2, previewer.kubeconfig))).toMatchObject({ errors: [], warnings: [] });
+      expect(dryRuns(previewer)).toBe(1);
+    } finally {
+      await previewer.stop();
+    }
+  });
+
+  test("is not waited for where a webhook is down", async () => {
+    proxy.requests.length = 0;
+    proxy.fault = ({ url }) => (url.includes("dryRun") ? 500 : undefined);
+    const program = ["a", "b"].map((name) => ({ className: "Widget", name: `unhooked-${name}`, args: proxied() }));
+    const { errors, warnings } = await stackOf().preview(program);
+    expect([errors, warnings]).toEqual([
+      [],
+      Array(2).fill(expect.stringContaining("Not checked whether the cluster would take")),
+    ]);
+    expect(proxy.requests.filter(({ url }) => url.includes("dryRun"))).toHaveLength(1);
+  });
+});
+
+describe("a CRD that lacks a field", () => {
+  const limited = { ...base, spec: { zone: "a", limit: 4 } };
+  const fieldsOf = (crd: any) => crd.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties;
+
+  /** A CRD of another release, with `colour` in the place of `limit`. */
+  async function installOther(plural: string, description?: string) {
+    const crd: any = JSON.parse(JSON.stringify(generateCrd(widget(plural).crd)));
+    Object.assign(fieldsOf(crd), { limit: undefined, colour: { type: "string" } });
+    if (description) crd.spec.versions[0].schema.openAPIV3Schema.description = description;
+    await world.apply(crd);
+    await eventually(() => world.kubectl(["get", plural]));
+    return stackOf({}, plural).resource("Widget", "w");
+  }
+
+  test("and is an operator's is refused in the preview, and a write of that field soon gives up", async () => {
+    const resource = await installOther("olds", "The operator's own.");
+    const refusal = "The cluster's CRD olds.test.example lacks spec.limit. Remove it, or upgrade the operator";
+    for (const { errors } of [await resource.preview(limited), await resource.tryUp(limited)])
+      expect(errors).toEqual([expect.stringContaining(refusal)]);
+    await resource.up(base);
+
+    proxy.requests.length = 0;
+    const manifest = { metadata: { name: "x", namespace: "default" }, spec: limited.spec };
+    const write = (await connect({ kubeconfig: proxy.kubeconfig })).apply(widget("olds").kind, manifest);
+    await expect(write).rejects.toThrow("field not declared in schema");
+    expect(proxy.requests.length).toBeLessThan(8);
+  });
+
+  test("and is this package's gets it under installCrds, and loses none", async () => {
+    const resource = await installOther("earlies");
+    expect((await resource.preview({ ...limited, cluster: {} })).errors[0]).toContain(
+      "set cluster.installCrds to true",
+    );
+    succeeded(await resource.preview(limited));
+    expect(fieldsOf(await world.get("crd", "earlies.test.example")).limit).toBeUndefined();
+
+    await resource.up(limited);
+    expect((await live("w", "earlies")).spec.limit).toBe(4);
+    expect(fieldsOf(await world.get("crd", "earlies.test.example"))).toMatchObject({ limit: {}, colour: {} });
   });
 });
 

@@ -6,6 +6,7 @@ import { wantedSoftware } from "../../../provider/resources/machine-pool/softwar
 import { claimNodeName, releaseNodeNames } from "../../../provider/clients/kubernetes/nodes/names";
 import { connect } from "../../../provider/clients/kubernetes/connect";
 import { succeeded, UNKNOWN } from "../../support/driver";
+import { kubeconfigWithRole } from "../../support/roles";
 import { eventually, useSandbox } from "../../support/world";
 import { cri, KIND } from "./support";
 
@@ -50,6 +51,14 @@ describe("pools without hosts to reach", () => {
       args([3], { spec: { clusterName: "far", version: "1.99.0" } }),
     );
     expect([errors, warnings]).toEqual([[], [expect.stringContaining("Not checked: spec.version")]]);
+  });
+
+  test("a role that may list no Secret still gets the checks that need none", async () => {
+    await pool("rival").up(args([4], { ...forOperator, spec: { clusterName: "far" } }));
+    const cluster = { kubeconfig: await kubeconfigWithRole(world, "previewer") };
+    const { errors, warnings } = await pool("blind").preview(args([4], { cluster, spec: { clusterName: "far" } }));
+    expect(errors).toEqual([expect.stringContaining("which is a host of the pool default/rival")]);
+    expect(warnings).toEqual([expect.stringContaining("Not checked: spec.version")]);
   });
 
   test.each([

@@ -58,6 +58,22 @@ test("a Kubernetes provider is refused as an option, and on a parent it rules ou
   expect(registered.ambient.hints.ambientRuledOut).toContain("its parent has a Kubernetes provider");
 });
 
+test("an explicit provider of dynamic resources is accepted", async () => {
+  const provider = new (pulumi.ProviderResource as any)("pulumi-nodejs", "dynamic", {});
+  expect(await resolved(new fleet.Queue("provided", {}, { provider }).urn)).toContain("provided");
+});
+
+test("a pool past the limit is refused before anything is registered", () => {
+  const spec: any = { pool: Array(50_000).fill({ ip: "192.0.2.1" }) };
+  expect(() => new fleet.MachinePool("huge", { spec })).toThrow('MachinePool "huge": spec.pool has 50000 hosts');
+});
+
+test("the provider is told if a part of cluster other than the kubeconfig is a secret", async () => {
+  const clusters = [{ context: pulumi.secret("a") }, { context: "a", kubeconfig: pulumi.secret("b") }];
+  await Promise.all(clusters.map((cluster, n) => resolved(new fleet.Queue(`hushed-${n}`, { cluster }).urn)));
+  expect([0, 1].map((n) => registered[`hushed-${n}`].hints.secretCluster)).toEqual([true, false]);
+});
+
 test("disable-default-providers rules out the ambient cluster", async () => {
   pulumi.runtime.setAllConfig({ "pulumi:disable-default-providers": '["kubernetes"]' });
   await resolved(new fleet.Queue("undefaulted").urn).finally(() => pulumi.runtime.setAllConfig({}));

@@ -59,6 +59,16 @@ describe("a change", () => {
     expect(outcomes(initialized(argsOf([1], newCluster({ certSANs: ["a", "b"] }))), argsOf([1], after))).toEqual({});
   });
 
+  test.each([
+    [{ setup: { preJoin: "true" } }, "setup.preJoin runs only as a host joins"],
+    [{ setup: { postJoin: "true" } }, "setup.postJoin runs only as a host joins"],
+    [{ install: { mirror: "https://mirror.test" } }, "install is used only when a host joins or is upgraded"],
+    [{ kubeadm: { joinConfiguration: { a: 1 } } }, "kubeadm.joinConfiguration is used only as a host joins"],
+  ])("to %j says that the hosts do not get it, if there are any", (more, reason) => {
+    const reasons = (hosts) => changesOf(deployed(argsOf(hosts)), argsOf(hosts, more)).map((change) => change.reason);
+    expect([reasons([1]), reasons([])]).toEqual([[expect.stringContaining(reason)], [undefined]]);
+  });
+
   test("is planned when the kubeconfig has under 90 days left", () => {
     expect([91, 89].map((days) => pendingWork(initialized(argsOf([1], newCluster()), days)))).toEqual([
       [],

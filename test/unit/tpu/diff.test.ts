@@ -187,3 +187,12 @@ test("writing down what the service chose, or the zone that was got, keeps the n
   expect(outcome({ "spec.networkConfig.networkRef.external": "projects/123/global/networks/other" })).toBe("replace");
   expect(outcome({ "spec.location": "us-east1-c" })).toBe("update");
 });
+
+test("a changed startup script is said not to run", () => {
+  const withScript = (script: string) =>
+    validate(tpuVirtualMachine!, withValueAt(VM, ["spec", "metadata"], { "startup-script": script }), "t").args;
+  const prior: any = { type: tpuVirtualMachine, urn: "urn", args: withScript("a"), privateState: {}, secrets: {} };
+  expect(
+    compare(new Session(types, () => undefined), prior, { ...prior, args: withScript("b") }).changes,
+  ).toMatchObject([{ onChange: "update", reason: expect.stringContaining("runs only as the node starts") }]);
+});

@@ -412,5 +412,5 @@ test("the effects name the TPU with its state, size and zone", () => {
   expect(deploy(VM, { isNew: true }).said).toBe('Creates TPU "t" (16 chips in us-central1-b).');
   const { said } = remove(VM, { observed: own("READY"), successor: BIGGER });
   expect(said).toContain('This change replaces it, which wipes TPU "t" (READY, 16 chips in us-central1-b)');
-  expect(said).toContain("Google may have no room for the new one");
+  expect(said).toContain("Google may have no capacity for the new one (");
 });

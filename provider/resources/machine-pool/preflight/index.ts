@@ -1,4 +1,5 @@
 // Looks at every host that is about to change, before any is changed.
+import { countOf } from "../../../common/text";
 import pLimit from "p-limit";
 import { FleetError, messageOf } from "../../../common/errors";
 import { TimedOut } from "../../../common/wait";
@@ -120,7 +121,7 @@ export async function preflight(
   };
 
   const count = join.length + upgrade.length + remove.length;
-  if (count > 0) context.log.progress(`Checking ${count} hosts`);
+  if (count > 0) context.log.progress(`Checking ${countOf(count, "host")}`);
   const leaving = Object.entries(membership.hosts).filter(([address]) => remove.includes(address));
   await Promise.all([
     ...[...join, ...upgrade].map((host) =>
@@ -147,7 +148,9 @@ export async function preflight(
 
   const failed = new Set(rows.map(({ address }) => address)).size;
   const table = formatProblems(rows.sort((a, b) => a.address.localeCompare(b.address, "en", { numeric: true })));
-  throw new FleetError(`The preflight failed on ${failed} of ${count} hosts, so no host was changed.\n${table}`);
+  throw new FleetError(
+    `The preflight failed on ${failed} of ${countOf(count, "host")}, so no host was changed.\n${table}`,
+  );
 }
 
 function checkStillMember(

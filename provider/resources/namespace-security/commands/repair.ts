@@ -1,6 +1,7 @@
 import { sameJson } from "../../../common/json";
 import { retryOnConflict } from "../../../clients/kubernetes/conflicts";
 import type { Kube } from "../../../clients/kubernetes/client";
+import { countOf } from "../../../common/text";
 import { throwErrors } from "../../../framework/diagnostics";
 import {
   checkSettingsUsable,
@@ -80,7 +81,7 @@ function auditStoredLedger(
 
 function describeSettings({ settings }: UidLedger): string {
   const { uidRange, mcsRange, mcsLabelsPerProject } = formatSettings(settings);
-  return `${uidRange} and ${mcsRange} at ${mcsLabelsPerProject} labels per project`;
+  return `${uidRange} and ${mcsRange} at ${countOf(mcsLabelsPerProject, "label")} per project`;
 }
 
 function buildReport(

@@ -1,6 +1,6 @@
 // The allocator's settings: the ranges that a cluster's blocks and labels are cut from.
 import { FleetError } from "../../../common/errors";
-import { quote } from "../../../common/text";
+import { countOf, quote } from "../../../common/text";
 import { type Diagnostic, error } from "../../../framework/diagnostics";
 import { asIssued, formatMcsRange, labelAt, labelCount, type McsRange, parseMcsRange } from "./mcs";
 import { type Block, blockCount, formatUidRange, indexOf, parseBlock, parseUidRange, type UidRange } from "./uids";
@@ -82,7 +82,7 @@ export function labelFor(settings: AllocatorSettings, block: Block): string | un
 /** Refuses settings with more blocks than the ledger can hold, or than there are labels. */
 export function checkSettingsUsable(settings: AllocatorSettings, names: SettingNames = SPEC_NAMES): Diagnostic[] {
   const { uidRange, mcsRange } = formatSettings(settings);
-  const blocks = `${names.uidRange} is ${quote(uidRange)}, which has ${blockCount(settings.uids)} blocks`;
+  const blocks = `${names.uidRange} is ${quote(uidRange)}, which has ${countOf(blockCount(settings.uids), "block")}`;
   if (blockCount(settings.uids) > MAX_BLOCKS) {
     return [
       error(
@@ -92,7 +92,7 @@ export function checkSettingsUsable(settings: AllocatorSettings, names: SettingN
     ];
   }
   if (blockCount(settings.uids) <= countLabelledBlocks(settings)) return [];
-  const labels = `${quote(mcsRange)} at ${settings.step} labels per project covers only ${countLabelledBlocks(settings)}`;
+  const labels = `${quote(mcsRange)} at ${countOf(settings.step, "label")} per project covers only ${countLabelledBlocks(settings)}`;
   return [
     error(
       [...SETTINGS_PATH, "uidRange"],

@@ -204,7 +204,7 @@ export class AllocationTable {
     throw new DiagnosticsError([
       error(
         ["spec", "allocator", "uidRange"],
-        `All ${blocks.length} blocks of the UID range ${quote(formatSettings(settings).uidRange)} are taken. Widen it by raising its end, in spec.allocator.uidRange or with --uid-range, or, once the files of deleted namespaces are gone, free their blocks with "compute-fleet repair --apply --free-retired".`,
+        `${blocks.length === 1 ? "The one block" : `All ${blocks.length} blocks`} of the UID range ${quote(formatSettings(settings).uidRange)} ${blocks.length === 1 ? "is" : "are"} taken. Widen it by raising its end, in spec.allocator.uidRange or with --uid-range, or, once the files of deleted namespaces are gone, free their blocks with "compute-fleet repair --apply --free-retired".`,
       ),
     ]);
   }
