@@ -21,6 +21,7 @@ import { parseUrn, titleOf } from "../../provider/framework/urn";
 import { resourceTypes } from "../../provider/resources";
 import { BEFORE_DELETES, ClusterView, type Rewrite, Timeline } from "./cluster-view";
 import type { Cluster } from "./clusters";
+import { findDeletedNamespace } from "./losses";
 import type { Preview } from "./preview";
 import { findStackId, readArgs, REVIEWERS, type Row } from "./rows";
 import { isOnlyDropped, recordLostPods, recordOtherDeletes, recordWrites, scheduleDeletes } from "./timeline";
@@ -139,7 +140,7 @@ async function planDelete({ row, operation, isObserved }: Delete): Promise<void>
   // A plan that reads a masked value ends there, with no steps.
   if (plan.steps.length === 0 && readArgs(prior, (args) => JSON.stringify([args.metadata, args.spec])) === undefined) {
     row.plan.notChecked.push(`What its delete destroys is not known. ${MASKED}`);
-    if (!row.deletesObject) return;
+    if (!row.deletesObject || findDeletedNamespace(row)) return;
     row.plan.effects.push({
       verb: "delete",
       target: { kind: prior.type.kind.kind, name: parseUrn(row.urn).name },
