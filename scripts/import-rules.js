@@ -11,7 +11,14 @@ const ALLOWED = {
   "provider/index": ["provider/dynamic", "provider/resources"],
   sandbox: ["provider/clients", "provider/common"],
   sdk: ["provider/resources", "provider/framework", "provider/clients", "provider/common"],
-  cli: ["sandbox", "provider/resources", "provider/framework", "provider/clients", "provider/common"],
+  cli: [
+    "sandbox",
+    "provider/dynamic",
+    "provider/resources",
+    "provider/framework",
+    "provider/clients",
+    "provider/common",
+  ],
   testing: [
     "sdk",
     "provider/dynamic",

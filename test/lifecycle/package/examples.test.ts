@@ -29,6 +29,8 @@ describe("examples/ci", () => {
     const asDeployer = ["--clusterrole=compute-fleet-previewer", "--serviceaccount=default:deployer"];
     await world.kubectl(["create", "clusterrolebinding", "ci-status", ...asDeployer]);
 
+    const runner = { RUNNER_TEMP: stack.directory, GITHUB_STEP_SUMMARY: join(stack.directory, "summary.md") };
+
     /** Runs a job's steps but for the installation, which the checkout stands in for. */
     async function runJob(name: string) {
       let output = "";
@@ -36,7 +38,7 @@ describe("examples/ci", () => {
         const CONTENT = secrets[/secrets\.(\w+)/.exec(step.env?.CONTENT)?.[1] ?? ""] ?? "";
         const options = {
           cwd: stack.directory,
-          env: { ...env, CONTENT, KUBECONFIG: join(stack.directory, "kubeconfig") },
+          env: { ...env, ...runner, CONTENT, KUBECONFIG: join(stack.directory, "kubeconfig") },
         };
         const { code, stdout, stderr } = await world.sandbox.run("bash", ["-ec", step.run], options);
         output += stdout + stderr;
@@ -47,7 +49,9 @@ describe("examples/ci", () => {
 
     const [ownTest] = jobs.test.steps.slice(-1);
     expect(await shell(stack.directory, "bash", "-ec", ownTest.run)).toContain("UID blocks: 2 of 100000 used");
-    expect(await runJob("preview")).toEqual({ code: 0, output: expect.not.stringContaining("Not checked") });
+    expect(await runJob("preview")).toMatchObject({ code: 0 });
+    expect(readFileSync(join(runner.RUNNER_TEMP, "preview.json"), "utf8")).not.toContain("Not checked");
+    expect(readFileSync(runner.GITHUB_STEP_SUMMARY, "utf8")).toMatch(/4 changes[^]*\| vision \| none → 8 \|/);
     expect(await runJob("deploy")).toMatchObject({ code: 0 });
     expect(await runJob("drift")).toMatchObject({ code: 0 });
     const status = { allocatable: { "nvidia.com/gpu": "1" }, conditions: [{ type: "Ready", status: "True" }] };

@@ -60,8 +60,13 @@ describe("the input", () => {
   test("what a current CLI's refresh found gone is no delete, and the halves of a replacement are one step", () => {
     const [gone, replaced] = [urnOf("Queue", "gone"), urnOf("Queue", "replaced")];
     const ops = ["delete-replaced", "replace", "create-replacement"].map((op) => ({ op, urn: replaced }));
-    const refresh = [{ op: "refresh", urn: STACK }, { op: "delete", urn: gone }];
-    const { steps } = parsePreview(digest([...refresh, { op: "same", urn: STACK }, { op: "create", urn: gone }, ...ops]));
+    const refresh = [
+      { op: "refresh", urn: STACK },
+      { op: "delete", urn: gone },
+    ];
+    const { steps } = parsePreview(
+      digest([...refresh, { op: "same", urn: STACK }, { op: "create", urn: gone }, ...ops]),
+    );
     expect(Object.fromEntries(steps.map(({ urn, op }) => [urn, op]))).toEqual({
       [STACK]: "same",
       [gone]: "create",
@@ -74,7 +79,9 @@ describe("the input", () => {
     const diagnostics = ["error: TypeError: x is undefined\n    at index.js\n", "error: preview failed\n"].map(
       (message) => ({ urn: STACK, severity: "error", message }),
     );
-    expect((await review([], { diagnostics })).refusals).toEqual([{ message: "TypeError: x is undefined\n    at index.js" }]);
+    expect((await review([], { diagnostics })).refusals).toEqual([
+      { message: "TypeError: x is undefined\n    at index.js" },
+    ]);
   });
 });
 
@@ -82,7 +89,11 @@ describe("with no cluster", () => {
   const [vision, speech] = [urnOf("NamespaceSecurity", "vision"), urnOf("Queue", "speech")];
 
   test("it reports what the plan alone shows, and counts other providers' resources", async () => {
-    const bucket = { op: "create", urn: "urn:pulumi:prod::fleet::gcp:storage/bucket:Bucket::b", newState: { custom: true } };
+    const bucket = {
+      op: "create",
+      urn: "urn:pulumi:prod::fleet::gcp:storage/bucket:Bucket::b",
+      newState: { custom: true },
+    };
     const component = { op: "create", urn: "urn:pulumi:prod::fleet::acme:index:Team::t", newState: {} };
     const result = await review(
       [step("delete", vision, tenant), step("update", speech, quota(8), quota(4)), bucket, component],
@@ -121,7 +132,9 @@ describe("with no cluster", () => {
   });
 
   test("a secret never makes a delete look harmless", async () => {
-    const masked = { outputs: { secrets: "[secret]", status: { encrypted: true }, record: { format: 2, encrypted: true } } };
+    const masked = {
+      outputs: { secrets: "[secret]", status: { encrypted: true }, record: { format: 2, encrypted: true } },
+    };
     const tpu = step("delete", urnOf("TPUVirtualMachine", "slice"), { spec: "[secret]" }, undefined, masked);
     const namespace = step("delete", vision, { ...tenant, metadata: { name: "[secret]" } }, undefined, masked);
     const result = await review([tpu, namespace]);
@@ -132,12 +145,22 @@ describe("with no cluster", () => {
   test("a cluster's end is a loss once its guard is lifted, and a refusal before", async () => {
     const masters = (allowDestroy: boolean) => {
       const spec = { role: "master", clusterName: "prod", pool: [{ ip: "192.0.2.1", credentialRef: { name: "ssh" } }] };
-      const args = { cluster: undefined, spec, credentials: "[secret]", controlPlane: { endpoint: "api.test", allowDestroy } };
+      const args = {
+        cluster: undefined,
+        spec,
+        credentials: "[secret]",
+        controlPlane: { endpoint: "api.test", allowDestroy },
+      };
       const memory = { kubeconfigExpiry: "2030", ledger: { claim: "", hosts: { "192.0.2.1": { node: "m" } } } };
-      return review([step("delete", urnOf("MachinePool", "m"), args, undefined, { record: { memory, ownCluster: true } })]);
+      return review([
+        step("delete", urnOf("MachinePool", "m"), args, undefined, { record: { memory, ownCluster: true } }),
+      ]);
     };
     expect(lossesOf(await masters(true))).toEqual(["reset host 192.0.2.1", "delete cluster prod"]);
-    expect(await masters(false)).toMatchObject({ losses: [], refusals: [{ message: expect.stringContaining("allowDestroy") }] });
+    expect(await masters(false)).toMatchObject({
+      losses: [],
+      refusals: [{ message: expect.stringContaining("allowDestroy") }],
+    });
   });
 
   test("an update loses what it wipes or resets, and not what it only evicts or makes again", async () => {
@@ -150,14 +173,18 @@ describe("with no cluster", () => {
       effect("evict", "Pod", "vision/bare", { loss: true }),
       effect("delete", "Secret", "prod-kubeconfig"),
     ];
-    const result = await review([step("update", urn, { spec: {} }, { spec: {} })], { diagnostics: [logged(urn, { effects })] });
+    const result = await review([step("update", urn, { spec: {} }, { spec: {} })], {
+      diagnostics: [logged(urn, { effects })],
+    });
     expect(lossesOf(result)).toEqual(["reset host a", "evict Pod vision/bare"]);
     expect(result.evictions).toMatchObject([{ namespace: "vision", pods: [{ name: "bare" }, { name: "web" }] }]);
   });
 
   test("an update of which the provider logged nothing is not taken for harmless", async () => {
     const { notChecked } = await review([step("update", speech, quota(8), quota(4))]);
-    expect(notChecked).toContainEqual(expect.objectContaining({ urn: speech, message: expect.stringContaining("holds no plan") }));
+    expect(notChecked).toContainEqual(
+      expect.objectContaining({ urn: speech, message: expect.stringContaining("holds no plan") }),
+    );
   });
 
   test("a resource that moves under a parent gets its whole URN as the alias", async () => {
@@ -196,23 +223,52 @@ describe("a Kubernetes object that the plan deletes", () => {
 
   test.each<[string, any[], string[]]>([
     ["takes its pods along", [queue(), web], ["web-1-a"]],
-    ["of a custom kind does too", [queue(), deleted("kubernetes:kubeflow.org/v1:PyTorchJob", object("PyTorchJob", "trainer"))], ["trainer-0"]],
-    ["through a Helm release does too", [queue(), deleted("kubernetes:helm.sh/v3:Release", { resourceNames: { "Deployment.apps/apps/v1": ["ns/web"] } })], ["web-1-a"]],
-    ["empties a namespace", [queue(), deleted("kubernetes:core/v1:Namespace", { kind: "Namespace", metadata: { name: "ns" } })], ["web-1-a", "trainer-0", "bare"]],
-    ["stays if it is retained", [queue(), deleted("kubernetes:core/v1:Pod", object("Pod", "bare"), { retainOnDelete: true })], []],
+    [
+      "of a custom kind does too",
+      [queue(), deleted("kubernetes:kubeflow.org/v1:PyTorchJob", object("PyTorchJob", "trainer"))],
+      ["trainer-0"],
+    ],
+    [
+      "through a Helm release does too",
+      [queue(), deleted("kubernetes:helm.sh/v3:Release", { resourceNames: { "Deployment.apps/apps/v1": ["ns/web"] } })],
+      ["web-1-a"],
+    ],
+    [
+      "empties a namespace",
+      [queue(), deleted("kubernetes:core/v1:Namespace", { kind: "Namespace", metadata: { name: "ns" } })],
+      ["web-1-a", "trainer-0", "bare"],
+    ],
+    [
+      "stays if it is retained",
+      [queue(), deleted("kubernetes:core/v1:Pod", object("Pod", "bare"), { retainOnDelete: true })],
+      [],
+    ],
     ["stays if only a patch of it goes", [queue(), deleted("kubernetes:core/v1:PodPatch", object("Pod", "bare"))], []],
-    ["is not its namesake in another cluster", [queue(), deleted("kubernetes:core/v1:Pod", { kind: "Pod", metadata: { name: "bare", namespace: "ns", uid: "far" } })], []],
+    [
+      "is not its namesake in another cluster",
+      [
+        queue(),
+        deleted("kubernetes:core/v1:Pod", { kind: "Pod", metadata: { name: "bare", namespace: "ns", uid: "far" } }),
+      ],
+      [],
+    ],
     ["is still there for a delete of an earlier round", [parent, queue(["parent"]), web], []],
   ])("%s", async (_, steps, gone) => {
     const [rounds, timeline] = [scheduleDeletes(steps), new Timeline()];
     await recordOtherDeletes({ kube, timeline, rows: [] }, steps, rounds);
-    const left = (await new ClusterView(kube, timeline, rounds.get("queue")!).list(POD)).map(({ metadata }) => metadata.name);
+    const left = (await new ClusterView(kube, timeline, rounds.get("queue")!).list(POD)).map(
+      ({ metadata }) => metadata.name,
+    );
     expect(["web-1-a", "trainer-0", "bare"].filter((name) => !left.includes(name))).toEqual(gone);
   });
 });
 
 describe("a disruption budget", () => {
-  const budget = (status: object, spec = {}, name = "b"): any => ({ metadata: { name }, spec: { selector: {}, ...spec }, status });
+  const budget = (status: object, spec = {}, name = "b"): any => ({
+    metadata: { name },
+    spec: { selector: {}, ...spec },
+    status,
+  });
   const pod = ({ controller = true, ready = "True", phase = "Running" } = {}): any => ({
     metadata: { name: "p", ownerReferences: [{ controller }] },
     status: { phase, conditions: [{ type: "Ready", status: ready }] },

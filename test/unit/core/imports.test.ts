@@ -60,7 +60,7 @@ describe("the linter's import rules", () => {
   test.each([
     ["cli/status.ts", "../provider/resources/queue/amounts", /only through its cli.ts, its sdk.ts/],
     ["cli/status.ts", "../provider/resources/queue", /only through/],
-    ["cli/status.ts", "../provider/dynamic/state", /cli may not import provider\/dynamic/],
+    ["sdk/queue.ts", "../provider/dynamic/state", /sdk may not import provider\/dynamic/],
     ["sdk/queue.ts", "../provider/resources/queue/cli", /only through its sdk.ts/],
     ["sdk/queue.ts", "../provider/resources", /loads them all/],
     ["sdk/queue.ts", "../provider", /sdk may not import provider\/index/],
@@ -104,7 +104,9 @@ describe("what is loaded", () => {
   }
 
   const sdkEntries = files.filter((file) => /^provider\/resources\/[^/]+\/sdk\.ts$/.test(file));
-  const commands = ["queues", "allocate", "repair", "status", "convert", "crds"].map((name) => `cli/${name}.ts`);
+  const commands = ["review", "queues", "allocate", "repair", "status", "convert", "crds"].map(
+    (name) => `cli/${name}.ts`,
+  );
 
   test.each([...sdkEntries, ...commands])("%s loads neither zod nor a client", async (file) => {
     expect((await slowModulesOf(file)).slice(0, 5)).toEqual([]);

@@ -19,5 +19,5 @@ test("in examples/ci, a Pulumi token reaches only the steps that run pulumi", ()
   const holders = Object.values<any>(workflow.jobs)
     .flatMap(({ steps, ...job }) => [job, ...steps])
     .filter((part) => secretsIn(part).some((name) => name.endsWith("PULUMI_TOKEN")));
-  expect(holders.map(({ run }) => run)).toEqual(Array(3).fill(expect.stringMatching(/^pulumi /)));
+  expect(holders.map(({ run }) => run)).toEqual(Array(4).fill(expect.stringMatching(/^pulumi /)));
 });

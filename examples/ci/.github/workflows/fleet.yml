@@ -5,6 +5,7 @@ name: fleet
 
 on:
   pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled]
   push:
     branches: [main]
   schedule:
@@ -43,9 +44,14 @@ jobs:
       - run: printenv CONTENT > "$KUBECONFIG"
         env:
           CONTENT: ${{ secrets.PREVIEWER_KUBECONFIG }}
-      - run: pulumi preview --diff --stack "$STACK"
+      - run: pulumi preview --json --show-sames --stack "$STACK" > "$RUNNER_TEMP/preview.json"
         env:
           PULUMI_ACCESS_TOKEN: ${{ secrets.PREVIEWER_PULUMI_TOKEN }}
+      # It also explains a preview that failed. A loss fails it, until the pull request has the label "allow-losses".
+      - run: npx compute-fleet review "$RUNNER_TEMP/preview.json" --markdown ${ALLOW:+--allow "$ALLOW"} >> "$GITHUB_STEP_SUMMARY"
+        if: ${{ !cancelled() }}
+        env:
+          ALLOW: ${{ contains(github.event.pull_request.labels.*.name, 'allow-losses') && 'losses' || '' }}
 
   deploy:
     if: github.event_name == 'push'
@@ -64,6 +70,12 @@ jobs:
       - run: printenv CONTENT > "$KUBECONFIG"
         env:
           CONTENT: ${{ secrets.DEPLOYER_KUBECONFIG }}
+      - run: pulumi preview --json --show-sames --refresh --stack "$STACK" > "$RUNNER_TEMP/preview.json"
+        env:
+          PULUMI_ACCESS_TOKEN: ${{ secrets.DEPLOYER_PULUMI_TOKEN }}
+      # The cluster may have changed since the pull request. A refusal stops the job here, before anything is applied.
+      - run: npx compute-fleet review "$RUNNER_TEMP/preview.json" --allow losses
+        if: ${{ !cancelled() }}
       - run: pulumi up --yes --refresh --stack "$STACK"
         env:
           PULUMI_ACCESS_TOKEN: ${{ secrets.DEPLOYER_PULUMI_TOKEN }}
