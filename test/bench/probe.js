@@ -21,7 +21,7 @@ net.Socket.prototype.connect = function (...args) {
 let file;
 setInterval(() => {
   const loaded = Object.keys(require.cache);
-  if (!loaded.some((path) => path.endsWith("lifecycle/dynamic-provider.js"))) return;
+  if (!loaded.some((path) => path.endsWith("provider/dynamic/provider.js"))) return;
   const clients = loaded.some((path) => /kubernetes\/client\.js|\/ssh2\/|google-cloud/.test(path));
   const megabytes = process.resourceUsage().maxRSS / 1024;
   // One write in place, which a kill cannot leave half done and which costs the measured process next to nothing.

@@ -102,6 +102,30 @@ const namespaces = () =>
     };
   });
 
+/** The floor of a Team is a component with two idle resources, one of which takes a name from the other. */
+const teams = () =>
+  inSandbox({}, async (sandbox) => {
+    const count = Number(process.env.BENCH_TEAMS ?? 200);
+    const program = `const { ComponentResource } = require("@pulumi/pulumi");
+      const queue = ${JSON.stringify(SPEC)};
+      for (let n = 0; n < ${count}; n++) {
+        const [name, members] = ["team-" + n, { groups: ["team-" + n] }];
+        if (typeof fleet !== "undefined") make("Team", name, { members, queue });
+        else {
+          const parent = new ComponentResource("compute-fleet:index:Team", name);
+          const { metadata } = make("Queue", name, { metadata: { name }, spec: queue }, { parent });
+          make("NamespaceSecurity", name, { spec: { members, queues: { default: metadata.name }, isolateNetwork: true } }, { parent });
+          parent.registerOutputs();
+        }
+      }`;
+    const sides = await sideBySide(sandbox, program, { flags: ["--parallel", "32"] });
+    return {
+      ...pair(`up of ${count} Teams (s)`, sides, ({ up }) => up.seconds),
+      "API server's processor time for them (s)": sides.ours.serverSeconds,
+      ...perResource(`${count} Teams`, count, sides),
+    };
+  });
+
 const HOSTS = 20;
 
 /** The least that joins them: a parallel `ssh … kubeadm join` with a token at hand, and a wait for Ready. */
@@ -137,4 +161,4 @@ async function hosts() {
   });
 }
 
-module.exports = { five, queues, namespaces, hosts, repair, review };
+module.exports = { five, queues, namespaces, teams, hosts, repair, review };
