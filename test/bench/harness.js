@@ -10,7 +10,7 @@ const MAKERS = {
     new ProviderResource("pulumi", "compute-fleet-stack", {});
     const provider = {
       check: async (_, inputs) => ({ inputs }),
-      diff: async () => ({ changes: false }),
+      diff: async (_, olds, news) => ({ changes: !require("util").isDeepStrictEqual(olds.spec, news.spec) }),
       create: async (inputs) => ({ id: "none", outs: inputs }),
       delete: async () => undefined,
     };

@@ -87,6 +87,25 @@ const queues = () =>
     };
   });
 
+/** A preview in which every queue has changed, so that each is read, planned, tried in a dry run and logged. */
+const changes = () =>
+  inSandbox({}, async (sandbox) => {
+    const count = Number(process.env.BENCH_CHANGES ?? 1000);
+    const program = (priority) =>
+      `for (let n = 0; n < ${count}; n++) make("Queue", "q-" + n, { spec: { priority: ${priority}, ...${JSON.stringify(SPEC)} } });`;
+    const sides = {};
+    for (const side of ["floor", "ours"]) {
+      const stack = await stackOf(sandbox, side, program(1), { checkpoints: false });
+      await stack.up();
+      stack.write(program(2));
+      sides[side] = await stack.pulumi("preview");
+    }
+    return {
+      ...pair(`preview of ${count} changed queues (s)`, sides, ({ seconds }) => seconds),
+      "requests each": sides.ours.requests / count,
+    };
+  });
+
 const namespaces = () =>
   inSandbox({}, async (sandbox) => {
     const program = (count) => `for (let n = 0; n < ${count}; n++) make("NamespaceSecurity", "n-${count}-" + n, {});`;
@@ -161,4 +180,4 @@ async function hosts() {
   });
 }
 
-module.exports = { five, queues, namespaces, teams, hosts, repair, review };
+module.exports = { five, queues, changes, namespaces, teams, hosts, repair, review };
