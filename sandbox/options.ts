@@ -1,15 +1,25 @@
 import { FleetError } from "../provider/common/errors";
+import { listOf, quote } from "../provider/common/text";
 import { MOST_HOSTS } from "./hosts/network";
+import { CONTAINERD, Containerd, DEFAULT_CONTAINERD, DEFAULT_SYSTEM, SYSTEMS, System } from "./hosts/systems";
 import { DEFAULT_KUBERNETES_VERSION, minorOf } from "./tools/catalog";
 
 export interface HostOptions {
+  /** `"dnf"` is Debian 12 with dnf in place of apt, which calls itself Rocky Linux 9. Default: `"debian-12"`. */
+  system?: System;
   /**
    * The Kubernetes version of the host's kubeadm, kubelet and kubectl, or `"none"` for a host that has neither those
    * nor containerd. Default: the cluster's version.
    */
   software?: string;
+  /** The containerd of a host that has software. Default: `"1.7"`. */
+  containerd?: Containerd;
   /** With `false` the host's Node stays NotReady until `/opt/sandbox/install-cni` is run on it. Default: true. */
   cni?: boolean;
+  /** Runs kube-proxy beside the kubelet, for the Services of the sandbox's cluster. Default: false. */
+  kubeProxy?: boolean;
+  /** Emulates a whole machine, which is slow and has its own kernel, with cgroup v2. Default: false. */
+  virtualMachine?: boolean;
 }
 
 export interface SandboxOptions {
@@ -57,6 +67,26 @@ export function kubernetesVersionOf(field: string, value: string, oldestMinor: n
   throw new FleetError(`${field} is ${JSON.stringify(value)}. Give ${wanted}.`);
 }
 
+function keyOf<Key extends string>(field: string, value: Key, table: Record<Key, unknown>): Key {
+  const keys = Object.keys(table).sort();
+  if (keys.includes(value)) return value;
+  throw new FleetError(`${field} is ${JSON.stringify(value)}. Give ${listOf(keys.map(quote), "or")}.`);
+}
+
+function hostPlanOf(field: string, options: HostOptions, kubernetesVersion: string): HostPlan {
+  const { software = kubernetesVersion, cni = true, kubeProxy = false, virtualMachine = false } = options;
+  const system = keyOf(`${field}.system`, options.system ?? DEFAULT_SYSTEM, SYSTEMS);
+  const containerd = keyOf(`${field}.containerd`, options.containerd ?? DEFAULT_CONTAINERD, CONTAINERD);
+  const plan = { system, software, containerd, cni, kubeProxy, virtualMachine };
+  if (software === "none") {
+    if (!options.containerd) return plan;
+    throw new FleetError(`${field}.containerd is "${containerd}", but its software is "none". Remove one of the two.`);
+  }
+  if (system === "dnf")
+    throw new FleetError(`${field}.system is "dnf", which cannot be prepared. Add software: "none".`);
+  return { ...plan, software: kubernetesVersionOf(`${field}.software`, software, OLDEST_MINOR_ON_HOSTS) };
+}
+
 export function planOf(options: SandboxOptions, env: NodeJS.ProcessEnv): Plan {
   const { hosts = 0, inventories, controlPlaneImages = [] } = options;
   const hostCount = countOf("hosts", typeof hosts === "object" ? hosts.length : hosts, MOST_HOSTS);
@@ -70,10 +100,9 @@ export function planOf(options: SandboxOptions, env: NodeJS.ProcessEnv): Plan {
   return {
     kubernetesVersion,
     inventories: inventories === undefined ? undefined : countOf("inventories", inventories, MOST_INVENTORIES),
-    hosts: Array.from({ length: hostCount }, (_, index) => {
-      const { software = kubernetesVersion, cni = true } = (typeof hosts === "object" && hosts[index]) || {};
-      return { software: software === "none" ? software : onHosts(`hosts[${index}].software`, software), cni };
-    }),
+    hosts: Array.from({ length: hostCount }, (_, index) =>
+      hostPlanOf(`hosts[${index}]`, (typeof hosts === "object" && hosts[index]) || {}, kubernetesVersion),
+    ),
     controlPlaneImages: [
       ...new Set(controlPlaneImages.map((each, index) => onHosts(`controlPlaneImages[${index}]`, each))),
     ],

@@ -14,7 +14,7 @@ new fleet.MachinePool("gpu", {
   spec: {
     role: "node",
     version: "1.34.3",
-    cri: { type: "containerd", version: "1.6.20" },
+    cri: { type: "containerd", version: "1.7.24" },
     pool: (hosts.length > 0 ? hosts : [placeholder]).map((host) => ({ ...host, labels: { rack: "a" } })),
   },
 });

@@ -10,7 +10,7 @@ const pool = new fleet.MachinePool("gpu", {
   wait: false,
   spec: {
     version: "1.34.3",
-    cri: { type: "containerd", version: "1.6.20" },
+    cri: { type: "containerd", version: "1.7.24" },
     pool: [
       {
         ip: "192.0.2.11",

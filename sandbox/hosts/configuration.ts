@@ -1,16 +1,23 @@
+import type { HostPlan } from "../options";
+import { minorOf } from "../tools/catalog";
 import { SYSTEM_PATH } from "./requirements";
 import { Tree } from "./files";
+import { BRIDGE_ADDRESS, POD_SUBNET } from "./network";
 
 export const IMAGE_REPOSITORY = "images.test";
 /** Where a host keeps the programs of its images, and where its containers see them. */
 export const PROGRAMS = "/opt/sandbox/programs";
 export const IMAGES = "/opt/sandbox/images";
 
+/** The one tag of `pause` that a version's kubeadm lists, and so the one that a registry for it would hold. */
+export function pauseImageOf(kubernetesVersion: string): string {
+  return minorOf(kubernetesVersion) < 34 ? "pause:3.10" : "pause:3.10.1";
+}
+
 /** Units that would reach the kernel, which a host shares with the machine, or a network that is not there. */
 const MASKED = [
   "systemd-binfmt.service",
   "proc-sys-fs-binfmt_misc.automount",
-  "systemd-modules-load.service",
   "systemd-pstore.service",
   "systemd-random-seed.service",
   "systemd-journald-audit.socket",
@@ -48,10 +55,7 @@ touch /var/lib/containerd/.sandbox-images
 `;
 
 const INSTALL_CNI = `#!/bin/sh -e
-mkdir -p /etc/cni/net.d /opt/cni/bin
-for plugin in bridge host-local loopback; do
-  [ -e /opt/cni/bin/$plugin ] || ln -sf /usr/lib/cni/$plugin /opt/cni/bin/
-done
+mkdir -p /etc/cni/net.d
 [ -e /etc/cni/net.d/10-sandbox.conflist ] || cat /opt/sandbox/cni.json > /etc/cni/net.d/10-sandbox.conflist
 `;
 
@@ -75,13 +79,48 @@ const CNI: Tree = {
   [`${DROP_INS}/kubelet.service.d/sandbox.conf`]: "[Service]\nExecStartPre=/opt/sandbox/install-cni\n",
 };
 
+/** What kubeadm's DaemonSet would run. The connection tracker's settings are the machine's, and are left alone. */
+const KUBE_PROXY: Tree = {
+  [`${DROP_INS}/kubelet.service.d/kube-proxy.conf`]: "[Unit]\nWants=kube-proxy.service\n",
+  [`${DROP_INS}/kube-proxy.service`]: `[Unit]
+PartOf=kubelet.service
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart=${PROGRAMS}/kube-proxy --kubeconfig=/etc/kubernetes/kubelet.conf --cluster-cidr=${POD_SUBNET} \\
+  --conntrack-max-per-core=0 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0
+Restart=always
+RestartSec=2
+`,
+};
+
+const SHARED_KERNEL: Tree = { "etc/systemd/system/systemd-modules-load.service": { link: "/dev/null" } };
+
+/** A virtual machine has neither udev nor a network manager. */
+const ownKernel = (ip: string): Tree => ({
+  [`${DROP_INS}/sandbox-network.service`]: `[Unit]
+Before=network.target
+
+[Service]
+Type=oneshot
+ExecStart=modprobe -a virtio_pci virtio_net
+ExecStart=ip address add ${ip}/24 dev eth0
+ExecStart=ip link set eth0 up
+ExecStart=ip route add default via ${BRIDGE_ADDRESS}
+`,
+  [`${DROP_INS}/ssh.service.d/sandbox.conf`]: "[Unit]\nWants=sandbox-network.service\nAfter=sandbox-network.service\n",
+});
+
 /** What an administrator would have set up on a host that is ready to join. */
-const PREPARED: Tree = {
+const prepared = (pauseImage: string): Tree => ({
   "etc/sysctl.d/kubernetes.conf": "net.ipv4.ip_forward = 1\n",
   "etc/containerd/config.toml": `version = 2
 
 [plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = "${IMAGE_REPOSITORY}/pause:3.10.1"
+  sandbox_image = "${IMAGE_REPOSITORY}/${pauseImage}"
+
+[plugins."io.containerd.grpc.v1.cri".cni]
+  bin_dir = "/opt/cni/bin"
 
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
   runtime_type = "io.containerd.runc.v2"
@@ -108,26 +147,28 @@ RestartSec=2
 WantedBy=multi-user.target
 `,
   "etc/systemd/system/multi-user.target.wants/kubelet.service": { link: "/lib/systemd/system/kubelet.service" },
-};
+});
 
-export interface HostSettings {
+export interface HostSettings extends HostPlan {
   name: string;
   ip: string;
   podSubnet: string;
   machineId: string;
   authorizedKey: string;
-  prepared: boolean;
-  cni: boolean;
+  pauseImage: string;
 }
 
 /** The files that turn the shared filesystem into one host's. */
-export function hostFiles({ name, ip, podSubnet, machineId, authorizedKey, prepared, cni }: HostSettings): Tree {
+export function hostFiles(settings: HostSettings): Tree {
+  const { name, ip, podSubnet, machineId, authorizedKey } = settings;
   const ipam = { type: "host-local", ranges: [[{ subnet: podSubnet }]], routes: [{ dst: "0.0.0.0/0" }] };
   const network = { cniVersion: "1.0.0", name: "sandbox", plugins: [{ type: "bridge", isGateway: true, ipam }] };
   return {
     ...EVERY_HOST,
-    ...(prepared ? PREPARED : {}),
-    ...(cni ? CNI : {}),
+    ...(settings.virtualMachine ? ownKernel(ip) : SHARED_KERNEL),
+    ...(settings.software === "none" ? {} : prepared(settings.pauseImage)),
+    ...(settings.cni ? CNI : {}),
+    ...(settings.kubeProxy ? KUBE_PROXY : {}),
     "etc/hostname": `${name}\n`,
     "etc/hosts": `127.0.0.1 localhost\n::1 localhost\n${ip} ${name}\n`,
     "etc/machine-id": `${machineId}\n`,

@@ -6,15 +6,15 @@ import { Argv, RunOptions, RunResult, must } from "../processes";
 import { Workspace } from "../workspace";
 import { createCgroups } from "./cgroups";
 import { MOUNT_ROOT } from "./files";
-import { BRIDGE_ADDRESS } from "./network";
+import { BRIDGE_ADDRESS, macAddressOf } from "./network";
 import { SYSTEM_PATH, contained, script } from "./requirements";
 
-/** A machine with its own systemd, sshd, filesystem and address, which shares the kernel with the real one. */
+/** A machine with its own systemd, sshd, filesystem and address. Unless it is virtual, it shares the real one's kernel. */
 export interface SandboxHost {
   /** Its hostname, `host-1` and so on. */
   readonly name: string;
   readonly ip: string;
-  /** Runs a command as root in the host, without SSH or a shell. It resolves whatever the exit code is. */
+  /** Runs a command as root in the host, with no shell to read its words. It resolves whatever the exit code is. */
   exec(argv: readonly string[], options?: Pick<RunOptions, "input" | "timeoutMs">): Promise<RunResult>;
   /** Cuts the power: open connections go silent and every process dies. The disk keeps what it had. */
   powerOff(): Promise<void>;
@@ -85,7 +85,9 @@ hash -r
 umount --lazy /mnt
 mount --make-rshared /
 [ -e /etc/ssh/ssh_host_ed25519_key ] || ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
-exec env -i container=compute-fleet /usr/bin/${WITHOUT_KERNEL_POWERS.join(" ")} /lib/systemd/systemd
+# Debian 13's systemd takes a machine's cgroup v1 only when it is told to. Where v2 is mounted, it uses that.
+exec env -i container=compute-fleet /usr/bin/${WITHOUT_KERNEL_POWERS.join(" ")} /lib/systemd/systemd \\
+  systemd.unified_cgroup_hierarchy=0 SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1
 `;
 
 export class Host implements SandboxHost {
@@ -154,8 +156,7 @@ export class Host implements SandboxHost {
     const pidFile = join(folder, "pid");
     rmSync(pidFile, { force: true });
     writeFileSync(join(folder, "cgroups"), createCgroups(workspace, `${basename(workspace.directory)}-${this.link}`));
-    // The same at each boot, so that the neighbours' ARP caches stay right.
-    const mac = `02:00:${Buffer.from(this.ip.split(".").map(Number)).toString("hex").match(/../g)?.join(":")}`;
+    const mac = macAddressOf(this.ip);
     const start: Argv = script(CONNECT, folder, String(this.labPid), this.link, this.ip, mac, ...script(BOOT));
     workspace.startServer(name, contained(start, "--net", "--uts", "--ipc"));
 

@@ -112,6 +112,15 @@ export class Kubeadm {
     if (needsNode) await cluster.remove(`/api/v1/nodes/${metadata.name}`);
   }
 
+  /** The hosts' kube-proxy has no ServiceAccount, and uses the kubelet's credentials. */
+  allowKubeProxy(cluster: Cluster): Promise<void> {
+    return cluster.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", {
+      metadata: { name: "sandbox:node-proxier" },
+      roleRef: { kind: "ClusterRole", name: "system:node-proxier" },
+      subjects: [{ kind: "Group", name: "system:nodes" }],
+    });
+  }
+
   private written(...path: string[]): string {
     return join(this.folder, "upper", ...path);
   }

@@ -4,13 +4,15 @@ import { Cluster, Profile } from "../cluster";
 import { HostPlan, Plan, kubernetesVersionOf } from "../options";
 import { allOf } from "../processes";
 import { Workspace } from "../workspace";
-import { IMAGE_REPOSITORY, hostFiles } from "./configuration";
-import { RuntimePackages, debian } from "./debian";
+import { IMAGE_REPOSITORY, hostFiles, pauseImageOf } from "./configuration";
+import { Debian, RuntimePackages } from "./debian";
 import { stackLayers, writeTree } from "./files";
-import { Host } from "./host";
+import { Host, SandboxHost } from "./host";
 import { Kubeadm } from "./kubeadm";
 import { Layers, NodePrograms, WORKLOAD_IMAGE } from "./layers";
 import { BRIDGE_ADDRESS, addressesOf, startNetwork } from "./network";
+import { DEFAULT_CONTAINERD, DEFAULT_SYSTEM, DebianRelease, SYSTEMS } from "./systems";
+import { VirtualMachine, buildEmulator } from "./virtual-machine";
 
 /** What a test needs to know about the hosts' surroundings. */
 export interface SandboxLab {
@@ -23,15 +25,17 @@ export interface SandboxLab {
   readonly etcdImageTag: string | undefined;
   /** The key that every host accepts for root. */
   readonly privateKey: string;
-  /** The cached `.deb` files that prepared hosts got their runtime from. Copy them, and never change them. */
+  /** The cached `.deb` files that the default host got its runtime from. Copy them, and never change them. */
   readonly packages: RuntimePackages;
+  /** The cached `.deb` file of each package of a Debian release, fetched if need be, without its dependencies. */
+  download<Name extends string>(release: DebianRelease, names: readonly Name[]): Promise<Record<Name, string>>;
   /** The cached programs of a Kubernetes version, installed if need be. Copy them, and never change them. */
   programs(version: string): Promise<NodePrograms>;
 }
 
 export interface Lab {
   readonly profile: Profile;
-  readonly hosts: Host[];
+  readonly hosts: SandboxHost[];
   readonly facts: SandboxLab;
   /** Makes a running cluster ready for the hosts. */
   open(cluster: Cluster): Promise<void>;
@@ -41,27 +45,43 @@ const SECRET = "sandbox-ssh";
 
 /** Sets up the network, the keys and the hosts' disks. The hosts are still off. */
 export async function buildLab(workspace: Workspace, plan: Plan): Promise<Lab> {
-  const layers = new Layers(workspace, await debian(workspace));
+  const { kubernetesVersion } = plan;
+  const debian = new Debian(workspace);
+  const layers = new Layers(workspace, debian);
+  const [prepared, programs] = await allOf([
+    debian.prepared(DEFAULT_SYSTEM, DEFAULT_CONTAINERD),
+    layers.kubernetes(kubernetesVersion),
+  ]);
   const etcd = plan.controlPlaneImages.length > 0 ? await layers.etcdImage() : undefined;
-  const images = [await layers.baseImages(), ...(etcd ? [etcd.layer] : [])];
+  const images = [await layers.baseImages(kubernetesVersion), ...(etcd ? [etcd.layer] : [])];
   for (const version of plan.controlPlaneImages) images.push(await layers.controlPlaneImages(version));
-  const system = async (software: string): Promise<string[]> =>
-    software === "none" ? [layers.debian.bare] : [await layers.kubernetes(software), layers.debian.prepared];
+  const emulator = plan.hosts.some((each) => each.virtualMachine) ? await buildEmulator(workspace, debian) : undefined;
 
-  const labPid = await startNetwork(workspace);
-  const kubeadm = new Kubeadm(workspace, plan.kubernetesVersion, await system(plan.kubernetesVersion));
+  const labPid = await startNetwork(workspace, plan.hosts.length);
+  const kubeadm = new Kubeadm(workspace, kubernetesVersion, [programs, prepared]);
   const { profile, privateKey, publicKey } = await kubeadm.createKeys();
 
-  async function buildHost({ software, cni }: HostPlan, number: number): Promise<Host> {
+  async function layersOf({ system, software, containerd, kubeProxy }: HostPlan): Promise<string[]> {
+    const shared = kubeProxy ? [...images, await layers.kubeProxy(kubernetesVersion)] : images;
+    if (software === "none") return [...shared, await debian.root(SYSTEMS[system])];
+    return [...shared, await layers.kubernetes(software), await debian.prepared(system, containerd)];
+  }
+
+  async function buildHost(kind: HostPlan, number: number): Promise<SandboxHost> {
     const name = `host-${number}`;
     const { ip, podSubnet } = addressesOf(number);
-    const host = new Host(workspace, labPid, name, ip);
-    stackLayers(host.folder, [...images, ...(await system(software))]);
+    const virtual = kind.virtualMachine ? emulator : undefined;
+    const host = virtual
+      ? new VirtualMachine(workspace, virtual.root, name, ip)
+      : new Host(workspace, labPid, name, ip);
+    stackLayers(host.folder, [...(virtual ? [virtual.kernel] : []), ...(await layersOf(kind))]);
+    if (virtual) workspace.write(join("hosts", name, "key"), privateKey);
     const identity = { name, ip, podSubnet, machineId: randomBytes(16).toString("hex"), authorizedKey: publicKey };
-    await writeTree(join(host.folder, "upper"), hostFiles({ ...identity, prepared: software !== "none", cni }));
+    const files = hostFiles({ ...kind, ...identity, pauseImage: pauseImageOf(kubernetesVersion) });
+    await writeTree(join(host.folder, "upper"), files);
     return host;
   }
-  const hosts: Host[] = [];
+  const hosts: SandboxHost[] = [];
   for (const each of plan.hosts) hosts.push(await buildHost(each, hosts.length + 1));
   const pool = hosts.map(({ ip }) => ({ ip, port: 22, credentialRef: { name: SECRET } }));
   workspace.env.COMPUTE_FLEET_HOSTS = JSON.stringify(pool);
@@ -75,12 +95,17 @@ export async function buildLab(workspace: Workspace, plan: Plan): Promise<Lab> {
       imageRepository: IMAGE_REPOSITORY,
       etcdImageTag: etcd?.tag,
       privateKey,
-      packages: layers.debian.packages,
+      packages: await debian.runtime(DEFAULT_SYSTEM, DEFAULT_CONTAINERD),
+      download: (release, names) => debian.download(release, names),
       programs: (version) => layers.nodePrograms(kubernetesVersionOf("version", version)),
     },
     async open(cluster) {
       const secret = { metadata: { name: SECRET }, stringData: { username: "root", privateKey } };
-      await allOf([kubeadm.allowJoining(cluster), cluster.create("/api/v1/namespaces/default/secrets", secret)]);
+      await allOf([
+        kubeadm.allowJoining(cluster),
+        plan.hosts.some((each) => each.kubeProxy) && kubeadm.allowKubeProxy(cluster),
+        cluster.create("/api/v1/namespaces/default/secrets", secret),
+      ]);
     },
   };
 }

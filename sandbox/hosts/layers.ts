@@ -1,22 +1,27 @@
 import { createHash } from "node:crypto";
 import { readFile, rm } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { allOf, must } from "../processes";
 import { cached, fingerprint } from "../tools/cache";
-import { THIS_PLATFORM, etcd, kubernetesClient, kubernetesNode, kubernetesServer, versionIn } from "../tools/catalog";
+import {
+  THIS_PLATFORM,
+  kubeProxy,
+  kubernetesClient,
+  kubernetesNode,
+  kubernetesServer,
+  versionIn,
+} from "../tools/catalog";
 import { install } from "../tools/install";
 import { Workspace } from "../workspace";
-import { IMAGES, IMAGE_REPOSITORY, PROGRAMS } from "./configuration";
+import { IMAGES, IMAGE_REPOSITORY, PROGRAMS, pauseImageOf } from "./configuration";
 import { Debian } from "./debian";
 import { Tree, makeFolder, writeTree } from "./files";
 import { SYSTEM_PATH, script } from "./requirements";
+import { DEFAULT_SYSTEM, SYSTEMS } from "./systems";
 
 export type NodePrograms = Record<"kubeadm" | "kubelet" | "kubectl", string>;
 
 export const WORKLOAD_IMAGE = `${IMAGE_REPOSITORY}/workload:1`;
-
-/** Every tag that a supported containerd or kubeadm asks for by default. */
-const PAUSE_TAGS = ["3.6", "3.8", "3.9", "3.10", "3.10.1"];
 
 /** Adds busybox, and the loader that conda-forge's programs need, to the current folder and packs it. */
 const PACK_LAYER = `
@@ -35,7 +40,7 @@ const inBothRegistries = (image: string): string[] => [`${IMAGE_REPOSITORY}/${im
 export class Layers {
   constructor(
     private readonly workspace: Workspace,
-    readonly debian: Debian,
+    private readonly debian: Debian,
   ) {}
 
   async nodePrograms(version: string): Promise<NodePrograms> {
@@ -52,22 +57,31 @@ export class Layers {
     return cached(this.workspace, `layer-node-${version}-${fingerprint(tree)}`, (folder) => writeTree(folder, tree));
   }
 
-  baseImages(): Promise<string> {
-    const pause = PAUSE_TAGS.flatMap((tag) => inBothRegistries(`pause:${tag}`));
-    return this.images("base", {}, [pause, [WORKLOAD_IMAGE]]);
+  async kubeProxy(version: string): Promise<string> {
+    const tree = filesIn(PROGRAMS, await install(this.workspace, kubeProxy(version)));
+    return cached(this.workspace, `layer-proxy-${version}-${fingerprint(tree)}`, (folder) => writeTree(folder, tree));
+  }
+
+  baseImages(version: string): Promise<string> {
+    return this.images("base", {}, [[`${IMAGE_REPOSITORY}/${pauseImageOf(version)}`], [WORKLOAD_IMAGE]]);
   }
 
   async controlPlaneImages(version: string): Promise<string> {
     const programs = await install(this.workspace, kubernetesServer(version));
-    const images = Object.keys(programs).map((name) => inBothRegistries(`${name}:v${version}`));
-    return this.images(`kubernetes-${version}`, programs, images);
+    const images = [...Object.keys(programs).map((name) => `${name}:v${version}`), pauseImageOf(version)];
+    return this.images(`kubernetes-${version}`, programs, images.map(inBothRegistries));
   }
 
+  /** Debian 13's etcd, since conda-forge's ends at 3.4, which lacks the paths that kubeadm's probes ask for. */
   async etcdImage(): Promise<{ layer: string; tag: string }> {
-    const programs = await install(this.workspace, etcd);
-    const env = { ETCD_UNSUPPORTED_ARCH: THIS_PLATFORM.arch };
-    const answer = await must("run etcd", this.workspace.run([programs.etcd, "--version"], { env }));
-    const tag = versionIn(answer)?.join(".") ?? etcd.version;
+    const packages = await this.debian.download("trixie", ["etcd-server", "etcd-client"]);
+    const folder = await this.debian.build(
+      "unpack etcd",
+      'for deb; do dpkg-deb -x "$deb" .; done',
+      Object.values(packages),
+    );
+    const programs = { etcd: join(folder, "usr/bin/etcd"), etcdctl: join(folder, "usr/bin/etcdctl") };
+    const tag = String(versionIn(basename(packages["etcd-server"]))?.join("."));
     return { layer: await this.images("etcd", programs, [inBothRegistries(`etcd:${tag}`)]), tag };
   }
 
@@ -75,15 +89,16 @@ export class Layers {
    * A layer with an archive of `images`, each a list of its tags. The programs stay outside the archive, which links
    * to them: importing them would cost every host many seconds and its own copy in memory.
    */
-  private images(name: string, programs: Record<string, string>, images: string[][]): Promise<string> {
-    const recipe = fingerprint(programs, images, PACK_LAYER, this.debian.bare);
+  private async images(name: string, programs: Record<string, string>, images: string[][]): Promise<string> {
+    const root = await this.debian.root(SYSTEMS[DEFAULT_SYSTEM]);
+    const recipe = fingerprint(programs, images, PACK_LAYER, root);
     return cached(this.workspace, `layer-images-${name}-${recipe}`, async (folder) => {
       const staging = join(folder, "staging");
       const content = join(staging, "content");
       makeFolder(content);
       const links = Object.keys(programs).map((file) => [`bin/${file}`, { link: `${PROGRAMS}/${name}/${file}` }]);
       await writeTree(content, Object.fromEntries(links) as Tree);
-      await must("pack an image", this.workspace.run(script(PACK_LAYER, this.debian.bare), { cwd: content }));
+      await must("pack an image", this.workspace.run(script(PACK_LAYER, root), { cwd: content }));
 
       const metadata = imageMetadata(images, await readFile(join(staging, "layer.tar")));
       await writeTree(staging, metadata);

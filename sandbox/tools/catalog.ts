@@ -11,6 +11,8 @@ export interface Tool<Program extends string = string> {
   /** The package on conda-forge, and its pinned version. */
   name: string;
   version: string;
+  /** The package, where the tool is only a part of it that is seldom needed, and has a name of its own. */
+  partOf?: string;
   programs: readonly Program[];
   /** The arguments that make a program print its version, without using the network. */
   versionArgs(program: string): string[];
@@ -98,6 +100,10 @@ export function kubernetesServer(
 
 export function kubernetesNode(version: string): Tool<"kubeadm" | "kubelet"> {
   return kubernetes("kubernetes-node", version, ["kubeadm", "kubelet"]);
+}
+
+export function kubeProxy(version: string): Tool<"kube-proxy"> {
+  return { ...kubernetes("kube-proxy", version, ["kube-proxy"]), partOf: "kubernetes-node" };
 }
 
 export function kubernetesClient(version: string): Tool<"kubectl"> {

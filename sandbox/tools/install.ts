@@ -82,7 +82,7 @@ async function fromConda(workspace: Workspace, client: string, tool: Tool, bin: 
     workspace.progress(`Installing ${tool.name} ${tool.version} from conda-forge`);
     const options = ["--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge"];
     const env = { CONDA_REGISTER_ENVS: "false", MAMBA_REGISTER_ENVS: "false" };
-    const spec = `${tool.name}==${tool.version}`;
+    const spec = `${tool.partOf ?? tool.name}==${tool.version}`;
     const creating = workspace.runOutside([client, "create", ...options, "--prefix", prefix, spec], { env });
     return must(`get ${spec} with ${client}`, creating);
   };

@@ -46,7 +46,7 @@ const perResource = (name, count, { ours: { up } }) => ({
 const five = () =>
   inSandbox({ inventories: 1 }, async (sandbox) => {
     const program = `
-      make("MachinePool", "gpu", { mode: "controller", wait: false, spec: { version: "1.34.3", cri: { type: "containerd", version: "1.6.20" }, pool: [{ ip: "192.0.2.11", credentialRef: { name: "ssh" } }] } });
+      make("MachinePool", "gpu", { mode: "controller", wait: false, spec: { version: "1.34.3", cri: { type: "containerd", version: "1.7.24" }, pool: [{ ip: "192.0.2.11", credentialRef: { name: "ssh" } }] } });
       make("MachineInventoryPool", "rack", { spec: { clusterName: "prod", machineInventories: [{ name: "inventory-1" }] } });
       make("TPUNode", "trainer", { spec: { projectRef: { external: "my-project" }, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0" } });
       make("Queue", "research", { spec: ${JSON.stringify(SPEC)} });
@@ -167,7 +167,7 @@ async function hosts() {
   return inSandbox({ hosts: HOSTS + 1 }, async (sandbox) => {
     const program = (
       count,
-    ) => `make("MachinePool", "gpu", { spec: { version: "1.34.3", cri: { type: "containerd", version: "1.6.20" },
+    ) => `make("MachinePool", "gpu", { spec: { version: "1.34.3", cri: { type: "containerd", version: "1.7.24" },
       pool: JSON.parse(process.env.COMPUTE_FLEET_HOSTS).slice(0, ${count}) } });`;
     const stack = await stackOf(sandbox, "ours", program(HOSTS));
     const ours = (await stack.up()).seconds;

@@ -14,7 +14,7 @@ const program = (step: 1 | 2, more: Record<string, object> = {}) => `const more 
   const make = (type, name, args) => new fleet[type](name, { cluster: { installCrds: true }, ...args, ...more.all, ...more[type] });
   const [host] = JSON.parse(process.env.COMPUTE_FLEET_HOSTS);
   const projectRef = { external: "my-project" };
-  make("MachinePool", "gpu", { spec: { version: "1.34.3", cri: { type: "containerd", version: "1.6.20" }, pool: [{ ...host, labels: { step: "${step}" } }] } });
+  make("MachinePool", "gpu", { spec: { version: "1.34.3", cri: { type: "containerd", version: "1.7.24" }, pool: [{ ...host, labels: { step: "${step}" } }] } });
   make("MachineInventoryPool", "rack", { maxUnavailable: ${step}, spec: { clusterName: "prod", machineInventories: [{ name: "inventory-1" }] } });
   make("BaremetalMachine", "worker", { version: "v1.34.${step + 2}", allowWipe: true, spec: { machineInventoryPoolRef: { name: "rack" } } });
   make("TPUNode", "old", { allowWipe: true, spec: { projectRef, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.1${step + 1}.0" } });

@@ -42,9 +42,9 @@ export function startBalancer(lab: Lab, hosts: number[], { checksReadiness = fal
   return `${address}:${PORT}`;
 }
 
-/** The sandbox has no images of CoreDNS and kube-proxy, an etcd without /livez, and perhaps a full disk and busy cores. */
+/** The sandbox has no images of CoreDNS and kube-proxy, another etcd than kubeadm names, and perhaps a full disk and busy cores. */
 export function sandboxKubeadm({ world }: Lab) {
-  const probe = { httpGet: { path: "/health" }, failureThreshold: 100 };
+  const probe = { failureThreshold: 100 };
   const etcd = {
     spec: { containers: [{ name: "etcd", livenessProbe: probe, readinessProbe: probe, startupProbe: probe }] },
   };

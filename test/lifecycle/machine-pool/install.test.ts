@@ -44,7 +44,7 @@ describeWithHosts("hosts with no Kubernetes software", () => {
 
     const text = await failure(declare("1.33.4").tryUp());
 
-    expect(text).toMatch(/Installing containerd=1\.6\.20.* would remove docker-ce\./);
+    expect(text).toMatch(/Installing containerd=1\.7\.24.* would remove docker-ce\./);
     expect(await lab.sh(1, "dpkg-query -W -f '${db:Status-Abbrev}' docker-ce containerd.io")).toBe("ii ii");
     await lab.sh(1, "dpkg --remove docker-ce");
   });

@@ -2,7 +2,7 @@ import type { Stack } from "../../support/stack";
 import { eventually, type World } from "../../support/world";
 
 export const KIND = "userprovisionedmachinepools";
-export const cri = { type: "containerd", version: "1.6.20" };
+export const cri = { type: "containerd", version: "1.7.24" };
 
 /** Helpers for a sandbox with hosts. Hosts are numbered from 1, as their names are. */
 export class Lab {

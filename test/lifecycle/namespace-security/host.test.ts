@@ -9,7 +9,7 @@ describeWithHosts("on a real node", () => {
     const stack = world.stack(`
       const cluster = { installCrds: true };
       const pool = JSON.parse(process.env.COMPUTE_FLEET_HOSTS);
-      const cri = { type: "containerd", version: "1.6.20" };
+      const cri = { type: "containerd", version: "1.7.24" };
       new fleet.MachinePool("nodes", { cluster, spec: { role: "node", version: "${world.sandbox.kubernetesVersion}", cri, pool } });
       const [own, neighbour] = ["own", "neighbour"].map((name) => new fleet.NamespaceSecurity(name, { cluster }));
       exports.pod = own.podSecurityContext;

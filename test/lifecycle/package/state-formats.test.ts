@@ -48,7 +48,7 @@ function transplant(fixture: any, deployed: any) {
 
 for (const { format, writer } of FORMATS) {
   describeWithHosts(`a state of format ${format}`, () => {
-    const world = useSandbox({ hosts: 1, inventories: 1 });
+    const world = useSandbox({ hosts: [{ containerd: "1.6" }], inventories: 1 });
 
     test("is refreshed, updated and destroyed, in every class", async () => {
       const fixture = JSON.parse(readFileSync(join(ROOT, `test/fixtures/state-format-${format}.json`), "utf8"));

@@ -16,7 +16,11 @@ const SCRIPT = "#!/bin/sh\nlogin planted-token";
 const RDMA = `{ podSecurity: "privileged", exemptServiceAccounts: ["rdma"] }`;
 
 describeWithHosts("a stack that release 1 deployed", () => {
-  const world = useSandbox({ hosts: 2, inventories: 1, controlPlaneImages: ["1.34.3"] });
+  const world = useSandbox({
+    hosts: Array(2).fill({ containerd: "1.6" }),
+    inventories: 1,
+    controlPlaneImages: ["1.34.3"],
+  });
   const see = witness(world);
   /** The cluster that the stack founds. All but its two pools are in the sandbox's own. */
   const founded = new Lab(world);

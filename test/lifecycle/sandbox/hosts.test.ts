@@ -32,7 +32,9 @@ describeWithHosts("sandbox hosts", () => {
   });
 
   test("live in a network with no route out, in a cluster with no Node or token yet", async () => {
-    expect(await output(sandbox.run("cat", ["/proc/net/route"]))).toMatch(/^Iface.*\nbr0\t00004D0A\t[^\n]*$/);
+    const routes = await output(sandbox.run("sh", ["-c", "tail -n +2 /proc/net/route | cut -f 1,2"]));
+    // The hosts' subnet, and that of each one's Pods.
+    expect(routes.split("\n")).toEqual(["br0\t00004D0A", "br0\t0001F40A", "br0\t0002F40A"]);
     expect(await kubectl("get nodes,secrets -n kube-system -o name")).toBe("");
   });
 
@@ -47,7 +49,8 @@ describeWithHosts("sandbox hosts", () => {
     await kubectl(`run work --image=${sandbox.lab.workloadImage}`);
     await kubectl("wait --for=condition=Ready node/host-1 pod/work pod/etcd --timeout=5m");
     expect(await kubectl("exec work -- hostname")).toBe("work");
-    expect(await kubectl("exec etcd -- etcdctl version")).toContain(sandbox.lab.etcdImageTag);
+    expect(await kubectl("exec etcd -- etcdctl version")).toContain("version: 3.5.");
+    expect(await kubectl("get node host-1 -o wide")).toContain("containerd://1.7.24");
   });
 
   test("a bare one installs containerd from a server on the bridge, and then has the images", async () => {
@@ -69,6 +72,13 @@ describeWithHosts("sandbox hosts", () => {
     }
     await sh(bare, "apt-get update; apt-get install --yes /tmp/*.deb");
     expect(await sh(bare, "ctr -n k8s.io images list -q")).toContain(workloadImage);
+  });
+
+  test("have the CNI plugins in one folder, and one tag of pause", async () => {
+    for (const host of [prepared, bare]) {
+      expect(await sh(host, "find /opt /usr -name host-local")).toBe("/opt/cni/bin/host-local");
+      expect(await sh(host, "ctr -n k8s.io images list -q | sed -n 's/.*pause://p' | sort -u")).toBe("3.10.1");
+    }
   });
 
   test("a power cut ends the processes and keeps the disk", async () => {

@@ -19,11 +19,8 @@ describeWithHosts("on a sandbox host", () => {
       controlPlaneImages: [version],
     });
     const [host] = sandbox.hosts;
-    const probe = { httpGet: { path: "/health" } };
-    const etcd = { name: "etcd", livenessProbe: probe, readinessProbe: probe, startupProbe: probe };
     const apiVersion = "kubeadm.k8s.io/v1beta4";
     const configuration = [
-      { apiVersion, kind: "InitConfiguration", patches: { directory: "/srv" } },
       {
         apiVersion,
         kind: "ClusterConfiguration",
@@ -33,7 +30,6 @@ describeWithHosts("on a sandbox host", () => {
         proxy: { disabled: true },
       },
     ];
-    await host.exec(["tee", "/srv/etcd.json"], { input: JSON.stringify({ spec: { containers: [etcd] } }) });
     await host.exec(["tee", "/init.yaml"], {
       input: configuration.map((each) => JSON.stringify(each)).join("\n---\n"),
     });

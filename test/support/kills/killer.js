@@ -1,34 +1,17 @@
 // Preloaded into Pulumi's Node processes. In the provider it counts outside writes, and when number KILL_AFTER_WRITE has
 // been answered, before the provider can act on the answer, it sends SIGKILL to the CLI, its children and itself.
 const { subscribe } = require("node:diagnostics_channel");
-const { readdirSync, readFileSync, writeFileSync } = require("node:fs");
+const { readFileSync, writeFileSync } = require("node:fs");
 const http2 = require("node:http2");
 const Module = require("node:module");
+const { killFamily } = require("./family");
 
 let writes = 0;
-
-function family(pid) {
-  const children = readdirSync(`/proc/${pid}/task`).flatMap((task) => {
-    try {
-      return readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").split(" ").filter(Boolean).map(Number);
-    } catch {
-      return [];
-    }
-  });
-  return [pid, ...children.flatMap(family)];
-}
 
 function wrote(what) {
   if (++writes !== Number(process.env.KILL_AFTER_WRITE)) return;
   writeFileSync(process.env.KILL_REPORT, what);
-  const cli = Number(readFileSync(process.env.KILL_CLI_PID, "utf8"));
-  for (const pid of [...family(cli).filter((pid) => pid !== process.pid), process.pid]) {
-    try {
-      process.kill(pid, "SIGKILL");
-    } catch {
-      // It has ended by itself.
-    }
-  }
+  killFamily(Number(readFileSync(process.env.KILL_CLI_PID, "utf8")));
 }
 
 subscribe("http.client.response.finish", ({ request: { method, path }, response }) => {

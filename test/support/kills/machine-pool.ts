@@ -11,7 +11,7 @@ export const machinePool: Scenario = {
     install: { skip: true },
     spec: {
       version: "1.34.3",
-      cri: { type: "containerd", version: "1.6.20" },
+      cri: { type: "containerd", version: "1.7.24" },
       pool: [{ ...JSON.parse(process.env.COMPUTE_FLEET_HOSTS)[${version - 1}], labels: { rack: "a" } }],
     },
   });`,

@@ -1,9 +1,12 @@
 import fc from "fast-check";
+import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Stack } from "../stack";
 import type { World } from "../world";
+
+const { killFamily } = require("./family");
 
 export interface Scenario {
   name: string;
@@ -42,6 +45,27 @@ export async function runKilled(world: World, stack: Stack, command: string, nth
   if (existsSync(report)) return readFileSync(report, "utf8");
   if (code !== 0) throw new Error(stdout + stderr);
   return undefined;
+}
+
+/** Runs an `up` that is killed when `moment` resolves. It fails if the `up` ends first. */
+export async function upKilledAt(world: World, stack: Stack, moment: () => Promise<unknown>) {
+  await stack.init();
+  const args = ["up", "--yes", "--skip-preview", "--non-interactive"];
+  const cli = world.sandbox.spawn("pulumi", args, { cwd: stack.directory, env: stack.env, stdio: "pipe" });
+  let text = "";
+  for (const stream of [cli.stdout!, cli.stderr!]) stream.on("data", (chunk) => (text += chunk));
+  const ended = once(cli, "exit");
+  await Promise.race([moment(), ended]);
+  if (cli.exitCode !== null) throw new Error(`The up ended before it could be killed:\n${text}`);
+  killFamily(cli.pid);
+  await ended;
+}
+
+/** Pulumi's usual recovery from a kill. */
+export async function recover(stack: Stack) {
+  await stack.pulumi("cancel", "--yes");
+  await stack.refresh("--clear-pending-creates");
+  await stack.up();
 }
 
 /** One kill and the usual recovery. Returns the write, if the operation had that many. */

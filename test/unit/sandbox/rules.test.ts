@@ -16,8 +16,15 @@ describe("options", () => {
   });
 
   test("give hosts the cluster's version and a CNI unless they say otherwise", () => {
-    expect(planOf({ hosts: [{}, { software: "none" }, { software: "v1.33.4", cni: false }] }, {}).hosts).toEqual([
-      { software: "1.34.3", cni: true },
+    expect(planOf({ hosts: [{}, { software: "none" }, { software: "v1.33.4", cni: false }] }, {}).hosts).toMatchObject([
+      {
+        system: "debian-12",
+        software: "1.34.3",
+        containerd: "1.7",
+        cni: true,
+        kubeProxy: false,
+        virtualMachine: false,
+      },
       { software: "none", cni: true },
       { software: "1.33.4", cni: false },
     ]);
@@ -31,6 +38,10 @@ describe("options", () => {
     [{ kubernetesVersion: "../1.34.3" }, 'kubernetesVersion is "../1.34.3".'],
     [{ kubernetesVersion: "1.30.3", hosts: 1 }, /With hosts, kubernetesVersion is "1.30.3".*1.32 or later/],
     [{ hosts: [{}, { software: "latest" }] }, 'hosts[1].software is "latest".'],
+    [{ hosts: [{ system: "rhel" as any }] }, 'hosts[0].system is "rhel". Give "debian-12", "debian-13" or "dnf".'],
+    [{ hosts: [{ containerd: "2.1" as any }] }, 'hosts[0].containerd is "2.1". Give "1.6", "1.7" or "2".'],
+    [{ hosts: [{ system: "dnf" as const }] }, 'Add software: "none".'],
+    [{ hosts: [{ software: "none", containerd: "2" as const }] }, 'but its software is "none"'],
     [{ controlPlaneImages: ["1.20.0"] }, 'controlPlaneImages[0] is "1.20.0".'],
   ])("refuse %j", (options, message) => {
     expect(() => planOf(options, {})).toThrow(message);
