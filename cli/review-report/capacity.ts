@@ -33,11 +33,10 @@ export function findNodeChanges({ rows }: Cluster, nodes: readonly Node[]): Node
       );
   const arriving = hostsWhere(({ verb }) => verb === "join");
   const staying = new Set([...arriving, ...hostsWhere(({ verb }) => verb === "adopt")].map(({ node }) => node));
-  const departing = hostsWhere(
-    ({ verb, possible }, { op }) =>
-      !possible &&
-      (verb === "reset" || verb === "forget" || (verb === "wipe" && (op === "delete" || op === "replace"))),
-  );
+  const departing = hostsWhere(({ verb, target, possible }, { op, desired, reviewer }) => {
+    if (possible || (desired && readArgs(desired, (args) => reviewer.hasHost?.(args, target)))) return false;
+    return verb === "reset" || verb === "forget" || (verb === "wipe" && (op === "delete" || op === "replace"));
+  });
   return {
     leaving: new Map(departing.flatMap(({ node, row }) => (node && !staying.has(node) ? [[node, row] as const] : []))),
     joining: arriving.filter(({ node }) => !node).length,

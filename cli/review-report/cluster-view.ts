@@ -16,7 +16,7 @@ import { ReadOnlyKube } from "./cached-kube";
 export const BEFORE_DELETES = Infinity;
 export const AFTER_DELETES = -1;
 
-/** Another object, as it will be once those for which `isDeleted` holds are gone. */
+/** Another object, as it will be once those for which `isDeleted` holds are gone: the deletes of earlier rounds. */
 export type Rewrite = (
   kind: Kind,
   object: LiveObject,
@@ -106,7 +106,7 @@ export class ClusterView extends ReadOnlyKube {
     ]
       .filter((object) => object !== undefined)
       .filter(stays)
-      .map((object) => this.rewrite(kind, object, (kind, ref) => timeline.roundOf(kind, ref) >= round)) as T[];
+      .map((object) => this.rewrite(kind, object, (kind, ref) => timeline.roundOf(kind, ref) > round)) as T[];
   }
 
   private withWrite(

@@ -19,6 +19,8 @@ export interface Cluster {
   /** Why not. */
   obstacle?: string;
   timeline: Timeline;
+  /** The credentials were refused what only a deployment lists. */
+  isPreviewer?: boolean;
 }
 
 const SECRET_CONNECTION =

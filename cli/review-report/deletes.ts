@@ -1,6 +1,5 @@
 // Plans the deletes, for which a preview calls no hook. It runs the code and the guards that the deployment will run.
 import pLimit from "p-limit";
-import { NAMESPACE } from "../../provider/clients/kubernetes/objects";
 import { FleetError } from "../../provider/common/errors";
 import { groupBy } from "../../provider/common/group";
 import { toJson } from "../../provider/common/json";
@@ -12,6 +11,7 @@ import {
   checkReplaceable,
   observeAndPlanDelete,
   readOwnObject,
+  type Replacement,
   warnNotCheckedInUse,
 } from "../../provider/framework/operations/plan-delete";
 import { Call, Session } from "../../provider/framework/operations/session";
@@ -23,7 +23,7 @@ import { BEFORE_DELETES, ClusterView, type Rewrite, Timeline } from "./cluster-v
 import type { Cluster } from "./clusters";
 import { findDeletedNamespace } from "./losses";
 import type { Preview } from "./preview";
-import { findStackId, readArgs, REVIEWERS, type Row } from "./rows";
+import { findStackId, isRefused, readArgs, REVIEWERS, type Row } from "./rows";
 import { isOnlyDropped, recordLostPods, recordOtherDeletes, recordWrites, scheduleDeletes } from "./timeline";
 
 const DELETES_AT_ONCE = 16;
@@ -80,11 +80,17 @@ async function planRound(rows: DeletedRow[], round: number): Promise<void> {
   const limit = pLimit(DELETES_AT_ONCE);
   const opened = await Promise.all(rows.map((row) => limit(() => openDelete(session, row))));
   const deletes = opened.filter((started) => started !== undefined);
-  for (const { row } of deletes) {
-    if (row.deletesObject && row.op === "delete")
-      row.cluster?.timeline.recordDelete(row.prior.type.kind.kind, refOf(row.prior), round);
-  }
-  await Promise.all(deletes.map((started) => limit(() => planDelete(started))));
+  const record = ({ row }: Delete): void => {
+    if (!row.deletesObject || row.op !== "delete") return;
+    row.cluster?.timeline.recordDelete(row.prior.type.kind.kind, refOf(row.prior), round);
+  };
+  // A namespace goes first, since its pods hold up the others exactly if it is refused.
+  const namespaces = deletes.filter(({ row }) => findDeletedNamespace(row));
+  const others = deletes.filter(({ row }) => !findDeletedNamespace(row));
+  others.forEach(record);
+  await Promise.all(namespaces.map((started) => limit(planDelete, started)));
+  namespaces.filter(({ row }) => !isRefused(row)).forEach(record);
+  await Promise.all(others.map((started) => limit(planDelete, started)));
   for (const { row } of deletes) if (row.cluster) recordLostPods(row.cluster.timeline, row, round);
   if (round !== BEFORE_DELETES) noteRaces(deletes.map(({ row }) => row));
 }
@@ -122,12 +128,26 @@ function noteUnobserved({ plan }: Row, error: unknown): void {
   plan.notChecked.push(warnNotCheckedInUse(error instanceof FleetError ? error.message : MASKED).message);
 }
 
+/** Sees as much as the deployment will, where that is harmless and the credentials allow it. */
+async function observeAndPlan(
+  { reviewer, cluster }: Row,
+  operation: Operation,
+  replacement?: Replacement,
+): ReturnType<typeof observeAndPlanDelete> {
+  if (reviewer.observesOnlyMetadata && cluster && !cluster.isPreviewer) {
+    const planned = await observeAndPlanDelete(operation, "deployment", replacement);
+    if (planned.isComplete) return planned;
+    cluster.isPreviewer = true;
+  }
+  return observeAndPlanDelete(operation, "preview", replacement);
+}
+
 async function planDelete({ row, operation, isObserved }: Delete): Promise<void> {
   const { prior, desired } = row;
   // Taking a file out of a folder does nothing to the world.
   if (directoryOf(prior)) return;
   const replacement = desired && { successor: desired, forced: true };
-  const observing = isObserved ? observeAndPlanDelete(operation, "preview", replacement) : undefined;
+  const observing = isObserved ? observeAndPlan(row, operation, replacement) : undefined;
   const { plan, diagnostics } =
     (await observing?.catch((error: unknown) => noteUnobserved(row, error))) ??
     (await observeAndPlanDelete(operation, undefined, replacement));
@@ -156,7 +176,7 @@ function noteRaces(rows: DeletedRow[]): void {
     deleting.filter(({ plan }) => plan.effects.length > 0),
     ({ prior }) => prior.args.metadata.namespace,
   );
-  for (const row of deleting.filter(({ prior }) => prior.type.kind.kind === NAMESPACE.kind)) {
+  for (const row of deleting.filter(findDeletedNamespace)) {
     const rivals = (slow.get(row.prior.args.metadata.name) ?? []).filter(({ cluster }) => cluster === row.cluster);
     if (rivals.length === 0 || row.prior.args.onDelete === "delete") continue;
     row.plan.notChecked.push(

@@ -35,7 +35,7 @@ export function listLosses(row: Row, advice: string | undefined): Loss[] {
       namespace,
       possible: possible || undefined,
     }));
-  // Even an empty one has its UID block, and may hold Secrets, which a review does not list.
+  // Even an empty one has its UID block, and may hold Secrets, which a previewer cannot list.
   if (namespace) losses.unshift({ ...subject, verb: "delete", kind: NAMESPACE.kind, name: namespace });
   return losses.map((loss) => ({ ...loss, advice }));
 }

@@ -165,15 +165,14 @@ function writeHeadline(review: Review): string {
   const count = changes.length + sumOf(Object.values(otherChanges), (number) => number);
   const pods = sumOf(evictions, ({ pods }) => pods.length);
   const facts = [
-    failed && "the preview failed",
     refusals.length > 0 && countOf(refusals.length, "refusal"),
     losses.length > 0 && countOf(losses.length, "loss"),
     pods > 0 && `${countOf(pods, "pod")} to stop`,
     overcommit.length > 0 && "more GPUs guaranteed than there are",
   ].filter((fact) => fact !== false);
-  const changed = count === 0 ? "No changes" : countOf(count, "change");
-  if (facts.length > 0) return `${failed ? capitalize(listOf(facts)) : `${changed}, with ${listOf(facts)}`}.`;
-  if (count === 0) return `${changed}.`;
+  const changed = failed ? "The preview failed" : count === 0 ? "No changes" : countOf(count, "change");
+  if (facts.length > 0) return `${changed}, with ${listOf(facts)}.`;
+  if (failed || count === 0) return `${changed}.`;
   return `${changed}. Nothing is refused, lost or stopped${notChecked.length > 0 ? ", as far as could be checked" : ""}.`;
 }
 
