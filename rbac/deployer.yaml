@@ -166,7 +166,7 @@ rules:
   # Add the name of your image catalog if it is another.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [cluster-info, kubeadm-config, elemental-image-catalog]
+    resourceNames: [cluster-info, kubeadm-config, kubelet-config, elemental-image-catalog]
     verbs: [get]
   - apiGroups: [""]
     resources: [nodes]

@@ -47,31 +47,52 @@ export interface MachinePoolArgs {
   }>;
   /**
    * Where containerd, kubeadm and the kubelet come from when a host lacks the right version. The default is
-   * apt.
+   * apt or dnf.
    */
   install?: pulumi.Input<{
-    /** Takes the place of `https://pkgs.k8s.io` for apt. */
+    /** Takes the place of `https://pkgs.k8s.io`. */
     mirror?: pulumi.Input<string | undefined>;
-    /** The repository's armored OpenPGP key. Left out, its `Release.key` is fetched over HTTPS. */
+    /** That repository's armored OpenPGP key. Left out, the newest minor version's is fetched over HTTPS. */
     signingKey?: pulumi.Input<string | undefined>;
-    /** A local folder with a `SHA256SUMS` file to install from, over SFTP, instead of apt. */
+    /**
+     * The host's own repositories, or Docker's, which is then added. Left out, the host's, or with dnf Docker's
+     * if those have no containerd.
+     */
+    containerdFrom?: pulumi.Input<"system" | "docker" | undefined>;
+    /** Takes the place of `https://download.docker.com`. */
+    dockerMirror?: pulumi.Input<string | undefined>;
+    /** That repository's armored OpenPGP key. Left out, it is fetched over HTTPS. */
+    dockerSigningKey?: pulumi.Input<string | undefined>;
+    /** A local folder with a `SHA256SUMS` file to install from, over SFTP, instead of packages. */
     folder?: pulumi.Input<string | undefined>;
     /** Installs nothing. A host without the right versions fails the preflight. */
     skip?: pulumi.Input<boolean | undefined>;
-    /** The sandbox image, for hosts that have no containerd configuration of their own. */
+    /**
+     * The sandbox image of a joining host that has no containerd configuration of its own. Defaults to the one
+     * that kubeadm names for the cluster.
+     */
     pauseImage?: pulumi.Input<string | undefined>;
   }>;
   /** Scripts, flags and variables for the hosts. */
   setup?: pulumi.Input<{
+    /** A script that runs as root on a joining host, before the install. It may run again after a failure. */
+    preInstall?: pulumi.Input<string | undefined>;
     /** A script that runs as root after the install and before the join. It may run again after a failure. */
     preJoin?: pulumi.Input<string | undefined>;
     /** A script that runs as root once the Node exists. It may run again after a failure. */
     postJoin?: pulumi.Input<string | undefined>;
+    /** Turns swap off for good on a host that joins or is upgraded. */
+    disableSwap?: pulumi.Input<boolean | undefined>;
+    /**
+     * For a joining host on which SELinux is enforcing: `permissive` changes that for good, and `enforcing`
+     * leaves it. Left out, the host is refused.
+     */
+    selinux?: pulumi.Input<"permissive" | "enforcing" | undefined>;
     /** Further kubelet flags, without dashes. A change rolls through the pool. */
     kubeletArgs?: pulumi.Input<Record<string, pulumi.Input<string>> | undefined>;
     /**
-     * Variables, such as proxies, for the scripts, apt, containerd and the kubelet. kubeadm gets all but the
-     * proxies. A change rolls through the pool. Stored as a secret.
+     * Variables, such as proxies, for the scripts, apt or dnf, containerd and the kubelet. kubeadm gets all but
+     * the proxies. A change rolls through the pool. Stored as a secret.
      */
     env?: pulumi.Input<Record<string, pulumi.Input<string>> | undefined>;
   }>;
@@ -193,7 +214,10 @@ export interface MachinePoolSpecArgs {
   cri: pulumi.Input<{
     /** The container runtime: `containerd`. Changing it replaces the resource. */
     type: pulumi.Input<string>;
-    /** Its version. Changing it upgrades the hosts in turn. */
+    /**
+     * Its version, or a minor one such as `2.1` for any of its patches. Hosts that run another are upgraded in
+     * turn.
+     */
     version: pulumi.Input<string>;
   }>;
   /** The hosts, in any order. At most 500. */
@@ -268,7 +292,10 @@ export interface MachinePoolSpec {
   cri: {
     /** The container runtime: `containerd`. */
     type: string;
-    /** Its version. Changing it upgrades the hosts in turn. */
+    /**
+     * Its version, or a minor one such as `2.1` for any of its patches. Hosts that run another are upgraded in
+     * turn.
+     */
     version: string;
   };
   /** The hosts, in any order. At most 500. */

@@ -16,6 +16,10 @@ import type { Host } from "./spec";
 const POOL = ["spec", "pool"];
 const MAX_LABEL_LENGTH = 63;
 const OLDEST_MINOR = 24;
+const MIRRORS = [
+  ["mirror", "signingKey"],
+  ["dockerMirror", "dockerSigningKey"],
+] as const;
 const MANAGED_FLAGS: Record<string, string> = {
   "node-ip": "Set ip or ipv6 on each host.",
   "node-labels": "Set labels on each host.",
@@ -120,13 +124,25 @@ function* checkManagedFlags({ setup }: PoolArgs): Iterable<Diagnostic> {
 }
 
 function* checkOneInstallSource({ install = {} }: PoolArgs): Iterable<Diagnostic> {
-  const given = (["mirror", "folder", "skip"] as const).filter((key) => install[key]);
+  const repository = (["mirror", "containerdFrom", "dockerMirror"] as const).find((key) => install[key]);
+  const given = ([repository, "folder", "skip"] as const).filter((key) => key && install[key]);
   if (given.length > 1) yield error(["install"], `install has both ${given[0]} and ${given[1]}. Keep one of them.`);
-  if (install.mirror?.startsWith("http:") && !install.signingKey) {
-    yield error(
-      ["install", "mirror"],
-      `install.mirror is ${quote(install.mirror)}, and a key fetched over plain HTTP proves nothing. Set install.signingKey, or use HTTPS.`,
-    );
+}
+
+function* checkMirrorKeys({ install = {} }: PoolArgs): Iterable<Diagnostic> {
+  for (const [mirror, key] of MIRRORS) {
+    if (install[mirror]?.startsWith("http:") && !install[key]) {
+      yield error(
+        ["install", mirror],
+        `install.${mirror} is ${quote(install[mirror])}, and a key fetched over plain HTTP proves nothing. Set install.${key}, or use HTTPS.`,
+      );
+    }
+    if (install[key] && !install[key].includes("BEGIN PGP PUBLIC KEY BLOCK")) {
+      yield error(
+        ["install", key],
+        `install.${key} is no armored OpenPGP key. Give the key's text, as "gpg --armor --export" prints it.`,
+      );
+    }
   }
 }
 
@@ -221,6 +237,7 @@ export const checks: Check<PoolTypes>[] = [
   checkSupportedSoftware,
   checkManagedFlags,
   checkOneInstallSource,
+  checkMirrorKeys,
   checkSkipOrForget,
   checkControlPlane,
   checkStackedEtcd,

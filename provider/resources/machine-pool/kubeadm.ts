@@ -23,6 +23,7 @@ export interface JoiningHost {
   host: Host;
   node: string;
   flags: Record<string, string>;
+  ignorePreflightErrors?: string[];
 }
 
 /** Maps are merged and lists are joined, so that the user's entries add to ours. */
@@ -41,7 +42,7 @@ const file = (...documents: unknown[]): string =>
 const patchesOf = ({ kubeadm }: PoolArgs): JsonObject => (kubeadm?.patches ? { patches: { directory: PATCHES } } : {});
 
 /** The pool's labels and the taints are there from the Node's first moment, before any pod can land on it. */
-function registration(args: PoolArgs, { host, node, flags }: JoiningHost): NodeRegistration {
+function registration(args: PoolArgs, { host, node, flags, ignorePreflightErrors }: JoiningHost): NodeRegistration {
   const labels = Object.entries(poolLabels(args.metadata)).map((label) => label.join("="));
   return {
     version: args.spec.version,
@@ -49,6 +50,7 @@ function registration(args: PoolArgs, { host, node, flags }: JoiningHost): NodeR
     criSocket: CRI_SOCKET,
     taints: taintsOf(args.spec.role, host).map(({ key, value, effect }) => ({ key, value, effect })),
     kubeletArgs: { ...flags, "node-labels": labels.join() },
+    ignorePreflightErrors,
   };
 }
 
@@ -74,9 +76,24 @@ function listApiServerArgs({ spec, kubeadm }: PoolArgs): JsonObject[] | undefine
   return Object.entries(MUTATING_POLICY_FLAGS).map(([name, value]) => ({ name, value }));
 }
 
-export function renderInitFile(args: PoolArgs, joining: JoiningHost): string {
-  const { spec, controlPlane = {}, kubeadm = {} } = args;
+export function clusterConfigurationOf(args: PoolArgs): unknown {
+  const { spec, controlPlane = {}, kubeadm } = args;
   const { podSubnet, serviceSubnet, dnsDomain, imageRepository, certSANs } = controlPlane;
+  const ours = toJson({
+    apiVersion: kubeadmApiVersion(spec.version),
+    kind: "ClusterConfiguration",
+    clusterName: spec.clusterName,
+    kubernetesVersion: `v${plainVersion(spec.version)}`,
+    controlPlaneEndpoint: endpointOf(args),
+    imageRepository,
+    networking: { podSubnet, serviceSubnet, dnsDomain },
+    apiServer: { certSANs, extraArgs: listApiServerArgs(args) },
+  });
+  return mergeConfiguration(ours, kubeadm?.clusterConfiguration);
+}
+
+export function renderInitFile(args: PoolArgs, joining: JoiningHost): string {
+  const { spec, kubeadm = {} } = args;
   const apiVersion = kubeadmApiVersion(spec.version);
   const init = {
     apiVersion,
@@ -86,36 +103,27 @@ export function renderInitFile(args: PoolArgs, joining: JoiningHost): string {
     nodeRegistration: nodeRegistration(registration(args, joining)),
     ...patchesOf(args),
   };
-  const cluster = toJson({
-    apiVersion,
-    kind: "ClusterConfiguration",
-    clusterName: spec.clusterName,
-    kubernetesVersion: `v${plainVersion(spec.version)}`,
-    controlPlaneEndpoint: endpointOf(args),
-    imageRepository,
-    networking: { podSubnet, serviceSubnet, dnsDomain },
-    apiServer: { certSANs, extraArgs: listApiServerArgs(args) },
-  });
   const component = (apiVersion: string, kind: string, fields?: JsonObject): JsonObject[] =>
     fields ? [{ apiVersion, kind, ...fields }] : [];
   return file(
     mergeConfiguration(init, kubeadm.initConfiguration),
-    mergeConfiguration(cluster, kubeadm.clusterConfiguration),
+    clusterConfigurationOf(args),
     ...component("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", kubeadm.kubeletConfiguration),
     ...component("kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration", kubeadm.kubeProxyConfiguration),
   );
 }
 
 /** `undefined` for a kubeadm that has no such file, and takes flags instead. */
-export function renderUpgradeFile(args: PoolArgs, cluster: JsonObject = {}): string | undefined {
+export function renderUpgradeFile(args: PoolArgs, cluster: JsonObject = {}, ignored?: string[]): string | undefined {
   const apiVersion = kubeadmApiVersion(args.spec.version);
   if (apiVersion.endsWith("v1beta3")) return undefined;
   // kubeadm asks whether it can migrate CoreDNS even where that is disabled, and fails on finding none.
-  const ignorePreflightErrors = valueAt(cluster, ["dns", "disabled"])
+  const ofCoreDns = valueAt(cluster, ["dns", "disabled"])
     ? ["CoreDNSUnsupportedPlugins", "CoreDNSMigration"]
     : undefined;
-  const apply = { ...patchesOf(args), ignorePreflightErrors };
-  const ours = { apiVersion, kind: "UpgradeConfiguration", apply, node: patchesOf(args) };
+  const apply = { ...patchesOf(args), ignorePreflightErrors: mergeConfiguration(ofCoreDns, ignored) };
+  const node = { ...patchesOf(args), ignorePreflightErrors: ignored };
+  const ours = { apiVersion, kind: "UpgradeConfiguration", apply, node };
   return file(mergeConfiguration(ours, args.kubeadm?.upgradeConfiguration));
 }
 

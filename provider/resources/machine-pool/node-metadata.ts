@@ -4,6 +4,7 @@ import { sameJson } from "../../common/json";
 import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import { DamagedAnnotation, type JsonAnnotation, jsonAnnotation } from "../../clients/kubernetes/json-annotation";
 import type { Node, Taint } from "../../clients/kubernetes/nodes/node";
+import { findVersionIn } from "../../clients/kubernetes/nodes/versions";
 import { MASTER_ROLE, poolLabels, taintsOf } from "./node-labels";
 import type { HostSoftware, PoolArgs } from "./schema";
 import type { Host } from "./spec";
@@ -11,10 +12,19 @@ import type { Host } from "./spec";
 const names = z.array(z.string()).optional();
 /** The keys that the pool has set, which tells one that was dropped from one of another writer. */
 const APPLIED = jsonAnnotation(`${KEY_PREFIX}applied`, z.object({ labels: names, annotations: names, taints: names }));
-/** Written last, so a Node that has it is complete. */
-const SOFTWARE = jsonAnnotation<HostSoftware>(
+/**
+ * Written last, so a Node that has it is complete. With `criFromNode`, the Node's own word on its containerd counts.
+ * Release 0.1 let a host's updates change that, and such a host is not drained for it.
+ */
+const SOFTWARE = jsonAnnotation<HostSoftware & { criFromNode?: boolean }>(
   `${KEY_PREFIX}software`,
-  z.object({ version: z.string(), cri: z.string(), settings: z.string(), flags: names }),
+  z.object({
+    version: z.string(),
+    cri: z.string(),
+    settings: z.string(),
+    flags: names,
+    criFromNode: z.boolean().optional(),
+  }),
 );
 
 export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
@@ -38,12 +48,18 @@ function readUnlessDamaged<T>(annotation: JsonAnnotation<T>, node: Node): T | un
 }
 
 export function recordedSoftwareOf(node: Node): HostSoftware | undefined {
-  return readUnlessDamaged(SOFTWARE, node);
+  const recorded = readUnlessDamaged(SOFTWARE, node);
+  if (!recorded) return undefined;
+  const { criFromNode, ...software } = recorded;
+  const reported = criFromNode ? findVersionIn(node.status?.nodeInfo?.containerRuntimeVersion) : undefined;
+  return { ...software, cri: reported ?? software.cri };
 }
 
 export function withSoftware(node: Node, software: HostSoftware | undefined): Node {
   const { [SOFTWARE.key]: _, ...others } = node.metadata.annotations ?? {};
-  const annotations = software ? { ...others, [SOFTWARE.key]: JSON.stringify(software) } : others;
+  const annotations = software
+    ? { ...others, [SOFTWARE.key]: JSON.stringify({ ...software, criFromNode: true }) }
+    : others;
   return { ...node, metadata: { ...node.metadata, annotations } };
 }
 

@@ -14,6 +14,7 @@ import { isUnreachableOrForbidden } from "../../framework/stores/clusters";
 import type { Live } from "../../framework/types";
 import { ifKnown, isUnknownValue } from "../../framework/unknown";
 import { addressOf } from "./addresses";
+import { readClusterSettings } from "./cluster-settings";
 import { readControlPlaneVersion, findClusterConfiguration, readServerVersion } from "./control-plane/configuration";
 import { isDueForRenewal } from "./diff";
 import { activeHosts, hostsOf, initializesCluster, isMaster } from "./hosts";
@@ -153,10 +154,16 @@ async function tryOutHosts(context: Context, { membership, cluster }: ObservedPo
     const found = kube && (await discover(kube));
     if (kube)
       throwErrors(
-        checkVersionSkew(args, await (isMaster(args) ? readControlPlaneVersion : readServerVersion)(kube), true),
+        checkVersionSkew(
+          args,
+          await (isMaster(args) ? readControlPlaneVersion : readServerVersion)(kube),
+          true,
+          cluster.nodes.values(),
+        ),
       );
     const caCertHashes = [...(found?.caCertHashes ?? []), ...(former?.cluster?.authorities ?? [])];
-    const input = { nodes: cluster?.nodes ?? new Map(), discovery: found && { ...found, caCertHashes } };
+    const settings = kube && (await readClusterSettings(kube, args));
+    const input = { nodes: cluster?.nodes ?? new Map(), settings, discovery: found && { ...found, caCertHashes } };
     // The old pool's claim on a host counts as this pool's, since that host is about to be reset.
     const asIfReset = { claim: former?.claim ?? membership.claim, hosts: {} };
     await withPoolOperation(context, asIfReset, (operation) => preflight(operation, { join }, input));

@@ -71,7 +71,7 @@ const ssh = z.strictObject({
 
 const mirror = z.string().regex(/^https?:\/\/[\w.:[\]-]+(\/[\w.:/%+~-]*)?$/, {
   error:
-    'which is not a plain URL. Write it like "https://mirror.example.com/k8s", and keep logins in the hosts\' /etc/apt/auth.conf.',
+    'which is not a plain URL. Write it like "https://mirror.example.com/k8s", and keep logins in the hosts\' own settings for apt or dnf.',
 });
 
 const imageName = z
@@ -79,19 +79,28 @@ const imageName = z
   .regex(/^\w[\w.:/@-]*$/, 'which is not an image name. Write it like "registry.example.com/k8s".');
 
 const install = z.strictObject({
-  mirror: field(mirror.optional(), "Takes the place of `https://pkgs.k8s.io` for apt."),
+  mirror: field(mirror.optional(), "Takes the place of `https://pkgs.k8s.io`."),
   signingKey: field(
     fileText.optional(),
-    "The repository's armored OpenPGP key. Left out, its `Release.key` is fetched over HTTPS.",
+    "That repository's armored OpenPGP key. Left out, the newest minor version's is fetched over HTTPS.",
+  ),
+  containerdFrom: field(
+    z.enum(["system", "docker"]).optional(),
+    "The host's own repositories, or Docker's, which is then added. Left out, the host's, or with dnf Docker's if those have no containerd.",
+  ),
+  dockerMirror: field(mirror.optional(), "Takes the place of `https://download.docker.com`."),
+  dockerSigningKey: field(
+    fileText.optional(),
+    "That repository's armored OpenPGP key. Left out, it is fetched over HTTPS.",
   ),
   folder: field(
     z.string().optional(),
-    "A local folder with a `SHA256SUMS` file to install from, over SFTP, instead of apt.",
+    "A local folder with a `SHA256SUMS` file to install from, over SFTP, instead of packages.",
   ),
   skip: field(z.boolean().optional(), "Installs nothing. A host without the right versions fails the preflight."),
   pauseImage: field(
     imageName.optional(),
-    "The sandbox image, for hosts that have no containerd configuration of their own.",
+    "The sandbox image of a joining host that has no containerd configuration of its own. Defaults to the one that kubeadm names for the cluster.",
   ),
 });
 
@@ -116,6 +125,11 @@ const env = z.record(
 );
 
 const setup = z.strictObject({
+  preInstall: field(
+    fileText.optional(),
+    "A script that runs as root on a joining host, before the install. It may run again after a failure.",
+    { onChange: "state" },
+  ),
   preJoin: field(
     fileText.optional(),
     "A script that runs as root after the install and before the join. It may run again after a failure.",
@@ -130,10 +144,18 @@ const setup = z.strictObject({
       onChange: "state",
     },
   ),
+  disableSwap: field(z.boolean().optional(), "Turns swap off for good on a host that joins or is upgraded.", {
+    onChange: "state",
+  }),
+  selinux: field(
+    z.enum(["permissive", "enforcing"]).optional(),
+    "For a joining host on which SELinux is enforcing: `permissive` changes that for good, and `enforcing` leaves it. Left out, the host is refused.",
+    { onChange: "state" },
+  ),
   kubeletArgs: field(kubeletArgs.optional(), "Further kubelet flags, without dashes. A change rolls through the pool."),
   env: field(
     env.optional(),
-    "Variables, such as proxies, for the scripts, apt, containerd and the kubelet. kubeadm gets all but the proxies. A change rolls through the pool.",
+    "Variables, such as proxies, for the scripts, apt or dnf, containerd and the kubelet. kubeadm gets all but the proxies. A change rolls through the pool.",
     secret,
   ),
 });
@@ -249,7 +271,7 @@ export const options = {
   ssh: field(ssh.optional(), "How hosts are reached and recognised.", state),
   install: field(
     install.optional(),
-    "Where containerd, kubeadm and the kubelet come from when a host lacks the right version. The default is apt.",
+    "Where containerd, kubeadm and the kubelet come from when a host lacks the right version. The default is apt or dnf.",
     state,
   ),
   setup: field(setup.optional(), "Scripts, flags and variables for the hosts."),

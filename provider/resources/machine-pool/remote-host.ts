@@ -34,7 +34,7 @@ mkdir -p -m 700 ${LOGS}
 log=${LOGS}/$in_step.log
 code=0
 flock -o -w "$in_seconds" ${LOCK} timeout -k 5 "$in_seconds" sh -ec "$in_body" </dev/null >"$log" 2>&1 || code=$?
-[ ! -e "$log" ] || tail -n 12 "$log"
+[ ! -e "$log" ] || tail -n 16 "$log"
 exit $code`;
 
 function variables(inputs: Inputs): Record<string, string> {
@@ -69,6 +69,12 @@ export class RemoteHost {
     });
   }
 
+  /** The same, for a script that needs the variables of `setup.env`, or minutes. */
+  query(step: HostScript, inputs: Inputs): Promise<string> {
+    const timeoutMs = this.begin(step.name, step.minutes);
+    return this.run({ script: step.script, env: { ...this.envOf(step), ...variables(inputs) }, timeoutMs });
+  }
+
   /** Feeds the text that `sender` prints here to `receiver` on another host. It touches no disk on the way. */
   async pipe(sender: string, to: RemoteHost, receiver: string, inputs: Inputs): Promise<void> {
     const shared = { env: variables(inputs), timeoutMs: this.begin("copy", 30) };
@@ -80,13 +86,13 @@ export class RemoteHost {
   }
 
   /** Runs a step, and returns the end of its log. */
-  async change({ name, script, minutes, usesProxy }: HostScript, inputs: Inputs = {}): Promise<string> {
+  async change(step: HostScript, inputs: Inputs = {}): Promise<string> {
+    const { name, script, minutes } = step;
     const timeoutMs = this.begin(name, minutes);
-    const env = Object.entries(this.operation.env ?? {}).filter(([key]) => usesProxy || !/_proxy$/i.test(key));
     const { code, stdout, stderr } = await this.session.run({
       script: SUPERVISOR,
       env: {
-        ...Object.fromEntries(env),
+        ...this.envOf(step),
         ...variables({ ...inputs, step: name, body: script, seconds: String(Math.ceil(timeoutMs / 1000)) }),
       },
       timeoutMs: timeoutMs + 15_000,
@@ -96,7 +102,7 @@ export class RemoteHost {
       ? `was stopped at its limit of ${formatMs(timeoutMs)}`
       : `failed with code ${code}`;
     throw new FleetError(
-      `The step "${name}" ${outcome}. The end of ${LOGS}/${name}.log:\n${indent(this.operation.redactor.redactOutput(stdout + stderr) || "(empty)")}`,
+      `The step "${name}" ${outcome}. The end of ${LOGS}/${name}.log:\n${indent(this.redact(stdout + stderr) || "(empty)")}`,
     );
   }
 
@@ -104,10 +110,25 @@ export class RemoteHost {
     return this.session.upload(from, to, this.begin("upload", 30));
   }
 
+  /** The same connection, whose steps get `env` in place of `setup.env`. */
+  withEnv(env: Record<string, string>): RemoteHost {
+    return new RemoteHost(this.address, this.session, { ...this.operation, env });
+  }
+
+  /** For output that goes into a message. */
+  redact(output: string): string {
+    return this.operation.redactor.redactOutput(output);
+  }
+
+  private envOf({ usesProxy }: HostScript): Record<string, string> {
+    const env = Object.entries(this.operation.env ?? {});
+    return Object.fromEntries(env.filter(([key]) => usesProxy || !/_proxy$/i.test(key)));
+  }
+
   private async run(command: SshCommand): Promise<string> {
     const { code, stdout, stderr } = await this.session.run(command);
     if (code === 0) return stdout;
-    const lastLine = this.operation.redactor.redactOutput(stderr).trim().split("\n").at(-1);
+    const lastLine = this.redact(stderr).trim().split("\n").at(-1);
     throw new FleetError(lastLine || `A command ended with code ${code}.`);
   }
 

@@ -1,5 +1,5 @@
 import { createHash, scryptSync } from "node:crypto";
-import { plainVersion } from "../../clients/kubernetes/nodes/versions";
+import { matchesVersion, plainVersion } from "../../clients/kubernetes/nodes/versions";
 import { addressesOf } from "./addresses";
 import type { HostSoftware, PoolArgs } from "./schema";
 import type { Host } from "./spec";
@@ -25,10 +25,19 @@ export function settingsOf(host: Host, setup: PoolArgs["setup"]): Pick<HostSoftw
   return { settings: digest.digest("hex").slice(0, 12), flags: setup?.kubeletArgs && Object.keys(setup.kubeletArgs) };
 }
 
-export function wantedSoftware({ spec, setup }: Pick<PoolArgs, "spec" | "setup">, host: Host): HostSoftware {
-  return { version: plainVersion(spec.version), cri: plainVersion(spec.cri.version), ...settingsOf(host, setup) };
+/** A full version, or a minor one. */
+export function wantedContainerd({ spec }: Pick<PoolArgs, "spec">): string {
+  return plainVersion(spec.cri.version).replace(/^v/, "");
 }
 
-export function sameSoftware(a: HostSoftware, b: HostSoftware): boolean {
-  return a.version === b.version && a.cri === b.cri && a.settings === b.settings;
+export function wantedSoftware({ spec, setup }: Pick<PoolArgs, "spec" | "setup">, host: Host): HostSoftware {
+  return { version: plainVersion(spec.version), cri: wantedContainerd({ spec }), ...settingsOf(host, setup) };
+}
+
+export function sameSoftware(running: HostSoftware, wanted: HostSoftware): boolean {
+  return (
+    running.version === wanted.version &&
+    matchesVersion(running.cri, wanted.cri) &&
+    running.settings === wanted.settings
+  );
 }

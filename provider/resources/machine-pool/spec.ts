@@ -4,7 +4,7 @@ import { isIP } from "node:net";
 import { z } from "zod";
 import { field } from "../../framework/schema/fields";
 import { annotations, labelKey, labels, labelValue, objectName } from "../../framework/schema/formats";
-import { parseVersion } from "../../clients/kubernetes/nodes/versions";
+import { isMinorVersion, parseVersion } from "../../clients/kubernetes/nodes/versions";
 import { sameHosts } from "./addresses";
 
 const UNUSABLE_RANGES = ["unspecified", "broadcast", "multicast", "linkLocal", "loopback", "ipv4Mapped"];
@@ -32,10 +32,13 @@ export const hostName = z
 
 export const port = z.int().min(1).max(65535);
 
-const version = (example: string): z.ZodString =>
-  z.string().refine((text) => parseVersion(text) !== undefined, {
-    error: `which is not a full version. Write three numbers, as in "${example}".`,
-  });
+const version = z.string().refine((text) => parseVersion(text) !== undefined, {
+  error: 'which is not a full version. Write three numbers, as in "1.34.3".',
+});
+
+const runtimeVersion = z.string().refine((text) => isMinorVersion(text) || parseVersion(text) !== undefined, {
+  error: 'which is not a version. Write a minor one, as in "2.1", or a full one, as in "2.1.5".',
+});
 
 const sameVersion = (before: string, after: string): boolean => before.replace(/^v/, "") === after.replace(/^v/, "");
 
@@ -92,13 +95,17 @@ export const spec = z.strictObject({
     onChange: "replace",
     same: (before, after) => role.safeParse(before).data === role.safeParse(after).data,
   }),
-  version: field(version("1.34.3"), "The Kubernetes version. Changing it upgrades the hosts in turn.", {
+  version: field(version, "The Kubernetes version. Changing it upgrades the hosts in turn.", {
     same: sameVersion,
   }),
   cri: field(
     z.strictObject({
       type: field(z.string(), "The container runtime: `containerd`.", { onChange: "replace" }),
-      version: field(version("1.7.27"), "Its version. Changing it upgrades the hosts in turn.", { same: sameVersion }),
+      version: field(
+        runtimeVersion,
+        "Its version, or a minor one such as `2.1` for any of its patches. Hosts that run another are upgraded in turn.",
+        { same: sameVersion },
+      ),
     }),
     "The container runtime.",
   ),

@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 import { failure, KIND, Lab } from "./support";
 
+const CONFIG = "/etc/containerd/config.toml";
 const PASSWORD = "pass 'word' $(marker)";
 const PROXY_PASSWORD = 'proxy "marker" $HOME \\';
 
@@ -47,6 +48,7 @@ describeWithHosts("hosts behind a bastion, and what goes wrong with them", () =>
       2,
       'mkdir -p /etc/kubernetes/pki; cp "$(ls /usr/share/ca-certificates/mozilla/*.crt | head -n 1)" /etc/kubernetes/pki/ca.crt',
     );
+    await lab.sh(2, `sed -i '1a disabled_plugins = ["io.containerd.grpc.v1.cri"]' ${CONFIG}; systemctl restart containerd`);
     await lab.sh(3, "hostname host-2; systemd-run -q -u squatter busybox nc -ll -p 10250 -e true");
     const pool = [asOps(1), 2, lab.entry(3, { networkDevice: "bond0", ipv6: "2001:db8::13" })];
 
@@ -56,6 +58,7 @@ describeWithHosts("hosts behind a bastion, and what goes wrong with them", () =>
     for (const row of [
       /\.11 +login +.*refuses the password of "ops"/,
       /\.12 +membership +It is a member of another cluster/,
+      /\.12 +containerd +Its containerd configuration, which is kept, turns CRI off/,
       /\.12 +hostname +"host-2" is the name of 10.77.0.13 too/,
       /\.13 +ports +Something listens on 10250/,
       /\.13 +address +No interface has 2001:db8::13/,
@@ -67,6 +70,8 @@ describeWithHosts("hosts behind a bastion, and what goes wrong with them", () =>
     for (const n of [1, 2, 3]) expect(await lab.has(n, "/var/lib/compute-fleet")).toBe(false);
     expect((await world.get(KIND, "gpu")).status.phase).toBe("Failed");
     await lab.sh(3, "hostname host-3; systemctl stop squatter");
+    // The running containerd still has CRI off, which the next join has to notice.
+    await lab.sh(2, `sed -i /disabled_plugins/d ${CONFIG}`);
   });
 
   test("hosts join through one bastion connection, with a sudo password and without a CNI, and no secret shows", async () => {
@@ -112,6 +117,17 @@ describeWithHosts("hosts behind a bastion, and what goes wrong with them", () =>
       false,
       "",
     ]);
+  });
+
+  test("a kubelet that cannot start ends the join with its own error, long before kubeadm would", async () => {
+    const flag = "--$COMPUTE_FLEET_NODE_NAME,$COMPUTE_FLEET_ROLE,$COMPUTE_FLEET_ADDRESS";
+    const preInstall = `echo "KUBELET_EXTRA_ARGS=${flag}" >/etc/default/kubelet`;
+
+    const text = await failure(declare([asOps(1), 4], { setup: { preInstall } }).tryUp());
+
+    expect(text).toContain("The kubelet fails each time that it starts.");
+    expect(text).toMatch(/kubelet: .*unknown flag: --host-4,node,10\.77\.0\.14/);
+    await lab.sh(4, "rm /etc/default/kubelet");
   });
 
   test("after a power cut in a join and a failed script, the rest stay joined and the next up does what is left", async () => {

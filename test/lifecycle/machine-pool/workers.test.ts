@@ -15,6 +15,8 @@ describeWithHosts("a pool of workers", () => {
     expect(await lab.inService()).toEqual(nodes);
     expect((await lab.nodes())["host-1"].status.capacity.pods).toBe("64");
     expect(await lab.has(1, "/var/cache/models")).toBe(true);
+    expect(await lab.sh(1, "apt-mark showhold")).toBe("containerd");
+    expect(await lab.sh(1, "tr '\\0' ' ' </proc/$(pidof kubelet)/cmdline")).toContain("--hostname-override=host-1 ");
     expect(await lab.tokens()).toEqual([]);
     expect(await lab.runPod({ name: "trainer" }, { nodeSelector, tolerations })).toBe("hello");
     const { status } = await world.get(KIND, "gpu");
@@ -111,6 +113,8 @@ describeWithHosts("a pool of workers", () => {
 
     test("a dead host stops a rollout until it is skipped, and can be forgotten", async () => {
       await lab.host(3).powerOff();
+      // A hostname that has gained a domain does not cost the host its Node.
+      await lab.sh(1, "hostname host-1.example.test");
       const more = { setup: { kubeletArgs: { "max-pods": "50" } }, ssh: { connectTimeout: "10s" } };
       expect(await failure(lab.declare(stack, [first(), 3], more).tryUp())).toMatch(
         /10\.77\.0\.13 +reachability .*skipHosts/,
@@ -125,6 +129,7 @@ describeWithHosts("a pool of workers", () => {
       await lab.declare(stack, [first()], { forgetHosts: [lab.ip(3)] }).up();
       expect(Object.keys(await lab.nodes())).toEqual(["host-1"]);
       await eventually(async () => expect(await maxPods()).toBe("110"));
+      await lab.sh(1, "hostname host-1");
     });
 
     test("a replacement tries the new pool's logins before it resets a host", async () => {

@@ -6,7 +6,8 @@ import { drainNode } from "../../../provider/clients/kubernetes/nodes/drain";
 import { checkKnownHosts } from "../../../provider/resources/machine-pool/plan/checks";
 import { Installer } from "../../../provider/resources/machine-pool/install";
 import { RemoteHost } from "../../../provider/resources/machine-pool/remote-host";
-import { INIT, JOIN, UPGRADE, userScript } from "../../../provider/resources/machine-pool/steps/scripts";
+import { INIT, JOIN, UPGRADE } from "../../../provider/resources/machine-pool/steps/scripts";
+import { userScript } from "../../../provider/resources/machine-pool/steps/setup-scripts";
 import { keyPair } from "../ssh/server";
 import { argsOf, host, ip, membershipOf, nodeOf } from "./support";
 
@@ -50,7 +51,7 @@ test("a user's script gets the proxies of setup.env, and kubeadm only the rest",
 
 test("install.folder does not overwrite the containerd that Docker uses", async () => {
   const installer = new Installer(argsOf([1], { install: { folder: "release" } }));
-  const [problem] = await installer.problems({ versions: { containerd: "2.1.0" }, tools: ["dockerd"] } as any);
+  const [problem] = await installer.problems({} as any, { versions: { containerd: "2.1.0" }, tools: ["dockerd"] } as any);
   expect(problem.message).toContain('the one that Docker uses. Set spec.cri.version to "2.1.0"');
 });
 

@@ -327,10 +327,11 @@ describe("a version", () => {
     expect(plan(stuck, argsOf([1], master())).refused).toBe("");
   });
 
-  test("keeps workers within three minor versions behind the control plane", () => {
+  test("keeps new workers at the control plane's minor version, or one behind", () => {
     const against = (version) => plan(undefined, argsOf([1]), { nodes: [], cluster: { version } }).refused;
-    expect(["v1.34.0", "v1.37.2"].map(against)).toEqual(["", ""]);
+    expect(["v1.34.0", "v1.35.2"].map(against)).toEqual(["", ""]);
     expect(against("v1.33.4")).toContain("Upgrade the control plane first");
+    expect(against("v1.36.0")).toContain("whose kubeadm is too old");
     expect(against("v1.38.0")).toContain("Use 1.35 or later");
     const others = [argsOf([9], master({ metadata: { name: "masters" }, spec: { version: "1.33.4" } }))];
     expect(plan(undefined, argsOf([1], { spec: { clusterName: "ml" } }), { others }).refused).toContain(

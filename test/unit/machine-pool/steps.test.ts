@@ -107,7 +107,6 @@ describe("the preflight", () => {
     [[], {}],
     [["system"], { hasSystemd: false }],
     [["architecture"], { architecture: "armv7l" }],
-    [["swap"], parseFacts(SURVEY.replace("Priority", "Priority\n/swap.img file 1 0 -2"), 1_000_000)],
     [["clock"], parseFacts(SURVEY, 1_040_000)],
     [["ports"], parseFacts(SURVEY.replace(":0016", ":280A"), 1_000_000)],
     [["API server"], { reachesApi: false }],
@@ -122,6 +121,7 @@ describe("the preflight", () => {
     expect(clashes(own, [], { nodes })).toEqual([]);
     expect(clashes(own, [{ ...own, node: "clone" }])).toEqual(["machine id"]);
     expect(clashes({ ...own, machineId: machineId(2) }, [], { nodes })).toEqual(["hostname"]);
+    expect([63, 64].map((length) => clashes({ ...own, node: "a".repeat(length) }, []))).toEqual([[], ["hostname"]]);
     expect(clashes({ ...own, node: "under_score", machineId: "" }, [])).toEqual(["hostname", "machine id"]);
   });
 
@@ -142,11 +142,14 @@ describe("the preflight", () => {
   });
 
   test("says what cannot be installed", async () => {
+    const remote: any = { query: async () => "offer containerd 1.7.27-1" };
     const problems = async (install, found) =>
-      JSON.stringify(await new Installer({ ...args, install }).problems(facts(found)));
+      JSON.stringify(await new Installer({ ...args, install }).problems(remote, facts(found)));
     const old = { versions: { containerd: "1.6.20", kubeadm: "1.34.3", kubelet: "1.34.3" } };
     expect([await problems({ skip: true }, {}), await problems({}, old)]).toEqual(["[]", "[]"]);
     expect(await problems({ skip: true }, old)).toContain("It needs containerd 1.7.27 (it has 1.6.20)");
+    remote.query = async () => "offer containerd 1.6.20-1";
+    expect(await problems({}, old)).toContain("No repository has containerd 1.7.27");
     expect(await problems({}, { ...old, tools: [] })).toContain("it has no apt");
     expect(await problems({ folder: "/nonexistent" }, old)).toContain("has no SHA256SUMS");
   });
@@ -179,7 +182,7 @@ describe("a folder to install from", () => {
 
   test("is of no use to a host that lacks the tools to unpack it", async () => {
     const installer = new Installer({ ...argsOf([1]), install: { folder } });
-    const problems = await installer.problems(facts({ architecture: "arm64", versions: {}, tools: ["tar"] }));
+    const problems = await installer.problems({} as any, facts({ architecture: "arm64", versions: {}, tools: ["tar"] }));
     expect(JSON.stringify(problems)).toContain("it needs sha256sum and runc");
   });
 });

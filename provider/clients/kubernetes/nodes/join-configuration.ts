@@ -13,6 +13,7 @@ export interface NodeRegistration {
   taints?: Taint[];
   /** Flags without their dashes, such as `provider-id` and `node-ip`. */
   kubeletArgs?: Record<string, string>;
+  ignorePreflightErrors?: string[];
 }
 
 export interface Join extends NodeRegistration {
@@ -36,10 +37,12 @@ export function nodeRegistration({
   criSocket,
   taints,
   kubeletArgs = {},
+  ignorePreflightErrors,
 }: NodeRegistration): JsonObject {
   const list = Object.entries(kubeletArgs).map(([name, value]) => ({ name, value }));
   const extraArgs = kubeadmApiVersion(version) === V1BETA3 ? kubeletArgs : list;
-  return toJson({ name: nodeName, criSocket, taints, kubeletExtraArgs: list.length > 0 ? extraArgs : undefined });
+  const kubeletExtraArgs = list.length > 0 ? extraArgs : undefined;
+  return toJson({ name: nodeName, criSocket, taints, kubeletExtraArgs, ignorePreflightErrors });
 }
 
 /** What `kubeadm join --config` reads. It holds the token. */

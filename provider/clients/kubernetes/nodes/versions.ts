@@ -22,3 +22,24 @@ export function plainVersion(text: string): string {
 export function compareVersions(a: Version, b: Version): number {
   return a.major - b.major || a.minor - b.minor || a.patch - b.patch;
 }
+
+/** The first three numbers in what a program or a package calls its version, such as `1:1.7.24~ds1-6`. */
+export function findVersionIn(text: string | undefined): string | undefined {
+  return /\d+\.\d+\.\d+/.exec(text ?? "")?.[0];
+}
+
+/** Whether the text names a minor version, such as `2.1`, and so any of its patches. */
+export function isMinorVersion(text: string): boolean {
+  return /^v?\d+\.\d+$/.test(text) && parseVersion(`${text}.0`) !== undefined;
+}
+
+/** Both are plain. `wanted` may be a minor version. */
+export function matchesVersion(version: string | undefined, wanted: string): boolean {
+  return `${version}.`.startsWith(`${wanted}.`);
+}
+
+/** A minor version counts as its newest patch. */
+export function isAtLeast(version: string, least: string): boolean {
+  const [a, b] = [parseVersion(isMinorVersion(version) ? `${version}.9999` : version), parseVersion(least)];
+  return a !== undefined && b !== undefined && compareVersions(a, b) >= 0;
+}

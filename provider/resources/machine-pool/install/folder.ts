@@ -52,6 +52,7 @@ if [ -n "$in_containerd" ]; then
   tar -xzf "$in_containerd" --no-same-owner
   expect "$in_containerd_version" bin/containerd --version
 fi
+[ -z "$in_check_only" ] || exit 0
 ${BEGIN_INSTALL}
 if [ -n "$in_containerd" ]; then
   for program in bin/*; do place "$program" "\${program#bin/}"; done
@@ -67,6 +68,8 @@ KillMode=process
 Restart=always
 RestartSec=5
 LimitNPROC=infinity
+LimitNOFILE=1048576
+LimitMEMLOCK=infinity
 TasksMax=infinity
 OOMScoreAdjust=-999
 [Install]
@@ -122,13 +125,23 @@ const COMES_WITH: Partial<Record<BundleFile["kind"], keyof Versions>> = {
   cni: "kubelet",
 };
 
-export async function installFiles(bundle: BundleFile[], remote: RemoteHost, wanted: Versions): Promise<void> {
+/** With `checkOnly`, it fails unless the programs run on the host and have the wanted versions, and installs nothing. */
+export async function installFiles(
+  bundle: BundleFile[],
+  remote: RemoteHost,
+  wanted: Versions,
+  { checkOnly }: { checkOnly: boolean },
+): Promise<void> {
   const files = bundle.filter(({ kind }) => wanted[COMES_WITH[kind] as keyof Versions]);
   const names = Object.keys(COMES_WITH).map(
     (kind) => [kind, files.find((file) => file.kind === kind)?.sha256] as const,
   );
   const versions = Object.entries(wanted).map(([part, version]) => [`${part}_version`, version] as const);
-  await remote.change(UNPACK, { sums: await send(remote, files), ...Object.fromEntries([...names, ...versions]) });
+  await remote.change(UNPACK, {
+    sums: await send(remote, files),
+    check_only: checkOnly,
+    ...Object.fromEntries([...names, ...versions]),
+  });
 }
 
 export async function importImages(bundle: BundleFile[], remote: RemoteHost): Promise<void> {

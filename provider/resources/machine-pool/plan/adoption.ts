@@ -1,6 +1,6 @@
 // A pool or a Node is adopted as it is: nothing is drained, reset or dropped on the way.
 import type { Node, Taint } from "../../../clients/kubernetes/nodes/node";
-import { plainVersion } from "../../../clients/kubernetes/nodes/versions";
+import { findVersionIn, plainVersion } from "../../../clients/kubernetes/nodes/versions";
 import { formatPath, type JsonObject, valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error } from "../../../framework/diagnostics";
@@ -32,9 +32,9 @@ export function softwareOfAdoptedNode(
   node: Node | undefined,
   versions?: { kubelet?: string; containerd?: string },
 ): HostSoftware {
-  const { kubeletVersion = "", containerRuntimeVersion = "" } = node?.status?.nodeInfo ?? {};
+  const { kubeletVersion = "", containerRuntimeVersion } = node?.status?.nodeInfo ?? {};
   const { settings, flags } = (node && recordedSoftwareOf(node)) ?? settingsOf(host, undefined);
-  const cri = versions?.containerd ?? /\d+\.\d+\.\d+/.exec(containerRuntimeVersion)?.[0] ?? "";
+  const cri = versions?.containerd ?? findVersionIn(containerRuntimeVersion) ?? "";
   return { version: plainVersion(versions?.kubelet ?? kubeletVersion), cri, settings, flags };
 }
 

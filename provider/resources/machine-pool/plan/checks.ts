@@ -1,6 +1,7 @@
 // The checks of a create or an update. Each has one concern, since reading an unknown value ends it.
 import { KnownHosts, knownHostsName } from "../../../clients/ssh/known-hosts";
 import { NO_HOST_CERTIFICATES } from "../../../clients/ssh/trust";
+import { isMinorVersion } from "../../../clients/kubernetes/nodes/versions";
 import { valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, info, warning } from "../../../framework/diagnostics";
@@ -19,7 +20,7 @@ import {
   findDeclaredControlPlaneVersion,
   findMasterPoolVersion,
 } from "./other-pools";
-import { checkKubeletSkew, checkVersionSkew, checkVersionStep } from "./versions";
+import { checkContainerdVersion, checkKubeletSkew, checkVersionSkew, checkVersionStep } from "./versions";
 
 /** Whether Nodes of the cluster that belong to no pool may be taken as they are. */
 export function mayAdoptNodes({ args, prior }: Pick<PoolDeployRequest, "args" | "prior">): boolean {
@@ -161,7 +162,23 @@ function checkControlPlaneVersion(input: PlanInput): Diagnostic[] {
   if (!version || !(changesSoftware(changes) || mayBeForcedReplacement(input))) return [];
   // After a failure or in an adoption a host may have joined already, which only the preflight can tell.
   const joining = !request.prior?.unfinished && !args.adopt && changes.join.some(({ isMember }) => !isMember);
-  return checkVersionSkew(args, version, joining);
+  // Masters that the program declares will have their version by the time that this pool is deployed.
+  const nodes = findDeclaredControlPlaneVersion(input) ? undefined : input.observed.cluster?.nodes.values();
+  return checkVersionSkew(args, version, joining, nodes);
+}
+
+/** Hosts that stay as they are, or are adopted as they are, pass. */
+function* checkRuntimeVersion({ args, request, changes }: PlanInput): Iterable<Diagnostic> {
+  const { version } = args.spec.cri;
+  if (request.mode === "direct") {
+    if (changes.upgrade.length > 0 || (changesSoftware(changes) && !mayAdoptNodes(request)))
+      yield* checkContainerdVersion(args);
+  } else if (isMinorVersion(version)) {
+    yield error(
+      ["spec", "cri", "version"],
+      `spec.cri.version is ${quote(version)}, but an operator needs a full version. Write three numbers, or set mode to "direct".`,
+    );
+  }
 }
 
 function* checkPreflightPassed({ observed }: PlanInput): Iterable<Diagnostic> {
@@ -202,6 +219,7 @@ export const planChecks: ((input: PlanInput) => Iterable<Diagnostic>)[] = [
   checkUpgrade,
   checkSkippedHostsCanFollow,
   checkControlPlaneVersion,
+  checkRuntimeVersion,
   checkPreflightPassed,
   noteSkippedHosts,
   warnOfForcedReplacement,

@@ -1,6 +1,7 @@
 // What each kind of change does to a host and to the work on it.
 import { isDrained } from "../../../clients/kubernetes/nodes/drain";
 import type { Taint } from "../../../clients/kubernetes/nodes/node";
+import { matchesVersion } from "../../../clients/kubernetes/nodes/versions";
 import { listEvictions, type ObservedPods } from "../../../clients/kubernetes/nodes/workloads";
 import { qualifiedName } from "../../../clients/kubernetes/objects";
 import { listOf, quote } from "../../../common/text";
@@ -34,7 +35,7 @@ function explainUpgrade({ host, running, wanted, editedFlags }: JoinedHost): Eff
       path: ["spec", "version"],
       message: `it runs Kubernetes ${running.version}, and spec.version is ${quote(wanted.version)}`,
     },
-    running.cri !== wanted.cri && {
+    !matchesVersion(running.cri, wanted.cri) && {
       path: ["spec", "cri", "version"],
       message: `it runs containerd ${running.cri}, and spec.cri.version is ${quote(wanted.cri)}`,
     },

@@ -1,12 +1,24 @@
 // Kubernetes' version skew policy.
 import type { Node } from "../../../clients/kubernetes/nodes/node";
-import { compareVersions, parseVersion, plainVersion } from "../../../clients/kubernetes/nodes/versions";
+import { kubeadmApiVersion } from "../../../clients/kubernetes/nodes/join-configuration";
+import { compareVersions, isAtLeast, parseVersion, plainVersion } from "../../../clients/kubernetes/nodes/versions";
 import { listOf, quote } from "../../../common/text";
-import { type Diagnostic, error } from "../../../framework/diagnostics";
+import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
 import { isMaster } from "../hosts";
+import { isMasterNode } from "../node-labels";
 import type { PoolArgs } from "../schema";
 
-const KUBELET_SKEW = 3;
+/** How many minor versions a kubelet of this one may be behind the control plane. */
+const skewOf = (minor: number): number => (minor < 25 ? 2 : 3);
+
+/** The oldest minor version that a kubelet may have under a control plane of this one. */
+const oldestKubeletUnder = (minor: number): number => minor - skewOf(minor - 3);
+
+/** From containerd's table of releases, the newest first: the least that each Kubernetes supports, and was tested with. */
+const CONTAINERD_NEEDS = [
+  { kubernetes: "1.36", supported: "2.0", tested: "2.2.0" },
+  { kubernetes: "1.35", supported: "1.7", tested: "1.7.28" },
+];
 
 function refuseVersion({ spec }: PoolArgs, reason: string): Diagnostic[] {
   return [error(["spec", "version"], `spec.version is ${quote(spec.version)}, ${reason}`)];
@@ -31,41 +43,88 @@ export function checkVersionStep(args: PoolArgs, from: string): Diagnostic[] {
   return [];
 }
 
-/** Whether the pool's hosts can belong to a control plane at `serverVersion`. `joining` matters only for masters. */
-export function checkVersionSkew(args: PoolArgs, serverVersion: string, joining: boolean): Diagnostic[] {
+/** Whether the pool's hosts can belong to a control plane at `serverVersion`, whose masters are among `nodes`. */
+export function checkVersionSkew(
+  args: PoolArgs,
+  serverVersion: string,
+  joining: boolean,
+  nodes: Iterable<Node> = [],
+): Diagnostic[] {
   const [server, own] = [parseVersion(serverVersion), parseVersion(args.spec.version)];
   if (!server || !own) return [];
-  const running = plainVersion(serverVersion);
   if (isMaster(args)) {
+    const running = plainVersion(serverVersion);
     if (!joining || compareVersions(own, server) === 0) return checkVersionStep(args, serverVersion);
     return refuseVersion(
       args,
       `but a master joins at the control plane's version, ${running}. Add it at ${running}, and change the version in another deployment.`,
     );
   }
-  const behind = (server.major - own.major) * 1000 + server.minor - own.minor;
-  if (behind < 0) {
+  // In an upgrade the API servers differ, and whichever of them answered speaks only for itself.
+  const masters = [...nodes]
+    .filter(isMasterNode)
+    .flatMap(({ status }) => parseVersion(status?.nodeInfo?.kubeletVersion) ?? []);
+  const versions = [server, ...masters]
+    .sort(compareVersions)
+    .map(({ major, minor, patch }) => `${major}.${minor}.${patch}`);
+  return checkWorkerSkew(args, versions[0] ?? "", versions.at(-1) ?? "", joining);
+}
+
+function checkWorkerSkew(args: PoolArgs, oldest: string, newest: string, joining: boolean): Diagnostic[] {
+  const [own = 0, lowest = 0, highest = 0] = [args.spec.version, oldest, newest].map(
+    (text) => parseVersion(text)?.minor,
+  );
+  if (own > lowest) {
     return refuseVersion(
       args,
-      `newer than the control plane at ${running}. Upgrade the control plane first; if this program does, make this pool depend on it.`,
+      `newer than the control plane at ${oldest}. Upgrade the control plane first; if this program does, make this pool depend on it.`,
     );
   }
-  if (behind <= KUBELET_SKEW) return [];
+  if (own < oldestKubeletUnder(highest)) {
+    return refuseVersion(
+      args,
+      `more than ${skewOf(own)} minor versions behind the control plane at ${newest}. Use 1.${oldestKubeletUnder(highest)} or later.`,
+    );
+  }
+  // A host joins with the pool's kubeadm, which has to read the configuration that the cluster's has written.
+  const least = kubeadmApiVersion(`1.${highest - 1}.0`) === kubeadmApiVersion(newest) ? highest - 1 : highest;
+  if (!joining || own >= least) return [];
   return refuseVersion(
     args,
-    `more than ${KUBELET_SKEW} minor versions behind the control plane at ${running}. Use ${server.major}.${server.minor - KUBELET_SKEW} or later.`,
+    `whose kubeadm is too old to join a host to the control plane at ${newest}. Upgrade the pool to 1.${least} or later, and add the host then.`,
   );
+}
+
+/** Whether the pool's containerd goes with its Kubernetes. */
+export function checkContainerdVersion({ spec }: PoolArgs): Diagnostic[] {
+  const needs = CONTAINERD_NEEDS.find(({ kubernetes }) => isAtLeast(spec.version, `${kubernetes}.0`));
+  if (!needs || isAtLeast(spec.cri.version, needs.tested)) return [];
+  const [path, field] = [["spec", "cri", "version"], `spec.cri.version is ${quote(spec.cri.version)}`];
+  const advice = `Use ${needs.tested} or later. If the hosts' repositories lack that, set install.containerdFrom to "docker".`;
+  return isAtLeast(spec.cri.version, `${needs.supported}.0`)
+    ? [
+        warning(
+          path,
+          `${field}, older than any containerd that was tested with Kubernetes ${needs.kubernetes}. ${advice}`,
+        ),
+      ]
+    : [
+        error(
+          path,
+          `${field}, but from ${needs.kubernetes} Kubernetes needs containerd ${needs.supported} or later. ${advice}`,
+        ),
+      ];
 }
 
 /** Whether the control plane can go to the pool's version with these Nodes. */
 export function checkKubeletSkew(args: PoolArgs, nodes: Node[]): Diagnostic[] {
-  const oldest = (parseVersion(args.spec.version)?.minor ?? 0) - KUBELET_SKEW;
+  const oldest = oldestKubeletUnder(parseVersion(args.spec.version)?.minor ?? 0);
   const names = nodes
     .filter(({ status }) => (parseVersion(status?.nodeInfo?.kubeletVersion)?.minor ?? oldest) < oldest)
     .map(({ metadata }) => metadata.name);
   if (names.length === 0) return [];
   return refuseVersion(
     args,
-    `more than ${KUBELET_SKEW} minor versions ahead of ${listOf(names)}. Upgrade those Nodes to 1.${oldest} first.`,
+    `too many minor versions ahead of ${listOf(names)}. Upgrade those Nodes to 1.${oldest} first.`,
   );
 }

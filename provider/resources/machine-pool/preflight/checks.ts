@@ -4,9 +4,12 @@ import { valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { qualifiedName } from "../../../clients/kubernetes/objects";
 import { objectName } from "../../../framework/schema/formats";
+import { namesOwner } from "../../../framework/urn";
 import type { Discovery } from "../../../clients/kubernetes/nodes/discovery";
 import type { Node } from "../../../clients/kubernetes/nodes/node";
+import { isAtLeast } from "../../../clients/kubernetes/nodes/versions";
 import { addressesOf, addressOf, isListed } from "../addresses";
+import { type ClusterSettings, isTurnedOff } from "../cluster-settings";
 import { isMaster } from "../hosts";
 import { claimantOf } from "../membership";
 import { isMasterNode, poolOf } from "../node-labels";
@@ -26,6 +29,7 @@ export interface PreflightInput {
   nodes: Nodes;
   /** Absent while the cluster is yet to be created. */
   discovery?: Discovery;
+  settings: ClusterSettings;
   /** Nodes of the cluster that belong to no pool may be taken as they are. */
   mayAdopt: boolean;
   /** The hosts that carry the claim belong to a pool that is being replaced, whose delete resets them. */
@@ -40,6 +44,11 @@ export interface PreflightInput {
  */
 export type JoinState = "fresh" | "reset" | "joined" | "adopt";
 
+export const willRunKubeadm = (joinState: JoinState | undefined): boolean =>
+  joinState === "fresh" || joinState === "reset";
+
+/** The kubelet puts the name in a label. */
+const MAX_NAME_LENGTH = 63;
 const MAX_CLOCK_OFFSET_MS = 30_000;
 const ARCHITECTURES = ["amd64", "arm64", "ppc64le", "s390x"];
 const MACHINE_ID = /^[0-9a-f]{32}$/;
@@ -103,7 +112,7 @@ export function findJoinState(host: Host, facts: HostFacts, input: PreflightInpu
       `It is a ${role} of this cluster. List it in a pool of that role, or take it out of the cluster first.`,
     );
   }
-  const mayTake = facts.claim ? args.adopt === claimantOf(facts.claim) : mayAdopt;
+  const mayTake = facts.claim ? namesOwner(args.adopt, claimantOf(facts.claim)) : mayAdopt;
   if (inThisCluster && node && mayTake) return "adopt";
   if (isListed(args.resetHosts, address)) return "reset";
 
@@ -119,10 +128,16 @@ export function findJoinState(host: Host, facts: HostFacts, input: PreflightInpu
   return refuse(`It has ${facts.clusterFiles[0] ?? "etcd data"} from an earlier cluster. ${orReset}`);
 }
 
-function portsOf(args: PoolArgs): number[] {
-  if (!isMaster(args)) return [10248, 10250];
+/** The ports that other machines connect to, and those that only the host itself does. */
+export function portsOf(args: PoolArgs): { external: number[]; local: number[] } {
+  if (!isMaster(args)) return { external: [10250], local: [10248] };
   const api = valueAt(args.kubeadm?.joinConfiguration, ["controlPlane", "localAPIEndpoint", "bindPort"]) ?? 6443;
-  return [Number(api), 2379, 2380, 10248, 10250, 10257, 10259];
+  return { external: [Number(api), 2379, 2380, 10250], local: [10248, 10257, 10259] };
+}
+
+/** From 1.35, kubeadm and the kubelet each refuse cgroup v1 unless they are told otherwise. */
+export function hasOutdatedCgroups({ spec }: PoolArgs, facts: HostFacts): boolean {
+  return facts.hasCgroupV1 && isAtLeast(spec.version, "1.35.0");
 }
 
 /** Whether the machine can be a Node at all. */
@@ -130,7 +145,7 @@ export function* checkRequirements(
   host: Host,
   facts: HostFacts,
   joinState: JoinState | undefined,
-  { args, discovery }: PreflightInput,
+  { args, discovery, settings }: PreflightInput,
 ): Iterable<PreflightProblem> {
   if (facts.system !== "Linux" || !facts.hasSystemd) {
     yield {
@@ -141,17 +156,11 @@ export function* checkRequirements(
   if (!ARCHITECTURES.includes(facts.architecture)) {
     yield { check: "architecture", message: `It is ${facts.architecture}. Use ${listOf(ARCHITECTURES, "or")}.` };
   }
-  const lacking = ["flock", "ip", "timeout", ...(isMaster(args) ? ["curl"] : [])].filter(
-    (tool) => !facts.tools.includes(tool),
-  );
-  if (lacking.length > 0) yield { check: "tools", message: `It lacks ${listOf(lacking)}. Install that first.` };
-
-  const allowsSwap =
-    args.setup?.kubeletArgs?.["fail-swap-on"] === "false" || args.kubeadm?.kubeletConfiguration?.failSwapOn === false;
-  if (facts.hasSwap && !allowsSwap && joinState !== "adopt") {
+  if (hasOutdatedCgroups(args, facts) && joinState !== "adopt" && !isTurnedOff("failCgroupV1", args, settings)) {
     yield {
-      check: "swap",
-      message: 'Swap is on. Turn it off, in /etc/fstab too, or set setup.kubeletArgs["fail-swap-on"] to "false".',
+      check: "cgroups",
+      message:
+        'It uses cgroup v1, which Kubernetes refuses from 1.35. Boot it with systemd.unified_cgroup_hierarchy=1, or set setup.kubeletArgs["fail-cgroupv1"] to "false".',
     };
   }
   if (Math.abs(facts.clockOffsetMs) > MAX_CLOCK_OFFSET_MS) {
@@ -161,11 +170,13 @@ export function* checkRequirements(
       message: `Its clock is ${formatMs(Math.abs(facts.clockOffsetMs))} ${direction} this machine's. Set both by NTP.`,
     };
   }
-  const busy = joinState === "fresh" ? portsOf(args).filter((port) => facts.listeningPorts.includes(port)) : [];
+  const { external, local } = portsOf(args);
+  const busy =
+    joinState === "fresh" ? [...external, ...local].filter((port) => facts.listeningPorts.includes(port)) : [];
   if (busy.length > 0) yield { check: "ports", message: `Something listens on ${listOf(busy.map(String))}. Stop it.` };
 
   for (const address of addressesOf(host).filter(
-    (address) => facts.tools.includes("ip") && !facts.addresses.includes(address),
+    (address) => facts.tools.includes("ip") && !(address in facts.addresses),
   )) {
     yield {
       check: "address",
@@ -212,6 +223,11 @@ export function* checkUniqueness(
   const sameName = everyone.find((other) => other.node === own.node);
   if (!objectName.safeParse(own.node).success || own.node === "localhost") {
     yield { check: "hostname", message: `${quote(own.node)} cannot name a Node. Give it a DNS name of its own.` };
+  } else if (own.node.length > MAX_NAME_LENGTH) {
+    yield {
+      check: "hostname",
+      message: `${quote(own.node)} has ${own.node.length} characters, and a Node's name at most ${MAX_NAME_LENGTH}. Shorten it.`,
+    };
   } else if (sameName) {
     yield {
       check: "hostname",
@@ -232,6 +248,9 @@ export function formatProblems(rows: (PreflightProblem & { address: string })[])
   const all = [{ address: "HOST", check: "CHECK", message: "PROBLEM" }, ...rows];
   const width = (column: "address" | "check"): number => Math.max(...all.map((row) => row[column].length));
   return all
-    .map((row) => `  ${row.address.padEnd(width("address"))}  ${row.check.padEnd(width("check"))}  ${row.message}`)
+    .map(
+      (row) =>
+        `  ${row.address.padEnd(width("address"))}  ${row.check.padEnd(width("check"))}  ${row.message.replaceAll("\n", "\n  ")}`,
+    )
     .join("\n");
 }

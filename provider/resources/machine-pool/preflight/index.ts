@@ -6,10 +6,12 @@ import { TimedOut } from "../../../common/wait";
 import { HostKeyChanged, HostUnreachable } from "../../../clients/ssh/dial";
 import type { PoolReadContext } from "../context";
 import { addressOf, isListed } from "../addresses";
+import { type ClusterSettings, declaredClusterSettings } from "../cluster-settings";
 import { routeTo } from "../hosts";
 import { HOSTS_AT_ONCE, type PoolOperation } from "../operation";
 import { checkAdoptedNode, softwareOfAdoptedNode } from "../plan/adoption";
 import { mayAdoptNodes } from "../plan/checks";
+import { completeProxyVariables } from "../proxy";
 import type { RemoteHost } from "../remote-host";
 import type { HostSoftware, SshRoute } from "../schema";
 import type { Host } from "../spec";
@@ -24,14 +26,19 @@ import {
   findJoinState,
   type PreflightInput,
   checkUniqueness,
+  willRunKubeadm,
 } from "./checks";
 import { type HostFacts, gatherFacts } from "./facts";
+import { checkSetup } from "./setup";
 
 export interface InspectedHost extends HostIdentity {
   host: Host;
   remote: RemoteHost;
   facts: HostFacts;
   joinState: JoinState;
+  settings: ClusterSettings;
+  /** `setup.env`, with its proxy variables completed. */
+  env: Record<string, string>;
   /** What it runs, if it is to be adopted. */
   adopted?: HostSoftware;
 }
@@ -60,12 +67,15 @@ function describeAccessFailure(error: unknown, isMember: boolean): PreflightProb
 export async function preflight(
   operation: PoolOperation<PoolReadContext>,
   { join = [], upgrade = [], remove = [] }: PreflightHosts,
-  cluster: Pick<PreflightInput, "nodes" | "discovery">,
+  cluster: Pick<PreflightInput, "nodes" | "discovery"> & { settings?: ClusterSettings },
 ): Promise<Map<string, InspectedHost>> {
   const { args, membership, context } = operation;
   const mayAdopt = mayAdoptNodes(context.request);
+  const settings = cluster.settings ?? declaredClusterSettings(args);
+  const env = completeProxyVariables(args, { ...settings, endpoint: cluster.discovery?.endpoint ?? settings.endpoint });
   const input: PreflightInput = {
     ...cluster,
+    settings,
     args,
     membership,
     mayAdopt,
@@ -98,9 +108,9 @@ export async function preflight(
     const joinState = typeof verdict === "string" ? verdict : undefined;
     if (typeof verdict !== "string") report(address, [verdict]);
     report(address, checkRequirements(host, facts, joinState, input));
-    report(address, await operation.installer.problems(facts));
-    const keepsNode = joinState !== "fresh" && joinState !== "reset";
-    const kept = keepsNode ? nodeOfMachine(facts, cluster.nodes, address) : undefined;
+    if (!(args.setup?.preInstall && willRunKubeadm(joinState)))
+      report(address, await findSetupProblems(operation, { host, remote, facts, settings }, joinState));
+    const kept = willRunKubeadm(joinState) ? undefined : nodeOfMachine(facts, cluster.nodes, address);
     const node = kept?.metadata.name ?? facts.hostname;
     const adopted = joinState === "adopt" ? softwareOfAdoptedNode(host, kept, facts.versions) : undefined;
     const refusals = adopted ? checkAdoptedNode(args, host, adopted, kept?.spec?.taints) : [];
@@ -117,6 +127,8 @@ export async function preflight(
       facts,
       joinState: joinState ?? "fresh",
       adopted,
+      settings,
+      env,
     });
   };
 
@@ -125,7 +137,7 @@ export async function preflight(
   const leaving = Object.entries(membership.hosts).filter(([address]) => remove.includes(address));
   await Promise.all([
     ...[...join, ...upgrade].map((host) =>
-      limit(logIn, addressOf(host), routeTo(host), (remote) => inspect(host, remote)),
+      limit(logIn, addressOf(host), routeTo(host), (remote) => inspect(host, remote.withEnv(env))),
     ),
     ...leaving.map(([address, member]) => limit(logIn, address, member, (remote) => remote.read("true"))),
   ]);
@@ -151,6 +163,15 @@ export async function preflight(
   throw new FleetError(
     `The preflight failed on ${failed} of ${countOf(count, "host")}, so no host was changed.\n${table}`,
   );
+}
+
+/** What `setup.preInstall` may put right. */
+export async function findSetupProblems(
+  { args, installer }: PoolOperation<PoolReadContext>,
+  { host, remote, facts, settings }: Pick<InspectedHost, "host" | "remote" | "facts" | "settings">,
+  joinState: JoinState | undefined,
+): Promise<PreflightProblem[]> {
+  return [...checkSetup(host, facts, joinState, { args, settings }), ...(await installer.problems(remote, facts))];
 }
 
 function checkStillMember(

@@ -6,6 +6,7 @@ import { FleetError } from "../../../common/errors";
 import { withRollback } from "../../../common/rollback";
 import { listOf } from "../../../common/text";
 import { throwErrors } from "../../../framework/diagnostics";
+import { type ClusterSettings, readClusterSettings } from "../cluster-settings";
 import { withdrawCertificates } from "../control-plane/certificates";
 import { readControlPlaneVersion, readServerVersion } from "../control-plane/configuration";
 import { NoRunningMaster, onRunningMaster } from "../control-plane/masters";
@@ -35,7 +36,7 @@ export async function changeHosts(operation: ClusterOperation, steps: HostStep[]
   const inspectedOf = (hosts: ChangedHost[]): InspectedHost[] =>
     hosts.flatMap(({ address }) => inspected.get(address) ?? []);
   const joining = inspectedOf(steps.find(({ action }) => action === "join")?.hosts ?? []);
-  if (discovery) await assertFitsControlPlane(operation, joining);
+  if (discovery) await assertFitsControlPlane(operation, joining, nodes);
   assertResetsPlanned(operation, joining);
 
   await claimNames(operation, joining.filter(needsKubeadm), nodes);
@@ -81,21 +82,32 @@ async function inspectHosts(
   const remove = addressesIn(steps.find(({ action }) => action === "remove")?.hosts ?? []);
 
   let discovery: Discovery | undefined;
+  let settings: ClusterSettings | undefined;
   if (join.length + upgrade.length > 0) {
     await writePoolStatus(operation, nodes, upgrade.length > 0 ? "Upgrading" : "Initializing");
-    discovery = await discover(operation.kube);
+    [discovery, settings] = await Promise.all([
+      discover(operation.kube),
+      readClusterSettings(operation.kube, operation.args),
+    ]);
     const { cluster } = operation.membership;
     if (cluster) cluster.authorities = [...new Set([...(cluster.authorities ?? []), ...discovery.caCertHashes])];
   }
-  return { inspected: await preflight(operation, { join, upgrade, remove }, { nodes, discovery }), discovery };
+  return {
+    inspected: await preflight(operation, { join, upgrade, remove }, { nodes, discovery, settings }),
+    discovery,
+  };
 }
 
 /** The checks that depend on which hosts turn out to have joined already. */
-async function assertFitsControlPlane(operation: ClusterOperation, joining: InspectedHost[]): Promise<void> {
+async function assertFitsControlPlane(
+  operation: ClusterOperation,
+  joining: InspectedHost[],
+  nodes: Nodes,
+): Promise<void> {
   const { args, kube } = operation;
   const newcomers = joining.filter(needsKubeadm);
   const version = isMaster(args) ? await readControlPlaneVersion(kube) : await readServerVersion(kube);
-  throwErrors(checkVersionSkew(args, version, newcomers.length > 0));
+  throwErrors(checkVersionSkew(args, version, newcomers.length > 0, nodes.values()));
   for (const { facts } of joining.filter((host) => !needsKubeadm(host))) {
     throwErrors(checkVersionStep(args, facts.versions.kubelet ?? ""));
   }

@@ -1,18 +1,24 @@
 // Getting a host ready for kubeadm.
+import { FleetError } from "../../../common/errors";
 import { addressesOf } from "../addresses";
+import { type CriSettings, parseEffectiveConfig } from "../containerd";
 import { isMaster } from "../hosts";
 import type { PoolOperation } from "../operation";
 import type { JoiningHost } from "../kubeadm";
-import type { InspectedHost } from "../preflight";
-import type { JoinRecord } from "../preflight/facts";
+import { findSetupProblems, type InspectedHost } from "../preflight";
+import { hasOutdatedCgroups } from "../preflight/checks";
+import { gatherFacts, type JoinRecord, readSoftware, type SoftwareFacts } from "../preflight/facts";
+import { indent } from "../remote-host";
 import { kubeletFlags, settingsOf } from "../software";
-import { CLAIM, CONFIGURE, userScript } from "./scripts";
+import { chooseJoinSettings, fitKubelet, restoreSettings, writeConfig } from "./containerd";
+import { CLAIM } from "./scripts";
+import { CONFIGURE, DISABLE_SWAP, NO_BRIDGE_FILTER, RELAX_SELINUX, userScript } from "./setup-scripts";
 
 /** A script as Windows saves it would fail at its first line. */
 const unixText = (text: string): string => text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
 
 /** systemd's EnvironmentFile format. */
-function environmentFile(env: Record<string, string> = {}): string {
+function environmentFile(env: Record<string, string>): string {
   const lines = Object.entries(env).map(([name, value]) => `${name}="${value.replace(/["\\$`]/g, "\\$&")}"`);
   return lines.sort().join("\n");
 }
@@ -35,47 +41,85 @@ export async function claimHost(operation: PoolOperation, inspected: InspectedHo
 
 export async function runSetup(
   { args }: PoolOperation,
-  { remote }: InspectedHost,
-  name: "preJoin" | "postJoin",
+  { remote, address, node }: InspectedHost,
+  name: "preInstall" | "preJoin" | "postJoin",
 ): Promise<void> {
   const text = args.setup?.[name];
-  if (text) await remote.change(userScript(name), { text: unixText(text) });
+  if (text) await remote.change(userScript(name), { text: unixText(text), address, node, role: args.spec.role });
 }
 
-/** Sets up the kernel, the environment and containerd, and returns the kubelet's flags. */
-export async function configure(
-  { args, context }: PoolOperation,
-  { remote, host, address }: InspectedHost,
-  occasion: { joining: boolean },
-): Promise<Record<string, string>> {
+/** Sets up the kernel and the environment, and starts containerd. Returns false if the kernel lacks br_netfilter. */
+async function configure({ args }: PoolOperation, inspected: InspectedHost, software: SoftwareFacts): Promise<boolean> {
   const patches = Object.entries(args.kubeadm?.patches ?? {});
-  const log = await remote.change(CONFIGURE, {
-    ...occasion,
-    pause_image: args.install?.pauseImage,
-    ipv6: addressesOf(host).some((address) => address.includes(":")),
-    env: environmentFile(args.setup?.env),
+  const log = await inspected.remote.change(CONFIGURE, {
+    imports: parseEffectiveConfig(software.containerd.dump)?.imports.join(" "),
+    ipv6: addressesOf(inspected.host).some((address) => address.includes(":")),
+    env: environmentFile(inspected.env),
     patches: patches.map(([name]) => name).join(" "),
     ...Object.fromEntries(patches.map(([, text], index) => [`patch_${index}`, unixText(text)])),
   });
-  const flags = kubeletFlags(host, args.setup);
-  if (!log.trimEnd().endsWith("cgroupfs")) return flags;
-  context.log.warn(
-    `${address}: its containerd configuration, which is kept, lacks "SystemdCgroup = true", so the kubelet uses cgroupfs too. Kubernetes advises systemd.`,
-  );
-  return { "cgroup-driver": "cgroupfs", ...flags };
+  return !log.includes(NO_BRIDGE_FILTER);
+}
+
+/** The last changes before kubeadm runs. `written` are the settings that containerd was given, if any. */
+export async function finishSetup(
+  operation: PoolOperation,
+  inspected: InspectedHost,
+  found: SoftwareFacts,
+  written: CriSettings | undefined,
+): Promise<JoiningHost> {
+  const { args, context } = operation;
+  const { address, remote, host, node, facts } = inspected;
+  const software = await restoreSettings(args, remote, found, written);
+  if (!(await configure(operation, inspected, software))) {
+    context.log.warn(
+      `${address}: its kernel lacks the module br_netfilter. With a network plugin that uses a bridge, such as Flannel, pods there cannot reach Services.`,
+    );
+  }
+  const flags = {
+    ...(await fitKubelet(operation, inspected, software)),
+    // Without it, a kubelet that restarts under another hostname loses its Node.
+    "hostname-override": node,
+    ...kubeletFlags(host, args.setup),
+  };
+  // The preflight has seen that the kubelet is told to accept cgroup v1. kubeadm has no narrower way to be told so.
+  return {
+    host,
+    node,
+    flags,
+    ignorePreflightErrors: hasOutdatedCgroups(args, facts) ? ["SystemVerification"] : undefined,
+  };
+}
+
+/** Runs `setup.preInstall`, and then the checks that have waited for it. Returns the host as it is then. */
+async function runPreInstall(operation: PoolOperation, inspected: InspectedHost): Promise<InspectedHost> {
+  if (!operation.args.setup?.preInstall) return inspected;
+  await runSetup(operation, inspected, "preInstall");
+  const changed = { ...inspected, facts: await gatherFacts(inspected.remote) };
+  const problems = await findSetupProblems(operation, changed, inspected.joinState);
+  if (problems.length === 0) return changed;
+  const rows = problems.map(({ check, message }) => indent(`${check}: ${message}`));
+  throw new FleetError(["It fails the preflight after setup.preInstall.", ...rows].join("\n"));
 }
 
 /** All that comes before `kubeadm init` or `kubeadm join`. */
-export async function prepareHost(operation: PoolOperation, inspected: InspectedHost): Promise<JoiningHost> {
-  const { remote, facts, host, node } = inspected;
-  await claimHost(operation, inspected);
-  await operation.installer.install(remote, facts);
-  let flags = await configure(operation, inspected, { joining: true });
-  await operation.installer.loadImages(remote, facts);
-  if (operation.args.setup?.preJoin) {
+export async function prepareHost(operation: PoolOperation, found: InspectedHost): Promise<JoiningHost> {
+  const { args, installer } = operation;
+  const { remote } = found;
+  await claimHost(operation, found);
+  const inspected = await runPreInstall(operation, found);
+  if (args.setup?.disableSwap) await remote.change(DISABLE_SWAP);
+  if (args.setup?.selinux === "permissive") await remote.change(RELAX_SELINUX);
+
+  const installed = await installer.install(remote, inspected.facts);
+  const settings = await chooseJoinSettings(args, inspected, installed);
+  let software = await writeConfig(args, remote, installed, settings);
+  await installer.loadImages(remote, inspected.facts);
+  if (args.setup?.preJoin) {
+    await configure(operation, inspected, software);
     await runSetup(operation, inspected, "preJoin");
-    // The script may have given containerd another runtime.
-    flags = await configure(operation, inspected, { joining: true });
+    // The script may have added a drop-in, as NVIDIA's tools do.
+    software = await writeConfig(args, remote, await readSoftware(remote), settings);
   }
-  return { host, node, flags };
+  return finishSetup(operation, inspected, software, settings);
 }

@@ -10,9 +10,11 @@ import { HOSTS_AT_ONCE, type PoolOperation, type ClusterOperation, onEachHost } 
 import { renderJoinFile, type JoiningHost } from "../kubeadm";
 import { hostEffect } from "../plan/effects";
 import type { InspectedHost } from "../preflight";
+import { willRunKubeadm } from "../preflight/checks";
 import type { HostSoftware, PoolArgs } from "../schema";
 import { wantedSoftware } from "../software";
 import { claimHost, joinRecordOf, prepareHost, runSetup } from "./host";
+import { withJournals } from "./journals";
 import { awaitReady, awaitRegistered, deleteLeftoverNode, recordSoftware, relabelNode } from "./nodes";
 import { JOIN, RESTART_KUBELET } from "./scripts";
 
@@ -71,7 +73,7 @@ export function joinHosts(
   return onEachHost("join", inOrder, concurrency, (inspected) => joinHost(operation, inspected, credentials));
 }
 
-export const needsKubeadm = ({ joinState }: InspectedHost): boolean => joinState === "fresh" || joinState === "reset";
+export const needsKubeadm = ({ joinState }: InspectedHost): boolean => willRunKubeadm(joinState);
 
 async function joinHost(
   operation: ClusterOperation,
@@ -83,13 +85,13 @@ async function joinHost(
     isMaster(operation.args) && found.joinState === "joined" && !(await etcdMemberAt(operation, found.address));
   if (wasDroppedByEtcd) operation.context.assertPlanned([hostEffect("reset", found.address)]);
   const inspected: InspectedHost = wasDroppedByEtcd ? { ...found, joinState: "reset" } : found;
-  const { node, host, facts } = inspected;
+  const { node, host, facts, remote } = inspected;
   const software = await becomeMember(operation, inspected, credentials);
-  await awaitRegistered(operation, node);
+  await withJournals(remote, awaitRegistered(operation, node));
   await relabelNode(operation, node, host);
   const isAdopted = inspected.joinState === "adopt" || (inspected.joinState === "joined" && facts.joined?.adopted);
   if (!isAdopted) await runSetup(operation, inspected, "postJoin");
-  if (operation.args.wait) await awaitReady(operation, node, { networkOptional: true });
+  if (operation.args.wait) await withJournals(remote, awaitReady(operation, node, { networkOptional: true }));
   await uncordon(operation.kube, node);
   await recordSoftware(operation, node, software);
 }

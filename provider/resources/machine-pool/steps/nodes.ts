@@ -12,6 +12,7 @@ import {
   uncordon,
   whyNotReady,
 } from "../../../clients/kubernetes/nodes/node";
+import { findVersionIn, matchesVersion } from "../../../clients/kubernetes/nodes/versions";
 import { listEvictions, observePods } from "../../../clients/kubernetes/nodes/workloads";
 import type { ClusterOperation } from "../operation";
 import { poolOf } from "../node-labels";
@@ -50,14 +51,15 @@ async function networkGraceMs({ kube }: ClusterOperation, name: string): Promise
 export async function awaitReady(
   operation: ClusterOperation,
   name: string,
-  wanted: { version?: string; networkOptional: boolean },
+  wanted: { version?: string; cri?: string; networkOptional: boolean },
 ): Promise<void> {
   const started = performance.now();
   const probe = async (): Promise<NotYet | undefined> => {
     const node = await operation.kube.get<Node>(NODE, { name });
-    const version = node?.status?.nodeInfo?.kubeletVersion;
-    if (node && wanted.version && !version?.match(/\d+\.\d+\.\d+/)?.includes(wanted.version))
-      return notYet(`its kubelet is ${version}`);
+    const { kubeletVersion: version, containerRuntimeVersion: runtime } = node?.status?.nodeInfo ?? {};
+    if (node && wanted.version && findVersionIn(version) !== wanted.version) return notYet(`its kubelet is ${version}`);
+    if (wanted.cri && !matchesVersion(findVersionIn(runtime) ?? wanted.cri, wanted.cri))
+      return notYet(`its runtime is ${runtime}`);
     const waited = performance.now() - started;
     const givesUp = node && wanted.networkOptional && lacksOnlyNetwork(node) && waited > NETWORK_GRACE_MS.nothingComing;
     if (givesUp && waited > (await networkGraceMs(operation, name))) return undefined;

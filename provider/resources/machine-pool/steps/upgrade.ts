@@ -5,23 +5,31 @@ import { readClusterConfiguration } from "../control-plane/configuration";
 import { awaitHealthyEtcd, takeSnapshot } from "../control-plane/etcd";
 import { awaitApiServer } from "../control-plane/masters";
 import { isMaster, maxUnavailable } from "../hosts";
-import { type ClusterOperation, onEachHost } from "../operation";
+import { type ClusterOperation, HOSTS_AT_ONCE, onEachHost } from "../operation";
 import { renderUpgradeFile, withFlags } from "../kubeadm";
 import { runningOn } from "../members";
 import type { InspectedHost } from "../preflight";
+import { readSoftware } from "../preflight/facts";
 import { wantedSoftware } from "../software";
-import { configure } from "./host";
+import { chooseUpgradeSettings, writeConfig } from "./containerd";
+import { finishSetup } from "./host";
+import { withJournals } from "./journals";
 import { awaitReady, drainHost, recordSoftware } from "./nodes";
 import { KUBELET_FLAGS, PODS_WITH_PROXY, RESTART_KUBELET, UPGRADE } from "./scripts";
+import { DISABLE_SWAP } from "./setup-scripts";
 
 /** Equals no digest, so that a host whose upgrade was cut short is upgraded again. */
 const INTERRUPTED = "half-done";
 /** A new kubelet may restart etcd and the API server, some seconds after it has reported Ready. */
 const RESTART_WINDOW_SECONDS = 20;
 
-export function upgradeHosts(operation: ClusterOperation, inspectedHosts: InspectedHost[]): Promise<void> {
+export async function upgradeHosts(operation: ClusterOperation, inspectedHosts: InspectedHost[]): Promise<void> {
+  // A version that one host cannot have costs no drain of any.
+  await onEachHost("get the new software for", inspectedHosts, { atOnce: HOSTS_AT_ONCE }, ({ remote, facts }) =>
+    operation.installer.fetch(remote, facts),
+  );
   const concurrency = { atOnce: maxUnavailable(operation.args), stopOnFailure: true };
-  return onEachHost("upgrade", inspectedHosts, concurrency, (inspected) => upgradeHost(operation, inspected));
+  await onEachHost("upgrade", inspectedHosts, concurrency, (inspected) => upgradeHost(operation, inspected));
 }
 
 async function upgradeHost(operation: ClusterOperation, inspected: InspectedHost): Promise<void> {
@@ -34,9 +42,8 @@ async function upgradeHost(operation: ClusterOperation, inspected: InspectedHost
   const cluster = isMaster(args) ? await readClusterConfiguration(kube) : undefined;
   const upgradesCluster = cluster !== undefined && plainVersion(String(cluster.kubernetesVersion)) !== wanted.version;
 
-  // These leave the workload alone, so a version that is not to be had costs no drain.
+  // These leave the workload alone.
   await installer.install(remote, facts, ["kubeadm"]);
-  await installer.simulateInstall(remote, facts);
   await installer.loadImages(remote, facts);
   if (isMaster(args) && wasInService) await awaitHealthyEtcd(operation);
   if (upgradesCluster) await takeSnapshot(operation, remote, wanted.version);
@@ -49,21 +56,33 @@ async function upgradeHost(operation: ClusterOperation, inspected: InspectedHost
     settings: INTERRUPTED,
     flags: [...new Set([...dropped, ...(wanted.flags ?? [])])],
   });
+  if (args.setup?.disableSwap) await remote.change(DISABLE_SWAP);
+  // The file goes first: a package starts containerd, and brings its own file to a host that has none.
+  const before = await readSoftware(remote);
+  const settings = chooseUpgradeSettings(args, before);
+  await writeConfig(args, remote, before, settings);
   await installer.install(remote, facts, ["containerd"]);
-  const flags = await configure(operation, inspected, { joining: false });
+  const { flags, ignorePreflightErrors } = await finishSetup(
+    operation,
+    inspected,
+    await readSoftware(remote),
+    settings,
+  );
   // kubeadm writes the static pods anew, which drops a proxy that an earlier run of it copied from its environment.
   const hasProxy = isMaster(args) && (await remote.read(PODS_WITH_PROXY)) !== "";
   if (upgradesCluster || hasProxy || running?.version !== wanted.version) {
     await remote.change(UPGRADE, {
-      config: renderUpgradeFile(args, cluster),
+      config: renderUpgradeFile(args, cluster, ignorePreflightErrors),
       apply: upgradesCluster && `v${wanted.version}`,
     });
   }
   await installer.install(remote, facts, ["kubelet"]);
-  await remote.change(RESTART_KUBELET, { flags: withFlags(await remote.read(`cat ${KUBELET_FLAGS}`), flags, dropped) });
+  // `flags` has this one again if containerd still needs it.
+  const present = (await remote.read(`cat ${KUBELET_FLAGS}`)).replace("--cgroup-driver=cgroupfs", "");
+  await remote.change(RESTART_KUBELET, { flags: withFlags(present, flags, dropped) });
 
   if (isMaster(args)) await awaitApiServer(remote, RESTART_WINDOW_SECONDS);
-  await awaitReady(operation, name, { version: wanted.version, networkOptional: !node || !isReady(node) });
+  await withJournals(remote, awaitReady(operation, name, { ...wanted, networkOptional: !node || !isReady(node) }));
   if (isMaster(args)) await awaitHealthyEtcd(operation);
   await recordSoftware(operation, name, wanted);
   delete operation.membership.hosts[inspected.address]?.editedFlags;
