@@ -48,7 +48,10 @@ describeWithHosts("hosts behind a bastion, and what goes wrong with them", () =>
       2,
       'mkdir -p /etc/kubernetes/pki; cp "$(ls /usr/share/ca-certificates/mozilla/*.crt | head -n 1)" /etc/kubernetes/pki/ca.crt',
     );
-    await lab.sh(2, `sed -i '1a disabled_plugins = ["io.containerd.grpc.v1.cri"]' ${CONFIG}; systemctl restart containerd`);
+    await lab.sh(
+      2,
+      `sed -i '1a disabled_plugins = ["io.containerd.grpc.v1.cri"]' ${CONFIG}; systemctl restart containerd`,
+    );
     await lab.sh(3, "hostname host-2; systemd-run -q -u squatter busybox nc -ll -p 10250 -e true");
     const pool = [asOps(1), 2, lab.entry(3, { networkDevice: "bond0", ipv6: "2001:db8::13" })];
 

@@ -51,7 +51,10 @@ test("a user's script gets the proxies of setup.env, and kubeadm only the rest",
 
 test("install.folder does not overwrite the containerd that Docker uses", async () => {
   const installer = new Installer(argsOf([1], { install: { folder: "release" } }));
-  const [problem] = await installer.problems({} as any, { versions: { containerd: "2.1.0" }, tools: ["dockerd"] } as any);
+  const [problem] = await installer.problems(
+    {} as any,
+    { versions: { containerd: "2.1.0" }, tools: ["dockerd"] } as any,
+  );
   expect(problem.message).toContain('the one that Docker uses. Set spec.cri.version to "2.1.0"');
 });
 

@@ -40,7 +40,10 @@ describe("among the packages on offer", () => {
       "offer containerd 1.6.20~ds1-1",
       'No repository has containerd 2.1. Set spec.cri.version to one of 1.6.20, or install.containerdFrom to "docker".',
     ],
-    ["error GPG error: InRelease: The following signatures were invalid: EXPKEYSIG 234654DA", "signing key has expired"],
+    [
+      "error GPG error: InRelease: The following signatures were invalid: EXPKEYSIG 234654DA",
+      "signing key has expired",
+    ],
     ["error sqv returned an error code (1): The primary key is not live because: Expired on 2026-12-29", "has expired"],
     ["error Signature Packet v3 is not considered secure since 2026-02-01", "Use a later spec.version"],
     ["error Could not get lock /var/lib/apt/lists/lock", "kept apt locked"],
@@ -79,7 +82,12 @@ test.each([
 test.each([
   ["ID=debian\nVERSION_CODENAME=trixie", "apt-get dnf", "linux/debian", "trixie"],
   ["ID=ubuntu\nID_LIKE=debian\nVERSION_CODENAME=noble", "apt-get", "linux/ubuntu", "noble"],
-  ['ID=linuxmint\nID_LIKE="ubuntu debian"\nVERSION_CODENAME=wilma\nUBUNTU_CODENAME=noble', "apt-get", "linux/ubuntu", "noble"],
+  [
+    'ID=linuxmint\nID_LIKE="ubuntu debian"\nVERSION_CODENAME=wilma\nUBUNTU_CODENAME=noble',
+    "apt-get",
+    "linux/ubuntu",
+    "noble",
+  ],
   ['ID="rhel"\nID_LIKE="fedora"\nVERSION_ID="9.6"', "dnf", "linux/rhel/9/$basearch/stable", ""],
   ['ID="rocky"\nID_LIKE="rhel centos fedora"\nVERSION_ID="9.5"', "apt-get dnf", "linux/rhel/9/$basearch/stable", ""],
 ])("Docker's repository fits a host with %j", (osRelease, tools, path, codename) => {

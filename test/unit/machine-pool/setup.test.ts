@@ -65,7 +65,12 @@ describe("containerd's configuration", () => {
 
   test("is read from the dump, for the default runtime", () => {
     expect([DUMP_1, DUMP_2, "containerd: failed to load TOML"].map(parseEffectiveConfig)).toMatchObject([
-      { criDisabled: false, pauseImage: "registry.k8s.io/pause:3.8", cniFolders: ["/usr/lib/cni"], systemdCgroup: false },
+      {
+        criDisabled: false,
+        pauseImage: "registry.k8s.io/pause:3.8",
+        cniFolders: ["/usr/lib/cni"],
+        systemdCgroup: false,
+      },
       { ...settings, criDisabled: true, cniFolders: ["/usr/lib/cni", "/opt/cni/bin"] },
       undefined,
     ]);
@@ -99,7 +104,10 @@ describe("containerd's configuration", () => {
     const merged = mergeDropIns("1.7", DUMP_1, settings)!;
     expect(parseEffectiveConfig(merged)).toMatchObject({ ...settings, systemdCgroup: false, imports: [] });
     expect(merged).toMatch(/runtimes\.nvidia\][^]*runtimes\.runc\]/);
-    expect([mergeDropIns("1.7", merged, settings), mergeDropIns("2.1", DUMP_1, settings)]).toEqual([undefined, undefined]);
+    expect([mergeDropIns("1.7", merged, settings), mergeDropIns("2.1", DUMP_1, settings)]).toEqual([
+      undefined,
+      undefined,
+    ]);
   });
 
   test.each<[string, any, boolean]>([
@@ -108,11 +116,14 @@ describe("containerd's configuration", () => {
     ["2.1", { file: "" }, true],
     ["2.1", { file: "version = 2" }, false],
     ["1.7", { file: "version = 2", isPackaged: true }, false],
-  ])("in an upgrade from 1.7.24 to %s, with %j, is written with the settings in effect: %s", (version, found, expected) => {
-    const software = { versions: { containerd: "1.7.24" }, containerd: { dump: DUMP_1, ...found } };
-    const chosen = chooseUpgradeSettings(argsOf([1], { spec: { cri: cri(version) } }), software);
-    expect(chosen?.cniFolders).toEqual(expected ? ["/usr/lib/cni"] : undefined);
-  });
+  ])(
+    "in an upgrade from 1.7.24 to %s, with %j, is written with the settings in effect: %s",
+    (version, found, expected) => {
+      const software = { versions: { containerd: "1.7.24" }, containerd: { dump: DUMP_1, ...found } };
+      const chosen = chooseUpgradeSettings(argsOf([1], { spec: { cri: cri(version) } }), software);
+      expect(chosen?.cniFolders).toEqual(expected ? ["/usr/lib/cni"] : undefined);
+    },
+  );
 });
 
 const zone = (name: string, fields: Record<string, string> = {}, rule = "") => {
@@ -133,13 +144,19 @@ test.each<[number[], any]>([
   [[], { ufw: ufw("2379:2380,10250/tcp (v6)   ALLOW IN    Anywhere (v6)") }],
   [[], { ufw: ufw("Anywhere                   ALLOW IN    192.0.2.0/24") }],
   [[2380, 10250], { firewalld: firewalld(zone("public"), zone("trusted", { target: "ACCEPT" })) }],
-  [[2380, 10250], { firewalld: firewalld(zone("docker (active)", { target: "ACCEPT", interfaces: "docker0" }), zone("public")) }],
+  [
+    [2380, 10250],
+    { firewalld: firewalld(zone("docker (active)", { target: "ACCEPT", interfaces: "docker0" }), zone("public")) },
+  ],
   [[2380], { firewalld: firewalld(zone("public (active)", { interfaces: "eth0", services: "ssh kubelet" })) }],
   [[10250], { firewalld: firewalld(zone("public", { ports: "2379-2380/tcp 10250/udp" })) }],
   [[2380], { firewalld: firewalld(zone("public", {}, 'rule family="ipv4" port port="10250" protocol="tcp" accept')) }],
   [[], { firewalld: firewalld(zone("public", {}, 'rule family="ipv4" source address="192.0.2.0/24" accept')) }],
   [[], { firewalld: firewalld(zone("public", { services: "our-own" })) }],
-  [[], { firewalld: firewalld(zone("public"), zone("trusted (active)", { target: "ACCEPT", sources: "192.0.2.0/24" })) }],
+  [
+    [],
+    { firewalld: firewalld(zone("public"), zone("trusted (active)", { target: "ACCEPT", sources: "192.0.2.0/24" })) },
+  ],
   [[], { firewalld: firewalld(zone("public"), zone("trusted (active)", { target: "ACCEPT", interfaces: "eth0" })) }],
 ])("a firewall closes %j (%#)", (expected, listings) => {
   const closed = findClosedPorts({ firewalld: "", ufw: "", ...listings }, "eth0", [2380, 10250]);
@@ -182,7 +199,9 @@ describe("the preflight", () => {
     const args = argsOf([1], more);
     const input: any = { args, settings: { kubelet } };
     const facts = parseFacts(`${PLAIN}\n${found}`, 0);
-    const problems = [checkRequirements, checkSetup].flatMap((check) => [...check(args.spec.pool[0], facts, joinState, input)]);
+    const problems = [checkRequirements, checkSetup].flatMap((check) => [
+      ...check(args.spec.pool[0], facts, joinState, input),
+    ]);
     expect(problems.map(({ check }) => check)).toEqual(expected);
   });
 

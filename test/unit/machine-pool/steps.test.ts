@@ -182,7 +182,10 @@ describe("a folder to install from", () => {
 
   test("is of no use to a host that lacks the tools to unpack it", async () => {
     const installer = new Installer({ ...argsOf([1]), install: { folder } });
-    const problems = await installer.problems({} as any, facts({ architecture: "arm64", versions: {}, tools: ["tar"] }));
+    const problems = await installer.problems(
+      {} as any,
+      facts({ architecture: "arm64", versions: {}, tools: ["tar"] }),
+    );
     expect(JSON.stringify(problems)).toContain("it needs sha256sum and runc");
   });
 });
