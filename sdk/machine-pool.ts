@@ -42,7 +42,7 @@ function needsProtection({ spec, controlPlane, onDelete }: Partial<MachinePoolAr
  * const gpu = new fleet.MachinePool("gpu", {
  *   spec: {
  *     version: "1.34.3",
- *     cri: { type: "containerd", version: "1.7.24" },
+ *     cri: { type: "containerd", version: "1.7" },
  *     pool: [{ ip: "192.0.2.11", credentialRef: { name: "gpu-ssh" }, labels: { rack: "a" } }],
  *   },
  * });

@@ -10,7 +10,7 @@ const gpu = new fleet.MachinePool("gpu", {
   cluster: { installCrds: true },
   spec: {
     version: "1.34.3",
-    cri: { type: "containerd", version: "1.7.24" },
+    cri: { type: "containerd", version: "1.7" },
     pool: hosts.map((host) => ({
       ...host,
       labels: { "node-role.kubernetes.io/gpu": "", ...host.labels },

@@ -5,7 +5,7 @@ import * as fleet from "pulumi-compute-fleet";
 const config = new pulumi.Config();
 const hosts = config.requireObject<string[]>("hosts").map((ip) => ({ ip, credentialRef: { name: "root" } }));
 const credentials = { root: { privateKey: config.requireSecret("privateKey") } };
-const software = { clusterName: "ml", version: "1.34.3", cri: { type: "containerd", version: "1.7.24" } };
+const software = { clusterName: "ml", version: "1.34.3", cri: { type: "containerd", version: "1.7" } };
 
 const masters = new fleet.MachinePool("masters", {
   spec: { ...software, role: "master", pool: hosts.slice(0, 3) },
