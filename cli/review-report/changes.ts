@@ -11,6 +11,7 @@ function describeOperation(row: Row): string {
   if (isRefused(row)) return "Refused.";
   if (isOnlyDropped) return "Leaves the state, and nothing is done to it.";
   if (op === "create") return plan.adopts ? "Adopted." : "Created.";
+  if (op === "replace" && desired?.args.onDelete === "release") return "Released, and a new one is created.";
   if (op === "replace") return "Deleted, and then created again.";
   if (op === "update") return plan.changes.length > 0 ? "" : prior?.urn === desired?.urn ? "Updated." : "Renamed.";
   if (prior && directoryOf(prior) && prior.args.onDelete !== "release") return "Its file is deleted.";

@@ -164,6 +164,7 @@ async function planDelete({ row, operation, isObserved }: Delete): Promise<void>
     row.plan.effects.push({
       verb: "delete",
       target: { kind: prior.type.kind.kind, name: parseUrn(row.urn).name },
+      loss: true,
       possible: true,
     });
   }

@@ -7,12 +7,16 @@ import { parseUrn, titleOf } from "../../provider/framework/urn";
 import type { Loss } from "./report";
 import { isRefused, readArgs, type Row, subjectOf } from "./rows";
 
+/** The rest of what a delete removes with no `loss` at all is what the program itself would make again. */
+const IRREPLACEABLE = ["cluster", "etcd member", "TPU"];
+
 /** An effect's own `loss` only says whether a guard minds it. A switch that lifts the guard does not bring the data back. */
-function isLoss({ verb, loss }: Effect, { op }: Row): boolean {
+function isLoss({ verb, target, loss }: Effect, { op }: Row): boolean {
   if (loss || verb === "reset") return true;
   if (verb === "wipe") return loss !== false;
   // An update deletes only what it can make again, such as a TPU that is dead already.
-  return verb === "delete" && (op === "delete" || op === "replace");
+  const isRemoved = verb === "delete" && (op === "delete" || op === "replace");
+  return isRemoved && (loss === false || IRREPLACEABLE.includes(target.kind));
 }
 
 /** The namespace that a row deletes with all that it holds. */

@@ -180,6 +180,16 @@ describe("with no cluster", () => {
     expect(result.evictions).toMatchObject([{ namespace: "vision", pods: [{ name: "bare" }, { name: "web" }] }]);
   });
 
+  test("a delete loses the volumes that a switch gives up, and not the objects that the program would make again", async () => {
+    const effects = [
+      { verb: "delete", target: { kind: "PersistentVolume", name: "scratch" }, loss: false },
+      { verb: "delete", target: { kind: "ClusterRole", name: "reader" } },
+    ];
+    const diagnostics = [logged(speech, { effects, includesDelete: true })];
+    const result = await review([step("replace", speech, quota(1), quota(1))], { diagnostics });
+    expect(lossesOf(result)).toEqual(["delete PersistentVolume scratch"]);
+  });
+
   test("an update of which the provider logged nothing is not taken for harmless", async () => {
     const { notChecked } = await review([step("update", speech, quota(8), quota(4))]);
     expect(notChecked).toContainEqual(
