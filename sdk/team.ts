@@ -85,7 +85,10 @@ export class Team extends pulumi.ComponentResource {
       given === undefined || isPlainObject(given) ? { default: queueName, ...withoutAbsent({ ...given }) } : given,
     );
     const fields = { members, isolateNetwork: true, ...withoutAbsent({ ...namespace }), queues };
-    this.namespace = new NamespaceSecurity(name, ...declare("NamespaceSecurity", fields));
+    const [namespaceArgs, namespaceOptions] = declare("NamespaceSecurity", fields);
+    const mayDropOutput = this.queue && namespace?.queues !== undefined;
+    const ordered = mayDropOutput ? pulumi.mergeOptions(namespaceOptions, { dependsOn: this.queue }) : namespaceOptions;
+    this.namespace = new NamespaceSecurity(name, namespaceArgs, ordered);
     this.registerOutputs();
   }
 }
