@@ -1,6 +1,7 @@
 // A review as sentences and tables of plain text, which the terminal and Markdown each draw in their own way.
 import { groupBy } from "../../provider/common/group";
 import { addS, capitalize, countOf, listOf, quote } from "../../provider/common/text";
+import { parseUrn } from "../../provider/framework/urn";
 import { UNLIMITED } from "../../provider/resources/queue/cli";
 import { bar } from "../terminal";
 import { sumOf } from "./amounts";
@@ -55,25 +56,27 @@ function outlineFindings(findings: readonly Finding[]): Item[] {
   });
 }
 
-/** `Resets 2 hosts: "a" and "b".` */
-function describeLosses(losses: readonly Loss[]): string[] {
+/** `Resets 2 hosts: "a" and "b".` `isRemoved` is for a resource that is deleted, alone or in a replacement. */
+function describeLosses(losses: readonly Loss[], isRemoved: boolean): string[] {
   return [...groupBy(losses, ({ verb, kind, possible }) => [verb, kind, possible].join()).values()].map((alike) => {
-    const [{ verb, kind, possible, namespace }] = alike;
-    const word = LOSS_VERBS[verb] ?? verb;
-    const names = listNames(
-      alike.map(({ name, detail }) => quote(name) + (detail && !namespace ? ` (${detail})` : "")),
-    );
-    if (namespace) return `${countOf(alike.length, kind)}: ${names}`;
-    const objects = alike.length === 1 ? `the ${kind} ${names}` : `${countOf(alike.length, kind)}: ${names}`;
-    return `${possible ? `May ${word}` : capitalize(addS(word))} ${objects}.`;
+    const [{ verb, kind, possible, namespace, name, detail, urn }] = alike;
+    const inBrackets = (text: string | undefined): string => (text && !namespace ? ` (${text})` : "");
+    const names = listNames(alike.map((loss) => quote(loss.name) + inBrackets(loss.detail)));
+    const counted = `${countOf(alike.length, kind)}: ${names}`;
+    if (namespace) return counted;
+    const word = isRemoved && kind === "TPU" ? "delete" : (LOSS_VERBS[verb] ?? verb);
+    // The resource's name opens the line already.
+    const single = name === parseUrn(urn).name ? `the ${kind}${inBrackets(detail)}` : `the ${kind} ${names}`;
+    return `${possible ? `May ${word}` : capitalize(addS(word))} ${alike.length === 1 ? single : counted}.`;
   });
 }
 
-function outlineLosses(losses: readonly Loss[]): Item[] {
-  return [...groupBy(losses, ({ urn }) => urn).values()].map((own) => {
+function outlineLosses({ losses, changes }: Review): Item[] {
+  const removed = new Set(changes.filter(({ op }) => op === "delete" || op === "replace").map(({ urn }) => urn));
+  return [...groupBy(losses, ({ urn }) => urn)].map(([urn, own]) => {
     const [{ resource, advice }] = own;
-    const [text = "", ...rest] = describeLosses(own.filter(({ namespace }) => !namespace));
-    const contents = describeLosses(own.filter(({ namespace }) => namespace));
+    const [text = "", ...rest] = describeLosses(own.filter(({ namespace }) => !namespace), removed.has(urn));
+    const contents = describeLosses(own.filter(({ namespace }) => namespace), true);
     return {
       label: resource,
       text: contents.length > 0 ? text.replace(/\.$/, ", which holds:") : text,
@@ -183,7 +186,7 @@ export function outlineReview(review: Review): Outline {
   }));
   const sections: Section[] = [
     { key: "refusals", title: "Refusals", items: outlineFindings(review.refusals) },
-    { key: "losses", title: "Losses", items: outlineLosses(review.losses) },
+    { key: "losses", title: "Losses", items: outlineLosses(review) },
     { key: "evictions", title: "Evictions", items: review.evictions.map(outlineEvictions) },
     { key: "shares", title: "Shares", ...outlineShares(review.shares) },
     { key: "overcommit", title: "Overcommit", items: overcommit },

@@ -104,7 +104,7 @@ describe("with no cluster", () => {
         "3 changes, with 1 loss.",
         "",
         "Losses",
-        '  NamespaceSecurity "vision": Deletes the Namespace "vision".',
+        '  NamespaceSecurity "vision": Deletes the Namespace.',
         "",
         "Shares",
         "  QUEUE   GUARANTEE  BEFORE      AFTER",
