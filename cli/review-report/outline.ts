@@ -75,8 +75,14 @@ function outlineLosses({ losses, changes }: Review): Item[] {
   const removed = new Set(changes.filter(({ op }) => op === "delete" || op === "replace").map(({ urn }) => urn));
   return [...groupBy(losses, ({ urn }) => urn)].map(([urn, own]) => {
     const [{ resource, advice }] = own;
-    const [text = "", ...rest] = describeLosses(own.filter(({ namespace }) => !namespace), removed.has(urn));
-    const contents = describeLosses(own.filter(({ namespace }) => namespace), true);
+    const [text = "", ...rest] = describeLosses(
+      own.filter(({ namespace }) => !namespace),
+      removed.has(urn),
+    );
+    const contents = describeLosses(
+      own.filter(({ namespace }) => namespace),
+      true,
+    );
     return {
       label: resource,
       text: contents.length > 0 ? text.replace(/\.$/, ", which holds:") : text,

@@ -209,7 +209,9 @@ test("a failed preview gives its refusals, and says that its plan is incomplete"
   const { code, failed, refusals, losses, notChecked } = await review(plan);
 
   expect({ code, failed, losses }).toEqual({ code: 1, failed: true, losses: [] });
-  expect(refusals).toMatchObject([{ resource: 'TPUVirtualMachine "slice"', message: expect.stringContaining("allowWipe") }]);
+  expect(refusals).toMatchObject([
+    { resource: 'TPUVirtualMachine "slice"', message: expect.stringContaining("allowWipe") },
+  ]);
   expect(notChecked[0].message).toContain("incomplete");
   expect((await run(plan, ["--allow", "refusals,losses"])).code).toBe(1);
 });
