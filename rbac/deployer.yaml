@@ -84,8 +84,16 @@ rules:
     resources: [rangeallocations]
     verbs: [get, create, update]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resources:
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
     verbs: [get, create, update, patch]
+  # Which of a namespace's work is in other queues than its own.
+  - apiGroups: [scheduling.run.ai]
+    resources: [podgroups]
+    verbs: [list]
   # Members and isolation.
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]

@@ -2,10 +2,12 @@ import { generateKeyPairSync, randomBytes, randomInt } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { stringify } from "yaml";
+import { hasMutatingPolicyGate, MUTATING_POLICY_FLAGS } from "../provider/clients/kubernetes/feature-gates";
 import { FleetError } from "../provider/common/errors";
 import { notYet } from "../provider/common/wait";
 import { Argv } from "./processes";
 import { Services } from "./services";
+import { versionIn } from "./tools/catalog";
 import { Workspace } from "./workspace";
 
 export type Flags = Record<string, string | number | boolean>;
@@ -142,6 +144,7 @@ export class Cluster {
   }
 
   private async startApiServer(): Promise<void> {
+    const { stdout } = await this.workspace.run([this.programs["kube-apiserver"], "--version"]);
     const flags = {
       "etcd-servers": ETCD,
       "bind-address": this.profile.address,
@@ -155,6 +158,7 @@ export class Cluster {
       "service-account-issuer": "https://kubernetes.default.svc.cluster.local",
       "service-cluster-ip-range": SERVICE_SUBNET,
       "allow-privileged": true,
+      ...(hasMutatingPolicyGate(versionIn(stdout)?.join(".") ?? "") && MUTATING_POLICY_FLAGS),
       ...this.profile.apiServer,
     };
     // Start-up allocates heavily, and collecting less often saves much of its processor time.

@@ -99,7 +99,7 @@ export interface NamespaceSecuritySpecArgs {
   exemptServiceAccounts?: pulumi.Input<pulumi.Input<string>[] | undefined>;
   /**
    * Fills in what a pod leaves out: its IDs, its label, what `restricted` needs, and its queue. Defaults to
-   * true where `enforce` is `deny`.
+   * true where `enforce` is `deny`, unless the namespace is rendered.
    */
   injectDefaults?: pulumi.Input<boolean | undefined>;
   /** The KAI queues that the namespace's workloads may use. Left out, they may use any. */
@@ -184,7 +184,7 @@ export interface NamespaceSecuritySpec {
   exemptServiceAccounts?: string[];
   /**
    * Fills in what a pod leaves out: its IDs, its label, what `restricted` needs, and its queue. Defaults to
-   * true where `enforce` is `deny`.
+   * true where `enforce` is `deny`, unless the namespace is rendered.
    */
   injectDefaults?: boolean;
   /** The KAI queues that the namespace's workloads may use. Left out, they may use any. */

@@ -54,7 +54,7 @@ function compare(schema: z.core.$ZodType, before: unknown, after: unknown, outer
   if (!keys) {
     const isUnset = (value: unknown): boolean =>
       value === undefined ||
-      (value === false && !(unwrap(schema) instanceof z.ZodUnknown)) ||
+      (value === false && !traits.keepEmpty && !(unwrap(schema) instanceof z.ZodUnknown)) ||
       (unwrap(schema) instanceof z.ZodArray && !traits.keepEmpty && isEmpty(value));
     return isUnset(before) && isUnset(after) ? [] : whole();
   }

@@ -24,7 +24,7 @@ export interface FieldTraits<Value = unknown> {
   same?(before: Value, after: Value): boolean;
   /** A value as a preview shows it, where the stored one is not in the units that people write. */
   show?(value: Value): string;
-  /** `{}` or `[]` means something here. Elsewhere it counts as absent. */
+  /** `{}`, `[]` or `false` means something here. Elsewhere it counts as absent. */
   keepEmpty?: boolean;
   /** A controller or a hook may write this field of the CR, which is then not drift. */
   filledIn?: boolean;

@@ -6,7 +6,7 @@ import type { DeployStep } from "./plan";
 import type { NamespaceSecurityTypes } from "./schema";
 import { annotateNamespace, createNamespace, waitForOpenShift } from "./steps/allocate";
 import { restoreLabels, writeNamespace } from "./steps/labels";
-import { installPolicies, removeForeignExemptions, syncPolicyFiles, waitForPolicies } from "./steps/policies";
+import { installPolicies, removeForeignRules, syncPolicyFiles, waitForPolicies } from "./steps/policies";
 
 type Context = ApplyContext<NamespaceSecurityTypes, TenantRequest>;
 
@@ -17,7 +17,7 @@ export async function applyDeploy(steps: DeployStep[], context: Context): Promis
 async function runStep(step: DeployStep, context: Context): Promise<void> {
   switch (step.action) {
     case "installPolicies":
-      return installPolicies(context);
+      return installPolicies(context, step.labels);
     case "createNamespace":
       return createNamespace(context, step);
     case "annotateNamespace":
@@ -26,8 +26,8 @@ async function runStep(step: DeployStep, context: Context): Promise<void> {
       return restoreLabels(context, step.labels);
     case "writeNamespace":
       return writeNamespace(context, step.overwrittenLabels);
-    case "removeForeignExemptions":
-      return removeForeignExemptions(context);
+    case "removeForeignRules":
+      return removeForeignRules(context, step.wanted);
     case "waitForPolicies":
       return waitForPolicies(context, step);
     case "writeAccess":

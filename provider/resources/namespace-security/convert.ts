@@ -15,7 +15,15 @@ import { readSharedGroups, SHARED_GROUPS_ANNOTATION } from "./ids/shared-groups"
 import { type Block, blocksMentioned, overlap } from "./ids/uids";
 import { RANGE_ALLOCATION } from "./kinds";
 import { type RangeAllocation, salvageLedger } from "./ledger/format";
-import { ENFORCE_LABEL, EXEMPT_ANNOTATION, POD_SECURITY } from "./manifest";
+import {
+  ALLOWED_QUEUES_ANNOTATION,
+  DEFAULT_QUEUE_LABEL,
+  ENFORCE_LABEL,
+  EXEMPT_ANNOTATION,
+  INJECT_LABEL,
+  POD_SECURITY,
+  REVISION_ANNOTATION,
+} from "./manifest";
 
 const SYNCED_BY_OPENSHIFT = "security.openshift.io/MinimallySufficientPodSecurityStandard";
 
@@ -59,6 +67,18 @@ function findSharedGroups(draft: Draft, { objectsOf, report }: ConversionContext
   return [...declared, ...found];
 }
 
+/** A namespace of release 0.1 has no revision and says nothing of injection, so it gets the default. */
+function readRules(draft: Draft, enforce: string): JsonObject {
+  const queue = metadataText(draft, "labels", DEFAULT_QUEUE_LABEL);
+  const allowed = metadataText(draft, "annotations", ALLOWED_QUEUES_ANNOTATION)?.split(",");
+  const injects = metadataText(draft, "labels", INJECT_LABEL) !== undefined;
+  const isDefault = injects === (enforce === "deny") || !metadataText(draft, "annotations", REVISION_ANNOTATION);
+  return {
+    queues: queue === undefined ? undefined : { default: queue, allowed },
+    injectDefaults: isDefault ? undefined : injects,
+  };
+}
+
 /** Moves the namespace's IDs and policy from its annotations and labels into `spec`, or returns why it is no tenant. */
 function completeTenant(draft: Draft, context: ConversionContext): string | undefined {
   const { objectsOf, report } = context;
@@ -87,6 +107,7 @@ function completeTenant(draft: Draft, context: ConversionContext): string | unde
     enforce,
     podSecurity: metadata.labels?.[levelLabel],
     exemptServiceAccounts: metadataText(draft, "annotations", EXEMPT_ANNOTATION)?.split(","),
+    ...(enforce !== "off" && readRules(draft, enforce)),
     sharedGroups: findSharedGroups(draft, context, ledger.settings.uids),
     ...readAccess(draft, context),
   };

@@ -1,7 +1,8 @@
 // What a create or an update asks for, worked out from the request alone. Both `observe` and `plan` need it.
 import { sameJson } from "../../common/json";
+import type { Metadata } from "../../clients/kubernetes/objects";
 import type { DeployRequest } from "../../framework/hooks";
-import { type Restrictions, restrictionsOf } from "./admission/denials";
+import { type Restrictions, restrictionsOf } from "./admission/restrictions";
 import { type Allocation, readAllocation, pinsOf } from "./ids/allocation";
 import type { DesiredIds } from "./ledger/request";
 import { manifest, pinnedValues, POLICY_REVISION } from "./manifest";
@@ -34,18 +35,24 @@ export function desiredIdsOf(request: TenantRequest): DesiredIds {
   };
 }
 
-/** How the rules for pods change in a namespace that exists, if the new ones could deny any. */
+/** Stands for the values that a namespace is yet to get. No pod has them. */
+const UNALLOCATED: Allocation = { uidRange: "2147483648/1", supplementalGroups: "2147483648/1", mcs: "none:c0" };
+
+/** The namespace's labels and annotations after a deployment in direct mode. */
+export function desiredMetadataOf(request: TenantRequest): Metadata {
+  const { args, mode, object } = request;
+  const known = { ...pinnedValues(args.spec), ...readAllocation(object), ...recordedValuesOf(request) };
+  const privateState = { allocation: { ...UNALLOCATED, ...known }, policyRevision: POLICY_REVISION };
+  return manifest(args, { mode, privateState }).metadata;
+}
+
+/** How the rules for pods change in a namespace that exists, if the new ones could deny or alter any. */
 export function findAdmissionChange(request: TenantRequest): AdmissionChange | undefined {
-  const { args, mode, store, object, prior } = request;
+  const { mode, store, object, prior } = request;
   if (store !== "cluster" || mode !== "direct" || !object) return undefined;
-  const allocation = {
-    ...pinnedValues(args.spec),
-    ...readAllocation(object),
-    ...recordedValuesOf(request),
-  } as Allocation;
-  const after = restrictionsOf(manifest(args, { mode, privateState: { allocation, policyRevision: POLICY_REVISION } }));
+  const after = restrictionsOf({ metadata: desiredMetadataOf(request) });
   const before = restrictionsOf(object);
-  if (sameJson(before, after) || !(after.level ?? after.policy)) return undefined;
+  if (sameJson(before, after) || !(after.level ?? after.policy ?? after.injected)) return undefined;
   const revertsDrift = prior?.unfinished === false && sameJson(after, restrictionsOf(manifest(prior.args, prior)));
   return { before, after, revertsDrift };
 }

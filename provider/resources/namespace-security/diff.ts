@@ -4,7 +4,7 @@ import type { Change } from "../../framework/schema/changes";
 import type { Prior } from "../../framework/types";
 import { ifKnown } from "../../framework/unknown";
 import { type Allocation, isSameValue, ALLOCATION_PARTS } from "./ids/allocation";
-import { enforcementLabels, enforcementOf, pinnedValues, POLICY_REVISION } from "./manifest";
+import { enforcementLabels, enforcementOf, injectsDefaults, pinnedValues, POLICY_REVISION } from "./manifest";
 import type { Args, NamespaceSecurityTypes } from "./schema";
 
 type State = Prior<NamespaceSecurityTypes>;
@@ -32,6 +32,7 @@ function hasNoEffect({ path }: Change, args: Args, prior: State): boolean {
   if (field === "spec.enforce" || field === "spec.podSecurity") {
     return sameJson(enforcementLabels(args.spec), enforcementLabels(prior.args.spec));
   }
+  if (field === "spec.injectDefaults") return injectsDefaults(args) === injectsDefaults(prior.args);
   const part = ALLOCATION_PARTS.find((name) => field === `spec.${name}`);
   if (!part) return false;
   const wanted = args.spec[part] ?? prior.privateState.allocation?.[part] ?? pinnedValues(args.spec)[part];

@@ -1,7 +1,7 @@
 import type { Hooks } from "../../framework/hooks";
 import { applyDeploy } from "./apply";
 import { applyDelete, observeDelete, planDelete } from "./delete";
-import { guardDenials } from "./guards";
+import { guardDenials, guardInjection } from "./guards";
 import { observeDeploy } from "./observe";
 import { planDeploy } from "./plan";
 import { refresh } from "./refresh";
@@ -13,5 +13,5 @@ export const hooks: Hooks<NamespaceSecurityTypes> = {
   delete: { observe: observeDelete, plan: planDelete, apply: applyDelete },
   release: { observe: () => Promise.resolve({}), plan: planRelease, apply: applyRelease },
   refresh,
-  guards: [guardDenials],
+  guards: [guardDenials, guardInjection],
 };

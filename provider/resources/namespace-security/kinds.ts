@@ -44,3 +44,12 @@ export const POLICY_BINDING: Kind = {
   kind: "ValidatingAdmissionPolicyBinding",
   plural: "validatingadmissionpolicybindings",
 };
+
+/** The policy and its binding. `version` is `v1` from Kubernetes 1.36, and `v1beta1` before. */
+export function mutatingKinds(version: string): { policy: Kind; binding: Kind } {
+  const common = { apiVersion: `admissionregistration.k8s.io/${version}`, namespaced: false };
+  return {
+    policy: { ...common, kind: "MutatingAdmissionPolicy", plural: "mutatingadmissionpolicies" },
+    binding: { ...common, kind: "MutatingAdmissionPolicyBinding", plural: "mutatingadmissionpolicybindings" },
+  };
+}

@@ -2,9 +2,9 @@
 import { z } from "zod";
 import { FIELD_MANAGER } from "../../clients/kubernetes/annotations";
 import { jsonAnnotation } from "../../clients/kubernetes/json-annotation";
-import type { LiveObject } from "../../clients/kubernetes/objects";
+import type { LiveObject, Metadata } from "../../clients/kubernetes/objects";
 import { valueAt } from "../../common/json";
-import { ENFORCE_LABEL, OVERWRITTEN_ANNOTATION } from "./manifest";
+import { ENFORCE_LABEL, OVERWRITTEN_ANNOTATION, RULE_ANNOTATIONS, RULE_LABELS } from "./manifest";
 
 export type Labels = Record<string, string>;
 
@@ -36,6 +36,18 @@ export function findOverwrittenLabels(namespace: LiveObject, wanted: Labels, ear
   return Object.fromEntries(theirs);
 }
 
+/** A merge patch of labels or annotations. */
+export function planRemoval(keys: string[]): Record<string, null> {
+  return Object.fromEntries(keys.map((key) => [key, null]));
+}
+
+/** The keys that the policies would honour although `wanted` lacks them. An apply leaves what another manager wrote. */
+export function findForeignRules(live: Metadata, wanted: Metadata): { labels: string[]; annotations: string[] } {
+  const among = (section: "labels" | "annotations", keys: string[]): string[] =>
+    keys.filter((key) => live[section]?.[key] !== undefined && wanted[section]?.[key] === undefined);
+  return { labels: among("labels", RULE_LABELS), annotations: among("annotations", RULE_ANNOTATIONS) };
+}
+
 /** Pure: a merge patch of the labels that removes `ours` and puts back `overwritten`, but for those that others hold. */
 export function planLabelRestore(
   namespace: LiveObject,
@@ -43,7 +55,7 @@ export function planLabelRestore(
   ours: string[] = [],
 ): Record<string, string | null> {
   const live = namespace.metadata.labels ?? {};
-  const wanted = { ...Object.fromEntries(ours.map((key) => [key, null])), ...overwritten };
+  const wanted = { ...planRemoval(ours), ...overwritten };
   return Object.fromEntries(
     Object.entries(wanted).filter(
       ([key, value]) =>

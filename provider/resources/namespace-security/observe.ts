@@ -1,29 +1,21 @@
-import { cacheKey } from "../../framework/cache";
 import type { ReadContext, Stage } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
 import { type ObservedAccess, observeAccess } from "./access/observe";
-import type { Workload } from "./admission/denials";
-import { findVersionWithoutPolicies } from "./admission/install";
+import { type ObservedAdmission, observeAdmission } from "./admission/observe";
 import { getAllocationForecast, getNamespaceSnapshot } from "./cached";
-import { listKinds } from "./contents";
-import { desiredIdsOf, findAdmissionChange, type TenantRequest } from "./desired";
+import { desiredIdsOf, type TenantRequest } from "./desired";
 import { readAllocation, pinsOf } from "./ids/allocation";
 import { parseSettings } from "./ids/settings";
-import { WORKLOADS } from "./kinds";
 import { type Labels, overwrittenLabelsAnnotation } from "./labels";
 import type { ForecastResult } from "./ledger/forecast";
 import { buildAllocationRequest, checkKeptValues } from "./ledger/request";
 import type { NamespaceSnapshot } from "./ledger/snapshot";
-import { enforcementOf } from "./manifest";
 
 /** Each member is absent where the plan has no use for it, or an argument that it takes is not known yet. */
-export interface ObservedTenant {
+export interface ObservedTenant extends ObservedAdmission {
   stage: Stage;
-  /** The cluster's version, if it does not serve admission policies. */
-  versionWithoutPolicies?: string;
   forecast?: ForecastResult;
   namespaces?: NamespaceSnapshot;
-  workloads?: Workload[];
   /** What the namespace records of the labels that were overwritten. */
   overwrittenLabels?: Labels;
   access?: ObservedAccess;
@@ -37,18 +29,12 @@ export async function observeDeploy(context: Context): Promise<ObservedTenant> {
   const needsRecord = request.mode === "direct" && !request.privateState.overwrittenLabels;
   return {
     stage,
-    versionWithoutPolicies: await observePolicySupport(context),
+    ...(await observeAdmission(context)),
     forecast: await forecastAllocation(context),
     namespaces: await observeNamespaces(context),
-    workloads: await observeWorkloads(context),
     access: await observeAccess(context),
     overwrittenLabels: needsRecord ? overwrittenLabelsAnnotation.read(request.object) : undefined,
   };
-}
-
-async function observePolicySupport({ request, kube, cache }: Context): Promise<string | undefined> {
-  if (request.mode !== "direct" || !ifKnown(() => enforcementOf(request.args.spec) !== "off")) return undefined;
-  return cache.get(cacheKey<string | undefined>("version without policies"), () => findVersionWithoutPolicies(kube));
 }
 
 /** The deployment needs no forecast: its reservation fails in the same cases, and goes by a newer ledger. */
@@ -68,9 +54,4 @@ async function observeNamespaces(context: Context): Promise<NamespaceSnapshot | 
   const unchecked = { ...pins, ...(!prior && readAllocation(object)) };
   const sharesGroups = ifKnown(() => args.spec.sharedGroups) !== undefined;
   return sharesGroups || Object.keys(unchecked).length > 0 ? await getNamespaceSnapshot(context) : undefined;
-}
-
-async function observeWorkloads({ request, kube }: Context): Promise<Workload[] | undefined> {
-  if (!ifKnown(() => findAdmissionChange(request))) return undefined;
-  return await listKinds<Workload>(kube, WORKLOADS, { namespace: request.args.metadata.name });
 }

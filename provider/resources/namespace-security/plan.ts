@@ -1,21 +1,30 @@
-import { quote } from "../../common/text";
+import type { Metadata } from "../../clients/kubernetes/objects";
 import { runChecks } from "../../framework/diagnostics";
 import type { Effect } from "../../framework/effects";
 import type { Plan } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
 import { type AccessStep, planAccess } from "./access/plan";
-import { findNewlyDenied } from "./admission/denials";
+import { listInstallEffects, listRuleEffects } from "./admission/effects";
 import type { ExpectedAdmission } from "./admission/probes";
+import { admissionChecks } from "./checks/admission";
 import { clusterChecks } from "./checks/cluster";
 import { programChecks } from "./checks/program";
 import { sharedGroupChecks } from "./checks/shared-groups";
 import { stateChecks } from "./checks/state";
-import { desiredIdsOf, findAdmissionChange, type TenantRequest } from "./desired";
+import { desiredIdsOf, desiredMetadataOf, type TenantRequest } from "./desired";
 import { pinsOf } from "./ids/allocation";
 import { parseSettings, type AllocatorSettings } from "./ids/settings";
 import { findOverwrittenLabels, type Labels } from "./labels";
 import type { DesiredIds } from "./ledger/request";
-import { ENFORCE_LABEL, enforcementLabels, enforcementOf, manifest } from "./manifest";
+import {
+  ENFORCE_LABEL,
+  enforcementLabels,
+  enforcementOf,
+  INJECT_LABEL,
+  manifest,
+  policyLabels,
+  RULE_LABELS,
+} from "./manifest";
 import type { ObservedTenant } from "./observe";
 
 export interface AllocateStep {
@@ -27,17 +36,17 @@ export interface AllocateStep {
 export interface WaitForPoliciesStep {
   action: "waitForPolicies";
   expected: ExpectedAdmission;
-  /** The namespace was created with its label, so it is covered as soon as any other one is. */
+  /** The namespace was created with its labels, so it is covered as soon as any other one is. */
   isShared: boolean;
 }
 
 export type DeployStep = { effects?: Effect[] } & (
-  | { action: "installPolicies" }
+  | { action: "installPolicies"; labels: Labels }
   | AllocateStep
   | AccessStep
   | { action: "restoreLabels"; labels: Labels }
   | { action: "writeNamespace"; overwrittenLabels?: Labels }
-  | { action: "removeForeignExemptions" }
+  | { action: "removeForeignRules"; wanted: Metadata }
   | WaitForPoliciesStep
   | { action: "waitForOpenShift"; recordsValues: boolean }
   | { action: "syncPolicyFiles"; directory: string }
@@ -48,13 +57,18 @@ export function planDeploy(request: TenantRequest, observed: ObservedTenant | un
   const diagnostics = [
     ...access.diagnostics,
     ...runChecks([...stateChecks, ...programChecks, ...sharedGroupChecks], request, observed),
-    ...(observed && request.store === "cluster" ? runChecks(clusterChecks, request, observed) : []),
+    ...(observed && request.store === "cluster"
+      ? runChecks([...clusterChecks, ...admissionChecks], request, observed)
+      : []),
   ];
-  const denials = ifKnown(() => listDenials(request, observed)) ?? [];
+  const installs = ifKnown(() => listInstallEffects(request, observed)) ?? [];
+  const rules = ifKnown(() => listRuleEffects(request, observed)) ?? [];
   return {
-    // An unknown argument hides the other steps of a preview, but not what the write is known to deny.
+    // An unknown argument hides the other steps of a preview, but not what they are known to do.
     steps: [
-      ...(ifKnown(() => planSteps(request, observed, denials)) ?? [{ action: "writeNamespace", effects: denials }]),
+      ...(ifKnown(() => planSteps(request, observed, { installs, rules })) ?? [
+        { action: "writeNamespace", effects: [...installs, ...rules] },
+      ]),
       ...access.steps,
     ],
     // The state, the program and the cluster can each reveal the same mistake.
@@ -63,25 +77,34 @@ export function planDeploy(request: TenantRequest, observed: ObservedTenant | un
   };
 }
 
-function planSteps(request: TenantRequest, observed: ObservedTenant | undefined, denials: Effect[]): DeployStep[] {
+function planSteps(
+  request: TenantRequest,
+  observed: ObservedTenant | undefined,
+  effects: Record<"installs" | "rules", Effect[]>,
+): DeployStep[] {
   if (request.store === "directory") return planFiles(request);
   if (request.mode === "controller") return planForOpenShift(request);
 
   const { args, object } = request;
   const { spec } = args;
   const enforce = enforcementOf(spec);
+  const labels = policyLabels(args);
   const allocation = { ids: desiredIdsOf(request), settings: parseSettings(spec.allocator) };
   const steps: DeployStep[] = [];
 
-  if (enforce !== "off") steps.push({ action: "installPolicies" });
+  if (enforce !== "off") steps.push({ action: "installPolicies", labels, effects: effects.installs });
   if (spec.createNamespace && !object) steps.push({ action: "createNamespace", ...allocation });
-  else steps.push({ action: "annotateNamespace", ...allocation }, ...planLabels(request, observed, denials));
-  if (enforce !== "off" && !spec.exemptServiceAccounts?.length) steps.push({ action: "removeForeignExemptions" });
+  else steps.push({ action: "annotateNamespace", ...allocation }, ...planLabels(request, observed, effects.rules));
+  if (enforce !== "off") steps.push({ action: "removeForeignRules", wanted: desiredMetadataOf(request) });
 
-  const isRelabelled = object !== undefined && (object.metadata.labels?.[ENFORCE_LABEL] ?? "off") !== enforce;
+  const isRelabelled =
+    object !== undefined &&
+    [ENFORCE_LABEL, ...RULE_LABELS].some((key) => object.metadata.labels?.[key] !== labels[key]);
   if (args.wait !== false && (isRelabelled || enforce !== "off")) {
     const skipPods = spec.exemptServiceAccounts?.includes("default") ?? false;
-    const expected = { namespace: args.metadata.name, enforce, skipPods };
+    const hasQueues = enforce !== "off" && spec.queues !== undefined;
+    const injects = INJECT_LABEL in labels && observed?.mutatingVersion !== undefined;
+    const expected = { namespace: args.metadata.name, enforce, skipPods, hasQueues, injects };
     steps.push({ action: "waitForPolicies", expected, isShared: !isRelabelled });
   }
   return steps;
@@ -118,16 +141,4 @@ function planFiles({ args, prior }: TenantRequest): DeployStep[] {
     { action: "writeNamespace" },
     ...[...directories].map((directory): DeployStep => ({ action: "syncPolicyFiles", directory })),
   ];
-}
-
-/** Enforcement that was switched off outside Pulumi is put back whatever has started meanwhile, so that is no loss. */
-function listDenials(request: TenantRequest, observed: ObservedTenant | undefined): Effect[] {
-  const change = findAdmissionChange(request);
-  if (!change || !observed?.workloads) return [];
-  const { before, after, revertsDrift } = change;
-  const cause = after.policy
-    ? { path: ["spec", "enforce"], message: 'spec.enforce is "deny"' }
-    : { path: ["spec", "podSecurity"], message: `spec.podSecurity is ${quote(after.level)}` };
-  const denied = findNewlyDenied(observed.workloads, before, after);
-  return denied.map((target) => ({ verb: "deny", target, loss: !revertsDrift, cause }));
 }

@@ -1,14 +1,13 @@
 import { listOf } from "../../common/text";
-import { cacheKey } from "../../framework/cache";
 import type { ReadContext, Refreshed, ResourceRequest } from "../../framework/hooks";
 import { findAccessDrift } from "./access/observe";
 import { findStalePolicyFiles } from "./admission/files";
 import { findStalePolicies } from "./admission/install";
-import type { PolicyObject } from "./admission/policies";
 import { getNamespaceSnapshot } from "./cached";
 import { readAllocation } from "./ids/allocation";
 import { makeOverlapCheck } from "./ids/namespace-ids";
-import { enforcementOf, EXEMPT_ANNOTATION } from "./manifest";
+import { findForeignRules } from "./labels";
+import { enforcementOf, manifest } from "./manifest";
 import type { NamespaceSecurityTypes } from "./schema";
 
 type Context = ReadContext<ResourceRequest<NamespaceSecurityTypes>>;
@@ -37,12 +36,12 @@ async function findEnforcementDrift(context: Context): Promise<string | undefine
   const { args, mode, object } = context.request;
   const directory = args.cluster?.renderYamlToDirectory;
   if (enforcementOf(args.spec) === "off" || (!directory && mode !== "direct")) return undefined;
-  if (!directory && object?.metadata.annotations?.[EXEMPT_ANNOTATION] && !args.spec.exemptServiceAccounts?.length) {
-    return "Service accounts were exempted outside Pulumi.";
-  }
-  const stale = await context.cache.get(cacheKey<PolicyObject[]>(`stale policies ${directory ?? ""}`), () =>
-    directory ? findStalePolicyFiles(directory) : findStalePolicies(context.kube),
-  );
-  const names = stale.map(({ manifest }) => manifest.metadata.name);
+  const wanted = manifest(args, context.request).metadata;
+  const foreign = !directory && object ? Object.values(findForeignRules(object.metadata, wanted)).flat() : [];
+  if (foreign.length > 0) return `The namespace was given ${listOf(foreign)} outside Pulumi.`;
+  const stale = directory
+    ? await findStalePolicyFiles(directory, wanted.labels)
+    : await findStalePolicies(context, wanted.labels);
+  const names = [...new Set(stale.map((policy) => policy.manifest.metadata.name))];
   return names.length > 0 ? `Admission policies are missing, edited or outdated: ${listOf(names)}.` : undefined;
 }

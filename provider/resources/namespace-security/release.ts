@@ -3,14 +3,16 @@ import { NAMESPACE } from "../../clients/kubernetes/objects";
 import type { Effect } from "../../framework/effects";
 import type { DeleteRequest, Plan } from "../../framework/hooks";
 import { listReleasedAccess } from "./access/plan";
-import { planLabelRestore } from "./labels";
+import { planLabelRestore, planRemoval } from "./labels";
 import {
+  ALLOWED_QUEUES_ANNOTATION,
   deployedSpec,
   ENFORCE_LABEL,
   enforcementLabels,
   EXEMPT_ANNOTATION,
   OVERWRITTEN_ANNOTATION,
   REVISION_ANNOTATION,
+  RULE_LABELS,
 } from "./manifest";
 import type { NamespaceSecurityTypes } from "./schema";
 import type { StepContext } from "./steps/context";
@@ -24,8 +26,16 @@ export function planRelease(request: DeleteRequest<NamespaceSecurityTypes>): Pla
   if (store !== "cluster" || mode !== "direct" || !object) return { steps: [disown] };
   const ours = Object.keys(enforcementLabels(deployedSpec(args.spec, privateState)));
   const metadata = {
-    labels: { ...planLabelRestore(object, privateState.overwrittenLabels ?? {}, ours), [ENFORCE_LABEL]: null },
-    annotations: { [EXEMPT_ANNOTATION]: null, [REVISION_ANNOTATION]: null, [OVERWRITTEN_ANNOTATION]: null },
+    labels: {
+      ...planLabelRestore(object, privateState.overwrittenLabels ?? {}, ours),
+      ...planRemoval([ENFORCE_LABEL, ...RULE_LABELS]),
+    },
+    annotations: planRemoval([
+      EXEMPT_ANNOTATION,
+      ALLOWED_QUEUES_ANNOTATION,
+      REVISION_ANNOTATION,
+      OVERWRITTEN_ANNOTATION,
+    ]),
   };
   return {
     steps: [{ action: "endEnforcement", patch: { metadata } }, disown],

@@ -111,7 +111,8 @@ const spec = z.strictObject({
   ),
   injectDefaults: field(
     z.boolean().optional(),
-    "Fills in what a pod leaves out: its IDs, its label, what `restricted` needs, and its queue. Defaults to true where `enforce` is `deny`.",
+    "Fills in what a pod leaves out: its IDs, its label, what `restricted` needs, and its queue. Defaults to true where `enforce` is `deny`, unless the namespace is rendered.",
+    { keepEmpty: true },
   ),
   queues: field(
     queues.optional(),

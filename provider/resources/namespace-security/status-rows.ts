@@ -2,6 +2,7 @@
 import type { Kube } from "../../clients/kubernetes/connect";
 import { type LiveObject, NAMESPACE } from "../../clients/kubernetes/objects";
 import { listOf } from "../../common/text";
+import { Cache } from "../../framework/cache";
 import { type StatusReader, type StatusRow, statusRow, type StatusSection } from "../../framework/commands/status";
 import type { RepairFinding, RepairReport } from "./commands/report";
 import { readAllocation } from "./ids/allocation";
@@ -19,11 +20,11 @@ export async function readTenantStatus(reader: StatusReader): Promise<TenantStat
   ]);
   const findings = report?.findings ?? [];
   const enforced = namespaces.filter(isEnforced);
-  const broken = enforced.length > 0 ? await reader.tryRead((kube) => findBrokenPolicies(kube, enforced)) : [];
+  const broken = await reader.tryRead((kube) => findBrokenPolicies(kube, enforced));
   return {
     rows: namespaces
       .filter((namespace) => readAllocation(namespace).uidRange || isEnforced(namespace))
-      .map((namespace) => tenantRow(namespace, findings, isEnforced(namespace) ? broken : [])),
+      .map((namespace) => tenantRow(namespace, findings, broken?.get(namespace))),
     faults: findings.filter(({ namespaces }) => namespaces.length === 0).map(ledgerFaultRow),
     capacity: report?.capacity,
   };
@@ -34,14 +35,20 @@ function isEnforced({ metadata }: LiveObject): boolean {
 }
 
 /** Policies that an earlier release wrote differ from today's, which is no fault until a namespace relies on today's. */
-async function findBrokenPolicies(kube: Kube, enforced: readonly LiveObject[]): Promise<string[]> {
+async function findBrokenPolicies(kube: Kube, enforced: readonly LiveObject[]): Promise<Map<LiveObject, string[]>> {
   const { findStalePolicies } = await import("./admission/install");
+  const cluster = { kube, cache: new Cache() };
   const isCurrent = enforced.some(
     ({ metadata }) => Number(metadata.annotations?.[REVISION_ANNOTATION]) >= POLICY_REVISION,
   );
-  return (await findStalePolicies(kube))
-    .filter(({ live }) => isCurrent || !live)
-    .map(({ manifest, live }) => `${manifest.metadata.name} is ${live ? "edited" : "missing"}`);
+  const broken = new Map<LiveObject, string[]>();
+  for (const namespace of enforced) {
+    const problems = (await findStalePolicies(cluster, namespace.metadata.labels))
+      .filter(({ live }) => isCurrent || !live)
+      .map(({ manifest, live }) => `${manifest.metadata.name} is ${live ? "edited" : "missing"}`);
+    broken.set(namespace, [...new Set(problems)]);
+  }
+  return broken;
 }
 
 function tenantRow(namespace: LiveObject, findings: readonly RepairFinding[], broken: string[] = []): StatusRow {

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { findViolations, restrictionsOf } from "../../../provider/resources/namespace-security/admission/denials";
 import { succeeded } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
 import { eventually, useSandbox } from "../../support/world";
@@ -16,16 +15,15 @@ const second = (spec: any, securityContext: object) => [
 ];
 const trespasser = (name: string) => pod(name, NEIGHBOUR, LEVEL);
 
-/** The API server's verdict on a pod, which the preview must be able to foretell. */
-async function admit(object: any) {
-  const result = await see.admit(object);
-  const restrictions = restrictionsOf(await world.get("namespace", object.metadata.namespace));
-  expect([result.stderr, findViolations(object, restrictions).length > 0]).toEqual([result.stderr, result.code !== 0]);
-  return result;
-}
+const { admitAsForetold: admit } = see;
 
 test("the policies are in force the moment that up returns", async () => {
-  const spec = { uidRange: block(68), supplementalGroups: `${block(68)},500-509` };
+  const spec = {
+    uidRange: block(68),
+    supplementalGroups: `${block(68)},500-509`,
+    sharedGroups: [5555],
+    injectDefaults: false,
+  };
   succeeded(await world.driver().up([tenant("walled", spec)]));
   const { stderr } = await see.run(["create", "--dry-run=server", "-f", "-"], trespasser("walled"));
   expect(stderr).toContain(`must set runAsUser to an ID of the block ${block(68)}`);
@@ -35,6 +33,7 @@ test.each<[string, Edit]>([
   ["the last UID of the block", (spec) => (spec.securityContext.runAsUser = OWN + 9999)],
   ["its categories in another order", (spec) => (spec.securityContext.seLinuxOptions.level = "s0:c15,c26")],
   ["groups of either block", (spec) => (spec.securityContext.supplementalGroups = [509, OWN + 1])],
+  ["a shared group", (spec) => Object.assign(spec.securityContext, { runAsGroup: 5555, supplementalGroups: [5555] })],
   ["the root group", (spec) => (spec.securityContext.runAsGroup = 0)],
   [
     "an init container with another of its UIDs",
@@ -64,7 +63,13 @@ test.each<[string, string, Edit]>([
     "level",
     (spec) => (spec.containers[0].securityContext.seLinuxOptions = { type: "container_t" }),
   ],
-  ["another SELinux type", "no type but", (spec) => (spec.securityContext.seLinuxOptions.type = "container_init_t")],
+  ["an SELinux type", "no type", (spec) => (spec.securityContext.seLinuxOptions.type = "container_t")],
+  ["a category twice", "repeat a category", (spec) => (spec.securityContext.seLinuxOptions.level = `${LEVEL},c15`)],
+  [
+    "a seccomp profile of the host",
+    "must be RuntimeDefault",
+    (spec) => (spec.containers[0].securityContext.seccompProfile = { type: "Localhost", localhostProfile: "all" }),
+  ],
   [
     "a foreign level that each container overrides",
     "the pod must set seLinuxOptions.level",
@@ -102,6 +107,11 @@ describe("the namespace's own labels and annotations", () => {
     { annotations: { [MCS]: null } },
     { annotations: { "compute-fleet/exempt-service-accounts": "default" } },
     { annotations: { "compute-fleet/policy-revision": null } },
+    { annotations: { "compute-fleet/shared-groups": "1/1" } },
+    { annotations: { "compute-fleet/allowed-queues": "speech" } },
+    { labels: { "compute-fleet/default-queue": "speech" } },
+    { labels: { "compute-fleet/inject-defaults": "true" } },
+    { labels: { "compute-fleet/tenant": "open" } },
     { labels: { "compute-fleet/enforce": null } },
     { labels: { "pod-security.kubernetes.io/enforce": "privileged" } },
   ])("cannot be edited, even by an administrator: %j", async (metadata) => {
@@ -176,13 +186,14 @@ describe("beside an exempt service account, at the level privileged", () => {
       spec.containers[0].securityContext = { capabilities: { add: ["CHOWN"] } };
       spec.containers[0].ports = [{ containerPort: 80 }];
       spec.containers[0].livenessProbe = { httpGet: { port: 80 } };
+      spec.securityContext.seccompProfile = { type: "Localhost", localhostProfile: "profiler" };
       spec.securityContext.sysctls = [{ name: "net.ipv4.tcp_syncookies", value: "1" }];
     });
     expect(result).toMatchObject({ code: 0, stderr: "" });
   });
 
   test.each<[string, Edit]>([
-    ["no type but", (spec) => (spec.securityContext.seLinuxOptions.type = "spc_t")],
+    ["no type", (spec) => (spec.securityContext.seLinuxOptions.type = "spc_t")],
     ["no user", (spec) => (own(spec).seLinuxOptions = { level: "s0:c26,c20", user: "unconfined_u" })],
     ["no role", (spec) => (spec.securityContext.seLinuxOptions.role = "unconfined_r")],
     ["capabilities", (spec) => (own(spec).capabilities.add = ["SYS_ADMIN"])],
@@ -215,10 +226,37 @@ test("a namespace of release 0.1 keeps its rules until its own up, which asks wh
   expect((await stack.up(program())).steps).toEqual({ veteran: "same" });
 });
 
-test("an exemption that another manager has left is not honoured", async () => {
-  await world.apply(namespace("planted", { "compute-fleet/exempt-service-accounts": "default" }));
-  succeeded(await world.driver().up([tenant("planted", { createNamespace: false })]));
+test("exemptions, groups and queues that another manager has left are not honoured", async () => {
+  const planted = {
+    "compute-fleet/exempt-service-accounts": "default",
+    "compute-fleet/allowed-queues": "speech",
+  };
+  await world.apply(namespace("planted", planted, { "compute-fleet/default-queue": "speech" }));
+  const [stack, program] = [world.driver(), [tenant("planted", { createNamespace: false })]];
+  succeeded(await stack.up(program));
   expect((await admit(trespasser("planted"))).code).toBe(1);
+
+  const asUs = "--field-manager=pulumi-compute-fleet";
+  await world.kubectl(["annotate", "namespace", "planted", "compute-fleet/shared-groups=5555/1", asUs]);
+  expect((await stack.refresh()).steps).toEqual({ planted: "update" });
+  succeeded(await stack.up(program));
+  const { labels, annotations } = (await world.get("namespace", "planted")).metadata;
+  expect(Object.keys({ ...labels, ...annotations }).filter((key) => /exempt|shared|queue/.test(key))).toEqual([]);
+});
+
+test("up waits for an API server that is behind the others", async () => {
+  const proxy = await FaultyProxy.start(world.sandbox.env.KUBECONFIG!);
+  let probes = 0;
+  // As a server that has not loaded the policy, it lets the second probe through.
+  proxy.fault = ({ method, url }) =>
+    method === "PATCH" && url.includes("compute-fleet-probe") && ++probes === 2 ? 200 : undefined;
+  try {
+    const cluster = { kubeconfig: proxy.kubeconfig };
+    succeeded(await world.driver().up([tenant("balanced", {}, { cluster })]));
+    expect(probes).toBeGreaterThanOrEqual(7);
+  } finally {
+    await proxy.stop();
+  }
 });
 
 test("refresh sees a policy that was removed or disarmed, and up restores it", async () => {

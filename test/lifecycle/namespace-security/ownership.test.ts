@@ -147,15 +147,16 @@ describe("createNamespace: false", () => {
     await world.apply(namespace("running"), deployment("running"));
     const refused = [expect.stringMatching(/denied: Deployment "web" \(for runAsUser.*spec.enforce to "warn"/)];
     const stack = world.driver();
+    const asWritten = { injectDefaults: false };
     const cluster = { kubeconfig: await kubeconfigWithRole(world, "previewer") };
     const notTakenOver = {
       errors: [expect.stringMatching(/would deny Deployment "web" \(for runAsUser.*spec.enforce is "deny"/)],
       warnings: [expect.stringContaining('spec.enforce to "warn"')],
     };
-    expect(await stack.preview([tenant("running", {}, { adopt: true, cluster })])).toMatchObject(notTakenOver);
-    expect(await stack.up([borrowed("running")])).toMatchObject(notTakenOver);
+    expect(await stack.preview([tenant("running", asWritten, { adopt: true, cluster })])).toMatchObject(notTakenOver);
+    expect(await stack.up([borrowed("running", asWritten)])).toMatchObject(notTakenOver);
     succeeded(await stack.up([borrowed("running", { enforce: "warn" })]));
-    expect((await stack.preview([borrowed("running")])).errors).toEqual(refused);
+    expect((await stack.preview([borrowed("running", asWritten)])).errors).toEqual(refused);
 
     await world.kubectl(["delete", "deployment", "web", "-n", "running", "--cascade=foreground"]);
     await world.apply(deployment("running", pod("running", 1_000_000_000, "s0:c1,c0").spec));

@@ -1,3 +1,5 @@
+import { findViolations } from "../../../provider/resources/namespace-security/admission/pod-rules";
+import { restrictionsOf } from "../../../provider/resources/namespace-security/admission/restrictions";
 import type { Declared } from "../../support/driver";
 import { eventually, type World } from "../../support/world";
 
@@ -64,6 +66,13 @@ export function pod(inNamespace: string, id: number, level: string): any {
 /** What kubectl sees of the tenants of a cluster. */
 export function witness(world: World) {
   const run = (args: string[], input?: object) => world.sandbox.run("kubectl", args, { input: JSON.stringify(input) });
+  /** A dry run, once the namespace's service account is there. */
+  const admit = (object: object, flags: string[] = []) =>
+    eventually(async () => {
+      const result = await run(["create", "--dry-run=server", ...flags, "-f", "-"], object);
+      if (/serviceaccount .* not found/.test(result.stderr)) throw new Error(result.stderr);
+      return result;
+    });
   return {
     run,
 
@@ -85,13 +94,16 @@ export function witness(world: World) {
       return JSON.parse((await world.get("rangeallocation", "scc-uid")).metadata.annotations["compute-fleet/claims"]);
     },
 
-    /** A dry run, once the namespace's service account is there. */
-    admit: (object: object) =>
-      eventually(async () => {
-        const result = await run(["create", "--dry-run=server", "-f", "-"], object);
-        if (/serviceaccount .* not found/.test(result.stderr)) throw new Error(result.stderr);
-        return result;
-      }),
+    admit,
+
+    /** The API server's verdict on a pod, which the preview must be able to foretell. */
+    async admitAsForetold(object: any, { hasKai = false, flags = [] as string[] } = {}) {
+      const result = await admit(object, flags);
+      const restrictions = restrictionsOf(await world.get("namespace", object.metadata.namespace));
+      const isDenied = findViolations(object, { ...restrictions, hasKai }).length > 0;
+      expect([result.stderr, isDenied]).toEqual([result.stderr, result.code !== 0]);
+      return result;
+    },
 
     async installCrd() {
       await world.kubectl(["apply", "--server-side", "-f", "-"], (await world.cli(["crds", "RangeAllocation"])).stdout);

@@ -21,6 +21,13 @@ test.each<[object, string]>([
   [{ metadata: { name: "a.b" } }, "not a namespace name"],
   [{ metadata: { annotations: { "openshift.io/sa.scc.mcs": "s0:c1,c0" } } }, "Move its value to spec.mcs"],
   [{ metadata: { labels: { "pod-security.kubernetes.io/enforce": "baseline" } } }, "spec.podSecurity decides"],
+  [{ metadata: { labels: { "kubernetes.io/metadata.name": "other" } } }, "sets that label to the namespace's name"],
+  [{ metadata: { labels: { "compute-fleet/default-queue": "other" } } }, "this package's own"],
+  [{ metadata: { labels: { "pod-security.kubernetes.io/warn": "restrictd" } } }, "no Pod Security level"],
+  [{ metadata: { labels: { "pod-security.kubernetes.io/audit-version": "1.34" } } }, "no Pod Security version"],
+  [{ spec: { enforce: "off", injectDefaults: true } }, "no policy acts"],
+  [{ spec: { queues: { default: "a,b" } } }, "not a Kubernetes name"],
+  [{ spec: { queues: { default: "a", allowed: ["q".repeat(64)] } } }, "no pod can name"],
   [{ cluster: { renderYamlToDirectory: "out" } }, "spec.uidRange is missing"],
   [{ cluster: { renderYamlToDirectory: "out" }, spec: { uidRange: "1000/10" } }, "Pin spec.mcs too"],
   [{ mode: "controller", spec: { supplementalGroups: "5/1" } }, "Pin spec.uidRange too"],
@@ -36,6 +43,8 @@ test.each<[object, string]>([
   [{ spec: { uidRange: "3000000000/10" } }, "no pod can use"],
   [{ spec: { exemptServiceAccounts: ["rdma"] } }, 'Set spec.podSecurity to "privileged"'],
   [{ mode: "controller", spec: { enforce: "deny" } }, "no effect in controller mode"],
+  [{ mode: "controller", spec: { queues: { default: "a" } } }, "spec.queues has no effect in controller mode"],
+  [{ spec: { enforce: "off", queues: { default: "a" } } }, "workloads may use any queue"],
 ])("%j gets a warning", async (args, message) => {
   const { errors, warnings } = await tenant().preview({ cluster: nowhere, ...args });
   expect([errors, warnings]).toEqual([[], expect.arrayContaining([expect.stringContaining(message)])]);
@@ -78,6 +87,27 @@ test("rendered namespaces share the policies' files, which come back when lost a
     expect(policies()).toHaveLength(6);
     succeeded(await stack.destroy());
     expect(readdirSync(directory)).toEqual([]);
+  } finally {
+    rmSync(directory, { recursive: true });
+  }
+});
+
+test("a folder has the policies of queues, and on request those that fill in, only while a namespace needs them", async () => {
+  const directory = mkdtempSync(join(tmpdir(), "tenants-"));
+  const team = tenant();
+  const policiesWith = async (spec: object) => {
+    succeeded(
+      await team.up({ cluster: { renderYamlToDirectory: directory }, spec: { uidRange: "1000680000/10000", ...spec } }),
+    );
+    return readdirSync(directory)
+      .flatMap((file) => /policy_compute-fleet-tenant-(.*)\.yaml/.exec(file)?.[1] ?? [])
+      .sort();
+  };
+  const queues = { default: "vision" };
+  try {
+    expect(await policiesWith({ queues })).toEqual(["gpus", "namespaces", "pods", "queues"]);
+    expect(await policiesWith({ injectDefaults: true })).toEqual(["defaults", "namespaces", "pods"]);
+    expect(await policiesWith({})).toEqual(["namespaces", "pods"]);
   } finally {
     rmSync(directory, { recursive: true });
   }

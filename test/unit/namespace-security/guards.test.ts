@@ -1,6 +1,7 @@
 import * as registry from "../../../provider/resources";
-import { findNewlyDenied } from "../../../provider/resources/namespace-security/admission/denials";
-import { applyPolicies } from "../../../provider/resources/namespace-security/admission/install";
+import { judgeWorkloads } from "../../../provider/resources/namespace-security/admission/denials";
+import { ALL_POLICIES } from "../../../provider/resources/namespace-security/admission/catalog";
+import { applyPolicy } from "../../../provider/resources/namespace-security/admission/install";
 import { listLostContents } from "../../../provider/resources/namespace-security/contents";
 import { FLEET_KINDS } from "../../../provider/resources/namespace-security/kinds";
 import { overwrittenLabelsAnnotation, planLabelRestore } from "../../../provider/resources/namespace-security/labels";
@@ -44,6 +45,8 @@ function managedBy(...managers: string[]) {
 }
 
 describe("the workloads that baseline would deny", () => {
+  const findNewlyDenied = (...inputs: Parameters<typeof judgeWorkloads>) =>
+    judgeWorkloads(...inputs).filter(({ denied }) => denied.length > 0);
   const [plain, onHost] = [{ containers: [{}] }, { containers: [{}], hostNetwork: true }];
   const web = (spec: object) => object("Deployment", "web", {}, { spec: { template: { spec } } });
   const itsPod = (spec: object) => [
@@ -66,7 +69,7 @@ describe("the workloads that baseline would deny", () => {
     ["a pod that has ended", [object("Pod", "p", {}, { spec: onHost, status: { phase: "Failed" } })], []],
   ])("%s", (_, workloads, expected) => {
     const denied = findNewlyDenied(workloads, {}, { level: "baseline" });
-    expect(denied.map(({ kind, name, detail }) => `${kind} "${name}" (${detail})`)).toEqual(expected);
+    expect(denied.map(({ kind, name, denied }) => `${kind} "${name}" (for ${denied})`)).toEqual(expected);
   });
 
   test("what is denied already is no obstacle", () => {
@@ -90,20 +93,23 @@ test("a borrowed namespace in a state of release 0.1 is known to have only warne
 });
 
 describe("installing the policies", () => {
+  const binding = ALL_POLICIES.at(-1)!;
+
   test("fails, naming the field, if the server stores a binding otherwise", async () => {
     const apply = async (_: unknown, { metadata, spec }: any) => ({
       metadata,
       spec: spec.validationActions ? { ...spec, validationActions: ["Audit"] } : spec,
     });
-    await expect(applyPolicies({ get: async () => undefined, apply } as any)).rejects.toThrow(
+    await expect(applyPolicy({ update: async () => undefined, apply } as any, binding)).rejects.toThrow(
       'with spec.validationActions[0] as "Audit"',
     );
   });
 
   test("leaves those of a later revision alone", async () => {
-    const write = jest.fn();
-    const get = async () => ({ metadata: { annotations: { "compute-fleet/revision": "99" } }, spec: {} });
-    await applyPolicies({ get, apply: write, update: write } as any);
-    expect(write).not.toHaveBeenCalled();
+    const later = { metadata: { annotations: { "compute-fleet/revision": "99" } }, spec: {} };
+    const written: unknown[] = [];
+    const update = async (_kind: unknown, _ref: unknown, change: any) => (written.push(change(later)), later);
+    await applyPolicy({ update } as any, binding);
+    expect(written).toEqual([undefined]);
   });
 });

@@ -9,7 +9,7 @@ import { schema } from "../../../provider/resources/namespace-security/schema";
 
 const LEVEL = "pod-security.kubernetes.io/enforce";
 const VALUES = { uidRange: "1000000000/10000", supplementalGroups: "1000000000/10000", mcs: "s0:c1,c0" };
-const ENFORCED = { "compute-fleet/enforce": "deny", [LEVEL]: "restricted" };
+const ENFORCED = { "compute-fleet/enforce": "deny", "compute-fleet/inject-defaults": "true", [LEVEL]: "restricted" };
 const borrowing = { createNamespace: false };
 
 const args = (spec = {}, more = {}): any => schema.parse({ metadata: { name: "team" }, spec, ...more });
@@ -57,24 +57,24 @@ function summarize(plan: Plan, trigger: Trigger, switches: any) {
 
 describe("a create or an update", () => {
   const plan = (members: object, observed = {}) =>
-    hooks.deploy.plan(requestOf(members), { stage: "preview", ...observed });
+    hooks.deploy.plan(requestOf(members), { stage: "preview", mutatingVersion: "v1", ...observed });
   const outcome = (members: any, observed = {}) =>
     summarize(plan(members, observed), members.adopting ? "adoption" : "edit", requestOf(members).args);
   const off = args({ enforce: "off" });
 
   test.each<[string, object, string]>([
-    ["a new namespace", {}, "installPolicies createNamespace removeForeignExemptions waitForPolicies"],
+    ["a new namespace", {}, "installPolicies createNamespace removeForeignRules waitForPolicies"],
     ["one with no enforcement", { args: off }, "createNamespace"],
     [
       "one with exemptions and no wait",
       { args: args({ exemptServiceAccounts: ["rdma"] }, { wait: false }) },
-      "installPolicies createNamespace",
+      "installPolicies createNamespace removeForeignRules",
     ],
     ["one that was deleted by hand", { ...deployed({ enforce: "off" }), args: off }, "createNamespace"],
     [
       "a borrowed one",
       { args: args(borrowing), object: namespace(), adopting: true },
-      "installPolicies annotateNamespace writeNamespace removeForeignExemptions waitForPolicies",
+      "installPolicies annotateNamespace writeNamespace removeForeignRules waitForPolicies",
     ],
     [
       "the end of enforcement",
@@ -121,7 +121,7 @@ describe("a create or an update", () => {
     expect([recordedAfter(VALUES), recordedAfter(undefined)]).toEqual([VALUES, undefined]);
   });
 
-  const lost = ["deny Deployment web (loss)"];
+  const lost = ["update Namespace team", "deny Deployment web (loss)"];
   const warned = { ...deployed({ enforce: "warn" }), object: allocated({ "compute-fleet/enforce": "warn" }) };
   test.each<[string, object, string[], string[]]>([
     ["going from warn to deny", warned, lost, ["error spec.enforce"]],
@@ -143,11 +143,82 @@ describe("a create or an update", () => {
       lost,
       ["error spec.enforce"],
     ],
-    ["putting back what was switched off by hand", { ...deployed(), object: allocated() }, ["deny Deployment web"], []],
+    [
+      "putting back what was switched off by hand",
+      { ...deployed(), object: allocated() },
+      ["update Namespace team", "deny Deployment web"],
+      [],
+    ],
     ["staying at warn", { ...warned, args: args({ enforce: "warn" }) }, [], []],
     ["staying at deny", { ...deployed(), object: allocated(ENFORCED) }, [], []],
   ])("what is denied by %s", (_, members, effects, diagnostics) => {
     expect(outcome(members, { workloads: [web] })).toMatchObject({ effects, diagnostics });
+  });
+
+  const plain = (metadata = {}, spec = {}) =>
+    object("Deployment", "web", { spec: { template: { metadata, spec: { containers: [{}], ...spec } } } });
+  const inQueue = (name: string) => ({ labels: { "kai.scheduler/queue": name } });
+  const gpu = { containers: [{ resources: { limits: { "nvidia.com/gpu": "1" } } }] };
+  const enforced = { ...deployed(), object: allocated(ENFORCED) };
+  const queued = { ...enforced, args: args({ queues: { default: "vision" } }) };
+  const moved = {
+    ...deployed({ queues: { default: "old" } }),
+    object: allocated({ ...ENFORCED, "compute-fleet/default-queue": "old" }),
+    args: queued.args,
+  };
+  const injectedPod = { kind: "Pod", metadata: { name: "web", ...inQueue("old") }, spec: { containers: [{}] } };
+  test.each<[string, object, any, string, string[]]>([
+    ["IDs filled in unasked", warned, plain(), "update Deployment web (loss)", ["error spec.injectDefaults"]],
+    [
+      "IDs filled in on request",
+      { ...warned, args: args({ injectDefaults: true }) },
+      plain(),
+      "update Deployment web",
+      [],
+    ],
+    [
+      "the end of injection",
+      { ...enforced, args: args({ injectDefaults: false }) },
+      plain(),
+      "deny Deployment web (loss)",
+      ["error spec.enforce"],
+    ],
+    ["a first queue", queued, plain({}, gpu), "update Deployment web", []],
+    ["another default queue", moved, injectedPod, "update Pod web", []],
+    [
+      "a template in another queue",
+      queued,
+      plain(inQueue("speech")),
+      "deny Deployment web (loss)",
+      ["error spec.queues"],
+    ],
+    [
+      "an owner in another queue",
+      queued,
+      { ...plain(), metadata: { name: "web", uid: "web", ...inQueue("speech") } },
+      "deny Deployment web (loss)",
+      ["error spec.queues"],
+    ],
+    [
+      "a GPU of another scheduler",
+      queued,
+      plain({}, { ...gpu, schedulerName: "volcano" }),
+      "deny Deployment web (loss)",
+      ["error spec.queues"],
+    ],
+  ])("what becomes of a workload with %s", (_, members, workload, effect, diagnostics) => {
+    expect(outcome(members, { workloads: [workload], hasKai: true })).toMatchObject({
+      effects: ["update Namespace team", effect],
+      diagnostics,
+    });
+  });
+
+  test("a cluster that cannot be asked yet may get every policy, which the first namespace says", () => {
+    const effectsIn = (program: object) =>
+      effectsOf(hooks.deploy.plan(requestOf({ store: "none", program }), undefined));
+    const target = { kind: "ValidatingAdmissionPolicy", name: "compute-fleet-tenant-pods" };
+    expect(effectsIn(programOf())).toContainEqual({ verb: "create", target, possible: true });
+    expect(effectsIn(programOf(args({}, { metadata: { name: "earlier" } })))).toEqual([]);
   });
 
   const twin = { namespaces: new Map([["twin", parseNamespaceIds("twin", VALUES)]]) };
@@ -159,6 +230,22 @@ describe("a create or an update", () => {
     ["… that a dependency may make", { ...absent, dependent: true }, {}, []],
     ["… in a replacement", { ...absent, replaces: deployed().prior }, {}, ["error metadata.name"]],
     ["… in the deployment", { ...absent, dependent: true }, { stage: "deployment" }, ["error metadata.name"]],
+    ["a cluster that fills nothing in", {}, { onlyValidates: true }, ["warning spec.injectDefaults"]],
+    ["… as the program says", { args: args({ injectDefaults: false }) }, { onlyValidates: true }, []],
+    ["a queue that is missing", queued, { queues: new Map([["vision", undefined]]) }, ["warning spec.queues.default"]],
+    ["… that a dependency may make", { ...queued, dependent: true }, { queues: new Map([["vision", undefined]]) }, []],
+    [
+      "a queue that has children",
+      queued,
+      { queues: new Map([["vision", { status: { childQueues: ["a"] } }]]) },
+      ["warning spec.queues.default"],
+    ],
+    [
+      "a PodGroup in another queue",
+      queued,
+      { podGroups: [object("PodGroup", "a", { spec: { queue: "b" } })] },
+      ["warning spec.queues"],
+    ],
     ["an old cluster", {}, { versionWithoutPolicies: "v1.29.0" }, ["error spec.enforce"]],
     [
       "another pin, which the state and the namespace both contradict",

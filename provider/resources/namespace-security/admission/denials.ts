@@ -1,79 +1,27 @@
-// Which workloads a change of enforcement would deny. Nothing here talks to a cluster.
-import { listOf } from "../../../common/text";
+// Which workloads a change of enforcement would deny or alter. Nothing here talks to a cluster.
 import type { Condition } from "../../../clients/kubernetes/conditions";
-import { type LiveObject, type Metadata, POD } from "../../../clients/kubernetes/objects";
-import type { Target } from "../../../framework/effects";
+import { POD_GROUP_ANNOTATION, QUEUE_LABEL } from "../../../clients/kubernetes/kai";
+import { type LiveObject, POD } from "../../../clients/kubernetes/objects";
+import { sameJson } from "../../../common/json";
 import { findOwningWorkload } from "../contents";
-import { type Allocation, readAllocation, isSameValue } from "../ids/allocation";
-import { type Block, parseBlocks } from "../ids/uids";
-import { ENFORCE_LABEL, EXEMPT_ANNOTATION, POD_SECURITY, REVISION_ANNOTATION } from "../manifest";
-import {
-  contextsOf,
-  effectiveContextsOf,
-  findBaselineViolations,
-  findLevelViolations,
-  listViolated,
-  type PodTemplate,
-} from "./pod-security";
-import { CONFINED_TYPES } from "./policies";
-
-/** What a namespace's labels and annotations deny. */
-export interface Restrictions {
-  /** The enforced Pod Security level. */
-  level?: string;
-  /** Set while the pod policy denies. */
-  policy?: { values: Partial<Allocation>; exempt: string[]; revision: number };
-}
+import { type Admission, fillInDefaults, findContextViolations, findViolations } from "./pod-rules";
+import { listViolated, type PodTemplate } from "./pod-security";
 
 export type Workload = LiveObject<
   Partial<PodTemplate["spec"]> & { template?: PodTemplate; jobTemplate?: { spec: { template: PodTemplate } } },
   { phase?: string; conditions?: Condition[] }
 >;
 
-export function restrictionsOf({ metadata }: { metadata: Metadata }): Restrictions {
-  const { labels = {}, annotations = {} } = metadata;
-  const policy = {
-    values: readAllocation({ metadata }),
-    exempt: annotations[EXEMPT_ANNOTATION]?.split(",").filter(Boolean) ?? [],
-    revision: Number(annotations[REVISION_ANNOTATION] ?? 1),
-  };
-  return { level: labels[`${POD_SECURITY}enforce`], policy: labels[ENFORCE_LABEL] === "deny" ? policy : undefined };
-}
-
-/** The rules of the pod policy. A namespace that has no values yet admits no pod that exists today. */
-function findPolicyViolations(pod: PodTemplate, { policy }: Restrictions): string[] {
-  if (!policy || policy.exempt.includes(pod.spec.serviceAccountName ?? "default")) return [];
-  const { values, exempt, revision } = policy;
-  const [users, groups] = [values.uidRange, values.supplementalGroups ?? values.uidRange].map(
-    (text) => parseBlocks(text ?? "") ?? [],
-  );
-  const isIn = (id: number, blocks: Block[] = []): boolean => blocks.some(({ start, end }) => id >= start && id <= end);
-  const isOwnLevel = (level = ""): boolean => isSameValue("mcs", level, values.mcs);
-  const { fsGroup = -1, supplementalGroups = [], seLinuxOptions } = pod.spec.securityContext ?? {};
-  const effective = effectiveContextsOf(pod);
-
-  const ids = listViolated({
-    runAsUser: effective.some(({ runAsUser = -1 }) => !isIn(runAsUser, users)),
-    runAsGroup: effective.some(({ runAsGroup = 0 }) => runAsGroup !== 0 && !isIn(runAsGroup, groups)),
-    fsGroup: fsGroup !== groups?.[0]?.start,
-    supplementalGroups: supplementalGroups.some((id) => !isIn(id, groups)),
-    seLinuxOptions: effective.some((context) => !isOwnLevel(context.seLinuxOptions?.level)),
-  });
-  const baseline = exempt.length > 0 ? findBaselineViolations(pod) : [];
-  if (revision < 2)
-    return [...ids, ...baseline.filter((name) => /^(host(Path|Network|PID|IPC)|privileged)$/.test(name))];
-
-  const escapesLevel =
-    (seLinuxOptions?.level && !isOwnLevel(seLinuxOptions.level)) ||
-    contextsOf(pod).some(
-      ({ seLinuxOptions: { user, role, type = "" } = {} }) => user || role || !CONFINED_TYPES.includes(type),
-    );
-  return [...ids, ...baseline, ...(escapesLevel ? ["seLinuxOptions"] : [])];
-}
-
-/** The fields for which a pod would be denied. */
-export function findViolations(pod: PodTemplate, restrictions: Restrictions): string[] {
-  return [...new Set([...findPolicyViolations(pod, restrictions), ...findLevelViolations(pod, restrictions.level)])];
+/** What becomes of the next pods of a workload whose pods are admitted today. */
+export interface Verdict {
+  kind: string;
+  name: string;
+  /** The fields for which they are denied. */
+  denied: string[];
+  /** The fields of their security context that are filled in from now on. */
+  filled: string[];
+  /** The queue that they are moved to. */
+  queue?: string;
 }
 
 function hasEnded({ metadata, status }: Workload): boolean {
@@ -84,13 +32,61 @@ function hasEnded({ metadata, status }: Workload): boolean {
   );
 }
 
-function templateOf(workload: Workload): PodTemplate | undefined {
-  if (workload.kind === POD.kind) return workload as PodTemplate;
-  return workload.spec?.jobTemplate?.spec.template ?? workload.spec?.template;
+function templateOf({ spec }: Workload): PodTemplate | undefined {
+  return spec?.jobTemplate?.spec.template ?? spec?.template;
 }
 
-/** The workloads that `before` admits and `after` denies, each with the fields that it is denied for. */
-export function findNewlyDenied(workloads: Workload[], before: Restrictions, after: Restrictions): Target[] {
+/** A pod as it was probably submitted: with no Node but its template's, and without the queue that was filled in. */
+function asSubmitted(pod: PodTemplate, template: PodTemplate | undefined, { injected }: Admission): PodTemplate {
+  const { [QUEUE_LABEL]: queue, ...others } = pod.metadata?.labels ?? {};
+  const labels = queue === injected?.policy.queues?.[0] ? others : pod.metadata?.labels;
+  return { metadata: { ...pod.metadata, labels }, spec: { ...pod.spec, nodeName: template?.spec.nodeName } };
+}
+
+/** The ways in which an owner chooses a queue, whatever the labels of its pods say. */
+function findOwnerViolations(workload: Workload, { policy }: Admission): string[] {
+  if (!policy?.queues || workload.kind === POD.kind) return [];
+  const { labels, namespace } = workload.metadata;
+  const [queue, group] = [labels?.[QUEUE_LABEL], templateOf(workload)?.metadata?.annotations?.[POD_GROUP_ANNOTATION]];
+  return listViolated({
+    "its queue": queue !== undefined && !policy.queues.includes(queue),
+    [POD_GROUP_ANNOTATION]: group !== undefined && !group.startsWith(`${namespace}.`),
+  });
+}
+
+function findNewQueue(pod: PodTemplate, workload: Workload, before: Admission, after: Admission): string | undefined {
+  const ownerQueue = workload.kind === POD.kind ? undefined : workload.metadata.labels?.[QUEUE_LABEL];
+  const [old, next] = [before, after].map((admission) => {
+    const { metadata, spec } = fillInDefaults(pod, admission);
+    return { queue: ownerQueue ?? metadata?.labels?.[QUEUE_LABEL], scheduler: spec.schedulerName };
+  });
+  return sameJson(old, next) ? undefined : next?.queue;
+}
+
+function judge(workload: Workload, pods: PodTemplate[], before: Admission, after: Admission): Verdict {
+  const template = templateOf(workload);
+  // Pods show what mutating admission makes of a template, which is no guide where our own part in that changes.
+  const goesByTemplate = pods.length === 0 || (before.injected && !sameJson(before.injected, after.injected));
+  const judged = template && goesByTemplate ? [template] : pods.map((pod) => asSubmitted(pod, template, before));
+  const admitted = judged.filter((pod) => findViolations(pod, before).length === 0);
+  const ownerViolations = findOwnerViolations(workload, before).length > 0 ? [] : findOwnerViolations(workload, after);
+
+  const listFilled = (pod: PodTemplate): string[] => {
+    const rules = after.injected ?? {};
+    const left = findContextViolations(fillInDefaults(pod, after), rules);
+    return findContextViolations(fillInDefaults(pod, before), rules).filter((field) => !left.includes(field));
+  };
+  return {
+    kind: workload.kind,
+    name: workload.metadata.name,
+    denied: [...new Set([...admitted.flatMap((pod) => findViolations(pod, after)), ...ownerViolations])],
+    filled: [...new Set(admitted.flatMap(listFilled))],
+    queue: admitted.map((pod) => findNewQueue(pod, workload, before, after)).find(Boolean),
+  };
+}
+
+/** One verdict for each workload that is at work and that no other one owns. */
+export function judgeWorkloads(workloads: Workload[], before: Admission, after: Admission): Verdict[] {
   const live = workloads.filter((workload) => !hasEnded(workload));
   const owned = new Map<string | undefined, Workload[]>();
   for (const workload of live) {
@@ -99,15 +95,5 @@ export function findNewlyDenied(workloads: Workload[], before: Restrictions, aft
   }
   const podsOf = (workload: Workload): PodTemplate[] =>
     workload.kind === POD.kind ? [workload as PodTemplate] : (owned.get(workload.metadata.uid) ?? []).flatMap(podsOf);
-
-  return (owned.get(undefined) ?? []).flatMap((workload) => {
-    // Pods show what mutating admission makes of a template, so the template counts only where there are none.
-    const pods = podsOf(workload);
-    const judged = pods.length > 0 ? pods : [templateOf(workload) ?? []].flat();
-    const admitted = judged.filter((pod) => findViolations(pod, before).length === 0);
-    const fields = [...new Set(admitted.flatMap((pod) => findViolations(pod, after)))];
-    return fields.length > 0
-      ? { kind: workload.kind, name: workload.metadata.name, detail: `for ${listOf(fields, "and", 5)}` }
-      : [];
-  });
+  return (owned.get(undefined) ?? []).map((workload) => judge(workload, podsOf(workload), before, after));
 }

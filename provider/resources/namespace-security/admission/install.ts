@@ -1,21 +1,50 @@
 // Installs the admission policies in a cluster.
 import type { Kube } from "../../../clients/kubernetes/client";
 import { ignoring } from "../../../clients/kubernetes/errors";
-import type { LiveObject } from "../../../clients/kubernetes/objects";
+import type { Kind, LiveObject } from "../../../clients/kubernetes/objects";
 import { FleetError } from "../../../common/errors";
 import { formatPath, isPlainObject, type Path, valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
-import { POLICY } from "../kinds";
-import { isOfLaterRevision, POLICY_OBJECTS, type PolicyObject } from "./policies";
+import { cacheKey } from "../../../framework/cache";
+import type { ReadContext } from "../../../framework/hooks";
+import { mutatingKinds, POLICY } from "../kinds";
+import type { Labels } from "../labels";
+import { isOfLaterRevision, listNeededPolicies, nameOf, type PolicyObject } from "./catalog";
 
-/** The cluster's version, if it does not serve ValidatingAdmissionPolicy. */
-export async function findVersionWithoutPolicies(kube: Kube): Promise<string | undefined> {
+type Cluster = Pick<ReadContext<unknown>, "kube" | "cache">;
+
+export interface PolicySupport {
+  /** The cluster's version, if it does not serve ValidatingAdmissionPolicy. */
+  versionWithoutPolicies?: string;
+  /** The API version in which it serves MutatingAdmissionPolicy, if it does. */
+  mutatingVersion?: string;
+  /** It serves the first and not the second. */
+  onlyValidates?: boolean;
+}
+
+/** A policy or binding that is edited, or else missing. */
+export type StalePolicy = PolicyObject & { live?: LiveObject };
+
+async function isServed(kube: Kube, { apiVersion, plural }: Kind): Promise<boolean> {
   const served = await kube
-    .request<{ resources: { name: string }[] }>({ method: "GET", path: `/apis/${POLICY.apiVersion}` })
+    .request<{ resources: { name: string }[] }>({ method: "GET", path: `/apis/${apiVersion}` })
     .catch(ignoring(404));
-  if (served?.resources.some(({ name }) => name === POLICY.plural)) return undefined;
-  const { gitVersion } = await kube.request<{ gitVersion: string }>({ method: "GET", path: "/version" });
-  return gitVersion;
+  return served?.resources.some(({ name }) => name === plural) ?? false;
+}
+
+async function findPolicySupport(kube: Kube): Promise<PolicySupport> {
+  if (!(await isServed(kube, POLICY))) {
+    const { gitVersion } = await kube.request<{ gitVersion: string }>({ method: "GET", path: "/version" });
+    return { versionWithoutPolicies: gitVersion };
+  }
+  for (const mutatingVersion of ["v1", "v1beta1"]) {
+    if (await isServed(kube, mutatingKinds(mutatingVersion).policy)) return { mutatingVersion };
+  }
+  return { onlyValidates: true };
+}
+
+export function getPolicySupport({ kube, cache }: Cluster): Promise<PolicySupport> {
+  return cache.get(cacheKey<PolicySupport>("policy support"), () => findPolicySupport(kube));
 }
 
 /** Where `live` does not say what `wanted` does, or says more than the API server fills in. */
@@ -30,14 +59,22 @@ function findDifferences(live: unknown, wanted: unknown, path: Path = ["spec"]):
     .flatMap((key) => findDifferences(live[key], wanted[key], [...path, key]));
 }
 
-/** The policies and bindings that are missing or edited. One from a later version of this package is left alone. */
-export async function findStalePolicies(kube: Kube): Promise<(PolicyObject & { live?: LiveObject })[]> {
-  const found = await Promise.all(
-    POLICY_OBJECTS.map(async (object) => ({ ...object, live: await kube.get(object.kind, object.manifest.metadata) })),
+/**
+ * What a namespace with these labels needs, and the cluster lacked or had otherwise when the run first looked. A policy
+ * from a later version of this package is left alone.
+ */
+export async function findStalePolicies(cluster: Cluster, labels: Labels = {}): Promise<StalePolicy[]> {
+  const { kube, cache } = cluster;
+  const needed = listNeededPolicies(labels, (await getPolicySupport(cluster)).mutatingVersion);
+  const check = async (object: PolicyObject): Promise<StalePolicy[]> => {
+    const live = await kube.get(object.kind, object.manifest.metadata);
+    const isCurrent = isOfLaterRevision(live) || findDifferences(live?.spec, object.manifest.spec).length === 0;
+    return isCurrent ? [] : [{ ...object, live }];
+  };
+  const found = needed.map((object) =>
+    cache.get(cacheKey<StalePolicy[]>(`stale ${nameOf(object)}`), () => check(object)),
   );
-  return found.filter(
-    ({ live, manifest }) => !isOfLaterRevision(live) && findDifferences(live?.spec, manifest.spec).length > 0,
-  );
+  return (await Promise.all(found)).flat();
 }
 
 function assertStoredAsSent({ kind, manifest }: PolicyObject, stored: LiveObject): void {
@@ -49,15 +86,13 @@ function assertStoredAsSent({ kind, manifest }: PolicyObject, stored: LiveObject
   );
 }
 
-export async function applyPolicies(kube: Kube): Promise<void> {
-  for (const { kind, manifest, live } of await findStalePolicies(kube)) {
-    // An apply would keep a field that someone has added, such as a selector that matches nothing.
-    const restoreSpec = (current: LiveObject): LiveObject | undefined => {
-      if (isOfLaterRevision(current)) return undefined;
-      const annotations = { ...current.metadata.annotations, ...manifest.metadata.annotations };
-      return { ...current, metadata: { ...current.metadata, annotations }, spec: manifest.spec };
-    };
-    const replaced = live && (await kube.update(kind, manifest.metadata, restoreSpec));
-    assertStoredAsSent({ kind, manifest }, replaced ?? (await kube.apply(kind, manifest)));
-  }
+export async function applyPolicy(kube: Kube, { kind, manifest }: PolicyObject): Promise<void> {
+  // An apply would keep a field that someone has added, such as a selector that matches nothing.
+  const restoreSpec = (current: LiveObject): LiveObject | undefined => {
+    if (isOfLaterRevision(current)) return undefined;
+    const annotations = { ...current.metadata.annotations, ...manifest.metadata.annotations };
+    return { ...current, metadata: { ...current.metadata, annotations }, spec: manifest.spec };
+  };
+  const replaced = await kube.update(kind, manifest.metadata, restoreSpec);
+  assertStoredAsSent({ kind, manifest }, replaced ?? (await kube.apply(kind, manifest)));
 }

@@ -26,7 +26,8 @@ export interface SecurityContext {
 
 type Handler = { httpGet?: { host?: string }; tcpSocket?: { host?: string } };
 
-interface Container {
+export interface Container {
+  resources?: Partial<Record<"limits" | "requests", Record<string, string>>>;
   securityContext?: SecurityContext;
   ports?: { hostPort?: number }[];
   livenessProbe?: Handler;
@@ -37,9 +38,13 @@ interface Container {
 
 /** A pod, or the template of one. */
 export interface PodTemplate {
-  metadata?: { annotations?: Record<string, string> };
+  metadata?: { labels?: Record<string, string>; annotations?: Record<string, string> };
   spec: {
     serviceAccountName?: string;
+    schedulerName?: string;
+    nodeName?: string;
+    os?: { name: string };
+    resourceClaims?: object[];
     hostNetwork?: boolean;
     hostPID?: boolean;
     hostIPC?: boolean;
@@ -50,6 +55,8 @@ export interface PodTemplate {
   };
 }
 
+/** From the weakest to the strictest. */
+export const POD_SECURITY_LEVELS = ["privileged", "baseline", "restricted"];
 export const BASELINE_CAPABILITIES =
   "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT".split(
     " ",
@@ -66,7 +73,10 @@ const BASELINE_SELINUX_TYPES = ["", "container_t", "container_init_t", "containe
 const RESTRICTED_VOLUMES =
   "configMap csi downwardAPI emptyDir ephemeral image persistentVolumeClaim projected secret".split(" ");
 
-const containersOf = ({ spec }: PodTemplate): Container[] => [...spec.containers, ...(spec.initContainers ?? [])];
+export const containersOf = ({ spec }: PodTemplate): Container[] => [
+  ...spec.containers,
+  ...(spec.initContainers ?? []),
+];
 const containerContextsOf = (pod: PodTemplate): SecurityContext[] =>
   containersOf(pod).map((container) => container.securityContext ?? {});
 

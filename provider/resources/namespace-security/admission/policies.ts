@@ -1,57 +1,45 @@
-// The admission policies. One set serves the whole cluster, and it acts only on namespaces with the enforce label.
-import { FIELD_MANAGER, KEY_PREFIX, MODE_ANNOTATION } from "../../../clients/kubernetes/annotations";
-import type { Kind, LiveObject, Manifest } from "../../../clients/kubernetes/objects";
+// The policies that hold a pod to its namespace's IDs, and that guard what the namespace says of them.
+import { FIELD_MANAGER, MODE_ANNOTATION } from "../../../clients/kubernetes/annotations";
+import { TENANT_LABEL } from "../access/label";
 import { ALLOCATION_ANNOTATIONS, ALLOCATION_PARTS } from "../ids/allocation";
-import { POLICY, POLICY_BINDING, RANGE_ALLOCATION } from "../kinds";
+import { SHARED_GROUPS_ANNOTATION } from "../ids/shared-groups";
+import { RANGE_ALLOCATION } from "../kinds";
 import {
   ENFORCE_LABEL,
-  EXEMPT_ANNOTATION,
   OVERWRITTEN_ANNOTATION,
   POD_SECURITY,
-  POLICY_REVISION,
   REVISION_ANNOTATION,
+  RULE_ANNOTATIONS,
+  RULE_LABELS,
 } from "../manifest";
+import { BLOCKS, bounds, DEBUGGED_PODS, listVariables, namespaceAnnotation, NEW_PODS, tenantVariables } from "./cel";
 import { APP_ARMOR_PREFIX, BASELINE_CAPABILITIES, BASELINE_SYSCTLS } from "./pod-security";
 
 export const POD_POLICY = "compute-fleet-tenant-pods";
 export const NAMESPACE_POLICY = "compute-fleet-tenant-namespaces";
 export const ALLOCATOR_MANAGER = `${FIELD_MANAGER}-allocator`;
 
-/** The SELinux types under which a level isolates. A container that names none gets `container_t`. */
-export const CONFINED_TYPES = ["", "container_t"];
-
-const POLICY_REVISION_ANNOTATION = `${KEY_PREFIX}revision`;
-
-// The names of the CEL variables are part of the stored policies, so renaming one needs a new `POLICY_REVISION`.
-const [UIDS, GROUPS, LEVEL] = [
-  ALLOCATION_ANNOTATIONS.uidRange,
-  ALLOCATION_ANNOTATIONS.supplementalGroups,
-  ALLOCATION_ANNOTATIONS.mcs,
-].map((key) => `'${key}'`);
-
-/** CEL has no functions of one's own, so these write an expression for the given text. */
-const bounds = (text: string): string =>
-  `${text}.contains('/') ? [int(${text}.split('/')[0]), int(${text}.split('/')[0]) + int(${text}.split('/')[1]) - 1] : ${text}.split('-').map(n, int(n))`;
 const levelParts = (text: string): string =>
   `[${text}.substring(0, ${text}.lastIndexOf(':') + 1)] + ${text}.substring(${text}.lastIndexOf(':') + 1).split(',')`;
+const isOwnLevel = (text: string): string => `sets.equivalent(${levelParts(text)}, variables.level)`;
 const effective = (name: string, absent: string): string =>
   `variables.containers.map(c, c.?securityContext.?${name}.orValue(object.spec.?securityContext.?${name}.orValue(${absent})))`;
 const inGroups = (id: string): string => `variables.groups.exists(b, ${id} >= b[0] && ${id} <= b[1])`;
 const since = (revision: number, condition: string): string => `variables.revision < ${revision} || (${condition})`;
+/** A rule about a value that the namespace lacks holds for every pod. */
+const given = (variable: string, condition: string): string => `variables.${variable} == '' || (${condition})`;
 
 const podVariables = {
-  marks: "namespaceObject.metadata.annotations",
-  exempted: `variables.marks[?'${EXEMPT_ANNOTATION}'].orValue('')`,
-  exempt:
-    "variables.exempted != '' && object.spec.?serviceAccountName.orValue('default') in variables.exempted.split(',')",
-  users: bounds(`variables.marks[${UIDS}]`),
-  groupsText: `variables.marks[?${GROUPS}].orValue(variables.marks[${UIDS}])`,
+  ...tenantVariables,
+  revisionText: namespaceAnnotation(REVISION_ANNOTATION, "[0-9]{1,9}"),
+  revision: "variables.revisionText == '' ? 1 : int(variables.revisionText)",
+  sharedText: `variables.revision < 2 ? '' : ${namespaceAnnotation(SHARED_GROUPS_ANNOTATION, BLOCKS)}`,
+  groupsText: "variables.ownGroupsText + (variables.sharedText == '' ? '' : ',' + variables.sharedText)",
   groups: `variables.groupsText.split(',').map(b, ${bounds("b")})`,
-  level: levelParts(`variables.marks[${LEVEL}]`),
+  level: levelParts("variables.levelText"),
   containers:
     "object.spec.containers + object.spec.?initContainers.orValue([]) + object.spec.?ephemeralContainers.orValue([])",
   contexts: "[object.spec.?securityContext.orValue({})] + variables.containers.map(c, c.?securityContext.orValue({}))",
-  revision: `int(variables.marks[?'${REVISION_ANNOTATION}'].orValue('1'))`,
 };
 
 const handlers = ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.?postStart", "lifecycle.?preStop"];
@@ -73,39 +61,48 @@ const baseline = {
 /** Each is a condition, and a CEL expression for what to say when it does not hold. */
 const podChecks = [
   [
-    `${effective("runAsUser", "-1")}.all(id, id >= variables.users[0] && id <= variables.users[1])`,
-    `'every container must set runAsUser to an ID of the block ' + variables.marks[${UIDS}]`,
+    given("usersText", `${effective("runAsUser", "-1")}.all(id, id >= variables.users[0] && id <= variables.users[1])`),
+    "'every container must set runAsUser to an ID of the block ' + variables.usersText",
   ],
   [
-    `${effective("runAsGroup", "0")}.all(id, id == 0 || ${inGroups("id")})`,
+    given("ownGroupsText", `${effective("runAsGroup", "0")}.all(id, id == 0 || ${inGroups("id")})`),
     "'runAsGroup must be 0 or an ID of ' + variables.groupsText",
   ],
   [
-    "object.spec.?securityContext.?fsGroup.orValue(-1) == variables.groups[0][0]",
-    "'the pod must set fsGroup to ' + string(variables.groups[0][0])",
+    given("ownGroupsText", "object.spec.?securityContext.?fsGroup.orValue(-1) == variables.fsGroup"),
+    "'the pod must set fsGroup to ' + string(variables.fsGroup)",
   ],
   [
-    `object.spec.?securityContext.?supplementalGroups.orValue([]).all(id, ${inGroups("id")})`,
+    given("ownGroupsText", `object.spec.?securityContext.?supplementalGroups.orValue([]).all(id, ${inGroups("id")})`),
     "'supplementalGroups must be IDs of ' + variables.groupsText",
   ],
   [
-    `${effective("seLinuxOptions", "{}")}.map(o, o.?level.orValue(':')).all(l, sets.equivalent(${levelParts("l")}, variables.level))`,
-    `'every container must set seLinuxOptions.level to ' + variables.marks[${LEVEL}]`,
+    given("levelText", `${effective("seLinuxOptions", "{}")}.map(o, o.?level.orValue(':')).all(l, ${isOwnLevel("l")})`),
+    "'every container must set seLinuxOptions.level to ' + variables.levelText",
   ],
   // The pod's own level labels its volumes, whatever its containers say.
   [
     since(
       2,
-      `[object.spec.?securityContext.?seLinuxOptions.?level.orValue('')].all(l, l == '' || sets.equivalent(${levelParts("l")}, variables.level))`,
+      given(
+        "levelText",
+        `variables.contexts.map(s, s.?seLinuxOptions.?level.orValue('')).all(l, l == '' || (${isOwnLevel("l")} && size(${levelParts("l")}) == size(variables.level)))`,
+      ),
     ),
-    `'the pod must set seLinuxOptions.level to ' + variables.marks[${LEVEL}] + ', or to nothing'`,
+    "'the pod must set seLinuxOptions.level to ' + variables.levelText + ', or to nothing, and no level may repeat a category'",
   ],
+  // A type such as spc_t ignores the level.
   [
     since(
       2,
-      `variables.contexts.all(s, s.?seLinuxOptions.?type.orValue('') in ${JSON.stringify(CONFINED_TYPES)} && s.?seLinuxOptions.?user.orValue('') == '' && s.?seLinuxOptions.?role.orValue('') == '')`,
+      `variables.contexts.all(s, ${["user", "role", "type"].map((name) => `s.?seLinuxOptions.?${name}.orValue('') == ''`).join(" && ")})`,
     ),
-    "'seLinuxOptions may name no user, no role and no type but container_t'",
+    "'seLinuxOptions may name no user, no role and no type'",
+  ],
+  // A profile on the host may allow every system call.
+  [
+    since(2, "!variables.restricted || variables.contexts.all(s, s.?seccompProfile.?type.orValue('') != 'Localhost')"),
+    "'seccompProfile.type must be RuntimeDefault'",
   ],
   // Pod Security cannot exempt a service account, so a namespace that exempts one has to lower its level for all.
   [
@@ -122,15 +119,10 @@ const podChecks = [
   ]),
 ];
 
-const podPolicy = {
+export const podPolicy = {
   failurePolicy: "Fail",
-  matchConstraints: {
-    resourceRules: [
-      { apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["pods"] },
-      { apiGroups: [""], apiVersions: ["v1"], operations: ["UPDATE"], resources: ["pods/ephemeralcontainers"] },
-    ],
-  },
-  variables: Object.entries(podVariables).map(([name, expression]) => ({ name, expression })),
+  matchConstraints: { resourceRules: [NEW_PODS, DEBUGGED_PODS] },
+  variables: listVariables(podVariables),
   validations: podChecks.map(([condition, messageExpression]) => ({
     expression: `variables.exempt || (${condition})`,
     messageExpression,
@@ -148,7 +140,13 @@ const isDeliberate = [
   `authorizer.group('${RANGE_ALLOCATION.apiVersion.split("/")[0]}').resource('${RANGE_ALLOCATION.plural}').name('scc-uid').check('update').allowed()`,
 ].join(" && ");
 
-const namespacePolicy = {
+const guardedLabels = [ENFORCE_LABEL, `${POD_SECURITY}enforce`, TENANT_LABEL, ...RULE_LABELS];
+const guardedAnnotations = [
+  ...ALLOCATION_PARTS.map((part) => ALLOCATION_ANNOTATIONS[part]),
+  ...[REVISION_ANNOTATION, OVERWRITTEN_ANNOTATION, ...RULE_ANNOTATIONS],
+];
+
+export const namespacePolicy = {
   failurePolicy: "Fail",
   matchConstraints: {
     resourceRules: [
@@ -165,46 +163,12 @@ const namespacePolicy = {
     {
       expression: [
         `!oldObject.metadata.?labels[?'${ENFORCE_LABEL}'].hasValue()`,
-        `(${unchanged("annotations", [...ALLOCATION_PARTS.map((part) => ALLOCATION_ANNOTATIONS[part]), EXEMPT_ANNOTATION, REVISION_ANNOTATION, OVERWRITTEN_ANNOTATION])} && ${unchanged("labels", [ENFORCE_LABEL, `${POD_SECURITY}enforce`])})`,
+        `(${unchanged("annotations", guardedAnnotations)} && ${unchanged("labels", guardedLabels)})`,
         `(${isDeliberate})`,
       ].join(" || "),
       message:
-        "the IDs, the SELinux level and the enforcement of this namespace belong to its NamespaceSecurity resource; change them there",
+        "the IDs, the SELinux level, the queues and the enforcement of this namespace belong to its NamespaceSecurity resource; change them there",
       reason: "Forbidden",
     },
   ],
 };
-
-export interface PolicyObject {
-  kind: Kind;
-  manifest: Manifest;
-}
-
-function makePolicyObject(kind: Kind, name: string, spec: object): PolicyObject {
-  return {
-    kind,
-    manifest: { metadata: { name, annotations: { [POLICY_REVISION_ANNOTATION]: String(POLICY_REVISION) } }, spec },
-  };
-}
-
-function withBindings(name: string, spec: object, selector: string): PolicyObject[] {
-  const bindings = Object.entries({ warn: "Warn", deny: "Deny" }).map(([enforce, action]) =>
-    makePolicyObject(POLICY_BINDING, `${name}-${enforce}`, {
-      policyName: name,
-      validationActions: [action],
-      matchResources: { [selector]: { matchLabels: { [ENFORCE_LABEL]: enforce } } },
-    }),
-  );
-  return [makePolicyObject(POLICY, name, spec), ...bindings];
-}
-
-/** The pod policy goes first, so that a probe that finds this revision of the other proves both. */
-export const POLICY_OBJECTS: PolicyObject[] = [
-  ...withBindings(POD_POLICY, podPolicy, "namespaceSelector"),
-  // An object selector also matches the old object, so removing the label is no way out.
-  ...withBindings(NAMESPACE_POLICY, namespacePolicy, "objectSelector"),
-];
-
-export function isOfLaterRevision(policy: LiveObject | undefined): boolean {
-  return Number(policy?.metadata.annotations?.[POLICY_REVISION_ANNOTATION]) > POLICY_REVISION;
-}

@@ -1,59 +1,71 @@
 // Proves by dry runs that the admission policies act on a namespace.
 import type { Kube } from "../../../clients/kubernetes/client";
 import { ApiError } from "../../../clients/kubernetes/errors";
+import { QUEUE_LABEL } from "../../../clients/kubernetes/kai";
 import { NAMESPACE, pathOf, POD } from "../../../clients/kubernetes/objects";
 import type { ApiRequest } from "../../../clients/kubernetes/transport";
 import { Deadline, type NotYet, notYet, waitFor } from "../../../common/wait";
 import type { Log } from "../../../framework/types";
+import type { Allocation } from "../ids/allocation";
 import { type Enforcement, REVISION_ANNOTATION } from "../manifest";
-import { containerSecurityContext } from "../security-context";
+import { containerSecurityContext, podSecurityContext } from "../security-context";
+import { DEFAULTS_POLICY } from "./injection-policies";
 import { NAMESPACE_POLICY, POD_POLICY } from "./policies";
+import { QUEUE_POLICY } from "./queue-policies";
 
 /** A new namespace refuses every pod until it has its service account, and other admission may refuse the probe for good. */
 const INCONCLUSIVE_MS = 30_000;
 const IN_FORCE_MS = 120_000;
 
-/** Two dry runs that the policies must object to: a pod with no categories in its level, and an edit of the revision. */
-function buildProbes(namespace: string): Record<string, ApiRequest> {
-  const pod = {
-    apiVersion: "v1",
-    kind: "Pod",
-    metadata: { generateName: "compute-fleet-probe-" },
-    spec: {
-      securityContext: {
-        runAsNonRoot: true,
-        seLinuxOptions: { level: "s0" },
-        seccompProfile: { type: "RuntimeDefault" },
-      },
-      containers: [{ name: "probe", image: "probe", securityContext: containerSecurityContext() }],
-    },
-  };
-  const query = { dryRun: "All", fieldManager: "compute-fleet-probe" };
-  return {
-    [NAMESPACE_POLICY]: {
-      method: "PATCH",
-      path: pathOf(NAMESPACE, { name: namespace }),
-      query,
-      contentType: "application/merge-patch+json",
-      body: { metadata: { annotations: { [REVISION_ANNOTATION]: null } } },
-    },
-    [POD_POLICY]: { method: "POST", path: pathOf(POD, { namespace }), query, body: pod, noRetryOn: [500] },
-  };
-}
-
 export interface ExpectedAdmission {
   namespace: string;
   enforce: Enforcement;
-  /** The default service account is exempt, so no pod can be asked about. */
+  /** The default service account is exempt, so no pod's IDs can be asked about. */
   skipPods: boolean;
+  hasQueues: boolean;
+  injects: boolean;
 }
 
-/** What a policy does to a probe, and the refusal if something else refuses it. */
+/** A dry run that `policy` must object to. */
+interface Probe {
+  policy: string;
+  request: ApiRequest;
+}
+
+/** An edit of the revision, a pod with no user and no categories in its level, and a pod in a queue that cannot exist. */
+function buildProbes({ namespace, skipPods, hasQueues }: ExpectedAdmission, values: Partial<Allocation>): Probe[] {
+  const query = { dryRun: "All", fieldManager: "compute-fleet-probe" };
+  const edit: ApiRequest = {
+    method: "PATCH",
+    path: pathOf(NAMESPACE, { name: namespace }),
+    query,
+    contentType: "application/merge-patch+json",
+    body: { metadata: { annotations: { [REVISION_ANNOTATION]: null } } },
+  };
+  const createPod = (securityContext?: object, labels?: object): ApiRequest => {
+    const containers = [{ name: "probe", image: "probe", securityContext: containerSecurityContext() }];
+    const metadata = { generateName: "compute-fleet-probe-", labels };
+    const body = { apiVersion: "v1", kind: "Pod", metadata, spec: { securityContext, containers } };
+    return { method: "POST", path: pathOf(POD, { namespace }), query, body, noRetryOn: [500] };
+  };
+  const withoutIds = {
+    runAsNonRoot: true,
+    seLinuxOptions: { level: "s0" },
+    seccompProfile: { type: "RuntimeDefault" },
+  };
+  const inNoQueue = createPod(podSecurityContext(values), { [QUEUE_LABEL]: "Probe" });
+  return [
+    { policy: NAMESPACE_POLICY, request: edit },
+    ...(skipPods ? [] : [{ policy: POD_POLICY, request: createPod(withoutIds) }]),
+    ...(hasQueues ? [{ policy: QUEUE_POLICY, request: inNoQueue }] : []),
+  ];
+}
+
+/** What a policy does to a probe, and what it or any other admission says. */
 async function sendProbe(
   kube: Kube,
-  policy: string,
-  request: ApiRequest,
-): Promise<{ seen: Enforcement; refusal?: ApiError }> {
+  { policy, request }: Probe,
+): Promise<{ seen: Enforcement; objection?: string; refusal?: ApiError }> {
   const warnings: string[] = [];
   const refusal = await kube.request({ ...request, onWarning: (text) => warnings.push(text) }).then(
     () => undefined,
@@ -62,16 +74,19 @@ async function sendProbe(
       throw error;
     },
   );
-  if (refusal?.message.includes(policy)) return { seen: "deny" };
-  return warnings.some((text) => text.includes(policy)) ? { seen: "warn" } : { seen: "off", refusal };
+  if (refusal?.message.includes(policy)) return { seen: "deny", objection: refusal.message };
+  const objection = warnings.find((text) => text.includes(policy));
+  return objection ? { seen: "warn", objection } : { seen: "off", refusal };
 }
 
-/** Waits until the API server, which picks up policies and labels with a delay, does to the probes what is expected. */
+/**
+ * Waits until the probes meet what is expected on each of the connections. Every API server behind a load balancer picks
+ * up policies and labels by itself, with a delay.
+ */
 export async function probePolicies(
-  kube: Kube,
+  connections: Kube[],
   expected: ExpectedAdmission,
-  deadline: Deadline,
-  log: Log,
+  { values, deadline, log }: { values: Partial<Allocation>; deadline: Deadline; log: Log },
 ): Promise<void> {
   const inconclusiveTimeout = new Deadline(INCONCLUSIVE_MS);
   const waiting = {
@@ -79,16 +94,25 @@ export async function probePolicies(
     progress: (line: string) => log.progress(line),
     maxPauseMs: 250,
   };
-  for (const [policy, request] of Object.entries(buildProbes(expected.namespace))) {
-    if (policy === POD_POLICY && expected.skipPods) continue;
-    const probe = async (): Promise<NotYet | undefined> => {
-      const { seen, refusal } = await sendProbe(kube, policy, request);
-      if (seen === expected.enforce) return undefined;
+  const giveUp = (policy: string, reason: string): false => {
+    log.warn(`Could not confirm that the policy ${policy} is in force. ${reason}`);
+    return false;
+  };
+  const confirm = async (kube: Kube, probe: Probe): Promise<NotYet | boolean> => {
+    const { seen, objection, refusal } = await sendProbe(kube, probe);
+    const isPatient = inconclusiveTimeout.remainingMs > 0;
+    if (seen !== expected.enforce) {
       if (!refusal) return notYet(`it acts as if spec.enforce were "${seen}"`);
-      if (inconclusiveTimeout.remainingMs > 0 && !refusal.lacksPermission) return notYet(refusal.message);
-      log.warn(`Could not confirm that the policy ${policy} is in force. ${refusal.message}`);
-      return undefined;
-    };
-    await waitFor(`the policy ${policy} to take effect`, probe, waiting);
+      return isPatient && !refusal.lacksPermission ? notYet(refusal.message) : giveUp(probe.policy, refusal.message);
+    }
+    // Once the user is filled in, only the level is left to object to.
+    if (!expected.injects || probe.policy !== POD_POLICY || !objection?.includes("must set runAsUser")) return true;
+    if (isPatient) return notYet("a pod gets no defaults");
+    return giveUp(DEFAULTS_POLICY, "Check that every API server runs the MutatingAdmissionPolicy plugin.");
+  };
+  for (const probe of buildProbes(expected, values)) {
+    for (const kube of connections) {
+      if (!(await waitFor(`the policy ${probe.policy} to take effect`, () => confirm(kube, probe), waiting))) break;
+    }
   }
 }

@@ -1,13 +1,21 @@
 // The checks that need only the arguments.
 import { formatPath, valueAt } from "../../../common/json";
-import { quote } from "../../../common/text";
+import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
 import type { Check } from "../../../framework/resource-type";
 import { ifKnown } from "../../../framework/unknown";
+import { POD_SECURITY_LEVELS } from "../admission/pod-security";
 import { ALLOCATION_ANNOTATIONS } from "../ids/allocation";
 import { checkSettingsUsable, parseSettings } from "../ids/settings";
 import { blocksMentioned, HIGHEST_POD_ID } from "../ids/uids";
-import { ENFORCE_LABEL, enforcementLabels, enforcementOf, EXEMPT_ANNOTATION, pinnedValues } from "../manifest";
+import {
+  ENFORCE_LABEL,
+  enforcementLabels,
+  enforcementOf,
+  EXEMPT_ANNOTATION,
+  pinnedValues,
+  POD_SECURITY,
+} from "../manifest";
 import type { Args, NamespaceSecurityTypes, Spec } from "../schema";
 
 const SYSTEM_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-lease"];
@@ -68,6 +76,46 @@ function* checkReservedLabels({ metadata, spec, mode, cluster }: Args): Iterable
   }
 }
 
+/** The API server refuses a bad value of Pod Security's labels, and overwrites the label that holds the name. */
+function* checkServerLabels({ metadata }: Args): Iterable<Diagnostic> {
+  for (const key of Object.keys(metadata.labels ?? {})) {
+    const path = ["metadata", "labels", key];
+    const value = ifKnown(() => metadata.labels?.[key]);
+    const problem = value === undefined ? undefined : findLabelProblem(key, value, metadata);
+    if (problem) yield error(path, `${formatPath(path)} is ${quote(value)}, ${problem}`);
+  }
+}
+
+function findLabelProblem(key: string, value: string, metadata: Args["metadata"]): string | undefined {
+  if (key === "kubernetes.io/metadata.name" && value !== metadata.name) {
+    return "but the cluster sets that label to the namespace's name. Remove it.";
+  }
+  const setting = key.startsWith(POD_SECURITY) ? key.slice(POD_SECURITY.length) : "";
+  if (/^(enforce|warn|audit)$/.test(setting) && !POD_SECURITY_LEVELS.includes(value)) {
+    return `which is no Pod Security level. Use ${listOf(POD_SECURITY_LEVELS.map(quote), "or")}.`;
+  }
+  if (/^(enforce|warn|audit)-version$/.test(setting) && !/^(latest|v1\.(0|[1-9]\d*))$/.test(value)) {
+    return 'which is no Pod Security version. Use "latest", or a minor version such as "v1.34".';
+  }
+  return undefined;
+}
+
+function* checkRulesAreEnforced({ spec }: Args): Iterable<Diagnostic> {
+  if (enforcementOf(spec) !== "off") return;
+  if (spec.injectDefaults) {
+    yield error(
+      ["spec", "injectDefaults"],
+      'spec.injectDefaults is true, but no policy acts on a namespace whose spec.enforce is "off". Set that to "warn", or remove this.',
+    );
+  }
+  if (spec.queues) {
+    yield warning(
+      ["spec", "queues"],
+      'spec.queues has no effect while spec.enforce is "off", so workloads may use any queue. Set that to "warn" or "deny".',
+    );
+  }
+}
+
 function* checkExemptions({ spec }: Args): Iterable<Diagnostic> {
   if (!spec.exemptServiceAccounts?.length || enforcementOf(spec) !== "deny" || spec.podSecurity) return;
   yield warning(
@@ -111,8 +159,8 @@ function* checkPinsComplete(spec: Spec): Iterable<Diagnostic> {
 /** In controller mode this package neither allocates nor enforces. */
 export function* checkSpecForOpenShift(spec: Spec): Iterable<Diagnostic> {
   yield* checkPinsComplete(spec);
-  for (const name of ["enforce", "exemptServiceAccounts"] as const) {
-    if (spec[name] === undefined || spec[name] === "off") continue;
+  for (const name of ["enforce", "exemptServiceAccounts", "queues", "injectDefaults"] as const) {
+    if (!spec[name] || spec[name] === "off") continue;
     yield warning(
       ["spec", name],
       `spec.${name} has no effect in controller mode, where the cluster's own admission decides. Remove it.`,
@@ -126,6 +174,8 @@ export const argumentChecks: Check<NamespaceSecurityTypes>[] = [
   checkIdBounds,
   checkReservedAnnotations,
   checkReservedLabels,
+  checkServerLabels,
+  checkRulesAreEnforced,
   checkExemptions,
   checkRenderedIsPinned,
   checkControllerMode,

@@ -1,17 +1,16 @@
 // The checks of the arguments against what was observed in the cluster.
 import { quote } from "../../../common/text";
 import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
+import { POD_SECURITY_LEVELS } from "../admission/pod-security";
 import { desiredIdsOf, type TenantRequest } from "../desired";
 import { buildAllocation, readAllocation, pinsOf } from "../ids/allocation";
 import { makeOverlapCheck, type NamespaceIds } from "../ids/namespace-ids";
 import { checkKeptValues } from "../ledger/request";
-import { enforcementLabels, enforcementOf, pinnedValues, POD_SECURITY } from "../manifest";
+import { enforcementLabels, pinnedValues, POD_SECURITY } from "../manifest";
 import type { ObservedTenant } from "../observe";
 import { checkSpecForOpenShift } from "./arguments";
 
 const NAME = ["metadata", "name"];
-/** From the weakest to the strictest. */
-const POD_SECURITY_LEVELS = ["privileged", "baseline", "restricted"];
 
 function listOthers({ args }: TenantRequest, { namespaces }: ObservedTenant): NamespaceIds[] {
   return [...(namespaces?.values() ?? [])].filter(({ name }) => name !== args.metadata.name);
@@ -24,14 +23,6 @@ function* checkBorrowedExists(request: TenantRequest, { stage }: ObservedTenant)
   yield (stage === "preview" && !replaces ? warning : error)(
     NAME,
     `metadata.name is ${quote(args.metadata.name)}, but there is no such Namespace, and this resource is told not to create it. Create it first, or let this resource do so.`,
-  );
-}
-
-function* checkPoliciesServed({ args }: TenantRequest, observed: ObservedTenant): Iterable<Diagnostic> {
-  if (observed.versionWithoutPolicies === undefined) return;
-  yield error(
-    ["spec", "enforce"],
-    `spec.enforce is "${enforcementOf(args.spec)}", but this cluster (${observed.versionWithoutPolicies}) does not serve ValidatingAdmissionPolicy, which comes with Kubernetes 1.30. Upgrade it, or set spec.enforce to "off".`,
   );
 }
 
@@ -106,7 +97,6 @@ function* checkPodSecurityLevel({ args, mode, object, prior }: TenantRequest): I
 
 export const clusterChecks = [
   checkBorrowedExists,
-  checkPoliciesServed,
   checkAllocation,
   checkDetectedMode,
   checkPinsOnOpenShift,

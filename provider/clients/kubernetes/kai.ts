@@ -1,0 +1,17 @@
+// The names by which the KAI Scheduler ties workloads to queues.
+import type { Kind } from "./objects";
+
+export const QUEUE: Kind = { apiVersion: "scheduling.run.ai/v2", kind: "Queue", plural: "queues", namespaced: false };
+
+export const POD_GROUP: Kind = {
+  apiVersion: "scheduling.run.ai/v2alpha2",
+  kind: "PodGroup",
+  plural: "podgroups",
+  namespaced: true,
+};
+
+export const SCHEDULER_NAME = "kai-scheduler";
+/** The label by which a workload names its queue. */
+export const QUEUE_LABEL = "kai.scheduler/queue";
+/** The annotation that puts a pod in a PodGroup. KAI's pod grouper sets it. */
+export const POD_GROUP_ANNOTATION = "pod-group-name";
