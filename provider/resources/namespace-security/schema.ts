@@ -54,10 +54,16 @@ const AS_SET = {
 
 const subjectName = z.string().min(1);
 
+const roleName = z
+  .string()
+  .regex(/^(?!\.{1,2}$)[^/%]+$/, {
+    error: 'which is not the name of a ClusterRole. Give the name alone, as in "edit".',
+  });
+
 const members = z.strictObject({
   groups: field(z.array(subjectName).optional(), "Groups, as the cluster's authentication names them.", AS_SET),
   users: field(z.array(subjectName).optional(), "Users, as the cluster's authentication names them.", AS_SET),
-  role: field(z.string().min(1).default("edit"), "The ClusterRole that they hold in the namespace."),
+  role: field(roleName.default("edit"), "The ClusterRole that they hold in the namespace."),
 });
 
 /** A pod names its queue in a label. */
@@ -72,14 +78,19 @@ const queues = z.strictObject({
 
 const cidr = z.union([z.cidrv4(), z.cidrv6()], { error: 'which is no address range. Write it as in "192.0.2.0/24".' });
 
-const networkPeers = z.strictObject({
-  allowFrom: field(z.array(namespaceName).optional(), "The tenants' namespaces whose pods still get in.", AS_SET),
-  allowCidrs: field(
-    z.array(cidr).optional(),
-    "Addresses that get in too, such as those of a load balancer or of an ingress on the host's network.",
-    AS_SET,
-  ),
-});
+const ISOLATION_FORMS = "but it must be true, false or { allowFrom: [namespaces], allowCidrs: [address ranges] }.";
+
+const networkPeers = z.strictObject(
+  {
+    allowFrom: field(z.array(namespaceName).optional(), "The tenants' namespaces whose pods still get in.", AS_SET),
+    allowCidrs: field(
+      z.array(cidr).optional(),
+      "Addresses that get in too, such as those of a load balancer or of an ingress on the host's network.",
+      AS_SET,
+    ),
+  },
+  { error: ISOLATION_FORMS },
+);
 
 const spec = z.strictObject({
   allocator: field(allocator.prefault({}), "What the cluster allocates by. All of its namespaces must agree."),
@@ -120,11 +131,7 @@ const spec = z.strictObject({
   ),
   members: field(members.optional(), "Who works in the namespace. They may also read its queues."),
   isolateNetwork: field(
-    z
-      .union([z.boolean(), networkPeers], {
-        error: "but it must be true, false or { allowFrom: [namespaces], allowCidrs: [address ranges] }.",
-      })
-      .optional(),
+    z.union([z.boolean(), networkPeers], { error: ISOLATION_FORMS }).optional(),
     "Keeps out the pods of other tenants with a NetworkPolicy, but for the namespaces in `allowFrom`.",
     { keepEmpty: true },
   ),

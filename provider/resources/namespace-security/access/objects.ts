@@ -1,8 +1,8 @@
 // The objects that say who may reach a namespace: its members through the API, and other namespaces over the network.
-import { KEY_PREFIX } from "../../../clients/kubernetes/annotations";
 import { type Kind, type Metadata, type ObjectRef, qualifiedName } from "../../../clients/kubernetes/objects";
 import { type Path, sameJson, valueAt } from "../../../common/json";
 import { quote } from "../../../common/text";
+import { ENFORCE_LABEL } from "../manifest";
 import type { Spec } from "../schema";
 import { TENANT_LABEL, tenantLabels } from "./label";
 
@@ -88,7 +88,7 @@ function buildQueueReader(spec: Spec): AccessBody | undefined {
 function buildIsolation({ isolateNetwork }: Spec): AccessBody | undefined {
   if (!isolateNetwork) return undefined;
   const { allowFrom, allowCidrs } = isolateNetwork === true ? { allowFrom: [], allowCidrs: [] } : isolateNetwork;
-  const noTenant = [`${KEY_PREFIX}enforce`, TENANT_LABEL].map((key) => ({ key, operator: "DoesNotExist" }));
+  const noTenant = [ENFORCE_LABEL, TENANT_LABEL].map((key) => ({ key, operator: "DoesNotExist" }));
   const listed = [{ key: NAME_LABEL, operator: "In", values: sortedSet(allowFrom) }];
   const from: Peer[] = [
     { podSelector: {} },
