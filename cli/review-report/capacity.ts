@@ -5,9 +5,8 @@ import type { Effect } from "../../provider/framework/effects";
 import type { Desired } from "../../provider/framework/resource";
 import { nodePoolOf, readCapacity } from "../../provider/resources/queue/cli";
 import { sumOf } from "./amounts";
-import type { Cluster } from "./clusters";
 import type { Capacity } from "./report";
-import { readArgs, type Row } from "./rows";
+import { type Cluster, readArgs, type Row } from "./rows";
 
 export interface NodeChanges {
   /** Each with the resource that takes it out. */

@@ -2,9 +2,9 @@
 import { describeEffects } from "../../provider/framework/effects";
 import { describeChanges } from "../../provider/framework/field-changes";
 import { directoryOf } from "../../provider/framework/resource";
-import type { Preview } from "./preview";
+import { isFleetUrn, type Preview } from "./preview";
 import type { Change, Review } from "./report";
-import { isFleetUrn, isRefused, type Row, subjectOf } from "./rows";
+import { isRefused, type Row, subjectOf } from "./rows";
 
 function describeOperation(row: Row): string {
   const { op, plan, prior, desired, deletesObject, isOnlyDropped } = row;

@@ -8,25 +8,10 @@ import { startsSelfHosted } from "../../provider/framework/stores/open";
 import { titleOf } from "../../provider/framework/urn";
 import { CachedKube } from "./cached-kube";
 import { Timeline } from "./cluster-view";
-import { readArgs, type Row } from "./rows";
-
-export interface Cluster {
-  /** Set where the plan has several. */
-  name?: string;
-  rows: Row[];
-  /** The cluster as it is now, unless it cannot be asked. */
-  kube?: Kube;
-  /** Why not. */
-  obstacle?: string;
-  timeline: Timeline;
-  /** The credentials were refused what only a deployment lists. */
-  isPreviewer?: boolean;
-}
+import { type Cluster, readArgs, resourceOf, type Row } from "./rows";
 
 const SECRET_CONNECTION =
   "Its kubeconfig is a secret, which the preview does not show. Point KUBECONFIG or --kubeconfig at it.";
-
-const resourceOf = ({ desired, prior }: Row): Desired => (desired ?? prior) as Desired;
 
 /** `undefined` if it is secret or unknown. */
 function connectionOf(resource: Desired): Connection | undefined {

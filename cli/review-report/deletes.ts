@@ -20,10 +20,9 @@ import { isUnknownValue } from "../../provider/framework/unknown";
 import { parseUrn, titleOf } from "../../provider/framework/urn";
 import { resourceTypes } from "../../provider/resources";
 import { BEFORE_DELETES, ClusterView, type Rewrite, Timeline } from "./cluster-view";
-import type { Cluster } from "./clusters";
 import { findDeletedNamespace } from "./losses";
 import type { Preview } from "./preview";
-import { findStackId, isRefused, readArgs, REVIEWERS, type Row } from "./rows";
+import { type Cluster, findStackId, isRefused, readArgs, REVIEWERS, type Row } from "./rows";
 import { isOnlyDropped, recordLostPods, recordOtherDeletes, recordWrites, scheduleDeletes } from "./timeline";
 
 const DELETES_AT_ONCE = 16;

@@ -13,10 +13,9 @@ import { type LiveObject, POD, qualifiedName } from "../../provider/clients/kube
 import { groupBy } from "../../provider/common/group";
 import { requestsOf } from "../../provider/resources/queue/cli";
 import { sumOf } from "./amounts";
-import type { Cluster } from "./clusters";
 import { findDeletedNamespace } from "./losses";
 import type { BlockingBudget, Evictions } from "./report";
-import { isRefused, type Row } from "./rows";
+import { type Cluster, isRefused, type Row } from "./rows";
 
 export type Budget = LiveObject<
   { selector?: LabelSelector; unhealthyPodEvictionPolicy?: string },

@@ -10,13 +10,13 @@ import { readRowPlans } from "../../provider/framework/row-plan";
 import { changesHosts, countDeclared, countGpus, findNodeChanges } from "./capacity";
 import { countOtherChanges, describeRow } from "./changes";
 import { AFTER_DELETES, ClusterView } from "./cluster-view";
-import { type Cluster, connectClusters } from "./clusters";
+import { connectClusters } from "./clusters";
 import { planDeletes } from "./deletes";
 import { listEvictions, type TryRead } from "./evictions";
 import { listLosses, suggestAliases } from "./losses";
 import { isStack, parsePreview, type Preview } from "./preview";
 import type { Finding, Review } from "./report";
-import { isRefused, readRows, type Row, stripPrefix, subjectOf } from "./rows";
+import { type Cluster, isRefused, readRows, type Row, stripPrefix, subjectOf } from "./rows";
 import {
   findOvercommit,
   hasUnknownSpec,
@@ -51,7 +51,9 @@ export async function reviewPreview(text: string, connection: Connection = {}): 
   const losses = changed.flatMap((row) => listLosses(row, aliases.get(row.urn)));
   const losing = new Set(losses.map(({ urn }) => urn));
   const withAdvice = (row: Row, messages: string[]): string[] =>
-    messages.map((message, index) => [message, ...(index === 0 ? [aliases.get(row.urn) ?? []].flat() : [])].join(" "));
+    messages.map((message, index) =>
+      index === 0 && aliases.has(row.urn) ? `${message} ${aliases.get(row.urn)}` : message,
+    );
   const findingsOf = (row: Row, messages: string[]): Finding[] =>
     [...new Set(messages)].map((message) => ({ ...subjectOf(row), message }));
   return {

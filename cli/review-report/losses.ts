@@ -5,7 +5,7 @@ import type { Effect } from "../../provider/framework/effects";
 import { refOf } from "../../provider/framework/resource";
 import { parseUrn, titleOf } from "../../provider/framework/urn";
 import type { Loss } from "./report";
-import { isRefused, readArgs, type Row, subjectOf } from "./rows";
+import { isRefused, readArgs, resourceOf, type Row, subjectOf } from "./rows";
 
 /** The rest of what a delete removes with no `loss` at all is what the program itself would make again. */
 const IRREPLACEABLE = ["cluster", "etcd member", "TPU"];
@@ -50,7 +50,7 @@ export function suggestAliases(rows: readonly Row[]): Map<string, string> {
   const created = rows.filter(({ op }) => op === "create");
   // The likeliest successor has the same object, or else the same logical name under another parent.
   const likenesses = [
-    (row: Row) => JSON.stringify([classOf(row), refOf(row.prior ?? row.desired!)]),
+    (row: Row) => JSON.stringify([classOf(row), refOf(resourceOf(row))]),
     (row: Row) => JSON.stringify([classOf(row), parseUrn(row.urn).name]),
     classOf,
   ].map((keyOf) => ({ keyOf, candidates: groupBy(created, keyOf) }));

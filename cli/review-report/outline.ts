@@ -4,7 +4,7 @@ import { addS, capitalize, countOf, listOf, quote } from "../../provider/common/
 import { parseUrn } from "../../provider/framework/urn";
 import { UNLIMITED } from "../../provider/resources/queue/cli";
 import { bar } from "../terminal";
-import { sumOf } from "./amounts";
+import { roundAmount, sumOf } from "./amounts";
 import type { Capacity, Evictions, Finding, Loss, Move, Review, Share } from "./report";
 
 export type SectionKey = Exclude<keyof Review, "failed" | "otherChanges">;
@@ -153,7 +153,7 @@ function outlineShares(shares: readonly Share[]): Pick<Section, "items" | "table
 const CAPACITIES: Record<Capacity["of"], string> = { hosts: "Hosts", gpus: "GPUs", tpuChips: "TPU chips" };
 
 function outlineCapacity(capacity: Capacity): Item {
-  const gain = sumOf([capacity.after, -capacity.before], (amount) => amount);
+  const gain = roundAmount(capacity.after - capacity.before);
   const change = gain === 0 ? ", as before" : ` (${gain > 0 ? "+" : ""}${gain})`;
   return { label: CAPACITIES[capacity.of] + describePlace(capacity), text: formatMove(capacity) + change };
 }

@@ -2,6 +2,8 @@
 import { z } from "zod";
 import { FleetError } from "../../provider/common/errors";
 import { isPlainObject } from "../../provider/common/json";
+import { quote } from "../../provider/common/text";
+import { parseUrn, titleOf } from "../../provider/framework/urn";
 import type { Change } from "./report";
 
 /** The input is something other than the plan of a preview. */
@@ -58,7 +60,6 @@ export interface Preview {
   lacksSames: boolean;
 }
 
-/** The other operations only read, or are halves of a `replace`. */
 const OPERATIONS = new Map<string, Step["op"]>([
   ["same", "same"],
   ["create", "create"],
@@ -69,6 +70,13 @@ const OPERATIONS = new Map<string, Step["op"]>([
   ["import-replacement", "replace"],
   ["delete", "delete"],
 ]);
+
+/** These only read, change only the state, or are the other half of a `replace`. */
+const HARMLESS =
+  /^(read|read-replacement|refresh|diff|discard|discard-replaced|delete-replaced|remove-pending-replace)$/;
+
+export const isFleetUrn = (urn: string): boolean =>
+  /(^|\$)pulumi-nodejs:dynamic\/compute-fleet:\w+$/.test(parseUrn(urn).type);
 
 export const isStack = (urn: string): boolean => urn.includes("::pulumi:pulumi:Stack::");
 
@@ -99,6 +107,11 @@ export function parsePreview(text: string): Preview {
   for (const step of data.steps) {
     const op = OPERATIONS.get(step.op);
     if (op) steps.set(step.urn, { ...step, op });
+    else if (isFleetUrn(step.urn) && !HARMLESS.test(step.op)) {
+      throw new NotAPreview(
+        `The input has the operation ${quote(step.op)} for ${titleOf(step.urn)}, which is unknown.`,
+      );
+    }
   }
   const sames = [...steps.values()].filter(({ op }) => op === "same").length;
   return {

@@ -1,4 +1,5 @@
 // This package's resources in a preview, each with what the provider has logged about it.
+import type { Kube } from "../../provider/clients/kubernetes/connect";
 import { isPlainObject, type JsonObject, sameJson } from "../../provider/common/json";
 import { decodeInputs, decodeOutputs, findType } from "../../provider/dynamic/state";
 import type { Reviewer } from "../../provider/framework/commands/review";
@@ -12,12 +13,24 @@ import { reviewers as baremetalReviewers } from "../../provider/resources/bareme
 import { reviewers as poolReviewers } from "../../provider/resources/machine-pool/cli";
 import { reviewers as tenantReviewers } from "../../provider/resources/namespace-security/cli";
 import { reviewers as tpuReviewers } from "../../provider/resources/tpu/cli";
-import type { ClusterView } from "./cluster-view";
-import type { Cluster } from "./clusters";
-import { NotAPreview, type Preview, type Step } from "./preview";
+import type { ClusterView, Timeline } from "./cluster-view";
+import { isFleetUrn, NotAPreview, type Preview, type Step } from "./preview";
 import type { Subject } from "./report";
 
 export const REVIEWERS = [...poolReviewers, ...baremetalReviewers, ...tpuReviewers, ...tenantReviewers];
+
+export interface Cluster {
+  /** Set where the plan has several. */
+  name?: string;
+  rows: Row[];
+  /** The cluster as it is now, unless it cannot be asked. */
+  kube?: Kube;
+  /** Why not. */
+  obstacle?: string;
+  timeline: Timeline;
+  /** The credentials were refused what only a deployment lists. */
+  isPreviewer?: boolean;
+}
 
 /** One resource. A value that Pulumi has masked as a secret is unknown here. */
 export interface Row {
@@ -42,10 +55,10 @@ export interface Row {
   deletesObject?: boolean;
 }
 
-export const isFleetUrn = (urn: string): boolean =>
-  /(^|\$)pulumi-nodejs:dynamic\/compute-fleet:\w+$/.test(parseUrn(urn).type);
-
 export const subjectOf = ({ urn }: { urn: string }): Required<Subject> => ({ urn, resource: titleOf(urn) });
+
+/** As it will be, or if it is deleted, as it was. */
+export const resourceOf = ({ desired, prior }: Row): Desired => (desired ?? prior) as Desired;
 
 export const isRefused = ({ plan }: Row): boolean => plan.refusals.length > 0;
 

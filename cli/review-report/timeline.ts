@@ -8,9 +8,8 @@ import { emitsCustomResource } from "../../provider/framework/resource-type";
 import { containsUnknown } from "../../provider/framework/unknown";
 import { parseUrn } from "../../provider/framework/urn";
 import { BEFORE_DELETES, type Timeline } from "./cluster-view";
-import type { Cluster } from "./clusters";
-import type { Step } from "./preview";
-import { isFleetUrn, readArgs, type Row } from "./rows";
+import { isFleetUrn, type Step } from "./preview";
+import { type Cluster, readArgs, type Row } from "./rows";
 
 /** The kinds that stand between a workload and its pods, owners first. */
 const MIDDLE_OWNERS: Kind[] = [
@@ -90,7 +89,9 @@ export function recordLostPods(timeline: Timeline, { plan }: Row, round: number)
 
 /** The objects that creates, updates and replacements write, each with its new owner. */
 export function recordWrites({ rows, timeline }: Cluster, stackId = ""): void {
-  const written = rows.filter(({ op }) => op !== "same" && op !== "delete");
+  const written = rows.filter(
+    ({ op, plan }) => op !== "same" && op !== "delete" && !(op === "update" && plan.stateOnly),
+  );
   for (const { op, prior, desired, reviewer } of written) {
     const isKept =
       !prior || desired?.args.onDelete === "release" || readArgs(prior, (args) => reviewer.borrowsObject?.(args));

@@ -33,6 +33,8 @@ export interface RowPlan {
   notChecked: string[];
   /** It takes over an object that exists, although the engine plans a create. */
   adopts?: boolean;
+  /** The update changes only Pulumi's state and the object's owner, so edits by hand stay. */
+  stateOnly?: boolean;
   /** The delete of a replacement is among the effects. It is not where the engine asked for no diff. */
   includesDelete?: boolean;
 }

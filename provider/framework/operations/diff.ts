@@ -62,6 +62,7 @@ export async function previewChange(call: Call, prior: State, desired: Desired):
   const difference = compare(call.session, prior, desired);
   const { changes, needsWork, changed } = difference;
   if (!changed) return [];
+  if (!needsWork) call.row.stateOnly = true;
   const refused = changes.filter(({ onChange }) => onChange === "refuse");
   const allowed = changes.filter(({ onChange }) => onChange !== "refuse");
   const replacing = allowed.filter(isImmutable);

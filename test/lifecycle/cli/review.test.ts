@@ -157,6 +157,14 @@ test("a quota shrinks and a parent goes: shares move, and the child that moves o
   expect((await run(plan, ["--fail-on", "shares"])).code).toBe(1);
 });
 
+test("an update of the state alone leaves a quota that was edited by hand, so no share moves", async () => {
+  const setQuota = (quota: number) => world.patch("queues", "speech", { spec: { resources: { gpu: { quota } } } });
+  await setQuota(3);
+  const { changes, shares } = await review(await planOf({ args: { speech: { onDelete: "delete" } } }));
+  await setQuota(8);
+  expect([changes.map(({ op }: any) => op), shares]).toEqual([["update"], []]);
+});
+
 describe("a pool is deleted and a TPU grows", () => {
   let plan: string;
   beforeAll(async () => {
@@ -191,6 +199,12 @@ describe("a pool is deleted and a TPU grows", () => {
     expect((await run(plan, ["--allow", "losses", "--fail-on", "evictions,overcommit"])).stderr).toContain(
       "fails on evictions and overcommit",
     );
+  });
+
+  test("a kubeconfig that is masked gives way to the ambient one, which leads to the same cluster", async () => {
+    const masked = plan.replace(/"installCrds": true/g, '$&, "kubeconfig": "[secret]"');
+    expect(masked).not.toBe(plan);
+    expect(await review(masked)).toEqual(await review(plan));
   });
 
   test("a cluster that is not the one in the state is asked for nothing but its identity", async () => {

@@ -50,6 +50,7 @@ describe("the input", () => {
     ["null", "null", "has no steps"],
     ["another tool's steps", '{"steps":[{"run":"make"}]}', "steps.0.op is not as Pulumi writes it"],
     ["refresh --preview-only", digest([{ op: "refresh", urn: STACK }]), "preview of a refresh"],
+    ["an unknown operation", digest([{ op: "purge", urn: urnOf("Queue", "a") }]), 'operation "purge" for Queue "a"'],
     ["a step with no state", digest([{ op: "delete", urn: urnOf("Queue", "a") }]), 'lacks the state of Queue "a"'],
   ])("%s is refused, with the right command", async (_, text, cause) => {
     const { message } = await reviewPreview(text, cluster).catch((error) => error);
