@@ -1,9 +1,23 @@
+import { renameSync } from "node:fs";
+import { join } from "node:path";
+import { Deadline } from "../../../provider/common/wait";
+import { Redactor } from "../../../provider/framework/redactor";
+import { apt } from "../../../provider/resources/machine-pool/install/apt";
+import { HostPackages } from "../../../provider/resources/machine-pool/install/packages";
+import { gatherFacts } from "../../../provider/resources/machine-pool/preflight/facts";
+import { completeProxyVariables } from "../../../provider/resources/machine-pool/proxy";
+import { RemoteHost } from "../../../provider/resources/machine-pool/remote-host";
 import { describeWithHosts, eventually, useSandbox } from "../../support/world";
-import { releaseFolder, startMirror } from "./mirror";
+import { APT, build, releaseFolder, startMirror } from "./mirror";
 import { failure, Lab } from "./support";
+
+const PAUSE = "images.test/pause:3.10.1";
 
 const OWN_CONFIG = `# Kept as it is.
 version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "${PAUSE}"
+  cni = { bin_dir = "/opt/cni/bin" }
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
   runtime_type = "io.containerd.runc.v2"
   options = { SystemdCgroup = true }
@@ -24,13 +38,30 @@ pack containerd.io 'Conflicts: containerd, runc'
 pack docker-ce 'Depends: containerd.io'
 dpkg -i containerd.io.deb docker-ce.deb`;
 
+/** Two repositories that one key has signed. It has expired since, and only the later publishes its renewal. */
+const RETIRED = `${APT}
+mkdir -p -m 755 kubeadm/DEBIAN
+printf 'Package: kubeadm\\nVersion: 1.30.0-1.1\\nArchitecture: all\\nMaintainer: none\\nDescription: test\\n' >kubeadm/DEBIAN/control
+past='gpg --batch --faked-system-time 20200101T000000!'
+$past --passphrase '' --quick-generate-key retired ed25519 sign 1y
+mkdir -p v1.30/deb v1.31/deb
+cd v1.30/deb
+dpkg-deb -b ../../kubeadm kubeadm.deb
+packages ./kubeadm.deb >Packages
+release Packages | $past -u retired --clearsign >InRelease
+gpg --armor --export retired >Release.key
+gpg --batch --quick-set-expire "$(gpg --with-colons -k retired | grep -m 1 ^fpr | cut -d : -f 10)" never
+gpg --armor --export retired >../../v1.31/deb/renewed.key`;
+
+const cri = (version: string) => ({ type: "containerd", version });
+
 describeWithHosts("hosts with no Kubernetes software", () => {
   const world = useSandbox({ hosts: Array(3).fill({ software: "none" }) });
   const lab = new Lab(world);
   const versions = async () => (await lab.list("nodes")).map((node) => node.status.nodeInfo.kubeletVersion.slice(0, 7));
   let mirror, stack;
-  const declare = (version, more = {}) =>
-    lab.declare(stack, [1, 2], { spec: { version }, install: mirror.install, ...more });
+  const declare = (version, more: any = {}) =>
+    lab.declare(stack, [1, 2], { install: { ...mirror.install, pauseImage: PAUSE }, ...more, spec: { version, cri: cri("1.7"), ...more.spec } });
 
   beforeAll(async () => {
     mirror = await startMirror(world, ["1.33.4", "1.34.3"]);
@@ -39,11 +70,36 @@ describeWithHosts("hosts with no Kubernetes software", () => {
     stack = world.stack();
   });
 
+  test("find a retired version through a proxy once its key is renewed, however busy apt is", async () => {
+    const folder = await build(world, "mirror/retired/core:/stable:", RETIRED);
+    const setup = { env: { HTTP_PROXY: mirror.url } };
+    // No program may fetch a key over plain HTTP, so this runs the installer's scripts itself.
+    const args: any = { spec: { version: "1.30.0" }, install: { mirror: "http://mirror.test/retired" }, setup };
+    const run = ({ script, env }) =>
+      lab.host(3).exec(["env", ...Object.entries(env).map((pair) => pair.join("=")), "sh", "-ec", script]);
+    const remote = new RemoteHost(lab.ip(3), { run } as any, {
+      deadline: new Deadline(300_000, ""),
+      redactor: new Redactor(),
+      env: completeProxyVariables(args, { subnets: [], dnsDomain: "cluster.local", kubelet: {} }),
+      progress: () => undefined,
+    });
+    const packages = new HostPackages(args, remote, await gatherFacts(remote), apt);
+
+    await expect(packages.select({ kubeadm: "1.30.0" })).rejects.toThrow(/signing key has expired[^]*EXPKEYSIG/);
+    expect(await lab.sh(3, "ls /etc/apt/sources.list.d")).toBe("");
+
+    renameSync(join(folder, "v1.31/deb/renewed.key"), join(folder, "v1.31/deb/Release.key"));
+    await lab.sh(3, `systemd-run -q apt-get update -o 'APT::Update::Pre-Invoke::=touch /run/busy; sleep 5'`);
+    await eventually(async () => expect(await lab.has(3, "/run/busy")).toBe(true));
+    expect((await packages.select({ kubeadm: "1.30.0" })).packages).toEqual({ kubeadm: "kubeadm=1.30.0-1.1" });
+  });
+
   test("keep their Docker, where the install would remove it", async () => {
     await lab.sh(1, INSTALL_DOCKER);
 
     const text = await failure(declare("1.33.4").tryUp());
 
+    expect(text).toContain("The preflight failed on 1 of 2 hosts");
     expect(text).toMatch(/Installing containerd=1\.7\.24.* would remove docker-ce\./);
     expect(await lab.sh(1, "dpkg-query -W -f '${db:Status-Abbrev}' docker-ce containerd.io")).toBe("ii ii");
     await lab.sh(1, "dpkg --remove docker-ce");
@@ -70,6 +126,17 @@ describeWithHosts("hosts with no Kubernetes software", () => {
     });
     await lab.kubectl(["rollout", "status", "deployment/web", "--timeout=5m"]);
     expect(new Set((await lab.list("pods")).map((pod) => pod.spec.nodeName)).size).toBe(2);
+  });
+
+  test("are not drained for a version that no repository has", async () => {
+    const pods = async () => (await lab.list("pods")).map(({ metadata }) => metadata.uid);
+    const before = await pods();
+
+    const text = await failure(declare("1.34.2").tryUp());
+
+    expect(text).toContain("Could not get the new software for 2 of 2 hosts");
+    expect(text).toContain("No repository has kubeadm 1.34.2. Set spec.version to one of 1.34.3.");
+    expect([await lab.inService(), await pods()]).toEqual([["host-1", "host-2"], before]);
   });
 
   const budget = (minAvailable) =>
@@ -126,7 +193,7 @@ describeWithHosts("hosts with no Kubernetes software", () => {
     const credentials = { "sandbox-ssh": { username: "ops", privateKey: world.sandbox.lab!.privateKey } };
     const offline = world.stack();
     const from = async (version) => {
-      const install = { folder: await releaseFolder(world, version), pauseImage: "images.test/pause:3.10" };
+      const install = { folder: await releaseFolder(world, version), pauseImage: PAUSE };
       await lab.declare(offline, [3], { spec: { version }, install, credentials }, "offline").up();
       return (await versions())[2];
     };
