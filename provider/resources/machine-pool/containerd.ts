@@ -69,8 +69,10 @@ export function newestConfigVersion(containerd: string): number {
   return isAtLeast(containerd, "2.0.0") ? 3 : 2;
 }
 
-export function configVersionOf(file: string): number {
-  return Number(/^\s*version\s*=\s*(\d+)/m.exec(file)?.[1] ?? 1);
+/** Those of the main file, and of the drop-ins if it imports them. */
+export function listConfigVersions({ file, dropInVersions }: ContainerdFacts): number[] {
+  const version = Number(/^\s*version\s*=\s*(\d+)/m.exec(file)?.[1] ?? 1);
+  return [version, ...(/^[^#\n]*conf\.d\//m.test(file) ? dropInVersions : [])];
 }
 
 const tableOf = (plugin: string): string => plugin.replace(/\.(.*)/, '."$1"');

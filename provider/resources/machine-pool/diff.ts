@@ -20,8 +20,11 @@ const AT_JOIN = "is used only as a host joins, so the hosts that have joined do 
 
 /** The arguments whose change does nothing to the hosts that the pool has, by how their paths start. */
 const USED_LATER: Record<string, string> = {
+  "setup.preInstall": "runs only as a host joins, so no host that has joined runs the new one",
   "setup.preJoin": "runs only as a host joins, so no host that has joined runs the new one",
   "setup.postJoin": "runs only as a host joins, so no host that has joined runs the new one",
+  "setup.disableSwap": "is used only when a host joins or is upgraded, so this change alone touches no host",
+  "setup.selinux": AT_JOIN,
   install: "is used only when a host joins or is upgraded, so this change alone installs nothing",
   "kubeadm.initConfiguration": "is used only as the cluster is created, so this change has no effect",
   "kubeadm.joinConfiguration": AT_JOIN,

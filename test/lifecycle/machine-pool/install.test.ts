@@ -53,6 +53,16 @@ gpg --armor --export retired >Release.key
 gpg --batch --quick-set-expire "$(gpg --with-colons -k retired | grep -m 1 ^fpr | cut -d : -f 10)" never
 gpg --armor --export retired >../../v1.31/deb/renewed.key`;
 
+/** The kernel has no SELinux, so two scripts stand in for its tools. */
+const HARDEN = `
+echo 'net.ipv4.ip_forward = 0' >/etc/sysctl.d/99-sysctl.conf
+mkdir -p /etc/selinux
+echo SELINUX=enforcing >/etc/selinux/config
+cd /usr/local/sbin
+echo '[ -e /run/permissive ] && echo Permissive || echo Enforcing' >getenforce
+echo '[ "$1" = 0 ] && touch /run/permissive' >setenforce
+chmod +x getenforce setenforce`;
+
 const cri = (version: string) => ({ type: "containerd", version });
 
 describeWithHosts("hosts with no Kubernetes software", () => {
@@ -61,7 +71,11 @@ describeWithHosts("hosts with no Kubernetes software", () => {
   const versions = async () => (await lab.list("nodes")).map((node) => node.status.nodeInfo.kubeletVersion.slice(0, 7));
   let mirror, stack;
   const declare = (version, more: any = {}) =>
-    lab.declare(stack, [1, 2], { install: { ...mirror.install, pauseImage: PAUSE }, ...more, spec: { version, cri: cri("1.7"), ...more.spec } });
+    lab.declare(stack, [1, 2], {
+      install: { ...mirror.install, pauseImage: PAUSE },
+      ...more,
+      spec: { version, cri: cri("1.7"), ...more.spec },
+    });
 
   beforeAll(async () => {
     mirror = await startMirror(world, ["1.33.4", "1.34.3"]);
@@ -106,8 +120,14 @@ describeWithHosts("hosts with no Kubernetes software", () => {
   });
 
   test("become Ready from apt, keep their own containerd configuration and run a pod", async () => {
-    await declare("1.33.4").up();
+    await lab.sh(1, HARDEN);
 
+    expect(await failure(declare("1.33.4").tryUp())).toMatch(/\.11 +SELinux +SELinux is enforcing/);
+    await declare("1.33.4", { setup: { selinux: "permissive" } }).up();
+
+    expect(await lab.sh(1, "getenforce; cat /etc/selinux/config")).toBe("Permissive\nSELINUX=permissive");
+    const atBoot = "/lib/systemd/systemd-sysctl --prefix=/net/ipv4/ip_forward; cat /proc/sys/net/ipv4/ip_forward";
+    expect(await lab.sh(1, atBoot)).toBe("1");
     expect([await lab.inService(), await versions()]).toEqual([
       ["host-1", "host-2"],
       ["v1.33.4", "v1.33.4"],

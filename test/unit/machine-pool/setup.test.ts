@@ -195,6 +195,8 @@ describe("the preflight", () => {
     [["containerd"], broken, {}],
     [[], broken, { spec: { cri: cri("2.1") } }],
     [["containerd"], "@config\nversion = 3", {}],
+    [["containerd"], "@drop-ins\nversion = 3", {}],
+    [[], "@config\nversion = 2\n@drop-ins\nversion = 3", {}],
   ])("objects to %j (%#)", (expected, found, more, joinState = "fresh", kubelet = undefined) => {
     const args = argsOf([1], more);
     const input: any = { args, settings: { kubelet } };

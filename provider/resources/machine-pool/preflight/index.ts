@@ -108,7 +108,10 @@ export async function preflight(
     const joinState = typeof verdict === "string" ? verdict : undefined;
     if (typeof verdict !== "string") report(address, [verdict]);
     report(address, checkRequirements(host, facts, joinState, input));
-    if (!(args.setup?.preInstall && willRunKubeadm(joinState)))
+    // A replacement must not reset a host in the hope that the script will put it right.
+    const awaitsScript =
+      args.setup?.preInstall && (input.beforeDelete ? joinState === "fresh" : willRunKubeadm(joinState));
+    if (!awaitsScript)
       report(address, await findSetupProblems(operation, { host, remote, facts, settings }, joinState));
     const kept = willRunKubeadm(joinState) ? undefined : nodeOfMachine(facts, cluster.nodes, address);
     const node = kept?.metadata.name ?? facts.hostname;

@@ -3,7 +3,13 @@ import { listOf } from "../../../common/text";
 import { matchesVersion } from "../../../clients/kubernetes/nodes/versions";
 import { addressOf } from "../addresses";
 import { type ClusterSettings, isTurnedOff } from "../cluster-settings";
-import { CONFIG_FILE, configVersionOf, isReplaceable, newestConfigVersion, parseEffectiveConfig } from "../containerd";
+import {
+  CONFIG_FILE,
+  isReplaceable,
+  listConfigVersions,
+  newestConfigVersion,
+  parseEffectiveConfig,
+} from "../containerd";
 import { isMaster } from "../hosts";
 import type { PoolArgs } from "../schema";
 import { wantedContainerd } from "../software";
@@ -26,14 +32,19 @@ export function findConfigFault({ containerd: { dump } }: SoftwareFacts): string
 
 function* checkKeptConfig(args: PoolArgs, facts: HostFacts): Iterable<PreflightProblem> {
   const { containerd, versions } = facts;
-  if (isReplaceable(containerd, args.install?.pauseImage)) return;
-  const [wanted, version] = [wantedContainerd(args), configVersionOf(containerd.file)];
+  const wanted = wantedContainerd(args);
+  const isKept = !isReplaceable(containerd, args.install?.pauseImage);
+  const version = Math.max(...(isKept ? listConfigVersions(containerd) : containerd.dropInVersions));
+  if (version > newestConfigVersion(wanted)) {
+    yield {
+      check: "containerd",
+      message: `A file in /etc/containerd has version ${version}, too new for containerd ${wanted}. Rewrite it, or raise spec.cri.version.`,
+    };
+    return;
+  }
   // Another containerd may well load what this one cannot.
   const isDecided = matchesVersion(versions.containerd, wanted) || parseEffectiveConfig(containerd.dump);
-  const fault =
-    version > newestConfigVersion(wanted)
-      ? `Its ${CONFIG_FILE}, which is kept, has version ${version}, too new for containerd ${wanted}. Rewrite it, or raise spec.cri.version.`
-      : isDecided && findConfigFault(facts);
+  const fault = isKept && isDecided && findConfigFault(facts);
   if (fault) yield { check: "containerd", message: fault };
 }
 

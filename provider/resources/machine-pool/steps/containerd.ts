@@ -6,6 +6,7 @@ import {
   CNI_FOLDER,
   type CriSettings,
   isReplaceable,
+  listConfigVersions,
   mergeDropIns,
   parseEffectiveConfig,
   renderConfig,
@@ -97,6 +98,12 @@ export async function fitKubelet(
   if (!cniFolders.includes(CNI_FOLDER)) {
     warn(
       `looks for CNI plugins in ${listOf(cniFolders)}. Network plugins install to ${CNI_FOLDER}: set bin_dir to that, or no pod may start.`,
+    );
+  }
+  const versions = [...new Set(listConfigVersions(software.containerd))].map(String);
+  if (versions.length > 1 && isAtLeast(wantedContainerd(args), "2.0.0")) {
+    warn(
+      `has files of the versions ${listOf(versions)}, and containerd may ignore the older. Give config.toml and its drop-ins one version.`,
     );
   }
   if (args.install?.folder && !(await remote.read("ctr -n k8s.io images ls -q")).includes(pauseImage)) {
