@@ -31,6 +31,7 @@ module.exports = {
     project("quick", { roots: ["<rootDir>/test/lifecycle"], testMatch: quick.map((path) => `**${path}`) }),
     project("lifecycle", { testPathIgnorePatterns: quick }),
     project("conformance"),
+    project("kai"),
     project("long"),
   ],
   reporters: ["default", "<rootDir>/test/support/reporter.js"],

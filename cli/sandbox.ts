@@ -10,6 +10,7 @@ const EXAMPLES = `
 Examples:
   compute-fleet sandbox                                a shell with pulumi and kubectl
   compute-fleet sandbox -- pulumi up                   on a new stack named "sandbox"
+  compute-fleet sandbox --kai                          a shell in which Jobs are scheduled on 16 GPUs
   compute-fleet sandbox --hosts 2 -- sh -c 'pulumi stack init dev && pulumi up --yes'`;
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -31,6 +32,8 @@ export function define(command: Command): void {
     .argument("[command...]", "what to run (default: your shell)")
     .option("--hosts <count>", "SSH hosts that are ready to join; needs Linux and root", parseCount, 0)
     .option("--inventories <count>", "simulated Elemental hosts; 0 leaves Elemental out", parseCount, 3)
+    .option("--kai", "run the real KAI Scheduler, with no network but loopback; needs Linux, and Go once")
+    .option("--gpu-nodes <count>", "with --kai, simulated Nodes of 8 GPUs each (default: 2)", parseCount)
     .option("--kubernetes-version <version>", "the cluster's version (default: 1.34.3)")
     .passThroughOptions()
     .addHelpText("after", EXAMPLES)

@@ -8,6 +8,10 @@ import { createFirstStack } from "./first-stack";
 import { SandboxHost } from "./hosts/host";
 import { SandboxLab, buildLab } from "./hosts/lab";
 import { whyNoHosts } from "./hosts/requirements";
+import { KaiControls, startKai, withWorkloads } from "./kai";
+import { installKai } from "./kai/install";
+import { startLoopbackNetwork } from "./kai/network";
+import type { GpuNodeOptions } from "./kai/nodes";
 import { HostOptions, Plan, SandboxOptions, planOf } from "./options";
 import { RunOptions, RunResult, allOf } from "./processes";
 import { providePulumi } from "./pulumi";
@@ -19,7 +23,9 @@ import { Workspace } from "./workspace";
 
 export type {
   ElementalControls,
+  GpuNodeOptions,
   HostOptions,
+  KaiControls,
   RunOptions,
   RunResult,
   SandboxHost,
@@ -30,7 +36,7 @@ export type {
 export { whyNoHosts };
 
 export interface Sandbox {
-  /** The complete environment for commands. With hosts, only `run` and `spawn` reach the addresses in it. */
+  /** The complete environment for commands. With hosts or KAI, only `run` and `spawn` reach the addresses in it. */
   readonly env: NodeJS.ProcessEnv;
   /** A private folder that is removed with the sandbox. The servers log to `logs/` in it. */
   readonly directory: string;
@@ -43,6 +49,8 @@ export interface Sandbox {
   readonly tpu: TpuControls;
   /** Inspects and disturbs the simulated Elemental hosts. Reading it throws in a sandbox started without `inventories`. */
   readonly elemental: ElementalControls;
+  /** Stops, starts and inspects KAI, and adds GPU Nodes. Reading it throws in a sandbox started without `kai`. */
+  readonly kai: KaiControls;
   /** Runs a command to its end, without a shell. It resolves whatever the exit code is. */
   run(command: string, args?: readonly string[], options?: RunOptions): Promise<RunResult>;
   /** Starts a command, which ends with the sandbox at the latest. `options.env` is added to the sandbox's. */
@@ -53,7 +61,7 @@ export interface Sandbox {
   stop(): Promise<void>;
 }
 
-/** Starts a throw-away world: Pulumi, Kubernetes, simulations of Cloud TPU and Elemental, and SSH hosts. */
+/** Starts a throw-away world: Pulumi, Kubernetes, simulations of Cloud TPU and Elemental, SSH hosts and KAI. */
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
   const { progress, project, signal } = options;
   signal?.throwIfAborted();
@@ -78,7 +86,11 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
 }
 
 async function populate(workspace: Workspace, plan: Plan): Promise<Sandbox> {
-  const { kubernetesVersion, inventories } = plan;
+  const { kubernetesVersion, inventories, gpuNodes } = plan;
+  const hasKai = gpuNodes !== undefined;
+  // The hosts' network has no route out either, so KAI can share it.
+  if (hasKai && plan.hosts.length === 0) await startLoopbackNetwork(workspace);
+  const kaiSetup = hasKai && { folder: await installKai(workspace), gpuNodes, kubernetesVersion };
   const [etcdPrograms, servers, { kubectl }] = await allOf([
     locate(workspace, etcd),
     locate(workspace, kubernetesServer(kubernetesVersion)),
@@ -90,9 +102,10 @@ async function populate(workspace: Workspace, plan: Plan): Promise<Sandbox> {
   const hosts = lab?.hosts ?? [];
 
   const withHosts = lab ? ` and ${hosts.length} ${hosts.length === 1 ? "host" : "hosts"}` : "";
-  workspace.progress(`Starting Kubernetes ${kubernetesVersion}${withHosts}`);
+  workspace.progress(`Starting Kubernetes ${kubernetesVersion}${withHosts}${hasKai ? ", with KAI" : ""}`);
   const services = new Services(workspace);
-  const profile = lab?.profile ?? (await standaloneProfile(workspace));
+  const usualProfile = lab?.profile ?? (await standaloneProfile(workspace));
+  const profile = hasKai && !lab ? withWorkloads(usualProfile) : usualProfile;
   const cluster = new Cluster(workspace, services, { ...etcdPrograms, ...servers }, profile);
   const furnishCluster = (): Promise<unknown> =>
     allOf([
@@ -108,6 +121,7 @@ async function populate(workspace: Workspace, plan: Plan): Promise<Sandbox> {
     ...hosts.map((host) => host.powerOn()),
   ]);
   workspace.env.TPU_EMULATOR_HOST = tpuAddress;
+  const kai = kaiSetup && (await startKai(workspace, services, { ...kaiSetup, cluster, profile }));
 
   return {
     env: workspace.env,
@@ -123,6 +137,10 @@ async function populate(workspace: Workspace, plan: Plan): Promise<Sandbox> {
       if (inventories === undefined)
         throw new FleetError("This sandbox has no Elemental. Start it with the option inventories.");
       return services.remote<ElementalControls>("elemental");
+    },
+    get kai() {
+      if (!kai) throw new FleetError("This sandbox has no KAI. Start it with the option kai.");
+      return kai;
     },
     run: (command, args = [], options) => workspace.run([command, ...args], options),
     spawn: (command, args = [], options) => workspace.spawn([command, ...args], options),

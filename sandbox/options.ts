@@ -27,6 +27,10 @@ export interface SandboxOptions {
   hosts?: number | readonly HostOptions[];
   /** How many simulated Elemental hosts to register, which may be 0. Left out, there is no Elemental. */
   inventories?: number;
+  /** Runs the real KAI Scheduler, in a network that only `run` and `spawn` reach. It needs Linux, and Go once. */
+  kai?: boolean;
+  /** With `kai`, how many simulated Nodes of 8 GPUs there are. Default: 2. */
+  gpuNodes?: number;
   /** Default: `COMPUTE_FLEET_KUBERNETES_VERSION`, or else 1.34.3. */
   kubernetesVersion?: string;
   /** The Kubernetes versions whose control-plane images every host has, so that it can run `kubeadm init`. */
@@ -45,11 +49,15 @@ export type HostPlan = Required<HostOptions>;
 export interface Plan {
   hosts: HostPlan[];
   inventories: number | undefined;
+  /** Absent without KAI. */
+  gpuNodes: number | undefined;
   kubernetesVersion: string;
   controlPlaneImages: string[];
 }
 
 const MOST_INVENTORIES = 1000;
+const MOST_GPU_NODES = 200;
+const DEFAULT_GPU_NODES = 2;
 const OLDEST_MINOR = 30;
 /** Older kubeadm needs crictl, which Debian 12 does not have. */
 const OLDEST_MINOR_ON_HOSTS = 32;
@@ -87,6 +95,12 @@ function hostPlanOf(field: string, options: HostOptions, kubernetesVersion: stri
   return { ...plan, software: kubernetesVersionOf(`${field}.software`, software, OLDEST_MINOR_ON_HOSTS) };
 }
 
+function gpuNodesOf({ kai, gpuNodes }: SandboxOptions): number | undefined {
+  if (kai) return countOf("gpuNodes", gpuNodes ?? DEFAULT_GPU_NODES, MOST_GPU_NODES);
+  if (gpuNodes === undefined) return undefined;
+  throw new FleetError(`gpuNodes is ${gpuNodes}, but GPU Nodes come only with KAI. Add kai (--kai), or leave it out.`);
+}
+
 export function planOf(options: SandboxOptions, env: NodeJS.ProcessEnv): Plan {
   const { hosts = 0, inventories, controlPlaneImages = [] } = options;
   const hostCount = countOf("hosts", typeof hosts === "object" ? hosts.length : hosts, MOST_HOSTS);
@@ -100,6 +114,7 @@ export function planOf(options: SandboxOptions, env: NodeJS.ProcessEnv): Plan {
   return {
     kubernetesVersion,
     inventories: inventories === undefined ? undefined : countOf("inventories", inventories, MOST_INVENTORIES),
+    gpuNodes: gpuNodesOf(options),
     hosts: Array.from({ length: hostCount }, (_, index) =>
       hostPlanOf(`hosts[${index}]`, (typeof hosts === "object" && hosts[index]) || {}, kubernetesVersion),
     ),

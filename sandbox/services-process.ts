@@ -2,6 +2,7 @@
 import { request } from "node:https";
 import { messageOf } from "../provider/common/errors";
 import type { ElementalOptions } from "./elemental";
+import type { KaiOptions } from "./kai/service";
 
 export interface ApiRequest {
   url: string;
@@ -43,6 +44,11 @@ const main = {
   async startElemental(options: ElementalOptions): Promise<void> {
     const { startElemental } = await import("./elemental");
     services.elemental = (await startElemental(options)).controls;
+  },
+
+  async startKai(options: KaiOptions): Promise<void> {
+    const { KaiService } = await import("./kai/service");
+    services.kai = await KaiService.start(options);
   },
 
   /** A request to the API server, which the owner cannot reach from outside the lab. Status 0 means no answer. */

@@ -2,10 +2,11 @@
 import type { Kube } from "../../clients/kubernetes/client";
 import type { Condition } from "../../clients/kubernetes/conditions";
 import { ignoring } from "../../clients/kubernetes/errors";
+import { SCHEDULER_NAME } from "../../clients/kubernetes/kai";
 import { type Kind, type LiveObject, NODE, POD } from "../../clients/kubernetes/objects";
 import { type ResourceList, sumResourceLists } from "../../clients/kubernetes/quantity";
 import { type Amounts, amountsOf, perResource } from "./amounts";
-import { NODE_POOL_LABEL, SCHEDULER_NAME } from "./hierarchy";
+import { NODE_POOL_LABEL } from "./hierarchy";
 
 export interface Capacity {
   amounts: Amounts;

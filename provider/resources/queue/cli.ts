@@ -1,4 +1,5 @@
 // All that `cli/` may use of this folder.
+export { POD_GROUP, QUEUE, SCHEDULER_NAME } from "../../clients/kubernetes/kai";
 export {
   type Amounts,
   amountsOf,
@@ -15,12 +16,12 @@ export { converters } from "./convert";
 export { findUnitMistakes, withUnits } from "./defaults";
 export { fairShare, type FairShares } from "./fair-share";
 export { type ForestNode, listDepthFirst, buildForest } from "./forest";
-export { allowanceOf, NODE_POOL_LABEL, nodePoolOf, parentOf, type QueueLike, SCHEDULER_NAME } from "./hierarchy";
+export { allowanceOf, NODE_POOL_LABEL, nodePoolOf, parentOf, type QueueLike } from "./hierarchy";
 export { queueType } from "./index";
 export { findOvercommits, type Overcommit } from "./overcommit";
 export { reportsPods } from "./pods";
-export { type Args, type LiveQueue, QUEUE } from "./schema";
+export { type Args, type LiveQueue } from "./schema";
 export { QueueSnapshot } from "./snapshot";
-export { POD_GROUP, type PodGroup, sumUsage } from "./status";
+export { type PodGroup, sumUsage } from "./status";
 export { readQueueStatus } from "./status-rows";
 export { type OwnUsage, UsageReader } from "./usage";

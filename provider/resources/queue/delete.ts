@@ -1,10 +1,11 @@
 // Deleting a queue, alone or as the first half of a replacement, and releasing it.
 import { hasStatus } from "../../clients/kubernetes/errors";
+import { QUEUE } from "../../clients/kubernetes/kai";
 import type { Effect, Target } from "../../framework/effects";
 import type { ApplyContext, DeleteRequest, Plan, ReadContext } from "../../framework/hooks";
 import { nameOf, parentOf } from "./hierarchy";
 import { observePods, orphanPod } from "./pods";
-import { type LiveQueue, QUEUE, type QueueTypes } from "./schema";
+import type { LiveQueue, QueueTypes } from "./schema";
 import { hasOwnConditions, isInStack } from "./snapshot";
 import { removeConditions, statusWriterOf } from "./status-writer";
 

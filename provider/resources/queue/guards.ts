@@ -1,10 +1,11 @@
+import { QUEUE } from "../../clients/kubernetes/kai";
 import { sameJson } from "../../common/json";
 import { listOf } from "../../common/text";
 import { type Diagnostic, error } from "../../framework/diagnostics";
 import { listTargets } from "../../framework/effects";
 import type { GuardInput } from "../../framework/guards";
 import { NODE_POOL_PATH } from "./hierarchy";
-import { QUEUE, type QueueTypes } from "./schema";
+import type { QueueTypes } from "./schema";
 
 /** The common guard covers the pods that a delete orphans. This one covers those of an edit, with the same switch. */
 export function* guardNodePoolChange({ effects, args }: GuardInput<QueueTypes>): Iterable<Diagnostic> {

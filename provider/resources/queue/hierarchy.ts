@@ -20,9 +20,6 @@ export interface QueueLike {
   spec?: StoredSpec;
 }
 
-export const SCHEDULER_NAME = "kai-scheduler";
-/** The label by which a workload names its queue. */
-export const QUEUE_LABEL = "kai.scheduler/queue";
 /** A scheduler sees only the queues that carry its own value of this label. */
 export const NODE_POOL_LABEL = "kai.scheduler/node-pool";
 

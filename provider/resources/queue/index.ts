@@ -1,7 +1,8 @@
+import { QUEUE } from "../../clients/kubernetes/kai";
 import { type AnyResourceType, defineResourceType } from "../../framework/resource-type";
 import { checks } from "./checks";
 import { fillQuotas } from "./defaults";
-import { crd, QUEUE, type QueueTypes, schema, statusSchema } from "./schema";
+import { crd, type QueueTypes, schema, statusSchema } from "./schema";
 
 export const queueType: AnyResourceType = defineResourceType<QueueTypes>({
   className: "Queue",

@@ -1,6 +1,7 @@
 // What a create or an update reads. The queues are listed once for a run, and pods only for a change that bears on them.
 import { stackIdOf } from "../../clients/kubernetes/annotations";
 import { hasStatus } from "../../clients/kubernetes/errors";
+import { QUEUE } from "../../clients/kubernetes/kai";
 import { FleetError } from "../../common/errors";
 import { cacheKey } from "../../framework/cache";
 import type { Target } from "../../framework/effects";
@@ -11,7 +12,7 @@ import { changesNodePool, findCuts, findNewParent } from "./changes";
 import { nameOf, parentOf, type QueueLike } from "./hierarchy";
 import { observePods } from "./pods";
 import { declaredQueues, QueueIndex } from "./queue-index";
-import { type Args, type LiveQueue, QUEUE, type QueueTypes } from "./schema";
+import type { Args, LiveQueue, QueueTypes } from "./schema";
 import { isInStack, type QueueSnapshot } from "./snapshot";
 import type { Usage } from "./status";
 import { type OwnUsage, UsageReader } from "./usage";

@@ -1,4 +1,5 @@
 // The pods that keep a queue in use. The scheduler never reclaims from a pod whose queue is gone.
+import { POD_GROUP, POD_GROUP_ANNOTATION, QUEUE_LABEL } from "../../clients/kubernetes/kai";
 import { isEmpty } from "../../common/json";
 import type { Kube } from "../../clients/kubernetes/client";
 import { ignoring } from "../../clients/kubernetes/errors";
@@ -6,11 +7,7 @@ import { type Kind, type LiveObject, type OwnerReference, POD, qualifiedName } f
 import { cacheKey } from "../../framework/cache";
 import type { Effect, Target } from "../../framework/effects";
 import type { ReadContext } from "../../framework/hooks";
-import { QUEUE_LABEL } from "./hierarchy";
-import { POD_GROUP, type PodGroup } from "./status";
-
-/** The annotation by which KAI's pod grouper puts a pod in a PodGroup of its namespace. */
-const POD_GROUP_ANNOTATION = "pod-group-name";
+import type { PodGroup } from "./status";
 
 /** How long one list of all pods serves the queues of a run. */
 const LIST_LIFETIME_MS = 1000;

@@ -1,12 +1,11 @@
 import { z } from "zod";
-import type { Kind, LiveObject } from "../../clients/kubernetes/objects";
+import { QUEUE } from "../../clients/kubernetes/kai";
+import type { LiveObject } from "../../clients/kubernetes/objects";
 import { commonFields, metadataField } from "../../framework/schema/arguments";
 import type { CrdSource } from "../../framework/schema/crd";
 import { field } from "../../framework/schema/fields";
 import { duration, objectName, sameDuration } from "../../framework/schema/formats";
 import { DEFAULT_ALLOWANCE, formatAmount, readAmount, type ResourceName } from "./amounts";
-
-export const QUEUE: Kind = { apiVersion: "scheduling.run.ai/v2", kind: "Queue", plural: "queues", namespaced: false };
 
 const UNITS: Record<ResourceName, string> = {
   gpu: "GPUs, which may be a fraction",

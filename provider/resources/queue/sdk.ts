@@ -11,4 +11,4 @@ export { isAbsent, perResource, RESOURCES } from "./amounts";
 /** @internal */
 export { withUnits } from "./defaults";
 /** @internal */
-export { QUEUE_LABEL, SCHEDULER_NAME } from "./hierarchy";
+export { QUEUE_LABEL, SCHEDULER_NAME } from "../../clients/kubernetes/kai";

@@ -1,8 +1,9 @@
 import { FIELD_MANAGER, MODE_ANNOTATION, ownerOf, stackIdOf } from "../../clients/kubernetes/annotations";
 import type { Kube } from "../../clients/kubernetes/client";
+import { QUEUE } from "../../clients/kubernetes/kai";
 import { findOperatorEvidence } from "../../framework/object/operator";
 import { QueueIndex } from "./queue-index";
-import { type LiveQueue, QUEUE } from "./schema";
+import type { LiveQueue } from "./schema";
 
 /** A cluster's queues at one moment. */
 export class QueueSnapshot extends QueueIndex<LiveQueue> {

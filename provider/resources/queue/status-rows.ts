@@ -1,11 +1,12 @@
 // What `compute-fleet status` shows of queues.
+import { QUEUE } from "../../clients/kubernetes/kai";
 import { qualifiedName } from "../../clients/kubernetes/objects";
 import { listOf } from "../../common/text";
 import { type StatusReader, type StatusRow, statusRow, type StatusSection } from "../../framework/commands/status";
 import { amountsOf, formatAmount, RESOURCES } from "./amounts";
 import { allowanceOf, parentOf } from "./hierarchy";
 import { listPodsByQueue } from "./pods";
-import { type LiveQueue, QUEUE } from "./schema";
+import type { LiveQueue } from "./schema";
 
 export async function readQueueStatus(reader: StatusReader): Promise<StatusSection> {
   const [queues, pods = []] = await Promise.all([reader.tryList<LiveQueue>(QUEUE), reader.tryRead(listPodsByQueue)]);

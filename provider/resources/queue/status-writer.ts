@@ -2,14 +2,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Kube } from "../../clients/kubernetes/client";
 import { retryOnConflict } from "../../clients/kubernetes/conflicts";
 import { hasStatus, ignoring } from "../../clients/kubernetes/errors";
+import { POD_GROUP, QUEUE } from "../../clients/kubernetes/kai";
 import { Coalescer } from "../../common/coalesce";
 import { sameJson } from "../../common/json";
 import { cacheKey } from "../../framework/cache";
 import type { ReadContext } from "../../framework/hooks";
 import { nameOf, parentOf } from "./hierarchy";
-import { type LiveQueue, QUEUE, type Status } from "./schema";
+import type { LiveQueue, Status } from "./schema";
 import { hasDirectStatus, QueueSnapshot } from "./snapshot";
-import { POD_GROUP, type PodGroup, statusOf, sumUsage } from "./status";
+import { type PodGroup, statusOf, sumUsage } from "./status";
 import { UsageReader } from "./usage";
 
 /** How long one list of all queues is used. A write that relies on a stale one fails its precondition. */

@@ -1,17 +1,10 @@
 import { isEmpty } from "../../common/json";
 import { type Condition, withTransitionTimes } from "../../clients/kubernetes/conditions";
-import type { Kind, LiveObject } from "../../clients/kubernetes/objects";
+import type { LiveObject } from "../../clients/kubernetes/objects";
 import { sumResourceLists } from "../../clients/kubernetes/quantity";
 import { amountsOf, exceeds, formatAmount, RESOURCES } from "./amounts";
 import { allowanceOf, parentOf, type QueueLike } from "./hierarchy";
 import type { Status } from "./schema";
-
-export const POD_GROUP: Kind = {
-  apiVersion: "scheduling.run.ai/v2alpha2",
-  kind: "PodGroup",
-  plural: "podgroups",
-  namespaced: true,
-};
 
 const USAGE_FIELDS = ["allocated", "allocatedNonPreemptible", "requested"] as const;
 export type Usage = Pick<Status, (typeof USAGE_FIELDS)[number]>;

@@ -1,11 +1,12 @@
 import type { Kube } from "../../clients/kubernetes/client";
+import { POD_GROUP } from "../../clients/kubernetes/kai";
 import { parseQuantity } from "../../clients/kubernetes/quantity";
 import { Cache, cacheKey } from "../../framework/cache";
 import { type Amounts, amountsOf, exceeds, perResource } from "./amounts";
 import { nameOf } from "./hierarchy";
 import type { LiveQueue } from "./schema";
 import { hasOperator, QueueSnapshot } from "./snapshot";
-import { POD_GROUP, type PodGroup, sumUsage, type Usage } from "./status";
+import { type PodGroup, sumUsage, type Usage } from "./status";
 
 type PodGroupsByQueue = ReadonlyMap<string | undefined, PodGroup[]>;
 

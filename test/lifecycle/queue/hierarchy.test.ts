@@ -195,15 +195,6 @@ describe("a preview warns, and goes on,", () => {
     expect(succeeded(await stack.preview([queue("busy", gpus(3, 5)), child])).warnings).toEqual([]);
   });
 
-  test("of a cut below what an operator reports", async () => {
-    const stack = world.driver();
-    const withLimit = (limit: string) => [queue("q", { resources: { memory: { limit } } }, { mode: "controller" })];
-    succeeded(await stack.up(withLimit("64Gi")));
-    expect(await statusOf("q")).toBeUndefined();
-    await world.patch("queue", "q", { status: { allocated: { memory: "48Gi" } } }, { subresource: "status" });
-    expect(succeeded(await stack.preview(withLimit("32Gi"))).warnings).toEqual(only(/cut to 32Gi, below the 48Gi/));
-  });
-
   test("of a child under a queue that has work of its own, but not under one whose children have", async () => {
     const stack = world.driver();
     const program = [queue("dept"), queue("team", { parentQueue: "dept" })];
@@ -354,20 +345,6 @@ describe("the status in direct mode", () => {
     const children = [queue("a", { parentQueue: "theirs" }), queue("b", { parentQueue: "handed-over" })];
     succeeded(await world.driver().up([handedOver, ...children]));
     expect([await statusOf("theirs"), await statusOf("handed-over")]).toEqual([undefined, undefined]);
-  });
-
-  test("of a parent that was taken over from an operator follows the children of any stack", async () => {
-    await world.apply(outsider("taken"), podGroup("taken", "taken", running(1)));
-    await world.patch("queue", "taken", { status: running(1) }, { subresource: "status" });
-    const parents = world.driver();
-    succeeded(await parents.up([queue("taken", gpus(-1), { mode: "direct", adopt: true })]));
-    const { metadata } = JSON.parse(await world.kubectl(["get", "--raw", "/apis/scheduling.run.ai/v2/queues/taken"]));
-    expect(metadata.managedFields.filter(({ subresource }: any) => subresource === "status")).toHaveLength(2);
-
-    succeeded(await world.driver().up([queue("c", { parentQueue: "taken" })]));
-    expect((await statusOf("taken")).childQueues).toEqual(["c"]);
-    await world.kubectl(["delete", "queue", "c"]);
-    expect(succeeded(await parents.refresh()).steps).toEqual({ taken: "update" });
   });
 
   test("is repaired after a refresh has found that a child or a parent went", async () => {

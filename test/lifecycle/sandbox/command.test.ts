@@ -1,12 +1,7 @@
-import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync, existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { cacheDirectory } from "../../../sandbox/environment";
-import { ROOT } from "../../support/stack";
 import { describeWithHosts } from "../../support/world";
-import { descendantsOf, folderWith, kernelObjectsOf, startCli, stillRunning, until } from "./support";
-
-const NOBODY = 65534;
+import { asOrdinaryUser, descendantsOf, folderWith, kernelObjectsOf, startCli, stillRunning, until } from "./support";
 
 /** Starts the command with a temporary folder of its own, so that whatever stays there is a leak. */
 function start(args: string[], options: Parameters<typeof startCli>[1] = {}) {
@@ -14,26 +9,6 @@ function start(args: string[], options: Parameters<typeof startCli>[1] = {}) {
   chmodSync(TMPDIR, 0o777);
   const cli = startCli(["--inventories", "0", ...args], { ...options, env: { TMPDIR, ...options.env } });
   return { ...cli, folders: () => readdirSync(TMPDIR).map((name) => join(TMPDIR, name)) };
-}
-
-/** What a user who is not root can read: the package, Node and the programs that are cached already. */
-function asOrdinaryUser() {
-  if (process.getuid!() !== 0) return {};
-  const root = folderWith();
-  const copy = `
-    mkdir cache node_modules
-    for each in "$1"/etcd-* "$1"/kubernetes-* "$1"/pulumi-core-*; do cp -al "$each" cache/ || cp -a "$each" cache/; done
-    for each in "$2/dist" "$2/package.json" "$2/node_modules" "$3"; do cp -al "$each" . || cp -a "$each" .; done
-    chmod 777 . cache`;
-  execFileSync("sh", ["-c", copy, "sh", cacheDirectory(), ROOT, process.execPath], { cwd: root, stdio: "ignore" });
-  // A Node that has libraries beside it runs only where it is.
-  const isReadable = spawnSync(process.execPath, ["--version"], { uid: NOBODY, gid: NOBODY, cwd: root }).status === 0;
-  return {
-    root,
-    uid: NOBODY,
-    node: isReadable ? process.execPath : join(root, "node"),
-    env: { HOME: root, COMPUTE_FLEET_CACHE: join(root, "cache") },
-  };
 }
 
 test("passes the command's output and exit code on, and ends what it left in the background", async () => {

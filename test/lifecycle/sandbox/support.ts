@@ -1,10 +1,13 @@
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { Sandbox } from "pulumi-compute-fleet/sandbox";
 import { Deadline, notYet, waitFor } from "../../../provider/common/wait";
+import { cacheDirectory } from "../../../sandbox/environment";
 import { ROOT } from "../../support/stack";
+
+const NOBODY = 65534;
 
 const folders: string[] = [];
 afterAll(() => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));
@@ -50,6 +53,28 @@ export function startCli(
     child.on("close", (code) => resolve({ ...seen, code })),
   );
   return { pid: child.pid!, seen, ended };
+}
+
+/** What a user who is not root can read: the package, Node and the programs that are cached already. */
+export function asOrdinaryUser() {
+  if (process.getuid!() !== 0) return {};
+  const root = folderWith();
+  const copy = `
+    mkdir cache node_modules
+    for each in "$1"/etcd-* "$1"/kubernetes-* "$1"/pulumi-core-* "$1"/kai-*; do
+      [ ! -d "$each" ] || cp -al "$each" cache/ || cp -a "$each" cache/
+    done
+    for each in "$2/dist" "$2/package.json" "$2/node_modules" "$3"; do cp -al "$each" . || cp -a "$each" .; done
+    chmod 777 . cache`;
+  execFileSync("sh", ["-c", copy, "sh", cacheDirectory(), ROOT, process.execPath], { cwd: root, stdio: "ignore" });
+  // A Node that has libraries beside it runs only where it is.
+  const isReadable = spawnSync(process.execPath, ["--version"], { uid: NOBODY, gid: NOBODY, cwd: root }).status === 0;
+  return {
+    root,
+    uid: NOBODY,
+    node: isReadable ? process.execPath : join(root, "node"),
+    env: { HOME: root, COMPUTE_FLEET_CACHE: join(root, "cache") },
+  };
 }
 
 function processTable() {

@@ -33,6 +33,8 @@ describe("options", () => {
   test.each([
     [{ hosts: 1.5 }, "hosts is 1.5. Give a whole number from 0 to 200."],
     [{ hosts: 201 }, "hosts is 201."],
+    [{ gpuNodes: 4 }, "gpuNodes is 4, but GPU Nodes come only with KAI."],
+    [{ kai: true, gpuNodes: 201 }, "gpuNodes is 201."],
     [{ inventories: -1 }, "inventories is -1."],
     [{ kubernetesVersion: "1.34" }, 'kubernetesVersion is "1.34". Give a full Kubernetes version'],
     [{ kubernetesVersion: "../1.34.3" }, 'kubernetesVersion is "../1.34.3".'],
