@@ -5,7 +5,7 @@ describeWithHosts("on a real node", () => {
   const world = useSandbox({ hosts: 1 });
   const see = witness(world);
 
-  test("a pod with the two output contexts runs under the tenant's IDs, and a neighbour's UID is denied", async () => {
+  test("a pod with the two output contexts, a plain Job and its debugger run under the tenant's IDs, and a neighbour's UID is denied", async () => {
     const stack = world.stack(`
       const cluster = { installCrds: true };
       const pool = JSON.parse(process.env.COMPUTE_FLEET_HOSTS);
@@ -40,5 +40,13 @@ describeWithHosts("on a real node", () => {
     const id = await eventually(() => world.kubectl(["exec", "-n", "own", "work", "--", "/bin/busybox", "id"]));
     const start = parseInt((await see.values("own")).uidRange);
     expect(id).toMatch(new RegExp(`^uid=${start}\\b.* gid=${start}\\b`));
+
+    const inOwn = (...args: string[]) => world.kubectl(["--namespace=own", ...args]);
+    const image = `--image=${world.sandbox.lab!.workloadImage}`;
+    const ownIds = new RegExp(`^uid=${start}\\b.* groups=.*${start}\\b`);
+    await inOwn("create", "job", "plain", image, "--", "/bin/busybox", "id");
+    await inOwn("debug", "work", image, "--container=debugger", "--", "/bin/busybox", "id");
+    await eventually(async () => expect(await inOwn("logs", "job/plain")).toMatch(ownIds));
+    await eventually(async () => expect(await inOwn("logs", "work", "--container=debugger")).toMatch(ownIds));
   });
 });
