@@ -34,6 +34,7 @@ describeWithHosts("examples/new-cluster", () => {
       expect(await etcdVoters(lab, 1)).toEqual(["host-1", "host-2", "host-3"]);
       expect((await lab.list(KIND)).map(({ status }) => status.phase)).toEqual(["Running", "Running"]);
       expect((await lab.list("queues")).map(({ metadata }) => metadata.name)).toEqual(["research"]);
+      expect(await lab.list("mutatingadmissionpolicies")).not.toEqual([]);
       expect((await lab.list("secrets", "--all-namespaces")).map(({ metadata }) => metadata.name)).toEqual(["token"]);
       expect(text).toContain(`Creates cluster "ml" (on ${lab.ip(1)}).`);
       expect((await lab.list(KIND)).map(({ status }) => status.conditions.at(-1).reason)).toEqual([

@@ -1,6 +1,7 @@
 // What becomes of the workloads that a team's member submits.
 import { succeeded } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
+import { kubeconfigWithRole } from "../../support/roles";
 import { eventually, useSandbox } from "../../support/world";
 import { block, deployment, inside, MCS, namespace, pod, tenant, UIDS, witness } from "./tenants";
 
@@ -41,18 +42,20 @@ async function stored(object: any, flags = MEMBER) {
   return JSON.parse(stdout);
 }
 
+let cluster: object;
 const vision = (more = {}) =>
-  tenant("vision", {
-    uidRange: block(68),
-    members: { groups: ["vision"] },
-    queues: { default: "vision", allowed: ["spot"] },
-    ...more,
-  });
+  tenant(
+    "vision",
+    { uidRange: block(68), members: { groups: ["vision"] }, queues: { default: "vision", allowed: ["spot"] }, ...more },
+    { cluster },
+  );
+const other = () => tenant("other", {}, { cluster });
 let stack: ReturnType<typeof world.driver>;
 
 test("the preview names each policy once, and up returns with all of them at work", async () => {
   stack = world.driver();
-  const program = [vision(), tenant("other")];
+  cluster = { kubeconfig: await kubeconfigWithRole(world, "tenant-deployer"), installCrds: true };
+  const program = [vision(), other()];
   const said = succeeded(await stack.preview(program)).messages.join("\n");
   expect(said.match(/"compute-fleet-tenant-pods"/g)).toHaveLength(1);
   succeeded(await stack.up(program));
@@ -272,7 +275,7 @@ describe("once KAI is installed, with no further up", () => {
   });
 
   test("taking a queue away is refused while a workload names it, and then holds at once", async () => {
-    const program = [vision({ queues: { default: "vision" } }), tenant("other")];
+    const program = [vision({ queues: { default: "vision" } }), other()];
     const refused = await stack.preview(program);
     expect(refused.errors).toEqual([expect.stringMatching(/allows only "vision".*Deployment "web" \(for its queue\)/)]);
     expect(refused.warnings.join()).toContain('"pg-train" (in "spot")');

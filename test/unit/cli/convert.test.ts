@@ -349,6 +349,20 @@ test("a pool whose record of its hosts is damaged is an error that names it", as
   );
 });
 
+test.each<[object, object, object]>([
+  [
+    { "compute-fleet/default-queue": "a", "compute-fleet/inject-defaults": "true" },
+    { "compute-fleet/allowed-queues": "b,c", "compute-fleet/policy-revision": "2" },
+    { queues: { default: "a", allowed: ["b", "c"] } },
+  ],
+  [{}, { "compute-fleet/policy-revision": "2" }, { injectDefaults: false }],
+  [{}, {}, {}],
+])("a tenant with the labels %j and the annotations %j keeps its rules", async (labels, annotations, rules) => {
+  const { program } = await converted([tenant({ "compute-fleet/enforce": "deny", ...labels }, annotations)]);
+  const { queues, injectDefaults } = run(program)[0].args.spec;
+  expect({ queues, injectDefaults }).toEqual(rules);
+});
+
 test("no value of the wrong type anywhere in an object makes it throw", async () => {
   const ledger = {
     apiVersion: "security.internal.openshift.io/v1",
