@@ -40,9 +40,10 @@ new fleet.TPUNode("trainer", {
   },
 });
 
-const research = new fleet.Queue("research", {
+const research = new fleet.Team("research", {
   cluster,
-  spec: {
+  members: { groups: ["research"] },
+  queue: {
     resources: {
       gpu: { quota: 8, limit: config.getNumber("gpuLimit") ?? 16 },
       cpu: { quota: "64 cores" },
@@ -51,7 +52,4 @@ const research = new fleet.Queue("research", {
   },
 });
 
-const tenant = new fleet.NamespaceSecurity("research", { cluster });
-
-export const { uidRange, podSecurityContext } = tenant;
-export const labels = research.podLabels;
+export const { uidRange } = research.namespace;

@@ -8,10 +8,12 @@ const archive = new fleet.NamespaceSecurity("archive", {
   spec: { uidRange: "1000680000/10000", mcs: "s0:c26,c15" },
 });
 
-// Gets the lowest free block. A pod with any other ID is denied.
+// Gets the lowest free block. A pod with any other ID is denied, but may also be in the group of an NFS export.
+// Of the other tenants, only `training` can connect to it.
 const research = new fleet.NamespaceSecurity("research", {
   cluster,
   metadata: { labels: { team: "research" } },
+  spec: { members: { groups: ["research"] }, isolateNetwork: { allowFrom: ["training"] }, sharedGroups: [5555] },
 });
 
 // Only the RDMA plugin's service account may run as root and mount the host's devices.

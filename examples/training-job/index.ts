@@ -22,29 +22,25 @@ const pool = new fleet.MachinePool("gpu", {
   },
 });
 
-const queue = new fleet.Queue("vision", {
+const team = new fleet.Team("vision", {
   cluster,
-  spec: { resources: { gpu: { quota: 8 }, cpu: { quota: "64 cores" }, memory: { quota: "512Gi" } } },
+  members: { groups: ["vision"] },
+  queue: { resources: { gpu: { quota: 8 }, cpu: { quota: "64 cores" }, memory: { quota: "512Gi" } } },
 });
 
-const tenant = new fleet.NamespaceSecurity("vision", { cluster });
-
+// Its pod gets the team's IDs, label and queue as it is admitted.
 new kubernetes.batch.v1.Job("train", {
-  metadata: { name: "train", namespace: tenant.metadata.name },
+  metadata: { name: "train", namespace: team.namespace.metadata.name },
   spec: {
     template: {
-      metadata: { labels: queue.podLabels },
       spec: {
-        schedulerName: queue.schedulerName,
         nodeSelector: pool.nodeSelector,
         tolerations: pool.tolerations,
-        securityContext: tenant.podSecurityContext,
         restartPolicy: "Never",
         containers: [
           {
             name: "train",
             image: "registry.example.com/vision/train:1.0",
-            securityContext: tenant.containerSecurityContext,
             resources: { limits: { "nvidia.com/gpu": "1", cpu: "4", memory: "32Gi" } },
           },
         ],

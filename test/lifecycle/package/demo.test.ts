@@ -9,8 +9,8 @@ describeWithHosts("npm start", () => {
     const [, preview, up, seen, change, mistake, destroy] = (
       await shell(ROOT, "sh", "-c", "unset COMPUTE_FLEET_KUBERNETES_VERSION; node dist/scripts/demo.js 2>&1")
     ).split("━━");
-    expect(preview).toContain("+ 8 to create");
-    expect(up).toContain("+ 8 created");
+    expect(preview).toContain("+ 9 to create");
+    expect(up).toContain("+ 9 created");
     expect(seen).toMatch(/host-1\s+Ready/);
     expect(seen).toContain("openshift.io/sa.scc.uid-range: 1000000000/10000");
     expect(change).toMatch(/~ 1 to update\s+\+-1 to replace/);
@@ -18,6 +18,6 @@ describeWithHosts("npm start", () => {
     const squeezed = (text: string) => text.replace(/ +/g, " ");
     const [, excerpt = ""] = /```text\n([^]*?)```/.exec(readFileSync(join(ROOT, "README.md"), "utf8")) ?? [];
     for (const line of excerpt.trim().split(/\n+/)) expect(squeezed(`${change}${mistake}`)).toContain(squeezed(line));
-    expect(destroy).toMatch(/- 8 deleted[^]*No resources found/);
+    expect(destroy).toMatch(/- 9 deleted[^]*No resources found/);
   });
 });

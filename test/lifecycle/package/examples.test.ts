@@ -134,21 +134,22 @@ describeWithHosts("examples with workloads in the same stack", () => {
     await expectNothingLeft();
   });
 
-  test("training-job composes a Job whose pod the tenant's policy admits, and is destroyed with no option", async () => {
+  test("training-job has a plain Job whose pod gets the team's IDs and queue, and is destroyed with no option", async () => {
     const stack = addWorkloads(world, world.example("training-job"), { tenant: "vision", queue: "vision" });
     await stack.up();
 
-    const { metadata, spec } = (await world.get("jobs", "train", { namespace: "vision" })).spec.template;
-    expect(metadata.labels).toMatchObject({ "kai.scheduler/queue": "vision" });
+    const { spec } = (await world.get("jobs", "train", { namespace: "vision" })).spec.template;
     expect(spec).toMatchObject({
-      schedulerName: "kai-scheduler",
       nodeSelector: { accelerator: "a100" },
       tolerations: [{ key: "nvidia.com/gpu" }],
     });
     await eventually(async () => {
       const pods = await world.list("pods");
       expect(pods).toHaveLength(4);
-      for (const pod of pods) expect(pod.spec.securityContext.runAsUser).toBeGreaterThanOrEqual(1e9);
+      for (const pod of pods) {
+        expect(pod.spec.securityContext.runAsUser).toBeGreaterThanOrEqual(1e9);
+        expect(pod.metadata.labels["kai.scheduler/queue"]).toBe("vision");
+      }
     });
     await expect(
       world.apply({
