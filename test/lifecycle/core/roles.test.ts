@@ -102,6 +102,21 @@ test("tenants", async () => {
   expect([await world.get("ns", "team"), (await world.get("ns", "kept")).status.phase]).toEqual([undefined, "Active"]);
 });
 
+test("tenants with members and an isolated network", async () => {
+  const queues = world.driver();
+  const shared = [declared("Queue", "shared", {})];
+  succeeded(await as("queue-deployer", () => queues.up(shared)));
+  const stack = stackUnder("tenant-deployer");
+  const spec = (role: string) => ({ members: { groups: ["a"], role }, queues: { default: "shared" }, isolateNetwork: true });
+  for (const role of ["edit", "admin"]) {
+    await stack.deploy([declared("NamespaceSecurity", "staffed", { spec: spec(role) })]);
+    expect((await world.get("rolebinding", "compute-fleet-members", { namespace: "staffed" })).roleRef.name).toBe(role);
+  }
+  succeeded(await stack.destroy());
+  succeeded(await as("queue-deployer", () => queues.destroy()));
+  expect(await world.get("clusterrole", "compute-fleet-queue-reader-staffed")).toBeUndefined();
+});
+
 test("TPUs", async () => {
   const stack = stackUnder("tpu-deployer");
   const projectRef = { external: "my-project" };
