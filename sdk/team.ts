@@ -29,8 +29,13 @@ export interface TeamQueueArgs extends QueueSpecArgs, BesideSpec<QueueArgs> {}
 /** The fields of a NamespaceSecurity's spec, and beside them its other arguments. */
 export interface TeamNamespaceArgs
   extends Omit<NamespaceSecuritySpecArgs, "queues">, BesideSpec<NamespaceSecurityArgs> {
-  /** The queues that the team may use. `default` defaults to the team's own, and `null` allows any queue. */
-  queues?: pulumi.Input<{ default?: pulumi.Input<string>; allowed?: pulumi.Input<pulumi.Input<string>[]> }> | null;
+  /** The queues that the team may use. `null` allows any. */
+  queues?: pulumi.Input<{
+    /** The queue of a workload that names none. Defaults to the team's own. */
+    default?: pulumi.Input<string>;
+    /** The other queues that a workload may name. */
+    allowed?: pulumi.Input<pulumi.Input<string>[]>;
+  }> | null;
 }
 
 export interface TeamArgs extends Pick<QueueArgs, "cluster" | "adopt" | "onDelete"> {

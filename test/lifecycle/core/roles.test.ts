@@ -107,7 +107,11 @@ test("tenants with members and an isolated network", async () => {
   const shared = [declared("Queue", "shared", {})];
   succeeded(await as("queue-deployer", () => queues.up(shared)));
   const stack = stackUnder("tenant-deployer");
-  const spec = (role: string) => ({ members: { groups: ["a"], role }, queues: { default: "shared" }, isolateNetwork: true });
+  const spec = (role: string) => ({
+    members: { groups: ["a"], role },
+    queues: { default: "shared" },
+    isolateNetwork: true,
+  });
   for (const role of ["edit", "admin"]) {
     await stack.deploy([declared("NamespaceSecurity", "staffed", { spec: spec(role) })]);
     expect((await world.get("rolebinding", "compute-fleet-members", { namespace: "staffed" })).roleRef.name).toBe(role);

@@ -54,7 +54,8 @@ test("an isolated namespace lets in all but other tenants, and its members canno
   expect(await admittedTo("closed")).toEqual(["closed", "monitoring"]);
 
   const member = (args: string[], input?: object) => see.run([...args, "-n", "closed", ...as("closed")], input);
-  const create = (ingress: object[]) => member(["create", "--dry-run=server", "-f", "-"], policy("closed", "p", ingress));
+  const create = (ingress: object[]) =>
+    member(["create", "--dry-run=server", "-f", "-"], policy("closed", "p", ingress));
   await eventually(async () => expect((await create([{}])).stderr).toContain("this namespace is isolated"));
   for (const peer of [{ namespaceSelector: {} }, { ipBlock: { cidr: "0.0.0.0/0" } }])
     expect((await create([{ from: [{ podSelector: {} }, peer] }])).stderr).toContain("this namespace is isolated");
@@ -82,7 +83,11 @@ test("members get their role and their own queue, follow edits, and come back af
   succeeded(await driver.preview(program({ groups: UNKNOWN })));
   const created = succeeded(await driver.up(program({ groups: ["vision"], users: ["lead@example.com"] })));
   expect(created.messages.join()).toContain('(role "edit", group "vision" and user "lead@example.com")');
-  const allowed = ["create jobs -n vision", "patch pods --subresource ephemeralcontainers -n vision", "get queue/vision"];
+  const allowed = [
+    "create jobs -n vision",
+    "patch pods --subresource ephemeralcontainers -n vision",
+    "get queue/vision",
+  ];
   const refused = ["get pods -n default", "get queue/speech", "patch queue/vision", "patch ns/vision -n vision"];
   for (const request of allowed) await eventually(async () => expect(await may(as("vision"), request)).toBe(true));
   for (const request of refused) expect([request, await may(as("vision"), request)]).toEqual([request, false]);
@@ -163,7 +168,10 @@ test("a namespace that is deleted by hand takes its ClusterRole along, and comes
 });
 
 test("rendered, they are files that a cluster takes, and that follow the namespace's", async () => {
-  const [first, second] = ["a", "b"].map((name) => mkdtempSync(join(world.sandbox.directory, name))) as [string, string];
+  const [first, second] = ["a", "b"].map((name) => mkdtempSync(join(world.sandbox.directory, name))) as [
+    string,
+    string,
+  ];
   const spec = { uidRange: block(70), enforce: "off", members: { groups: ["filed"] }, isolateNetwork: true };
   const into = (renderYamlToDirectory: string) => [tenant("filed", spec, { cluster: { renderYamlToDirectory } })];
   const driver = world.driver();

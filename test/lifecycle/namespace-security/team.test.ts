@@ -14,7 +14,9 @@ const identities = (name: string) =>
   Promise.all(["queue", "namespace"].map(async (kind) => (await world.get(kind, name))?.metadata.uid));
 const ownersOf = (name: string) =>
   Promise.all(
-    ["queue", "namespace"].map(async (kind) => (await world.get(kind, name)).metadata.annotations["compute-fleet/owner"]),
+    ["queue", "namespace"].map(
+      async (kind) => (await world.get(kind, name)).metadata.annotations["compute-fleet/owner"],
+    ),
   );
 const mayWork = async (group: string, namespace: string) =>
   (await see.run(["auth", "can-i", "create", "jobs", "-n", namespace, "--as", "a", "--as-group", group])).code === 0;
@@ -53,7 +55,9 @@ describe("docs/splitting-stacks.md", () => {
   const page = readFileSync(join(ROOT, "docs/splitting-stacks.md"), "utf8");
   const blocksOf = (language: string) =>
     [...page.matchAll(new RegExp(`^( *)\`\`\`${language}\\n([^]*?)^\\1\`\`\``, "gm"))].map(([, , code = ""]) => code);
-  const [both = "", own = ""] = blocksOf("ts").map((code) => code.replace(/export const (\w+)/, "const $1 = exports.$1"));
+  const [both = "", own = ""] = blocksOf("ts").map((code) =>
+    code.replace(/export const (\w+)/, "const $1 = exports.$1"),
+  );
   const [move = "", bind = ""] = blocksOf("sh");
   let platform: Stack, vision: Stack;
 
@@ -99,7 +103,10 @@ describe("docs/splitting-stacks.md", () => {
     expect(await world.get("clusterrolebinding", "compute-fleet-queue-reader-vision")).toBeDefined();
 
     const widened = await vision.write(edited.replace("isolateNetwork", 'queues: { allowed: ["speech"] }, $&')).tryUp();
-    expect([widened.code > 0, widened.text]).toEqual([true, expect.stringContaining("compute-fleet-tenant-namespaces")]);
+    expect([widened.code > 0, widened.text]).toEqual([
+      true,
+      expect.stringContaining("compute-fleet-tenant-namespaces"),
+    ]);
     const account = ["--as", "system:serviceaccount:ci:vision-deployer"];
     for (const request of [
       "patch queue/speech",
@@ -111,7 +118,10 @@ describe("docs/splitting-stacks.md", () => {
       "create rolebindings -n speech",
       "update rangeallocation/scc-uid",
     ])
-      expect([request, (await see.run(["auth", "can-i", ...request.split(" "), ...account])).stdout]).toEqual([request, "no\n"]);
+      expect([request, (await see.run(["auth", "can-i", ...request.split(" "), ...account])).stdout]).toEqual([
+        request,
+        "no\n",
+      ]);
   });
 
   test("another stack takes a team and a tree's queue by naming their stack", async () => {
