@@ -2,7 +2,14 @@ import type { PackageManager } from "./package-manager";
 
 const INSTALL = `apt-get -q -y --no-install-recommends --allow-downgrades --allow-change-held-packages --reinstall \\
   -o APT::Get::AutomaticRemove=false -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 -o Acquire::Retries=3 \\
-  -o Dpkg::Options::=--force-confold install $in_packages`;
+  -o Dpkg::Options::=--force-confold install $in_packages $(other_packaging)`;
+
+/** apt removes a held package only if it is named, which a final `-` does. */
+const OTHER_PACKAGING = `
+other_packaging() {
+  case " $in_packages" in *' containerd='*) other=containerd.io ;; *' containerd.io='*) other=containerd ;; *) return ;; esac
+  if apt-mark showhold $other | grep -q .; then echo $other-; fi
+}`;
 
 const listInState = (state: string): string =>
   `dpkg-query -W -f '\${db:Status-Abbrev}\${Package}\\n' $in_names 2>/dev/null | sed -n 's/^${state}.//p'`;
@@ -10,7 +17,7 @@ const listInState = (state: string): string =>
 export const apt: PackageManager = {
   format: "deb",
   // Automatic updates hold the locks for minutes after a first boot, and apt waits for only one of them.
-  prelude: `
+  prelude: `${OTHER_PACKAGING}
 export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 LC_ALL=C
 download() { /usr/lib/apt/apt-helper -o Acquire::Retries=3 download-file "$1" "$2"; }
 when_unlocked() {
