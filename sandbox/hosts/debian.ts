@@ -3,9 +3,10 @@ import { join } from "node:path";
 import { allOf, must } from "../processes";
 import { cached, fingerprint } from "../tools/cache";
 import { THIS_PLATFORM } from "../tools/catalog";
+import { compile } from "../tools/go";
 import { Workspace } from "../workspace";
 import { contained, script } from "./requirements";
-import { CONTAINERD, Containerd, DEFAULT_SYSTEM, DebianRelease, RootRecipe, SYSTEMS, System } from "./systems";
+import { CONTAINERD, Containerd, ContainerdSource, DEFAULT_SYSTEM, DebianRelease, RootRecipe, SYSTEMS, System } from "./systems";
 
 export type RuntimePackages = Record<"containerd" | "runc" | "cni", string>;
 
@@ -60,6 +61,22 @@ dpkg-deb -Z none -b cni kubernetes-cni.deb
 rm -r cni
 `;
 
+const REPACK_CONTAINERD = `
+dpkg-deb --raw-extract "$1" containerd
+rm containerd/usr/bin/* containerd/DEBIAN/md5sums
+cp "$2"/* containerd/usr/bin/
+sed -i "s/^Version: .*/Version: $3-1/" containerd/DEBIAN/control
+dpkg-deb -Z none -b containerd "containerd_$3.deb"
+rm -r containerd
+`;
+
+const CONTAINERD_2 = {
+  name: "containerd",
+  module: "github.com/containerd/containerd/v2",
+  programs: ["containerd", "containerd-shim-runc-v2", "ctr"],
+  oldestGo: "1.26",
+};
+
 const PREPARE = `
 bare=$1
 shift
@@ -95,12 +112,24 @@ export class Debian {
   }
 
   async runtime(system: System, version: Containerd): Promise<RuntimePackages> {
-    const [{ containerd }, { runc, "containernetworking-plugins": plugins }] = await allOf([
-      this.download(CONTAINERD[version], ["containerd"]),
+    const [containerd, { runc, "containernetworking-plugins": plugins }] = await allOf([
+      this.containerd(version),
       this.download(SYSTEMS[system].release, ["runc", "containernetworking-plugins"]),
     ]);
     const cni = join(await this.build("repack the CNI plugins", REPACK_CNI, [plugins]), "kubernetes-cni.deb");
     return { containerd, runc, cni };
+  }
+
+  async containerd(version: Containerd): Promise<string> {
+    const { workspace } = this;
+    const { release, compiled }: ContainerdSource = CONTAINERD[version];
+    const { containerd } = await this.download(release, ["containerd"]);
+    if (!compiled) return containerd;
+    const programs = await cached(workspace, `containerd-${compiled}-${THIS_PLATFORM.arch}`, async (folder) => {
+      await compile(workspace, { ...CONTAINERD_2, version: `v${compiled}` }, folder);
+    });
+    const folder = await this.build("pack containerd", REPACK_CONTAINERD, [containerd, programs, compiled]);
+    return join(folder, `containerd_${compiled}.deb`);
   }
 
   /** The `.deb` file of each package, without its dependencies. */

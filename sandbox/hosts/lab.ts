@@ -11,7 +11,7 @@ import { Host, SandboxHost } from "./host";
 import { Kubeadm } from "./kubeadm";
 import { Layers, NodePrograms, WORKLOAD_IMAGE } from "./layers";
 import { BRIDGE_ADDRESS, addressesOf, startNetwork } from "./network";
-import { DEFAULT_CONTAINERD, DEFAULT_SYSTEM, DebianRelease, SYSTEMS } from "./systems";
+import { Containerd, DEFAULT_CONTAINERD, DEFAULT_SYSTEM, DebianRelease, SYSTEMS } from "./systems";
 import { VirtualMachine, buildEmulator } from "./virtual-machine";
 
 /** What a test needs to know about the hosts' surroundings. */
@@ -27,6 +27,8 @@ export interface SandboxLab {
   readonly privateKey: string;
   /** The cached `.deb` files that the default host got its runtime from. Copy them, and never change them. */
   readonly packages: RuntimePackages;
+  /** The cached `.deb` file of a containerd, fetched or compiled if need be. */
+  containerd(version: Containerd): Promise<string>;
   /** The cached `.deb` file of each package of a Debian release, fetched if need be, without its dependencies. */
   download<Name extends string>(release: DebianRelease, names: readonly Name[]): Promise<Record<Name, string>>;
   /** The cached programs of a Kubernetes version, installed if need be. Copy them, and never change them. */
@@ -96,6 +98,7 @@ export async function buildLab(workspace: Workspace, plan: Plan): Promise<Lab> {
       etcdImageTag: etcd?.tag,
       privateKey,
       packages: await debian.runtime(DEFAULT_SYSTEM, DEFAULT_CONTAINERD),
+      containerd: (version) => debian.containerd(version),
       download: (release, names) => debian.download(release, names),
       programs: (version) => layers.nodePrograms(kubernetesVersionOf("version", version)),
     },

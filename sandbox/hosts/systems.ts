@@ -1,5 +1,5 @@
-/** Debian 12, Debian 13, and what is to be Debian 14. */
-export type DebianRelease = "bookworm" | "trixie" | "forky";
+/** Debian 12 and 13. */
+export type DebianRelease = "bookworm" | "trixie";
 
 /** The recipe for a root filesystem. */
 export interface RootRecipe {
@@ -9,6 +9,11 @@ export interface RootRecipe {
   packages: string[];
   /** Shell code that is run in the finished filesystem's folder. */
   finish?: string;
+}
+
+export interface ContainerdSource {
+  release: DebianRelease;
+  compiled?: string;
 }
 
 const SERVER = [
@@ -41,8 +46,13 @@ export const SYSTEMS = {
   },
 } satisfies Record<string, RootRecipe>;
 
-/** The release whose package each containerd is. All of them run on both Debian 12 and 13. */
-export const CONTAINERD = { "1.6": "bookworm", "1.7": "trixie", "2": "forky" } satisfies Record<string, DebianRelease>;
+/** The release whose package each containerd is. No release has version 2, which is compiled and put in such a package. */
+export const CONTAINERD = {
+  "1.6": { release: "bookworm" },
+  "1.7": { release: "trixie" },
+  "2.2": { release: "trixie", compiled: "2.2.10" },
+  "2.3": { release: "trixie", compiled: "2.3.7" },
+} satisfies Record<string, ContainerdSource>;
 
 export type System = keyof typeof SYSTEMS;
 export type Containerd = keyof typeof CONTAINERD;

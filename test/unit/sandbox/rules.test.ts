@@ -41,9 +41,9 @@ describe("options", () => {
     [{ kubernetesVersion: "1.30.3", hosts: 1 }, /With hosts, kubernetesVersion is "1.30.3".*1.32 or later/],
     [{ hosts: [{}, { software: "latest" }] }, 'hosts[1].software is "latest".'],
     [{ hosts: [{ system: "rhel" as any }] }, 'hosts[0].system is "rhel". Give "debian-12", "debian-13" or "dnf".'],
-    [{ hosts: [{ containerd: "2.1" as any }] }, 'hosts[0].containerd is "2.1". Give "1.6", "1.7" or "2".'],
+    [{ hosts: [{ containerd: "2.1" as any }] }, 'hosts[0].containerd is "2.1". Give "1.6", "1.7", "2.2" or "2.3".'],
     [{ hosts: [{ system: "dnf" as const }] }, 'Add software: "none".'],
-    [{ hosts: [{ software: "none", containerd: "2" as const }] }, 'but its software is "none"'],
+    [{ hosts: [{ software: "none", containerd: "1.6" as const }] }, 'but its software is "none"'],
     [{ controlPlaneImages: ["1.20.0"] }, 'controlPlaneImages[0] is "1.20.0".'],
   ])("refuse %j", (options, message) => {
     expect(() => planOf(options, {})).toThrow(message);
