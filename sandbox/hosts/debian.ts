@@ -6,7 +6,16 @@ import { THIS_PLATFORM } from "../tools/catalog";
 import { compile } from "../tools/go";
 import { Workspace } from "../workspace";
 import { contained, script } from "./requirements";
-import { CONTAINERD, Containerd, ContainerdSource, DEFAULT_SYSTEM, DebianRelease, RootRecipe, SYSTEMS, System } from "./systems";
+import {
+  CONTAINERD,
+  Containerd,
+  ContainerdSource,
+  DEFAULT_SYSTEM,
+  DebianRelease,
+  RootRecipe,
+  SYSTEMS,
+  System,
+} from "./systems";
 
 export type RuntimePackages = Record<"containerd" | "runc" | "cni", string>;
 
