@@ -1,7 +1,7 @@
 import { succeeded, UNKNOWN } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
 import { useSandbox } from "../../support/world";
-import { block, GROUPS, MCS, namespace, tenant, UIDS, witness } from "./tenants";
+import { AS_WRITTEN, block, GROUPS, MCS, namespace, tenant, UIDS, witness } from "./tenants";
 
 const world = useSandbox();
 const see = witness(world);
@@ -73,7 +73,11 @@ describe("pins", () => {
 
   test("the preview warns when a new namespace without one may take the pinned block first", async () => {
     const warningsFor = async (index: number) =>
-      (await world.driver().preview([tenant("eager"), tenant("restored-late", { uidRange: block(index) })])).warnings;
+      (
+        await world
+          .driver()
+          .preview([tenant("eager", AS_WRITTEN), tenant("restored-late", { ...AS_WRITTEN, uidRange: block(index) })])
+      ).warnings;
     expect(await warningsFor(0)).toEqual([expect.stringContaining('Deploy "restored-late" first')]);
     expect(await warningsFor(1)).toEqual([]);
   });
@@ -200,7 +204,7 @@ describe("faults", () => {
 });
 
 test("a pin that goes first keeps its block from a sibling, and one that comes later gets a warning", async () => {
-  const [pinned, free] = [tenant("pin-first", { uidRange: block(0) }), tenant("pin-none")];
+  const [pinned, free] = [tenant("pin-first", { ...AS_WRITTEN, uidRange: block(0) }), tenant("pin-none", AS_WRITTEN)];
   expect(succeeded(await world.driver().preview([free, pinned])).warnings).toEqual([
     expect.stringContaining('may get there before "pin-first"'),
   ]);

@@ -1,7 +1,7 @@
 import { succeeded } from "../../support/driver";
 import { kubeconfigWithRole } from "../../support/roles";
 import { eventually, useSandbox } from "../../support/world";
-import { block, deployment, GROUPS, inside, MCS, namespace, pod, tenant, UIDS, witness } from "./tenants";
+import { AS_WRITTEN, block, deployment, GROUPS, inside, MCS, namespace, pod, tenant, UIDS, witness } from "./tenants";
 
 const world = useSandbox();
 const see = witness(world);
@@ -147,16 +147,15 @@ describe("createNamespace: false", () => {
     await world.apply(namespace("running"), deployment("running"));
     const refused = [expect.stringMatching(/denied: Deployment "web" \(for runAsUser.*spec.enforce to "warn"/)];
     const stack = world.driver();
-    const asWritten = { injectDefaults: false };
     const cluster = { kubeconfig: await kubeconfigWithRole(world, "previewer") };
     const notTakenOver = {
       errors: [expect.stringMatching(/would deny Deployment "web" \(for runAsUser.*spec.enforce is "deny"/)],
       warnings: [expect.stringContaining('spec.enforce to "warn"')],
     };
-    expect(await stack.preview([tenant("running", asWritten, { adopt: true, cluster })])).toMatchObject(notTakenOver);
-    expect(await stack.up([borrowed("running", asWritten)])).toMatchObject(notTakenOver);
+    expect(await stack.preview([tenant("running", AS_WRITTEN, { adopt: true, cluster })])).toMatchObject(notTakenOver);
+    expect(await stack.up([borrowed("running", AS_WRITTEN)])).toMatchObject(notTakenOver);
     succeeded(await stack.up([borrowed("running", { enforce: "warn" })]));
-    expect((await stack.preview([borrowed("running", asWritten)])).errors).toEqual(refused);
+    expect((await stack.preview([borrowed("running", AS_WRITTEN)])).errors).toEqual(refused);
 
     await world.kubectl(["delete", "deployment", "web", "-n", "running", "--cascade=foreground"]);
     await world.apply(deployment("running", pod("running", 1_000_000_000, "s0:c1,c0").spec));
@@ -175,7 +174,10 @@ describe("createNamespace: false", () => {
     expect((await preview("twin-a", { uidRange: block(4) })).errors).toEqual([
       expect.stringContaining("namespace has"),
     ]);
-    expect(await preview("twin-a")).toMatchObject({ errors: [], warnings: [expect.stringContaining('"twin-b"')] });
+    expect(await preview("twin-a", AS_WRITTEN)).toMatchObject({
+      errors: [],
+      warnings: [expect.stringContaining('"twin-b"')],
+    });
     expect((await world.driver().up([borrowed("absent")])).errors).toHaveLength(1);
     expect(await see.taken()).toEqual([]);
   });

@@ -16,6 +16,9 @@ export const tenant = (name: string, spec: object = {}, more: object = {}): Decl
   args: { cluster: { installCrds: true }, spec, ...more },
 });
 
+/** With this in its spec, a tenant draws no warning from a cluster that cannot fill in defaults. */
+export const AS_WRITTEN = { injectDefaults: false };
+
 export const namespace = (name: string, annotations: object = {}, labels: object = {}) => ({
   apiVersion: "v1",
   kind: "Namespace",
