@@ -1,4 +1,5 @@
 import type { Kube } from "../../provider/clients/kubernetes/client";
+import { ignoring } from "../../provider/clients/kubernetes/errors";
 import { NODE, POD } from "../../provider/clients/kubernetes/objects";
 import { FleetError, messageOf } from "../../provider/common/errors";
 import { Kubelet, type Pod } from "../elemental/kubelet";
@@ -27,9 +28,13 @@ export class GpuNodes {
   ) {
     const log = (error: unknown): void => console.error(messageOf(error));
     setInterval(() => this.kubelets.forEach((kubelet) => void kubelet.heartbeat().catch(log)), HEARTBEAT_MS);
-    void watch<Pod>(kube, POD, "spec.nodeName!=", new AbortController().signal, (pod) => {
-      this.kubelets.get(pod.spec?.nodeName)?.tend(pod).catch(log);
-    });
+    void watch<Pod>(
+      kube,
+      POD,
+      "spec.nodeName!=",
+      new AbortController().signal,
+      (pod) => void this.tend(pod).catch(log),
+    );
   }
 
   async add(name: string, { allocatable, labels }: GpuNodeOptions = {}): Promise<void> {
@@ -44,5 +49,20 @@ export class GpuNodes {
     const kubelet = new Kubelet(kube, { name, providerID: "", address: "127.0.0.1", version: `v${version}` });
     this.kubelets.set(name, kubelet);
     await kubelet.start();
+  }
+
+  private async tend(pod: Pod): Promise<void> {
+    const kubelet = this.kubelets.get(pod.spec?.nodeName);
+    if (!kubelet) return;
+    const { uid, deletionTimestamp } = pod.metadata;
+    // A Job's finalizer can keep a deleted pod for minutes. Its phase is what tells KAI that the GPUs are free.
+    if (deletionTimestamp && pod.status?.phase === "Running") {
+      const ended = {
+        metadata: { uid },
+        status: { phase: "Failed", conditions: [{ type: "Ready", status: "False" }] },
+      };
+      await this.kube.patch(POD, pod.metadata, ended, { subresource: "status" }).catch(ignoring(404, 409));
+    }
+    await kubelet.tend(pod);
   }
 }

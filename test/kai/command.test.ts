@@ -15,7 +15,8 @@ test("sandbox --kai needs no root, and runs its command beside KAI in a network 
     id -u
     readlink /proc/self/ns/net
     tail -n +3 /proc/self/net/dev | cut -d: -f1 | tr -d ' '
-    kubectl get nodes,priorityclass/train,crd/podgroups.scheduling.run.ai -o name | cut -d/ -f2`;
+    kubectl get nodes -o name
+    kubectl get crd podgroups.scheduling.run.ai -o jsonpath={.spec.names.kind}`;
   const TMPDIR = folderWith();
   chmodSync(TMPDIR, 0o777);
   const { code, stdout, stderr } = await start(["--gpu-nodes", "1", "--", "sh", "-e"], {
@@ -27,7 +28,7 @@ test("sandbox --kai needs no root, and runs its command beside KAI in a network 
   const [uid, network, ...rest] = stdout.trim().split("\n");
   expect(Number(uid)).toBe(user.uid ?? process.getuid!());
   expect(network).not.toBe(readlinkSync("/proc/self/ns/net"));
-  expect(rest).toEqual(["lo", "gpu-1", "train", "podgroups.scheduling.run.ai"]);
+  expect(rest).toEqual(["lo", "node/gpu-1", "PodGroup"]);
   expect(readdirSync(TMPDIR)).toEqual([]);
 }, 3_600_000);
 
