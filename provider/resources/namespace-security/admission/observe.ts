@@ -52,14 +52,18 @@ async function observeStalePolicies(context: Context): Promise<StalePolicy[]> {
   return own;
 }
 
-async function observeQueues({ request, kube }: Context): Promise<ObservedAdmission["queues"]> {
+async function observeQueues({ request, kube, cache }: Context): Promise<ObservedAdmission["queues"]> {
   const names = ifKnown(() => {
     const { queues } = request.args.spec;
     return queues && [queues.default, ...(queues.allowed ?? [])];
   });
-  const read = async (name: string): Promise<[string, ObservedQueue | undefined][]> => [
-    [name, await kube.get<ObservedQueue>(QUEUE, { name })],
-  ];
+  const listQueues = async (): Promise<Map<string, ObservedQueue>> =>
+    new Map((await kube.list<ObservedQueue>(QUEUE)).map((queue) => [queue.metadata.name, queue]));
+  // A queue of the program is never reported as missing, so one list from the start of the run will do for all of those.
+  const read = async (name: string): Promise<[string, ObservedQueue | undefined][]> => {
+    if (!request.program.find(QUEUE.kind, { name })) return [[name, await kube.get<ObservedQueue>(QUEUE, { name })]];
+    return [[name, (await cache.get(cacheKey<Map<string, ObservedQueue>>("queues by name"), listQueues)).get(name)]];
+  };
   const found = await Promise.all((names ?? []).map((name) => read(name).catch(ignoring(403))));
   return new Map(found.flatMap((entries) => entries ?? []));
 }
