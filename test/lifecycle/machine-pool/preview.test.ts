@@ -10,6 +10,8 @@ import { kubeconfigWithRole } from "../../support/roles";
 import { eventually, useSandbox } from "../../support/world";
 import { cri, KIND } from "./support";
 
+const FUTURE = { version: "1.99.0", cri: { type: "containerd", version: "2.3" } };
+
 // No host is reached here: an operator does the work, or the pool is empty, or it is only a preview, or a guard refuses.
 describe("pools without hosts to reach", () => {
   const world = useSandbox();
@@ -37,7 +39,7 @@ describe("pools without hosts to reach", () => {
   test("the preview refuses a host of another stack's pool and a version ahead of the cluster, at once", async () => {
     await pool("theirs").up(args([1], forOperator));
 
-    const { errors } = await pool("ours").preview(args([1, 2], { spec: { version: "1.99.0" } }));
+    const { errors } = await pool("ours").preview(args([1, 2], { spec: FUTURE }));
 
     expect(errors).toEqual([
       expect.stringContaining("spec.pool has 192.0.2.1, which is a host of the pool default/theirs"),
@@ -47,9 +49,7 @@ describe("pools without hosts to reach", () => {
 
   test("the preview does not judge by this cluster when the hosts join another", async () => {
     await world.kubectl(["create", "secret", "generic", "far-kubeconfig", "--from-literal", "value=unread"]);
-    const { errors, warnings } = await pool("far").preview(
-      args([3], { spec: { clusterName: "far", version: "1.99.0" } }),
-    );
+    const { errors, warnings } = await pool("far").preview(args([3], { spec: { clusterName: "far", ...FUTURE } }));
     expect([errors, warnings]).toEqual([[], [expect.stringContaining("Not checked: spec.version")]]);
   });
 

@@ -1,6 +1,6 @@
 import { etcdVoters, sandboxKubeadm, startBalancer } from "../../lifecycle/machine-pool/control-plane";
 import { Lab } from "../../lifecycle/machine-pool/support";
-import { describeWithHosts, useSandbox } from "../../support/world";
+import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 
 describeWithHosts("masters", () => {
   const world = useSandbox({ hosts: 2, controlPlaneImages: ["1.34.3"] });
@@ -55,6 +55,10 @@ describeWithHosts("masters", () => {
     const manifest = "/etc/kubernetes/manifests/kube-scheduler.yaml";
     await lab.sh(2, `text=$(sed 's|^    image:|${variable}${exempt}&|' ${manifest}); echo "$text" >${manifest}`);
     expect(await podsWithProxy(2)).toBe(manifest);
+    // kubeadm waits for the mirror pod to change, which it never does if it has yet to show the edit.
+    const mirrorPod =
+      "kubectl --kubeconfig /etc/kubernetes/admin.conf -n kube-system get pod kube-scheduler-host-2 -o yaml";
+    await eventually(async () => expect(await lab.sh(2, mirrorPod)).toContain("HTTPS_PROXY"), 120_000);
 
     await declare(2, "second").up();
 
