@@ -1,6 +1,6 @@
 // What exists under a node's name, whose it is and how it is doing. All of it is pure.
 import { createHash } from "node:crypto";
-import type { CloudNode, QueuedResource } from "../../clients/gcp/nodes";
+import type { CloudNode, QueuedResource, TpuApiVersion } from "../../clients/gcp/nodes";
 import { CREATION_LABEL } from "./manifest";
 import type { TpuPrivateState } from "./types";
 
@@ -53,6 +53,14 @@ export function describeNode({ node, queued }: ObservedNode): string {
     node && `the node is ${node.state}${because(node.healthDescription)}`,
   ];
   return clauses.filter(Boolean).join(" and ") || "the node does not exist";
+}
+
+/** Why a node that has settled takes no edit, if it does not. A stopped one can be updated, and cannot be reimaged. */
+export function whyNotEditable(name: string, observed: ObservedNode, api: TpuApiVersion): string | undefined {
+  const isStopped = observed.node?.state === "STOPPED";
+  if (phaseOf(observed) === "ready" || (isStopped && api === "v2")) return undefined;
+  const hint = isStopped ? "Start it, and run this again." : "Run this again later.";
+  return `${name} cannot be changed now: ${describeNode(observed)}. ${hint}`;
 }
 
 /** The moment of creation, written so that it can serve as a creation id. */

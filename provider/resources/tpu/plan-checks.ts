@@ -9,7 +9,7 @@ import { checkNotExpired } from "./expiry";
 import { findChangedPaths } from "./in-place";
 import { withLabels } from "./manifest";
 import type { DeployObservation, GoogleObservation } from "./observe";
-import { describeNode, isBeingDeleted, isLive, phaseOf } from "./observed-node";
+import { describeNode, isBeingDeleted, isLive, phaseOf, whyNotEditable } from "./observed-node";
 import { checkSharedSecrets } from "./secrets";
 import type { TpuKind, TpuTypes } from "./types";
 
@@ -69,6 +69,14 @@ function* checkEditCanWait({ args }: Request, google: GoogleObservation, kind: T
   );
 }
 
+function* checkNodeTakesEdit({ args, replaces }: Request, google: GoogleObservation, kind: TpuKind): Iterable<Diagnostic> {
+  const { found, desired, recorded, mayBeForcedReplacement } = google;
+  if (!found || phaseOf(found) !== "unusable" || replaces || mayBeForcedReplacement) return;
+  const obstacle = whyNotEditable(found.name, found, desired.api);
+  const paths = findChangedPaths(withLabels(kind, desired, args, recorded), found, recorded.ownKeys);
+  if (obstacle && paths.length > 0) yield error(["spec"], obstacle);
+}
+
 /** The engine previews no delete for `up --replace`, so this is all that can be said of its loss beforehand. */
 function* warnOfForcedReplacement(
   _: Request,
@@ -87,5 +95,6 @@ export const googleChecks = [
   checkCidrIsFree,
   checkListed,
   checkEditCanWait,
+  checkNodeTakesEdit,
   warnOfForcedReplacement,
 ];

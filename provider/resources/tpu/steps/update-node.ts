@@ -1,7 +1,7 @@
 import { FleetError } from "../../../common/errors";
 import { explainReimage, observedTarget } from "../effects";
 import { computeEdit, findChangedPaths, ownKeysOf } from "../in-place";
-import { describeNode, isChanging, type ObservedNode, phaseOf } from "../observed-node";
+import { isChanging, type ObservedNode, whyNotEditable } from "../observed-node";
 import type { DesiredNode, OwnKeys } from "../types";
 import { converge, type NextAction, type NodeOperation } from "./converge";
 
@@ -33,11 +33,8 @@ export async function updateNode(
     if (node && isChanging(node)) return "wait";
     const edit = node && computeEdit(desired.api, desired.settings, node, privateState.ownKeys);
     if (finished > 0 || edit?.paths.length === 0) return "done";
-    const accepts = phaseOf(observed) === "ready" || (!isReimage && node?.state === "STOPPED");
-    if (!node || !edit || !accepts) {
-      const hint = node?.state === "STOPPED" ? "Start it, and run this again." : "Run this again later.";
-      throw new FleetError(`${privateState.node} cannot be changed now: ${describeNode(observed)}. ${hint}`);
-    }
+    const obstacle = whyNotEditable(privateState.node ?? desired.id, observed, desired.api);
+    if (obstacle || !node || !edit) throw new FleetError(obstacle);
     if (isReimage) {
       const target = observedTarget(privateState.node ?? node.name, observed);
       const cause = explainReimage(kind, node.runtimeVersion, edit.settings.runtimeVersion);
