@@ -35,6 +35,8 @@ interface Delete {
   operation: Operation;
   /** Its store is open, and its object has been read. */
   isObserved: boolean;
+  /** What it stands for stays in the cluster. */
+  isKept: boolean;
 }
 
 const OBJECT_KINDS = new Map(resourceTypes.map(({ className, kind }) => [className, kind.kind]));
@@ -79,8 +81,9 @@ async function planRound(rows: DeletedRow[], round: number): Promise<void> {
   const limit = pLimit(DELETES_AT_ONCE);
   const opened = await Promise.all(rows.map((row) => limit(() => openDelete(session, row))));
   const deletes = opened.filter((started) => started !== undefined);
-  const record = ({ row }: Delete): void => {
-    if (!row.deletesObject || row.op !== "delete") return;
+  const record = ({ row, isKept }: Delete): void => {
+    // Also one whose object is gone gives up what it holds, as a machine does its host.
+    if (isKept || row.op !== "delete") return;
     row.cluster?.timeline.recordDelete(row.prior.type.kind.kind, refOf(row.prior), round);
   };
   // A namespace goes first, since its pods hold up the others exactly if it is refused.
@@ -117,9 +120,10 @@ async function openDelete(session: Session, row: DeletedRow): Promise<Delete | u
     }
   }
   const isGone = isObserved && operation.cluster !== undefined && !operation.object.current;
-  const isKept = desired.args.onDelete === "release" || readArgs(prior, (args) => reviewer.borrowsObject?.(args));
-  row.deletesObject = !isGone && !isKept && !directoryOf(prior);
-  return { row, operation, isObserved };
+  const isBorrowed = readArgs(prior, (args) => reviewer.borrowsObject?.(args)) === true;
+  const isKept = desired.args.onDelete === "release" || isBorrowed || directoryOf(prior) !== undefined;
+  row.deletesObject = !isGone && !isKept;
+  return { row, operation, isObserved, isKept };
 }
 
 function noteUnobserved({ plan }: Row, error: unknown): void {

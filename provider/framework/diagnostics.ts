@@ -55,3 +55,6 @@ export function runChecks<Inputs extends unknown[]>(
   }
   return diagnostics;
 }
+
+/** Follows `<field> is <value>, `, where that names an object of which `Program.isUnchanged` holds and which is missing. */
+export const DELETED_OUTSIDE = "which was deleted outside Pulumi. Run `pulumi up --refresh` to make it again.";

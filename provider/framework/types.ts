@@ -51,6 +51,8 @@ export interface Program {
   /** Those in any cluster. */
   anywhere<Args extends CommonArgs>(className: string): Args[];
   find<Args extends CommonArgs>(className: string, ref: ObjectRef): Args | undefined;
+  /** Whether the program declares it and this run does not write its object, so that a missing one stays missing. */
+  isUnchanged(className: string, ref: ObjectRef): boolean;
   /** The resource whose object was `ref`, if its replacement is planned. It may have another name now. */
   findReplaced<Args extends CommonArgs>(className: string, ref: ObjectRef): Args | undefined;
   /** A summary of those in the same cluster. It may hold an earlier check of this very resource. */

@@ -18,6 +18,7 @@ const NO_PROGRAM: Program = {
   all: () => [],
   anywhere: () => [],
   find: () => undefined,
+  isUnchanged: () => false,
   findReplaced: () => undefined,
   summarize: (_, summary) => summary.create(),
 };

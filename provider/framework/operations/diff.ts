@@ -61,6 +61,7 @@ function entersOrLeavesDirectory(change: Change): boolean {
 export async function previewChange(call: Call, prior: State, desired: Desired): Promise<Change[]> {
   const difference = compare(call.session, prior, desired);
   const { changes, needsWork, changed } = difference;
+  call.session.registrationOf(desired).isUnchanged = !needsWork;
   if (!changed) return [];
   if (!needsWork) call.row.stateOnly = true;
   const refused = changes.filter(({ onChange }) => onChange === "refuse");

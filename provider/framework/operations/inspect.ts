@@ -6,7 +6,7 @@ import { formatPath, type Path } from "../../common/json";
 import { listOf, quote } from "../../common/text";
 import { notYet, waitFor } from "../../common/wait";
 import { type Cache, cacheKey } from "../cache";
-import { type Diagnostic, error, notChecked, warning } from "../diagnostics";
+import { DELETED_OUTSIDE, type Diagnostic, error, notChecked, warning } from "../diagnostics";
 import type { Stage } from "../hooks";
 import { describeTakenName } from "../object/ownership";
 import { refOf, type State } from "../resource";
@@ -126,10 +126,13 @@ export async function checkNamespace(inspection: Inspection): Promise<Diagnostic
   if (stage === "beforeDelete") return awaitNamespace(operation, cluster.kube, name).then(() => []);
 
   const emitters = call.session.types.filter(({ kind }) => kind.kind === NAMESPACE.kind);
-  if (dependent || prior || emitters.some(({ className }) => program.find(className, { name }))) return [];
+  const isDeclared = emitters.some(({ className }) => program.find(className, { name }));
+  const isUnchanged = emitters.some(({ className }) => program.isUnchanged(className, { name }));
+  if (!isUnchanged && (dependent || prior || isDeclared)) return [];
   const key = cacheKey<LiveObject | undefined>(`namespace ${name}`);
   if (await cluster.cache.get(key, () => cluster.kube.get(NAMESPACE, { name }))) return [];
   const [path, missing] = [["metadata", "namespace"], `metadata.namespace is ${quote(name)}, which does not exist`];
+  if (isUnchanged) return [error(path, `metadata.namespace is ${quote(name)}, ${DELETED_OUTSIDE}`)];
   if (!replaces) return [warning(path, `${missing} yet. Create it, unless this program does.`)];
   return [
     error(

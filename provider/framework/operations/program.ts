@@ -49,6 +49,8 @@ export interface Registration {
   awaitsDiff?: boolean;
   /** Set once its replacement is planned. `forced` means that the engine asked for no diff. */
   replaces?: { state: State; forced: boolean };
+  /** Its diff has found nothing to write. */
+  isUnchanged?: boolean;
   /** All that would replace it is not known yet, and may turn out unchanged. */
   mayStay?: boolean;
   /** The effects that its preview named, if that could observe everything. */
@@ -128,6 +130,8 @@ export class Registrations {
         argsOf([...this.clusters.values()].flatMap((groups) => [...(groups.get(className)?.byName.values() ?? [])])),
       find: <A extends CommonArgs>(className: string, ref: ObjectRef) =>
         argsOf<A>([group(className).byName.get(qualifiedName(ref))])[0],
+      isUnchanged: (className, ref) =>
+        this.get(group(className).byName.get(qualifiedName(ref))?.urn ?? "")?.isUnchanged === true,
       findReplaced: <A extends CommonArgs>(className: string, ref: ObjectRef) =>
         argsOf<A>([group(className).replacedByName.get(qualifiedName(ref))])[0],
       summarize: <A extends CommonArgs, Value>(className: string, summary: Summary<A, Value>) =>

@@ -1,6 +1,6 @@
 // The checks of a new or changed queue against what was observed in its cluster.
 import { listOf } from "../../common/text";
-import { type Diagnostic, error, warning } from "../../framework/diagnostics";
+import { DELETED_OUTSIDE, type Diagnostic, error, warning } from "../../framework/diagnostics";
 import type { DeployRequest } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
 import { amountsOf, exceeds, formatAmount, type ResourceName, RESOURCES } from "./amounts";
@@ -38,6 +38,12 @@ function findLiveQueue({ snapshot }: ObservedQueues, name: string): LiveQueue | 
 
 function checkAdoption({ args, adopting, given, object }: Request): Iterable<Diagnostic> {
   return adopting && object ? checkAdoptedDefaults(args, given, object) : [];
+}
+
+function* checkParentStillExists({ args, program }: Request, observed: ObservedQueues): Iterable<Diagnostic> {
+  const name = parentOf(args);
+  if (name === undefined || findLiveQueue(observed, name) || !program.isUnchanged("Queue", { name })) return;
+  yield warning(PARENT_PATH, `The scheduler ignores this queue, since spec.parentQueue is "${name}", ${DELETED_OUTSIDE}`);
 }
 
 /** Follows the parents to the top, taking each from the program if it is there, and from the cluster if not. */
@@ -210,6 +216,7 @@ function* checkNewParentIsIdle(request: Request, { snapshot, parentUsage }: Obse
 export const liveChecks: LiveCheck[] = [
   checkAdoption,
   checkAncestors,
+  checkParentStillExists,
   checkRenameKeepsChildren,
   checkNodePoolKeepsChildren,
   checkUndeclaredParent,

@@ -151,6 +151,25 @@ describe("a released machine", () => {
   });
 });
 
+test("what needs an unchanged resource whose object was deleted by hand is told to refresh", async () => {
+  const [rack, stack] = [await Rack.of(world, 1), world.driver()];
+  const cluster = { installCrds: true };
+  const declare = (className: string, name: string, more = {}) => ({ className, name, args: { cluster, ...more } });
+  const unchanged = [rack.pool(), declare("Queue", "parent"), declare("NamespaceSecurity", "home", { spec: { enforce: "off" } })];
+  succeeded(await stack.up(unchanged));
+  await world.kubectl(["delete", `mip/${rack.name}`, "queue/parent", "namespace/home"]);
+  const preview = (added: any) => stack.preview([...unchanged, added]);
+  const advice = [expect.stringContaining("deleted outside Pulumi. Run `pulumi up --refresh`")];
+
+  expect((await preview(rack.machine("a"))).errors).toEqual(advice);
+  expect((await preview(declare("Queue", "child", { spec: { parentQueue: "parent" } }))).warnings).toEqual(advice);
+  const lodger = { metadata: { namespace: "home" }, spec: { clusterName: "prod" } };
+  expect((await preview(declare("MachineInventoryPool", "lodger", lodger))).errors).toEqual(advice);
+
+  await stack.refresh();
+  succeeded(await stack.up([...unchanged, rack.machine("a")]));
+});
+
 test("a handover is refused for a version that the operator's host does not run", async () => {
   const { stack, program, host, expectUntouched } = await running();
   succeeded(await stack.up(program({ mode: "controller", version: undefined })));

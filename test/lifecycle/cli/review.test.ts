@@ -252,6 +252,8 @@ test("a renamed resource gets the advice to use an alias, and one that adopts it
 
 test("a destroy deletes in the engine's order, so a pool's machines and a parent's children hold nothing up", async () => {
   await world.kubectl(["delete", "podgroups", "--all"]);
+  // A machine gives its host back also when its object is gone.
+  await world.kubectl(["delete", "bmm", "worker"]);
   const plan = await planOf({}, "destroy", "--preview-only");
   await world.kubectl(["create", "secret", "generic", "token", "--namespace", "vision"]);
   const [asPreviewer, asAdministrator] = [await review(plan), await review(plan, world.sandbox.env.KUBECONFIG)];

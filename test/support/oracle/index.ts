@@ -85,7 +85,7 @@ export class Oracle {
     const before = await this.observer.snapshot();
     let review = await this.review(edits);
     // What only the review refuses is deployed now and then all the same, to see that `up` refuses it too.
-    while (review.failed || (review.refusals.length > 0 && this.random.chance(0.85))) {
+    while (review.failed || (review.refusals.length > 0 && this.random.chance(0.75))) {
       const kept = this.withoutRefused(edits, review);
       if (kept.length === edits.length)
         return this.disagree([`No edit explains the refusal: ${JSON.stringify(review.refusals)}`]);

@@ -32,7 +32,7 @@ function expectPlan(plan: any, guardInput: { trigger: string; args: object }, { 
 }
 
 const ALAUDA = "baremetal.alauda.io/";
-const program = { all: () => [], find: () => undefined };
+const program = { all: () => [], find: () => undefined, isUnchanged: () => false };
 const metadata = { name: "m", namespace: "default" };
 const deployed = { metadata, spec: { machineInventoryPoolRef: { name: "rack" } }, version: "v1.34.3", wait: true };
 const recipe = { image: "os:3", version: "v1.34.3" };

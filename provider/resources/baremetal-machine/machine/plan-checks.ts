@@ -2,7 +2,7 @@
 import { DamagedAnnotation } from "../../../clients/kubernetes/json-annotation";
 import { plainVersion } from "../../../clients/kubernetes/nodes/versions";
 import { quote } from "../../../common/text";
-import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
+import { DELETED_OUTSIDE, type Diagnostic, error, warning } from "../../../framework/diagnostics";
 import { ifKnown } from "../../../framework/unknown";
 import { allocationOf, countInState, describeInventoryStates, type InventoryMember } from "../inventory";
 import { membersOf } from "../pool/manifest";
@@ -75,6 +75,12 @@ function* forecastFreeHost(request: Request, { capacity, stage }: ObservedMachin
     POOL_NAME_PATH,
     `spec.machineInventoryPoolRef.name is ${quote(ref.name)}, which will have no free host${demand}. ${describeInventoryStates(states)} Add hosts to the pool.`,
   );
+}
+
+function* checkPoolStillExists({ args, program }: Request, { capacity, hosts }: ObservedMachine): Iterable<Diagnostic> {
+  const ref = poolRefOf(args);
+  if (!capacity || capacity.pool || hosts.length > 0 || !program.isUnchanged(POOL.kind, ref)) return;
+  yield error(POOL_NAME_PATH, `spec.machineInventoryPoolRef.name is ${quote(ref.name)}, ${DELETED_OUTSIDE}`);
 }
 
 function* checkReplacementHasHost({ args }: Request, observed: ObservedMachine): Iterable<Diagnostic> {
@@ -170,6 +176,7 @@ export const observedChecks = [
   checkVersionInCatalog,
   checkUserDataParses,
   forecastFreeHost,
+  checkPoolStillExists,
   checkReplacementHasHost,
   checkReplacementHasUserData,
   checkClaimWithoutObject,
