@@ -4,6 +4,8 @@ import { type LiveObject, NAMESPACE } from "../../clients/kubernetes/objects";
 import { listOf } from "../../common/text";
 import { Cache } from "../../framework/cache";
 import { type StatusReader, type StatusRow, statusRow, type StatusSection } from "../../framework/commands/status";
+import { TENANT_LABEL } from "./access/label";
+import { ISOLATION_NAME, NETWORK_POLICY } from "./access/objects";
 import type { RepairFinding, RepairReport } from "./commands/report";
 import { readAllocation } from "./ids/allocation";
 import { ENFORCE_LABEL, POLICY_REVISION, REVISION_ANNOTATION } from "./manifest";
@@ -21,10 +23,11 @@ export async function readTenantStatus(reader: StatusReader): Promise<TenantStat
   const findings = report?.findings ?? [];
   const enforced = namespaces.filter(isEnforced);
   const broken = await reader.tryRead((kube) => findBrokenPolicies(kube, enforced));
+  const opened = await reader.tryRead((kube) => findOpened(kube, namespaces));
   return {
     rows: namespaces
       .filter((namespace) => readAllocation(namespace).uidRange || isEnforced(namespace))
-      .map((namespace) => tenantRow(namespace, findings, broken?.get(namespace))),
+      .map((namespace) => tenantRow(namespace, findings, broken?.get(namespace), opened?.has(namespace))),
     faults: findings.filter(({ namespaces }) => namespaces.length === 0).map(ledgerFaultRow),
     capacity: report?.capacity,
   };
@@ -51,11 +54,24 @@ async function findBrokenPolicies(kube: Kube, enforced: readonly LiveObject[]): 
   return broken;
 }
 
-function tenantRow(namespace: LiveObject, findings: readonly RepairFinding[], broken: string[] = []): StatusRow {
+/** The namespaces that are meant to be isolated, and lack their NetworkPolicy. */
+async function findOpened(kube: Kube, namespaces: readonly LiveObject[]): Promise<Set<LiveObject>> {
+  const isolated = namespaces.filter(({ metadata }) => metadata.labels?.[TENANT_LABEL] === "isolated");
+  if (isolated.length === 0) return new Set();
+  const policies = await kube.list(NETWORK_POLICY, { fieldSelector: `metadata.name=${ISOLATION_NAME}`, metadataOnly: true });
+  const closed = new Set(policies.map(({ metadata }) => metadata.namespace));
+  return new Set(isolated.filter(({ metadata }) => !closed.has(metadata.name)));
+}
+
+function tenantRow(namespace: LiveObject, findings: readonly RepairFinding[], broken: string[] = [], isOpened = false): StatusRow {
   const { uidRange, mcs } = readAllocation(namespace);
   const detail = [uidRange, mcs].filter(Boolean).join(" ");
   if (broken.length > 0) {
     const problem = `of its admission policies and bindings, ${listOf(broken, "and", 3)}. Run "pulumi up --refresh"`;
+    return statusRow("Namespace", namespace, { state: "Unenforced", detail, problem });
+  }
+  if (isOpened) {
+    const problem = `its NetworkPolicy ${ISOLATION_NAME} is missing, so other tenants get in. Run "pulumi up --refresh"`;
     return statusRow("Namespace", namespace, { state: "Unenforced", detail, problem });
   }
   const problem = findings.find(({ namespaces }) => namespaces.includes(namespace.metadata.name))?.message;

@@ -38,12 +38,14 @@ test("a stack that owns nothing fails the check, since its name may be mistyped"
 test("a tenant whose bindings are deleted or edited is unenforced, until a refreshed deployment", async () => {
   const driver = world.driver();
   const program = [
-    { className: "NamespaceSecurity", name: "team", args: { cluster } },
+    { className: "NamespaceSecurity", name: "team", args: { cluster, spec: { isolateNetwork: true } } },
     { className: "NamespaceSecurity", name: "open", args: { cluster, spec: { enforce: "off" } } },
   ];
   succeeded(await driver.up(program));
   expect(await unhealthy()).toEqual([]);
 
+  await world.kubectl(["delete", "networkpolicies", "--all", "--namespace", "team"]);
+  expect(await problems()).toContain("other tenants get in");
   const binding = "compute-fleet-tenant-pods-deny";
   await world.patch("validatingadmissionpolicybindings", binding, { spec: { validationActions: ["Audit"] } });
   expect(await problems()).toContain(`${binding} is edited`);
