@@ -66,7 +66,10 @@ export async function changeWorkloads(scene: Scene): Promise<string[]> {
   for (const namespace of objectsOf(scene, "Namespace").filter(() => random.chance(0.7))) {
     const metadata = { name: `${scene.group.id}-${random.tag()}`, namespace: nameOf(namespace) };
     const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
-    const others = [{ kind: "PersistentVolumeClaim", metadata, spec }, { kind: "ConfigMap", metadata }];
+    const others = [
+      { kind: "PersistentVolumeClaim", metadata, spec },
+      { kind: "ConfigMap", metadata },
+    ];
     await create(random.chance(0.3) ? random.pick(others) : tenantPod(scene, namespace));
   }
   // A ConfigMap stands for a controller that would make the pod again, and never does.
@@ -100,7 +103,8 @@ const EDITS: Record<string, [find: (scene: Scene) => any[], edit: (scene: Scene,
   ],
   "lift Pod Security from": [
     (scene) => objectsOf(scene, "Namespace"),
-    ({ observer }, namespace) => observer.patch(namespace, { metadata: { labels: { "pod-security.kubernetes.io/enforce": null } } }),
+    ({ observer }, namespace) =>
+      observer.patch(namespace, { metadata: { labels: { "pod-security.kubernetes.io/enforce": null } } }),
   ],
   "delete the object": [(scene) => objectsOf(scene, ...FLEET_KINDS), ({ observer }, object) => observer.delete(object)],
   "delete the namespace": [

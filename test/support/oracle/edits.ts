@@ -198,7 +198,9 @@ const OPTIONS: Edits = {
   },
   deletedWith: ({ group, resource }) => {
     const [first] = present(group);
-    return first !== resource && void (resource.options.deletedWith = resource.options.deletedWith ? undefined : first!.name);
+    return (
+      first !== resource && void (resource.options.deletedWith = resource.options.deletedWith ? undefined : first!.name)
+    );
   },
   "--replace": ({ resource, forceReplacement }) => !isComponent(resource) && forceReplacement(),
 };

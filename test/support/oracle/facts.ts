@@ -3,7 +3,9 @@ import type { Review } from "../../../cli/review-report/report";
 import { nameOf, ofKind, type Snapshot } from "./observer";
 
 const ownerOf = ({ metadata }: any): string | undefined => metadata.annotations?.["compute-fleet/owner"];
-const placeOf = ({ metadata }: any) => `${metadata.uid} ${metadata.labels?.["kai.scheduler/node-pool"]}`;
+const nodePoolOf = ({ metadata }: any): string | undefined => metadata.labels?.["kai.scheduler/node-pool"];
+const placeOf = (queue: any) => `${queue.metadata.uid} ${nodePoolOf(queue)}`;
+const inPool = (queue: string, nodePool = "no node pool") => `${queue} in ${nodePool}`;
 const quotaOf = (queue: any): number => queue?.spec.resources?.gpu?.quota ?? 0;
 
 /** A review, with the steps of the preview that it is of. */
@@ -25,13 +27,16 @@ export function listHappened(before: Snapshot, after: Snapshot): Set<string> {
   for (const object of before.objects.filter(isGone)) {
     const { kind } = object;
     if (kind === "Pod") facts.add(`stops Pod ${nameOf(object)}`);
-    if (["Namespace", "PersistentVolumeClaim", "ConfigMap"].includes(kind)) facts.add(`loses ${kind} ${nameOf(object)}`);
+    if (["Namespace", "PersistentVolumeClaim", "ConfigMap"].includes(kind))
+      facts.add(`loses ${kind} ${nameOf(object)}`);
     if (ownerOf(object)) facts.add(`deletes ${kind} ${nameOf(object)}`);
   }
 
   // A scheduler sees only the queues of its own node pool.
   const places = new Set(ofKind(after, "Queue").map(placeOf));
-  const goneQueues = ofKind(before, "Queue").filter((queue) => !places.has(placeOf(queue))).map(nameOf);
+  const goneQueues = ofKind(before, "Queue")
+    .filter((queue) => !places.has(placeOf(queue)))
+    .map(nameOf);
   const goneNamespaces = ofKind(before, "Namespace").filter(isGone).map(nameOf);
   for (const pod of ofKind(before, "Pod")) {
     const { uid, labels, namespace } = pod.metadata;
@@ -41,9 +46,10 @@ export function listHappened(before: Snapshot, after: Snapshot): Set<string> {
     if (before.admitted.has(uid) && !after.admitted.has(uid)) facts.add(`denies Pod ${pod.metadata.name}`);
   }
 
+  const titleOf = (queue: any) => inPool(nameOf(queue), nodePoolOf(queue));
   for (const queue of ofKind(before, "Queue")) {
-    const [from, to] = [queue, ofKind(after, "Queue").find((other) => nameOf(other) === nameOf(queue))].map(quotaOf);
-    if (to! < from!) facts.add(`cuts the guarantee of ${nameOf(queue)} from ${from} to ${to}`);
+    const [from, to] = [queue, ofKind(after, "Queue").find((other) => titleOf(other) === titleOf(queue))].map(quotaOf);
+    if (to! < from!) facts.add(`cuts the guarantee of ${titleOf(queue)} from ${from} to ${to}`);
   }
 
   const identify = ({ name, createTime, tensorflowVersion }: any) =>
@@ -78,9 +84,9 @@ export function listAnnounced(review: Reviewed, before: Snapshot): Map<string, b
   }
   for (const { namespace, pods } of review.evictions)
     for (const { name, possible } of pods) add(`stops Pod ${namespace}/${name}`, possible);
-  for (const { queue, guarantee } of review.shares) {
+  for (const { queue, nodePool, guarantee } of review.shares) {
     const [from, to] = [guarantee.before ?? 0, guarantee.after ?? 0];
-    if (to < from) add(`cuts the guarantee of ${queue} from ${from} to ${to}`);
+    if (to < from) add(`cuts the guarantee of ${inPool(queue, nodePool)} from ${from} to ${to}`);
   }
 
   const owned = before.objects.filter(ownerOf).map((object) => `${object.kind} ${nameOf(object)}`);

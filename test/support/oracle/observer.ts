@@ -79,7 +79,12 @@ export class Observer {
   async snapshot(): Promise<Snapshot> {
     const { tpu, hosts } = this.world.sandbox;
     const all = (await Promise.all(Object.keys(PREFIXES).map((kind) => this.list(kind)))).flat();
-    const objects = all.filter(({ metadata }) => !metadata.deletionTimestamp && !(metadata.namespace ?? "").startsWith("kube-") && metadata.name !== "kube-root-ca.crt");
+    const objects = all.filter(
+      ({ metadata }) =>
+        !metadata.deletionTimestamp &&
+        !(metadata.namespace ?? "").startsWith("kube-") &&
+        metadata.name !== "kube-root-ca.crt",
+    );
     const snapshot: Snapshot = { objects, tpus: await tpu.nodes(), machines: {}, hosts: {}, admitted: new Set() };
 
     for (const name of this.inventories) {
