@@ -58,12 +58,20 @@ async function findBrokenPolicies(kube: Kube, enforced: readonly LiveObject[]): 
 async function findOpened(kube: Kube, namespaces: readonly LiveObject[]): Promise<Set<LiveObject>> {
   const isolated = namespaces.filter(({ metadata }) => metadata.labels?.[TENANT_LABEL] === "isolated");
   if (isolated.length === 0) return new Set();
-  const policies = await kube.list(NETWORK_POLICY, { fieldSelector: `metadata.name=${ISOLATION_NAME}`, metadataOnly: true });
+  const policies = await kube.list(NETWORK_POLICY, {
+    fieldSelector: `metadata.name=${ISOLATION_NAME}`,
+    metadataOnly: true,
+  });
   const closed = new Set(policies.map(({ metadata }) => metadata.namespace));
   return new Set(isolated.filter(({ metadata }) => !closed.has(metadata.name)));
 }
 
-function tenantRow(namespace: LiveObject, findings: readonly RepairFinding[], broken: string[] = [], isOpened = false): StatusRow {
+function tenantRow(
+  namespace: LiveObject,
+  findings: readonly RepairFinding[],
+  broken: string[] = [],
+  isOpened = false,
+): StatusRow {
   const { uidRange, mcs } = readAllocation(namespace);
   const detail = [uidRange, mcs].filter(Boolean).join(" ");
   if (broken.length > 0) {

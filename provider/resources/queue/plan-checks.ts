@@ -43,7 +43,10 @@ function checkAdoption({ args, adopting, given, object }: Request): Iterable<Dia
 function* checkParentStillExists({ args, program }: Request, observed: ObservedQueues): Iterable<Diagnostic> {
   const name = parentOf(args);
   if (name === undefined || findLiveQueue(observed, name) || !program.isUnchanged("Queue", { name })) return;
-  yield warning(PARENT_PATH, `The scheduler ignores this queue, since spec.parentQueue is "${name}", ${DELETED_OUTSIDE}`);
+  yield warning(
+    PARENT_PATH,
+    `The scheduler ignores this queue, since spec.parentQueue is "${name}", ${DELETED_OUTSIDE}`,
+  );
 }
 
 /** Follows the parents to the top, taking each from the program if it is there, and from the cluster if not. */

@@ -69,7 +69,11 @@ function* checkEditCanWait({ args }: Request, google: GoogleObservation, kind: T
   );
 }
 
-function* checkNodeTakesEdit({ args, replaces }: Request, google: GoogleObservation, kind: TpuKind): Iterable<Diagnostic> {
+function* checkNodeTakesEdit(
+  { args, replaces }: Request,
+  google: GoogleObservation,
+  kind: TpuKind,
+): Iterable<Diagnostic> {
   const { found, desired, recorded, mayBeForcedReplacement } = google;
   if (!found || phaseOf(found) !== "unusable" || replaces || mayBeForcedReplacement) return;
   const obstacle = whyNotEditable(found.name, found, desired.api);

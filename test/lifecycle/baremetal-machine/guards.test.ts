@@ -155,7 +155,11 @@ test("what needs an unchanged resource whose object was deleted by hand is told 
   const [rack, stack] = [await Rack.of(world, 1), world.driver()];
   const cluster = { installCrds: true };
   const declare = (className: string, name: string, more = {}) => ({ className, name, args: { cluster, ...more } });
-  const unchanged = [rack.pool(), declare("Queue", "parent"), declare("NamespaceSecurity", "home", { spec: { enforce: "off" } })];
+  const unchanged = [
+    rack.pool(),
+    declare("Queue", "parent"),
+    declare("NamespaceSecurity", "home", { spec: { enforce: "off" } }),
+  ];
   succeeded(await stack.up(unchanged));
   await world.kubectl(["delete", `mip/${rack.name}`, "queue/parent", "namespace/home"]);
   const preview = (added: any) => stack.preview([...unchanged, added]);

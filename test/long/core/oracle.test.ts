@@ -34,7 +34,12 @@ describeWithHosts("with real hosts", () => {
 
   test(
     "40 random edits of a pool do to its hosts what the review announces, and no more",
-    async () => expectAgreement(await new Oracle(world, ["pool"]).run(Number(process.env.ORACLE_EDITS ?? 40)), ["field", "by hand"], ["stops", "resets"]),
+    async () =>
+      expectAgreement(
+        await new Oracle(world, ["pool"]).run(Number(process.env.ORACLE_EDITS ?? 40)),
+        ["field", "by hand"],
+        ["stops", "resets"],
+      ),
     TIMEOUT_MS,
   );
 });

@@ -81,32 +81,50 @@ export class Oracle {
 
   private async playRound() {
     this.round++;
-    let edits = await this.makeEdits();
+    const proposed = await this.makeEdits();
+    // What only the review refuses is deployed now and then all the same, to see that `up` refuses it too.
+    let { edits, errors } = await this.deploy(proposed, this.random.chance(0.25));
+    if (errors.length > 0) {
+      const kept = this.withoutRefused(
+        edits,
+        errors.map((message) => ({ message })),
+      );
+      // The half of an edit that was done may have released something, which the program before it has to take back.
+      const undone = edits.filter((edit) => !kept.includes(edit)).flatMap(({ groups }) => groups.map(({ id }) => id));
+      for (const { resources } of this.groups.filter(({ id }) => undone.includes(id)))
+        for (const { args } of resources) args.adopt = true;
+      ({ edits } = await this.deploy(kept, false));
+    }
+    ({ groups: this.groups, settings: this.settings } = this.apply(edits));
+    for (const { kind } of edits) count(this.tally.edits, kind);
+  }
+
+  /** Reviews, takes back what is refused, deploys and compares. Returns the edits that it deployed, and the errors of that. */
+  private async deploy(edits: Edit[], ignoresRefusals: boolean): Promise<{ edits: Edit[]; errors: string[] }> {
     const before = await this.observer.snapshot();
     let review = await this.review(edits);
-    // What only the review refuses is deployed now and then all the same, to see that `up` refuses it too.
-    while (review.failed || (review.refusals.length > 0 && this.random.chance(0.75))) {
-      const kept = this.withoutRefused(edits, review);
-      if (kept.length === edits.length)
-        return this.disagree([`No edit explains the refusal: ${JSON.stringify(review.refusals)}`]);
+    while (review.failed || (review.refusals.length > 0 && !ignoresRefusals)) {
+      const kept = this.withoutRefused(edits, review.refusals);
+      if (kept.length === edits.length) {
+        this.disagree([`No edit explains the refusal: ${JSON.stringify(review.refusals)}`]);
+        return { edits: [], errors: [] };
+      }
       review = await this.review((edits = kept));
     }
 
-    const { code, text } = await this.stack.tryUp(...this.writeProgram(edits));
-    const found = await this.compare(review, before, code === 0);
-    if (code === 0 && review.refusals.length > 0)
-      found.push(`up did what the review refused: ${JSON.stringify(review.refusals)}`);
-    const errors = text.slice(text.indexOf("Diagnostics:") + 1).match(/error: (?!update failed).*(\n\s+\* .*)*/g) ?? [];
-    const isForeseen = (line: string) => review.refusals.some(({ resource }) => line.includes(resource!));
-    if (code !== 0 && (errors.length === 0 || !errors.every(isForeseen)))
-      found.push(`up failed unannounced:\n${errors.join("\n") || text}`);
     const { refusals, notChecked, changes } = review;
+    const { code, text } = await this.stack.tryUp(...this.writeProgram(edits));
+    const diagnostics = text.slice(text.indexOf("Diagnostics:") + 1);
+    const errors = code === 0 ? [] : (diagnostics.match(/error: (?!update failed).*(\n\s+\* .*)*/g) ?? [text]);
+    const unforeseen = errors.filter((error) => !refusals.some(({ resource }) => error.includes(resource!)));
+    const found = [
+      ...(await this.compare(review, before, code === 0)),
+      ...(code === 0 && refusals.length > 0 ? ["up did what the review refused."] : []),
+      ...unforeseen.map((error) => `up failed unannounced: ${error}`),
+    ];
     const said = [...refusals, ...notChecked, ...changes].map((entry) => `  review: ${JSON.stringify(entry)}`);
     if (found.length > 0) this.disagree([[...found, ...said].join("\n")]);
-
-    if (code !== 0) edits = this.withoutRefused(edits, { refusals: errors.map((message) => ({ message })) });
-    ({ groups: this.groups, settings: this.settings } = this.apply(edits));
-    for (const { kind } of edits) count(this.tally.edits, kind);
+    return { edits, errors };
   }
 
   /** One edit of the program for most groups, and before it the edits by hand. */
@@ -175,7 +193,7 @@ export class Oracle {
   }
 
   /** Takes back the edits of each group that a refusal names. If it names one that has none, the refresh has caused it. */
-  private withoutRefused(edits: Edit[], { refusals }: Pick<Review, "refusals">): Edit[] {
+  private withoutRefused(edits: Edit[], refusals: Review["refusals"]): Edit[] {
     const refused = refusals.flatMap(({ resource, message }) => {
       this.note(`refused: ${resource ?? ""} ${message}`);
       return this.groups.filter(({ id }) => (resource ?? message).includes(`${id}-`)).map(({ id }) => id);
