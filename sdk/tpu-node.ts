@@ -6,10 +6,9 @@ import { resourceClass, type TPUNodeArgs, type TPUNodeSpec, type TPUNodeStatus }
 export type { TPUNodeArgs, TPUNodeSpec, TPUNodeSpecArgs, TPUNodeStatus } from "./types/tpu-node";
 
 /**
- * A Cloud TPU node, in the shape of Config Connector's `TPUNode`. A new `tensorflowVersion` reimages it, and any other
- * change to its spec replaces it. While the node runs, both need `allowWipe`.
- *
- * Google has retired this architecture. `api: "v2"` makes a TPU VM from the same spec; see also `TPUVirtualMachine`.
+ * A Cloud TPU, in the shape of Config Connector's `TPUNode`. Google has retired that architecture, so in direct mode a
+ * new one is a TPU VM with the same spec; see also `TPUVirtualMachine`. Most changes to the spec replace it, which needs
+ * `allowWipe` while it runs.
  *
  * @example
  * new fleet.TPUNode("trainer", {

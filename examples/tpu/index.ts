@@ -7,7 +7,7 @@ const cluster = { installCrds: true };
 // Left out, the project is the stack's gcp:project.
 const projectRef = new pulumi.Config("gcp").get("project") ? undefined : { external: "my-project" };
 
-// A spec written for the retired TPU Node architecture, provisioned as a TPU VM.
+// A spec written for the retired TPU Node architecture, which API v2 makes a TPU VM of.
 const trainer = new fleet.TPUNode("trainer", {
   cluster,
   api: "v2",
@@ -23,9 +23,11 @@ const serving = new fleet.TPUVirtualMachine("serving", {
     location: "us-west4-a",
     acceleratorType: "v5litepod-16",
     runtimeVersion: "v2-alpha-tpuv5-lite",
+    // The script needs a route to PyPI. In a network with Cloud NAT, leave this out.
+    networkConfig: { enableExternalIPs: true },
     metadata: { "startup-script": "#!/bin/bash\npip install 'jax[tpu]'\n" },
   },
-  fallbackZones: ["us-east1-c", "europe-west4-b"],
+  fallbackZones: ["us-south1-a", "europe-west4-b"],
 });
 
 // Spot capacity through the queue. The request is withdrawn if two hours pass without it.

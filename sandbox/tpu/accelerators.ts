@@ -43,10 +43,10 @@ export function acceleratorOf(acceleratorType: string, config: Config | null | u
   // A test may offer a family that is newer than this table.
   if (!family && /^\w+-\d+$/.test(acceleratorType)) return { acceleratorType, acceleratorConfig: null, workers: 1 };
   const topology = config?.topology ?? family?.sizes[size];
-  if (!family || !topology || !/^\d+(x\d+){1,2}$/.test(topology)) {
+  if (!family || !topology || !/^\d+(x\d+){1,2}(_twisted)?$/.test(topology)) {
     throw invalid(`The accelerator ${acceleratorType || JSON.stringify(config)} was not found in this zone`);
   }
-  const chips = topology.split("x").reduce((product, side) => product * Number(side), 1);
+  const chips = topology.split("x").reduce((product, side) => product * parseInt(side), 1);
   return {
     acceleratorType: `${name}-${chips * family.coresPerChip}`,
     acceleratorConfig: { type: family.type, topology },

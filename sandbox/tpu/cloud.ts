@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import * as errors from "./errors";
 import {
   type Any,
@@ -11,8 +11,19 @@ import {
 } from "./messages";
 import { pack } from "./protos";
 
-export type ZoneCondition = "available" | "stockout" | "quota" | "small-reservation";
-export type ProjectCondition = "available" | "api-disabled" | "forbidden" | "read-only";
+export type ZoneCondition =
+  | "available"
+  | "stockout"
+  | "quota"
+  | "regional-quota"
+  | "no-addresses"
+  | "small-reservation"
+  | "no-such-tier"
+  | "internal-error"
+  | "preempting"
+  | "forbidden";
+/** Google has denied new v1 nodes since 2025, which is `v2-only` here. */
+export type ProjectCondition = "available" | "api-disabled" | "forbidden" | "read-only" | "v2-only";
 /** A type or runtime that is `private` can be had but is not listed. One that is `withdrawn` is neither. */
 export type Offer = "private" | "withdrawn";
 
@@ -22,6 +33,10 @@ export class Project {
   readonly zones = new Map<string, ZoneCondition>();
   readonly offers = new Map<string, Offer>();
   operationMs = 20;
+  /** Until when, in milliseconds since 1970, every change is over the limit of requests. */
+  limitedUntil = 0;
+  /** The operation of a create stays unfinished when its node is READY. */
+  leavesCreatesOpen = false;
   /** While operations are held, the steps that have come due. */
   held?: (() => void)[];
 }
@@ -34,6 +49,11 @@ export function placeOf(name: string): { project: string; zone: string } {
   if (!project || !zone) throw errors.invalid(`Malformed name: "${name}"`);
   return { project, zone };
 }
+
+export const projectNumber = (project: string): string =>
+  /^\d+$/.test(project) ? project : String(1e11 + createHash("sha256").update(project).digest().readUInt32BE());
+
+export const regionOf = (name: string): string => placeOf(name).zone.replace(/-[^-]+$/, "");
 
 /** Everything that the emulator holds. Any project exists, and so does any well-formed zone. */
 export class Cloud {
@@ -48,6 +68,14 @@ export class Cloud {
     const project = this.projects.get(id) ?? new Project();
     this.projects.set(id, project);
     return project;
+  }
+
+  /** A name in which a known project's id stands for its number. */
+  withProjectId(name: string): string {
+    return name.replace(
+      /(?<=^projects\/)\d+(?=\/)/,
+      (number) => [...this.projects.keys()].find((id) => id !== number && projectNumber(id) === number) ?? number,
+    );
   }
 
   nextSerial(): number {
@@ -66,11 +94,17 @@ export class Cloud {
     const writes = !/\.(get|list)$/.test(permission);
     if (condition === "forbidden" || (condition === "read-only" && writes)) throw errors.forbidden(permission, name);
     if (!/^([a-z]+-[a-z]+\d+-[a-z]+\d*[a-z]?|-)$/.test(zone)) throw errors.unknownZone(zone);
+    if (this.zoneCondition(name) === "forbidden") throw errors.unknownZone(zone);
+  }
+
+  requireBelowRateLimit(name: string, method: string): void {
+    if (Date.now() < this.project(placeOf(name).project).limitedUntil) throw errors.rateLimit(method);
   }
 
   requireQuota(name: string): void {
     const { project, zone } = placeOf(name);
     if (this.zoneCondition(name) === "quota") throw errors.overQuota(project, zone);
+    if (this.zoneCondition(name) === "regional-quota") throw errors.overRegionalQuota(regionOf(name));
   }
 
   /** Runs a step once the project's operation time has passed, and its operations are not held. */
@@ -99,7 +133,9 @@ export class Cloud {
     this.operations.set(operation.name, operation);
     this.later(target, () => {
       try {
-        operation.response = finish();
+        const response = finish();
+        if (verb === "create" && this.project(project).leavesCreatesOpen) return;
+        operation.response = response;
       } catch (error) {
         if (!(error instanceof errors.Refusal)) throw error;
         operation.error = error.status;

@@ -11,7 +11,7 @@ export interface TpuControls {
   /** Every call received, oldest first. */
   calls(project?: string): Promise<TpuCall[]>;
 
-  /** Causes a stockout, a quota error or too small a reservation in a zone, or ends it. */
+  /** Makes creates in a zone fail in one of the ways that they do, or ends that. */
   setZone(project: string, zone: string, condition: ZoneCondition): Promise<void>;
   /** Disables the API or withdraws permissions, or restores them. */
   setProject(project: string, condition: ProjectCondition): Promise<void>;
@@ -24,6 +24,11 @@ export interface TpuControls {
   editNode(name: string, fields: Partial<EmulatedNode>): Promise<void>;
   /** Deletes a node at once, behind its owner's back. */
   removeNode(name: string): Promise<void>;
+
+  /** For this long, every change in the project is over the limit of requests per minute. */
+  limitRate(project: string, ms: number): Promise<void>;
+  /** From now on a create's operation stays unfinished, although its node becomes READY. */
+  leaveCreatesOpen(project: string): Promise<void>;
 
   addFault(fault: TpuFault): Promise<void>;
   clearFaults(project?: string): Promise<void>;
@@ -61,6 +66,9 @@ export function controlsOf(cloud: Cloud, traffic: Traffic): TpuControls {
     }),
     editNode: remote((name, fields) => void Object.assign(find(cloud.nodes, name), fields)),
     removeNode: remote((name) => removeNode(cloud, find(cloud.nodes, name).name, "USER")),
+
+    limitRate: remote((project, ms) => void (cloud.project(project).limitedUntil = Date.now() + ms)),
+    leaveCreatesOpen: remote((project) => void (cloud.project(project).leavesCreatesOpen = true)),
 
     addFault: remote((fault) => void traffic.faults.push(fault)),
     clearFaults: remote((project) => {

@@ -24,10 +24,38 @@ export const invalid = (what: string): Refusal =>
   new Refusal(Code.INVALID_ARGUMENT, withId(`Cloud TPU received an invalid argument. ${what}`));
 
 export const wrongState = (name: string, state: string): Refusal =>
+  state === "PREEMPTED"
+    ? new Refusal(
+        Code.INVALID_ARGUMENT,
+        withId("Cloud TPU received a bad request. update is not supported while in state PREEMPTED"),
+      )
+    : new Refusal(
+        Code.FAILED_PRECONDITION,
+        withId(`Cloud TPU received a bad request. "${name}" cannot be changed while in state ${state}`),
+      );
+
+export const undeletableRequest = (state: string): Refusal =>
+  new Refusal(Code.FAILED_PRECONDITION, withId(`DeleteQueuedResource is not supported when state is ${state}`));
+
+export const rateLimit = (method: string): Refusal =>
+  new Refusal(Code.RESOURCE_EXHAUSTED, withId(`Maximum number of ${method} requests per minute exceeded`));
+
+export const internal = (): Refusal => new Refusal(Code.INTERNAL, withId("an internal error has occurred"));
+
+export const v1Denied = (): Refusal =>
+  new Refusal(Code.FAILED_PRECONDITION, withId("Your request to provision TPU Node has been denied"));
+
+export const noSuchTier = (type: string, zone: string): Refusal =>
+  invalid(`Accelerator type ${type} as preemptible (false) and reserved (false) is not available in zone ${zone}`);
+
+export const overRegionalQuota = (region: string): Refusal =>
   new Refusal(
-    state === "PREEMPTED" ? Code.INVALID_ARGUMENT : Code.FAILED_PRECONDITION,
-    withId(`Cloud TPU received a bad request. "${name}" cannot be changed while in state ${state}`),
+    Code.RESOURCE_EXHAUSTED,
+    withId(`Quota limit 'TPUPerProjectPerRegionForTPUAPI' has been exceeded. Limit: 0 in region ${region}`),
   );
+
+export const noAddresses = (region: string): Refusal =>
+  new Refusal(Code.RESOURCE_EXHAUSTED, withId(`Quota 'IN_USE_ADDRESSES' exceeded. Limit: 8.0 in region ${region}`));
 
 export const notFound = (name: string): Refusal => new Refusal(Code.NOT_FOUND, `Resource '${name}' was not found`);
 

@@ -51,11 +51,16 @@ function handlerOf(
   const subject = /Operation|AcceleratorType|(Runtime|TensorFlow)Version/.exec(method)?.[0].toLowerCase() ?? "node";
   const permission = `tpu.${subject}s.${verb}`;
   return ({ request }, reply) => {
+    for (const holder of [request, request.node ?? {}] as Request[]) {
+      for (const key of ["name", "parent"] as const) holder[key] &&= cloud.withProjectId(holder[key]);
+    }
     const target = targetOf(request);
-    const fault = traffic.receive({ method, target, write: verb !== "get" && verb !== "list" });
+    const write = verb !== "get" && verb !== "list";
+    const fault = traffic.receive({ method, target, write });
     let outcome: Parameters<typeof reply> = [null];
     try {
       cloud.authorize(target, permission);
+      if (write) cloud.requireBelowRateLimit(target, method);
       if (fault?.kind !== "drop") outcome = [null, answer(request as never)];
     } catch (error) {
       outcome = [asStatus(error)];

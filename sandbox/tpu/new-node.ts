@@ -1,9 +1,8 @@
 // What the service checks, fills in and rewrites when it accepts a node.
-import { createHash } from "node:crypto";
 import { acceleratorOf } from "./accelerators";
 import { requireOffered } from "./catalog";
-import { type Cloud, placeOf } from "./cloud";
-import { invalid } from "./errors";
+import { type Cloud, placeOf, projectNumber } from "./cloud";
+import { invalid, noSuchTier, v1Denied } from "./errors";
 import { type ApiVersion, type EmulatedNode, type NetworkConfig, secondsOf } from "./messages";
 
 const scope = (name: string): string => `https://www.googleapis.com/auth/${name}`;
@@ -16,8 +15,14 @@ const DEFAULT_SCOPES = [
   "pubsub",
 ].map(scope);
 
-const projectNumber = (project: string): string =>
-  /^\d+$/.test(project) ? project : String(1e11 + createHash("sha256").update(project).digest().readUInt32BE());
+/** The disks as the service stores them. One VM alone can write to a disk. */
+export function attachDisks(disks: EmulatedNode["dataDisks"], workers: number): EmulatedNode["dataDisks"] {
+  const attached = disks?.map((disk) => (disk.mode === "READ_ONLY" ? disk : { ...disk, mode: "READ_WRITE" }));
+  if (workers > 1 && attached?.some(({ mode }) => mode === "READ_WRITE")) {
+    throw invalid("A disk in mode READ_WRITE cannot be attached to several workers");
+  }
+  return attached;
+}
 
 export function checkLabels(labels: Record<string, string>): void {
   if (Object.keys(labels).length > 64) throw invalid("A node takes at most 64 labels");
@@ -73,7 +78,6 @@ function asV2(node: EmulatedNode, serial: number): Partial<EmulatedNode> {
       email: account?.email || `${projectNumber(project)}-compute@developer.gserviceaccount.com`,
       scope: [...new Set([...(account?.scope.length ? account.scope : DEFAULT_SCOPES), scope("pubsub")])],
     },
-    dataDisks: node.dataDisks?.map((disk) => (disk.mode === "READ_ONLY" ? disk : { ...disk, mode: "READ_WRITE" })),
   };
 }
 
@@ -84,6 +88,9 @@ export function newNode(cloud: Cloud, version: ApiVersion, name: string, request
   if (request.cidrBlock && !request.cidrBlock.endsWith("/29")) throw invalid("The CIDR block must be a /29");
   checkLabels(request.labels);
   requireOffered(cloud, version, name, request);
+  const { project, zone } = placeOf(name);
+  if (version === "v1" && cloud.project(project).condition === "v2-only") throw v1Denied();
+  if (cloud.zoneCondition(name) === "no-such-tier") throw noSuchTier(request.acceleratorType, zone);
 
   const serial = cloud.nextSerial();
   const { workers, ...hardware } = acceleratorOf(request.acceleratorType, request.acceleratorConfig);
@@ -94,6 +101,7 @@ export function newNode(cloud: Cloud, version: ApiVersion, name: string, request
     name,
     apiVersion: version.toUpperCase(),
     state: "CREATING",
+    dataDisks: attachDisks(request.dataDisks, workers),
     createTime: secondsOf(Date.now()),
     schedulingConfig: request.schedulingConfig ?? {},
   };

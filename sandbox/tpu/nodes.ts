@@ -1,8 +1,8 @@
 import { requireOffered } from "./catalog";
-import { type Cloud, find, page, placeOf } from "./cloud";
+import { type Cloud, find, page, placeOf, regionOf } from "./cloud";
 import * as errors from "./errors";
 import type { Any, ApiVersion, EmulatedNode, Operation, PageRequest } from "./messages";
-import { assignExternalIps, checkLabels, newNode } from "./new-node";
+import { assignExternalIps, attachDisks, checkLabels, newNode } from "./new-node";
 import { pack } from "./protos";
 
 interface Named {
@@ -26,6 +26,10 @@ export function obstacleTo(cloud: Cloud, node: EmulatedNode): errors.Refusal | u
   const condition = cloud.zoneCondition(node.name);
   if (condition === "stockout") return errors.stockout(zone);
   if (condition === "small-reservation") return errors.smallReservation();
+  if (condition === "internal-error") return errors.internal();
+  if (condition === "no-addresses" && node.networkConfig?.enableExternalIps) {
+    return errors.noAddresses(regionOf(node.name));
+  }
   const holder = [...cloud.nodes.values()].find(
     (other) => other !== node && other.cidrBlock === node.cidrBlock && placeOf(other.name).project === project,
   );
@@ -43,6 +47,8 @@ export function removeNode(cloud: Cloud, name: string, stateInitiator: "USER" | 
 function applyMask(node: EmulatedNode, update: EmulatedNode, path: string): void {
   if (path === "description" || path === "tags" || path === "labels" || path === "metadata") {
     Object.assign(node, { [path]: update[path] });
+  } else if (path === "data_disks") {
+    node.dataDisks = attachDisks(update.dataDisks, node.networkEndpoints.length);
   } else if (path === "network_config.enable_external_ips" && node.networkConfig) {
     node.networkConfig.enableExternalIps = update.networkConfig?.enableExternalIps ?? false;
     assignExternalIps(node);
@@ -86,6 +92,7 @@ export function nodeService(cloud: Cloud, version: ApiVersion): Record<string, (
       cloud.requireQuota(name);
       cloud.nodes.set(name, node);
       return cloud.operate(version, "create", name, () => {
+        if (node.state === "CREATING" && cloud.zoneCondition(name) === "preempting") node.state = "PREEMPTED";
         if (node.state !== "CREATING") throw errors.wrongState(name, node.state);
         const obstacle = obstacleTo(cloud, node);
         if (obstacle) {
@@ -98,7 +105,7 @@ export function nodeService(cloud: Cloud, version: ApiVersion): Record<string, (
 
     DeleteNode({ name }: Named) {
       const node = find(cloud.nodes, name);
-      if (/ING$/.test(node.state) && node.state !== "REPAIRING") throw errors.wrongState(name, node.state);
+      if (/^(?!CREATING|REPAIRING).*ING$/.test(node.state)) throw errors.wrongState(name, node.state);
       node.state = "DELETING";
       return cloud.operate(version, "delete", name, () => {
         if (cloud.nodes.get(name) === node) removeNode(cloud, name, "USER");

@@ -73,8 +73,8 @@ export function queuedResourceService(cloud: Cloud): Record<string, (request: ne
       cloud.requireQuota(name);
 
       node.queuedResource = name;
-      if (queuedResource.spot) node.schedulingConfig = { ...node.schedulingConfig, spot: true };
-      if (queuedResource.reservationName) node.schedulingConfig = { ...node.schedulingConfig, reserved: true };
+      // The request alone names the tier.
+      node.schedulingConfig = { spot: Boolean(queuedResource.spot), reserved: Boolean(queuedResource.reservationName) };
       const request = { ...queuedResource, name, createTime: secondsOf(Date.now()), state: { state: "CREATING" } };
       cloud.queuedResources.set(name, request);
       serve(cloud, request, node, expiryOf(request));
@@ -88,7 +88,7 @@ export function queuedResourceService(cloud: Cloud): Record<string, (request: ne
       const { state } = request.state;
       const nodes = [...cloud.nodes.values()].filter((node) => node.queuedResource === name);
       const busy = ["CREATING", "PROVISIONING", "SUSPENDING", "DELETING"].includes(state);
-      if (busy || (nodes.length > 0 && !force)) throw errors.wrongState(name, state);
+      if (busy || (nodes.length > 0 && !force)) throw errors.undeletableRequest(state);
       request.state = { state: "DELETING" };
       for (const node of nodes) node.state = "DELETING";
       return cloud.operate("v2", "delete", name, () => {

@@ -22,8 +22,8 @@ export interface TPUNodeArgs {
   /** The node. Changing it replaces the resource. */
   spec: pulumi.Input<TPUNodeSpecArgs>;
   /**
-   * The Cloud TPU API of direct mode. Google has retired the nodes of `v1`; `v2` makes a TPU VM from the same
-   * spec. Default: `"v1"`. Changing it replaces the resource.
+   * The Cloud TPU API of direct mode. Left out, a new node gets `v2`, which makes a TPU VM, and a deployed
+   * one keeps its own. Google denies new nodes of `v1`. Changing it replaces the resource.
    */
   api?: pulumi.Input<"v1" | "v2" | undefined>;
   /** How direct mode signs in to Google Cloud. */
@@ -66,7 +66,7 @@ export interface TPUNodeArgs {
 export interface TPUNodeSpecArgs {
   /** The Google Cloud project. Defaults to the `gcp:project` stack config. */
   projectRef?: pulumi.Input<{
-    /** The project's id, or `projects/<id>`. */
+    /** The project's id or number, with or without `projects/`. */
     external?: pulumi.Input<string | undefined>;
     /** The name of a Config Connector `Project`, in place of `external`. */
     name?: pulumi.Input<string | undefined>;
@@ -79,18 +79,15 @@ export interface TPUNodeSpecArgs {
   resourceID?: pulumi.Input<string | undefined>;
   /** The hardware, such as `v3-8`. */
   acceleratorType: pulumi.Input<string>;
-  /**
-   * Such as `2.13.0`. A change reimages the node, which needs `allowWipe`. With `api: "v2"` it replaces the
-   * node.
-   */
+  /** Such as `2.13.0`. A change replaces a node of API v2, and reimages one of v1. Both need `allowWipe`. */
   tensorflowVersion: pulumi.Input<string>;
-  /** At most 512 characters. With `api: "v2"` it changes in place. */
+  /** At most 512 characters. With API v2 it changes in place. */
   description?: pulumi.Input<string | undefined>;
   /** The VPC network to peer with: a name, a path or a URL. Defaults to `default`. */
   network?: pulumi.Input<string | undefined>;
   /**
    * The /29 that the node takes its address from. Left out, the service chooses, and a node keeps the one it
-   * has.
+   * has. A wider range has to be the one that the node shows.
    */
   cidrBlock?: pulumi.Input<string | undefined>;
   /**
@@ -120,7 +117,7 @@ export interface GcpArgs {
 export interface TPUNodeSpec {
   /** The Google Cloud project. Defaults to the `gcp:project` stack config. */
   projectRef?: {
-    /** The project's id, or `projects/<id>`. */
+    /** The project's id or number, with or without `projects/`. */
     external?: string;
     /** The name of a Config Connector `Project`, in place of `external`. */
     name?: string;
@@ -133,18 +130,15 @@ export interface TPUNodeSpec {
   resourceID?: string;
   /** The hardware, such as `v3-8`. */
   acceleratorType: string;
-  /**
-   * Such as `2.13.0`. A change reimages the node, which needs `allowWipe`. With `api: "v2"` it replaces the
-   * node.
-   */
+  /** Such as `2.13.0`. A change replaces a node of API v2, and reimages one of v1. Both need `allowWipe`. */
   tensorflowVersion: string;
-  /** At most 512 characters. With `api: "v2"` it changes in place. */
+  /** At most 512 characters. With API v2 it changes in place. */
   description?: string;
   /** The VPC network to peer with: a name, a path or a URL. Defaults to `default`. */
   network?: string;
   /**
    * The /29 that the node takes its address from. Left out, the service chooses, and a node keeps the one it
-   * has.
+   * has. A wider range has to be the one that the node shows.
    */
   cidrBlock?: string;
   /**

@@ -28,7 +28,10 @@ export interface TPUVirtualMachineArgs {
   queued?: pulumi.Input<{
     /** Asks for Spot capacity. */
     spot?: pulumi.Input<boolean | undefined>;
-    /** The reservation to take the node from: `projects/P/locations/Z/reservations/R`. */
+    /**
+     * The reservation to take the node from: `projects/P/locations/Z/reservations/R`, with `-` for any. A
+     * shared one is under its own project, `folders/F` or `organizations/O`.
+     */
     reservationName?: pulumi.Input<string | undefined>;
     /**
      * When a request that is still waiting expires: a duration such as `36h`, or a time. Defaults to the
@@ -36,8 +39,18 @@ export interface TPUVirtualMachineArgs {
      */
     validUntil?: pulumi.Input<string | undefined>;
   }>;
-  /** Zones to try in order when `spec.location` is out of stock. A change never moves a node. */
+  /** Zones to try in order when `spec.location` has no room for the node. A change never moves a node. */
   fallbackZones?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+  /** Who may log in to the workers. Keys that `gcloud` adds are kept. */
+  sshKeys?: pulumi.Input<
+    | pulumi.Input<{
+        /** The user to log in as, whom the workers create with the right to `sudo`. */
+        user: pulumi.Input<string>;
+        /** The content of a `.pub` file. */
+        publicKey: pulumi.Input<string>;
+      }>[]
+    | undefined
+  >;
   /** How direct mode signs in to Google Cloud. */
   gcp?: pulumi.Input<GcpArgs>;
   /**
@@ -78,7 +91,7 @@ export interface TPUVirtualMachineArgs {
 export interface TPUVirtualMachineSpecArgs {
   /** The Google Cloud project. Defaults to the `gcp:project` stack config. */
   projectRef?: pulumi.Input<{
-    /** The project's id, or `projects/<id>`. */
+    /** The project's id or number, with or without `projects/`. */
     external?: pulumi.Input<string | undefined>;
     /** The name of a Config Connector `Project`, in place of `external`. */
     name?: pulumi.Input<string | undefined>;
@@ -97,7 +110,7 @@ export interface TPUVirtualMachineSpecArgs {
   acceleratorConfig?: pulumi.Input<{
     /** The TPU generation. */
     type: pulumi.Input<"V2" | "V3" | "V4" | "V5LITE_POD" | "V5P" | "V6E">;
-    /** The chips in each dimension, such as `2x2x1`. */
+    /** The chips in each dimension, such as `2x2x1` or `4x4x8_twisted`. */
     topology: pulumi.Input<string>;
   }>;
   /** The VM image, such as `tpu-ubuntu2204-base`. */
@@ -106,11 +119,14 @@ export interface TPUVirtualMachineSpecArgs {
   description?: pulumi.Input<string | undefined>;
   /** Network tags, which firewall rules select. */
   tags?: pulumi.Input<pulumi.Input<string>[] | undefined>;
-  /** VM metadata, such as `startup-script`. Keys that others add, such as `ssh-keys`, are kept. */
+  /**
+   * VM metadata, such as `startup-script`. Keys that others add are kept, and so are their lines in
+   * `ssh-keys`.
+   */
   metadata?: pulumi.Input<Record<string, pulumi.Input<string>> | undefined>;
   /**
    * The /29 that the node takes its address from. Left out, the service chooses, and a node keeps the one it
-   * has.
+   * has. A wider range has to be the one that the node shows.
    */
   cidrBlock?: pulumi.Input<string | undefined>;
   /** The node's one network. */
@@ -170,12 +186,15 @@ export interface TPUVirtualMachineSpecArgs {
       }>[]
     | undefined
   >;
-  /** Disks to attach. */
+  /** Disks to attach, in any order. Those that others attach are kept. */
   dataDisks?: pulumi.Input<
     | pulumi.Input<{
         /** An existing disk: `projects/P/zones/Z/disks/D`. */
         sourceDisk: pulumi.Input<string>;
-        /** Defaults to `READ_WRITE`, which one node alone can have. */
+        /**
+         * Defaults to `READ_WRITE` on one worker, and to `READ_ONLY` on several, which cannot share a disk
+         * otherwise.
+         */
         mode?: pulumi.Input<"READ_WRITE" | "READ_ONLY" | undefined>;
       }>[]
     | undefined
@@ -225,7 +244,7 @@ export interface GcpArgs {
 export interface TPUVirtualMachineSpec {
   /** The Google Cloud project. Defaults to the `gcp:project` stack config. */
   projectRef?: {
-    /** The project's id, or `projects/<id>`. */
+    /** The project's id or number, with or without `projects/`. */
     external?: string;
     /** The name of a Config Connector `Project`, in place of `external`. */
     name?: string;
@@ -244,7 +263,7 @@ export interface TPUVirtualMachineSpec {
   acceleratorConfig?: {
     /** The TPU generation. */
     type: "V2" | "V3" | "V4" | "V5LITE_POD" | "V5P" | "V6E";
-    /** The chips in each dimension, such as `2x2x1`. */
+    /** The chips in each dimension, such as `2x2x1` or `4x4x8_twisted`. */
     topology: string;
   };
   /** The VM image, such as `tpu-ubuntu2204-base`. */
@@ -253,11 +272,14 @@ export interface TPUVirtualMachineSpec {
   description?: string;
   /** Network tags, which firewall rules select. */
   tags?: string[];
-  /** VM metadata, such as `startup-script`. Keys that others add, such as `ssh-keys`, are kept. */
+  /**
+   * VM metadata, such as `startup-script`. Keys that others add are kept, and so are their lines in
+   * `ssh-keys`.
+   */
   metadata?: Record<string, string>;
   /**
    * The /29 that the node takes its address from. Left out, the service chooses, and a node keeps the one it
-   * has.
+   * has. A wider range has to be the one that the node shows.
    */
   cidrBlock?: string;
   /** The node's one network. */
@@ -314,11 +336,14 @@ export interface TPUVirtualMachineSpec {
     /** The number of queues of the network interface. */
     queueCount?: number;
   }[];
-  /** Disks to attach. */
+  /** Disks to attach, in any order. Those that others attach are kept. */
   dataDisks?: {
     /** An existing disk: `projects/P/zones/Z/disks/D`. */
     sourceDisk: string;
-    /** Defaults to `READ_WRITE`, which one node alone can have. */
+    /**
+     * Defaults to `READ_WRITE` on one worker, and to `READ_ONLY` on several, which cannot share a disk
+     * otherwise.
+     */
     mode?: "READ_WRITE" | "READ_ONLY";
   }[];
   /** Left out, the node is on demand. */

@@ -1,10 +1,16 @@
 import { FleetError, messageOf } from "../../common/errors";
-import { parseResourceName } from "./names";
+import { parseResourceName, regionOf } from "./names";
 
 /** Kinds of failure, by what can be done about them. */
 export type TpuErrorKind =
   | "stockout"
   | "quota"
+  | "regional-quota"
+  | "addresses"
+  | "not-offered"
+  | "preempted"
+  | "internal"
+  | "v1-denied"
   | "reservation"
   | "api-disabled"
   | "zone"
@@ -13,6 +19,8 @@ export type TpuErrorKind =
   | "not-found"
   | "exists"
   | "busy"
+  | "rate-limit"
+  | "precondition"
   | "transient"
   | "other";
 
@@ -20,6 +28,8 @@ export class TpuError extends FleetError {
   constructor(
     message: string,
     readonly kind: TpuErrorKind,
+    /** What Google said, and whether it ended an operation with that. */
+    readonly answer?: { text: string; source: FailureSource },
   ) {
     super(message);
   }
@@ -64,15 +74,29 @@ const TRANSIENT_CODES: unknown[] = [
 export const CREDENTIALS_HINT =
   "Run `gcloud auth application-default login`, or give a key in the gcp:credentials stack config or in GOOGLE_CREDENTIALS.";
 
+/** One text comes under several codes, so these are tried first, in order. */
+const KNOWN_TEXTS: [RegExp, TpuErrorKind][] = [
+  [/no more capacity|insufficient capacity/i, "stockout"],
+  [/insufficient reserved capacity/i, "reservation"],
+  [/requests per minute/i, "rate-limit"],
+  [/IN_USE_ADDRESSES/, "addresses"],
+  [/PerRegionForTPUAPI/, "regional-quota"],
+  [/PerZoneForTPUAPI/, "quota"],
+  [/while in state PREEMPTED/, "preempted"],
+  [/accelerator .* (was not found|is not available) in zone/i, "not-offered"],
+  [/request to provision TPU Node has been denied/i, "v1-denied"],
+  [/unable to queue the operation|DeleteQueuedResource is not supported when state is/i, "busy"],
+];
+
 function classifyFailure(
   { code, reason, statusDetails }: GoogleFailure,
   text: string,
   source: FailureSource,
 ): TpuErrorKind {
-  if (/no more capacity|insufficient capacity/i.test(text)) return "stockout";
-  if (/insufficient reserved capacity/i.test(text)) return "reservation";
+  const [, known] = KNOWN_TEXTS.find(([pattern]) => pattern.test(text)) ?? [];
+  if (known) return known;
   if (code === Code.RESOURCE_EXHAUSTED) {
-    if (reason === "RATE_LIMIT_EXCEEDED" || /per minute/i.test(text)) return source === "call" ? "transient" : "quota";
+    if (reason === "RATE_LIMIT_EXCEEDED" || /per minute/i.test(text)) return "rate-limit";
     const hasViolations = JSON.stringify(statusDetails ?? "").includes('"violations"');
     return hasViolations || /quota/i.test(text) ? "quota" : source === "call" ? "other" : "stockout";
   }
@@ -83,10 +107,11 @@ function classifyFailure(
   const hasNoToken =
     /Getting metadata from plugin failed/.test(text) && !/\bE(CONN|NOTFOUND|TIMEDOUT|AI_AGAIN)/.test(text);
   if (code === Code.UNAUTHENTICATED || hasNoToken) return "credentials";
-  if (source === "operation") return "other";
+  if (source === "operation") return code === Code.INTERNAL ? "internal" : "other";
   if (code === Code.NOT_FOUND) return "not-found";
   if (code === Code.ALREADY_EXISTS) return "exists";
-  if (code === Code.FAILED_PRECONDITION || code === Code.ABORTED) return "busy";
+  if (code === Code.ABORTED) return "busy";
+  if (code === Code.FAILED_PRECONDITION) return "precondition";
   return TRANSIENT_CODES.includes(code) ? "transient" : "other";
 }
 
@@ -97,10 +122,28 @@ function describeFailure(kind: TpuErrorKind, name: string): [string, string] {
     case "stockout":
       return [`${zone} is out of stock of this TPU type`, "Try again later, or choose another zone or type."];
     case "quota":
+    case "regional-quota":
       return [
-        `The project ${project} has too little TPU quota for ${zone}`,
+        `The project ${project} has too little TPU quota for ${kind === "quota" ? zone : regionOf(zone)}`,
         `Delete TPUs and queued resources that you do not need, or ask for more at https://console.cloud.google.com/iam-admin/quotas?project=${project}.`,
       ];
+    case "addresses":
+      return [
+        `The project ${project} has too few external IP addresses left in ${regionOf(zone)}`,
+        "Each worker takes one. Use Cloud NAT in place of enableExternalIPs, or ask for more of the quota IN_USE_ADDRESSES.",
+      ];
+    case "not-offered":
+      return [`${zone} does not offer this TPU type in this tier`, "Choose another zone, type or tier."];
+    case "preempted":
+      return [`${name} was preempted`, "Run this again, which makes a new one."];
+    case "internal":
+      return [`Google had an internal error with ${name}`, "Try again later, or choose another zone."];
+    case "v1-denied":
+      return ["Google makes no more nodes through API v1", 'Set api: "v2" to get a TPU VM from the same spec.'];
+    case "rate-limit":
+      return [`The project ${project} is over its limit of requests per minute`, ""];
+    case "busy":
+      return [`${name} is busy with another change`, ""];
     case "reservation":
       return [`The reservation in ${zone} has too little room`, "Free some of it, or ask for a smaller TPU."];
     case "api-disabled":
@@ -129,10 +172,13 @@ function describeFailure(kind: TpuErrorKind, name: string): [string, string] {
 
 type FailureSource = "call" | "operation";
 
-/** Google's own words close the message, and with them the `[EID: …]` that its support asks for. */
 export function toTpuError(failure: GoogleFailure, name: string, source: FailureSource): TpuError {
   const text = typeof failure.details === "string" && failure.details ? failure.details : messageOf(failure);
-  const kind = classifyFailure(failure, text, source);
+  return explainAnswer(classifyFailure(failure, text, source), name, { text, source });
+}
+
+/** Google's own words close the message, and with them the `[EID: …]` that its support asks for. */
+export function explainAnswer(kind: TpuErrorKind, name: string, answer: NonNullable<TpuError["answer"]>): TpuError {
   const [problem, nextStep] = describeFailure(kind, name);
-  return new TpuError([`${problem}.`, nextStep, `Google says: ${text}`].filter(Boolean).join(" "), kind);
+  return new TpuError([`${problem}.`, nextStep, `Google says: ${answer.text}`].filter(Boolean).join(" "), kind, answer);
 }

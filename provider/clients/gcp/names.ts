@@ -15,6 +15,10 @@ export function parseResourceName(name: string): NodeAddress {
   return { project, zone, id };
 }
 
+/** Stands for any reservation that the project has in the zone. */
+export const anyReservationName = (address: Omit<NodeAddress, "id">): string => `${zonePath(address)}/reservations/-`;
+
+export const isProjectNumber = (project: string): boolean => /^\d+$/.test(project);
 export const bareProject = (project: string): string => project.replace(/^projects\//, "");
 export const regionOf = (zone: string): string => zone.replace(/-[^-]+$/, "");
 

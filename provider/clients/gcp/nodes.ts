@@ -33,6 +33,9 @@ export interface NodeSettings {
   tags?: string[];
 }
 
+/** Only a /29 can be asked for. A v2 node that has asked for none shows a wider range, which others share. */
+export const isOwnCidrBlock = (cidrBlock: string | undefined): boolean => cidrBlock?.endsWith("/29") === true;
+
 export interface Timestamp {
   seconds?: string;
   nanos?: number;

@@ -3,13 +3,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { backOffMs, type Deadline } from "../../common/wait";
 import type { TpuClients } from "./clients";
 import { toTpuError, type GoogleFailure, isTpuError } from "./errors";
-import { nodeName, type NodeAddress, parseResourceName, queuedResourceName, zonePath } from "./names";
+import { anyReservationName, nodeName, type NodeAddress, parseResourceName, queuedResourceName, zonePath } from "./names";
 import {
   type TpuApiVersion,
   type CatalogName,
   type CloudNode,
   type QueuedResource,
   fromV1Node,
+  isOwnCidrBlock,
   type NodeSettings,
   type QueueingOptions,
   type Timestamp,
@@ -18,7 +19,7 @@ import {
 
 const { v1, v2 } = protos.google.cloud.tpu;
 
-/** How long a read goes on being retried. */
+/** How long a read goes on being retried, unless it is over a rate limit, which may last for more than a minute. */
 const TIMEOUT_MS = 20_000;
 const CALL_MS = { shortest: 5_000, longest: 60_000 };
 
@@ -39,6 +40,7 @@ interface DecodedQueuedResource {
   createTime?: Timestamp;
   state?: { state?: string; failedData?: { error?: QueuedResource["error"] } };
   spot?: object;
+  reservationName?: string;
   tpu?: { nodeSpec?: { node?: NodeSettings; multisliceParams?: object }[] };
 }
 
@@ -68,11 +70,15 @@ function decodeQueuedResource(message: object): QueuedResource {
     error: decoded.state?.failedData?.error,
     settings: first?.node && {
       ...first.node,
-      schedulingConfig: { ...first.node.schedulingConfig, ...(decoded.spot && { spot: true }) },
+      schedulingConfig: { ...first.node.schedulingConfig, ...(decoded.spot && { spot: true }), ...(decoded.reservationName && { reserved: true }) },
     },
     labels: first?.node?.labels,
     asksForSeveral: others.length > 0 || first?.multisliceParams !== undefined,
   };
+}
+
+function withoutSharedRange(settings: NodeSettings): NodeSettings {
+  return isOwnCidrBlock(settings.cidrBlock) ? settings : { ...settings, cidrBlock: undefined };
 }
 
 function queueingPolicy({ validUntil, validForMs }: QueueingOptions): object | undefined {
@@ -142,7 +148,7 @@ export class TpuApi {
   }
 
   createNode(address: NodeAddress, settings: NodeSettings): Promise<string> {
-    const node: object = this.version === "v1" ? toV1Node(settings) : settings;
+    const node: object = this.version === "v1" ? toV1Node(settings) : withoutSharedRange(settings);
     const request = { parent: zonePath(address), nodeId: address.id, node };
     return this.change(nodeName(address), (options) =>
       this.version === "v1"
@@ -154,10 +160,12 @@ export class TpuApi {
   /** Asks for a node through a queued resource of the same id. */
   createQueuedResource(address: NodeAddress, settings: NodeSettings, queueing: QueueingOptions): Promise<string> {
     const parent = zonePath(address);
+    // The request names the tier. That of its node is not heeded.
+    const { schedulingConfig, ...node } = withoutSharedRange(settings);
     const queuedResource: object = {
-      tpu: { nodeSpec: [{ parent, nodeId: address.id, node: settings }] },
+      tpu: { nodeSpec: [{ parent, nodeId: address.id, node }] },
       spot: queueing.spot ? {} : undefined,
-      reservationName: queueing.reservationName,
+      reservationName: queueing.reservationName ?? (schedulingConfig?.reserved ? anyReservationName(address) : undefined),
       queueingPolicy: queueingPolicy(queueing),
     };
     const request = { parent, queuedResourceId: address.id, queuedResource };
@@ -210,8 +218,10 @@ export class TpuApi {
       try {
         return await this.call(name, send);
       } catch (error) {
-        if (!isTpuError(error, "transient") || retryDeadline.remainingMs === 0) throw error;
-        await sleep(Math.min(backOffMs(attempt, 100, 4000), retryDeadline.remainingMs));
+        const isLimited = isTpuError(error, "rate-limit");
+        const { remainingMs } = isLimited ? this.deadline : retryDeadline;
+        if (!isTpuError(error, "transient", "rate-limit") || remainingMs === 0) throw error;
+        await sleep(Math.min(backOffMs(attempt, 100, isLimited ? 30_000 : 4000), remainingMs));
       }
     }
   }

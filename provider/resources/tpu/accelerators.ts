@@ -17,6 +17,7 @@ const CUBES = {
 };
 const withoutTopology = (...sizes: number[]): Family["sizes"] =>
   Object.fromEntries(sizes.map((size) => [size, undefined]));
+const TWISTED = ["4x4x8", "4x8x8", "8x8x16", "8x16x16"].map((shape) => `${shape}_twisted`);
 const V2_SIZES = { 8: "2x2", ...withoutTopology(32, 128, 256, 512) };
 const V5P_SIZES = withoutTopology(...Array.from({ length: 140 }, (_, index) => (index + 1) * 128));
 
@@ -30,7 +31,7 @@ const FAMILIES = new Map<string, Family>([
   ["v5p", { configType: "V5P", coresPerChip: 2, dimensions: 3, sizes: { ...V5P_SIZES, ...CUBES, 384: "4x4x12" } }],
   ["v5litepod", { configType: "V5LITE_POD", coresPerChip: 1, dimensions: 2, sizes: SQUARES }],
   ["v6e", { configType: "V6E", coresPerChip: 1, dimensions: 2, sizes: SQUARES }],
-  ["tpu7x", { coresPerChip: 2, dimensions: 3, sizes: {} }],
+  ["tpu7x", { coresPerChip: 2, dimensions: 3, sizes: { ...V5P_SIZES, ...withoutTopology(8, 16, 32, 64) } }],
 ]);
 
 export interface Hardware {
@@ -38,7 +39,7 @@ export interface Hardware {
   acceleratorConfig?: { type: string; topology: string };
 }
 
-const sidesOf = (topology: string): number[] => topology.split("x").map(Number);
+const sidesOf = (topology: string): number[] => topology.split("x").map((side) => parseInt(side));
 const chipsIn = (topology: string): number => sidesOf(topology).reduce((product, side) => product * side, 1);
 
 function familyOfConfig(type: string): [string, Family] | undefined {
@@ -96,6 +97,9 @@ export function findTopologyProblem(type: string, topology: string): string | un
   const sides = sidesOf(topology);
   if (sides.length !== family.dimensions) {
     return `a ${type} topology has ${family.dimensions} dimensions. Write one such as "${family.sizes[8]}".`;
+  }
+  if (topology.endsWith("_twisted") && !TWISTED.includes(topology)) {
+    return `only ${TWISTED.join(", ")} are offered twisted. Use one of them, or remove "_twisted".`;
   }
   const offered = Object.values(family.sizes).filter((shape) => shape !== undefined);
   if (family.dimensions === 3 && chipsIn(topology) >= 64) {

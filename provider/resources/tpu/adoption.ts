@@ -1,16 +1,14 @@
 // Whether the node that was found may be used. All of it is pure.
-import { nodeName, parseResourceName } from "../../clients/gcp/names";
-import type { CloudNode } from "../../clients/gcp/nodes";
+import { isProjectNumber, nodeName, parseResourceName } from "../../clients/gcp/names";
 import { ownerOf } from "../../clients/kubernetes/annotations";
-import { formatPath, type Path, valueAt } from "../../common/json";
+import { formatPath } from "../../common/json";
 import { listOf, quote } from "../../common/text";
 import { type Diagnostic, error } from "../../framework/diagnostics";
 import type { DeployRequest } from "../../framework/hooks";
 import { describeOwner } from "../../framework/object/ownership";
 import { namesOwner } from "../../framework/urn";
-import { nodeIdOf, nodeIdPath } from "./desired-node";
+import { nodeIdOf, nodeIdPath, PROJECT_PATH } from "./desired-node";
 import { describeMismatches, immutableValuesOf } from "./immutable-values";
-import { computeEdit } from "./in-place";
 import { CREATION_LABEL } from "./manifest";
 import type { GoogleObservation } from "./observe";
 import { describeNode, findCreationLabel, phaseOf } from "./observed-node";
@@ -19,43 +17,26 @@ import type { DesiredNode, TpuTypes } from "./types";
 
 type Request = DeployRequest<TpuTypes>;
 
-/** What an update resets when the program leaves it out. `mask` is its name in the API's field mask. */
-const RESETS: { mask: string; path: Path; read: (node: CloudNode) => unknown }[] = [
-  { mask: "description", path: ["spec", "description"], read: (node) => node.description },
-  { mask: "tags", path: ["spec", "tags"], read: (node) => node.tags },
-  {
-    mask: "network_config.enable_external_ips",
-    path: ["spec", "networkConfig", "enableExternalIPs"],
-    read: (node) => node.networkConfig?.enableExternalIps,
-  },
-];
-
-/** Refuses an adoption that takes what is another's, or that drops a value. */
+/** Refuses an adoption that takes what is another's, or a node that is not the one asked for. */
 export function checkNodeAdoption(request: Request, { found, desired }: GoogleObservation): Diagnostic[] {
-  if (!found || (!found.foreign && !request.adopting)) return [];
-  const problem = found.foreign && (findOwnerProblem(request, found) ?? findMismatch(desired, found));
-  if (problem) return [error(nodeIdPath(request.args), problem)];
-
-  const { name, node } = found;
-  if (!node || phaseOf(found) === "lost") return [];
-  const { paths } = computeEdit(desired.api, desired.settings, node);
-  const dropped = RESETS.filter(({ mask, path }) => paths.includes(mask) && valueAt(request.args, path) === undefined);
-  if (!dropped[0]) return [];
-  const values = dropped.map(({ path, read }) => `${formatPath(path)} is ${quote(read(node))}`);
-  return [
-    error(
-      dropped[0].path,
-      `Adopting ${name} would drop values that the program does not name: ${listOf(values)}. Declare them, adopt ` +
-        "it as it is, and edit it afterwards.",
-    ),
-  ];
+  const problem = found?.foreign && (findOwnerProblem(request, found) ?? findMismatch(desired, found));
+  return problem ? [error(nodeIdPath(request.args), problem)] : [];
 }
 
 /** A node that the state does not describe, such as a killed run's, must not be passed off as what is asked for now. */
 export function* checkOwnNodeMatches({ prior }: Request, google: GoogleObservation): Iterable<Diagnostic> {
   const { found, desired, mayBeForcedReplacement } = google;
   if (!found || found.foreign || mayBeForcedReplacement || phaseOf(found) === "lost") return;
-  if (prior?.mode === "direct" && parseResourceName(found.name).project === desired.project) return;
+  const { project } = parseResourceName(found.name);
+  if (prior?.mode === "direct" && project === desired.project) return;
+  if (isProjectNumber(project) !== isProjectNumber(desired.project)) {
+    yield error(
+      PROJECT_PATH,
+      `spec.projectRef comes to ${quote(desired.project)}, but Google does not show ${found.name} in that project. ` +
+        "Restore the value, or move the TPU with `pulumi up --replace`.",
+    );
+    return;
+  }
   const difference = describeDifference(desired, found);
   if (!difference) return;
   yield error(

@@ -1,4 +1,5 @@
 // The checks of both kinds that need nothing but the program.
+import { isOwnCidrBlock } from "../../clients/gcp/nodes";
 import { formatPath, isPlainObject, leafPaths, type Path, valueAt } from "../../common/json";
 import { quote } from "../../common/text";
 import { type Diagnostic, error } from "../../framework/diagnostics";
@@ -111,7 +112,7 @@ function findConflictingTpus(args: TpuArgs, program: Program, clashes: (other: T
 
 function* checkCidrUniqueInProgram(args: TpuArgs, { program }: CheckInput): Iterable<Diagnostic> {
   const { cidrBlock } = args.spec;
-  if (!cidrBlock) return;
+  if (!isOwnCidrBlock(cidrBlock)) return;
   for (const conflicting of findConflictingTpus(args, program, (other) => other.spec.cidrBlock === cidrBlock)) {
     yield error(
       ["spec", "cidrBlock"],

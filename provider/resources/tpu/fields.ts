@@ -35,7 +35,8 @@ export function computeName(scope: string, collection: string): z.ZodString {
 function findCidrProblem(text: string): string | undefined {
   if (!IPv4.isValidCIDRFourPartDecimal(text)) return 'which is not an IPv4 range. Write one such as "10.2.0.0/29".';
   const aligned = `${IPv4.networkAddressFromCIDR(text.replace(/\/.*/, "/29")).toString()}/29`;
-  if (text === aligned) return undefined;
+  const isWider = IPv4.parseCIDR(text)[1] < 29 && text.startsWith(`${IPv4.networkAddressFromCIDR(text).toString()}/`);
+  if (text === aligned || isWider) return undefined;
   const problem = text.endsWith("/29") ? "a /29 begins at a multiple of 8" : "a TPU takes exactly a /29";
   return `but ${problem}. Write "${aligned}", or leave it out.`;
 }
@@ -45,7 +46,7 @@ export const cidrBlock = field(
     .string()
     .refine((text) => findCidrProblem(text) === undefined, { error: ({ input }) => findCidrProblem(String(input)) })
     .optional(),
-  "The /29 that the node takes its address from. Left out, the service chooses, and a node keeps the one it has.",
+  "The /29 that the node takes its address from. Left out, the service chooses, and a node keeps the one it has. A wider range has to be the one that the node shows.",
   { filledIn: true },
 );
 
@@ -57,7 +58,7 @@ export const description = z
   .optional();
 
 export const resourceID = field(
-  z.string().regex(CLOUD_NAME, `which is not a node id. Use ${CLOUD_NAME_RULE}.`).optional(),
+  z.string().regex(/^[\w.~+%-]+$/, 'which is not a node id. Use letters, digits and any of "-_.~+%".').optional(),
   "The node's id in Google Cloud. Defaults to `metadata.name`.",
   { filledIn: true },
 );
@@ -76,7 +77,7 @@ export const projectRefFields = {
       .string()
       .regex(PROJECT, 'which is not a project id. Write it as "my-project" or "projects/my-project".')
       .optional(),
-    "The project's id, or `projects/<id>`.",
+    "The project's id or number, with or without `projects/`.",
     { same: (before, after) => bareProject(before) === bareProject(after) },
   ),
   ...objectReferenceFields("Project"),

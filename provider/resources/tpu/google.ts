@@ -1,5 +1,6 @@
 // Connecting to Google for one resource, and reading its node.
 import { connectTpuApi, isEmulated, type TpuApi } from "../../clients/gcp/connect";
+import { TpuError } from "../../clients/gcp/errors";
 import { bareProject, parseResourceName, queuedResourceName } from "../../clients/gcp/names";
 import { FleetError } from "../../common/errors";
 import { sameJson } from "../../common/json";
@@ -44,4 +45,15 @@ export async function readNode(api: TpuApi, name: string, knownQueuedName?: stri
 /** What is under the recorded name and has the recorded identity. */
 export async function readOwnNode(api: TpuApi, recorded: TpuPrivateState): Promise<ObservedNode> {
   return recorded.node ? filterByIdentity(await readNode(api, recorded.node, recorded.request), recorded) : {};
+}
+
+/** What a create that was not waited for has failed with, for as long as Google remembers. */
+export async function readCreateFailure(api: TpuApi, { operation, node = "" }: TpuPrivateState): Promise<string | undefined> {
+  try {
+    if (operation) await api.isOperationDone(operation, node);
+    return undefined;
+  } catch (cause) {
+    if (!(cause instanceof TpuError)) throw cause;
+    return cause.answer?.source === "operation" ? `Its last create failed. ${cause.message}` : undefined;
+  }
 }

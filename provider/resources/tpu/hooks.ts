@@ -1,22 +1,24 @@
-import type { Action, DeleteRequest, DeployRequest, Hooks } from "../../framework/hooks";
+import type { Action, DeleteRequest, DeployRequest, Hooks, ResourceRequest } from "../../framework/hooks";
 import { applyDeploy } from "./apply";
 import { applyDelete, type DeleteObservation, type DeleteStep, observeDelete, planDelete, planRelease } from "./delete";
+import { withDefaultApi } from "./default-api";
 import { type DeployObservation, observeDeploy } from "./observe";
 import { type DeployStep, planDeploy } from "./plan";
 import { refreshTpu } from "./refresh";
 import type { TpuKind, TpuTypes } from "./types";
 
 export function createTpuHooks(kind: TpuKind): Hooks<TpuTypes> {
+  const kindOf = (request: ResourceRequest<TpuTypes>): TpuKind => withDefaultApi(kind, request);
   const deploy: Action<TpuTypes, DeployRequest<TpuTypes>, DeployObservation, DeployStep> = {
-    observe: (context) => observeDeploy(kind, context),
-    plan: (request, observed) => planDeploy(kind, request, observed),
-    apply: (steps, context, observed) => applyDeploy(kind, steps, context, observed),
+    observe: (context) => observeDeploy(kindOf(context.request), context),
+    plan: (request, observed) => planDeploy(kindOf(request), request, observed),
+    apply: (steps, context, observed) => applyDeploy(kindOf(context.request), steps, context, observed),
   };
   const remove: Action<TpuTypes, DeleteRequest<TpuTypes>, DeleteObservation, DeleteStep> = {
-    observe: (context) => observeDelete(kind, context),
-    plan: (request, observed) => planDelete(kind, request, observed),
-    apply: (steps, context) => applyDelete(kind, steps, context),
+    observe: (context) => observeDelete(kindOf(context.request), context),
+    plan: (request, observed) => planDelete(kindOf(request), request, observed),
+    apply: (steps, context) => applyDelete(kindOf(context.request), steps, context),
   };
-  const release: typeof remove = { ...remove, plan: (request, observed) => planRelease(kind, request, observed) };
-  return { deploy, delete: remove, release, refresh: (context) => refreshTpu(kind, context) };
+  const release: typeof remove = { ...remove, plan: (request, observed) => planRelease(kindOf(request), request, observed) };
+  return { deploy, delete: remove, release, refresh: (context) => refreshTpu(kindOf(context.request), context) };
 }

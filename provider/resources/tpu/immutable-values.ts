@@ -30,8 +30,10 @@ function networkValues(settings: NodeSettings, project: string): ImmutableValues
   const values: ImmutableValues = { "number of networks": String(interfaces.length) };
   interfaces.forEach((config, index) => {
     const suffix = index === 0 ? "" : ` ${index + 1}`;
-    values[`network${suffix}`] = shortName(config.network, project);
-    values[`subnetwork${suffix}`] = ifNotDefault(shortName(config.subnetwork, project), "default");
+    const subnetwork = ifNotDefault(shortName(config.subnetwork, project), "default");
+    // A subnetwork is in one network, and so names it.
+    values[`network${suffix}`] = subnetwork && !config.network ? undefined : shortName(config.network, project);
+    values[`subnetwork${suffix}`] = subnetwork;
     values[`IP forwarding${suffix}`] = onOff(config.canIpForward);
     values[`queue count${suffix}`] = ifNotDefault(String(config.queueCount ?? 0), "0");
     // The API can change this only in the single `networkConfig`.
@@ -43,15 +45,11 @@ function networkValues(settings: NodeSettings, project: string): ImmutableValues
 function vmValues(settings: NodeSettings): ImmutableValues {
   const { email = "", scope = [] } = settings.serviceAccount ?? {};
   const scopes = [...new Set(scope.map((url) => url.replace(SCOPE_PREFIX, "")))].sort();
-  const disks = (settings.dataDisks ?? []).map(
-    ({ sourceDisk, mode }) => `${withoutHost(sourceDisk)} (${mode === "READ_ONLY" ? mode : "READ_WRITE"})`,
-  );
   return {
     topology: ifNotDefault(settings.acceleratorConfig?.topology, defaultTopology(acceleratorTypeOf(settings))),
     "runtime version": settings.runtimeVersion,
     "service account": DEFAULT_ACCOUNT.test(email) ? undefined : email || undefined,
     scopes: ifNotDefault(scopes.filter((name) => name !== ADDED_SCOPE).join(" ") || scopes[0], DEFAULT_SCOPES),
-    "data disks": disks.join(", ") || "none",
     "secure boot": onOff(settings.shieldedInstanceConfig?.enableSecureBoot),
   };
 }
@@ -98,6 +96,6 @@ export function describeMismatches(wanted: ImmutableValues, actual: ImmutableVal
 export function needsNewNode(before: ImmutableValues, after: ImmutableValues, actual: ImmutableValues = {}): boolean {
   return Object.keys({ ...before, ...after }).some((name) => {
     if (after[name] === before[name]) return false;
-    return after[name] === undefined ? name !== CIDR : after[name] !== actual[name];
+    return after[name] === undefined ? name !== CIDR && !name.startsWith("network") : after[name] !== actual[name];
   });
 }

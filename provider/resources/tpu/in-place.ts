@@ -1,4 +1,6 @@
 // What can change in a node that exists.
+import { createHash } from "node:crypto";
+import { withoutHost } from "../../clients/gcp/names";
 import { sameJson } from "../../common/json";
 import type { TpuApiVersion, NodeSettings } from "../../clients/gcp/nodes";
 import { CREATION_LABEL } from "./manifest";
@@ -21,6 +23,39 @@ function mergeEntries(actual: Entries, wanted: Entries, ownKeys: string[] = []):
 
 const sortUnique = (items: string[] = []): string[] => [...new Set(items)].sort();
 
+const digest = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 16);
+
+/** The key of the metadata that holds one SSH key a line. `gcloud` appends to it. */
+export const SSH_KEYS = "ssh-keys";
+
+function sshKeysIn(metadata: Entries): string[] {
+  return (metadata?.[SSH_KEYS] ?? "").split("\n").flatMap((line) => line.trim() || []);
+}
+
+function mergeMetadata(actual: Entries, wanted: Entries, ownKeys?: OwnKeys): Entries {
+  const merged = { ...mergeEntries(actual, wanted, ownKeys?.metadata) };
+  delete merged[SSH_KEYS];
+  const present = sshKeysIn(actual);
+  const lines = [...present.filter((line) => !ownKeys?.sshKeys?.includes(digest(line))), ...sshKeysIn(wanted)];
+  const isSame = sameJson(sortUnique(lines), sortUnique(present));
+  const text = isSame ? actual?.[SSH_KEYS] : [...new Set(lines)].join("\n") || undefined;
+  return text === undefined ? merged : { ...merged, [SSH_KEYS]: text };
+}
+
+type Disks = NonNullable<NodeSettings["dataDisks"]>;
+
+const idOfDisk = ({ sourceDisk }: Disks[number]): string => digest(withoutHost(sourceDisk));
+
+function describeDisks(disks: Disks = []): string[] {
+  return sortUnique(disks.map((disk) => `${idOfDisk(disk)} ${disk.mode === "READ_ONLY"}`));
+}
+
+/** The API replaces the list whole. Disks that stay keep their order, and those that others attached stay. */
+function mergeDisks(actual: Disks = [], wanted: Disks = [], ownIds: string[] = []): Disks {
+  const byId = new Map([...actual, ...wanted].map((disk) => [idOfDisk(disk), disk]));
+  return [...byId].flatMap(([id, disk]) => (wanted.includes(disk) || !ownIds.includes(id) ? disk : []));
+}
+
 /** What turns `actual` into `wanted`. In v1 that is a reimage, and in v2 an update. */
 export function computeEdit(
   api: TpuApiVersion,
@@ -37,9 +72,10 @@ export function computeEdit(
   }
   const enableExternalIps = wanted.networkConfig?.enableExternalIps;
   const settings = {
-    description: wanted.description ?? "",
+    description: wanted.description ?? actual.description ?? "",
     labels: mergeEntries(actual.labels, wanted.labels, ownKeys?.labels),
-    metadata: mergeEntries(actual.metadata, wanted.metadata, ownKeys?.metadata),
+    metadata: mergeMetadata(actual.metadata, wanted.metadata, ownKeys),
+    dataDisks: mergeDisks(actual.dataDisks, wanted.dataDisks, ownKeys?.disks),
     tags: wanted.tags ?? actual.tags,
     networkConfig: { enableExternalIps },
   };
@@ -48,6 +84,7 @@ export function computeEdit(
     labels: !sameJson(settings.labels, actual.labels ?? {}),
     metadata: !sameJson(settings.metadata, actual.metadata ?? {}),
     tags: !sameJson(sortUnique(settings.tags), sortUnique(actual.tags)),
+    data_disks: !sameJson(describeDisks(settings.dataDisks), describeDisks(actual.dataDisks)),
     "network_config.enable_external_ips":
       enableExternalIps !== undefined && enableExternalIps !== Boolean(actual.networkConfig?.enableExternalIps),
   };
@@ -66,6 +103,6 @@ export function findChangedPaths(
   return actual ? computeEdit(api, settings, actual, ownKeys).paths : [];
 }
 
-export function ownKeysOf({ labels = {}, metadata = {} }: NodeSettings): OwnKeys {
-  return { labels: Object.keys(labels), metadata: Object.keys(metadata) };
+export function ownKeysOf({ labels = {}, metadata = {}, dataDisks = [] }: NodeSettings): OwnKeys {
+  return { labels: Object.keys(labels), metadata: Object.keys(metadata), disks: dataDisks.map(idOfDisk), sshKeys: sshKeysIn(metadata).map(digest) };
 }

@@ -2,6 +2,7 @@ import { bareProject } from "../../clients/gcp/names";
 import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import type { Manifest, Metadata } from "../../clients/kubernetes/objects";
 import type { Mode } from "../../framework/schema/arguments";
+import { withoutKept } from "./kept-values";
 import type { DesiredNode, TpuArgs, TpuKind, TpuPrivateState } from "./types";
 import { redactNodeName } from "./secrets";
 
@@ -22,19 +23,19 @@ export function cloudLabelsOf({ labels = {} }: Metadata): Record<string, string>
   return Object.fromEntries(Object.entries(labels).filter(([key]) => !key.includes("/")));
 }
 
-/** Adds the node's labels, which for a TPUNode are those that Config Connector would compute. */
+/** Adds the node's labels, which for a TPUNode are those that Config Connector would compute, and drops what is kept. */
 export function withLabels(
   { crd }: TpuKind,
   desired: DesiredNode,
   { metadata }: TpuArgs,
-  { creationId = "", shared }: TpuPrivateState,
+  { creationId = "", shared, kept }: TpuPrivateState,
 ): DesiredNode {
   const labels = {
     ...cloudLabelsOf(metadata),
     ...(crd.hasOperator !== false && (desired.api === "v1" || shared) && { [CONNECTOR_LABEL]: "true" }),
     [CREATION_LABEL]: creationId,
   };
-  return { ...desired, settings: { ...desired.settings, labels } };
+  return { ...desired, settings: { ...withoutKept(desired.settings, kept), labels } };
 }
 
 export function tpuManifestOf(

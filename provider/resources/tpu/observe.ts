@@ -4,6 +4,7 @@ import { findUnsupportedCredentials } from "../../clients/gcp/access";
 import { isEmulated, type TpuApi } from "../../clients/gcp/connect";
 import { TpuError } from "../../clients/gcp/errors";
 import { parseResourceName, zonePath } from "../../clients/gcp/names";
+import { isOwnCidrBlock } from "../../clients/gcp/nodes";
 import { notYet } from "../../common/wait";
 import { cacheKey } from "../../framework/cache";
 import type { DeployRequest, ReadContext } from "../../framework/hooks";
@@ -12,8 +13,10 @@ import { readCrd } from "../../framework/stores/crds";
 import type { Live, Prior } from "../../framework/types";
 import { isUnknownValue } from "../../framework/unknown";
 import { type CatalogObservation, observeCatalog } from "./catalog";
-import { candidateNames, candidateZones } from "./desired-node";
-import { connectToGoogle } from "./google";
+import { candidateNames, candidateZones, resolveOffline } from "./desired-node";
+import { connectToGoogle, readCreateFailure } from "./google";
+import { ownKeysOf } from "./in-place";
+import { findClosedZones, keepProjectSpelling } from "./locate";
 import { CREATION_ANNOTATION, hasAbandonPolicy } from "./manifest";
 import { deriveCreationId } from "./observed-node";
 import { findNode, type FoundNode, type NodeSearch, recoverPrivateState } from "./ownership";
@@ -37,6 +40,10 @@ export interface GoogleObservation {
   /** The full names of other nodes that have the desired CIDR block. */
   cidrConflicts: string[];
   catalog?: CatalogObservation;
+  /** The fallback zones that are left out of `desired`, each with Google's refusal. */
+  closedZones?: Map<string, string>;
+  /** Why a create that was not waited for has left no node. */
+  createFailure?: string;
 }
 
 export interface DeployObservation {
@@ -79,10 +86,12 @@ async function observeGoogle(kind: TpuKind, context: Context, observed: DeployOb
   const { urn, stackId, args, prior, replaces, adopting } = request;
   const kube = request.store === "cluster" ? context.kube : undefined;
   const api = await connectToGoogle(kind, context);
-  const desired = await awaitDesiredNode(kind, context);
+  const declared = await keepProjectSpelling(api, await awaitDesiredNode(kind, context), (prior ?? replaces)?.privateState.node);
+  const closedZones = await findClosedZones(api, declared);
+  const desired = { ...declared, fallbackZones: declared.fallbackZones.filter((zone) => !closedZones.has(zone)) };
   const derivedId = deriveCreationId(request, await kube?.clusterId());
   const undeleted = stage === "deployment" ? undefined : replaces;
-  const recorded = undeleted ? {} : recoverPrivateState(request, prior?.args ?? args);
+  const recorded = undeleted ? {} : withFormerKeys(kind, recoverPrivateState(request, prior?.args ?? args), prior);
   const search = { api, kube, urn, stackId, desired, recorded, derivedId, wasControlled: prior?.mode === "controller" };
   const { found, deleted }: Prediction = undeleted
     ? await predictNodeAfterReplace(kind, request, search, undeleted)
@@ -100,7 +109,8 @@ async function observeGoogle(kind: TpuKind, context: Context, observed: DeployOb
   // With no object to record a random id first, the run after a kill has to arrive at the same one.
   const newId = observed.shared || !kube ? derivedId : randomUUID();
   const google: GoogleObservation = {
-    ...{ desired, recorded, found, newId, mayBeForcedReplacement },
+    ...{ desired, recorded, found, newId, mayBeForcedReplacement, closedZones },
+    createFailure: found ? undefined : await readCreateFailure(api, recorded),
     emulated: isEmulated(),
     cidrConflicts: [],
   };
@@ -126,6 +136,13 @@ async function observeGoogle(kind: TpuKind, context: Context, observed: DeployOb
     const failure = context.redactor.redactOutput(google.catalog.failure);
     observed.notChecked.push(`the accelerator type and the runtime. ${failure}`);
   }
+}
+
+/** Release 0.1 did not record which disks and SSH keys it had set, but the arguments that it applied tell. */
+function withFormerKeys(kind: TpuKind, recorded: TpuPrivateState, prior: Prior<TpuTypes> | undefined): TpuPrivateState {
+  if (!prior || !recorded.ownKeys) return recorded;
+  const { settings } = kind.toDesiredNode(prior.args, resolveOffline(prior.args));
+  return { ...recorded, ownKeys: { ...ownKeysOf(settings), ...recorded.ownKeys } };
 }
 
 /** Outside a preview it waits for a referenced object that Config Connector is still making. */
@@ -179,7 +196,7 @@ async function findCidrConflicts(
 ): Promise<string[]> {
   const { cidrBlock } = desired.settings;
   const conflicts: string[] = [];
-  for (const zone of cidrBlock ? candidateZones(desired) : []) {
+  for (const zone of isOwnCidrBlock(cidrBlock) ? candidateZones(desired) : []) {
     const parent = { project: desired.project, zone };
     const nodes = await readOncePerRun(context, ["nodes", api.version, parent], () => api.listNodes(parent));
     conflicts.push(

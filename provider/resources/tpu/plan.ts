@@ -9,6 +9,7 @@ import { SECRET_PLACEHOLDER } from "../../framework/schema/secrets";
 import { ifKnown } from "../../framework/unknown";
 import { declaredTarget, explainReimage, observedTarget } from "./effects";
 import { findChangedPaths, ownKeysOf } from "./in-place";
+import { findKept } from "./kept-values";
 import { withLabels } from "./manifest";
 import type { DeployObservation, GoogleObservation } from "./observe";
 import { createdAt, findCreationLabel, isBeingDeleted, phaseOf } from "./observed-node";
@@ -37,7 +38,7 @@ export type DeployStep =
 export function planDeploy(kind: TpuKind, request: Request, observed: DeployObservation | undefined): Plan<DeployStep> {
   const { google, shared = false, notChecked } = observed ?? {};
   const diagnostics = [
-    ...runChecks(kind.deployChecks, request),
+    ...runChecks(kind.deployChecks, request, kind),
     ...runChecks(deployChecks, request, observed),
     ...(google ? runChecks(googleChecks, request, google, kind) : []),
   ];
@@ -91,6 +92,8 @@ function chooseIdentity(request: Request, google: GoogleObservation, shared: boo
     unlabeled: (node?.api === "v1" && !label) || undefined,
     shared: shared || undefined,
     emulated,
+    api: desired.api,
+    kept: findKept(request, google),
     secretParts: findSecretParts(request.secretPaths),
   };
   if (!found?.foreign || node?.api !== "v2") return identity;

@@ -2,7 +2,7 @@ import { findCondition } from "../../clients/kubernetes/conditions";
 import { listOf } from "../../common/text";
 import type { ReadContext, Refreshed, ResourceRequest } from "../../framework/hooks";
 import { resolveOffline } from "./desired-node";
-import { connectToGoogle, readOwnNode } from "./google";
+import { connectToGoogle, readCreateFailure, readOwnNode } from "./google";
 import { findChangedPaths } from "./in-place";
 import { withLabels } from "./manifest";
 import { describeNode, isBeingDeleted, type ObservedNode, phaseOf } from "./observed-node";
@@ -17,10 +17,12 @@ export async function refreshTpu(kind: TpuKind, context: ReadContext<Request>): 
   const { request, redactor, log } = context;
   if (request.mode !== "direct") return {};
   const recorded = recoverPrivateState(request, request.args);
-  const observed = await readOwnNode(await connectToGoogle(kind, context), recorded);
-  const drift = describeDrift(kind, request, recorded, observed);
+  const api = await connectToGoogle(kind, context);
+  const observed = await readOwnNode(api, recorded);
+  const failure = phaseOf(observed) === "absent" && (await readCreateFailure(api, recorded));
+  const drift = [describeDrift(kind, request, recorded, observed), failure].filter(Boolean).join(" ") || undefined;
   warnIfUnusable(log, observed);
-  if (drift && request.object) log.warn(drift);
+  if (drift && (request.object || failure)) log.warn(drift);
   return {
     status: toTpuStatus(kind, { ...request, redactor }, observed),
     privateState: withObservedNode(recorded, observed),

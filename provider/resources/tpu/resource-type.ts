@@ -1,5 +1,6 @@
 import { type AnyResourceType, defineResourceType, type ResourceType } from "../../framework/resource-type";
 import { tpuChecks } from "./checks";
+import { withDefaultApi } from "./default-api";
 import { diffTpu } from "./diff";
 import { CREATION_LABEL, tpuManifestOf } from "./manifest";
 import type { TpuKind, TpuTypes } from "./types";
@@ -18,7 +19,7 @@ export function defineTpuType<T extends TpuTypes>(ownKind: TpuKind<T["args"]>, o
     manifest: tpuManifestOf,
     generatedLabels: [CREATION_LABEL],
     checks: [...tpuChecks, ...(own.checks ?? [])],
-    diff: (changes, args, prior) => diffTpu(kind, own.diff?.(changes, args, prior) ?? changes, args, prior),
+    diff: (changes, args, prior) => diffTpu(withDefaultApi(kind, prior), own.diff?.(changes, args, prior) ?? changes, args, prior),
     hooks: async () => (await import("./hooks")).createTpuHooks(kind),
   });
 }

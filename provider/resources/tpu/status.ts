@@ -68,6 +68,7 @@ export function withObservedNode(recorded: TpuPrivateState, { node, queued }: Ob
     ...recorded,
     adoptedId: hasAdoptedId ? recorded.adoptedId : undefined,
     request: queued?.name,
+    operation: node && node.state !== "CREATING" ? undefined : recorded.operation,
     createdAt: node && createdAt(node),
     traits: node && pickServiceDefaults(immutableValuesOf(node, node.api, parseResourceName(node.name).project)),
     endpoints: (node?.networkEndpoints ?? []).map(({ ipAddress = "", port = 0, accessConfig }) => ({

@@ -45,6 +45,9 @@ export interface Endpoint {
 export interface OwnKeys {
   labels: string[];
   metadata: string[];
+  /** Digests of the disks' names and of the lines of `ssh-keys`, which may be secrets. Release 0.1 stored neither. */
+  disks?: string[];
+  sshKeys?: string[];
 }
 
 /** These keys are stored in users' states, so they never change. */
@@ -68,6 +71,12 @@ export interface TpuPrivateState {
   /** The secret parts of the node's name. Present, if only empty, once the object leaves the spec's secrets out. */
   secretParts?: (keyof NodeAddress)[];
   ownKeys?: OwnKeys;
+  /** The API that the node was asked for through. See `withDefaultApi`. */
+  api?: TpuApiVersion;
+  /** The operation of a create that was not waited for, until its node has been seen to exist. */
+  operation?: string;
+  /** The field masks of what an adopted node came with, for as long as the program does not name it. */
+  kept?: string[];
   /** The immutable values that the service filled in. */
   traits?: ImmutableValues;
   endpoints?: Endpoint[];
@@ -82,6 +91,7 @@ export interface TpuArgs extends CommonArgs {
     cidrBlock?: string;
     acceleratorType?: string;
   };
+  api?: TpuApiVersion;
   queued?: DesiredNode["queued"];
   fallbackZones?: string[];
   gcp?: GcpAccess;
@@ -105,6 +115,7 @@ export interface TpuTypes<Args extends TpuArgs = TpuArgs> {
 /** A pure check of a create or an update that needs more than the arguments, such as the mode or the state. */
 export type DeployCheck<Args extends TpuArgs = TpuArgs> = (
   request: DeployRequest<TpuTypes<Args>>,
+  kind: TpuKind<Args>,
 ) => Iterable<Diagnostic>;
 
 /** How TPUNode and TPUVirtualMachine differ. */
@@ -114,6 +125,8 @@ export interface TpuKind<Args extends TpuArgs = TpuArgs> {
   /** The argument that names the runtime. */
   runtimePath: Path;
   deployChecks: DeployCheck<Args>[];
+  /** The API where the arguments name none. See `withDefaultApi`. */
+  defaultApi: TpuApiVersion;
   apiOf(args: Args): TpuApiVersion;
   toDesiredNode(args: Args, resolve: ResolveReference): DesiredNode;
   /** The part of the status that describes the node. */

@@ -54,7 +54,7 @@ describe("controller mode", () => {
   });
 
   test("runs through the real engine, and hands over to direct mode without a second node", async () => {
-    const t = node();
+    const t = node({ api: undefined });
     const program = (rest: object) => `new fleet.TPUNode("${t.name}", ${JSON.stringify(t.args({}, rest))});`;
     const stack = world.stack(program({}));
     await t.createByHand("v1", { acceleratorType: "v3-8", tensorflowVersion: "2.13.0" });

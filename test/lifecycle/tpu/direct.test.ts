@@ -1,3 +1,4 @@
+import { projectNumber } from "../../../sandbox/tpu/cloud";
 import { eventually, useSandbox } from "../../support/world";
 import { ABANDON, BRIEF, BY_HAND, containing, tpuFixture, WIPE, ZONE } from "./fixture";
 
@@ -64,8 +65,9 @@ describe("TPUNode", () => {
     expect(await t.nodes()).toMatchObject([{ tensorflowVersion: "2.13.0" }]);
   });
 
-  test("api v2 makes a TPU VM of the same spec", async () => {
-    const t = node({ api: "v2", ...WIPE });
+  test("with no api it is a TPU VM of the same spec", async () => {
+    const t = node({ api: undefined, ...WIPE });
+    await t.tpu.setProject(t.project, "v2-only");
     const { warnings } = await t.up({ network: "vpc", cidrBlock: "10.2.0.0/29" });
     const [made] = await t.nodes();
     expect(warnings).toEqual([]);
@@ -83,6 +85,30 @@ describe("TPUNode", () => {
       "replace",
     );
     expect(await t.nodes()).toMatchObject([{ runtimeVersion: "tpu-vm-tf-2.14.0" }]);
+  });
+
+  test("a node of release 0.1 stays on v1 with no api, until it is replaced", async () => {
+    const t = node(WIPE);
+    await t.up();
+    delete t.outputs().record.memory.api;
+    expect((await t.up({}, { api: undefined })).step).toBe("same");
+    await t.up({}, { api: undefined, onDelete: "delete" });
+    await t.up({ tensorflowVersion: "2.14.0" }, { api: undefined });
+    expect((await t.refresh()).step).toBe("same");
+    expect(await t.writes()).toEqual(["CreateNode", "ReimageNode"]);
+
+    const { warnings } = await t.up({ tensorflowVersion: "2.16.1", acceleratorType: "v3-32" }, { api: undefined });
+    expect(warnings).toEqual(containing("the new one is a TPU VM"));
+    expect(await t.nodes()).toMatchObject([{ apiVersion: "V2", runtimeVersion: "tpu-vm-tf-2.16.1-pod-pjrt" }]);
+  });
+
+  test("a denial of v1 is final, and advises v2", async () => {
+    const t = node();
+    await t.tpu.setProject(t.project, "v2-only");
+    expect(await t.failure()).toMatch(/Set api: "v2".*has been denied/);
+    expect(await t.writes()).toEqual(["CreateNode"]);
+    await t.up({}, { api: "v2" });
+    expect(await t.nodes()).toMatchObject([{ apiVersion: "V2" }]);
   });
 
   test("the preview refuses a CIDR that the zone holds, on any page, but not the node's own", async () => {
@@ -201,6 +227,57 @@ describe("TPUVirtualMachine", () => {
     expect(await t.nodes()).toMatchObject([{ labels, tags: ["a"] }]);
   });
 
+  test("disks and SSH keys change in place, and those that gcloud added stay", async () => {
+    const t = vm();
+    const disk = (name: string) => ({ sourceDisk: `projects/${t.project}/zones/${ZONE}/disks/${name}` });
+    const shared = (...names: string[]) => names.map((name) => ({ ...disk(name), mode: "READ_ONLY" }));
+    const keys = (...users: string[]) => ({ sshKeys: users.map((user) => ({ user, publicKey: "ssh-rsa AAAA\n" })) });
+    await t.up({ dataDisks: [disk("a"), disk("b")] }, keys("a", "b"));
+    const [before] = await t.nodes();
+    await t.tpu.editNode(t.nodeName, {
+      dataDisks: [...before.dataDisks!, ...shared("theirs")],
+      metadata: { "ssh-keys": `${before.metadata!["ssh-keys"]}\ntheirs:ssh-rsa BBBB` },
+    });
+    expect((await t.refresh()).step).toBe("same");
+
+    // As release 0.1 left it.
+    delete t.outputs().record.memory.ownKeys.disks;
+    const { messages } = await t.up({ dataDisks: [disk("c"), disk("b")] }, keys("c", "b"));
+    expect(messages).toEqual(containing("Updates .*metadata and data_disks"));
+    const lines = "theirs:ssh-rsa BBBB\nc:ssh-rsa AAAA\nb:ssh-rsa AAAA";
+    expect(await t.nodes()).toMatchObject([{ dataDisks: shared("b", "theirs", "c"), metadata: { "ssh-keys": lines } }]);
+    await t.up();
+    expect(await t.nodes()).toMatchObject([
+      { id: before.id, dataDisks: shared("theirs"), metadata: { "ssh-keys": "theirs:ssh-rsa BBBB" } },
+    ]);
+  });
+
+  test("the project's number in place of its id keeps the node, and another number is refused", async () => {
+    const t = vm(WIPE);
+    await t.up();
+    const projectRef = { external: projectNumber(t.project) };
+    expect(await t.failure({ projectRef: { external: "42" } })).toContain(`does not show ${t.nodeName} in that project`);
+    await t.up({ projectRef });
+    expect((await t.refresh()).step).toBe("same");
+    expect(await t.writes()).toEqual(["CreateNode"]);
+
+    await t.up({ projectRef, acceleratorType: "v5litepod-8" });
+    await t.up({ acceleratorType: "v5litepod-8" });
+    await t.destroy();
+    expect(await t.writes()).toEqual(["CreateNode", "DeleteNode", "CreateNode", "DeleteNode"]);
+  });
+
+  test("a wide CIDR block is taken only from the node, and is not sent when that is made again", async () => {
+    const t = vm();
+    const cidrBlock = "10.128.0.0/20";
+    expect(await t.failure({ cidrBlock })).toContain("takes exactly a /29");
+    await t.up();
+    expect(await t.failure({ cidrBlock: "10.2.0.0/28" }, WIPE)).toContain("takes exactly a /29");
+    await t.tpu.preempt(t.nodeName);
+    await t.up({ cidrBlock, tags: ["a"] });
+    expect(await t.nodes()).toMatchObject([{ state: "READY", cidrBlock }]);
+  });
+
   test("an unknown type warns and goes through", async () => {
     const t = vm();
     await t.tpu.setOffer(t.project, "v9x-8", "private");
@@ -229,11 +306,40 @@ describe("fallbackZones", () => {
     expect(await t.everything()).toEqual([]);
   });
 
-  test("are not tried after a quota error", async () => {
+  test.each([
+    ["quota", 1],
+    ["small-reservation", 1],
+    ["no-such-tier", 1],
+    ["preempting", 1],
+    ["internal-error", 2],
+  ] as const)("are tried after %s, and nothing is left behind", async (condition, tries) => {
     const t = vm({ fallbackZones });
-    await t.tpu.setZone(t.project, ZONE, "quota");
-    expect(await t.failure()).toContain("too little TPU quota");
-    expect(await t.writes()).toEqual(["CreateNode"]);
+    await t.tpu.setZone(t.project, ZONE, condition);
+    expect((await t.up()).warnings).toEqual(containing("so us-east1-c is tried next"));
+    expect(await t.everything()).toMatchObject([{ name: expect.stringContaining("us-east1-c"), state: "READY" }]);
+    expect((await t.writes()).filter((method) => method === "CreateNode")).toHaveLength(tries + 1);
+  });
+
+  test.each([
+    ["regional-quota", {}],
+    ["no-addresses", { queued: {} }],
+  ] as const)("of the same region are skipped after %s", async (condition, rest) => {
+    const t = vm({ fallbackZones: ["us-central1-a", "us-west4-a"], ...rest });
+    await t.tpu.setZone(t.project, ZONE, condition);
+    await t.up({ networkConfig: { enableExternalIPs: true } });
+    expect((await t.everything()).filter(({ name }) => !name.includes("us-west4-a"))).toEqual([]);
+    expect(await t.nodes()).toHaveLength(1);
+  });
+
+  test("that the project may not use are skipped, unless the node is there", async () => {
+    const t = vm({ fallbackZones });
+    await t.tpu.setZone(t.project, ZONE, "stockout");
+    await t.tpu.setZone(t.project, "us-east1-c", "forbidden");
+    expect((await t.up()).warnings).toEqual(containing('fallbackZones has "us-east1-c", which is skipped'));
+    await t.tpu.setZone(t.project, ZONE, "available");
+    await t.tpu.setZone(t.project, "us-west4-a", "forbidden");
+    expect(await t.failure({ tags: ["a"] })).toContain("cannot use TPUs in us-west4-a");
+    expect(await t.nodes()).toMatchObject([{ name: expect.stringContaining("us-west4-a") }]);
   });
 
   test("are all named when none has room", async () => {
@@ -276,6 +382,18 @@ describe("queued", () => {
     expect(t.outputs().status.observedState.queuedResource).toBe(request.name);
     await t.destroy();
     expect(await t.everything()).toEqual([]);
+  });
+
+  test("takes its tier from schedulingConfig, with any reservation of the zone that is tried", async () => {
+    const spot = vm({ queued: {} });
+    await spot.up({ schedulingConfig: { preemptible: true } });
+    expect(await spot.nodes()).toMatchObject([{ schedulingConfig: { spot: true } }]);
+
+    const t = vm({ queued: {}, fallbackZones: ["us-west4-a"] });
+    await t.tpu.setZone(t.project, ZONE, "small-reservation");
+    await t.up({ schedulingConfig: { reserved: true } });
+    const reservationName = `projects/${t.project}/locations/us-west4-a/reservations/-`;
+    expect(await t.everything()).toMatchObject([{ schedulingConfig: { reserved: true } }, { reservationName }]);
   });
 
   test("a time-out withdraws the request", async () => {

@@ -11,7 +11,7 @@ const KEY_MARKER = "private-key-marker-7f3a";
 
 test("a TPUNode is created, reimaged, made again after a preemption, replaced and deleted", async () => {
   const program = (spec: object) => `
-    const node = new fleet.TPUNode("trainer", { cluster: { installCrds: true }, allowWipe: true, spec: {
+    const node = new fleet.TPUNode("trainer", { cluster: { installCrds: true }, api: "v1", allowWipe: true, spec: {
       zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0", ...${JSON.stringify(spec)},
     } });
     exports.status = node.status;`;
@@ -55,18 +55,20 @@ test("a TPUNode is created, reimaged, made again after a preemption, replaced an
 test("examples/tpu deploys through a stockout, and a second run changes nothing", async () => {
   const stack = world.example("tpu");
   await tpu().setZone("my-project", "us-west4-a", "stockout");
-  await stack.up();
+  await tpu().setProject("my-project", "v2-only");
+  const { text } = await stack.up();
+  expect(text.match(/warning: .*/g)).toEqual([expect.stringContaining("us-west4-a is out of stock")]);
 
   const nodes = await tpu().nodes("my-project");
-  const serving = nodes.find(({ name }) => name === "projects/my-project/locations/us-east1-c/nodes/serving");
+  const serving = nodes.find(({ name }) => name === "projects/my-project/locations/us-south1-a/nodes/serving");
   expect(nodes.map(({ state }) => state)).toEqual(["READY", "READY", "READY"]);
   expect(await tpu().queuedResources("my-project")).toMatchObject([{ state: { state: "ACTIVE" }, spot: {} }]);
   expect(await stack.outputs()).toEqual({
     trainerAddress: nodes.find(({ name }) => name.endsWith("trainer"))?.networkEndpoints[0].ipAddress,
-    zone: "us-east1-c",
+    zone: "us-south1-a",
     chips: 16,
     workers: 4,
-    endpoints: serving?.networkEndpoints.map(({ ipAddress, port }) => ({ ipAddress, port })),
+    endpoints: serving?.networkEndpoints.map(({ ipAddress, port, accessConfig }) => ({ ipAddress, port, ...accessConfig })),
     sweepChips: 8,
   });
 

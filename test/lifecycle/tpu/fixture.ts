@@ -23,7 +23,7 @@ export const containing = (text: string | RegExp) => expect.arrayContaining([exp
 
 let fixtures = 0;
 
-/** One resource in a stack and a project of its own. Arguments are given as what differs from a plain one. */
+/** One resource in a stack and a project of its own. Arguments are what differs from a plain one, of API v1 if it is a TPUNode. */
 export function tpuFixture(world: World, className: ClassName, always: object = {}) {
   const name = `tpu-${++fixtures}`;
   const project = `project-${fixtures}`;
@@ -33,6 +33,7 @@ export function tpuFixture(world: World, className: ClassName, always: object = 
   const args = (spec: object = {}, rest: object = {}) => ({
     cluster: { installCrds: true },
     spec: { projectRef: { external: project }, ...SPECS[className], ...spec },
+    ...(className === "TPUNode" && { api: "v1" }),
     ...always,
     ...rest,
   });

@@ -240,19 +240,30 @@ describe("adoption", () => {
     expect(await t.nodes()).toMatchObject([{ name: expect.stringContaining("us-east1-c") }]);
   });
 
-  test("is refused where it would drop a value, and shows it", async () => {
-    const t = vm({ adopt: true, ...WIPE });
-    const named = { description: "theirs", tags: ["ssh"] };
-    await t.createByHand("v2", {
-      ...BY_HAND.TPUVirtualMachine[1],
-      ...named,
-      networkConfig: { enableExternalIps: true },
-    });
-    expect((await t.preview()).errors).toEqual(
-      containing(/description is "theirs", spec.tags is \["ssh"\] and spec.networkConfig.enableExternalIPs is true/),
-    );
-    await t.up({ ...named, networkConfig: { enableExternalIPs: true } });
-    expect(await t.nodes()).toMatchObject([{ ...named, networkConfig: { enableExternalIps: true } }]);
+  test("keeps what the program does not name, also after a kill, until it does", async () => {
+    const t = vm({ adopt: true });
+    const theirs = { description: "theirs", tags: ["ssh"], networkConfig: { enableExternalIps: true } };
+    await t.createByHand("v2", { ...BY_HAND.TPUVirtualMachine[1], ...theirs });
+    await t.up();
+    t.driver.state.clear();
+    await t.up();
+    await t.up({ metadata: { a: "b" } });
+    expect((await t.refresh()).step).toBe("same");
+    expect(await t.nodes()).toMatchObject([theirs]);
+
+    await t.up({ networkConfig: { enableExternalIPs: false } });
+    expect(await t.nodes()).toMatchObject([{ ...theirs, networkConfig: { enableExternalIps: false } }]);
+    await t.up({ tags: [] });
+    expect(await t.nodes()).toMatchObject([{ description: "theirs", tags: [] }]);
+  });
+
+  test("takes a node as it shows itself: an odd id, a wide range and a subnetwork alone", async () => {
+    const t = vm({ adopt: true });
+    const networkConfig = { network: "vpc", subnetwork: "sub" };
+    const node = { ...BY_HAND.TPUVirtualMachine[1], networkConfig };
+    const { id, cidrBlock } = await t.createByHand("v2", node, "6tpu_v3");
+    await t.up({ resourceID: "6tpu_v3", cidrBlock, networkConfig: { subnetworkRef: { external: "sub" } } });
+    expect(await t.nodes()).toMatchObject([{ id, labels: { "compute-fleet-id": expect.any(String) } }]);
   });
 
   test("never reimages", async () => {

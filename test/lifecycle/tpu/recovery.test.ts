@@ -245,6 +245,52 @@ describe("failures", () => {
     expect([await t.everything(), await t.object()]).toEqual([[], undefined]);
   });
 
+  // The pauses shrink with the time-out, so many refusals take little time.
+  const SHORT = { customTimeouts: { create: "20s", delete: "20s" } };
+
+  test.each([
+    [8, "Maximum number of requests per minute exceeded"],
+    [10, "unable to queue the operation"],
+    [14, "The service is unavailable"],
+  ])("code %i is sent again for as long as there is time", async (code, message) => {
+    const t = vm(SHORT);
+    await t.up();
+    await t.tpu.addFault({ project: t.project, kind: "drop", method: "DeleteNode", code, message, times: 8 });
+    await t.destroy();
+    expect(await t.everything()).toEqual([]);
+  });
+
+  test("a rate limit is waited out, or named when the time is up", async () => {
+    const t = vm();
+    await t.tpu.limitRate(t.project, 60_000);
+    expect(await t.failure({}, BRIEF)).toMatch(/Timed out .* limit of requests per minute/);
+    await t.tpu.limitRate(t.project, 500);
+    await t.up();
+    expect(await t.nodes()).toMatchObject([{ state: "READY" }]);
+  });
+
+  test("a lack of reserved capacity is a stockout where no reservation was asked for", async () => {
+    const t = vm();
+    await t.tpu.setZone(t.project, ZONE, "small-reservation");
+    expect(await t.failure()).toMatch(/out of stock.*Insufficient reserved capacity/);
+  });
+
+  test("a READY node ends the wait for an operation that never finishes", async () => {
+    const t = vm(SHORT);
+    await t.tpu.leaveCreatesOpen(t.project);
+    expect((await t.up()).outputs.status.conditions).toMatchObject([{ status: "True" }]);
+  });
+
+  test("a node that stays CREATING is deleted, although the first tries are refused", async () => {
+    const t = vm({ wait: false, ...SHORT });
+    await t.up();
+    await t.reaches("READY");
+    await t.tpu.editNode(t.nodeName, { state: "CREATING" });
+    await t.tpu.addFault({ project: t.project, kind: "drop", method: "DeleteNode", code: 3, times: 2 });
+    await t.destroy();
+    expect(await t.everything()).toEqual([]);
+  });
+
   test("a node that cannot be read is not taken for gone, but can be abandoned", async () => {
     const t = node();
     await t.up();
@@ -300,13 +346,16 @@ describe("failures", () => {
     const t = vm({ wait: false });
     await t.tpu.setZone(t.project, ZONE, "stockout");
     await t.tpu.holdOperations(t.project);
-    expect((await t.up()).outputs.status.conditions).toMatchObject([{ status: "False", reason: "Updating" }]);
+    expect(await t.up()).toMatchObject({
+      outputs: { status: { conditions: [{ status: "False", reason: "Updating" }] } },
+      warnings: containing("not known yet whether Google has room"),
+    });
     await t.tpu.releaseOperations(t.project);
     await eventually(async () => expect(await t.nodes()).toEqual([]));
-    expect((await t.refresh()).step).toBe("update");
+    expect(await t.refresh()).toMatchObject({ step: "update", warnings: containing("create failed.*out of stock") });
 
     await t.tpu.setZone(t.project, ZONE, "available");
-    await t.up();
+    expect((await t.up()).warnings).toEqual(containing("create failed.*out of stock"));
     await t.reaches("READY");
     await t.refresh();
     await t.up();

@@ -1,7 +1,8 @@
 import { UNKNOWN } from "../../../provider/framework/unknown";
 import { validate } from "../../../provider/framework/validate";
 import { types } from "../../../provider/resources/tpu";
-import { sizeOf } from "../../../provider/resources/tpu/accelerators";
+import { isKnownType, sizeOf } from "../../../provider/resources/tpu/accelerators";
+import { runtimeOf } from "../../../provider/resources/tpu/node/runtime";
 
 const projectRef = { external: "p" };
 const SPECS = [
@@ -17,18 +18,23 @@ const errorsOf = (kind: number, spec: object, rest: object = {}) =>
 const labels = (given: object) => ({ metadata: { labels: given } });
 const config = (type: string, topology: string) => ({ acceleratorType: null, acceleratorConfig: { type, topology } });
 
+const sshKey = (publicKey: string, user = "ops") => ({ sshKeys: [{ user, publicKey }] });
+
 type Row = [spec: object, message: RegExp | undefined, rest?: object];
 
 const BOTH: Row[] = [
-  [{ cidrBlock: "10.2.0.0/28" }, /^spec.cidrBlock is "10.2.0.0\/28", but a TPU takes exactly a \/29/],
+  [{ cidrBlock: "10.2.0.0/30" }, /^spec.cidrBlock is "10.2.0.0\/30", but a TPU takes exactly a \/29/],
   [{ cidrBlock: "10.2.0.12/29" }, /multiple of 8. Write "10.2.0.8\/29"/],
   [{ cidrBlock: "10.2.0.0" }, /not an IPv4 range/],
   [{ cidrBlock: "10.2.0.256/29" }, /not an IPv4 range/],
   [{ cidrBlock: "10.2.0.248/29" }, undefined],
+  [{ cidrBlock: "10.128.0.0/20" }, undefined],
+  [{ cidrBlock: "10.128.0.8/20" }, /exactly a \/29/],
   [{ cidrBlock: UNKNOWN }, undefined],
   [{ description: "é".repeat(513) }, /has 513 characters. Shorten it to 512/],
   [{ description: "🚀".repeat(512) }, undefined],
-  [{ resourceID: "Big_Node" }, /^spec.resourceID is "Big_Node", which is not a node id/],
+  [{ resourceID: "a/b" }, /^spec.resourceID is "a\/b", which is not a node id/],
+  [{ resourceID: "6tpuv3_A" }, undefined],
   [{}, /^metadata.name is "a.b", which is not a node id/, { metadata: { name: "a.b" } }],
   [{ resourceID: "ab" }, undefined, { metadata: { name: "a.b" } }],
   [{}, /"version": "1.2", which is not a Google Cloud label/, labels({ version: "1.2" })],
@@ -67,6 +73,20 @@ const VM: Row[] = [
   [config("V5LITE_POD", "3x3"), /no such slice/],
   [config("V5P", "2x4x8"), /multiple of 4/],
   [config("V5P", "4x4x12"), undefined],
+  [config("V5P", "4x4x8_twisted"), undefined],
+  [config("V5P", "4x4x4_twisted"), /only 4x4x8_twisted, .* are offered twisted/],
+  [
+    { acceleratorType: "v4-16", dataDisks: [{ sourceDisk: "projects/p/zones/us-central1-b/disks/d", mode: "READ_WRITE" }] },
+    /^spec.dataDisks\[0\].mode is "READ_WRITE", .* this slice has 2/,
+  ],
+  ...["projects/host", "folders/1", "organizations/2"].map(
+    (owner): Row => [{}, undefined, { queued: { reservationName: `${owner}/locations/us-central1-b/reservations/-` } }],
+  ),
+  [{}, undefined, sshKey("ssh-ed25519 AAAAC3Nz+/= my laptop\r\n")],
+  [{}, undefined, sshKey(UNKNOWN)],
+  [{}, /^sshKeys\[0\].publicKey is not one public key(?!.*PRIVATE)/, sshKey("-----BEGIN OPENSSH PRIVATE KEY-----\nb3Bl")],
+  [{}, /is not one public key/, sshKey("ssh-rsa AAAA a\nroot:ssh-rsa BBBB b")],
+  [{}, /is not a user name/, sshKey("ssh-rsa AAAA", "a:b")],
   [config("V4", UNKNOWN), undefined],
   [config("V9", "2x2"), /Name any other in spec.acceleratorType/],
   [{ acceleratorConfig: { type: "V4", topology: "2x2x2" } }, /^spec.acceleratorType is "v4-8", but .* is a v4-16/],
@@ -113,4 +133,22 @@ test.each([
   ["tpu7x-16", 8, 2],
 ])("%s has %i chips on %i workers", (acceleratorType, chips, workers) => {
   expect(sizeOf({ acceleratorType })).toEqual({ chips, workers });
+});
+
+test("a twisted topology has the chips of the plain one, and tpu7x the sizes of v5p", () => {
+  expect(sizeOf({ acceleratorConfig: { type: "V5P", topology: "4x4x8_twisted" } })?.chips).toBe(128);
+  expect([8, 64, 96, 384].map((size) => isKnownType(`tpu7x-${size}`))).toEqual([true, true, false, true]);
+});
+
+test.each([
+  ["2.13.0", "v3-8", "tpu-vm-tf-2.13.0"],
+  ["2.13", "v3-32", "tpu-vm-tf-2.13.0-pod"],
+  ["2.16.1", "v3-8", "tpu-vm-tf-2.16.1-pjrt"],
+  ["2.15.0", "v5litepod-16", "tpu-vm-tf-2.15.0-pod-pjrt"],
+  ["2.10.0", "v4-32", "tpu-vm-tf-2.10.0-pod-v4"],
+  ["2.11.0", "v4-8", "tpu-vm-tf-2.11.0"],
+  ["2.16.1-se", "v3-8", "tpu-vm-tf-2.16.1-se"],
+  ["tpu-vm-base", "v3-32", "tpu-vm-base"],
+])("TensorFlow %s on a %s is %s", (tensorflowVersion, acceleratorType, runtime) => {
+  expect(runtimeOf({ tensorflowVersion, acceleratorType, zone: "z" })).toBe(runtime);
 });

@@ -20,6 +20,7 @@ const VM = {
 const SCOPE = "https://www.googleapis.com/auth/";
 const NETWORK_URL = "https://www.googleapis.com/compute/v1/projects/p/global/networks/";
 const DISK = "projects/p/zones/us-central1-b/disks/d";
+const KEY = { user: "ops", publicKey: "ssh-rsa AAAA" };
 
 type Edits = Record<string, unknown>;
 type Row = [after: Edits, expected: "same" | "state" | "update" | "replace", before?: Edits];
@@ -129,7 +130,30 @@ const VM_ROWS: Row[] = [
     "replace",
     { "spec.networkConfigs": [{ canIPForward: false }] },
   ],
-  [{ "spec.dataDisks": [{ sourceDisk: DISK }] }, "replace"],
+  [{ "spec.dataDisks": [{ sourceDisk: DISK }] }, "update"],
+  [{ "spec.dataDisks": undefined }, "update", { "spec.dataDisks": [{ sourceDisk: DISK }] }],
+  [{ "spec.dataDisks": UNKNOWN }, "update"],
+  [
+    { "spec.dataDisks": [{ sourceDisk: DISK }, { sourceDisk: `${DISK}2` }] },
+    "same",
+    { "spec.dataDisks": [{ sourceDisk: `${DISK}2` }, { sourceDisk: DISK }] },
+  ],
+  [{ sshKeys: [KEY] }, "update"],
+  [{ sshKeys: undefined }, "update", { sshKeys: [KEY] }],
+  [{ sshKeys: [KEY], "spec.metadata": undefined }, "same", { "spec.metadata": { "ssh-keys": "ops:ssh-rsa AAAA\n" } }],
+  [{ "spec.tags": [] }, "same"],
+  [{ "spec.schedulingConfig": { spot: true } }, "same", { queued: {}, "spec.schedulingConfig": { preemptible: true } }],
+  [
+    { queued: { reservationName: "projects/p/locations/us-central1-b/reservations/-" } },
+    "same",
+    { queued: {}, "spec.schedulingConfig": { reserved: true } },
+  ],
+  [
+    { "spec.networkConfig.networkRef": undefined },
+    "same",
+    { "spec.networkConfig": { networkRef: { external: "vpc" }, subnetworkRef: { external: "sub" } } },
+  ],
+  [config("V4", "4x4x8_twisted"), "replace", config("V4", "4x4x8")],
   [
     { "spec.dataDisks": [{ sourceDisk: DISK, mode: "READ_WRITE" }] },
     "same",
@@ -137,7 +161,7 @@ const VM_ROWS: Row[] = [
   ],
   [
     { "spec.dataDisks": [{ sourceDisk: DISK, mode: "READ_ONLY" }] },
-    "replace",
+    "update",
     { "spec.dataDisks": [{ sourceDisk: DISK }] },
   ],
   [{ "spec.schedulingConfig.spot": true }, "replace"],
@@ -161,8 +185,9 @@ const VM_ROWS: Row[] = [
 ];
 
 describe.each([
-  ["TPUNode on v1", tpuNode, NODE, V1_ROWS],
+  ["TPUNode on v1", tpuNode, { ...NODE, api: "v1" }, V1_ROWS],
   ["TPUNode on v2", tpuNode, { ...NODE, api: "v2" }, V2_ROWS],
+  ["TPUNode with no api", tpuNode, NODE, V2_ROWS],
   ["TPUVirtualMachine", tpuVirtualMachine, VM, VM_ROWS],
 ])("%s", (_, type, base, rows) => {
   test.each(rows.map((row) => [row[0], row[1], row] as const))("%j: %s", (_, expected, row) => {
@@ -195,4 +220,21 @@ test("a changed startup script is said not to run", () => {
   expect(
     compare(new Session(types, () => undefined), prior, { ...prior, args: withScript("b") }).changes,
   ).toMatchObject([{ onChange: "update", reason: expect.stringContaining("runs only as the node starts") }]);
+});
+
+const DEPLOYED = { node: "projects/p/locations/us-central1-b/nodes/t" };
+
+test.each<[string, Row, object]>([
+  ["the default that 0.1 filled in", [{ api: undefined }, "same", { api: "v1" }], DEPLOYED],
+  ["that node, once the default has left the state", [{ "spec.tensorflowVersion": "2.14.0" }, "update"], DEPLOYED],
+  ["naming its API", [{ api: "v1" }, "same"], DEPLOYED],
+  ["asking for the other", [{ api: "v2" }, "replace"], DEPLOYED],
+  ["a v2 that only 0.1's arguments hold", [{ api: undefined }, "update", { api: "v2" }], DEPLOYED],
+  ["a v2 that is recorded", [{ api: undefined }, "same", { api: "v2" }], { ...DEPLOYED, api: "v2" }],
+  ["naming the new default", [{ api: "v2" }, "same"], { ...DEPLOYED, api: "v2" }],
+  ["a number for the project's id", [{ "spec.projectRef.external": "123" }, "update"], DEPLOYED],
+  ["and back", [{ "spec.projectRef.external": "p" }, "update", { "spec.projectRef.external": "123" }], DEPLOYED],
+  ["on to another", [{ "spec.projectRef.external": "q" }, "replace", { "spec.projectRef.external": "123" }], DEPLOYED],
+])("a deployed TPUNode: %s", (_, row, privateState) => {
+  expect(plan(tpuNode, NODE, row, privateState)).toBe(row[1]);
 });

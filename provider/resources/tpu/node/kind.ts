@@ -1,19 +1,22 @@
 import { nodeIdOf, projectOf } from "../desired-node";
 import type { TpuKind } from "../types";
 import { nodeDeployChecks } from "./checks";
+import { runtimeOf } from "./runtime";
 import { type Args, crd, type Status } from "./schema";
-
-/** `2.13.0` is `tpu-vm-tf-2.13.0` to a TPU VM. Anything else is taken to be a runtime's name already. */
-const runtimeOf = (tensorflowVersion: string): string => tensorflowVersion.replace(/^(?=\d)/, "tpu-vm-tf-");
 
 export const tpuNodeKind: TpuKind<Args> = {
   crd,
   runtimePath: ["spec", "tensorflowVersion"],
   deployChecks: nodeDeployChecks,
-  apiOf: ({ api }) => api,
+  defaultApi: "v2",
+
+  apiOf({ api }) {
+    return api ?? this.defaultApi;
+  },
 
   toDesiredNode(args, resolve) {
-    const { api, spec } = args;
+    const { spec } = args;
+    const api = this.apiOf(args);
     return {
       api,
       project: projectOf(args, resolve),
@@ -22,8 +25,8 @@ export const tpuNodeKind: TpuKind<Args> = {
       id: nodeIdOf(args),
       settings: {
         acceleratorType: spec.acceleratorType,
-        runtimeVersion: api === "v1" ? spec.tensorflowVersion : runtimeOf(spec.tensorflowVersion),
-        description: spec.description,
+        runtimeVersion: api === "v1" ? spec.tensorflowVersion : runtimeOf(spec),
+        description: spec.description ?? "",
         cidrBlock: spec.cidrBlock,
         schedulingConfig: spec.schedulingConfig,
         networkConfig: { network: spec.network },

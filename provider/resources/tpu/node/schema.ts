@@ -16,10 +16,10 @@ const spec = z.strictObject({
   acceleratorType: field(z.string(), "The hardware, such as `v3-8`."),
   tensorflowVersion: field(
     z.string(),
-    'Such as `2.13.0`. A change reimages the node, which needs `allowWipe`. With `api: "v2"` it replaces the node.',
+    "Such as `2.13.0`. A change replaces a node of API v2, and reimages one of v1. Both need `allowWipe`.",
     { onChange: "update" },
   ),
-  description: field(shared.description, 'At most 512 characters. With `api: "v2"` it changes in place.'),
+  description: field(shared.description, "At most 512 characters. With API v2 it changes in place."),
   network: field(
     shared.computeName("global", "networks").optional(),
     "The VPC network to peer with: a name, a path or a URL. Defaults to `default`.",
@@ -62,8 +62,8 @@ export const schema = z.strictObject({
   metadata: metadataField(TPU_NODE),
   spec: field(spec, "The node.", { onChange: "replace", placeholder: true }),
   api: field(
-    z.enum(["v1", "v2"]).default("v1"),
-    "The Cloud TPU API of direct mode. Google has retired the nodes of `v1`; `v2` makes a TPU VM from the same spec.",
+    z.enum(["v1", "v2"]).optional(),
+    "The Cloud TPU API of direct mode. Left out, a new node gets `v2`, which makes a TPU VM, and a deployed one keeps its own. Google denies new nodes of `v1`.",
     { onChange: "replace" },
   ),
   ...shared.optionFields,

@@ -1,5 +1,5 @@
-import { isTpuError, toTpuError, TpuError } from "../../../clients/gcp/errors";
-import { nodeName, parseResourceName } from "../../../clients/gcp/names";
+import { explainAnswer, isTpuError, toTpuError, TpuError, type TpuErrorKind } from "../../../clients/gcp/errors";
+import { nodeName, parseResourceName, regionOf } from "../../../clients/gcp/names";
 import type { QueueingOptions } from "../../../clients/gcp/nodes";
 import { durationInMs } from "../../../common/duration";
 import { withRollback } from "../../../common/rollback";
@@ -16,6 +16,10 @@ import type { DesiredNode } from "../types";
 import { converge, type NextAction, type NodeOperation } from "./converge";
 import { deleteNode, withdrawQueuedResource } from "./delete-node";
 import { writeNodeStatus } from "./write-status";
+
+/** Failures that another zone may not have. After those of the first list, that zone has to be in another region. */
+const REGIONAL: TpuErrorKind[] = ["regional-quota", "addresses"];
+const LOCAL: TpuErrorKind[] = [...REGIONAL, "stockout", "reservation", "quota", "not-offered", "preempted", "internal", "zone"];
 
 const waitWhileChanging = (observed: ObservedNode): NextAction => (phaseOf(observed) === "changing" ? "wait" : "done");
 
@@ -48,24 +52,59 @@ async function withdrawOnTimeout(
 }
 
 async function createInAnyZone(operation: NodeOperation, desired: DesiredNode): Promise<ObservedNode> {
-  const { request, log } = operation.context;
-  const zones = candidateZones(desired);
-  for (let index = 0; ; index++) {
-    const [zone = desired.zone, nextZone] = zones.slice(index);
+  const { context } = operation;
+  const failures = new Map<string, TpuError>();
+  let [zone = desired.zone, ...others] = candidateZones(desired);
+  for (;;) {
     const name = nodeName({ ...desired, zone });
-    await recordNodeName(operation, name);
     // A stockout shows only at the end of the operation, so a zone with another behind it is always waited for.
-    const detach = !request.args.wait && (!nextZone || desired.queued !== undefined);
+    const detach = !context.request.args.wait && (others.length === 0 || desired.queued !== undefined);
     try {
-      const create = (): Promise<ObservedNode> => createAt(operation, name, desired, detach);
-      return await withRollback(create, (error) => deleteFailedNode(operation, error), log);
+      return await createInZone(operation, name, desired, detach);
     } catch (error) {
-      if (!isTpuError(error, "stockout") || zones.length === 1) throw error;
-      if (!nextZone) throw new TpuError(`None of ${listOf(zones)} has room. ${error.message}`, "stockout");
+      if (!isTpuError(error, ...LOCAL)) throw error;
+      failures.set(zone, error);
+      const region = regionOf(zone);
+      if (REGIONAL.includes(error.kind)) others = others.filter((other) => regionOf(other) !== region);
+      const nextZone = others.shift();
+      if (!nextZone) throw failures.size === 1 ? error : explainAllFailed(failures);
       // Only one name is recorded, so this zone has to be clear even if the clean-up failed.
       await deleteNode(operation);
-      log.warn(`${zone} is out of stock, so ${nextZone} is tried next.`);
+      const problem = error.kind === "stockout" ? "is out of stock" : "failed";
+      context.log.warn(`${zone} ${problem}, so ${nextZone} is tried next. ${error.answer?.text ?? error.message}`);
+      zone = nextZone;
     }
+  }
+}
+
+function explainAllFailed(failures: Map<string, TpuError>): TpuError {
+  const messages = [...failures.values()].map(({ message }) => message);
+  return new TpuError(`None of ${listOf([...failures.keys()])} has room for it. ${messages.join(" ")}`, "stockout");
+}
+
+/** An internal error comes with bursts of creates, so it gets a second try. */
+async function createInZone(
+  operation: NodeOperation,
+  name: string,
+  desired: DesiredNode,
+  detach: boolean,
+): Promise<ObservedNode> {
+  const create = (): Promise<ObservedNode> =>
+    withRollback(
+      () => createAt(operation, name, desired, detach),
+      (error) => deleteFailedNode(operation, error),
+      operation.context.log,
+    );
+  await recordNodeName(operation, name);
+  try {
+    return await create().catch((error: unknown) => {
+      if (!isTpuError(error, "internal")) throw error;
+      return create();
+    });
+  } catch (error) {
+    // Google speaks of reserved capacity also where no reservation was asked for.
+    const isStockout = isTpuError(error, "reservation") && !desired.settings.schedulingConfig?.reserved;
+    throw isStockout && error.answer ? explainAnswer("stockout", name, error.answer) : error;
   }
 }
 
@@ -73,7 +112,7 @@ async function createInAnyZone(operation: NodeOperation, desired: DesiredNode): 
 async function deleteFailedNode(operation: NodeOperation, error: unknown): Promise<void> {
   if (!(error instanceof TpuError) || error.kind === "transient") return;
   const left = phaseOf(await readOwnNode(operation.api, operation.context.privateState));
-  if (left === "lost" || (left !== "absent" && error.kind === "stockout")) await deleteNode(operation);
+  if (left === "lost" || (left !== "absent" && LOCAL.includes(error.kind))) await deleteNode(operation);
 }
 
 /** The object names a zone before anything is made in it, so that the run after a kill looks there. */
@@ -91,21 +130,31 @@ async function createAt(
   detach: boolean,
 ): Promise<ObservedNode> {
   const { api, context } = operation;
-  context.privateState.ownKeys = ownKeysOf(settings);
-  const send = (): Promise<string> =>
-    queued
-      ? api.createQueuedResource(parseResourceName(name), settings, toQueueingOptions(operation, queued))
-      : api.createNode(parseResourceName(name), settings);
+  const { privateState, log } = context;
+  Object.assign(privateState, { ownKeys: ownKeysOf(settings), kept: undefined, operation: undefined });
+  const send = async (): Promise<string> => {
+    const address = parseResourceName(name);
+    const started = await (queued
+      ? api.createQueuedResource(address, settings, toQueueingOptions(operation, queued))
+      : api.createNode(address, settings));
+    if (detach) privateState.operation = started;
+    return started;
+  };
   const next = (observed: ObservedNode, finished: number): NextAction => {
     if (phaseOf(observed) === "absent" && finished === 0) return { send };
     return detach ? "done" : waitWhileChanging(observed);
   };
 
-  const made = await converge(operation, `${name} to be ready`, next, { detach });
+  const isReached = (observed: ObservedNode): boolean => phaseOf(observed) === "ready";
+  const made = await converge(operation, `${name} to be ready`, next, { detach, isReached });
   const phase = phaseOf(made);
+  if (detach && !queued && phase !== "ready" && phase !== "lost") {
+    log.warn(`wait is false, so it is not known yet whether Google has room for ${name}. \`pulumi refresh\` tells.`);
+  }
   if (phase !== "lost" && (phase !== "absent" || detach)) return made;
   if (made.queued?.error) throw toTpuError(made.queued.error, made.queued.name, "operation");
-  throw new TpuError(`${name} was lost as soon as it was made: ${describeNode(made)}. Try again.`, "other");
+  const kind = made.node?.state === "PREEMPTED" || made.queued?.state === "SUSPENDED" ? "preempted" : "other";
+  throw new TpuError(`${name} was lost as soon as it was made: ${describeNode(made)}. Try again.`, kind);
 }
 
 function toQueueingOptions(

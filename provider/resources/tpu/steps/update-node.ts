@@ -6,8 +6,8 @@ import type { DesiredNode, OwnKeys } from "../types";
 import { converge, type NextAction, type NodeOperation } from "./converge";
 
 function mergeKeys(a: OwnKeys, b: Partial<OwnKeys> = {}): OwnKeys {
-  const merge = (key: keyof OwnKeys): string[] => [...new Set([...a[key], ...(b[key] ?? [])])];
-  return { labels: merge("labels"), metadata: merge("metadata") };
+  const merge = (key: keyof OwnKeys): string[] => [...new Set([...(a[key] ?? []), ...(b[key] ?? [])])];
+  return { labels: merge("labels"), metadata: merge("metadata"), disks: merge("disks"), sshKeys: merge("sshKeys") };
 }
 
 /** Reimages a v1 node or updates a v2 node, if `current` differs from `desired`. */

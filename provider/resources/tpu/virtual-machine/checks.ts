@@ -4,7 +4,7 @@ import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
 import type { Check } from "../../../framework/resource-type";
 import { ifKnown } from "../../../framework/unknown";
-import { acceleratorTypeOfConfig, findTopologyProblem } from "../accelerators";
+import { acceleratorTypeOfConfig, findTopologyProblem, sizeOf } from "../accelerators";
 import { checkReference } from "../checks";
 import type { DeployCheck, Reference } from "../types";
 import type { Args, TpuVirtualMachineTypes } from "./schema";
@@ -106,6 +106,28 @@ function* checkSameLocation(args: Args): Iterable<Diagnostic> {
   }
 }
 
+function* checkDisksCanBeShared({ spec }: Args): Iterable<Diagnostic> {
+  const workers = sizeOf(spec)?.workers ?? 1;
+  for (const [index, { mode }] of (workers > 1 ? (spec.dataDisks ?? []) : []).entries()) {
+    if (mode !== "READ_WRITE") continue;
+    yield error(
+      ["spec", "dataDisks", index, "mode"],
+      `spec.dataDisks[${index}].mode is "READ_WRITE", which Google allows on one worker only, and this slice has ${workers}. Write "READ_ONLY".`,
+    );
+  }
+}
+
+/** The value is not quoted, since it may be the private key. */
+function* checkPublicKeys({ sshKeys = [] }: Args): Iterable<Diagnostic> {
+  for (const [index, { publicKey }] of sshKeys.entries()) {
+    if (/^(ssh|ecdsa|sk)-\S+ +[A-Za-z0-9+/]+=*( .*)?$/.test(publicKey.trim())) continue;
+    yield error(
+      ["sshKeys", index, "publicKey"],
+      `sshKeys[${index}].publicKey is not one public key. Give the content of a .pub file, as in "ssh-ed25519 AAAA…".`,
+    );
+  }
+}
+
 export const virtualMachineChecks: Check<TpuVirtualMachineTypes>[] = [
   checkHasHardware,
   checkTopology,
@@ -113,10 +135,12 @@ export const virtualMachineChecks: Check<TpuVirtualMachineTypes>[] = [
   checkReferences,
   checkReservedIsNotPreemptible,
   checkSameLocation,
+  checkDisksCanBeShared,
+  checkPublicKeys,
 ];
 
 const checkDirectOnlyFields: DeployCheck<Args> = function* ({ args, mode }) {
-  const ignored = (["queued", "fallbackZones"] as const).filter((field) => args[field] !== undefined);
+  const ignored = (["queued", "fallbackZones", "sshKeys"] as const).filter((field) => args[field] !== undefined);
   if ((args.mode ?? mode) === "direct" || ignored.length === 0) return;
   yield error(
     ignored.slice(0, 1),
@@ -128,8 +152,13 @@ const warnOfQueuedFallback: DeployCheck<Args> = function* ({ args: { queued, fal
   if (!queued || !fallbackZones?.length) return;
   yield warning(
     ["fallbackZones"],
-    "fallbackZones is set together with queued, which waits out a stockout. Another zone is tried only if Google fails the request for lack of capacity.",
+    "fallbackZones is set together with queued, which waits out a stockout. Another zone is tried only if Google refuses or fails the request.",
   );
 };
 
-export const virtualMachineDeployChecks = [checkDirectOnlyFields, warnOfQueuedFallback];
+const warnOfOsLogin: DeployCheck<Args> = function* ({ args: { spec, sshKeys } }) {
+  if (!sshKeys?.length || spec.metadata?.["enable-oslogin"]?.toUpperCase() !== "TRUE") return;
+  yield warning(["sshKeys"], "sshKeys has no effect while spec.metadata has enable-oslogin: TRUE. Remove one of them.");
+};
+
+export const virtualMachineDeployChecks = [checkDirectOnlyFields, warnOfOsLogin, warnOfQueuedFallback];

@@ -2,7 +2,9 @@ import { withoutHost } from "../../../clients/gcp/names";
 import type { NetworkSettings } from "../../../clients/gcp/nodes";
 import { timestamp } from "../../../clients/kubernetes/conditions";
 import type { Path } from "../../../common/json";
+import { sizeOf } from "../accelerators";
 import { nodeIdOf, projectOf } from "../desired-node";
+import { SSH_KEYS } from "../in-place";
 import type { ResolveReference, TpuKind } from "../types";
 import { virtualMachineDeployChecks } from "./checks";
 import { type Args, crd, type Status } from "./schema";
@@ -23,21 +25,30 @@ function toNetworkSettings(
   };
 }
 
+function toMetadata({ spec: { metadata }, sshKeys = [] }: Args): Record<string, string> | undefined {
+  if (sshKeys.length === 0) return metadata;
+  const lines = [metadata?.[SSH_KEYS]?.trim(), ...sshKeys.map(({ user, publicKey }) => `${user}:${publicKey.trim()}`)];
+  return { ...metadata, [SSH_KEYS]: lines.filter(Boolean).join("\n") };
+}
+
 export const tpuVirtualMachineKind: TpuKind<Args> = {
   crd,
   runtimePath: ["spec", "runtimeVersion"],
   deployChecks: virtualMachineDeployChecks,
+  defaultApi: "v2",
   apiOf: () => "v2",
 
   toDesiredNode(args, resolve) {
     const { spec, queued, fallbackZones = [] } = args;
     const { preemptible, spot = false, reserved = false } = spec.schedulingConfig ?? {};
     const schedulingConfig = {
-      preemptible,
-      spot: spot || queued?.spot,
+      // The queue has only Spot for both.
+      preemptible: queued ? undefined : preemptible,
+      spot: spot || (queued && (queued.spot || preemptible)),
       reserved: reserved || queued?.reservationName !== undefined,
     };
     const account = spec.serviceAccount;
+    const usualMode = (sizeOf(spec)?.workers ?? 1) > 1 ? "READ_ONLY" : "READ_WRITE";
     const several = spec.networkConfigs ?? [];
     return {
       api: "v2",
@@ -51,9 +62,9 @@ export const tpuVirtualMachineKind: TpuKind<Args> = {
         acceleratorType: spec.acceleratorConfig ? undefined : spec.acceleratorType,
         acceleratorConfig: spec.acceleratorConfig,
         runtimeVersion: spec.runtimeVersion,
-        description: spec.description,
+        description: spec.description ?? "",
         tags: spec.tags ?? [],
-        metadata: spec.metadata,
+        metadata: toMetadata(args),
         cidrBlock: spec.cidrBlock,
         networkConfig:
           several.length > 0
@@ -62,7 +73,7 @@ export const tpuVirtualMachineKind: TpuKind<Args> = {
         networkConfigs: several.map((config, index) =>
           toNetworkSettings(config, ["spec", "networkConfigs", index], resolve),
         ),
-        dataDisks: spec.dataDisks?.map(({ sourceDisk, mode }) => ({ sourceDisk: withoutHost(sourceDisk), mode })),
+        dataDisks: spec.dataDisks?.map(({ sourceDisk, mode = usualMode }) => ({ sourceDisk: withoutHost(sourceDisk), mode })),
         schedulingConfig,
         serviceAccount: account && {
           email: resolve(

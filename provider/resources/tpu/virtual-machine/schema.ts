@@ -18,6 +18,8 @@ export const TPU_VIRTUAL_MACHINE: Kind = {
 
 const EXTERNAL_IPS = "Gives each worker an external address. Without one the subnetwork needs Private Google Access.";
 const IN_PLACE = { onChange: "update" } as const;
+/** Writing `[]` or `false` takes off what an adopted node came with. */
+const RESETTABLE = { ...IN_PLACE, keepEmpty: true };
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- the schema is the type
 function reference(kind: string, external: z.ZodString, form: string, meaning: string) {
@@ -53,8 +55,8 @@ const acceleratorConfig = z.strictObject({
     "The TPU generation.",
   ),
   topology: field(
-    z.string().regex(/^[1-9]\d*(x[1-9]\d*)+$/, 'which is not a topology. Write one such as "2x4" or "2x2x1".'),
-    "The chips in each dimension, such as `2x2x1`.",
+    z.string().regex(/^[1-9]\d*(x[1-9]\d*)+(_twisted)?$/, 'which is not a topology. Write one such as "2x4" or "2x2x1".'),
+    "The chips in each dimension, such as `2x2x1` or `4x4x8_twisted`.",
   ),
 });
 
@@ -70,7 +72,7 @@ const dataDisk = z.strictObject({
   ),
   mode: field(
     z.enum(["READ_WRITE", "READ_ONLY"]).optional(),
-    "Defaults to `READ_WRITE`, which one node alone can have.",
+    "Defaults to `READ_WRITE` on one worker, and to `READ_ONLY` on several, which cannot share a disk otherwise.",
   ),
 });
 
@@ -102,11 +104,11 @@ const spec = z.strictObject({
       .array(z.string().regex(shared.CLOUD_NAME, `which is not a network tag. Use ${shared.CLOUD_NAME_RULE}.`))
       .optional(),
     "Network tags, which firewall rules select.",
-    IN_PLACE,
+    RESETTABLE,
   ),
   metadata: field(
     z.record(z.string(), z.string()).optional(),
-    "VM metadata, such as `startup-script`. Keys that others add, such as `ssh-keys`, are kept.",
+    "VM metadata, such as `startup-script`. Keys that others add are kept, and so are their lines in `ssh-keys`.",
     IN_PLACE,
   ),
   cidrBlock: shared.cidrBlock,
@@ -114,7 +116,7 @@ const spec = z.strictObject({
     z
       .strictObject({
         ...networkFields,
-        enableExternalIPs: field(networkFields.enableExternalIPs, EXTERNAL_IPS, IN_PLACE),
+        enableExternalIPs: field(networkFields.enableExternalIPs, EXTERNAL_IPS, RESETTABLE),
       })
       .optional(),
     "The node's one network.",
@@ -123,7 +125,7 @@ const spec = z.strictObject({
     z.array(z.strictObject(networkFields)).optional(),
     "Several networks, in place of `networkConfig`.",
   ),
-  dataDisks: field(z.array(dataDisk).optional(), "Disks to attach."),
+  dataDisks: field(z.array(dataDisk).optional(), "Disks to attach, in any order. Those that others attach are kept.", IN_PLACE),
   schedulingConfig: field(
     z
       .strictObject({
@@ -153,17 +155,25 @@ const queued = z.strictObject({
     z
       .string()
       .regex(
-        /^projects\/[^/]+\/locations\/[^/]+\/reservations\/[^/]+$/,
-        'but it must be "projects/PROJECT/locations/ZONE/reservations/NAME".',
+        /^(projects|folders|organizations)\/[^/]+\/locations\/[^/]+\/reservations\/[^/]+$/,
+        'but it must be "projects/PROJECT/locations/ZONE/reservations/NAME", or the same under "folders/" or "organizations/".',
       )
       .optional(),
-    "The reservation to take the node from: `projects/P/locations/Z/reservations/R`.",
+    "The reservation to take the node from: `projects/P/locations/Z/reservations/R`, with `-` for any. A shared one is under its own project, `folders/F` or `organizations/O`.",
   ),
   validUntil: field(
     validUntil.optional(),
     "When a request that is still waiting expires: a duration such as `36h`, or a time. Defaults to the time-out, or with `wait: false` to never. A change holds from the next request on.",
     { onChange: "state" },
   ),
+});
+
+const sshKey = z.strictObject({
+  user: field(
+    z.string().regex(/^\w[\w.-]{0,31}$/, 'which is not a user name. Use at most 32 letters, digits, "_", "." and "-".'),
+    "The user to log in as, whom the workers create with the right to `sudo`.",
+  ),
+  publicKey: field(z.string(), "The content of a `.pub` file."),
 });
 
 const symptom = z.strictObject({
@@ -205,9 +215,10 @@ export const schema = z.strictObject({
   }),
   fallbackZones: field(
     z.array(shared.zone).optional(),
-    "Zones to try in order when `spec.location` is out of stock. A change never moves a node.",
+    "Zones to try in order when `spec.location` has no room for the node. A change never moves a node.",
     { onChange: "state" },
   ),
+  sshKeys: field(z.array(sshKey).optional(), "Who may log in to the workers. Keys that `gcloud` adds are kept.", IN_PLACE),
   ...shared.optionFields,
   ...commonFields,
 });
