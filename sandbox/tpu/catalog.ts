@@ -8,7 +8,8 @@ const MINORS = Array.from({ length: 19 }, (_, index) => index + 1);
 
 /** From 2.15 on, a TensorFlow runtime names its device interface. */
 function tensorFlowRuntimes(minor: number): string[] {
-  const endings = minor < 15 ? ["", "-pod", ...(minor <= 10 ? ["-v4", "-pod-v4"] : [])] : ["-pjrt", "-se", "-pod-pjrt", "-pod-se"];
+  const endings =
+    minor < 15 ? ["", "-pod", ...(minor <= 10 ? ["-v4", "-pod-v4"] : [])] : ["-pjrt", "-se", "-pod-pjrt", "-pod-se"];
   return [0, 1].flatMap((patch) => endings.map((ending) => `tpu-vm-tf-2.${minor}.${patch}${ending}`));
 }
 

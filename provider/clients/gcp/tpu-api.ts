@@ -3,7 +3,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { backOffMs, type Deadline } from "../../common/wait";
 import type { TpuClients } from "./clients";
 import { toTpuError, type GoogleFailure, isTpuError } from "./errors";
-import { anyReservationName, nodeName, type NodeAddress, parseResourceName, queuedResourceName, zonePath } from "./names";
+import {
+  anyReservationName,
+  nodeName,
+  type NodeAddress,
+  parseResourceName,
+  queuedResourceName,
+  zonePath,
+} from "./names";
 import {
   type TpuApiVersion,
   type CatalogName,
@@ -70,7 +77,11 @@ function decodeQueuedResource(message: object): QueuedResource {
     error: decoded.state?.failedData?.error,
     settings: first?.node && {
       ...first.node,
-      schedulingConfig: { ...first.node.schedulingConfig, ...(decoded.spot && { spot: true }), ...(decoded.reservationName && { reserved: true }) },
+      schedulingConfig: {
+        ...first.node.schedulingConfig,
+        ...(decoded.spot && { spot: true }),
+        ...(decoded.reservationName && { reserved: true }),
+      },
     },
     labels: first?.node?.labels,
     asksForSeveral: others.length > 0 || first?.multisliceParams !== undefined,
@@ -165,7 +176,8 @@ export class TpuApi {
     const queuedResource: object = {
       tpu: { nodeSpec: [{ parent, nodeId: address.id, node }] },
       spot: queueing.spot ? {} : undefined,
-      reservationName: queueing.reservationName ?? (schedulingConfig?.reserved ? anyReservationName(address) : undefined),
+      reservationName:
+        queueing.reservationName ?? (schedulingConfig?.reserved ? anyReservationName(address) : undefined),
       queueingPolicy: queueingPolicy(queueing),
     };
     const request = { parent, queuedResourceId: address.id, queuedResource };

@@ -39,7 +39,8 @@ export function diffTpu(kind: TpuKind, changes: Change[], args: TpuArgs, prior: 
 }
 
 function explainNoEffect({ path }: Change): string | undefined {
-  if (path[1] === "dataDisks") return "Disks are attached and detached as the node runs. Nothing mounts or unmounts them.";
+  if (path[1] === "dataDisks")
+    return "Disks are attached and detached as the node runs. Nothing mounts or unmounts them.";
   const isScript = path[1] === "metadata" && /^startup-script(-url)?$/.test(String(path[2]));
   return isScript ? "A startup script runs only as the node starts, and this change does not restart it." : undefined;
 }

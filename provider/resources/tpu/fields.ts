@@ -58,7 +58,10 @@ export const description = z
   .optional();
 
 export const resourceID = field(
-  z.string().regex(/^[\w.~+%-]+$/, 'which is not a node id. Use letters, digits and any of "-_.~+%".').optional(),
+  z
+    .string()
+    .regex(/^[\w.~+%-]+$/, 'which is not a node id. Use letters, digits and any of "-_.~+%".')
+    .optional(),
   "The node's id in Google Cloud. Defaults to `metadata.name`.",
   { filledIn: true },
 );

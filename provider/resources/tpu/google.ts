@@ -48,7 +48,10 @@ export async function readOwnNode(api: TpuApi, recorded: TpuPrivateState): Promi
 }
 
 /** What a create that was not waited for has failed with, for as long as Google remembers. */
-export async function readCreateFailure(api: TpuApi, { operation, node = "" }: TpuPrivateState): Promise<string | undefined> {
+export async function readCreateFailure(
+  api: TpuApi,
+  { operation, node = "" }: TpuPrivateState,
+): Promise<string | undefined> {
   try {
     if (operation) await api.isOperationDone(operation, node);
     return undefined;

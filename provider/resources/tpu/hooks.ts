@@ -19,6 +19,9 @@ export function createTpuHooks(kind: TpuKind): Hooks<TpuTypes> {
     plan: (request, observed) => planDelete(kindOf(request), request, observed),
     apply: (steps, context) => applyDelete(kindOf(context.request), steps, context),
   };
-  const release: typeof remove = { ...remove, plan: (request, observed) => planRelease(kindOf(request), request, observed) };
+  const release: typeof remove = {
+    ...remove,
+    plan: (request, observed) => planRelease(kindOf(request), request, observed),
+  };
   return { deploy, delete: remove, release, refresh: (context) => refreshTpu(kindOf(context.request), context) };
 }

@@ -104,5 +104,10 @@ export function findChangedPaths(
 }
 
 export function ownKeysOf({ labels = {}, metadata = {}, dataDisks = [] }: NodeSettings): OwnKeys {
-  return { labels: Object.keys(labels), metadata: Object.keys(metadata), disks: dataDisks.map(idOfDisk), sshKeys: sshKeysIn(metadata).map(digest) };
+  return {
+    labels: Object.keys(labels),
+    metadata: Object.keys(metadata),
+    disks: dataDisks.map(idOfDisk),
+    sshKeys: sshKeysIn(metadata).map(digest),
+  };
 }

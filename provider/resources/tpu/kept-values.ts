@@ -29,7 +29,10 @@ export function filterUnnamed(masks: string[], args: TpuArgs): string[] {
 }
 
 /** With no state, this may be the run after a kill, which has already made the adopted node this resource's. */
-export function findKept({ args, prior, adopting }: DeployRequest<TpuTypes>, { found, recorded }: Found): string[] | undefined {
+export function findKept(
+  { args, prior, adopting }: DeployRequest<TpuTypes>,
+  { found, recorded }: Found,
+): string[] | undefined {
   const adopts = found && (found.foreign || adopting || (!prior && args.adopt));
   const masks = adopts ? findResettable(found.node ?? found.queued?.settings ?? {}) : (recorded.kept ?? []);
   const kept = filterUnnamed(masks, args);

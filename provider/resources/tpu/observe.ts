@@ -86,7 +86,11 @@ async function observeGoogle(kind: TpuKind, context: Context, observed: DeployOb
   const { urn, stackId, args, prior, replaces, adopting } = request;
   const kube = request.store === "cluster" ? context.kube : undefined;
   const api = await connectToGoogle(kind, context);
-  const declared = await keepProjectSpelling(api, await awaitDesiredNode(kind, context), (prior ?? replaces)?.privateState.node);
+  const declared = await keepProjectSpelling(
+    api,
+    await awaitDesiredNode(kind, context),
+    (prior ?? replaces)?.privateState.node,
+  );
   const closedZones = await findClosedZones(api, declared);
   const desired = { ...declared, fallbackZones: declared.fallbackZones.filter((zone) => !closedZones.has(zone)) };
   const derivedId = deriveCreationId(request, await kube?.clusterId());

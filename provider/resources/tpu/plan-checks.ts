@@ -48,7 +48,10 @@ function checkExpiry({ args, prior }: Request, observed: DeployObservation | und
 }
 
 /** A range wider than a /29 cannot be asked for, so it only describes a node that has it, or has had it. */
-function* checkWideCidr({ args, prior, replaces, mode }: Request, observed: DeployObservation | undefined): Iterable<Diagnostic> {
+function* checkWideCidr(
+  { args, prior, replaces, mode }: Request,
+  observed: DeployObservation | undefined,
+): Iterable<Diagnostic> {
   const { cidrBlock } = args.spec;
   if (!cidrBlock || isOwnCidrBlock(cidrBlock) || (mode === "direct" && !observed?.google)) return;
   const earlier = prior ?? replaces;
@@ -89,7 +92,11 @@ function* checkEditCanWait(request: Request, google: GoogleObservation, kind: Tp
   const { args } = request;
   const { found, desired, recorded, mayBeForcedReplacement } = google;
   if (args.wait || !found || found.node || phaseOf(found) === "lost" || isBeingDeleted(found)) return;
-  const paths = findChangedPaths(withLabels(kind, desired, args, { ...recorded, kept: findKept(request, google) }), found, recorded.ownKeys);
+  const paths = findChangedPaths(
+    withLabels(kind, desired, args, { ...recorded, kept: findKept(request, google) }),
+    found,
+    recorded.ownKeys,
+  );
   if (paths.length === 0 || mayBeForcedReplacement) return;
   yield error(
     ["spec"],

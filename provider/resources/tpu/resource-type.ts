@@ -19,7 +19,8 @@ export function defineTpuType<T extends TpuTypes>(ownKind: TpuKind<T["args"]>, o
     manifest: tpuManifestOf,
     generatedLabels: [CREATION_LABEL],
     checks: [...tpuChecks, ...(own.checks ?? [])],
-    diff: (changes, args, prior) => diffTpu(withDefaultApi(kind, prior), own.diff?.(changes, args, prior) ?? changes, args, prior),
+    diff: (changes, args, prior) =>
+      diffTpu(withDefaultApi(kind, prior), own.diff?.(changes, args, prior) ?? changes, args, prior),
     hooks: async () => (await import("./hooks")).createTpuHooks(kind),
   });
 }

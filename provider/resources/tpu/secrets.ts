@@ -35,7 +35,8 @@ export function findSecretParts(secretPaths: readonly Path[]): Part[] | undefine
 /** A fallback zone is not the spec's, and so stays readable. */
 export function redactNodeName(name: string, args: TpuArgs, secretParts: Part[] = []): string {
   const address = parseResourceName(name);
-  for (const part of secretParts) if (part !== "zone" || address.zone === readAddress(args).zone) address[part] = SECRET_PLACEHOLDER;
+  for (const part of secretParts)
+    if (part !== "zone" || address.zone === readAddress(args).zone) address[part] = SECRET_PLACEHOLDER;
   return nodeName(address);
 }
 

@@ -11,7 +11,7 @@ const STACK = "compute-fleet/stack";
 const CLUSTER = "const cluster = { installCrds: true };";
 const uidOf = async (kind: string, name: string) => (await world.get(kind, name)).metadata.uid;
 
-const tpu = (name: string, spec = "", rest = "") => `new fleet.TPUNode("${name}", { cluster, spec: {
+const tpu = (name: string, spec = "", rest = "") => `new fleet.TPUNode("${name}", { cluster, api: "v1", spec: {
   projectRef: { external: "my-project" }, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0", ${spec}
 }, ${rest} })`;
 

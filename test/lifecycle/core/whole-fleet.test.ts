@@ -17,7 +17,7 @@ const program = (step: 1 | 2, more: Record<string, object> = {}) => `const more 
   make("MachinePool", "gpu", { spec: { version: "1.34.3", cri: { type: "containerd", version: "1.7.24" }, pool: [{ ...host, labels: { step: "${step}" } }] } });
   make("MachineInventoryPool", "rack", { maxUnavailable: ${step}, spec: { clusterName: "prod", machineInventories: [{ name: "inventory-1" }] } });
   make("BaremetalMachine", "worker", { version: "v1.34.${step + 2}", allowWipe: true, spec: { machineInventoryPoolRef: { name: "rack" } } });
-  make("TPUNode", "old", { allowWipe: true, spec: { projectRef, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.1${step + 1}.0" } });
+  make("TPUNode", "old", { api: "v1", allowWipe: true, spec: { projectRef, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.1${step + 1}.0" } });
   make("TPUVirtualMachine", "new", { spec: { projectRef, location: "us-central2-b", acceleratorType: "v4-8", runtimeVersion: "tpu-ubuntu2204-base", description: "${step}" } });
   make("Queue", "research", {});
   make("Queue", "vision", { spec: { parentQueue: "research", priority: ${step} } });

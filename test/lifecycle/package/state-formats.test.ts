@@ -55,13 +55,15 @@ for (const { format, writer } of FORMATS) {
       expect(new Set(oursIn(fixture).map(({ type }) => type)).size).toBe(7);
       expect(new Set(oursIn(fixture).map(({ outputs }) => outputs.record.format))).toEqual(new Set([format]));
 
-      const stack = Object.assign(world.stack(program(1)), { name: "format" });
+      // Both fixtures are from when a TPUNode with no api was of v1.
+      const first = program(1).replace(`"old", {`, `"old", { api: "v1",`);
+      const stack = Object.assign(world.stack(first), { name: "format" });
       await install(stack, await writer()).up();
       const deployed = JSON.parse((await stack.pulumi("stack", "export", "--show-secrets")).stdout);
       stack.writeFile("state.json", JSON.stringify(transplant(fixture, deployed)));
       await stack.pulumi("stack", "import", "--file", "state.json");
 
-      await install(stack, ROOT).refresh();
+      await install(stack.write(program(1)), ROOT).refresh();
       expect(Object.values(await stack.plan()).filter((step) => step !== "update")).toEqual([]);
       await stack.write(program(2)).up();
       expect((await world.get("queues", "vision")).spec.priority).toBe(2);

@@ -256,7 +256,9 @@ describe("TPUVirtualMachine", () => {
     const t = vm(WIPE);
     await t.up();
     const projectRef = { external: projectNumber(t.project) };
-    expect(await t.failure({ projectRef: { external: "42" } })).toContain(`does not show ${t.nodeName} in that project`);
+    expect(await t.failure({ projectRef: { external: "42" } })).toContain(
+      `does not show ${t.nodeName} in that project`,
+    );
     await t.up({ projectRef });
     expect((await t.refresh()).step).toBe("same");
     expect(await t.writes()).toEqual(["CreateNode"]);

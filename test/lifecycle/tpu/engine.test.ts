@@ -68,7 +68,11 @@ test("examples/tpu deploys through a stockout, and a second run changes nothing"
     zone: "us-south1-a",
     chips: 16,
     workers: 4,
-    endpoints: serving?.networkEndpoints.map(({ ipAddress, port, accessConfig }) => ({ ipAddress, port, ...accessConfig })),
+    endpoints: serving?.networkEndpoints.map(({ ipAddress, port, accessConfig }) => ({
+      ipAddress,
+      port,
+      ...accessConfig,
+    })),
     sweepChips: 8,
   });
 

@@ -20,7 +20,10 @@ export const tpuNode: Scenario = {
   name: "TPUNode",
   outsideWrite: /google\.cloud\.tpu/,
   // The update reimages.
-  program: (id, version) => `new fleet.TPUNode("${id}", { cluster: { installCrds: true }, allowWipe: true, spec: {
+  program: (
+    id,
+    version,
+  ) => `new fleet.TPUNode("${id}", { cluster: { installCrds: true }, api: "v1", allowWipe: true, spec: {
       projectRef: { external: "${id}" }, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.${version}.0",
     } });`,
 

@@ -76,15 +76,24 @@ const VM: Row[] = [
   [config("V5P", "4x4x8_twisted"), undefined],
   [config("V5P", "4x4x4_twisted"), /only 4x4x8_twisted, .* are offered twisted/],
   [
-    { acceleratorType: "v4-16", dataDisks: [{ sourceDisk: "projects/p/zones/us-central1-b/disks/d", mode: "READ_WRITE" }] },
+    {
+      acceleratorType: "v4-16",
+      dataDisks: [{ sourceDisk: "projects/p/zones/us-central1-b/disks/d", mode: "READ_WRITE" }],
+    },
     /^spec.dataDisks\[0\].mode is "READ_WRITE", .* this slice has 2/,
   ],
-  ...["projects/host", "folders/1", "organizations/2"].map(
-    (owner): Row => [{}, undefined, { queued: { reservationName: `${owner}/locations/us-central1-b/reservations/-` } }],
-  ),
+  ...["projects/host", "folders/1", "organizations/2"].map((owner): Row => [
+    {},
+    undefined,
+    { queued: { reservationName: `${owner}/locations/us-central1-b/reservations/-` } },
+  ]),
   [{}, undefined, sshKey("ssh-ed25519 AAAAC3Nz+/= my laptop\r\n")],
   [{}, undefined, sshKey(UNKNOWN)],
-  [{}, /^sshKeys\[0\].publicKey is not one public key(?!.*PRIVATE)/, sshKey("-----BEGIN OPENSSH PRIVATE KEY-----\nb3Bl")],
+  [
+    {},
+    /^sshKeys\[0\].publicKey is not one public key(?!.*PRIVATE)/,
+    sshKey("-----BEGIN OPENSSH PRIVATE KEY-----\nb3Bl"),
+  ],
   [{}, /is not one public key/, sshKey("ssh-rsa AAAA a\nroot:ssh-rsa BBBB b")],
   [{}, /is not a user name/, sshKey("ssh-rsa AAAA", "a:b")],
   [config("V4", UNKNOWN), undefined],

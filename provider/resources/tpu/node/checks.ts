@@ -54,12 +54,13 @@ const warnOfServiceNetworkingInV2: DeployCheck<Args> = function* ({ args }, kind
   if (kind.apiOf(args) !== "v2" || !args.spec.useServiceNetworking) return;
   yield warning(
     ["spec", "useServiceNetworking"],
-    'spec.useServiceNetworking is true, but with API v2 the VM is in the network itself. It is ignored.',
+    "spec.useServiceNetworking is true, but with API v2 the VM is in the network itself. It is ignored.",
   );
 };
 
 const warnOfRelabelInV1: DeployCheck<Args> = function* ({ args, prior }, kind) {
-  if (kind.apiOf(args) !== "v1" || !prior || sameJson(cloudLabelsOf(prior.args.metadata), cloudLabelsOf(args.metadata))) return;
+  if (kind.apiOf(args) !== "v1" || !prior || sameJson(cloudLabelsOf(prior.args.metadata), cloudLabelsOf(args.metadata)))
+    return;
   const aside = prior.mode === "controller" ? " Config Connector may report UpdateFailed until they are restored." : "";
   yield warning(
     ["metadata", "labels"],

@@ -17,7 +17,8 @@ export function adjustChangesForApi(changes: Change[], args: Args, prior: Prior<
   const after = ifKnown(() => args.api ?? before);
   return changes.flatMap((change): Change[] => {
     const field = formatPath(change.path);
-    if (field !== "api" || after !== before) return [{ ...change, onChange: (after === "v2" && IN_V2[field]) || change.onChange }];
+    if (field !== "api" || after !== before)
+      return [{ ...change, onChange: (after === "v2" && IN_V2[field]) || change.onChange }];
     // An API that the arguments alone have held has to be recorded before it leaves them.
     return before === defaultApi ? [] : [{ ...change, onChange: "update" }];
   });

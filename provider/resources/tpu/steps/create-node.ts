@@ -19,7 +19,16 @@ import { writeNodeStatus } from "./write-status";
 
 /** Failures that another zone may not have. After those of the first list, that zone has to be in another region. */
 const REGIONAL: TpuErrorKind[] = ["regional-quota", "addresses"];
-const LOCAL: TpuErrorKind[] = [...REGIONAL, "stockout", "reservation", "quota", "not-offered", "preempted", "internal", "zone"];
+const LOCAL: TpuErrorKind[] = [
+  ...REGIONAL,
+  "stockout",
+  "reservation",
+  "quota",
+  "not-offered",
+  "preempted",
+  "internal",
+  "zone",
+];
 
 const waitWhileChanging = (observed: ObservedNode): NextAction => (phaseOf(observed) === "changing" ? "wait" : "done");
 

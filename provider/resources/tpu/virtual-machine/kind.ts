@@ -73,7 +73,10 @@ export const tpuVirtualMachineKind: TpuKind<Args> = {
         networkConfigs: several.map((config, index) =>
           toNetworkSettings(config, ["spec", "networkConfigs", index], resolve),
         ),
-        dataDisks: spec.dataDisks?.map(({ sourceDisk, mode = usualMode }) => ({ sourceDisk: withoutHost(sourceDisk), mode })),
+        dataDisks: spec.dataDisks?.map(({ sourceDisk, mode = usualMode }) => ({
+          sourceDisk: withoutHost(sourceDisk),
+          mode,
+        })),
         schedulingConfig,
         serviceAccount: account && {
           email: resolve(

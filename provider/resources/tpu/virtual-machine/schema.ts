@@ -55,7 +55,9 @@ const acceleratorConfig = z.strictObject({
     "The TPU generation.",
   ),
   topology: field(
-    z.string().regex(/^[1-9]\d*(x[1-9]\d*)+(_twisted)?$/, 'which is not a topology. Write one such as "2x4" or "2x2x1".'),
+    z
+      .string()
+      .regex(/^[1-9]\d*(x[1-9]\d*)+(_twisted)?$/, 'which is not a topology. Write one such as "2x4" or "2x2x1".'),
     "The chips in each dimension, such as `2x2x1` or `4x4x8_twisted`.",
   ),
 });
@@ -125,7 +127,11 @@ const spec = z.strictObject({
     z.array(z.strictObject(networkFields)).optional(),
     "Several networks, in place of `networkConfig`.",
   ),
-  dataDisks: field(z.array(dataDisk).optional(), "Disks to attach, in any order. Those that others attach are kept.", IN_PLACE),
+  dataDisks: field(
+    z.array(dataDisk).optional(),
+    "Disks to attach, in any order. Those that others attach are kept.",
+    IN_PLACE,
+  ),
   schedulingConfig: field(
     z
       .strictObject({
@@ -218,7 +224,11 @@ export const schema = z.strictObject({
     "Zones to try in order when `spec.location` has no room for the node. A change never moves a node.",
     { onChange: "state" },
   ),
-  sshKeys: field(z.array(sshKey).optional(), "Who may log in to the workers. Keys that `gcloud` adds are kept.", IN_PLACE),
+  sshKeys: field(
+    z.array(sshKey).optional(),
+    "Who may log in to the workers. Keys that `gcloud` adds are kept.",
+    IN_PLACE,
+  ),
   ...shared.optionFields,
   ...commonFields,
 });
