@@ -83,7 +83,8 @@ async function connect(address: string): Promise<Send> {
   return ({ urn, text, isWarning, ephemeral = false, stream = 0 }) => {
     const request = new LogRequest();
     request.setUrn(urn);
-    request.setMessage(text);
+    // The engine takes `<{%…%}>` for a colour, and a template in a script may have that.
+    request.setMessage(text.replaceAll("<{%", "<{ %"));
     request.setSeverity(isWarning ? LogSeverity.WARNING : LogSeverity.INFO);
     request.setEphemeral(ephemeral);
     request.setStreamid(stream);

@@ -25,7 +25,7 @@ export interface RowPlan {
   /** Such as `"prod" at https://192.0.2.1:6443`. Set where the program has several clusters. */
   cluster?: string;
   changes: FieldChange[];
-  /** Also those of a plan that is refused. */
+  /** Also those of a plan that is refused. They have no `cause`. */
   effects: Effect[];
   /** Whole sentences, without the resource's name. The engine reports each as an error too. */
   refusals: string[];

@@ -9,7 +9,7 @@ import {
 import { type LiveObject, type Manifest, type ObjectRef, qualifiedName } from "../../clients/kubernetes/objects";
 import { quote } from "../../common/text";
 import type { Desired, State } from "../resource";
-import { parseUrn } from "../urn";
+import { parseUrn, stackNameOf, titleOf } from "../urn";
 import { acceptedWritesAnnotation } from "./operator";
 
 export interface Claimant {
@@ -35,8 +35,10 @@ export function isOwnedBy(object: LiveObject, { urn, stackId, recorded }: Claima
 /** The owner of an object that is not the resource's own, as a message names it. */
 export function describeOwner({ urn }: Pick<Desired, "urn">, object: LiveObject): string | undefined {
   const [owner, ownerStack] = [ownerOf(object), stackIdOf(object)];
-  if (owner !== urn) return owner;
-  return `${owner} of another stack with the same name${ownerStack ? ` (its id is ${ownerStack})` : ""}`;
+  if (!owner?.startsWith("urn:pulumi:")) return owner;
+  const resource = titleOf(owner) === titleOf(urn) ? "its namesake" : titleOf(owner);
+  if (owner !== urn) return `${resource} of the stack ${stackNameOf(owner)}`;
+  return `${resource} of another stack with the same name${ownerStack ? ` (its id is ${ownerStack})` : ""}`;
 }
 
 /** `Queue "vision"`, or `the Queue` where that is the resource's own name too, which opens the line already. */

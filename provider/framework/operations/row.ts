@@ -86,5 +86,6 @@ export function describePlan(call: Call, effects: readonly Effect[], diagnostics
 
 /** `possible` is for the effects of a replacement whose cause is not known yet. */
 export function recordEffects(call: Call, effects: readonly Effect[], possible = false): void {
-  for (const effect of effects) call.row.effects.push(possible ? { ...effect, possible } : effect);
+  // A cause is for the guards' messages, and would be repeated for every pod of a drain.
+  for (const effect of effects) call.row.effects.push({ ...effect, cause: undefined, ...(possible && { possible }) });
 }

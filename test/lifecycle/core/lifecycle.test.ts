@@ -9,6 +9,7 @@ import { notYet } from "../../../provider/common/wait";
 import { readRowPlans } from "../../../provider/framework/row-plan";
 import { generateCrd } from "../../../provider/framework/schema/crd";
 import { field } from "../../../provider/framework/schema/fields";
+import { stackNameOf } from "../../../provider/framework/urn";
 import { Driver, succeeded, UNKNOWN } from "../../support/driver";
 import { FaultyProxy, kubeconfigOf } from "../../support/proxy";
 import { kubeconfigWithRole } from "../../support/roles";
@@ -272,11 +273,11 @@ describe("ownership", () => {
   test("another's object takes that owner's URN, and the former owner then leaves it alone", async () => {
     const [first, second] = [stackOf().resource("Widget", "shared"), stackOf().resource("Widget", "shared")];
     await first.up(base);
-    expect((await second.preview({ ...base, adopt: true })).errors[0]).toContain(`belongs to ${first.urn()}`);
+    expect((await second.preview({ ...base, adopt: true })).errors[0]).toContain(`set adopt: "${first.urn()}"`);
     await second.up({ ...base, adopt: first.urn() });
 
     expect((await first.tryUp({ cluster, spec: { zone: "a", size: 3 } })).errors[0]).toContain(
-      `belongs to ${second.urn()}`,
+      `belongs to its namesake of the stack ${stackNameOf(second.urn())}`,
     );
     expect((await first.destroy()).warnings[0]).toContain("so it is left alone");
     expect(await live("shared")).toMatchObject({

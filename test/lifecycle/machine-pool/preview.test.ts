@@ -54,9 +54,9 @@ describe("pools without hosts to reach", () => {
   });
 
   test("a role that may list no Secret still gets the checks that need none", async () => {
-    await pool("rival").up(args([4], { ...forOperator, spec: { clusterName: "far" } }));
+    await pool("rival").up(args([94], { ...forOperator, spec: { clusterName: "far" } }));
     const cluster = { kubeconfig: await kubeconfigWithRole(world, "previewer") };
-    const { errors, warnings } = await pool("blind").preview(args([4], { cluster, spec: { clusterName: "far" } }));
+    const { errors, warnings } = await pool("blind").preview(args([94], { cluster, spec: { clusterName: "far" } }));
     expect(errors).toEqual([expect.stringContaining("which is a host of the pool default/rival")]);
     expect(warnings).toEqual([expect.stringContaining("Not checked: spec.version")]);
   });

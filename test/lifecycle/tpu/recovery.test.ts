@@ -168,7 +168,7 @@ describe.each(["TPUNode", "TPUVirtualMachine"] as ClassName[])("a %s", (classNam
     await t.up();
     const rival = world.driver().resource(className, `${t.name}-rival`);
     const args = (adopt: unknown) => t.args({ resourceID: t.name }, { adopt });
-    expect((await rival.preview(args(true))).errors).toEqual([expect.stringContaining(`belongs to ${t.urn()}`)]);
+    expect((await rival.preview(args(true))).errors).toEqual([expect.stringContaining(`set adopt: "${t.urn()}"`)]);
     await rival.up(args(t.urn()));
     await t.destroy();
     expect(await t.nodes()).toHaveLength(1);
