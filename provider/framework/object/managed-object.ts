@@ -43,6 +43,11 @@ export class ManagedObject implements OwnObject<AnyTypes> {
     return this.current;
   }
 
+  /** Takes the object from a list in the place of reading it. */
+  readFrom(listed: ReadonlyMap<string, LiveObject>): void {
+    this.recordObject(listed.get(refOf(this.state).name));
+  }
+
   /** Reads the object, after waiting out one that is being deleted. */
   async readSettled(): Promise<void> {
     const object = await this.read();

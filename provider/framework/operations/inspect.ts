@@ -87,22 +87,32 @@ export async function readObject(inspection: Inspection): Promise<void> {
   // The list may be out of date, which is safe for an object that is to be created: that is a compare-and-swap.
   const isNew = !prior && !replaces && !state.args.adopt;
   if (cluster && isNew && (await isListedAsFree(cluster, state)) && !borrowsObject()) return;
-  await (stage === "deployment" ? object.readSettled() : object.read());
+  // A preview writes nothing, so one list stays as true as any read of it.
+  const listed = cluster && prior && operation.call.session.dryRun && (await listIfMany(cluster, state, false));
+  if (listed) object.readFrom(listed);
+  else await (stage === "deployment" ? object.readSettled() : object.read());
   if (object.current?.metadata.deletionTimestamp) object.current = undefined;
 }
 
-/** The engine asks about one resource at a time, so in a large program one list answers for the names that are free. */
-async function isListedAsFree({ kube, cache }: { kube: Kube; cache: Cache }, state: State): Promise<boolean> {
+async function isListedAsFree(cluster: { kube: Kube; cache: Cache }, state: State): Promise<boolean> {
+  return (await listIfMany(cluster, state, true))?.has(refOf(state).name) === false;
+}
+
+/** The engine asks about one resource at a time, so in a large program one list, by name, answers for the rest. */
+async function listIfMany(
+  { kube, cache }: { kube: Kube; cache: Cache },
+  state: State,
+  metadataOnly: boolean,
+): Promise<Map<string, LiveObject> | undefined> {
   const { kind } = state.type;
   const { name, namespace } = refOf(state);
-  const scope = `${kind.plural} in ${namespace}`;
+  const scope = `${kind.plural} in ${namespace}${metadataOnly ? ", metadata only" : ""}`;
   const asked = await cache.get(cacheKey<Set<string>>(`names asked of ${scope}`), () => new Set<string>());
-  if (asked.add(name).size <= READS_BEFORE_LISTING) return false;
-  const taken = await cache.get(cacheKey<Set<string>>(`names of ${scope}`), async () => {
-    const objects = await kube.list(kind, { namespace, metadataOnly: true });
-    return new Set(objects.map(({ metadata }) => metadata.name));
+  if (asked.add(name).size <= READS_BEFORE_LISTING) return undefined;
+  return cache.get(cacheKey<Map<string, LiveObject>>(`list of ${scope}`), async () => {
+    const objects = await kube.list(kind, { namespace, metadataOnly });
+    return new Map(objects.map((object) => [object.metadata.name, object]));
   });
-  return !taken.has(name);
 }
 
 /** `up --replace` checks a resource as if it were new, so an object with no stack id may well be this stack's. */

@@ -534,6 +534,27 @@ describe("a row", () => {
     expect((await resource.preview(sized(1))).messages).toEqual([undone]);
   });
 
+  test("of each of many updates comes from one list", async () => {
+    const stack = stackOf();
+    const program = (size: number) =>
+      Array.from({ length: 30 }, (_, n) => ({
+        className: "Widget",
+        name: `bulk-${n}`,
+        args: { ...proxied(), spec: sized(size).spec },
+      }));
+    succeeded(await stack.up(program(1), { parallel: true }));
+    await world.patch("widgets", "bulk-29", { spec: { size: 5 } });
+    proxy.requests.length = 0;
+    const { messages } = succeeded(await stack.preview(program(2)));
+    expect(messages.slice(-2)).toEqual([
+      'Widget "bulk-28": spec.size 1 → 2.',
+      'Widget "bulk-29": spec.size 5 (in the cluster) → 2.',
+    ]);
+    expect(
+      proxy.requests.filter(({ method, url }) => method === "GET" && url.includes("/default/widgets")),
+    ).toHaveLength(21);
+  });
+
   test("of up --replace says what the delete would do, and what would refuse it", async () => {
     const effects = [{ verb: "evict", target: { kind: "Pod", name: "ml/train" }, loss: true }];
     const stack = stackOf({ delete: { plan: () => ({ steps: [{ effects }] }) } });
