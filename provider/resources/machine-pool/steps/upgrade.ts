@@ -22,6 +22,8 @@ import { DISABLE_SWAP } from "./setup-scripts";
 const INTERRUPTED = "half-done";
 /** A new kubelet may restart etcd and the API server, some seconds after it has reported Ready. */
 const RESTART_WINDOW_SECONDS = 20;
+/** So may a kubelet whose containerd has just restarted, and kubeadm gives up on an API server that is starting. */
+const CONTAINERD_WINDOW_SECONDS = 8;
 
 export async function upgradeHosts(operation: ClusterOperation, inspectedHosts: InspectedHost[]): Promise<void> {
   // A version that one host cannot have costs no drain of any.
@@ -71,6 +73,7 @@ async function upgradeHost(operation: ClusterOperation, inspected: InspectedHost
   // kubeadm writes the static pods anew, which drops a proxy that an earlier run of it copied from its environment.
   const hasProxy = isMaster(args) && (await remote.read(PODS_WITH_PROXY)) !== "";
   if (upgradesCluster || hasProxy || running?.version !== wanted.version) {
+    if (isMaster(args) && wasInService) await awaitApiServer(remote, CONTAINERD_WINDOW_SECONDS);
     await remote.change(UPGRADE, {
       config: renderUpgradeFile(args, cluster, ignorePreflightErrors),
       apply: upgradesCluster && `v${wanted.version}`,
