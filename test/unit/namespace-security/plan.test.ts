@@ -62,6 +62,10 @@ describe("a create or an update", () => {
     summarize(plan(members, observed), members.adopting ? "adoption" : "edit", requestOf(members).args);
   const off = args({ enforce: "off" });
 
+  test("of a borrowed namespace that has been deleted is refused in the preview", () => {
+    expect(outcome({ ...deployed(borrowing), args: args(borrowing) }).diagnostics).toEqual(["error metadata.name"]);
+  });
+
   test.each<[string, object, string]>([
     ["a new namespace", {}, "installPolicies createNamespace removeForeignRules waitForPolicies"],
     ["one with no enforcement", { args: off }, "createNamespace"],

@@ -16,11 +16,11 @@ function listOthers({ args }: TenantRequest, { namespaces }: ObservedTenant): Na
   return [...(namespaces?.values() ?? [])].filter(({ name }) => name !== args.metadata.name);
 }
 
-/** In a preview, another resource of the program may yet create the namespace. */
+/** In a preview, another resource of the program may yet create the namespace, unless it was there and has been deleted. */
 function* checkBorrowedExists(request: TenantRequest, { stage }: ObservedTenant): Iterable<Diagnostic> {
-  const { args, object, dependent, replaces } = request;
+  const { args, object, dependent, prior, replaces } = request;
   if (object || args.spec.createNamespace || (stage === "preview" && dependent)) return;
-  yield (stage === "preview" && !replaces ? warning : error)(
+  yield (stage === "preview" && !replaces && !prior?.status ? warning : error)(
     NAME,
     `metadata.name is ${quote(args.metadata.name)}, but there is no such Namespace, and this resource is told not to create it. Create it first, or let this resource do so.`,
   );
