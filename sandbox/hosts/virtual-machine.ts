@@ -67,8 +67,14 @@ export class VirtualMachine implements SandboxHost {
     return this.workspace.run(this.inEmulator(ssh), options);
   }
 
-  powerOff(): Promise<void> {
-    return this.workspace.killServer(this.name);
+  async powerOff(): Promise<void> {
+    const { workspace, name } = this;
+    await workspace.killServer(name);
+    // QEMU outlives its parent for a moment, and holds the link until it ends.
+    await workspace.waitFor(`${name} to stop`, async () => {
+      const { stdout } = await workspace.run(script('ip link show "$1"', name));
+      return !stdout.includes("LOWER_UP") || notYet("QEMU still runs");
+    });
   }
 
   async powerOn(): Promise<void> {
