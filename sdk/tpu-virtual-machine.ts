@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import { sizeOf } from "../provider/resources/tpu/sdk";
+import { listSlices, sizeOf } from "../provider/resources/tpu/sdk";
 import { parseResourceName } from "../provider/clients/gcp/names";
 import { withGcpConfig } from "./gcp";
 import { FleetResource } from "./resource";
@@ -23,6 +23,17 @@ export interface TPUEndpoint {
   port: number;
   /** Present with `enableExternalIPs`. */
   externalIp?: string;
+  /** In a Multislice group, the number of the worker's slice, from 0. */
+  slice?: number;
+}
+
+/** One slice, which is one node to Google. */
+export interface TPUSlice {
+  /** `projects/P/locations/Z/nodes/N`. */
+  name: string;
+  endpoints: TPUEndpoint[];
+  /** The `MEGASCALE_` variables by which JAX on its workers finds the other slices. Empty where there is only one. */
+  env: Record<string, string>;
 }
 
 /**
@@ -42,25 +53,34 @@ export interface TPUEndpoint {
  * export const { zone, endpoints } = slice;
  */
 export class TPUVirtualMachine extends FleetResource<TPUVirtualMachineSpec, TPUVirtualMachineStatus> {
-  /** The number of TPU chips. It is `undefined` for a family that this package does not know. */
+  /** The number of TPU chips, of all slices. It is `undefined` for a family that this package does not know. */
   readonly chips: pulumi.Output<number | undefined>;
-  /** The number of VMs. */
+  /** The number of VMs, of all slices. */
   readonly workers: pulumi.Output<number>;
   /** One for each worker, the coordinator first. It is empty until direct mode has seen the node. */
   readonly endpoints: pulumi.Output<TPUEndpoint[]>;
+  /** One for each slice, in order. It is empty in controller mode. */
+  readonly nodes: pulumi.Output<TPUSlice[]>;
   /** The zone that the node is in: `spec.location`, or one of `fallbackZones`. */
   readonly zone: pulumi.Output<string>;
 
   /** @internal `memory` is where the state keeps the hooks' `privateState`. */
-  declare private readonly record: pulumi.Output<{ memory?: { node?: string; endpoints?: TPUEndpoint[] } }>;
+  declare private readonly record: pulumi.Output<{
+    memory?: { node?: string; slices?: number; endpoints?: TPUEndpoint[] };
+  }>;
 
   constructor(name: string, args: TPUVirtualMachineArgs, options?: pulumi.CustomResourceOptions) {
     super(resourceClass, name, { ...withGcpConfig(args), record: undefined }, options);
     // A secret elsewhere in the spec, such as a startup script, says nothing about these.
     const spec = pulumi.unsecret(this.spec);
-    this.chips = spec.apply((known) => sizeOf(known)?.chips);
+    const size = pulumi.all([spec, pulumi.output(args.slices)]).apply(([known, slices]) => {
+      const one = sizeOf(known);
+      return one && { chips: one.chips * (slices ?? 1), workers: one.workers * (slices ?? 1) };
+    });
+    this.chips = size.apply((known) => known?.chips);
+    this.nodes = this.record.apply((record) => listSlices(record?.memory ?? {}));
     this.endpoints = this.record.apply((record) => record?.memory?.endpoints ?? []);
-    this.workers = spec.apply((known) => pulumi.output(sizeOf(known)?.workers ?? this.endpoints.length));
+    this.workers = size.apply((known) => pulumi.output(known?.workers ?? this.endpoints.length));
     this.zone = this.record.apply((record) => {
       const node = record?.memory?.node;
       return node ? pulumi.output(parseResourceName(node).zone) : spec.location;

@@ -50,7 +50,14 @@ export interface EmulatedNode {
 
 export interface EmulatedQueuedResource {
   name: string;
-  tpu?: { nodeSpec: { parent: string; nodeId?: string; node: EmulatedNode | null }[] };
+  tpu?: {
+    nodeSpec: {
+      parent: string;
+      nodeId?: string;
+      multisliceParams?: { nodeCount: number; nodeIdPrefix: string };
+      node: EmulatedNode | null;
+    }[];
+  };
   spot?: object;
   reservationName: string;
   queueingPolicy: { validUntilDuration?: Seconds; validUntilTime?: Seconds } | null;

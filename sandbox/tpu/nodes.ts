@@ -40,8 +40,10 @@ export function obstacleTo(cloud: Cloud, node: EmulatedNode): errors.Refusal | u
 /** Takes a node away. The request that made it stays behind, suspended. */
 export function removeNode(cloud: Cloud, name: string, stateInitiator: "USER" | "SERVICE"): void {
   const request = cloud.queuedResources.get(cloud.nodes.get(name)?.queuedResource ?? "");
-  if (request) request.state = { state: "SUSPENDED", stateInitiator };
   cloud.nodes.delete(name);
+  // The harder case for a client: nothing in the request shows that one of several slices has gone.
+  const hasOthers = [...cloud.nodes.values()].some((node) => node.queuedResource === request?.name);
+  if (request && !hasOthers) request.state = { state: "SUSPENDED", stateInitiator };
 }
 
 function applyMask(node: EmulatedNode, update: EmulatedNode, path: string): void {

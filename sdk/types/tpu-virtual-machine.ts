@@ -51,6 +51,16 @@ export interface TPUVirtualMachineArgs {
       }>[]
     | undefined
   >;
+  /**
+   * The number of slices, each as `spec` describes it. More than one make a Multislice group, which goes
+   * through the queue. At most 256. Changing it replaces the resource.
+   */
+  slices?: pulumi.Input<number | undefined>;
+  /**
+   * With `createFirst`, a change that needs a new node gets it before it deletes the old one. Defaults to
+   * `deleteFirst`.
+   */
+  replacement?: pulumi.Input<"deleteFirst" | "createFirst" | undefined>;
   /** How direct mode signs in to Google Cloud. */
   gcp?: pulumi.Input<GcpArgs>;
   /**

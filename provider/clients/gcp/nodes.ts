@@ -66,9 +66,13 @@ export interface QueuedResource {
   settings?: NodeSettings;
   labels?: Record<string, string>;
   asksForSeveral: boolean;
+  /** The size of its Multislice group, if the nodes are named after it: its id, then `-0`, `-1` and so on. */
+  slices?: number;
 }
 
 export interface QueueingOptions {
+  /** Asks for a Multislice group of so many nodes. */
+  slices?: number;
   spot?: boolean;
   reservationName?: string;
   validUntil?: Date;

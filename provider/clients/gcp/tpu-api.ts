@@ -48,7 +48,7 @@ interface DecodedQueuedResource {
   state?: { state?: string; failedData?: { error?: QueuedResource["error"] } };
   spot?: object;
   reservationName?: string;
-  tpu?: { nodeSpec?: { node?: NodeSettings; multisliceParams?: object }[] };
+  tpu?: { nodeSpec?: { node?: NodeSettings; multisliceParams?: { nodeCount?: number; nodeIdPrefix?: string } }[] };
 }
 
 const PLAIN = { enums: String, longs: String };
@@ -70,6 +70,8 @@ function decodeNode(api: TpuApiVersion, message: object): CloudNode {
 function decodeQueuedResource(message: object): QueuedResource {
   const decoded = v2.QueuedResource.toObject(v2.QueuedResource.fromObject(message), PLAIN) as DecodedQueuedResource;
   const [first, ...others] = decoded.tpu?.nodeSpec ?? [];
+  const { nodeCount, nodeIdPrefix } = first?.multisliceParams ?? {};
+  const isPrefix = !nodeIdPrefix || nodeIdPrefix === parseResourceName(decoded.name).id;
   return {
     name: decoded.name,
     createTime: decoded.createTime,
@@ -85,6 +87,7 @@ function decodeQueuedResource(message: object): QueuedResource {
     },
     labels: first?.node?.labels,
     asksForSeveral: others.length > 0 || first?.multisliceParams !== undefined,
+    slices: others.length === 0 && isPrefix ? nodeCount : undefined,
   };
 }
 
@@ -173,8 +176,11 @@ export class TpuApi {
     const parent = zonePath(address);
     // The request names the tier. That of its node is not heeded.
     const { schedulingConfig, ...node } = withoutSharedRange(settings);
+    const ids = queueing.slices
+      ? { multisliceParams: { nodeCount: queueing.slices, nodeIdPrefix: address.id } }
+      : { nodeId: address.id };
     const queuedResource: object = {
-      tpu: { nodeSpec: [{ parent, nodeId: address.id, node }] },
+      tpu: { nodeSpec: [{ parent, ...ids, node }] },
       spot: queueing.spot ? {} : undefined,
       reservationName:
         queueing.reservationName ?? (schedulingConfig?.reserved ? anyReservationName(address) : undefined),

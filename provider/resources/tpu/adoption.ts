@@ -2,12 +2,12 @@
 import { isProjectNumber, nodeName, parseResourceName } from "../../clients/gcp/names";
 import { ownerOf } from "../../clients/kubernetes/annotations";
 import { formatPath } from "../../common/json";
-import { listOf, quote } from "../../common/text";
+import { countOf, listOf, quote } from "../../common/text";
 import { type Diagnostic, error } from "../../framework/diagnostics";
 import type { DeployRequest } from "../../framework/hooks";
 import { describeOwner } from "../../framework/object/ownership";
 import { namesOwner } from "../../framework/urn";
-import { nodeIdOf, nodeIdPath, PROJECT_PATH } from "./desired-node";
+import { alternateIdOf, nodeIdOf, nodeIdPath, PROJECT_PATH } from "./desired-node";
 import { describeMismatches, immutableValuesOf } from "./immutable-values";
 import { CREATION_LABEL } from "./manifest";
 import type { GoogleObservation } from "./observe";
@@ -69,7 +69,7 @@ function findOwnerProblem({ args, urn, replaces }: Request, found: FoundNode): s
 
 function findMismatch(desired: DesiredNode, found: FoundNode): string | undefined {
   const never = `adopt is set, but adoption never replaces a node, and ${found.name} is not the one asked for`;
-  if (found.node?.multisliceNode || found.queued?.asksForSeveral) {
+  if (!found.slices && (found.node?.multisliceNode || found.queued?.asksForSeveral)) {
     return `${never}: its queued resource holds other nodes too. Choose another name.`;
   }
   if (phaseOf(found) === "lost") return `${never}: ${describeNode(found)}. Delete it, and a new one is made.`;
@@ -78,9 +78,12 @@ function findMismatch(desired: DesiredNode, found: FoundNode): string | undefine
 }
 
 /** How the node differs from the desired one in what cannot change, as a clause. */
-function describeDifference(desired: DesiredNode, { name, node, queued }: FoundNode): string | undefined {
+function describeDifference(desired: DesiredNode, { name, node, queued, slices }: FoundNode): string | undefined {
   const { project, id } = parseResourceName(name);
-  if (project !== desired.project || id !== desired.id) return `it is not ${nodeName(desired)}`;
+  if (project !== desired.project || (id !== desired.id && id !== alternateIdOf(desired.id)))
+    return `it is not ${nodeName(desired)}`;
+  const [has, wants] = [slices?.length ?? 1, desired.slices ?? 1];
+  if (has !== wants) return `it has ${countOf(has, "slice")} and not ${wants}`;
   const settings = node ?? queued?.settings;
   if (!settings) return undefined;
   const wanted = immutableValuesOf(desired.settings, desired.api, project);

@@ -2,16 +2,18 @@
 import { randomUUID } from "node:crypto";
 import { ignoring } from "../../clients/kubernetes/errors";
 import { withRollback } from "../../common/rollback";
+import { lostNodeEffect } from "./effects";
 import { CREATION_ANNOTATION } from "./manifest";
 import type { DeployObservation } from "./observe";
-import { describeNode, type ObservedNode, phaseOf } from "./observed-node";
+import { describeNode, isLive, type ObservedNode, phaseOf } from "./observed-node";
 import type { ClaimingObject } from "./ownership";
-import type { DeployStep, NodeStep } from "./plan";
+import { createSuccessor, deleteOldNode, deleteSuccessor, promoteSuccessor } from "./replacement/steps";
 import { warnIfUnusable } from "./status";
 import { awaitController } from "./steps/await-controller";
 import { type NodeOperation, startNodeOperation, type TpuApplyContext } from "./steps/converge";
 import { awaitNode, createNode } from "./steps/create-node";
 import { deleteNode } from "./steps/delete-node";
+import type { DeployStep, NodeStep, ReplacementStep } from "./steps/types";
 import { updateNode } from "./steps/update-node";
 import { writeFailedStatus, writeNodeStatus } from "./steps/write-status";
 import type { TpuKind } from "./types";
@@ -54,21 +56,31 @@ export async function applyDeploy(
 /** Returns the node as the step leaves it. A step that is planned as possible does nothing unless it is needed. */
 async function runNodeStep(
   operation: NodeOperation,
-  { action, desired, resumesCreate }: NodeStep,
+  step: NodeStep | ReplacementStep,
   current: ObservedNode,
 ): Promise<ObservedNode> {
-  const { log, privateState } = operation.context;
-  switch (action) {
+  const { context } = operation;
+  const { log, privateState } = context;
+  switch (step.action) {
     case "awaitNode":
-      return awaitNode(operation, desired);
+      return awaitNode(operation, step.desired);
     case "deleteLostNode":
       if (phaseOf(current) !== "lost") return current;
+      if (isLive(current)) context.assertPlanned([lostNodeEffect(privateState.node ?? "", current)]);
       log.warn(`${privateState.node} is deleted and made again, because ${describeNode(current)}.`);
       return await deleteNode(operation);
     case "createNode":
-      return phaseOf(current) === "absent" ? createNode(operation, desired) : current;
+      return phaseOf(current) === "absent" ? createNode(operation, step.desired) : current;
     case "updateNode":
-      return updateNode(operation, desired, current, { resumesCreate });
+      return updateNode(operation, step.desired, current, step);
+    case "createSuccessor":
+      return createSuccessor(operation, step.desired);
+    case "deleteSuccessor":
+      return deleteSuccessor(operation).then(() => current);
+    case "deleteOldNode":
+      return deleteOldNode(operation).then(() => current);
+    case "promoteSuccessor":
+      return promoteSuccessor(operation).then(() => current);
   }
 }
 

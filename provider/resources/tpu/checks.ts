@@ -7,7 +7,7 @@ import type { Check, CheckInput } from "../../framework/resource-type";
 import { SECRET_PLACEHOLDER } from "../../framework/schema/secrets";
 import type { Program } from "../../framework/types";
 import { ifKnown } from "../../framework/unknown";
-import { nodeIdOf, nodeIdPath, PROJECT_PATH, projectOf, zoneOf } from "./desired-node";
+import { nodeIdOf, nodeIdPath, possibleIdsOf, PROJECT_PATH, projectOf, zoneOf } from "./desired-node";
 import { CLOUD_NAME, CLOUD_NAME_RULE } from "./fields";
 import { CONNECTOR_LABEL, CREATION_LABEL, DELETION_POLICY } from "./manifest";
 import type { Reference, TpuArgs, TpuTypes } from "./types";
@@ -122,13 +122,13 @@ function* checkCidrUniqueInProgram(args: TpuArgs, { program }: CheckInput): Iter
 }
 
 function* checkNodeUniqueInProgram(args: TpuArgs, { program }: CheckInput): Iterable<Diagnostic> {
-  const [id, zones] = [nodeIdOf(args), zonesOf(args)];
+  const [ids, zones] = [new Set(possibleIdsOf(args)), zonesOf(args)];
   const isSameNode = (other: TpuArgs): boolean =>
-    nodeIdOf(other) === id && zonesOf(other).some((zone) => zones.includes(zone));
+    possibleIdsOf(other).some((id) => ids.has(id)) && zonesOf(other).some((zone) => zones.includes(zone));
   for (const conflicting of findConflictingTpus(args, program, isSameNode)) {
     yield error(
       nodeIdPath(args),
-      `spec.resourceID comes to ${quote(id)}, the node of ${conflicting} of this program. Choose another id.`,
+      `spec.resourceID comes to ${quote(nodeIdOf(args))}, ${ids.size > 1 ? "which leads to a" : "the"} node of ${conflicting} of this program. Choose another id.`,
     );
   }
 }

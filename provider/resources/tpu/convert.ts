@@ -8,13 +8,15 @@ import {
   metadataText,
   omitKeys,
 } from "../../framework/commands/convert";
-import { hasAbandonPolicy, CREATION_LABEL, DELETION_POLICY } from "./manifest";
+import { hasAbandonPolicy, CREATION_LABEL, DELETION_POLICY, SLICES_ANNOTATION } from "./manifest";
 
 /** Keeps out of the program what direct mode writes on the object by itself. */
 function completeTpu(draft: Draft, { hasOwnCrd, report }: ConversionContext): void {
   const { metadata } = draft.args;
   metadata.labels = omitKeys(metadata.labels, (key) => key === CREATION_LABEL);
   draft.protect = true;
+  const slices = Number(metadataText(draft, "annotations", SLICES_ANNOTATION));
+  if (slices > 1) Object.assign(draft.args, { slices });
   if (!hasOwnCrd && hasAbandonPolicy(metadata) && metadataText(draft, "annotations", MODE_ANNOTATION) === "direct") {
     const path = ["metadata", "annotations", DELETION_POLICY];
     report(

@@ -6,14 +6,17 @@ import { quote } from "../../common/text";
 import { type Diagnostic, error, info, runChecks, warning } from "../../framework/diagnostics";
 import type { Effect } from "../../framework/effects";
 import type { DeleteRequest, Plan, ReadContext, Step } from "../../framework/hooks";
+import { ifKnown } from "../../framework/unknown";
 import { nodeIdOf, nodeIdPath, projectOf, zoneOf } from "./desired-node";
 import { classifyChange } from "./diff";
-import { declaredTarget, explainReplacement, observedTarget } from "./effects";
+import { declaredTarget, explainReplacement, observedTarget, REPLACES } from "./effects";
 import { connectToGoogle, readOwnNode } from "./google";
 import { DELETION_POLICY, hasAbandonPolicy } from "./manifest";
-import { describeNode, isLive, type ObservedNode, phaseOf } from "./observed-node";
+import { describeNode, isLive, nameOf, nodesOf, type ObservedNode, phaseOf } from "./observed-node";
 import { recoverPrivateState } from "./ownership";
 import { toleratesOperator } from "./plan";
+import { planDiscard } from "./replacement/plan";
+import { deleteSuccessor } from "./replacement/steps";
 import { showsLiveNode } from "./status";
 import { startNodeOperation, type TpuApplyContext } from "./steps/converge";
 import { deleteNode } from "./steps/delete-node";
@@ -25,19 +28,25 @@ type Request = DeleteRequest<TpuTypes>;
 export interface DeleteObservation {
   /** Absent in controller mode, and where Google could not be asked. */
   own?: ObservedNode;
+  /** The new node of a replacement that did not finish. */
+  unfinished?: ObservedNode;
   /** Why Google could not be asked. Only a preview and a node that is kept go on past that. */
   failure?: string;
 }
 
 export type DeleteStep =
-  | (Step & { action: "deleteNode" | "deleteDeadQueuedResource" | "deleteObject" | "writeObject" | "disownObject" })
+  | (Step & {
+      action:
+        "deleteNode" | "deleteSuccessor" | "deleteDeadQueuedResource" | "deleteObject" | "writeObject" | "disownObject";
+    })
   | (Step & { action: "removeLabel"; node: CloudNode });
 
 export async function observeDelete(kind: TpuKind, context: ReadContext<Request>): Promise<DeleteObservation> {
   const { request, stage, redactor } = context;
   if (request.mode !== "direct") return {};
   try {
-    return { own: await readOwnNode(await connectToGoogle(kind, context), recoverPrivateState(request, request.args)) };
+    const [api, recorded] = [await connectToGoogle(kind, context), recoverPrivateState(request, request.args)];
+    return { own: await readOwnNode(api, recorded), unfinished: await readOwnNode(api, recorded.successor ?? {}) };
   } catch (cause) {
     const isKept = isAbandoned(request) || (request.successor ?? request.args).onDelete === "release";
     if (!(cause instanceof TpuError) || (stage !== "preview" && !isKept)) throw cause;
@@ -62,7 +71,7 @@ export function planDelete(kind: TpuKind, request: Request, observed: DeleteObse
   const deleteObject: DeleteStep = { action: "deleteObject", effects: plan.effects };
   const steps = request.privateState.shared ? [deleteObject, ...plan.steps] : [...plan.steps, deleteObject];
   return {
-    steps,
+    steps: [...planDeletingSuccessor(observed), ...steps],
     diagnostics: plan.diagnostics,
     notChecked: plan.notChecked,
     toleratesOperator: toleratesOperator(kind, request),
@@ -77,8 +86,22 @@ export function planRelease(
   const { steps, effects, diagnostics } = planKeepingNode(kind, request, observed, "released");
   // The object goes on naming the node, so that whoever adopts it finds the node in a fallback zone too.
   const rewrite: DeleteStep[] = request.mode === "direct" && request.object ? [{ action: "writeObject" }] : [];
-  return { steps: [...steps, ...rewrite, { action: "disownObject", effects }], diagnostics };
+  return {
+    steps: [...planDeletingSuccessor(observed), ...steps, ...rewrite, { action: "disownObject", effects }],
+    diagnostics,
+  };
 }
+
+/** Nothing has used it, so it goes even where the node is kept. */
+function planDeletingSuccessor({ unfinished = {} }: DeleteObservation = {}): DeleteStep[] {
+  return phaseOf(unfinished) === "absent"
+    ? []
+    : planDiscard({ ...unfinished, name: nameOf(unfinished), isWanted: false });
+}
+
+const CANNOT_CREATE_FIRST =
+  'replacement is "createFirst", but `up --replace`, a new name for the object and a change that comes with another ' +
+  'mode all delete the TPU first. Set replacement to "deleteFirst" to go on.';
 
 /** The part of a plan that concerns the node. `effects` are those that follow from the step on the object. */
 type NodePlan = Plan<DeleteStep> & { effects?: Effect[] };
@@ -92,13 +115,17 @@ function planDeletingNode(request: Request, observed: DeleteObservation | undefi
 
   const loss = own ? isLive(own) : showsLiveNode(status);
   const target = own ? observedTarget(nameOf(own), own) : declaredTarget(args);
-  const cause = successor && { path: ["allowWipe"], message: "This change replaces it" };
+  const cause = successor && REPLACES;
   const effects: Effect[] = [
     loss
       ? { verb: "wipe", target, loss, cause, possible: !own && mode === "direct" }
       : { verb: "delete", target, possible: !own },
   ];
-  const diagnostics = successor && loss ? [info([], explainReplacement(successor))] : [];
+  const createsFirst = ifKnown(() => successor?.replacement) === "createFirst";
+  const diagnostics =
+    successor && loss
+      ? [createsFirst ? error(["replacement"], CANNOT_CREATE_FIRST) : info([], explainReplacement(successor))]
+      : [];
   if (mode === "controller") return { steps: [], effects, diagnostics };
   return {
     steps: [{ action: "deleteNode", effects }],
@@ -107,8 +134,6 @@ function planDeletingNode(request: Request, observed: DeleteObservation | undefi
   };
 }
 
-const nameOf = ({ node, queued }: ObservedNode): string => (node ?? queued)?.name ?? "";
-
 /** Keeps the node, but not a queued resource that is dead. It also works for a project that cannot be reached. */
 function planKeepingNode(
   kind: TpuKind,
@@ -116,12 +141,14 @@ function planKeepingNode(
   observed: DeleteObservation | undefined,
   how: "abandoned" | "released",
 ): NodePlan {
-  const { args, privateState, mode, store } = request;
+  const { args, mode, store } = request;
   const { own, failure } = observed ?? {};
   const diagnostics = runChecks([checkKeptNodeName], kind, request);
   if (!own) {
-    if (failure)
-      diagnostics.push(warning([], `${privateState.node} is ${how} unseen, and may go on costing money. ${failure}`));
+    const { node: name, successor } = recoverPrivateState(request, args);
+    for (const unseen of failure ? [name, successor?.node ?? []].flat() : []) {
+      diagnostics.push(warning([], `${unseen} is ${how} unseen, and may go on costing money. ${failure}`));
+    }
     const isFileOnly = mode === "controller" && store === "directory";
     return { steps: [], diagnostics, effects: isFileOnly ? [] : [{ verb: "release", target: declaredTarget(args) }] };
   }
@@ -132,7 +159,10 @@ function planKeepingNode(
     return { steps: [{ action: "deleteDeadQueuedResource", effects: [{ verb: "delete", target }] }], diagnostics };
   }
   // API v1 cannot change a label, nor can v2 in every state.
-  const canRelabel = node?.api === "v2" && kind.apiOf(args) === "v2" && ["READY", "STOPPED"].includes(node.state);
+  const canRelabel =
+    node?.api === "v2" &&
+    kind.apiOf(args) === "v2" &&
+    nodesOf(own).every(({ state }) => state === "READY" || state === "STOPPED");
   return {
     steps: canRelabel ? [{ action: "removeLabel", node }] : [],
     effects: [{ verb: "release", target }],
@@ -174,6 +204,9 @@ export async function applyDelete(kind: TpuKind, steps: DeleteStep[], context: T
     switch (step.action) {
       case "deleteNode":
         await deleteNode(await startNodeOperation(kind, context));
+        break;
+      case "deleteSuccessor":
+        await deleteSuccessor(await startNodeOperation(kind, context));
         break;
       case "deleteDeadQueuedResource":
         await deleteNode(await startNodeOperation(kind, context)).catch(warnOfFailure);

@@ -2,10 +2,20 @@
 import { bareProject, nodeName } from "../../clients/gcp/names";
 import type { Path } from "../../common/json";
 import type { DesiredNode, ResolveReference, TpuArgs } from "./types";
+import { sliceNamesOf } from "./slices";
 
 export const PROJECT_PATH: Path = ["spec", "projectRef"];
 
 export const nodeIdOf = ({ spec, metadata }: TpuArgs): string => spec.resourceID ?? metadata.name;
+
+export const alternateIdOf = (id: string): string => `${id}-alt`;
+
+/** Every id that a node or the queued resource of these arguments may come to have, the longest last. */
+export function possibleIdsOf(args: TpuArgs): string[] {
+  const id = nodeIdOf(args);
+  const ids = args.replacement === "createFirst" ? [id, alternateIdOf(id)] : [id];
+  return [...new Set(ids.flatMap((one) => [one, ...sliceNamesOf(one, args.slices)]))];
+}
 
 /** The argument that gives the node its id. */
 export const nodeIdPath = ({ spec }: TpuArgs): Path =>
@@ -26,7 +36,8 @@ export function projectOf(args: TpuArgs, resolve: ResolveReference = resolveOffl
 /** The zones to try, in order. */
 export const candidateZones = ({ zone, fallbackZones }: DesiredNode): string[] => [zone, ...fallbackZones];
 
-/** The full name that the node would have in each of them. */
+/** The full names that the node may have in them. */
 export function candidateNames(desired: DesiredNode): string[] {
-  return candidateZones(desired).map((zone) => nodeName({ ...desired, zone }));
+  const ids = [desired.id, desired.alternateId ?? []].flat();
+  return ids.flatMap((id) => candidateZones(desired).map((zone) => nodeName({ ...desired, zone, id })));
 }

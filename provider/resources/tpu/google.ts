@@ -7,6 +7,7 @@ import { sameJson } from "../../common/json";
 import type { ReadContext, ResourceRequest } from "../../framework/hooks";
 import { filterByIdentity, type ObservedNode } from "./observed-node";
 import { findSecretParts } from "./secrets";
+import { sliceNamesOf } from "./slices";
 import type { TpuArgs, TpuKind, TpuPrivateState, TpuTypes } from "./types";
 
 const PREVIEW_TIMEOUT_MS = 10_000;
@@ -39,7 +40,11 @@ export async function readNode(api: TpuApi, name: string, knownQueuedName?: stri
   const node = await api.getNode(name);
   if (api.version === "v1") return { node };
   const queuedName = node?.queuedResource || knownQueuedName || queuedResourceName(parseResourceName(name));
-  return { node, queued: await api.getQueuedResource(queuedName) };
+  const queued = await api.getQueuedResource(queuedName);
+  if (node || !queued?.slices) return { node, queued };
+  const named = await Promise.all(sliceNamesOf(name, queued.slices).map((slice) => api.getNode(slice)));
+  const slices = named.map((slice) => (slice?.multisliceNode ? slice : undefined));
+  return { node: slices.find(Boolean), queued, slices };
 }
 
 /** What is under the recorded name and has the recorded identity. */

@@ -3,8 +3,9 @@ import { applyDeploy } from "./apply";
 import { applyDelete, type DeleteObservation, type DeleteStep, observeDelete, planDelete, planRelease } from "./delete";
 import { withDefaultApi } from "./default-api";
 import { type DeployObservation, observeDeploy } from "./observe";
-import { type DeployStep, planDeploy } from "./plan";
+import { planDeploy } from "./plan";
 import { refreshTpu } from "./refresh";
+import type { DeployStep } from "./steps/types";
 import type { TpuKind, TpuTypes } from "./types";
 
 export function createTpuHooks(kind: TpuKind): Hooks<TpuTypes> {

@@ -4,7 +4,7 @@ import { withoutHost } from "../../clients/gcp/names";
 import { sameJson } from "../../common/json";
 import type { TpuApiVersion, NodeSettings } from "../../clients/gcp/nodes";
 import { CREATION_LABEL } from "./manifest";
-import type { ObservedNode } from "./observed-node";
+import { nodesOf, type ObservedNode } from "./observed-node";
 import type { DesiredNode, OwnKeys } from "./types";
 
 export interface NodeEdit {
@@ -23,7 +23,7 @@ function mergeEntries(actual: Entries, wanted: Entries, ownKeys: string[] = []):
 
 const sortUnique = (items: string[] = []): string[] => [...new Set(items)].sort();
 
-const digest = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 16);
+export const digest = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 16);
 
 /** The key of the metadata that holds one SSH key a line. `gcloud` appends to it. */
 export const SSH_KEYS = "ssh-keys";
@@ -92,15 +92,12 @@ export function computeEdit(
 }
 
 /** The fields in which the node differs from `desired`, or until there is one, the node that is queued for. */
-export function findChangedPaths(
-  { api, settings }: DesiredNode,
-  { node, queued }: ObservedNode,
-  ownKeys?: OwnKeys,
-): string[] {
+export function findChangedPaths({ api, settings }: DesiredNode, observed: ObservedNode, ownKeys?: OwnKeys): string[] {
+  const { node, queued } = observed;
   // An adopted queued resource cannot be given the creation label. Its node gets it later.
   const labels = { ...queued?.labels, [CREATION_LABEL]: settings.labels?.[CREATION_LABEL] ?? "" };
-  const actual = node ?? (queued?.settings && { ...queued.settings, labels });
-  return actual ? computeEdit(api, settings, actual, ownKeys).paths : [];
+  const actual = node || !queued?.settings ? nodesOf(observed) : [{ ...queued.settings, labels }];
+  return [...new Set(actual.flatMap((one) => computeEdit(api, settings, one, ownKeys).paths))];
 }
 
 export function ownKeysOf({ labels = {}, metadata = {}, dataDisks = [] }: NodeSettings): OwnKeys {

@@ -11,6 +11,12 @@ import { redactNodeName } from "./secrets";
 export const CREATION_LABEL = "compute-fleet-id";
 export const CREATION_ANNOTATION = `${KEY_PREFIX}creation-id`;
 export const NODE_ANNOTATION = `${KEY_PREFIX}node`;
+export const SLICES_ANNOTATION = `${KEY_PREFIX}slices`;
+export const FINGERPRINT_ANNOTATION = `${KEY_PREFIX}fingerprint`;
+/** While a replacement is unfinished, these say of the new node what the others say of the old one. */
+export const SUCCESSOR_CREATION_ANNOTATION = `${KEY_PREFIX}successor-creation-id`;
+export const SUCCESSOR_NODE_ANNOTATION = `${KEY_PREFIX}successor-node`;
+export const SUCCESSOR_FINGERPRINT_ANNOTATION = `${KEY_PREFIX}successor-fingerprint`;
 
 export const CONNECTOR_LABEL = "managed-by-cnrm";
 export const DELETION_POLICY = "cnrm.cloud.google.com/deletion-policy";
@@ -43,7 +49,7 @@ export function tpuManifestOf(
   { mode, privateState }: { mode: Mode; privateState: TpuPrivateState },
 ): Manifest {
   const { metadata, spec } = args;
-  const { creationId, unlabeled, shared } = privateState;
+  const { creationId, unlabeled, shared, fingerprint, successor } = privateState;
   const node = privateState.node && redactNodeName(privateState.node, args, privateState.secretParts);
   const labels = {
     ...metadata.labels,
@@ -53,6 +59,13 @@ export function tpuManifestOf(
   const annotations = {
     ...metadata.annotations,
     ...(creationId && node && { [CREATION_ANNOTATION]: creationId, [NODE_ANNOTATION]: node }),
+    ...((args.slices ?? 1) > 1 && { [SLICES_ANNOTATION]: String(args.slices) }),
+    ...(fingerprint && { [FINGERPRINT_ANNOTATION]: fingerprint }),
+    ...(successor?.node && {
+      [SUCCESSOR_CREATION_ANNOTATION]: successor.creationId ?? "",
+      [SUCCESSOR_NODE_ANNOTATION]: redactNodeName(successor.node, args, privateState.secretParts),
+      [SUCCESSOR_FINGERPRINT_ANNOTATION]: successor.fingerprint ?? "",
+    }),
     // Keeps Config Connector from deleting or reconciling a node that direct mode runs.
     ...(mode === "direct" && shared && { [DELETION_POLICY]: "abandon", [RECONCILE_INTERVAL]: "0" }),
   };

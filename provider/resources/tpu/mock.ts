@@ -4,7 +4,8 @@ import { type Mock, mockReady } from "../../framework/mock";
 import { sizeOf } from "./accelerators";
 import { resolveOffline } from "./desired-node";
 import { tpuNodeKind } from "./node/kind";
-import { withObservedNode } from "./status";
+import { sliceNamesOf } from "./slices";
+import { mergeSlices, withObservedNode } from "./status";
 import type { TpuArgs, TpuKind, TpuTypes } from "./types";
 import { tpuVirtualMachineKind } from "./virtual-machine/kind";
 
@@ -15,20 +16,29 @@ function mockTpu<Args extends TpuArgs>(kind: TpuKind<Args>): Mock<TpuTypes<Args>
   return () => {
     let count = 0;
     return (args) => {
-      const { api, settings, ...address } = kind.toDesiredNode(args, resolveOffline(args));
+      const { api, settings, slices: size, ...address } = kind.toDesiredNode(args, resolveOffline(args));
       const isExternal = [settings.networkConfig, ...(settings.networkConfigs ?? [])].some(
         (one) => one?.enableExternalIps,
       );
-      const networkEndpoints = Array.from({ length: sizeOf(settings)?.workers ?? 1 }, () => {
-        const host = `${++count >> 8}.${count & 255}`;
-        const accessConfig = isExternal ? { externalIp: `198.19.${host}` } : undefined;
-        return { ipAddress: `198.18.${host}`, port: WORKER_PORT, accessConfig };
-      });
+      const makeEndpoints = (): CloudNode["networkEndpoints"] =>
+        Array.from({ length: sizeOf(settings)?.workers ?? 1 }, () => {
+          const host = `${++count >> 8}.${count & 255}`;
+          const accessConfig = isExternal ? { externalIp: `198.19.${host}` } : undefined;
+          return { ipAddress: `198.18.${host}`, port: WORKER_PORT, accessConfig };
+        });
       const name = nodeName(address);
-      const node: CloudNode = { ...settings, api, name, state: "READY", health: "HEALTHY", networkEndpoints };
+      const nodes = sliceNamesOf(name, size).map((slice): CloudNode => ({
+        ...settings,
+        api,
+        name: slice,
+        state: "READY",
+        health: "HEALTHY",
+        multisliceNode: size !== undefined,
+        networkEndpoints: makeEndpoints(),
+      }));
       return {
-        status: { ...kind.toStatus(node), conditions: [mockReady("UpToDate")] },
-        privateState: withObservedNode({ node: name }, { node }),
+        status: { ...kind.toStatus(mergeSlices(nodes[0] as CloudNode, nodes)), conditions: [mockReady("UpToDate")] },
+        privateState: withObservedNode({ node: name }, { node: nodes[0], slices: size ? nodes : undefined }),
       };
     };
   };

@@ -20,12 +20,14 @@ import { findClosedZones, keepProjectSpelling } from "./locate";
 import { CREATION_ANNOTATION, hasAbandonPolicy } from "./manifest";
 import { deriveCreationId } from "./observed-node";
 import { findNode, type FoundNode, type NodeSearch, recoverPrivateState } from "./ownership";
+import { observeReplacement, type ReplacementObservation } from "./replacement/observe";
 import { resolveDesiredNode, UnresolvedReference } from "./references";
+import { sliceNamesOf } from "./slices";
 import type { DesiredNode, TpuKind, TpuPrivateState, TpuTypes } from "./types";
 
 type Context = ReadContext<DeployRequest<TpuTypes>>;
 
-export interface GoogleObservation {
+export interface GoogleObservation extends ReplacementObservation {
   /** With its references resolved. */
   desired: DesiredNode;
   /** See `recoverPrivateState`. */
@@ -39,6 +41,8 @@ export interface GoogleObservation {
   mayBeForcedReplacement: boolean;
   /** The full names of other nodes that have the desired CIDR block. */
   cidrConflicts: string[];
+  /** The full names that the slices of a new group would have, and other nodes hold. */
+  takenNames?: string[];
   catalog?: CatalogObservation;
   /** The fallback zones that are left out of `desired`, each with Google's refusal. */
   closedZones?: Map<string, string>;
@@ -97,9 +101,13 @@ async function observeGoogle(kind: TpuKind, context: Context, observed: DeployOb
   const undeleted = stage === "deployment" ? undefined : replaces;
   const recorded = undeleted ? {} : withFormerKeys(kind, recoverPrivateState(request, prior?.args ?? args), prior);
   const search = { api, kube, urn, stackId, desired, recorded, derivedId, wasControlled: prior?.mode === "controller" };
-  const { found, deleted }: Prediction = undeleted
+  const prediction: Prediction = undeleted
     ? await predictNodeAfterReplace(kind, request, search, undeleted)
     : { found: await findNode(search) };
+
+  const { successor, replacement } = await observeReplacement(kind, request, search, prediction.found);
+  const isSuccessor = recorded.successor && prediction.found?.creationId === recorded.successor.creationId;
+  const found = replacement || isSuccessor ? undefined : prediction.found;
 
   const mayBeForcedReplacement = stage === "preview" && !prior && !replaces && !adopting;
   const renderedId = kube ? undefined : request.object?.metadata.annotations?.[CREATION_ANNOTATION];
@@ -113,7 +121,7 @@ async function observeGoogle(kind: TpuKind, context: Context, observed: DeployOb
   // With no object to record a random id first, the run after a kill has to arrive at the same one.
   const newId = observed.shared || !kube ? derivedId : randomUUID();
   const google: GoogleObservation = {
-    ...{ desired, recorded, found, newId, mayBeForcedReplacement, closedZones },
+    ...{ desired, recorded, found, newId, mayBeForcedReplacement, closedZones, successor, replacement },
     createFailure: found ? undefined : await readCreateFailure(api, recorded),
     emulated: isEmulated(),
     cidrConflicts: [],
@@ -122,9 +130,16 @@ async function observeGoogle(kind: TpuKind, context: Context, observed: DeployOb
   // These two only predict what a create would be told, so the deployment leaves them to the create.
   if (stage === "deployment") return;
   if (found?.node?.cidrBlock !== desired.settings.cidrBlock) {
+    const deleted = [
+      prediction.deleted,
+      successor?.name,
+      replacement?.createsFirst ? undefined : replacement?.old?.name,
+    ];
     google.cidrConflicts = await findCidrConflicts(context, api, desired, deleted);
   }
   if (found) return;
+  if (desired.slices)
+    google.takenNames = await findTakenSliceNames(context, api, { ...desired, id: replacement?.id ?? desired.id });
   const { acceleratorType, acceleratorConfig, runtimeVersion } = desired.settings;
   const key = [
     "catalog",
@@ -186,17 +201,19 @@ async function predictNodeAfterReplace(
     return { found: await findNode(search) };
   }
   const old = await findNode({ ...search, recorded, wasControlled: replaced.mode === "controller" });
-  if (!old || old.foreign) return { found: old };
+  const unlessDeleted = (found?: FoundNode): FoundNode | undefined =>
+    found?.creationId === recorded.successor?.creationId ? undefined : found;
+  if (!old || old.foreign) return { found: unlessDeleted(old) };
   const stays = hasAbandonPolicy(replaced.args.metadata) || request.args.onDelete === "release";
   if (stays && candidateNames(desired).includes(old.name)) return { found: { ...old, foreign: true } };
-  return { found: await findNode(search, old.name), deleted: stays ? undefined : old.name };
+  return { found: unlessDeleted(await findNode(search, old.name)), deleted: stays ? undefined : old.name };
 }
 
 async function findCidrConflicts(
   context: Context,
   api: TpuApi,
   desired: DesiredNode,
-  deleted: string | undefined,
+  deleted: (string | undefined)[],
 ): Promise<string[]> {
   const { cidrBlock } = desired.settings;
   const conflicts: string[] = [];
@@ -204,10 +221,20 @@ async function findCidrConflicts(
     const parent = { project: desired.project, zone };
     const nodes = await readOncePerRun(context, ["nodes", api.version, parent], () => api.listNodes(parent));
     conflicts.push(
-      ...nodes.flatMap((node) => (node.cidrBlock === cidrBlock && node.name !== deleted ? node.name : [])),
+      ...nodes.flatMap((node) => (node.cidrBlock === cidrBlock && !deleted.includes(node.name) ? node.name : [])),
     );
   }
   return conflicts;
+}
+
+async function findTakenSliceNames(context: Context, api: TpuApi, desired: DesiredNode): Promise<string[]> {
+  const parent = { project: desired.project, zone: desired.zone };
+  const nodes = await readOncePerRun(context, ["nodes", api.version, parent], () => api.listNodes(parent));
+  const ids = sliceNamesOf(desired.id, desired.slices);
+  // Those of a group with this very id are the ones that a replacement deletes.
+  return nodes.flatMap(({ name, multisliceNode }) =>
+    !multisliceNode && ids.includes(parseResourceName(name).id) ? name : [],
+  );
 }
 
 /** Previews share a read. The last check before a replacement's delete makes its own. */

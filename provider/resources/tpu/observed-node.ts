@@ -1,6 +1,7 @@
 // What exists under a node's name, whose it is and how it is doing. All of it is pure.
 import { createHash } from "node:crypto";
 import type { CloudNode, QueuedResource, TpuApiVersion } from "../../clients/gcp/nodes";
+import { listOf } from "../../common/text";
 import { CREATION_LABEL } from "./manifest";
 import type { TpuPrivateState } from "./types";
 
@@ -8,7 +9,16 @@ import type { TpuPrivateState } from "./types";
 export interface ObservedNode {
   node?: CloudNode;
   queued?: QueuedResource;
+  /** Of a Multislice group, each slice that was asked for, if it exists. `node` is then the first that does. */
+  slices?: (CloudNode | undefined)[];
 }
+
+/** The node's full name. For a group, and until there is a node, the queued resource's. */
+export const nameOf = ({ node, queued, slices }: ObservedNode): string =>
+  (slices ? queued : (node ?? queued))?.name ?? "";
+
+export const nodesOf = ({ node, slices = [node] }: ObservedNode): CloudNode[] =>
+  slices.filter((one) => one !== undefined);
 
 /** What tells a resource's node from any other of its name. */
 export type TpuIdentity = Pick<TpuPrivateState, "creationId" | "adoptedId" | "createdAt">;
@@ -28,17 +38,30 @@ export const isWaiting = ({ state }: QueuedResource): boolean =>
 export const isLost = ({ state }: CloudNode | QueuedResource): boolean => LOST.includes(state);
 export const isChanging = ({ state }: CloudNode): boolean => CHANGING.includes(state);
 
-export function isBeingDeleted({ node, queued }: ObservedNode): boolean {
-  return [node?.state, queued?.state].some((state) => state === "DELETING" || state === "SUSPENDING");
+export function isBeingDeleted({ node, queued, slices }: ObservedNode): boolean {
+  return [!slices && node?.state, queued?.state].some((state) => state === "DELETING" || state === "SUSPENDING");
 }
 
 /** Whether there may be work or files to lose. A node that is lost, being made or being deleted has none. */
 export function isLive(observed: ObservedNode): boolean {
-  const { node } = observed;
-  return node !== undefined && !isLost(node) && !isBeingDeleted(observed) && node.state !== "CREATING";
+  return (
+    !isBeingDeleted(observed) &&
+    nodesOf(observed).some((node) => !isLost(node) && node.state !== "CREATING" && node.state !== "DELETING")
+  );
 }
 
-export function phaseOf({ node, queued }: ObservedNode): NodePhase {
+/** A group is as well as its worst slice. Google never makes one slice of it again. */
+function phaseOfGroup(slices: (CloudNode | undefined)[], queued: QueuedResource | undefined): NodePhase {
+  const isGone = (node?: CloudNode): boolean => queued?.state === "ACTIVE" && (!node || node.state === "DELETING");
+  const phases = slices.map((node) => (isGone(node) ? "lost" : phaseOf({ node, queued })));
+  return (["lost", "changing", "unusable"] as const).find((phase) => phases.includes(phase)) ?? "ready";
+}
+
+/** Some slices of a group are lost, and others still run. */
+export const hasLostSlice = (observed: ObservedNode): boolean => phaseOf(observed) === "lost" && isLive(observed);
+
+export function phaseOf({ node, queued, slices }: ObservedNode): NodePhase {
+  if (slices) return phaseOfGroup(slices, queued);
   if (!node) return !queued ? "absent" : isLost(queued) ? "lost" : "changing";
   if (isLost(node)) return "lost";
   if (isChanging(node) || (queued && queued.state !== "ACTIVE" && !isLost(queued))) return "changing";
@@ -46,11 +69,18 @@ export function phaseOf({ node, queued }: ObservedNode): NodePhase {
 }
 
 /** A clause such as `the node is REPAIRING (a host has failed)`. */
-export function describeNode({ node, queued }: ObservedNode): string {
+export function describeNode({ node, queued, slices }: ObservedNode): string {
   const because = (reason: string | undefined): string => (reason ? ` (${reason})` : "");
+  const unready = (slices ?? []).flatMap((slice, index) => {
+    if (slice?.state === "READY") return [];
+    return `slice ${index} ${slice ? `is ${slice.state}${because(slice.healthDescription)}` : "does not exist"}`;
+  });
   const clauses = [
     queued && `the queued resource is ${queued.state}${because(queued.error?.message)}`,
-    node && `the node is ${node.state}${because(node.healthDescription)}`,
+    node &&
+      (slices
+        ? listOf(unready) || "every slice is READY"
+        : `the node is ${node.state}${because(node.healthDescription)}`),
   ];
   return clauses.filter(Boolean).join(" and ") || "the node does not exist";
 }
@@ -92,14 +122,15 @@ export function deriveCreationId({ urn, stackId }: { urn: string; stackId?: stri
  * The part of what was found that has this identity. A node and the queued resource that made it go together. A node
  * with another creation label is never included, since a resource elsewhere has adopted it.
  */
-export function filterByIdentity({ node, queued }: ObservedNode, identity: TpuIdentity): ObservedNode {
+export function filterByIdentity({ node, queued, slices }: ObservedNode, identity: TpuIdentity): ObservedNode {
   const matches = (made: CloudNode | QueuedResource | undefined): boolean => {
     const label = made?.labels?.[CREATION_LABEL];
     if (label) return label === identity.creationId || label === identity.adoptedId;
     return made !== undefined && [identity.creationId, identity.createdAt].includes(createdAt(made));
   };
   if (queued && node?.queuedResource) {
-    return matches(node) || (!findCreationLabel({ node }) && matches(queued)) ? { node, queued } : {};
+    return matches(node) || (!findCreationLabel({ node }) && matches(queued)) ? { node, queued, slices } : {};
   }
+  if (slices) return matches(queued) ? { node, queued, slices } : {};
   return { node: matches(node) ? node : undefined, queued: matches(queued) ? queued : undefined };
 }

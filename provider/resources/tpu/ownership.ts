@@ -7,7 +7,14 @@ import type { Kind, LiveObject } from "../../clients/kubernetes/objects";
 import type { ResourceRequest } from "../../framework/hooks";
 import { candidateNames } from "./desired-node";
 import { readNode } from "./google";
-import { CREATION_ANNOTATION, NODE_ANNOTATION } from "./manifest";
+import {
+  CREATION_ANNOTATION,
+  FINGERPRINT_ANNOTATION,
+  NODE_ANNOTATION,
+  SUCCESSOR_CREATION_ANNOTATION,
+  SUCCESSOR_FINGERPRINT_ANNOTATION,
+  SUCCESSOR_NODE_ANNOTATION,
+} from "./manifest";
 import { TPU_NODE } from "./node/schema";
 import { creationIdOf, filterByIdentity, findCreationLabel, type ObservedNode, phaseOf } from "./observed-node";
 import { restoreNodeName } from "./secrets";
@@ -22,11 +29,26 @@ export function recoverPrivateState(
   { privateState, object, store }: Pick<ResourceRequest<TpuTypes>, "privateState" | "object" | "store">,
   args: TpuArgs,
 ): TpuPrivateState {
-  const { [CREATION_ANNOTATION]: creationId, [NODE_ANNOTATION]: written } = object?.metadata.annotations ?? {};
+  const annotations = object?.metadata.annotations ?? {};
+  const { [CREATION_ANNOTATION]: creationId, [NODE_ANNOTATION]: written } = annotations;
   if (store !== "cluster" || !creationId || !written) return privateState;
-  const node = restoreNodeName(written, args) ?? privateState.node;
-  if (creationId === privateState.creationId && node === privateState.node) return privateState;
-  return { ...privateState, creationId, node, adoptedId: undefined, createdAt: undefined, request: undefined };
+  const recovered = withIdentity(privateState, creationId, restoreNodeName(written, args));
+  const { [SUCCESSOR_CREATION_ANNOTATION]: successorId, [SUCCESSOR_NODE_ANNOTATION]: successorNode = "" } = annotations;
+  const successor = !successorId
+    ? undefined
+    : {
+        ...withIdentity(privateState.successor ?? {}, successorId, restoreNodeName(successorNode, args)),
+        fingerprint: annotations[SUCCESSOR_FINGERPRINT_ANNOTATION],
+      };
+  // A replacement may have been killed after its last write, which leaves the state with the old node's arguments.
+  const fingerprint = annotations[FINGERPRINT_ANNOTATION];
+  const wasReplaced = fingerprint !== undefined && (privateState.creationId ?? creationId) !== creationId;
+  return { ...recovered, successor, ...((successor || wasReplaced) && { replacing: true, fingerprint }) };
+}
+
+function withIdentity(recorded: TpuPrivateState, creationId: string, node = recorded.node): TpuPrivateState {
+  if (creationId === recorded.creationId && node === recorded.node) return recorded;
+  return { ...recorded, creationId, node, adoptedId: undefined, createdAt: undefined, request: undefined };
 }
 
 /** A TPUNode or a TPUVirtualMachine in the cluster that records a node's creation id. */

@@ -13,6 +13,7 @@ import { findKept } from "./kept-values";
 import { withLabels } from "./manifest";
 import type { DeployObservation, GoogleObservation } from "./observe";
 import { describeNode, isBeingDeleted, isLive, phaseOf, whyNotEditable } from "./observed-node";
+import { checkModeStays, replacementChecks } from "./replacement/checks";
 import { checkSharedSecrets } from "./secrets";
 import type { TpuKind, TpuTypes } from "./types";
 
@@ -67,7 +68,14 @@ function* checkWideCidr(
   );
 }
 
-export const deployChecks = [warnOfUnknownType, checkWideCidr, checkCredentials, checkSecrets, checkExpiry];
+export const deployChecks = [
+  checkModeStays,
+  warnOfUnknownType,
+  checkWideCidr,
+  checkCredentials,
+  checkSecrets,
+  checkExpiry,
+];
 
 function checkCidrIsFree({ args }: Request, { cidrConflicts }: GoogleObservation): Diagnostic[] {
   return cidrConflicts.map((name) =>
@@ -78,11 +86,14 @@ function checkCidrIsFree({ args }: Request, { cidrConflicts }: GoogleObservation
   );
 }
 
-function checkListed({ args, replaces }: Request, { catalog, desired }: GoogleObservation): Iterable<Diagnostic> {
+function checkListed(
+  { args, replaces }: Request,
+  { catalog, desired, replacement }: GoogleObservation,
+): Iterable<Diagnostic> {
   if (!catalog) return [];
   return checkCatalog(catalog, {
     zone: desired.zone,
-    replacing: replaces !== undefined,
+    replacing: (replaces ?? replacement) !== undefined,
     allowUnlisted: args.allowUnlisted,
   });
 }
@@ -146,7 +157,18 @@ function* warnOfUnusualId(_: Request, { found, desired }: GoogleObservation): It
   );
 }
 
+function checkSliceNamesAreFree({ args }: Request, { takenNames = [] }: GoogleObservation): Diagnostic[] {
+  return takenNames.map((name) =>
+    error(
+      ["slices"],
+      `slices is ${args.slices}, so one would be ${name}, which exists. Choose another spec.resourceID.`,
+    ),
+  );
+}
+
 export const googleChecks = [
+  ...replacementChecks,
+  checkSliceNamesAreFree,
   warnOfClosedZones,
   warnOfCreateFailure,
   warnOfUnusualId,

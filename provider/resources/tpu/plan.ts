@@ -4,36 +4,24 @@ import { valueAt } from "../../common/json";
 import { listOf } from "../../common/text";
 import { isError, runChecks } from "../../framework/diagnostics";
 import type { Effect } from "../../framework/effects";
-import type { DeployRequest, Plan, Step } from "../../framework/hooks";
+import type { DeployRequest, Plan } from "../../framework/hooks";
 import { SECRET_PLACEHOLDER } from "../../framework/schema/secrets";
 import { ifKnown } from "../../framework/unknown";
-import { declaredTarget, explainReimage, observedTarget } from "./effects";
+import { declaredTarget, explainReimage, lostNodeEffect, observedTarget } from "./effects";
 import { findChangedPaths, ownKeysOf } from "./in-place";
 import { findKept } from "./kept-values";
 import { withLabels } from "./manifest";
 import type { DeployObservation, GoogleObservation } from "./observe";
 import { createdAt, findCreationLabel, isBeingDeleted, phaseOf } from "./observed-node";
-import type { ClaimingObject, FoundNode } from "./ownership";
+import type { FoundNode } from "./ownership";
 import { deployChecks, googleChecks } from "./plan-checks";
+import { planDiscard, planReplacement, predictReplacement } from "./replacement/plan";
 import { findSecretParts } from "./secrets";
 import { showsLiveNode } from "./status";
-import type { DesiredNode, TpuKind, TpuPrivateState, TpuTypes } from "./types";
+import type { DeployStep, NodeStep } from "./steps/types";
+import type { TpuKind, TpuPrivateState, TpuTypes } from "./types";
 
 type Request = DeployRequest<TpuTypes>;
-
-/** A step that Google carries out. `desired` has the node's labels. */
-export interface NodeStep extends Step {
-  action: "awaitNode" | "deleteLostNode" | "createNode" | "updateNode";
-  desired: DesiredNode;
-  /** The node is still being made for a create that has not returned, so nothing uses it by the time of an update. */
-  resumesCreate?: boolean;
-}
-
-export type DeployStep =
-  | NodeStep
-  | (Step & { action: "detachFormerOwner"; claimedBy: ClaimingObject })
-  | (Step & { action: "recordIdentity"; privateState: TpuPrivateState })
-  | (Step & { action: "writeObject" | "writeStatus" | "awaitController" });
 
 export function planDeploy(kind: TpuKind, request: Request, observed: DeployObservation | undefined): Plan<DeployStep> {
   const { google, shared = false, notChecked } = observed ?? {};
@@ -61,7 +49,8 @@ export function toleratesOperator({ crd }: TpuKind, { args }: Pick<Request, "arg
  * Any other object is written first, as the record of what may exist.
  */
 function planDirect(kind: TpuKind, request: Request, google: GoogleObservation, shared: boolean): DeployStep[] {
-  const { found } = google;
+  const { found, recorded, successor, replacement } = google;
+  if (replacement) return planReplacement(kind, request, google, replacement);
   const identity = chooseIdentity(request, google, shared);
   const desired = withLabels(kind, google.desired, request.args, identity);
   const nodeSteps = planNode(kind, request, { ...google, desired });
@@ -71,10 +60,15 @@ function planDirect(kind: TpuKind, request: Request, google: GoogleObservation, 
   const isAdopted = found && (found.foreign || request.adopting) && phaseOf(found) !== "lost";
   const effects: Effect[] = isAdopted ? [{ verb: "adopt", target: observedTarget(found.name, found) }] : [];
   const writeObject: DeployStep = { action: "writeObject" };
+  // Only once the object is written does the state take the present arguments, should a later step fail.
+  const settle: DeployStep[] = recorded.replacing
+    ? [{ action: "recordIdentity", privateState: { replacing: undefined } }]
+    : [];
   return [
     ...(found?.claimedBy ? [{ action: "detachFormerOwner", claimedBy: found.claimedBy } as const] : []),
     { action: "recordIdentity", privateState, effects },
-    ...(shared ? [...nodeSteps, writeObject] : [writeObject, ...nodeSteps]),
+    ...planDiscard(successor),
+    ...(shared ? [...nodeSteps, writeObject] : [writeObject, ...settle, ...nodeSteps]),
     { action: "writeStatus" },
   ];
 }
@@ -89,6 +83,7 @@ function chooseIdentity(request: Request, google: GoogleObservation, shared: boo
     creationId: found?.creationId ?? recorded.creationId ?? newId,
     node: found?.name ?? nodeName(desired),
     request: found?.queued?.name,
+    successor: google.successor && recorded.successor,
     unlabeled: (node?.api === "v1" && !label) || undefined,
     shared: shared || undefined,
     emulated,
@@ -116,7 +111,7 @@ function planNode(kind: TpuKind, request: Request, google: GoogleObservation): N
   // A node that is changing may end up lost or gone, as when its create runs into a stockout.
   const settle = [step("awaitNode"), step("deleteLostNode", { ...remove, possible: true })];
   if (isBeingDeleted(found)) return [...settle, step("createNode", create)];
-  if (phase === "lost") return [step("deleteLostNode", remove), step("createNode", create)];
+  if (phase === "lost") return [step("deleteLostNode", lostNodeEffect(found.name, found)), step("createNode", create)];
 
   const resumesCreate = found.node?.state === "CREATING" && (!request.prior || request.prior.unfinished === true);
   const edits = predictEdit(kind, google, found, resumesCreate);
@@ -146,7 +141,9 @@ function planFromState(kind: TpuKind, request: Request): DeployStep[] {
   const { args, mode, store, prior, object } = request;
   const creates = !prior && !object && (mode === "direct" || store !== "directory");
   const effects = ifKnown((): Effect[] =>
-    creates ? [{ verb: "create", target: declaredTarget(args), possible: true }] : predictReimage(kind, request),
+    creates
+      ? [{ verb: "create", target: declaredTarget(args), possible: true }]
+      : [...predictReimage(kind, request), ...predictReplacement(kind, request)],
   );
   const waits = mode === "controller" && store === "cluster" && ifKnown(() => args.wait);
   return [{ action: "writeObject", effects }, ...(waits ? [{ action: "awaitController" } as const] : [])];

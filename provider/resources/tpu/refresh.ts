@@ -5,7 +5,7 @@ import { resolveOffline } from "./desired-node";
 import { connectToGoogle, readCreateFailure, readOwnNode } from "./google";
 import { findChangedPaths } from "./in-place";
 import { withLabels } from "./manifest";
-import { describeNode, isBeingDeleted, type ObservedNode, phaseOf } from "./observed-node";
+import { describeNode, hasLostSlice, isBeingDeleted, type ObservedNode, phaseOf } from "./observed-node";
 import { recoverPrivateState } from "./ownership";
 import { toTpuStatus, warnIfUnusable, withObservedNode } from "./status";
 import type { TpuKind, TpuPrivateState, TpuTypes } from "./types";
@@ -20,15 +20,27 @@ export async function refreshTpu(kind: TpuKind, context: ReadContext<Request>): 
   const api = await connectToGoogle(kind, context);
   const observed = await readOwnNode(api, recorded);
   const failure = phaseOf(observed) === "absent" && (await readCreateFailure(api, recorded));
-  const drift = [describeDrift(kind, request, recorded, observed), failure].filter(Boolean).join(" ") || undefined;
+  const successor = await readOwnNode(api, recorded.successor ?? {});
+  const described = recorded.replacing
+    ? describeUnfinished(recorded, observed, successor)
+    : describeDrift(kind, request, recorded, observed);
+  const drift = [described, failure].filter(Boolean).join(" ") || undefined;
   warnIfUnusable(log, observed);
   if (drift && (request.object || failure)) log.warn(drift);
   return {
     status: toTpuStatus(kind, { ...request, redactor }, observed),
     privateState: withObservedNode(recorded, observed),
-    gone: !request.object && phaseOf(observed) === "absent",
+    gone: !request.object && phaseOf(observed) === "absent" && phaseOf(successor) === "absent",
     drift: drift && redactor.redactOutput(drift),
   };
+}
+
+function describeUnfinished(recorded: TpuPrivateState, observed: ObservedNode, successor: ObservedNode): string {
+  const second =
+    phaseOf(successor) === "absent"
+      ? ""
+      : ` ${recorded.successor?.node} may be costing money too: ${describeNode(successor)}.`;
+  return `A replacement did not finish. It has ${recorded.node}: ${describeNode(observed)}.${second} The next \`up\` leaves only what the program asks for.`;
 }
 
 /** What the next `up` has to do about the node. */
@@ -41,6 +53,9 @@ function describeDrift(
   const { node: name, ownKeys } = recorded;
   const phase = phaseOf(observed);
   if (phase === "absent") return `${name} does not exist. The next \`up\` makes it.`;
+  if (hasLostSlice(observed)) {
+    return `${name} has lost a slice: ${describeNode(observed)}. The next \`up\` makes the whole group again, which needs allowWipe.`;
+  }
   if (phase === "lost")
     return `${name} is lost: ${describeNode(observed)}. The next \`up\` deletes it and makes it again.`;
   if (isBeingDeleted(observed)) return `${name} is going: ${describeNode(observed)}. The next \`up\` makes it again.`;

@@ -1,7 +1,12 @@
 import type { Reviewer } from "../../framework/commands/review";
-import { type Hardware, sizeOf } from "./accelerators";
+import { sizeOf } from "./accelerators";
+import type { TpuArgs } from "./types";
 
 export const reviewers: Reviewer[] = ["TPUNode", "TPUVirtualMachine"].map((className) => ({
   className,
-  countTpuChips: ({ spec }) => sizeOf(spec as Hardware)?.chips,
+  countTpuChips(args): number | undefined {
+    const { spec, slices = 1 } = args as TpuArgs;
+    const size = sizeOf(spec);
+    return size && size.chips * slices;
+  },
 }));

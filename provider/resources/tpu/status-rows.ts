@@ -8,6 +8,7 @@ import {
   statusRow,
   whyConditionNotReady,
 } from "../../framework/commands/status";
+import { SLICES_ANNOTATION } from "./manifest";
 import { TPU_NODE } from "./node/schema";
 import { TPU_VIRTUAL_MACHINE } from "./virtual-machine/schema";
 
@@ -25,9 +26,11 @@ function tpuRow(kind: string, tpu: LiveTpu): StatusRow {
   const { spec = {}, status } = tpu;
   const ready = findCondition(status?.conditions, "Ready");
   const hardware = spec.acceleratorType ?? Object.values(spec.acceleratorConfig ?? {}).join(" ");
+  const slices = tpu.metadata.annotations?.[SLICES_ANNOTATION];
+  const size = slices ? `${slices} slices of ${String(hardware)}` : hardware;
   return statusRow(kind, tpu, {
     state: ready?.status === "True" ? "Ready" : (ready?.reason ?? "Unknown"),
-    detail: [hardware, spec.zone ?? spec.location].join(" in "),
+    detail: [size, spec.zone ?? spec.location].join(" in "),
     problem: ready ? whyConditionNotReady(status?.conditions) : NO_STATUS,
   });
 }

@@ -6,7 +6,16 @@ import type { LiveObject } from "../../clients/kubernetes/objects";
 import type { Redactor } from "../../framework/redactor";
 import type { Log } from "../../framework/types";
 import { immutableValuesOf, pickServiceDefaults } from "./immutable-values";
-import { createdAt, describeNode, findCreationLabel, type ObservedNode, phaseOf } from "./observed-node";
+import {
+  createdAt,
+  describeNode,
+  findCreationLabel,
+  hasLostSlice,
+  nameOf,
+  nodesOf,
+  type ObservedNode,
+  phaseOf,
+} from "./observed-node";
 import type { TpuKind, TpuPrivateState, TpuStatus } from "./types";
 
 /** What a new status builds on. */
@@ -27,7 +36,8 @@ export const notReady = (reason: string, message: string): Condition => ({
 function readyConditionOf(observed: ObservedNode): Condition {
   const phase = phaseOf(observed);
   if (phase === "ready") return { type: "Ready", status: "True", reason: "UpToDate", message: "The node is READY" };
-  const state = observed.node?.state ?? observed.queued?.state ?? "NOT_FOUND";
+  const shown = nodesOf(observed).find(({ state }) => state !== "READY") ?? observed.node ?? observed.queued;
+  const state = hasLostSlice(observed) ? "SLICE_LOST" : (shown?.state ?? "NOT_FOUND");
   const reason = state.toLowerCase().replace(/(?:^|_)(.)/g, (_, first: string) => first.toUpperCase());
   return notReady(phase === "changing" ? "Updating" : reason, describeNode(observed).replace(/^t/, "T"));
 }
@@ -51,7 +61,15 @@ export function toTpuStatus(
   ready: Condition = readyConditionOf(observed),
 ): TpuStatus {
   const { conditions, observedGeneration } = withReadyCondition(base, ready);
-  return { ...(observed.node && kind.toStatus(redactNode(base, observed.node))), conditions, observedGeneration };
+  const node = observed.node && observed.slices ? mergeSlices(observed.node, nodesOf(observed)) : observed.node;
+  return { ...(node && kind.toStatus(redactNode(base, node))), conditions, observedGeneration };
+}
+
+/** The status has room for one node. It shows the first slice, with the workers and the symptoms of all. */
+export function mergeSlices(first: CloudNode, slices: CloudNode[]): CloudNode {
+  const networkEndpoints = slices.flatMap((slice) => slice.networkEndpoints ?? []);
+  const symptoms = slices.flatMap((slice) => slice.symptoms ?? []);
+  return { ...first, networkEndpoints, symptoms: symptoms.length > 0 ? symptoms : undefined };
 }
 
 /** Google's own words may quote a startup script. */
@@ -62,7 +80,7 @@ function redactNode({ redactor }: StatusBase, node: CloudNode): CloudNode {
 }
 
 /** The private state with what is now known of the node. */
-export function withObservedNode(recorded: TpuPrivateState, { node, queued }: ObservedNode): TpuPrivateState {
+export function withObservedNode(recorded: TpuPrivateState, { node, queued, slices }: ObservedNode): TpuPrivateState {
   const hasAdoptedId = [{ node }, { queued }].some((part) => findCreationLabel(part) === recorded.adoptedId);
   return {
     ...recorded,
@@ -71,17 +89,21 @@ export function withObservedNode(recorded: TpuPrivateState, { node, queued }: Ob
     operation: node && node.state !== "CREATING" ? undefined : recorded.operation,
     createdAt: node && createdAt(node),
     traits: node && pickServiceDefaults(immutableValuesOf(node, node.api, parseResourceName(node.name).project)),
-    endpoints: (node?.networkEndpoints ?? []).map(({ ipAddress = "", port = 0, accessConfig }) => ({
-      ipAddress,
-      port,
-      externalIp: accessConfig?.externalIp || undefined,
-    })),
+    slices: node || queued ? slices?.length : recorded.slices,
+    endpoints: (slices ?? [node]).flatMap((one, slice) =>
+      (one?.networkEndpoints ?? []).map(({ ipAddress = "", port = 0, accessConfig }) => ({
+        ipAddress,
+        port,
+        externalIp: accessConfig?.externalIp || undefined,
+        slice: slices && slice,
+      })),
+    ),
   };
 }
 
 export function warnIfUnusable(log: Log, observed: ObservedNode): void {
   if (phaseOf(observed) !== "unusable") return;
-  log.warn(`${observed.node?.name} cannot be used now: ${describeNode(observed)}. It is kept.`);
+  log.warn(`${nameOf(observed)} cannot be used now: ${describeNode(observed)}. It is kept.`);
 }
 
 const LOST_REASONS = ["Preempted", "Terminated"];

@@ -33,12 +33,18 @@ export interface DesiredNode extends NodeAddress {
   /** A field that is absent here and can change in place is left to others. `withLabels` adds the labels. */
   settings: NodeSettings;
   queued?: { spot?: boolean; reservationName?: string; validUntil?: string };
+  /** The size of a Multislice group, whose queued resource has `id`. Absent for one node. */
+  slices?: number;
+  /** The id that the node has after every other `createFirst` replacement. */
+  alternateId?: string;
 }
 
 export interface Endpoint {
   ipAddress: string;
   port: number;
   externalIp?: string;
+  /** In a Multislice group, the number of the worker's slice. */
+  slice?: number;
 }
 
 /** The keys that this resource has set on the node. The others are someone else's. */
@@ -80,6 +86,14 @@ export interface TpuPrivateState {
   /** The immutable values that the service filled in. */
   traits?: ImmutableValues;
   endpoints?: Endpoint[];
+  /** The size of a Multislice group. `node` is then the name that its nodes are numbered after. */
+  slices?: number;
+  /** The node that is to replace this one, recorded before it is asked for. */
+  successor?: TpuPrivateState;
+  /** An update has begun to replace the node and may not have ended, so the state's arguments may be another node's. */
+  replacing?: boolean;
+  /** Tells, while `replacing`, which arguments the node was made from. See `fingerprintOf`. */
+  fingerprint?: string;
 }
 
 export interface TpuArgs extends CommonArgs {
@@ -93,6 +107,8 @@ export interface TpuArgs extends CommonArgs {
   };
   api?: TpuApiVersion;
   queued?: DesiredNode["queued"];
+  slices?: number;
+  replacement?: "deleteFirst" | "createFirst";
   fallbackZones?: string[];
   gcp?: GcpAccess;
   allowWipe?: boolean;

@@ -2,12 +2,13 @@ import type { World } from "../world";
 import type { Scenario } from "./trial";
 
 /** Each trial has a project of its own, so whatever is in that project is the trial's. */
-async function holdings(world: World, kind: string, id: string) {
+async function holdings(world: World, kind: string, id: string, slices = 1) {
   const nodes = await world.sandbox.tpu.nodes(id);
   const object = await world.get(kind, id);
   const claim = object?.metadata.annotations["compute-fleet/creation-id"];
-  expect(nodes.map(({ labels }) => labels["compute-fleet-id"])).toEqual(object ? [claim] : []);
+  expect(nodes.map(({ labels }) => labels["compute-fleet-id"])).toEqual(object ? Array(slices).fill(claim) : []);
   if (object) {
+    expect(object.metadata.annotations).not.toHaveProperty(["compute-fleet/successor-node"]);
     expect(object.status).toMatchObject({
       conditions: [{ status: "True" }],
       observedGeneration: object.metadata.generation,
@@ -44,5 +45,32 @@ export const tpuVirtualMachine: Scenario = {
   async audit(world, id, version) {
     const held = [{ state: "READY", tags: [`version-${version}`] }, { state: { state: "ACTIVE" } }];
     expect(await holdings(world, "tpuvirtualmachine", id)).toMatchObject(version ? held : []);
+  },
+};
+
+export const multislice: Scenario = {
+  name: "A Multislice group",
+  outsideWrite: /google\.cloud\.tpu/,
+  // The update changes one slice after the other.
+  program: (id, version) => tpuVirtualMachine.program(id, version).replace("queued: {}", "slices: 2"),
+
+  async audit(world, id, version) {
+    const slice = { state: "READY", tags: [`version-${version}`] };
+    const held = [slice, slice, { state: { state: "ACTIVE" } }];
+    expect(await holdings(world, "tpuvirtualmachine", id, 2)).toMatchObject(version ? held : []);
+  },
+};
+
+export const createFirst: Scenario = {
+  name: "A TPU that is replaced with createFirst",
+  outsideWrite: /google\.cloud\.tpu/,
+  program: (id, version) => `new fleet.TPUVirtualMachine("${id}", {
+      cluster: { installCrds: true }, replacement: "createFirst", allowWipe: true, spec: {
+      projectRef: { external: "${id}" }, location: "us-west4-a", acceleratorType: "v6e-${4 * version}", runtimeVersion: "v2-alpha-tpuv6e",
+    } });`,
+
+  async audit(world, id, version) {
+    const held = version ? [{ state: "READY", acceleratorType: `v6e-${4 * version}` }] : [];
+    expect(await holdings(world, "tpuvirtualmachine", id)).toMatchObject(held);
   },
 };

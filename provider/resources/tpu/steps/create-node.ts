@@ -135,7 +135,7 @@ async function recordNodeName({ kind, context }: NodeOperation, name: string): P
 async function createAt(
   operation: NodeOperation,
   name: string,
-  { settings, queued }: DesiredNode,
+  { settings, queued, slices }: DesiredNode,
   detach: boolean,
 ): Promise<ObservedNode> {
   const { api, context } = operation;
@@ -144,7 +144,7 @@ async function createAt(
   const send = async (): Promise<string> => {
     const address = parseResourceName(name);
     const started = await (queued
-      ? api.createQueuedResource(address, settings, toQueueingOptions(operation, queued))
+      ? api.createQueuedResource(address, settings, { ...toQueueingOptions(operation, queued), slices })
       : api.createNode(address, settings));
     if (detach) privateState.operation = started;
     return started;

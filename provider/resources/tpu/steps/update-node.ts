@@ -1,7 +1,7 @@
 import { FleetError } from "../../../common/errors";
 import { explainReimage, observedTarget } from "../effects";
 import { computeEdit, findChangedPaths, ownKeysOf } from "../in-place";
-import { isChanging, type ObservedNode, whyNotEditable } from "../observed-node";
+import { isChanging, nodesOf, type ObservedNode, whyNotEditable } from "../observed-node";
 import type { DesiredNode, OwnKeys } from "../types";
 import { converge, type NextAction, type NodeOperation } from "./converge";
 
@@ -29,10 +29,15 @@ export async function updateNode(
   privateState.ownKeys = mergeKeys(keys, privateState.ownKeys);
   const isReimage = desired.api === "v1";
   const next = (observed: ObservedNode, finished: number): NextAction => {
-    const { node } = observed;
-    if (node && isChanging(node)) return "wait";
-    const edit = node && computeEdit(desired.api, desired.settings, node, privateState.ownKeys);
-    if (finished > 0 || edit?.paths.length === 0) return "done";
+    const nodes = nodesOf(observed);
+    if (nodes.some(isChanging)) return "wait";
+    const edits = nodes.map((node) => ({
+      node,
+      edit: computeEdit(desired.api, desired.settings, node, privateState.ownKeys),
+    }));
+    // The slices of a group are updated in order, so as many as have finished are done.
+    const { node, edit } = edits.slice(finished).find((one) => one.edit.paths.length > 0) ?? {};
+    if (!node && (finished > 0 || nodes.length > 0)) return "done";
     const obstacle = whyNotEditable(privateState.node ?? desired.id, observed, desired.api);
     if (obstacle || !node || !edit) throw new FleetError(obstacle);
     if (isReimage) {
@@ -48,7 +53,7 @@ export async function updateNode(
     };
   };
   const goal = `${privateState.node} to be ${isReimage ? "reimaged" : "updated"}`;
-  const updated = await converge(operation, goal, next, { detach: !request.args.wait });
+  const updated = await converge(operation, goal, next, { detach: !request.args.wait && !desired.slices });
   if (request.args.wait) privateState.ownKeys = keys;
   return updated;
 }

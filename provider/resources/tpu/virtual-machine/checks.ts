@@ -8,6 +8,7 @@ import { acceleratorTypeOfConfig, findTopologyProblem, sizeOf } from "../acceler
 import { checkReference } from "../checks";
 import type { DeployCheck, Reference } from "../types";
 import type { Args, TpuVirtualMachineTypes } from "./schema";
+import { sliceChecks } from "./slice-checks";
 
 /** The value at `path`, or `undefined` if it is not known yet. */
 const knownValueAt = (args: Args, path: Path): unknown => ifKnown(() => valueAt(args, path));
@@ -106,8 +107,8 @@ function* checkSameLocation(args: Args): Iterable<Diagnostic> {
   }
 }
 
-function* checkDisksCanBeShared({ spec }: Args): Iterable<Diagnostic> {
-  const workers = sizeOf(spec)?.workers ?? 1;
+function* checkDisksCanBeShared({ spec, slices = 1 }: Args): Iterable<Diagnostic> {
+  const workers = (sizeOf(spec)?.workers ?? 1) * slices;
   for (const [index, { mode }] of (workers > 1 ? (spec.dataDisks ?? []) : []).entries()) {
     if (mode !== "READ_WRITE") continue;
     yield error(
@@ -137,10 +138,13 @@ export const virtualMachineChecks: Check<TpuVirtualMachineTypes>[] = [
   checkSameLocation,
   checkDisksCanBeShared,
   checkPublicKeys,
+  ...sliceChecks,
 ];
 
 const checkDirectOnlyFields: DeployCheck<Args> = function* ({ args, mode }) {
-  const ignored = (["queued", "fallbackZones", "sshKeys"] as const).filter((field) => args[field] !== undefined);
+  const defaults: Partial<Args> = { slices: 1, replacement: "deleteFirst" };
+  const fields = ["queued", "fallbackZones", "sshKeys", "slices", "replacement"] as const;
+  const ignored = fields.filter((field) => args[field] !== undefined && args[field] !== defaults[field]);
   if ((args.mode ?? mode) === "direct" || ignored.length === 0) return;
   yield error(
     ignored.slice(0, 1),
@@ -148,11 +152,11 @@ const checkDirectOnlyFields: DeployCheck<Args> = function* ({ args, mode }) {
   );
 };
 
-const warnOfQueuedFallback: DeployCheck<Args> = function* ({ args: { queued, fallbackZones } }) {
-  if (!queued || !fallbackZones?.length) return;
+const warnOfQueuedFallback: DeployCheck<Args> = function* ({ args: { queued, slices = 1, fallbackZones } }) {
+  if ((!queued && slices === 1) || !fallbackZones?.length) return;
   yield warning(
     ["fallbackZones"],
-    "fallbackZones is set together with queued, which waits out a stockout. Another zone is tried only if Google refuses or fails the request.",
+    `fallbackZones is set together with ${queued ? "queued" : "slices"}, which waits out a stockout. Another zone is tried only if Google refuses or fails the request.`,
   );
 };
 

@@ -3,7 +3,7 @@ import type { NetworkSettings } from "../../../clients/gcp/nodes";
 import { timestamp } from "../../../clients/kubernetes/conditions";
 import type { Path } from "../../../common/json";
 import { sizeOf } from "../accelerators";
-import { nodeIdOf, projectOf } from "../desired-node";
+import { alternateIdOf, nodeIdOf, projectOf } from "../desired-node";
 import { SSH_KEYS } from "../in-place";
 import type { ResolveReference, TpuKind } from "../types";
 import { virtualMachineDeployChecks } from "./checks";
@@ -39,7 +39,9 @@ export const tpuVirtualMachineKind: TpuKind<Args> = {
   apiOf: () => "v2",
 
   toDesiredNode(args, resolve) {
-    const { spec, queued, fallbackZones = [] } = args;
+    const { spec, slices = 1, fallbackZones = [] } = args;
+    // Google makes a group only through the queue.
+    const queued: Args["queued"] = args.queued ?? (slices > 1 ? {} : undefined);
     const { preemptible, spot = false, reserved = false } = spec.schedulingConfig ?? {};
     const schedulingConfig = {
       // The queue has only Spot for both.
@@ -48,7 +50,7 @@ export const tpuVirtualMachineKind: TpuKind<Args> = {
       reserved: reserved || queued?.reservationName !== undefined,
     };
     const account = spec.serviceAccount;
-    const usualMode = (sizeOf(spec)?.workers ?? 1) > 1 ? "READ_ONLY" : "READ_WRITE";
+    const usualMode = (sizeOf(spec)?.workers ?? 1) * slices > 1 ? "READ_ONLY" : "READ_WRITE";
     const several = spec.networkConfigs ?? [];
     return {
       api: "v2",
@@ -56,6 +58,8 @@ export const tpuVirtualMachineKind: TpuKind<Args> = {
       zone: spec.location,
       fallbackZones: [...new Set(fallbackZones)].filter((zone) => zone !== spec.location),
       id: nodeIdOf(args),
+      alternateId: args.replacement === "createFirst" ? alternateIdOf(nodeIdOf(args)) : undefined,
+      slices: slices > 1 ? slices : undefined,
       queued: queued && { ...queued, spot: schedulingConfig.spot },
       settings: {
         // The API takes one of the two, and a check has made sure that they agree.

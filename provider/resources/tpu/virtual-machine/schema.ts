@@ -17,6 +17,7 @@ export const TPU_VIRTUAL_MACHINE: Kind = {
 };
 
 const EXTERNAL_IPS = "Gives each worker an external address. Without one the subnetwork needs Private Google Access.";
+const MAX_SLICES = 256;
 const IN_PLACE = { onChange: "update" } as const;
 /** Writing `[]` or `false` takes off what an adopted node came with. */
 const RESETTABLE = { ...IN_PLACE, keepEmpty: true };
@@ -228,6 +229,16 @@ export const schema = z.strictObject({
     z.array(sshKey).optional(),
     "Who may log in to the workers. Keys that `gcloud` adds are kept.",
     IN_PLACE,
+  ),
+  slices: field(
+    z.int().min(1).max(MAX_SLICES).optional(),
+    "The number of slices, each as `spec` describes it. More than one make a Multislice group, which goes through the queue. At most 256.",
+    { onChange: "replace" },
+  ),
+  replacement: field(
+    z.enum(["deleteFirst", "createFirst"]).optional(),
+    "With `createFirst`, a change that needs a new node gets it before it deletes the old one. Defaults to `deleteFirst`.",
+    { onChange: "state" },
   ),
   ...shared.optionFields,
   ...commonFields,
