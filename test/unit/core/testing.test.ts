@@ -189,6 +189,24 @@ test("machines take their pool's hosts in turn, and a slice has an endpoint for 
   expect([errors, await pulumi.isSecret(tpu.spec)]).toEqual([[], true]);
 });
 
+test("a Multislice group's outputs cover every slice", async () => {
+  const { chips, workers, nodes } = new fleet.TPUVirtualMachine("group", { spec: slice, slices: pulumi.output(2) });
+  const outputs = await valueOf({ chips, workers, nodes });
+  expect(outputs).toMatchObject({ chips: 32, workers: 8 });
+  expect(outputs.nodes.map(({ name, endpoints, env }) => [name.split("/").at(-1), endpoints.length, env])).toEqual(
+    ["0", "1"].map((id) => [
+      `group-${id}`,
+      4,
+      {
+        MEGASCALE_COORDINATOR_ADDRESS: "198.18.0.1:8081",
+        MEGASCALE_PORT: "8081",
+        MEGASCALE_NUM_SLICES: "2",
+        MEGASCALE_SLICE_ID: id,
+      },
+    ]),
+  );
+});
+
 test("every class has a status that its own schema takes, unless it is only rendered", async () => {
   const node = { projectRef, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0" };
   const resources = {

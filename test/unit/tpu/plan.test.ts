@@ -437,3 +437,83 @@ test("the effects name the TPU with its state, size and zone", () => {
   expect(said).toContain('This change replaces it, which wipes TPU "t" (READY, 16 chips in us-central1-b)');
   expect(said).toContain("Google may have no capacity for the new one (");
 });
+
+describe("an update with several nodes", () => {
+  const ready = nodeOf(VM, "READY");
+  const group = (...slices: any[]) => ({ ...ready, ...queuedOf("ACTIVE"), slices });
+  const old = { name: NAME, ...ready };
+  const replacement = (rest?: object) => ({ old, createsFirst: true, id: "t-alt", ...rest });
+  const successor = (state: string, isWanted: boolean) => ({ name: `${NAME}-alt`, ...nodeOf(VM, state), isWanted });
+  const edit = { replacement: "createFirst", allowWipe: true, spec: { acceleratorType: "v6e-32" } };
+  const writer = { sourceDisk: "projects/p/zones/us-central1-b/disks/d", mode: "READ_WRITE" };
+
+  test.each<[string, object, string, string, string?]>([
+    ["a whole group", { found: group(ready.node, ready.node) }, "", ""],
+    ["a lost slice", { found: group(ready.node, undefined) }, "deleteLostNode createNode", "wipe! create", "allowWipe"],
+    [
+      "createFirst",
+      { edit, google: { replacement: replacement() } },
+      "createSuccessor deleteOldNode promoteSuccessor",
+      "create wipe!",
+    ],
+    [
+      "without its switch",
+      { edit: { ...edit, allowWipe: false }, google: { replacement: replacement() } },
+      "createSuccessor deleteOldNode promoteSuccessor",
+      "create wipe!",
+      "allowWipe",
+    ],
+    [
+      "an old node that is lost",
+      {
+        edit,
+        google: { replacement: replacement({ old: { ...old, ...nodeOf(VM, "PREEMPTED") }, createsFirst: false }) },
+      },
+      "deleteOldNode createSuccessor promoteSuccessor",
+      "delete create",
+    ],
+    [
+      "a successor that is being made",
+      { edit, google: { replacement: replacement(), successor: successor("CREATING", true) } },
+      "createSuccessor deleteOldNode promoteSuccessor updateNode",
+      "delete? create? wipe!",
+    ],
+    [
+      "a successor that is no longer wanted",
+      { found: ready, google: { successor: successor("READY", false) } },
+      "deleteSuccessor",
+      "delete",
+    ],
+    [
+      "a disk that both would write",
+      {
+        edit: { ...edit, spec: { dataDisks: [writer] } },
+        google: { replacement: replacement({ old: { ...old, ...nodeOf(VM, "READY", { dataDisks: [writer] }) } }) },
+      },
+      "createSuccessor deleteOldNode promoteSuccessor",
+      "create wipe!",
+      "spec.dataDisks.0",
+    ],
+    [
+      "a secret id",
+      { edit, google: { replacement: replacement() }, request: { secretPaths: [["spec", "resourceID"]] } },
+      "createSuccessor deleteOldNode promoteSuccessor",
+      "create wipe!",
+      "replacement",
+    ],
+    [
+      "Google is not asked",
+      { edit: { ...edit, allowWipe: false }, google: null, request: { status: READY } },
+      "",
+      "wipe!?",
+      "allowWipe",
+    ],
+  ])("%s", (_, given, steps, effects, refused = "") => {
+    const plan = deploy(VM, given);
+    const onNodes = plan.steps
+      .replace(/recordIdentity|write\w+/g, "")
+      .trim()
+      .replace(/ +/g, " ");
+    expect([onNodes, plan.effects, plan.refused]).toEqual([steps, effects, refused]);
+  });
+});
