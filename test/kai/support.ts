@@ -56,4 +56,4 @@ export async function deleteWorkAndQueues(world: World) {
 
 /** Waits until what `read` gives is `expected`. */
 export const expectSoon = (read: () => Promise<unknown>, expected: unknown) =>
-  eventually(async () => expect(await read()).toEqual(expected), 60_000);
+  eventually(async () => expect(await read()).toEqual(expected));

@@ -73,6 +73,13 @@ const queueChecks = [
   ],
 ];
 
+// The garbage collector deletes a PodGroup with the pods' top owner, which they can outlive. It tries again later.
+const mayDeletePodGroup = [
+  "size(oldObject.metadata.?ownerReferences.orValue([])) == 0",
+  "has(namespaceObject.metadata.deletionTimestamp)",
+  "!oldObject.?status.?resourcesStatus.?requested.orValue({}).exists(name, name.matches('gpu|/mig-'))",
+].join(" || ");
+
 /** Any object can own a pod, and labels can be added later, so it looks at every write of every kind. */
 export const queuePolicy = {
   failurePolicy: "Fail",
@@ -80,14 +87,22 @@ export const queuePolicy = {
     namespaceSelector,
     resourceRules: [
       { apiGroups: ["*"], apiVersions: ["*"], operations: ["CREATE", "UPDATE"], resources: ["*"], scope: "Namespaced" },
+      { apiGroups: [KAI_GROUP], apiVersions: ["*"], operations: ["DELETE"], resources: [POD_GROUP.plural] },
     ],
   },
   variables: listVariables(queueVariables),
-  validations: queueChecks.map(([expression, messageExpression]) => ({
-    expression,
-    messageExpression,
-    reason: "Forbidden",
-  })),
+  validations: [
+    ...queueChecks.map(([expression, messageExpression]) => ({
+      expression: `request.operation == 'DELETE' || ${expression}`,
+      messageExpression,
+      reason: "Forbidden",
+    })),
+    {
+      expression: `request.operation != 'DELETE' || ${mayDeletePodGroup}`,
+      message: "a PodGroup must stay until its pods with GPUs have ended, or they would run in no queue",
+      reason: "Forbidden",
+    },
+  ],
 };
 
 /** A device cannot be requested without a limit. */
