@@ -64,7 +64,13 @@ export async function functionPathsIn(value: unknown, path: Path = []): Promise<
 
 /** Where the program passed secrets. Hooks get them as plain text, and could not tell otherwise. */
 export async function secretPathsIn(value: unknown, path: Path = []): Promise<Path[]> {
-  if (pulumi.Output.isInstance(value)) return (await pulumi.isSecret(value)) ? [path] : [];
+  if (pulumi.Output.isInstance(value)) {
+    if (await pulumi.isSecret(value)) return [path];
+    // An object that `apply` returns may hold secrets while its Output is none. `pulumi.output` would merge them.
+    let settled: unknown;
+    await pulumi.isSecret(value.apply((found: unknown) => void (settled = found)));
+    return secretPathsIn(settled, path);
+  }
   if (value instanceof Promise) return secretPathsIn(await value, path);
   if (!Array.isArray(value) && !isPlainObject(value)) return [];
   const members = Object.entries(value).filter(([, child]) => typeof child === "object");

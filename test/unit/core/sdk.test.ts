@@ -135,6 +135,12 @@ test("a secret beside spec is made known to the provider too", async () => {
   expect(registered.hidden.hints.secretPaths).toEqual([["image"]]);
 });
 
+test("a secret inside what apply returns is made known too, and its neighbours stay plain", async () => {
+  const spec = pulumi.output("a").apply((name) => ({ displayName: pulumi.secret("private"), parentQueue: name }));
+  await resolved(new fleet.Queue("applied", { spec }).urn);
+  expect(pulumi.runtime.unwrapRpcSecret(registered.applied.hints).secretPaths).toEqual([["spec", "displayName"]]);
+});
+
 test("a status that is stored encrypted is a secret output, beside a pool's kubeconfig", async () => {
   const secrets = pulumi.secret({ kubeconfig: "admin", status: { machines: ["host-1"] } });
   outputs.sealed = { status: { encrypted: true }, secrets };
