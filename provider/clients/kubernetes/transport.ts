@@ -33,9 +33,12 @@ interface Reply {
 /** A server that has answered before is given time to restart. One that never has is given up quickly. */
 const RETRY_TIMEOUT_MS = { answered: 60_000, silent: 3_000 };
 const GATEWAY_RETRY_TIMEOUT_MS = 15_000;
-/** How an apply that does not fit the CRD fails, with a 500. That lasts, unless the CRD was changed a moment ago. */
-const SCHEMA_MISMATCH = "failed to create typed patch object";
-const NEW_SCHEMA_TIMEOUT_MS = 2_000;
+/**
+ * The 500s that last, unless the cluster was changed a moment ago: an apply that does not fit the CRD, and a webhook
+ * whose Service is gone. Any other webhook that fails may be restarting, perhaps because its Node is being drained.
+ */
+const LASTING_FAILURE = /failed to create typed patch object|failed calling webhook .*: service \S+ not found/;
+const LASTING_FAILURE_TIMEOUT_MS = 2_000;
 const REQUEST_TIMEOUT_MS = { answered: 65_000, silent: 15_000 };
 const TRANSIENT_STATUSES = [429, 500, 502, 503, 504];
 const PERMANENT_ERROR_CODE = /CERT|ERR_TLS|ERR_OSSL|ERR_SSL|UNABLE_TO|ERR_INVALID/;
@@ -81,7 +84,7 @@ export class Transport {
   }
 
   private retryTimeoutMs({ text }: Reply): number {
-    if (text.includes(SCHEMA_MISMATCH)) return NEW_SCHEMA_TIMEOUT_MS;
+    if (LASTING_FAILURE.test(text)) return LASTING_FAILURE_TIMEOUT_MS;
     return this.serverState === "answered" ? RETRY_TIMEOUT_MS.answered : GATEWAY_RETRY_TIMEOUT_MS;
   }
 
