@@ -1,4 +1,5 @@
 export { table } from "../provider/common/table";
+export { printable } from "../provider/common/text";
 
 const CODES = { bold: [1, 22], dim: [2, 22], red: [31, 39], green: [32, 39], yellow: [33, 39], cyan: [36, 39] };
 export type Style = keyof typeof CODES;
@@ -9,11 +10,6 @@ export function painterFor(stream: { isTTY?: boolean }, env: NodeJS.ProcessEnv =
   const wanted = env.FORCE_COLOR ? !["0", "false"].includes(env.FORCE_COLOR) : stream.isTTY && env.TERM !== "dumb";
   if (env.NO_COLOR || !wanted) return (_, text) => text;
   return (style, text) => (text === "" ? text : `\x1b[${CODES[style][0]}m${text}\x1b[${CODES[style][1]}m`);
-}
-
-/** Text from a file or a cluster, made unable to move the cursor or start a new line. */
-export function printable(text: string): string {
-  return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
 }
 
 const EIGHTHS = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];

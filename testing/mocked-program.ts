@@ -66,7 +66,7 @@ export class MockedProgram {
     const describe = (wanted: Diagnostic["severity"]): string[] =>
       diagnostics
         .filter(({ severity }) => severity === wanted)
-        .map(({ message, path }) => `${titleOf(urn)}: ${call.redactor.redactMessage(message, path)}`);
+        .map((diagnostic) => `${titleOf(urn)}: ${call.describe(diagnostic)}`);
     return { errors: describe("error"), warnings: describe("warning"), created };
   }
 

@@ -1,3 +1,4 @@
+import { printable } from "../common/text";
 import type { Severity } from "../framework/operations/session";
 import { titleOf } from "../framework/urn";
 
@@ -38,7 +39,8 @@ export function engineLogger(argv: readonly string[] = process.argv): Logger {
     });
   };
   return {
-    say(urn, severity, text) {
+    say(urn, severity, message) {
+      const text = message.replaceAll("\r", "").replace(/[^\t\n]+/g, printable);
       if (severity === "data") {
         // The display joins a stream's messages, and drops them all if the first is ephemeral. --json keeps the others.
         enqueue({ urn, text: "", ephemeral: true, stream: DATA_STREAM });

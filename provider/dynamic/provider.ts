@@ -37,10 +37,11 @@ export interface DynamicProvider {
 }
 
 /** The lines of a failure, each with the resource's name in front and with no secret. They are the row's refusals too. */
-function describeFailure({ urn, redactor, session, row }: Call, error: unknown): string[] {
+function describeFailure(call: Call, error: unknown): string[] {
+  const { urn, redactor, session, row } = call;
   const describe = (): string[] => {
     if (error instanceof DiagnosticsError)
-      return error.errors.map(({ message, path }) => redactor.redactMessage(message, path));
+      return error.errors.map((diagnostic) => call.describe(diagnostic));
     if (error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError) {
       return [redactor.redactOutput(`This is a bug in pulumi-compute-fleet: ${error.stack}`)];
     }

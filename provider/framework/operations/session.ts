@@ -1,4 +1,5 @@
 import { mapTexts } from "../../common/json";
+import { quote } from "../../common/text";
 import { type Diagnostic, throwErrors, warning } from "../diagnostics";
 import { Redactor } from "../redactor";
 import type { Desired, State } from "../resource";
@@ -7,7 +8,7 @@ import { emptyRowPlan, isEmptyRowPlan, writeRowPlan } from "../row-plan";
 import { secretPatterns, secretTexts, startsWith } from "../schema/secrets";
 import { Clusters } from "../stores/clusters";
 import type { Log } from "../types";
-import { titleOf } from "../urn";
+import { parseUrn, titleOf } from "../urn";
 import { type Registration, Registrations } from "./program";
 
 /** `data` is for `compute-fleet review` to read, and not for people. */
@@ -79,11 +80,19 @@ export class Call {
     if ("secrets" in resource) this.redactor.watch(resource.secrets);
   }
 
+  /** A diagnostic's text as it follows the resource's name, with no secret. */
+  describe({ message, path }: Diagnostic): string {
+    const text = this.redactor.redactMessage(message, path);
+    const repetition = `metadata.name is ${quote(parseUrn(this.urn).name)}`;
+    return text.startsWith(repetition) ? `metadata.name is this name${text.slice(repetition.length)}` : text;
+  }
+
   /** Shows the warnings and notes, and throws the errors, all at once. */
   report(diagnostics: readonly Diagnostic[]): void {
-    for (const { severity, path, message, topic, notChecked, brief } of diagnostics) {
+    for (const diagnostic of diagnostics) {
+      const { severity, topic, notChecked, brief } = diagnostic;
       if (severity === "error" || (topic !== undefined && !this.session.isFirstMention(topic))) continue;
-      const text = this.redactor.redactMessage(message, path);
+      const text = this.describe(diagnostic);
       if (notChecked) this.row.notChecked.push(text);
       this.show(severity === "warning" ? "warn" : "info", this.session.abridge(this.urn, text, brief));
     }

@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
+import { engineLogger } from "../../../provider/dynamic/engine-log";
 import { emptyRowPlan, readRowPlans, writeRowPlan } from "../../../provider/framework/row-plan";
 import { field } from "../../../provider/framework/schema/fields";
 import { resourceTypes } from "../../../provider/resources";
@@ -186,6 +187,23 @@ describe("the plan that is logged", () => {
     const message = writeRowPlan({ ...emptyRowPlan(), includesDelete: true }).replace("true", "[secret]");
     expect(readRowPlans([{ urn: "u", message }]).get("u")?.notChecked).toEqual([expect.stringContaining("masked")]);
   });
+});
+
+test("an error about metadata.name does not repeat the resource's name", async () => {
+  const args = { cluster: { renderYamlToDirectory: directory }, spec: {} };
+  const errorsOf = async (name: string, more = {}) =>
+    (await new Driver().resource("Queue", name).preview({ ...args, ...more })).errors.join();
+  expect(await errorsOf("Upper")).toContain('Queue "Upper": metadata.name is this name, which is not');
+  expect(await errorsOf("lower", { metadata: { name: "Upper" } })).toContain('metadata.name is "Upper", which is not');
+});
+
+test("a message cannot steer the terminal, and keeps its lines", async () => {
+  const log = jest.spyOn(console, "log").mockImplementation(() => undefined);
+  const logger = engineLogger([]);
+  logger.say("u", "info", "a\x1b[2K\x9b1A\r\n\tb");
+  await logger.flush("u");
+  expect(log.mock.calls).toEqual([["a\ufffd[2K\ufffd1A\n\tb"]]);
+  log.mockRestore();
 });
 
 describe("input past a limit", () => {

@@ -5,7 +5,7 @@ import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
 import type { Live } from "../../../framework/types";
 import { ifKnown } from "../../../framework/unknown";
-import { suggestAlias } from "../../../framework/urn";
+import { stackNameOf, suggestAlias } from "../../../framework/urn";
 import { addressesOf, addressOf } from "../addresses";
 import { hostsOf, initializesCluster, isMaster, isSelfHosted } from "../hosts";
 import type { PoolArgs, PoolTypes } from "../schema";
@@ -90,16 +90,15 @@ export function* checkHostsNotTaken(input: PlanInput): Iterable<Diagnostic> {
 
 /** The ways out that keep the hosts working come first. */
 function describeTakenHosts(addresses: string[], pool: Live<PoolTypes>, urn: string): string {
-  const { name, namespace } = pool.metadata;
   const taken = `spec.pool has ${listOf(addresses)}, which ${addresses.length > 1 ? "are hosts" : "is a host"} of the pool ${qualifiedName(pool.metadata)}`;
   const orMove = "To move a host, remove it there first, which drains and resets it.";
   const owner = ownerOf(pool);
   const alias = owner && suggestAlias(urn, owner);
   if (alias) return `${taken}. ${alias} ${orMove}`;
-  const whose = owner ? `${owner}${owner === urn ? " of another stack with the same name" : ""}` : "no stack";
+  const whose = !owner ? "no stack" : owner === urn ? "another stack with the same name" : `the stack ${stackNameOf(owner)}`;
   return (
-    `${taken}, which belongs to ${whose}. To take that pool over, set metadata to { name: ${quote(name)}, namespace: ` +
-    `${quote(namespace)} } and adopt: ${JSON.stringify(owner ?? true)}. ${orMove}`
+    `${taken}, which belongs to ${whose}. To take that pool over, give this one its metadata.name and ` +
+    `metadata.namespace, and set adopt: ${JSON.stringify(owner ?? true)}. ${orMove}`
   );
 }
 
