@@ -42,11 +42,19 @@ function groupByCluster(rows: readonly Row[]): { id?: string; rows: Row[] }[] {
   return [...groups.values()];
 }
 
+function findContext(rows: readonly Row[]): string | undefined {
+  return rows.map((row) => readArgs(resourceOf(row), ({ cluster }) => cluster?.context)).find(Boolean);
+}
+
 async function reachRecorded(clusters: Clusters, id: string, rows: Row[], given: Connection): Promise<Kube> {
-  if (given.kubeconfig ?? given.context) return clusters.reach(given, id);
+  const context = findContext(rows);
+  if (given.context) return clusters.reach(given, id);
+  if (given.kubeconfig) {
+    // One file may hold all of the plan's clusters, or only this one, under another name.
+    return clusters.reach({ ...given, context }, id).catch(() => clusters.reach(given, id));
+  }
   const known = rows.map((row) => connectionOf(resourceOf(row))).find(Boolean);
   if (known) return clusters.reachRecorded(known, id);
-  const context = rows.map((row) => readArgs(resourceOf(row), ({ cluster }) => cluster?.context)).find(Boolean);
   return clusters.reachRecorded({ context }, id).catch((error: unknown) => {
     throw error instanceof FleetError ? new FleetError(SECRET_CONNECTION) : error;
   });
@@ -69,6 +77,7 @@ export async function connectClusters(rows: Row[], given: Connection, lacksSames
   const clusters = new Clusters();
   const isInCluster = ({ prior, desired }: Row): boolean => [prior, desired].some((side) => side && !directoryOf(side));
   const groups = groupByCluster(rows.filter(isInCluster));
+  const contexts = groups.map((group) => findContext(group.rows));
   const changing = groups.filter((group) => group.rows.some(({ op }) => op !== "same"));
   const connecting = changing.map(async ({ id, rows }) => {
     const cluster: Cluster = { rows, timeline: new Timeline() };
@@ -80,8 +89,12 @@ export async function connectClusters(rows: Row[], given: Connection, lacksSames
       cluster.obstacle = error.message;
     }
     if (groups.length > 1) {
-      const context = rows[0] && connectionOf(resourceOf(rows[0]))?.context;
-      cluster.name = context ?? cluster.kube?.target.server ?? `of ${titleOf(rows[0]?.urn ?? "")}`;
+      // kubeadm gives the context of every cluster the same name.
+      const context = findContext(rows);
+      const isDistinct = contexts.filter((other) => other === context).length === 1;
+      const address = (isDistinct ? context : undefined) ?? cluster.kube?.target.server;
+      cluster.name = address ?? `of ${titleOf(rows[0]?.urn ?? "")}`;
+      for (const row of rows) row.clusterName = address;
     }
     for (const row of rows) row.cluster = cluster;
     return cluster;

@@ -51,7 +51,7 @@ function describePlace({ cluster, nodePool }: { cluster?: string; nodePool?: str
 function outlineFindings(findings: readonly Finding[]): Item[] {
   return [...groupBy(findings, ({ message }) => message)].map(([message, alike]) => {
     const [text = "", ...details] = message.split(/\r?\n/).filter((line) => line.trim());
-    const resources = alike.flatMap(({ resource }) => resource ?? []);
+    const resources = alike.flatMap((finding) => (finding.resource ? finding.resource + describePlace(finding) : []));
     return { label: listOf(resources, "and", 4) || undefined, text, details };
   });
 }
@@ -74,7 +74,7 @@ function describeLosses(losses: readonly Loss[], isRemoved: boolean): string[] {
 function outlineLosses({ losses, changes }: Review): Item[] {
   const removed = new Set(changes.filter(({ op }) => op === "delete" || op === "replace").map(({ urn }) => urn));
   return [...groupBy(losses, ({ urn }) => urn)].map(([urn, own]) => {
-    const [{ resource, advice }] = own;
+    const [{ resource, cluster, advice }] = own;
     const [text = "", ...rest] = describeLosses(
       own.filter(({ namespace }) => !namespace),
       removed.has(urn),
@@ -84,7 +84,7 @@ function outlineLosses({ losses, changes }: Review): Item[] {
       true,
     );
     return {
-      label: resource,
+      label: resource + describePlace({ cluster }),
       text: contents.length > 0 ? text.replace(/\.$/, ", which holds:") : text,
       details: [...contents, ...rest, ...(advice ? [advice] : [])],
     };
@@ -165,7 +165,11 @@ function outlineChanges({ changes, otherChanges, refusals, losses }: Review): It
   const items = changes
     .filter(({ urn, op, warnings }) => !shown.has(urn) || op !== "delete" || warnings.length > 0)
     .toSorted((a, b) => Math.sign(b.warnings.length) - Math.sign(a.warnings.length))
-    .map(({ resource, summary, warnings }) => ({ label: resource, text: summary, details: warnings }));
+    .map((change) => ({
+      label: change.resource + describePlace(change),
+      text: change.summary,
+      details: change.warnings,
+    }));
   return [...(others.length > 0 ? [{ label: "Other providers", text: `${listOf(others)}.` }] : []), ...items];
 }
 
@@ -180,9 +184,10 @@ function writeHeadline(review: Review): string {
     overcommit.length > 0 && "more GPUs guaranteed than there are",
   ].filter((fact) => fact !== false);
   const changed = failed ? "The preview failed" : count === 0 ? "No changes" : countOf(count, "change");
-  if (facts.length > 0) return `${changed}, with ${listOf(facts)}.`;
+  const caveat = notChecked.length > 0 && !failed ? ", as far as could be checked" : "";
+  if (facts.length > 0) return `${changed}, with ${listOf(facts)}${caveat}.`;
   if (failed || count === 0) return `${changed}.`;
-  return `${changed}. Nothing is refused, lost or stopped${notChecked.length > 0 ? ", as far as could be checked" : ""}.`;
+  return `${changed}. Nothing is refused, lost or stopped${caveat}.`;
 }
 
 export function outlineReview(review: Review): Outline {

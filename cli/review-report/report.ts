@@ -1,18 +1,21 @@
 // What `compute-fleet review --json` prints, and what is drawn otherwise. The sections are in order, worst first.
 import type { Effect, Verb } from "../../provider/framework/effects";
 
-/** What a finding is about. Both are absent if that is the plan as a whole. */
+/** The resource that an entry is about. */
 export interface Subject {
-  urn?: string;
+  urn: string;
   /** `Queue "vision"` */
-  resource?: string;
+  resource: string;
+  /** Set where the plan has several. */
+  cluster?: string;
 }
 
-export interface Finding extends Subject {
+/** One about the plan as a whole has only its message. */
+export interface Finding extends Partial<Subject> {
   message: string;
 }
 
-export interface Loss extends Required<Subject> {
+export interface Loss extends Subject {
   verb: Verb;
   /** A Kubernetes kind, or `host`, `TPU`, `cluster` or `etcd member`. */
   kind: string;
@@ -87,7 +90,7 @@ export interface Capacity {
   after: number;
 }
 
-export interface Change extends Required<Subject> {
+export interface Change extends Subject {
   op: "create" | "update" | "replace" | "delete";
   summary: string;
   /** All of them, also those that other sections show. A change that is refused has none. */

@@ -47,6 +47,8 @@ export interface Row {
   warnings: string[];
   /** Absent if it is rendered to a file. */
   cluster?: Cluster;
+  /** Its cluster's context or server, where the plan has several clusters. */
+  clusterName?: string;
   /** The cluster as its delete will find it. */
   view?: ClusterView;
   /** The engine drops it from the state, and calls no delete. */
@@ -55,7 +57,9 @@ export interface Row {
   deletesObject?: boolean;
 }
 
-export const subjectOf = ({ urn }: { urn: string }): Required<Subject> => ({ urn, resource: titleOf(urn) });
+export function subjectOf({ urn, clusterName }: Pick<Row, "urn" | "clusterName">): Subject {
+  return { urn, resource: titleOf(urn), cluster: clusterName };
+}
 
 /** As it will be, or if it is deleted, as it was. */
 export const resourceOf = ({ desired, prior }: Row): Desired => (desired ?? prior) as Desired;

@@ -40,8 +40,7 @@ export interface DynamicProvider {
 function describeFailure(call: Call, error: unknown): string[] {
   const { urn, redactor, session, row } = call;
   const describe = (): string[] => {
-    if (error instanceof DiagnosticsError)
-      return error.errors.map((diagnostic) => call.describe(diagnostic));
+    if (error instanceof DiagnosticsError) return error.errors.map((diagnostic) => call.describe(diagnostic));
     if (error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError) {
       return [redactor.redactOutput(`This is a bug in pulumi-compute-fleet: ${error.stack}`)];
     }

@@ -22,8 +22,6 @@ export interface FieldChange {
 }
 
 export interface RowPlan {
-  /** Such as `"prod" at https://192.0.2.1:6443`. Set where the program has several clusters. */
-  cluster?: string;
   changes: FieldChange[];
   /** Also those of a plan that is refused. They have no `cause`. */
   effects: Effect[];

@@ -89,7 +89,11 @@ export async function observeAndPlanDelete(
 }
 
 export function warnNotCheckedInUse(cause: string): Diagnostic {
-  return notChecked([], "whether it is in use", `${cause} The deployment checks that before it deletes anything.`);
+  return notChecked(
+    [],
+    "whether it is in use",
+    `${cause} The deployment checks that when it gets there, so it may refuse after other changes have been made.`,
+  );
 }
 
 /** What rules a replacement out whatever its effects. `sameStore` means the same cluster, or a file for a file. */

@@ -23,8 +23,8 @@ export async function showCluster(call: Call, desired: Desired, prior?: State): 
   if (!severalClusters || isUnknown || directoryOf(desired) || prior?.selfHosted) return [];
   try {
     const { server } = (await call.session.clusters.connect(cluster)).target;
-    call.row.cluster = `${cluster?.context && !secretCluster ? `${quote(cluster.context)} ` : ""}at ${server}`;
-    return toLines([`In the cluster ${call.row.cluster}.`]);
+    const context = cluster?.context && !secretCluster ? `${quote(cluster.context)} ` : "";
+    return toLines([`In the cluster ${context}at ${server}.`]);
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;
     return [];

@@ -42,7 +42,8 @@ export async function observeDelete(context: ReadContext<Request>): Promise<Obse
   const isPreview = context.stage === "preview";
   try {
     const contents = await observeContents(context.kube, args.metadata.name, { skipSecrets: isPreview });
-    return { contents, notChecked: isPreview ? ["A preview lists no Secrets and no ConfigMaps."] : [] };
+    const unlisted = "A preview lists no Secrets and no ConfigMaps, and those count as use.";
+    return { contents, notChecked: isPreview ? [unlisted] : [] };
   } catch (cause) {
     // A list times out while its CRD exists and does not serve the version that is asked for.
     if (!hasStatus(cause, 403) && !(cause instanceof TimedOut)) throw cause;

@@ -263,6 +263,11 @@ test("a destroy deletes in the engine's order, so a pool's machines and a parent
   expect(asAdministrator.refusals).toMatchObject([{ message: expect.stringContaining('in use by Secret "token"') }]);
   expect(notChecked).toMatchObject([{ message: expect.stringContaining("no Secrets") }]);
   expect([code, refusals]).toEqual([1, []]);
+  const allowed = await run(plan, ["--allow", "losses"]);
+  expect([allowed.code, allowed.stdout]).toEqual([
+    0,
+    expect.stringMatching(/^.*as far as could be checked.*may refuse/s),
+  ]);
   expect(namesOf(losses)).toEqual([
     "delete Namespace vision",
     "reset host 192.0.2.1",

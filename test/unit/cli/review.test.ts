@@ -102,7 +102,7 @@ describe("with no cluster", () => {
     );
     expect(drawText(outlineReview(result), (_, text) => text).replace(/known\. .*/, "known.")).toBe(
       [
-        "3 changes, with 1 loss.",
+        "3 changes, with 1 loss, as far as could be checked.",
         "",
         "Losses",
         '  NamespaceSecurity "vision": Deletes the Namespace.',

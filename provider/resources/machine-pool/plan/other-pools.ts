@@ -95,7 +95,11 @@ function describeTakenHosts(addresses: string[], pool: Live<PoolTypes>, urn: str
   const owner = ownerOf(pool);
   const alias = owner && suggestAlias(urn, owner);
   if (alias) return `${taken}. ${alias} ${orMove}`;
-  const whose = !owner ? "no stack" : owner === urn ? "another stack with the same name" : `the stack ${stackNameOf(owner)}`;
+  const whose = !owner
+    ? "no stack"
+    : owner === urn
+      ? "another stack with the same name"
+      : `the stack ${stackNameOf(owner)}`;
   return (
     `${taken}, which belongs to ${whose}. To take that pool over, give this one its metadata.name and ` +
     `metadata.namespace, and set adopt: ${JSON.stringify(owner ?? true)}. ${orMove}`
