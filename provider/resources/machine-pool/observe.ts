@@ -6,6 +6,7 @@ import { discover } from "../../clients/kubernetes/nodes/discovery";
 import { observePods, observeVolumes, type Workloads } from "../../clients/kubernetes/nodes/workloads";
 import { qualifiedName } from "../../clients/kubernetes/objects";
 import { FleetError } from "../../common/errors";
+import type { JsonObject } from "../../common/json";
 import { expandHome } from "../../common/text";
 import { cacheKey } from "../../framework/cache";
 import { throwErrors } from "../../framework/diagnostics";
@@ -104,15 +105,20 @@ export async function observeHostsCluster(
   const { request, stage } = context;
   const { args } = request;
   const nodes = withoutReplacedPool(context, await listNodes(kube));
-  const configured = isMaster(args) ? (await findClusterConfiguration(kube))?.kubernetesVersion : undefined;
+  const changes = findHostChanges(request, membership, nodes);
+  let configuration: JsonObject | undefined;
+  if (isMaster(args)) configuration = await findClusterConfiguration(kube);
+  else if (request.mode === "direct" && ifKnown(() => changes.join.length > 0))
+    configuration = await findClusterConfiguration(kube).catch(ignoring(403));
+  const configured = isMaster(args) ? configuration?.kubernetesVersion : undefined;
   const version = typeof configured === "string" ? configured : await readServerVersion(kube);
-  const names = listDrainedNodes(findHostChanges(request, membership, nodes));
+  const names = listDrainedNodes(changes);
   try {
     const workloads = await observeWorkloadsOn(kube, names, ifKnown(() => args.allowPodLoss) === true);
-    return { cluster: { nodes, version, workloads } };
+    return { cluster: { nodes, version, configuration, workloads } };
   } catch (error) {
     if (stage !== "preview" || !hasStatus(error, 403)) throw error;
-    return { cluster: { nodes, version }, workloadsNotChecked: error.message };
+    return { cluster: { nodes, version, configuration }, workloadsNotChecked: error.message };
   }
 }
 
@@ -159,6 +165,7 @@ async function tryOutHosts(context: Context, { membership, cluster }: ObservedPo
           await (isMaster(args) ? readControlPlaneVersion : readServerVersion)(kube),
           true,
           cluster.nodes.values(),
+          cluster.configuration,
         ),
       );
     const caCertHashes = [...(found?.caCertHashes ?? []), ...(former?.cluster?.authorities ?? [])];

@@ -82,6 +82,7 @@ describeWithHosts("hosts with no Kubernetes software", () => {
     for (const n of [1, 2]) await lab.sh(n, `echo "deb [trusted=yes] ${mirror.debian} ./" >/etc/apt/sources.list`);
     await lab.sh(2, "mkdir -p /etc/containerd; cat >/etc/containerd/config.toml", OWN_CONFIG);
     stack = world.stack();
+    await lab.recordKubeadmVersion("1.33.4");
   });
 
   test("find a retired version through a proxy once its key is renewed, however busy apt is", async () => {
@@ -151,6 +152,7 @@ describeWithHosts("hosts with no Kubernetes software", () => {
   test("are not drained for a version that no repository has", async () => {
     const pods = async () => (await lab.list("pods")).map(({ metadata }) => metadata.uid);
     const before = await pods();
+    await lab.recordKubeadmVersion("1.34.3");
 
     const text = await failure(declare("1.34.2").tryUp());
 
@@ -214,6 +216,7 @@ describeWithHosts("hosts with no Kubernetes software", () => {
     const offline = world.stack();
     const from = async (version) => {
       const install = { folder: await releaseFolder(world, version), pauseImage: PAUSE };
+      await lab.recordKubeadmVersion(version);
       await lab.declare(offline, [3], { spec: { version }, install, credentials }, "offline").up();
       return (await versions())[2];
     };

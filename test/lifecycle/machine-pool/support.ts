@@ -80,6 +80,14 @@ export class Lab {
       .map((node) => node.metadata.name);
   }
 
+  /** The sandbox's API server has one version. This lets older hosts join, as if kubeadm had yet to upgrade the cluster. */
+  async recordKubeadmVersion(version: string) {
+    const target = ["-n", "kube-system", "configmap/kubeadm-config"];
+    const text = await this.kubectl(["get", ...target, "-o", "jsonpath={.data.ClusterConfiguration}"]);
+    const ClusterConfiguration = text.replace(/^kubernetesVersion: .*/m, `kubernetesVersion: v${version}`);
+    await this.kubectl(["patch", ...target, "--type=merge", "-p", JSON.stringify({ data: { ClusterConfiguration } })]);
+  }
+
   tokens = () => this.list("secrets", "-n", "kube-system", "--field-selector", "type=bootstrap.kubernetes.io/token");
 
   podSpec(more = {}) {

@@ -39,6 +39,7 @@ describeWithHosts("a killed deployment is finished by the next", () => {
   });
 
   test("in an install, whether the step runs on or the host loses power too", async () => {
+    await lab.recordKubeadmVersion("1.33.4");
     for (const n of [1, 2]) await lab.sh(n, "echo v1.33.4 >/run/hold");
     await upKilledAt(world, declare("1.33.4"), () => Promise.all([1, 2].map(held)));
     await lab.sh(1, "rm /run/hold");
@@ -57,6 +58,7 @@ describeWithHosts("a killed deployment is finished by the next", () => {
   });
 
   test("in an upgrade, with a Node drained and its new kubelet unpacked", async () => {
+    await lab.recordKubeadmVersion("1.34.3");
     await lab.sh(1, "echo v1.34.3 >/run/hold");
     await upKilledAt(world, declare("1.34.3"), () => held(1));
     expect([await lab.inService(), await versions()]).toEqual([["host-2"], ["v1.33.4", "v1.33.4"]]);

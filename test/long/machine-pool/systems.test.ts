@@ -175,10 +175,12 @@ describeWithHosts("a stock server joins and runs a pod", () => {
       pauseImage: "images.test/pause:3.10.1",
     };
 
+    await lab.recordKubeadmVersion("1.33.4");
     expect(await failure(declare(DNF, "1.7", { install, version: "1.33.4" }).tryUp())).toMatch(/firewalld.*10250/);
     await lab.sh(DNF, "firewall-cmd --add-port 10250/tcp");
     await stacks[DNF].up();
     expect((await infoOf(DNF)).kubeletVersion).toMatch(/^v1\.33\.4/);
+    await lab.recordKubeadmVersion("1.34.3");
     await declare(DNF, "1.7", { install }).up();
 
     await expectPodOn(DNF, "1.7.");

@@ -327,16 +327,35 @@ describe("a version", () => {
     expect(plan(stuck, argsOf([1], master())).refused).toBe("");
   });
 
-  test("keeps new workers at the control plane's minor version, or one behind", () => {
+  test("keeps new workers at the control plane's minor version", () => {
     const against = (version) => plan(undefined, argsOf([1]), { nodes: [], cluster: { version } }).refused;
-    expect(["v1.34.0", "v1.35.2"].map(against)).toEqual(["", ""]);
+    expect(["v1.34.0", "v1.34.9"].map(against)).toEqual(["", ""]);
     expect(against("v1.33.4")).toContain("Upgrade the control plane first");
-    expect(against("v1.36.0")).toContain("whose kubeadm is too old");
+    expect(against("v1.35.2")).toContain("whose kubeadm is too old");
     expect(against("v1.38.0")).toContain("Use 1.35 or later");
     const others = [argsOf([9], master({ metadata: { name: "masters" }, spec: { version: "1.33.4" } }))];
     expect(plan(undefined, argsOf([1], { spec: { clusterName: "ml" } }), { others }).refused).toContain(
       "newer than the control plane",
     );
+  });
+
+  test("of a new worker is that of the kubeadm that last upgraded the cluster, whichever API server answers", () => {
+    const cluster = { version: "v1.34.3", configuration: { kubernetesVersion: "v1.35.2" } };
+    expect(plan(undefined, argsOf([1]), { nodes: [], cluster }).refused).toContain("Upgrade the pool to 1.35");
+  });
+
+  test.each([
+    ["1.34.3", "1.35.0", "MutatingAdmissionPolicy=true", /^$/, false],
+    ["1.35.0", "1.36.0", "MutatingAdmissionPolicy=true", /^$/, true],
+    ["1.36.0", "1.37.0", "Other=true,MutatingAdmissionPolicy=true", /^$/, true],
+    ["1.37.0", "1.38.0", "MutatingAdmissionPolicy=true", /edit configmap kubeadm-config/, false],
+    ["1.37.0", "1.38.0", "Other=true", /^$/, false],
+  ])("of a control plane from %s to %s, with the gates %s", (from, to, value, refusal, warns) => {
+    const at = (version) => argsOf([9], master({ spec: { version, cri: { type: "containerd", version: "2.3" } } }));
+    const cluster = { version: from, configuration: { apiServer: { extraArgs: [{ name: "feature-gates", value }] } } };
+    const { refused, notes } = plan(deployed(at(from)), at(to), { nodes: nodesOf(at(from)), cluster });
+    expect(refused).toMatch(refusal);
+    expect(notes.join().includes("An upgrade past 1.37 will be refused")).toBe(warns);
   });
 
   test("of a control plane leaves no kubelet more than three minor versions behind", () => {

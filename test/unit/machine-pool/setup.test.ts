@@ -251,8 +251,9 @@ describe("versions", () => {
 
   test.each<[string, string, string[], boolean, string]>([
     ["1.31.0", "1.34.3", [], false, ""],
-    ["1.33.4", "1.34.3", [], true, ""],
-    ["1.32.0", "1.34.3", [], true, "Upgrade the pool to 1.33"],
+    ["1.34.1", "1.34.3", [], true, ""],
+    ["1.33.4", "1.34.3", [], true, "Upgrade the pool to 1.34"],
+    ["1.32.0", "1.34.3", [], true, "Upgrade the pool to 1.34"],
     ["1.30.3", "1.31.4", [], true, "Upgrade the pool to 1.31"],
     ["1.24.0", "1.26.0", [], false, ""],
     ["1.24.0", "1.27.0", [], false, "more than 2 minor versions behind"],

@@ -20,7 +20,13 @@ import {
   findDeclaredControlPlaneVersion,
   findMasterPoolVersion,
 } from "./other-pools";
-import { checkContainerdVersion, checkKubeletSkew, checkVersionSkew, checkVersionStep } from "./versions";
+import {
+  checkContainerdVersion,
+  checkKubeletSkew,
+  checkPolicyGate,
+  checkVersionSkew,
+  checkVersionStep,
+} from "./versions";
 
 /** Whether Nodes of the cluster that belong to no pool may be taken as they are. */
 export function mayAdoptNodes({ args, prior }: Pick<PoolDeployRequest, "args" | "prior">): boolean {
@@ -131,8 +137,9 @@ export function* checkUpgrade({
 }: Pick<PlanInput, "args" | "observed" | "changes">): Iterable<Diagnostic> {
   for (const version of new Set(changes.upgrade.map(({ running }) => running.version)))
     yield* checkVersionStep(args, version);
-  if (isMaster(args) && changes.upgrade.length > 0)
-    yield* checkKubeletSkew(args, [...(observed.cluster?.nodes.values() ?? [])]);
+  if (!isMaster(args) || changes.upgrade.length === 0) return;
+  yield* checkKubeletSkew(args, [...(observed.cluster?.nodes.values() ?? [])]);
+  yield* checkPolicyGate(args, observed.cluster?.configuration);
 }
 
 /** A skipped host has to catch up later, in one step. */
@@ -163,8 +170,8 @@ function checkControlPlaneVersion(input: PlanInput): Diagnostic[] {
   // After a failure or in an adoption a host may have joined already, which only the preflight can tell.
   const joining = !request.prior?.unfinished && !args.adopt && changes.join.some(({ isMember }) => !isMember);
   // Masters that the program declares will have their version by the time that this pool is deployed.
-  const nodes = findDeclaredControlPlaneVersion(input) ? undefined : input.observed.cluster?.nodes.values();
-  return checkVersionSkew(args, version, joining, nodes);
+  const cluster = findDeclaredControlPlaneVersion(input) ? undefined : input.observed.cluster;
+  return checkVersionSkew(args, version, joining, cluster?.nodes.values(), cluster?.configuration);
 }
 
 /** Hosts that stay as they are, or are adopted as they are, pass. */

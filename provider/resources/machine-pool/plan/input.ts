@@ -1,5 +1,6 @@
 // What the plan of a create or an update is made from.
 import type { Workloads } from "../../../clients/kubernetes/nodes/workloads";
+import type { JsonObject } from "../../../common/json";
 import type { DeployRequest, Stage } from "../../../framework/hooks";
 import type { Live } from "../../../framework/types";
 import { addressOf } from "../addresses";
@@ -15,6 +16,8 @@ export interface ObservedCluster {
   nodes: Nodes;
   /** The control plane's. */
   version?: string;
+  /** kubeadm's ClusterConfiguration. It is read for masters, and for workers that join. */
+  configuration?: JsonObject;
   /** What is on the Nodes that the change drains. */
   workloads?: Workloads;
 }

@@ -1,7 +1,8 @@
 // Kubernetes' version skew policy.
+import { LAST_MINOR_WITH_POLICY_GATE } from "../../../clients/kubernetes/feature-gates";
 import type { Node } from "../../../clients/kubernetes/nodes/node";
-import { kubeadmApiVersion } from "../../../clients/kubernetes/nodes/join-configuration";
 import { compareVersions, isAtLeast, parseVersion, plainVersion } from "../../../clients/kubernetes/nodes/versions";
+import { type JsonObject, valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
 import { isMaster } from "../hosts";
@@ -43,12 +44,16 @@ export function checkVersionStep(args: PoolArgs, from: string): Diagnostic[] {
   return [];
 }
 
-/** Whether the pool's hosts can belong to a control plane at `serverVersion`, whose masters are among `nodes`. */
+/**
+ * Whether the pool's hosts can belong to a control plane at `serverVersion`, whose masters are among `nodes`.
+ * `configuration` is its ClusterConfiguration, where that is known.
+ */
 export function checkVersionSkew(
   args: PoolArgs,
   serverVersion: string,
   joining: boolean,
   nodes: Iterable<Node> = [],
+  configuration?: JsonObject,
 ): Diagnostic[] {
   const [server, own] = [parseVersion(serverVersion), parseVersion(args.spec.version)];
   if (!server || !own) return [];
@@ -67,10 +72,24 @@ export function checkVersionSkew(
   const versions = [server, ...masters]
     .sort(compareVersions)
     .map(({ major, minor, patch }) => `${major}.${minor}.${patch}`);
-  return checkWorkerSkew(args, versions[0] ?? "", versions.at(-1) ?? "", joining);
+  const [oldest = "", newest = ""] = [versions[0], versions.at(-1)];
+  const problems = checkWorkerSkew(args, oldest, newest);
+  if (problems.length > 0 || !joining) return problems;
+  const recorded = configuration?.kubernetesVersion;
+  return checkKubeadmSkew(args, typeof recorded === "string" ? recorded : newest);
 }
 
-function checkWorkerSkew(args: PoolArgs, oldest: string, newest: string, joining: boolean): Diagnostic[] {
+/** A host joins with the pool's kubeadm, which has to be of the minor version that created or last upgraded the cluster. */
+function checkKubeadmSkew(args: PoolArgs, clusterVersion: string): Diagnostic[] {
+  const [own = 0, needed = 0] = [args.spec.version, clusterVersion].map((text) => parseVersion(text)?.minor);
+  if (own >= needed) return [];
+  return refuseVersion(
+    args,
+    `whose kubeadm is too old to join a host to the control plane at ${plainVersion(clusterVersion)}. Upgrade the pool to 1.${needed}, or put the host in a new pool at that version.`,
+  );
+}
+
+function checkWorkerSkew(args: PoolArgs, oldest: string, newest: string): Diagnostic[] {
   const [own = 0, lowest = 0, highest = 0] = [args.spec.version, oldest, newest].map(
     (text) => parseVersion(text)?.minor,
   );
@@ -86,13 +105,7 @@ function checkWorkerSkew(args: PoolArgs, oldest: string, newest: string, joining
       `more than ${skewOf(own)} minor versions behind the control plane at ${newest}. Use 1.${oldestKubeletUnder(highest)} or later.`,
     );
   }
-  // A host joins with the pool's kubeadm, which has to read the configuration that the cluster's has written.
-  const least = kubeadmApiVersion(`1.${highest - 1}.0`) === kubeadmApiVersion(newest) ? highest - 1 : highest;
-  if (!joining || own >= least) return [];
-  return refuseVersion(
-    args,
-    `whose kubeadm is too old to join a host to the control plane at ${newest}. Upgrade the pool to 1.${least} or later, and add the host then.`,
-  );
+  return [];
 }
 
 /** Whether the pool's containerd goes with its Kubernetes. */
@@ -127,4 +140,22 @@ export function checkKubeletSkew(args: PoolArgs, nodes: Node[]): Diagnostic[] {
     args,
     `too many minor versions ahead of ${listOf(names)}. Upgrade those Nodes to 1.${oldest} first.`,
   );
+}
+
+/**
+ * kubeadm carries the API server's flags over every upgrade, and an API server does not start with a feature gate that
+ * it no longer has. A pool sets this one when it creates a cluster on 1.34 or 1.35.
+ */
+export function checkPolicyGate(args: PoolArgs, configuration: JsonObject | undefined): Diagnostic[] {
+  const minor = parseVersion(args.spec.version)?.minor ?? 0;
+  const flags = JSON.stringify(valueAt(configuration, ["apiServer", "extraArgs"]) ?? []);
+  if (minor < 36 || !flags.includes("MutatingAdmissionPolicy=true")) return [];
+  const found = "the API servers have the feature gate MutatingAdmissionPolicy, which is not needed from 1.36";
+  const remedy =
+    'run "kubectl -n kube-system edit configmap kubeadm-config", and take the gate and the runtime-config ' +
+    "admissionregistration.k8s.io/v1beta1 out of apiServer.extraArgs.";
+  if (minor > LAST_MINOR_WITH_POLICY_GATE)
+    return refuseVersion(args, `but ${found} and may keep that version from starting. First ${remedy}`);
+  const message = `An upgrade past 1.${LAST_MINOR_WITH_POLICY_GATE} will be refused while ${found}. After this one, ${remedy}`;
+  return [warning(["spec", "version"], message)];
 }

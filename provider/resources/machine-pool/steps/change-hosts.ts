@@ -1,4 +1,5 @@
 // Runs the steps that change hosts, after one preflight of them all.
+import { ignoring } from "../../../clients/kubernetes/errors";
 import { discover, type Discovery } from "../../../clients/kubernetes/nodes/discovery";
 import { lacksOnlyNetwork, uncordon } from "../../../clients/kubernetes/nodes/node";
 import { revokeTokens } from "../../../clients/kubernetes/nodes/tokens";
@@ -8,7 +9,7 @@ import { listOf } from "../../../common/text";
 import { throwErrors } from "../../../framework/diagnostics";
 import { type ClusterSettings, readClusterSettings } from "../cluster-settings";
 import { withdrawCertificates } from "../control-plane/certificates";
-import { readControlPlaneVersion, readServerVersion } from "../control-plane/configuration";
+import { findClusterConfiguration, readControlPlaneVersion, readServerVersion } from "../control-plane/configuration";
 import { NoRunningMaster, onRunningMaster } from "../control-plane/masters";
 import { isMaster, maxUnavailable } from "../hosts";
 import { listNodes } from "../hosts-cluster";
@@ -107,12 +108,14 @@ async function assertFitsControlPlane(
   const { args, kube } = operation;
   const newcomers = joining.filter(needsKubeadm);
   const version = isMaster(args) ? await readControlPlaneVersion(kube) : await readServerVersion(kube);
-  throwErrors(checkVersionSkew(args, version, newcomers.length > 0, nodes.values()));
+  const isJoining = newcomers.length > 0;
+  const configuration = isJoining ? await findClusterConfiguration(kube).catch(ignoring(403)) : undefined;
+  throwErrors(checkVersionSkew(args, version, isJoining, nodes.values(), configuration));
   for (const { facts } of joining.filter((host) => !needsKubeadm(host))) {
     throwErrors(checkVersionStep(args, facts.versions.kubelet ?? ""));
   }
 
-  const needsKeys = isMaster(args) && newcomers.length > 0 && newcomers.length === joining.length;
+  const needsKeys = isMaster(args) && isJoining && newcomers.length === joining.length;
   if (!needsKeys || args.kubeadm?.certificateKey) return;
   await onRunningMaster(operation, () => Promise.resolve()).catch((error: unknown) => {
     if (!(error instanceof NoRunningMaster)) throw error;
