@@ -96,7 +96,7 @@ export class Oracle {
       ({ edits } = await this.deploy(kept, false));
     }
     ({ groups: this.groups, settings: this.settings } = this.apply(edits));
-    for (const { kind } of edits) count(this.tally.edits, kind);
+    for (const { kind } of edits.filter(({ refreshes }) => !refreshes)) count(this.tally.edits, kind);
   }
 
   /** Reviews, takes back what is refused, deploys and compares. Returns the edits that it deployed, and the errors of that. */

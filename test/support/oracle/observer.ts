@@ -22,6 +22,7 @@ const PREFIXES = {
 export interface Snapshot {
   /** Each with its `kind`. */
   objects: any[];
+  /** The nodes, and the queued resources that a preemption has left without one. */
   tpus: any[];
   /** How many plans each bare-metal host has run, and whether it has a Node. */
   machines: Record<string, { runs: number; isServing: boolean }>;
@@ -85,7 +86,9 @@ export class Observer {
         !(metadata.namespace ?? "").startsWith("kube-") &&
         metadata.name !== "kube-root-ca.crt",
     );
-    const snapshot: Snapshot = { objects, tpus: await tpu.nodes(), machines: {}, hosts: {}, admitted: new Set() };
+    const suspended = (await tpu.queuedResources()).filter(({ state }) => state.state === "SUSPENDED");
+    const tpus = [...(await tpu.nodes()), ...suspended.map((request) => ({ ...request, state: "PREEMPTED" }))];
+    const snapshot: Snapshot = { objects, tpus, machines: {}, hosts: {}, admitted: new Set() };
 
     for (const name of this.inventories) {
       const isServing = ofKind(snapshot, "Node").some(({ spec }) => spec.providerID === `baremetal:///${name}`);
