@@ -335,3 +335,9 @@ describe("Markdown", () => {
     expect([shown > 50, markdown]).toEqual([true, expect.stringContaining(`_And ${1500 - shown} more`)]);
   });
 });
+
+test("the replacement of a borrowed namespace deletes nothing", async () => {
+  const borrowed = { spec: { createNamespace: false } };
+  const { changes, losses } = await review([step("replace", urnOf("NamespaceSecurity", "lent"), borrowed, borrowed)]);
+  expect([changes[0]!.summary, losses]).toEqual(["Released, and a new one is created.", []]);
+});
