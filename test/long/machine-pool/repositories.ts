@@ -36,7 +36,7 @@ rm -r unpacked
 cat >docker-ce/usr/lib/systemd/system/docker.service <<END
 [Unit]
 After=containerd.service
-Wants=containerd.service
+Requires=containerd.service
 [Service]
 Type=notify
 ExecStart=/usr/bin/dockerd --containerd=/run/containerd/containerd.sock

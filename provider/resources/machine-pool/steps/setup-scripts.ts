@@ -45,13 +45,16 @@ mv ${CONFIG_FILE}.new ${CONFIG_FILE}`,
 
 /**
  * Docker may share containerd, so it restarts only if its program or its settings have changed since it started, which
- * is when it made its socket.
+ * is when it made its socket. Some of Docker's units require containerd's, and a plain restart would pass on to them
+ * and end their containers.
  */
 const START_CONTAINERD = `
 changed=$(find -L "$(command -v containerd)" /etc/containerd $in_imports /etc/systemd/system/containerd.service* ${STATE}/env \\
   -cnewer ${CRI_SOCKET.replace("unix://", "")} 2>/dev/null || true)
 if [ -n "$changed" ]; then verb=restart; else verb=start; fi
-systemctl $verb containerd || { show_containerd_journal; exit 1; }`;
+mode=replace
+if [ -n "$changed" ] && systemctl -q is-active containerd; then mode=ignore-requirements; fi
+systemctl $verb --job-mode=$mode containerd || { show_containerd_journal; exit 1; }`;
 
 /** The last line of `CONFIGURE` on a kernel that cannot filter a bridge's traffic. */
 export const NO_BRIDGE_FILTER = "The module br_netfilter is missing.";
