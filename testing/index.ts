@@ -1,5 +1,6 @@
 // `pulumi-compute-fleet/testing`: unit tests of a program, with no engine, cluster, host or cloud.
 import type * as pulumi from "@pulumi/pulumi";
+import type { JsonObject } from "../provider/common/json";
 import { perProgram } from "../sdk/program";
 import { MockedProgram } from "./mocked-program";
 
@@ -23,13 +24,14 @@ const OWN_TYPE = /^(pulumi-nodejs:dynamic\/compute-fleet|compute-fleet:index):/;
 export function mocks(options: MockOptions = {}): pulumi.runtime.Mocks {
   const currentProgram = perProgram(() => new MockedProgram());
   return {
-    call: (args) => options.call?.(args) ?? args.inputs,
+    call: (args) => options.call?.(args) ?? (args.inputs as JsonObject),
     async newResource(args) {
-      const echo = { id: args.custom ? args.id || args.name : undefined, state: args.inputs };
+      const inputs = args.inputs as JsonObject;
+      const echo = { id: args.custom ? args.id || args.name : undefined, state: inputs };
       if (!OWN_TYPE.test(args.type)) return (await options.newResource?.(args)) ?? echo;
       if (!args.custom) return echo;
 
-      const { errors, warnings, created } = await currentProgram().create(args.inputs);
+      const { errors, warnings, created } = await currentProgram().create(inputs);
       for (const message of warnings) options.onWarning?.(message);
       if (errors.length > 0 && !options.onError) throw new Error(errors.join("\n"));
       for (const message of errors) options.onError?.(message);

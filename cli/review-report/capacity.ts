@@ -58,7 +58,7 @@ export function countDeclared(rows: readonly Row[]): Capacity[] {
   ] as const;
   return counters.flatMap(([of, hook, noun]) => {
     const counts = rows
-      .filter(({ reviewer }) => reviewer[hook])
+      .filter(({ reviewer }) => hook in reviewer)
       .flatMap(({ reviewer, prior, desired, plan }) => {
         const count = (resource?: Desired): number | undefined =>
           resource ? readArgs(resource, (args) => reviewer[hook]?.(args)) : 0;

@@ -5,8 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Stack } from "../stack";
 import type { World } from "../world";
-
-const { killFamily } = require("./family");
+import { killFamily } from "./family";
 
 export interface Scenario {
   name: string;

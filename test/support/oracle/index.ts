@@ -83,7 +83,9 @@ export class Oracle {
     this.round++;
     const proposed = await this.makeEdits();
     // What only the review refuses is deployed now and then all the same, to see that `up` refuses it too.
-    let { edits, errors } = await this.deploy(proposed, this.random.chance(0.25));
+    const first = await this.deploy(proposed, this.random.chance(0.25));
+    const { errors } = first;
+    let { edits } = first;
     if (errors.length > 0) {
       const kept = this.withoutRefused(
         edits,
