@@ -5,7 +5,7 @@ import { messageOf } from "../../../common/errors";
 import { backOffMs, type Deadline, type NotYet, notYet } from "../../../common/wait";
 import type { ApplyContext, ResourceRequest } from "../../../framework/hooks";
 import { connectToGoogle, readOwnNode } from "../google";
-import { describeNode, type ObservedNode } from "../observed-node";
+import { describeNode, type ObservedNode, phaseOf } from "../observed-node";
 import type { TpuKind, TpuTypes } from "../types";
 
 const LONGEST_PAUSE_MS = 5_000;
@@ -73,6 +73,11 @@ export function converge(
     }
   }
 
+  function describeWait(observed: ObservedNode): string {
+    const awaitsOperation = running !== undefined && phaseOf(observed) === "ready";
+    return awaitsOperation ? "Google's operation has not finished" : describeNode(observed);
+  }
+
   async function advance(): Promise<ObservedNode | NotYet> {
     const failure = await pollOperation();
     const observed = await readOwnNode(api, privateState);
@@ -83,10 +88,10 @@ export function converge(
     }
     const action = running === undefined ? next(observed, finished) : "wait";
     if (action === "done" || (detach && running !== undefined)) return observed;
-    if (action === "wait") return notYet(describeNode(observed));
+    if (action === "wait") return notYet(describeWait(observed));
     running = await action.send();
     const after = await readOwnNode(api, privateState);
-    return detach ? after : notYet(describeNode(after));
+    return detach ? after : notYet(describeWait(after));
   }
 
   async function probe(): Promise<ObservedNode | NotYet> {
