@@ -48,7 +48,7 @@ export interface TPUSlice {
  *     acceleratorType: "v5litepod-16",
  *     runtimeVersion: "v2-alpha-tpuv5-lite",
  *   },
- *   fallbackZones: ["us-east1-c"],
+ *   fallbackZones: ["us-south1-a"],
  * });
  * export const { zone, endpoints } = slice;
  */

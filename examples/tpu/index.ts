@@ -7,10 +7,9 @@ const cluster = { installCrds: true };
 // Left out, the project is the stack's gcp:project.
 const projectRef = new pulumi.Config("gcp").get("project") ? undefined : { external: "my-project" };
 
-// A spec written for the retired TPU Node architecture, which API v2 makes a TPU VM of.
+// A spec written for the retired TPU Node architecture, which becomes a TPU VM of API v2.
 const trainer = new fleet.TPUNode("trainer", {
   cluster,
-  api: "v2",
   spec: { projectRef, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0" },
 });
 

@@ -57,7 +57,9 @@ test("examples/tpu deploys through a stockout, and a second run changes nothing"
   await tpu().setZone("my-project", "us-west4-a", "stockout");
   await tpu().setProject("my-project", "v2-only");
   const { text } = await stack.up();
-  expect(text.match(/warning: .*/g)).toEqual([expect.stringContaining("us-west4-a is out of stock")]);
+  expect(text.split("Diagnostics:")[1].match(/warning: .*/g)).toEqual([
+    expect.stringContaining("us-west4-a is out of stock"),
+  ]);
 
   const nodes = await tpu().nodes("my-project");
   const serving = nodes.find(({ name }) => name === "projects/my-project/locations/us-south1-a/nodes/serving");
