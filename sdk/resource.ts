@@ -41,7 +41,7 @@ export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resourc
     reference?: Reference,
   ) {
     assertUsable(className, name, options);
-    const args: JsonObject = { ...given };
+    const { ambientPaths, ...args }: JsonObject = { ...given };
     // The provider would default the name too, but Pulumi's mocks never ask it.
     args.metadata = changeAt(args.metadata ?? {}, [], (metadata) =>
       isPlainObject(metadata) ? { ...metadata, name: metadata.name ?? name } : metadata,
@@ -66,6 +66,7 @@ export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resourc
       severalClusters: hasSeveralClusters(),
       secretCluster: await hasSecretCluster(args.cluster),
       namedByDefault: (await settledAt(withInputAt(given, ["metadata", "name"], (name) => !name))) === true,
+      ambientPaths: (await settledAt(ambientPaths)) as Hints["ambientPaths"],
       secretPaths: await secretPathsIn({ ...args, cluster: undefined }),
     });
     const mayHoldSecret = holdsPending({ ...args, cluster: undefined });

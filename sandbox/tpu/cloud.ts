@@ -21,7 +21,8 @@ export type ZoneCondition =
   | "no-such-tier"
   | "internal-error"
   | "preempting"
-  | "forbidden";
+  | "forbidden"
+  | "unreachable";
 /** Google has denied new v1 nodes since 2025, which is `v2-only` here. */
 export type ProjectCondition = "available" | "api-disabled" | "forbidden" | "read-only" | "v2-only";
 /** A type or runtime that is `private` can be had but is not listed. One that is `withdrawn` is neither. */
@@ -95,6 +96,18 @@ export class Cloud {
     if (condition === "forbidden" || (condition === "read-only" && writes)) throw errors.forbidden(permission, name);
     if (!/^([a-z]+-[a-z]+\d+-[a-z]+\d*[a-z]?|-)$/.test(zone)) throw errors.unknownZone(zone);
     if (this.zoneCondition(name) === "forbidden") throw errors.unknownZone(zone);
+    if (this.zoneCondition(name) === "unreachable") throw new errors.Refusal(14, `${zone} is unavailable`);
+  }
+
+  /** A page of a list. One of all zones leaves out those that are unreachable, and its last page names them. */
+  list<T extends { name: string }>(
+    all: Map<string, T>,
+    request: PageRequest,
+  ): { items: T[]; nextPageToken: string; unreachable: string[] } {
+    const { project, zone } = placeOf(request.parent);
+    const down = [...this.project(project).zones].flatMap(([id, condition]) => (condition === "unreachable" ? id : []));
+    const shown = page(new Map([...all].filter(([name]) => !down.includes(placeOf(name).zone))), request);
+    return { ...shown, unreachable: zone === "-" && !shown.nextPageToken ? down : [] };
   }
 
   requireBelowRateLimit(name: string, method: string): void {

@@ -1,5 +1,5 @@
 import { requireOffered } from "./catalog";
-import { type Cloud, find, page, placeOf, regionOf } from "./cloud";
+import { type Cloud, find, placeOf, regionOf } from "./cloud";
 import * as errors from "./errors";
 import type { Any, ApiVersion, EmulatedNode, Operation, PageRequest } from "./messages";
 import { assignExternalIps, attachDisks, checkLabels, newNode } from "./new-node";
@@ -83,8 +83,8 @@ export function nodeService(cloud: Cloud, version: ApiVersion): Record<string, (
     GetNode: ({ name }: Named) => view(version, find(cloud.nodes, name)),
 
     ListNodes(request: PageRequest) {
-      const { items, nextPageToken } = page(cloud.nodes, request);
-      return { nodes: items.map((node) => view(version, node)), nextPageToken };
+      const { items, ...rest } = cloud.list(cloud.nodes, request);
+      return { nodes: items.map((node) => view(version, node)), ...rest };
     },
 
     CreateNode(request: { parent: string; nodeId: string; node: EmulatedNode | null }) {

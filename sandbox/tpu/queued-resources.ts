@@ -1,4 +1,4 @@
-import { type Cloud, find, page } from "./cloud";
+import { type Cloud, find } from "./cloud";
 import * as errors from "./errors";
 import {
   type EmulatedNode,
@@ -76,8 +76,8 @@ export function queuedResourceService(cloud: Cloud): Record<string, (request: ne
     GetQueuedResource: ({ name }: { name: string }) => find(cloud.queuedResources, name),
 
     ListQueuedResources(request: PageRequest) {
-      const { items, nextPageToken } = page(cloud.queuedResources, request);
-      return { queuedResources: items, nextPageToken };
+      const { items, ...rest } = cloud.list(cloud.queuedResources, request);
+      return { queuedResources: items, ...rest };
     },
 
     CreateQueuedResource({ parent, queuedResourceId, queuedResource, requestId }: CreateRequest) {

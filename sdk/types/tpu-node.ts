@@ -26,7 +26,7 @@ export interface TPUNodeArgs {
    * one keeps its own. Google denies new nodes of `v1`. Changing it replaces the resource.
    */
   api?: pulumi.Input<"v1" | "v2" | undefined>;
-  /** How direct mode signs in to Google Cloud. */
+  /** How direct mode signs in to Google Cloud. Defaults to the `gcp:` stack config, then to the environment. */
   gcp?: pulumi.Input<GcpArgs>;
   /**
    * Lets a change replace or reimage a node that is running or stopped, which ends its work and erases its
@@ -64,7 +64,10 @@ export interface TPUNodeArgs {
 
 /** The node. */
 export interface TPUNodeSpecArgs {
-  /** The Google Cloud project. Defaults to the `gcp:project` stack config. */
+  /**
+   * The Google Cloud project. Defaults to the `gcp:project` stack config, then to variables such as
+   * `GOOGLE_PROJECT`.
+   */
   projectRef?: pulumi.Input<{
     /** The project's id or number, with or without `projects/`. */
     external?: pulumi.Input<string | undefined>;
@@ -102,20 +105,28 @@ export interface TPUNodeSpecArgs {
   }>;
 }
 
-/** How direct mode signs in to Google Cloud. */
+/** How direct mode signs in to Google Cloud. Defaults to the `gcp:` stack config, then to the environment. */
 export interface GcpArgs {
-  /**
-   * A Google key file's content or path. Defaults to the `gcp:credentials` stack config, then to
-   * `GOOGLE_CREDENTIALS`, then to Application Default Credentials. Stored as a secret.
-   */
+  /** A Google key file's content or path. Stored as a secret. */
   credentials?: pulumi.Input<string | undefined>;
-  /** Filled in for you, with the `gcp:` sign-in settings of the stack that direct mode refuses. */
-  unsupportedConfig?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+  /** An OAuth token or its file's path, in place of a key. Stored as a secret. */
+  accessToken?: pulumi.Input<string | undefined>;
+  /** The e-mail address of a service account to act as. */
+  impersonateServiceAccount?: pulumi.Input<string | undefined>;
+  /** The service accounts through which that one is reached. */
+  impersonateServiceAccountDelegates?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+  /** Counts the calls against a quota project. */
+  userProjectOverride?: pulumi.Input<boolean | undefined>;
+  /** That quota project. Defaults to the TPU's own. */
+  billingProject?: pulumi.Input<string | undefined>;
 }
 
 /** The `spec` output of a `TPUNode`. */
 export interface TPUNodeSpec {
-  /** The Google Cloud project. Defaults to the `gcp:project` stack config. */
+  /**
+   * The Google Cloud project. Defaults to the `gcp:project` stack config, then to variables such as
+   * `GOOGLE_PROJECT`.
+   */
   projectRef?: {
     /** The project's id or number, with or without `projects/`. */
     external?: string;
@@ -182,4 +193,10 @@ export interface TPUNodeStatus {
 }
 
 /** @internal */
-export const resourceClass = { className: "TPUNode", secrets: [["gcp", "credentials"]] };
+export const resourceClass = {
+  className: "TPUNode",
+  secrets: [
+    ["gcp", "credentials"],
+    ["gcp", "accessToken"],
+  ],
+};

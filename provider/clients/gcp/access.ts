@@ -1,39 +1,72 @@
-import { listOf } from "../../common/text";
+// Choosing how to sign in, in the order of Pulumi's Google Cloud provider. All of it is pure.
 
 /** What a program says of how to sign in. */
 export interface GcpAccess {
   /** A key file's content or path. */
   credentials?: string;
-  /** The keys of the stack config that choose an identity in a way that this package cannot follow. */
-  unsupportedConfig?: string[];
+  /** A token, or the path of a file that holds one. */
+  accessToken?: string;
+  impersonateServiceAccount?: string;
+  impersonateServiceAccountDelegates?: string[];
+  billingProject?: string;
+  userProjectOverride?: boolean;
 }
 
-const IMPERSONATION =
-  "To impersonate, run `gcloud auth application-default login --impersonate-service-account EMAIL`.";
-const KEY =
-  "Give a key in the gcp:credentials stack config or in GOOGLE_CREDENTIALS, or use Application Default Credentials.";
+export interface AccessContext {
+  /** The project that is asked about. */
+  project?: string;
+  /** The settings come from the state and not from a running program, so a token in them has probably expired. */
+  isSaved?: boolean;
+}
 
-/**
- * Why signing in would give another identity than the one that Pulumi's Google Cloud provider would use, with the way
- * out. There the stack config comes first, then a token, then a key from the environment, and impersonation wraps any
- * of them. A setting that is outranked does no harm.
- */
-export function findUnsupportedCredentials(
-  { credentials, unsupportedConfig = [] }: GcpAccess,
-  env: NodeJS.ProcessEnv,
-): string | undefined {
-  const variables = [
-    "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT",
-    ...(credentials ? [] : ["GOOGLE_OAUTH_ACCESS_TOKEN"]),
-    ...(credentials || env.GOOGLE_CREDENTIALS ? [] : ["GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"]),
-  ].filter((name) => env[name]);
-  const settings = [...unsupportedConfig, ...variables];
-  if (settings.length === 0) return undefined;
-  const [verb, pronoun] = settings.length > 1 ? ["are", "them"] : ["is", "it"];
-  const remove =
-    unsupportedConfig.length > 0
-      ? `Remove ${pronoun}, or give this resource a key in gcp.credentials, and run \`pulumi up\`, which saves that for refresh and destroy.`
-      : `Unset ${pronoun}.`;
-  const instead = settings.some((name) => /impersonate/i.test(name)) ? IMPERSONATION : KEY;
-  return `${listOf(settings)} ${verb} set, but this package cannot sign in that way, and will not act as another identity. ${remove} ${instead}`;
+export interface Login {
+  kind: "key" | "token";
+  /** The setting that it comes from, for messages. */
+  source: string;
+  value: string;
+}
+
+export interface SignIn {
+  /** Absent for Application Default Credentials. */
+  login?: Login;
+  /** For when there are no Application Default Credentials either. */
+  lastResort?: Login;
+  impersonate?: { account: string; delegates: string[] };
+  quotaProject?: string;
+}
+
+export const KEY_ARGUMENT = "gcp.credentials (the gcp:credentials stack config)";
+const TOKEN_ARGUMENT = "gcp.accessToken (the gcp:accessToken stack config)";
+const KEY_VARIABLES = ["GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"];
+const PROJECT_VARIABLES = ["GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"];
+
+export function findAmbientProject(env: NodeJS.ProcessEnv): string | undefined {
+  return PROJECT_VARIABLES.map((name) => env[name]?.trim()).find(Boolean);
+}
+
+/** The spellings that Go takes for true. */
+export const isTrue = (text: string = ""): boolean => /^(1|t|true)$/i.test(text.trim());
+
+const loginOf = (kind: Login["kind"], source: string, value: string | undefined): Login | undefined =>
+  value ? { kind, source, value } : undefined;
+
+export function chooseSignIn(access: GcpAccess, { project, isSaved }: AccessContext, env: NodeJS.ProcessEnv): SignIn {
+  const token = loginOf("token", TOKEN_ARGUMENT, access.accessToken);
+  const logins = [
+    isSaved ? undefined : token,
+    loginOf("key", KEY_ARGUMENT, access.credentials),
+    loginOf("token", "GOOGLE_OAUTH_ACCESS_TOKEN", env.GOOGLE_OAUTH_ACCESS_TOKEN),
+    ...KEY_VARIABLES.map((name) => loginOf("key", name, env[name])),
+  ];
+  const account = access.impersonateServiceAccount || env.GOOGLE_IMPERSONATE_SERVICE_ACCOUNT?.trim();
+  const delegates = (access.impersonateServiceAccountDelegates ?? []).map((delegate) =>
+    delegate.includes("/") ? delegate : `projects/-/serviceAccounts/${delegate}`,
+  );
+  const overrides = access.userProjectOverride ?? isTrue(env.USER_PROJECT_OVERRIDE);
+  return {
+    login: logins.find(Boolean),
+    lastResort: isSaved ? token : undefined,
+    impersonate: account ? { account, delegates } : undefined,
+    quotaProject: overrides ? access.billingProject || env.GOOGLE_BILLING_PROJECT?.trim() || project : undefined,
+  };
 }

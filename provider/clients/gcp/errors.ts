@@ -72,7 +72,7 @@ const TRANSIENT_CODES: unknown[] = [
 ];
 
 export const CREDENTIALS_HINT =
-  "Run `gcloud auth application-default login`, or give a key in the gcp:credentials stack config or in GOOGLE_CREDENTIALS.";
+  "Run `gcloud auth application-default login`, or give a key in the gcp:credentials stack config or in GOOGLE_CREDENTIALS, or a new token in GOOGLE_OAUTH_ACCESS_TOKEN.";
 
 /** One text comes under several codes, so these are tried first, in order. */
 const KNOWN_TEXTS: [RegExp, TpuErrorKind][] = [

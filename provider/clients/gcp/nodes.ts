@@ -70,6 +70,13 @@ export interface QueuedResource {
   slices?: number;
 }
 
+export interface ProjectListing {
+  nodes: CloudNode[];
+  requests: QueuedResource[];
+  /** The zones that Google could not list. */
+  unreachable: string[];
+}
+
 export interface QueueingOptions {
   /** Asks for a Multislice group of so many nodes. */
   slices?: number;

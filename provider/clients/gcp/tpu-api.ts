@@ -19,6 +19,7 @@ import {
   fromV1Node,
   isOwnCidrBlock,
   type NodeSettings,
+  type ProjectListing,
   type QueueingOptions,
   type Timestamp,
   toV1Node,
@@ -35,6 +36,11 @@ const RUNTIMES = { v1: "tensorflowVersions", v2: "runtimeVersions" };
 interface CallOptions {
   timeout: number;
   retry: null;
+}
+
+interface PageReply {
+  nextPageToken?: string | null;
+  unreachable?: string[] | null;
 }
 
 interface Decoded {
@@ -122,6 +128,29 @@ export class TpuApi {
       this.client.listNodes({ parent }, options),
     );
     return nodes.map((node) => decodeNode(this.version, node));
+  }
+
+  /** Of every zone. Requests are read first, so that the nodes of one that is ACTIVE are listed too. */
+  async listProject(project: string): Promise<ProjectListing> {
+    const parent = zonePath({ project, zone: "-" });
+    const unreachable = new Set<string>();
+    // Left to read the pages itself, the client drops `unreachable`.
+    const readPages = async (method: "listNodes" | "listQueuedResources"): Promise<object[]> => {
+      const items: object[] = [];
+      let pageToken: string | null | undefined;
+      do {
+        const [page, , reply] = await this.read<[object[], unknown, PageReply]>(parent, (options) =>
+          this.clients.v2[method]({ parent, pageToken }, { ...options, autoPaginate: false }),
+        );
+        items.push(...page);
+        for (const zone of reply.unreachable ?? []) unreachable.add(zone.replace(/^.*\//, ""));
+        pageToken = reply.nextPageToken;
+      } while (pageToken);
+      return items;
+    };
+    const requests = (await readPages("listQueuedResources")).map(decodeQueuedResource);
+    const nodes = (await readPages("listNodes")).map((node) => decodeNode("v2", node));
+    return { requests, nodes, unreachable: [...unreachable].sort() };
   }
 
   async getQueuedResource(name: string): Promise<QueuedResource | undefined> {
@@ -215,6 +244,7 @@ export class TpuApi {
 
   private async call<T>(name: string, send: (options: CallOptions) => Promise<T>): Promise<T> {
     const timeout = Math.min(Math.max(this.deadline.remainingMs, CALL_MS.shortest), CALL_MS.longest);
+    await this.clients.renewToken(timeout);
     try {
       return await send({ timeout, retry: null });
     } catch (error) {

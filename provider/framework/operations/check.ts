@@ -1,12 +1,13 @@
 // The engine's check: validates what the program declares, fills in the defaults, and previews a new resource.
 import { Unreachable } from "../../clients/kubernetes/errors";
-import { formatPath, isPlainObject, type JsonObject, withValueAt } from "../../common/json";
+import { formatPath, isPlainObject, type JsonObject, type Path, sameJson, valueAt, withValueAt } from "../../common/json";
 import { quote } from "../../common/text";
 import { type Diagnostic, error, info, runChecks } from "../diagnostics";
 import { checkSecretsInObject } from "../object/placeholders";
 import { type Args, type Desired, directoryOf } from "../resource";
 import type { AnyResourceType } from "../resource-type";
 import { memberOf } from "../schema/fields";
+import { overlaps } from "../schema/secrets";
 import type { Clusters } from "../stores/clusters";
 import { ifKnown, throwOnUnknown, UNKNOWN } from "../unknown";
 import { parseUrn, titleOf } from "../urn";
@@ -33,7 +34,8 @@ export async function check(call: Call, declaration: Declaration, before?: Desir
   const registered = session.registrations.get(urn);
   const earlier = before ?? registered?.replaces?.state;
   const keptName = hints.namedByDefault ? findNameBeforeAlias(urn, earlier) : undefined;
-  const given = keptName ? withValueAt(declaration.input, NAME, keptName) : declaration.input;
+  const ambient = keepAmbientValues(declaration, earlier);
+  const given = keptName ? withValueAt(ambient.input, NAME, keptName) : ambient.input;
   const raw = {
     type,
     urn,
@@ -61,7 +63,7 @@ export async function check(call: Call, declaration: Declaration, before?: Desir
   if (keptName && !earlier?.nameFromAlias) {
     diagnostics.push(info(NAME, `Its object keeps the name ${name}. To replace it under another, set metadata.name.`));
   }
-  diagnostics.push(...checkDeclaration(desired, hints, { rival, isNew: !earlier }));
+  diagnostics.push(...ambient.diagnostics, ...checkDeclaration(desired, hints, { rival, isNew: !earlier }));
   // A resource that exists is previewed by its diff, which knows its state and whether anything changed.
   if (!before && !hints.cycle && !rival) {
     const previewed = await previewDeploy(call, desired);
@@ -91,6 +93,26 @@ export function checkDeclaration(
       desired,
     ),
   ];
+}
+
+/** What the environment gave to a resource stays, so that another shell never replaces it. */
+function keepAmbientValues(
+  { input, hints }: Declaration,
+  earlier: Desired | undefined,
+): { input: JsonObject; diagnostics: Diagnostic[] } {
+  const diagnostics: Diagnostic[] = [];
+  for (const path of hints.ambientPaths ?? []) {
+    const [kept, ambient] = [valueAt(earlier?.args, path), valueAt(input, path)];
+    if (kept === undefined || sameJson(kept, ambient)) continue;
+    const isSecretIn = (paths: readonly Path[] = []): boolean => paths.some((secret) => overlaps(secret, path));
+    // A value that the program no longer marks as a secret would be stored in plain text. It counts as missing.
+    const isUsable = !isSecretIn(earlier?.secretPaths) || isSecretIn(hints.secretPaths);
+    input = withValueAt(input, path, isUsable ? kept : undefined);
+    if (!isUsable || ambient === undefined) continue;
+    const [field, was, is] = [formatPath(path), quote(kept), quote(ambient)];
+    diagnostics.push(info(path, `${field} stays ${was}, although the environment says ${is}. To change it, set it.`));
+  }
+  return { input, diagnostics };
 }
 
 /** The default name that a resource had, if its logical name is now another. */

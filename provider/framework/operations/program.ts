@@ -26,6 +26,8 @@ export interface Hints {
   secretCluster?: boolean;
   /** The program gave no `metadata.name`. */
   namedByDefault?: boolean;
+  /** The arguments that the program leaves to the environment. */
+  ambientPaths?: Path[];
   secretPaths?: Path[];
   /** Where the program passed a function, which reaches the provider as an empty object. */
   functionPaths?: Path[];

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { ignoring } from "../../clients/kubernetes/errors";
 import { withRollback } from "../../common/rollback";
+import type { ApplyContext, DeployRequest } from "../../framework/hooks";
 import { lostNodeEffect } from "./effects";
 import { CREATION_ANNOTATION } from "./manifest";
 import type { DeployObservation } from "./observe";
@@ -16,12 +17,14 @@ import { deleteNode } from "./steps/delete-node";
 import type { DeployStep, NodeStep, ReplacementStep } from "./steps/types";
 import { updateNode } from "./steps/update-node";
 import { writeFailedStatus, writeNodeStatus } from "./steps/write-status";
-import type { TpuKind } from "./types";
+import type { TpuKind, TpuTypes } from "./types";
+
+type DeployContext = ApplyContext<TpuTypes, DeployRequest<TpuTypes>>;
 
 export async function applyDeploy(
   kind: TpuKind,
   steps: DeployStep[],
-  context: TpuApplyContext,
+  context: DeployContext,
   observed: DeployObservation,
 ): Promise<void> {
   let current: ObservedNode = observed.google?.found ?? {};
@@ -34,11 +37,16 @@ export async function applyDeploy(
         Object.assign(context.privateState, step.privateState);
         break;
       case "writeObject":
+        context.privateState.createDeadline = chooseCreateDeadline(steps, context, observed);
         await context.object.write();
         break;
       case "writeStatus":
         warnIfUnusable(context.log, current);
         await writeNodeStatus(kind, context, current);
+        if (context.privateState.createDeadline) {
+          context.privateState.createDeadline = undefined;
+          await context.object.write();
+        }
         break;
       case "awaitController":
         await awaitController(context);
@@ -51,6 +59,22 @@ export async function applyDeploy(
         );
     }
   }
+}
+
+/**
+ * Only for work that the next run takes up again, and so clears the deadline of. An update that makes a lost node anew
+ * has none: after a kill, a refresh would find that node well, and it would be in use.
+ */
+function chooseCreateDeadline(
+  steps: DeployStep[],
+  { request, privateState, deadline }: DeployContext,
+  { shared, google }: DeployObservation,
+): string | undefined {
+  const has = (wanted: DeployStep["action"]): boolean => steps.some(({ action }) => action === wanted);
+  const isNew = request.prior ? privateState.createDeadline : !request.adopting && !google?.found?.foreign;
+  const creates = has("createSuccessor") || (isNew && has("createNode") && !request.prior?.privateState.successor);
+  if (!creates || shared || request.store !== "cluster") return undefined;
+  return new Date(Date.now() + deadline.remainingMs).toISOString();
 }
 
 /** Returns the node as the step leaves it. A step that is planned as possible does nothing unless it is needed. */

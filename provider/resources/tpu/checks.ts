@@ -35,10 +35,18 @@ function* checkProject(args: TpuArgs): Iterable<Diagnostic> {
   if (args.spec.projectRef === undefined) {
     yield error(
       PROJECT_PATH,
-      'spec.projectRef is missing. Set it, as in { external: "my-project" }, or set the gcp:project stack config.',
+      'spec.projectRef is missing. Set it, as in { external: "my-project" }, or set the gcp:project stack config or GOOGLE_PROJECT.',
     );
   }
   yield* checkReference(PROJECT_PATH, args.spec.projectRef, args);
+}
+
+function* checkOneLogin({ gcp }: TpuArgs): Iterable<Diagnostic> {
+  if (!gcp?.accessToken || !gcp.credentials) return;
+  yield error(
+    ["gcp", "accessToken"],
+    "gcp.accessToken and gcp.credentials are both set, here or in the stack config. Remove one of them.",
+  );
 }
 
 function* checkNameIsNodeId({ metadata, spec }: TpuArgs): Iterable<Diagnostic> {
@@ -134,6 +142,7 @@ function* checkNodeUniqueInProgram(args: TpuArgs, { program }: CheckInput): Iter
 }
 
 export const tpuChecks: Check<TpuTypes>[] = [
+  checkOneLogin,
   checkProject,
   checkNameIsNodeId,
   checkCloudLabels,

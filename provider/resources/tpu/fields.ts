@@ -85,23 +85,27 @@ export const projectRefFields = {
   ),
   ...objectReferenceFields("Project"),
 };
-export const PROJECT_REF = "The Google Cloud project. Defaults to the `gcp:project` stack config.";
+export const PROJECT_REF = "The Google Cloud project. Defaults to the `gcp:project` stack config, then to variables such as `GOOGLE_PROJECT`.";
 
 const gcp = field(
   z
     .strictObject({
       credentials: field(
         z.string().optional(),
-        "A Google key file's content or path. Defaults to the `gcp:credentials` stack config, then to `GOOGLE_CREDENTIALS`, then to Application Default Credentials.",
+        "A Google key file's content or path.",
         { secret: true },
       ),
-      unsupportedConfig: field(
+      accessToken: field(z.string().optional(), "An OAuth token or its file's path, in place of a key.", { secret: true }),
+      impersonateServiceAccount: field(z.string().optional(), "The e-mail address of a service account to act as."),
+      impersonateServiceAccountDelegates: field(
         z.array(z.string()).optional(),
-        "Filled in for you, with the `gcp:` sign-in settings of the stack that direct mode refuses.",
+        "The service accounts through which that one is reached.",
       ),
+      userProjectOverride: field(z.boolean().optional(), "Counts the calls against a quota project."),
+      billingProject: field(z.string().optional(), "That quota project. Defaults to the TPU's own."),
     })
     .optional(),
-  "How direct mode signs in to Google Cloud.",
+  "How direct mode signs in to Google Cloud. Defaults to the `gcp:` stack config, then to the environment.",
   { onChange: "state", typeName: "Gcp" },
 );
 

@@ -1,4 +1,5 @@
 // Connecting to Google for one resource, and reading its node.
+import { chooseSignIn } from "../../clients/gcp/access";
 import { connectTpuApi, isEmulated, type TpuApi } from "../../clients/gcp/connect";
 import { TpuError } from "../../clients/gcp/errors";
 import { bareProject, parseResourceName, queuedResourceName } from "../../clients/gcp/names";
@@ -31,8 +32,12 @@ export async function connectToGoogle(
     redactor.add(node ? parseResourceName(node).project : bareProject(args.spec.projectRef?.external ?? ""));
   }
   // A key that is changed together with a replacement may be the only one that still works.
-  const { gcp = {} } = sameJson(successor.spec.projectRef, args.spec.projectRef) ? successor : args;
-  return connectTpuApi(kind.apiOf(args), gcp, stage === "preview" ? deadline.within(PREVIEW_TIMEOUT_MS) : deadline);
+  const source = sameJson(successor.spec.projectRef, args.spec.projectRef) ? successor : args;
+  // Only a deployment, and the successor in a replacement, have their arguments from a running program.
+  const isSaved = !("given" in request) && source !== request.successor;
+  const project = bareProject(args.spec.projectRef?.external ?? parseResourceName(node ?? "").project);
+  const signIn = chooseSignIn(source.gcp ?? {}, { project, isSaved }, process.env);
+  return connectTpuApi(kind.apiOf(args), signIn, stage === "preview" ? deadline.within(PREVIEW_TIMEOUT_MS) : deadline);
 }
 
 /** What is under a node's full name, whoever it belongs to. */

@@ -10,6 +10,7 @@ import { redactNodeName } from "./secrets";
 /** Ties an object to its node. It has no prefix, which a Google Cloud label cannot take. */
 export const CREATION_LABEL = "compute-fleet-id";
 export const CREATION_ANNOTATION = `${KEY_PREFIX}creation-id`;
+export const CREATE_DEADLINE_ANNOTATION = `${KEY_PREFIX}create-deadline`;
 export const NODE_ANNOTATION = `${KEY_PREFIX}node`;
 export const SLICES_ANNOTATION = `${KEY_PREFIX}slices`;
 export const FINGERPRINT_ANNOTATION = `${KEY_PREFIX}fingerprint`;
@@ -66,6 +67,7 @@ export function tpuManifestOf(
       [SUCCESSOR_NODE_ANNOTATION]: redactNodeName(successor.node, args, privateState.secretParts),
       [SUCCESSOR_FINGERPRINT_ANNOTATION]: successor.fingerprint ?? "",
     }),
+    ...(privateState.createDeadline && { [CREATE_DEADLINE_ANNOTATION]: privateState.createDeadline }),
     // Keeps Config Connector from deleting or reconciling a node that direct mode runs.
     ...(mode === "direct" && shared && { [DELETION_POLICY]: "abandon", [RECONCILE_INTERVAL]: "0" }),
   };

@@ -1,6 +1,5 @@
 // What a create or an update reads from the cluster and from Google before it is planned.
 import { randomUUID } from "node:crypto";
-import { findUnsupportedCredentials } from "../../clients/gcp/access";
 import { isEmulated, type TpuApi } from "../../clients/gcp/connect";
 import { TpuError } from "../../clients/gcp/errors";
 import { parseResourceName, zonePath } from "../../clients/gcp/names";
@@ -18,7 +17,7 @@ import { connectToGoogle, readCreateFailure } from "./google";
 import { ownKeysOf } from "./in-place";
 import { findClosedZones, keepProjectSpelling } from "./locate";
 import { CREATION_ANNOTATION, hasAbandonPolicy } from "./manifest";
-import { deriveCreationId } from "./observed-node";
+import { clusterMarkOf, deriveCreationId } from "./observed-node";
 import { findNode, type FoundNode, type NodeSearch, recoverPrivateState } from "./ownership";
 import { observeReplacement, type ReplacementObservation } from "./replacement/observe";
 import { resolveDesiredNode, UnresolvedReference } from "./references";
@@ -55,7 +54,6 @@ export interface DeployObservation {
   now: number;
   /** Config Connector may act on the object too. */
   shared?: boolean;
-  unsupportedCredentials?: string;
   /** Absent in controller mode, and where a preview could not ask. */
   google?: GoogleObservation;
   notChecked: string[];
@@ -68,8 +66,7 @@ export async function observeDeploy(kind: TpuKind, context: Context): Promise<De
   if (request.mode !== "direct") return observed;
   observed.shared = await isSharedWithConnector(kind, context);
   try {
-    observed.unsupportedCredentials = findUnsupportedCredentials(request.args.gcp ?? {}, process.env);
-    if (!observed.unsupportedCredentials) await observeGoogle(kind, context, observed);
+    await observeGoogle(kind, context, observed);
   } catch (cause) {
     if (isUnknownValue(cause)) return observed;
     if (stage !== "preview" || !(cause instanceof TpuError || cause instanceof UnresolvedReference)) throw cause;
@@ -119,7 +116,7 @@ async function observeGoogle(kind: TpuKind, context: Context, observed: DeployOb
     return;
   }
   // With no object to record a random id first, the run after a kill has to arrive at the same one.
-  const newId = observed.shared || !kube ? derivedId : randomUUID();
+  const newId = observed.shared || !kube ? derivedId : clusterMarkOf(await kube.clusterId()) + randomUUID();
   const google: GoogleObservation = {
     ...{ desired, recorded, found, newId, mayBeForcedReplacement, closedZones, successor, replacement },
     createFailure: found ? undefined : await readCreateFailure(api, recorded),

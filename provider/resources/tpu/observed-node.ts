@@ -109,6 +109,11 @@ export function creationIdOf({ node, queued }: ObservedNode): string | undefined
   return first && (node?.labels?.[CREATION_LABEL] ?? first.labels?.[CREATION_LABEL] ?? createdAt(first));
 }
 
+/** What a creation id begins with if an object in this cluster records it before the node is made. It never changes. */
+export function clusterMarkOf(clusterId: string): string {
+  return `${createHash("sha256").update(clusterId).digest("hex").slice(0, 16)}-`;
+}
+
 /**
  * The creation id of a node that is made before any object can record one. The next run derives it again, and another
  * stack with the same URNs does not.

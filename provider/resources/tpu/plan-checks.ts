@@ -35,10 +35,6 @@ function* warnOfUnknownType({ args, prior }: Request): Iterable<Diagnostic> {
   );
 }
 
-function checkCredentials(_: Request, observed: DeployObservation | undefined): Diagnostic[] {
-  return observed?.unsupportedCredentials ? [error(["gcp"], observed.unsupportedCredentials)] : [];
-}
-
 /** The framework refuses secrets in a rendered file. */
 function checkSecrets({ store, secretPaths }: Request, observed: DeployObservation | undefined): Diagnostic[] {
   return observed?.shared && store === "cluster" ? checkSharedSecrets(secretPaths) : [];
@@ -72,7 +68,6 @@ export const deployChecks = [
   checkModeStays,
   warnOfUnknownType,
   checkWideCidr,
-  checkCredentials,
   checkSecrets,
   checkExpiry,
 ];

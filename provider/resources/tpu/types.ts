@@ -64,6 +64,8 @@ export interface TpuPrivateState {
   adoptedId?: string;
   /** The node's full name, recorded before it is asked for. */
   node?: string;
+  /** Until a create or a replacement has finished, when it times out. It tells a running one from a killed one. */
+  createDeadline?: string;
   /** The queued resource's full name. */
   request?: string;
   /** Still identifies the node when someone has removed its label. */

@@ -29,7 +29,7 @@ describe("examples/ci", () => {
     const asDeployer = ["--clusterrole=compute-fleet-previewer", "--serviceaccount=default:deployer"];
     await world.kubectl(["create", "clusterrolebinding", "ci-status", ...asDeployer]);
 
-    const runner = { RUNNER_TEMP: stack.directory, GITHUB_STEP_SUMMARY: join(stack.directory, "summary.md") };
+    const runner = { GOOGLE_PROJECT: "ci", RUNNER_TEMP: stack.directory, GITHUB_STEP_SUMMARY: join(stack.directory, "summary.md") };
 
     /** Runs a job's steps but for the installation, which the checkout stands in for. */
     async function runJob(name: string) {
@@ -53,7 +53,7 @@ describe("examples/ci", () => {
     expect(readFileSync(join(runner.RUNNER_TEMP, "preview.json"), "utf8")).not.toContain("Not checked");
     expect(readFileSync(runner.GITHUB_STEP_SUMMARY, "utf8")).toMatch(/4 changes[^]*\| vision \| none → 8 \|/);
     expect(await runJob("deploy")).toMatchObject({ code: 0 });
-    expect(await runJob("drift")).toMatchObject({ code: 0 });
+    expect(await runJob("drift")).toEqual({ code: 0, output: expect.stringContaining("No TPU or queued request") });
     const status = { allocatable: { "nvidia.com/gpu": "1" }, conditions: [{ type: "Ready", status: "True" }] };
     const node = { apiVersion: "v1", kind: "Node", metadata: { name: "small" }, status };
     await world.kubectl(["create", "-f", "-"], JSON.stringify(node));

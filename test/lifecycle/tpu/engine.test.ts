@@ -126,20 +126,6 @@ test("a node and a request that a killed run asked for are picked up, updated in
   expect([...(await tpu().nodes("killed")), ...(await tpu().queuedResources("killed"))]).toEqual([]);
 });
 
-test("a token in the stack config is refused, but for a resource with a key of its own", async () => {
-  const stack = world.stack(`
-    const args = { cluster: { installCrds: true }, api: "v2", spec: {
-      projectRef: { external: "token" }, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0",
-    } };
-    const keyed = new fleet.TPUNode("keyed", { ...args, gcp: { credentials: "{}" } });
-    new fleet.TPUNode("tokened", args, { dependsOn: keyed });`);
-  await stack.pulumi("config", "set", "--secret", "gcp:accessToken", KEY_MARKER);
-  const { text } = await stack.tryUp();
-  expect(text).toContain('TPUNode "tokened": gcp:accessToken is set');
-  expect(text).not.toMatch(new RegExp(`"keyed": gcp|${KEY_MARKER}`));
-  expect(await world.get("tpunode", "tokened")).toBeUndefined();
-});
-
 test("without an emulator or credentials, the deployment stops before it dials", async () => {
   // The sandbox has a home of its own, no GOOGLE_ variable and no metadata server to find.
   const stack = world.stack(`

@@ -79,7 +79,7 @@ describe("a replacement that cannot be made leaves the old node", () => {
     ["a Project", { projectRef: { name: "nowhere" } }, {}, /has no such Project/],
     ["a project", { projectRef: { external: "closed" } }, {}, /API is disabled in the project closed/],
     ["an expiry", {}, { queued: { validUntil: "2001-01-01T00:00:00Z" } }, /which has passed/],
-    ["credentials", SECURE_BOOT, { gcp: { unsupportedConfig: ["gcp:accessToken"] } }, /gcp:accessToken is set/],
+    ["credentials", SECURE_BOOT, { gcp: { accessToken: "ya29.token", credentials: "key.json" } }, /are both set/],
   ])("for %s", async (_, spec, rest, message) => {
     const t = vm(WIPE);
     await t.tpu.setProject("closed", "api-disabled");

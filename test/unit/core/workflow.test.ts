@@ -21,3 +21,13 @@ test("in examples/ci, a Pulumi token reaches only the steps that run pulumi", ()
     .filter((part) => secretsIn(part).some((name) => name.endsWith("PULUMI_TOKEN")));
   expect(holders.map(({ run }) => run)).toEqual(Array(4).fill(expect.stringMatching(/^pulumi /)));
 });
+
+test("in examples/ci, only jobs in an environment can sign in to Google, and none has a key", () => {
+  const signIns = Object.values<any>(workflow.jobs).map(({ environment, permissions, steps }) => [
+    environment,
+    permissions?.["id-token"],
+    Object.keys(steps.find(({ uses }: any) => uses?.startsWith("google-github-actions/auth"))?.with ?? {}),
+  ]);
+  const keyless = ["write", ["workload_identity_provider", "service_account"]];
+  expect(signIns).toEqual([[undefined, undefined, []], ...["preview", "production", "production"].map((name) => [name, ...keyless])]);
+});

@@ -2,21 +2,22 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { findUnsupportedCredentials } from "../../../provider/clients/gcp/access";
+import { chooseSignIn } from "../../../provider/clients/gcp/access";
 import { authenticate } from "../../../provider/clients/gcp/credentials";
 import { toTpuError } from "../../../provider/clients/gcp/errors";
 
 const home = mkdtempSync(join(tmpdir(), "gcp-"));
 const key = (name: string) =>
   JSON.stringify({ type: "service_account", client_email: name, private_key: "MARKER" }, null, 2);
-const signedInAs = async (given?: string) => ((await (await authenticate(given)).getClient()) as any).email;
+const signIn = (credentials?: string) => authenticate(chooseSignIn({ credentials }, {}, process.env));
+const signedInAs = async (given?: string) => ((await (await signIn(given)).getClient()) as any).email;
 const file = (name: string, content: string | Buffer) => {
   writeFileSync(join(home, name), content);
   return join(home, name);
 };
 
 beforeEach(() => {
-  for (const name of Object.keys(process.env)) if (/^google_/i.test(name)) delete process.env[name];
+  for (const name of Object.keys(process.env)) if (/^(google|gcloud)_/i.test(name)) delete process.env[name];
   Object.assign(process.env, { HOME: home, APPDATA: home });
 });
 afterAll(() => rmSync(home, { recursive: true }));
@@ -38,7 +39,7 @@ test.each([
 });
 
 test("missing credentials name the ways to give them", async () => {
-  await expect(authenticate(undefined)).rejects.toThrow(
+  await expect(signIn(undefined)).rejects.toThrow(
     /^No Google credentials were found.*gcloud auth.*gcp:credentials/,
   );
 });
@@ -48,28 +49,14 @@ test.each([
   ["MARKER-in-base64", /neither JSON nor a file that can be read/],
   ['{"private_key": "MARKER"}', /is not a Google key/],
 ])("a broken key is not repeated: %s", async (given, problem) => {
-  const { message } = await authenticate(given).catch((error) => error);
+  const { message } = await signIn(given).catch((error) => error);
   expect(message).toMatch(problem);
   expect(message).not.toContain("MARKER");
 });
 
 test("a key file that this machine lacks is an error, although there are other credentials", async () => {
   process.env.GOOGLE_CREDENTIALS = key("variable");
-  await expect(authenticate("/another/runner/key.json")).rejects.toThrow(/ENOENT.*the last `pulumi up` saved/);
-});
-
-test.each([
-  [{}, {}, undefined],
-  [{}, { GOOGLE_OAUTH_ACCESS_TOKEN: "" }, undefined],
-  [{}, { GOOGLE_OAUTH_ACCESS_TOKEN: "t", GOOGLE_CREDENTIALS: "k" }, "GOOGLE_OAUTH_ACCESS_TOKEN"],
-  [{ credentials: "k" }, { GOOGLE_OAUTH_ACCESS_TOKEN: "t", GCLOUD_KEYFILE_JSON: "k" }, undefined],
-  [{}, { GOOGLE_CLOUD_KEYFILE_JSON: "k" }, "GOOGLE_CLOUD_KEYFILE_JSON"],
-  [{}, { GCLOUD_KEYFILE_JSON: "k" }, "GCLOUD_KEYFILE_JSON"],
-  [{}, { GCLOUD_KEYFILE_JSON: "k", GOOGLE_CREDENTIALS: "k" }, undefined],
-  [{ credentials: "k" }, { GOOGLE_IMPERSONATE_SERVICE_ACCOUNT: "a" }, "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"],
-  [{ credentials: "k", unsupportedConfig: ["gcp:impersonateServiceAccount"] }, {}, "gcp:impersonateServiceAccount"],
-])("of %j and %j, the setting that is refused is %s", (access, env, setting) => {
-  expect(findUnsupportedCredentials(access, env)?.split(" is set")[0]).toBe(setting);
+  await expect(signIn("/another/runner/key.json")).rejects.toThrow(/ENOENT.*the last `pulumi up` saved/);
 });
 
 test.each([

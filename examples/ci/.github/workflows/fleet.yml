@@ -1,6 +1,8 @@
 # Keep every secret in an environment, and none in the repository, where any branch's workflow could read it.
 #   "preview", with required reviewers:       PREVIEWER_PULUMI_TOKEN and PREVIEWER_KUBECONFIG (see rbac/previewer.yaml)
 #   "production", for the branch main alone:  DEPLOYER_PULUMI_TOKEN and DEPLOYER_KUBECONFIG (see rbac/deployer.yaml)
+# For TPUs, set the variables GOOGLE_PROJECT and GOOGLE_IDENTITY_PROVIDER, and GOOGLE_SERVICE_ACCOUNT in each environment.
+# The jobs then sign in to Google with GitHub's own identity, and no key (see docs/google-credentials.md).
 name: fleet
 
 on:
@@ -16,6 +18,7 @@ permissions:
 
 env:
   STACK: production
+  GOOGLE_PROJECT: ${{ vars.GOOGLE_PROJECT }}
 
 jobs:
   test:
@@ -33,6 +36,7 @@ jobs:
     runs-on: ubuntu-latest
     # A preview runs the pull request's code, so someone reads that first.
     environment: preview
+    permissions: { contents: read, id-token: write }
     env:
       KUBECONFIG: ${{ github.workspace }}/../kubeconfig
     steps:
@@ -41,6 +45,11 @@ jobs:
         with: { node-version: 22, cache: npm }
       - uses: pulumi/actions@v6
       - run: npm ci
+      - uses: google-github-actions/auth@v2
+        if: vars.GOOGLE_PROJECT
+        with:
+          workload_identity_provider: ${{ vars.GOOGLE_IDENTITY_PROVIDER }}
+          service_account: ${{ vars.GOOGLE_SERVICE_ACCOUNT }}
       - run: printenv CONTENT > "$KUBECONFIG"
         env:
           CONTENT: ${{ secrets.PREVIEWER_KUBECONFIG }}
@@ -59,6 +68,7 @@ jobs:
     environment: production
     # A running deployment is never cancelled, and the drift check waits for it.
     concurrency: production
+    permissions: { contents: read, id-token: write }
     env:
       KUBECONFIG: ${{ github.workspace }}/../kubeconfig
     steps:
@@ -67,6 +77,11 @@ jobs:
         with: { node-version: 22, cache: npm }
       - uses: pulumi/actions@v6
       - run: npm ci
+      - uses: google-github-actions/auth@v2
+        if: vars.GOOGLE_PROJECT
+        with:
+          workload_identity_provider: ${{ vars.GOOGLE_IDENTITY_PROVIDER }}
+          service_account: ${{ vars.GOOGLE_SERVICE_ACCOUNT }}
       - run: printenv CONTENT > "$KUBECONFIG"
         env:
           CONTENT: ${{ secrets.DEPLOYER_KUBECONFIG }}
@@ -85,6 +100,7 @@ jobs:
     runs-on: ubuntu-latest
     environment: production
     concurrency: production
+    permissions: { contents: read, id-token: write }
     env:
       KUBECONFIG: ${{ github.workspace }}/../kubeconfig
     steps:
@@ -93,6 +109,11 @@ jobs:
         with: { node-version: 22, cache: npm }
       - uses: pulumi/actions@v6
       - run: npm ci
+      - uses: google-github-actions/auth@v2
+        if: vars.GOOGLE_PROJECT
+        with:
+          workload_identity_provider: ${{ vars.GOOGLE_IDENTITY_PROVIDER }}
+          service_account: ${{ vars.GOOGLE_SERVICE_ACCOUNT }}
       - run: printenv CONTENT > "$KUBECONFIG"
         env:
           CONTENT: ${{ secrets.DEPLOYER_KUBECONFIG }}
@@ -103,3 +124,6 @@ jobs:
       # Health: it needs the previewer's role beside the deployer's, and runs also when there is drift.
       - run: npx compute-fleet status
         if: ${{ !cancelled() }}
+      # TPUs that cost money and that no stack runs.
+      - run: npx compute-fleet tpus --project "$GOOGLE_PROJECT"
+        if: ${{ !cancelled() && vars.GOOGLE_PROJECT }}
