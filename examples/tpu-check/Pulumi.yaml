@@ -1,0 +1,3 @@
+name: tpu-check
+description: The smallest TPU slice, to check the package against a real project
+runtime: nodejs
