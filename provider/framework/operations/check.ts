@@ -1,6 +1,14 @@
 // The engine's check: validates what the program declares, fills in the defaults, and previews a new resource.
 import { Unreachable } from "../../clients/kubernetes/errors";
-import { formatPath, isPlainObject, type JsonObject, type Path, sameJson, valueAt, withValueAt } from "../../common/json";
+import {
+  formatPath,
+  isPlainObject,
+  type JsonObject,
+  type Path,
+  sameJson,
+  valueAt,
+  withValueAt,
+} from "../../common/json";
 import { quote } from "../../common/text";
 import { type Diagnostic, error, info, runChecks } from "../diagnostics";
 import { checkSecretsInObject } from "../object/placeholders";

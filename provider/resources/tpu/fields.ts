@@ -85,17 +85,16 @@ export const projectRefFields = {
   ),
   ...objectReferenceFields("Project"),
 };
-export const PROJECT_REF = "The Google Cloud project. Defaults to the `gcp:project` stack config, then to variables such as `GOOGLE_PROJECT`.";
+export const PROJECT_REF =
+  "The Google Cloud project. Defaults to the `gcp:project` stack config, then to variables such as `GOOGLE_PROJECT`.";
 
 const gcp = field(
   z
     .strictObject({
-      credentials: field(
-        z.string().optional(),
-        "A Google key file's content or path.",
-        { secret: true },
-      ),
-      accessToken: field(z.string().optional(), "An OAuth token or its file's path, in place of a key.", { secret: true }),
+      credentials: field(z.string().optional(), "A Google key file's content or path.", { secret: true }),
+      accessToken: field(z.string().optional(), "An OAuth token or its file's path, in place of a key.", {
+        secret: true,
+      }),
       impersonateServiceAccount: field(z.string().optional(), "The e-mail address of a service account to act as."),
       impersonateServiceAccountDelegates: field(
         z.array(z.string()).optional(),

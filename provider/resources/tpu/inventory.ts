@@ -76,7 +76,8 @@ function isNamedBy(made: Made, claimant: TpuObject): boolean {
 /** Only a deadline that has passed tells a killed create from one that is running. */
 function judgeClaimed(claimant: TpuObject, creationId: string, now: number): Verdict {
   const owned = ownedBy(claimant);
-  const beingMade = annotationOf(claimant, SUCCESSOR_CREATION_ANNOTATION) ?? annotationOf(claimant, CREATION_ANNOTATION);
+  const beingMade =
+    annotationOf(claimant, SUCCESSOR_CREATION_ANNOTATION) ?? annotationOf(claimant, CREATION_ANNOTATION);
   const end = Date.parse(annotationOf(claimant, CREATE_DEADLINE_ANNOTATION) ?? "") + GRACE_MS;
   if (creationId !== beingMade || Number.isNaN(end) || !owned.owner?.stack) return owned;
   if (now > end) return { ...owned, finding: "unfinished" };
@@ -102,7 +103,8 @@ function judge(made: Made, project: string, { clusterId, objects }: ClusterTpus,
   return isOrphan ? { finding: "no-object" } : UNKNOWN_OWNER;
 }
 
-const quoteForShell = (word: string): string => (/^[\w.:+%-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+const quoteForShell = (word: string): string =>
+  /^[\w.:+%-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
 /** A queued resource's nodes go only with it. */
 function deleteCommandOf(name: string, project: string): string {
@@ -140,7 +142,8 @@ export function judgeProject(
 ): TpuRow[] {
   // What one command deletes is judged together.
   const groups = new Map<string, { target: string; request?: QueuedResource; nodes: CloudNode[] }>();
-  for (const request of requests) groups.set(withoutProject(request.name), { target: request.name, request, nodes: [] });
+  for (const request of requests)
+    groups.set(withoutProject(request.name), { target: request.name, request, nodes: [] });
   for (const node of nodes) {
     const target = node.queuedResource || node.name;
     const group = groups.get(withoutProject(target)) ?? { target, nodes: [] };

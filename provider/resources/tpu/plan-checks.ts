@@ -64,13 +64,7 @@ function* checkWideCidr(
   );
 }
 
-export const deployChecks = [
-  checkModeStays,
-  warnOfUnknownType,
-  checkWideCidr,
-  checkSecrets,
-  checkExpiry,
-];
+export const deployChecks = [checkModeStays, warnOfUnknownType, checkWideCidr, checkSecrets, checkExpiry];
 
 function checkCidrIsFree({ args }: Request, { cidrConflicts }: GoogleObservation): Diagnostic[] {
   return cidrConflicts.map((name) =>

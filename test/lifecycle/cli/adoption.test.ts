@@ -162,7 +162,7 @@ test("an unrendered Helm template is an error with file, line and cause", async 
   });
 });
 
-test.each(["sandbox", "queues", "allocate", "repair", "status", "convert", "crds"])(
+test.each(["sandbox", "queues", "allocate", "repair", "status", "tpus", "convert", "crds"])(
   "%s has help with examples",
   async (name) => {
     const { code, stdout } = await world.cli([name, "--help"]);

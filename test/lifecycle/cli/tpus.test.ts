@@ -17,7 +17,8 @@ function fixture(always: object = {}, className: ClassName = "TPUVirtualMachine"
     ...t,
     rows,
     /** As they would be some hours from now. */
-    findings: async (hours = 0) => (await rows(hours)).map(({ id, finding }) => `${id.replace(t.name, "*")} ${finding}`),
+    findings: async (hours = 0) =>
+      (await rows(hours)).map(({ id, finding }) => `${id.replace(t.name, "*")} ${finding}`),
     cli: (...args: string[]) => world.cli(["tpus", "--project", t.project, "--kubeconfig", kubeconfig, ...args]),
   };
 }
@@ -48,7 +49,9 @@ test("a TPU that has lost its object is flagged, unless the cluster cannot be re
   await world.kubectl(["delete", "tpuvirtualmachine", t.name]);
   expect(await t.cli()).toMatchObject({
     code: 1,
-    stdout: expect.stringContaining(`gcloud compute tpus tpu-vm delete ${t.name} --project ${t.project} --zone ${ZONE}\n`),
+    stdout: expect.stringContaining(
+      `gcloud compute tpus tpu-vm delete ${t.name} --project ${t.project} --zone ${ZONE}\n`,
+    ),
   });
   expect(await readTpuReport(t.project, { kubeconfig: "/nonexistent" })).toMatchObject({
     tpus: [{ finding: "unknown", deleteCommand: undefined }],
@@ -62,7 +65,11 @@ test("a TPU that has lost its object is flagged, unless the cluster cannot be re
 test("slices are deleted through their request, by one command", async () => {
   const t = fixture({ queued: {}, slices: 2 });
   await t.up();
-  expect((await t.rows(9)).map(({ finding, chips }) => `${finding} ${chips}`)).toEqual(["owned 32", "owned 16", "owned 16"]);
+  expect((await t.rows(9)).map(({ finding, chips }) => `${finding} ${chips}`)).toEqual([
+    "owned 32",
+    "owned 16",
+    "owned 16",
+  ]);
   await world.kubectl(["delete", "tpuvirtualmachine", t.name]);
   expect((await t.cli()).stdout.match(/gcloud.*/g)).toEqual([
     `gcloud compute tpus queued-resources delete ${t.name} --project ${t.project} --zone ${ZONE} --force`,

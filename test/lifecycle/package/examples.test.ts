@@ -29,7 +29,11 @@ describe("examples/ci", () => {
     const asDeployer = ["--clusterrole=compute-fleet-previewer", "--serviceaccount=default:deployer"];
     await world.kubectl(["create", "clusterrolebinding", "ci-status", ...asDeployer]);
 
-    const runner = { GOOGLE_PROJECT: "ci", RUNNER_TEMP: stack.directory, GITHUB_STEP_SUMMARY: join(stack.directory, "summary.md") };
+    const runner = {
+      GOOGLE_PROJECT: "ci",
+      RUNNER_TEMP: stack.directory,
+      GITHUB_STEP_SUMMARY: join(stack.directory, "summary.md"),
+    };
 
     /** Runs a job's steps but for the installation, which the checkout stands in for. */
     async function runJob(name: string) {

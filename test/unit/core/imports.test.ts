@@ -104,7 +104,7 @@ describe("what is loaded", () => {
   }
 
   const sdkEntries = files.filter((file) => /^provider\/resources\/[^/]+\/sdk\.ts$/.test(file));
-  const commands = ["review", "queues", "allocate", "repair", "status", "convert", "crds"].map(
+  const commands = ["review", "queues", "allocate", "repair", "status", "tpus", "convert", "crds"].map(
     (name) => `cli/${name}.ts`,
   );
 

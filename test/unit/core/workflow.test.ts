@@ -29,5 +29,8 @@ test("in examples/ci, only jobs in an environment can sign in to Google, and non
     Object.keys(steps.find(({ uses }: any) => uses?.startsWith("google-github-actions/auth"))?.with ?? {}),
   ]);
   const keyless = ["write", ["workload_identity_provider", "service_account"]];
-  expect(signIns).toEqual([[undefined, undefined, []], ...["preview", "production", "production"].map((name) => [name, ...keyless])]);
+  expect(signIns).toEqual([
+    [undefined, undefined, []],
+    ...["preview", "production", "production"].map((name) => [name, ...keyless]),
+  ]);
 });

@@ -39,9 +39,7 @@ test.each([
 });
 
 test("missing credentials name the ways to give them", async () => {
-  await expect(signIn(undefined)).rejects.toThrow(
-    /^No Google credentials were found.*gcloud auth.*gcp:credentials/,
-  );
+  await expect(signIn(undefined)).rejects.toThrow(/^No Google credentials were found.*gcloud auth.*gcp:credentials/);
 });
 
 test.each([

@@ -50,7 +50,15 @@ function selfSigned() {
   const algorithm = hex("300a06082a8648ce3d040302");
   const name = der(0x30, der(0x31, der(0x30, hex("0603550403"), der(0x0c, "localhost"))));
   const validity = der(0x30, der(0x17, "200101000000Z"), der(0x18, "99991231235959Z"));
-  const body = der(0x30, hex("020101"), algorithm, name, validity, name, publicKey.export({ type: "spki", format: "der" }));
+  const body = der(
+    0x30,
+    hex("020101"),
+    algorithm,
+    name,
+    validity,
+    name,
+    publicKey.export({ type: "spki", format: "der" }),
+  );
   const whole = der(0x30, body, algorithm, der(0x03, hex("00"), sign("sha256", body, privateKey)));
   const cert = `-----BEGIN CERTIFICATE-----\n${whole.toString("base64")}\n-----END CERTIFICATE-----\n`;
   return { cert, key: privateKey.export({ type: "pkcs8", format: "pem" }) };
@@ -82,13 +90,17 @@ let calls: Record<string, any>[];
 const tls = selfSigned();
 const api = createSecureServer(tls).on("stream", (stream, headers) => {
   calls.push(headers);
-  stream.resume().respond({ ":status": 200, "content-type": "application/grpc", "grpc-status": 5 }, { endStream: true });
+  stream
+    .resume()
+    .respond({ ":status": 200, "content-type": "application/grpc", "grpc-status": 5 }, { endStream: true });
 });
 
 let tunnels: string[];
 const proxy = createServer().on("connect", (request, socket) => {
   tunnels.push(`${request.url} ${request.headers["proxy-authorization"]}`);
-  const target = connect(Number(request.url!.split(":")[1]), "127.0.0.1", () => socket.write("HTTP/1.1 200 OK\r\n\r\n"));
+  const target = connect(Number(request.url!.split(":")[1]), "127.0.0.1", () =>
+    socket.write("HTTP/1.1 200 OK\r\n\r\n"),
+  );
   for (const end of [socket, target]) end.on("error", () => undefined);
   socket.pipe(target).pipe(socket);
 });
