@@ -11,13 +11,3 @@ new fleet.Queue("vision", { cluster, spec: { parentQueue: research.metadata.name
 
 // With no ledger to ask, the UID block is pinned.
 new fleet.NamespaceSecurity("ml", { cluster, spec: { uidRange: "1000680000/10000" } });
-
-new fleet.TPUNode("trainer", {
-  cluster,
-  spec: {
-    projectRef: { external: "my-project" },
-    zone: "us-central1-b",
-    acceleratorType: "v3-8",
-    tensorflowVersion: "2.13.0",
-  },
-});

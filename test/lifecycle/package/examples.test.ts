@@ -87,7 +87,6 @@ describe("examples/gitops", () => {
       "namespace_ml.yaml",
       "queue_research.yaml",
       "queue_vision.yaml",
-      "tpunode_ml_trainer.yaml",
       "validatingadmissionpolicy_compute-fleet-tenant-namespaces.yaml",
       "validatingadmissionpolicy_compute-fleet-tenant-pods.yaml",
       "validatingadmissionpolicybinding_compute-fleet-tenant-namespaces-deny.yaml",
