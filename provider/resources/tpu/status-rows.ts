@@ -13,7 +13,10 @@ import { TPU_NODE } from "./node/schema";
 import { TPU_VIRTUAL_MACHINE } from "./virtual-machine/schema";
 
 /** An object of either kind. */
-type LiveTpu = LiveObject<Record<string, unknown>, { conditions?: Condition[] }>;
+type LiveTpu = LiveObject<
+  { acceleratorType?: string; acceleratorConfig?: object; zone?: string; location?: string },
+  { conditions?: Condition[] }
+>;
 
 export async function readTpuRows(reader: StatusReader): Promise<StatusRow[]> {
   const rows = [TPU_NODE, TPU_VIRTUAL_MACHINE].map(async (kind) =>
@@ -27,7 +30,7 @@ function tpuRow(kind: string, tpu: LiveTpu): StatusRow {
   const ready = findCondition(status?.conditions, "Ready");
   const hardware = spec.acceleratorType ?? Object.values(spec.acceleratorConfig ?? {}).join(" ");
   const slices = tpu.metadata.annotations?.[SLICES_ANNOTATION];
-  const size = slices ? `${slices} slices of ${String(hardware)}` : hardware;
+  const size = slices ? `${slices} slices of ${hardware}` : hardware;
   return statusRow(kind, tpu, {
     state: ready?.status === "True" ? "Ready" : (ready?.reason ?? "Unknown"),
     detail: [size, spec.zone ?? spec.location].join(" in "),
