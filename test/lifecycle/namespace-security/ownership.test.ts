@@ -235,6 +235,19 @@ describe("where someone else installed the CRD", () => {
     await world.kubectl(["delete", "validatingadmissionpolicies,validatingadmissionpolicybindings", "--all"]);
   });
 
+  test("members and isolation are written all the same, and the queues are said not to hold", async () => {
+    const stack = world.driver();
+    const spec = { members: { groups: ["dev"] }, isolateNetwork: true, queues: { default: "dev" } };
+    const { warnings } = succeeded(await stack.up([tenant("staffed", spec, { wait: false })]));
+    expect(warnings.join()).toContain("Workloads may use any queue");
+    expect(stack.outputs("staffed")).toMatchObject({ mode: "controller" });
+    await eventually(() => world.kubectl(["get", "pods", "-n", "staffed", "--as=a", "--as-group=dev"]));
+    expect(await world.get("networkpolicy", "compute-fleet-isolation", { namespace: "staffed" })).toBeDefined();
+    expect((await stack.refresh()).steps).toEqual({ staffed: "same" });
+    succeeded(await stack.destroy());
+    expect(await world.get("clusterrole", "compute-fleet-queue-reader-staffed")).toBeUndefined();
+  });
+
   test("it waits for their annotations, and runs no allocator and no policy until it is handed the work", async () => {
     const stack = world.driver();
     const [outcome] = await Promise.all([stack.up([tenant("theirs")]), actAsController("theirs")]);

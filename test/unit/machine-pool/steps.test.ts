@@ -56,6 +56,7 @@ describe("the preflight", () => {
   const discovery = { endpoint: "api.test:6443", caCertHashes: ["ours"] };
   const around = (more = {}): any => ({ args, membership: membershipOf(args), nodes: byName(), discovery, ...more });
   const member = { clusterFiles: ["/etc/kubernetes/kubelet.conf"], caCertHashes: ["ours"] };
+  const ofPlatform = { ...member, claim: "urn:pulumi:prod::platform::MachinePool::gpu (stack 2-b)" };
   const foreign = { ...member, caCertHashes: ["theirs"] };
   const claimed = { claim: "urn:ours", joined: { settings: "" } };
   const nodes = byName(nodeOf(1));
@@ -77,6 +78,8 @@ describe("the preflight", () => {
     ["adopt", member, { nodes, mayAdopt: true }],
     ['Set adopt: "urn:ours" to take it', { ...member, claim: "urn:ours (stack 2-b)" }, { nodes, mayAdopt: true }],
     ["adopt", { ...member, claim: "urn:ours (stack 2-b)" }, { nodes, args: { ...args, adopt: "urn:ours" } }],
+    ["adopt", ofPlatform, { nodes, args: { ...args, adopt: "platform/prod" } }],
+    ["It is claimed by", ofPlatform, { nodes, args: { ...args, adopt: "platform/dev" }, mayAdopt: true }],
     [
       "claimed by urn:ours (stack 2-b). Check that this is the stack",
       { ...member, ...claimed, claim: "urn:ours (stack 2-b)", hasEtcdData: true },

@@ -310,6 +310,14 @@ test.each<[string, Tpu, object, string, string, string?]>([
   expect(deploy(tpu, given)).toMatchObject({ steps, effects, refused });
 });
 
+test("adopt takes a node from the stack that it names, and from no other", () => {
+  const annotations = { "compute-fleet/owner": "urn:pulumi:prod::platform::TPUVirtualMachine::slice" };
+  const found = foreign(VM, { [LABEL]: "theirs" }, { claimedBy: { object: { metadata: { annotations } } } });
+  const adopting = (adopt: string) => deploy(VM, { isNew: true, found, edit: { adopt } });
+  expect(adopting("platform/prod")).toMatchObject({ effects: "adopt", refused: "" });
+  expect(adopting("platform/dev").refused).not.toBe("");
+});
+
 test("a node that is taken from an owner in another cluster gets a new label, which that owner's delete respects", () => {
   const found = foreign(VM, { [LABEL]: "theirs" });
   const { identity, effects } = deploy(VM, { isNew: true, found, edit: { adopt: "other" } });

@@ -111,7 +111,7 @@ function* checkRulesAreEnforced({ spec }: Args): Iterable<Diagnostic> {
   if (spec.queues) {
     yield warning(
       ["spec", "queues"],
-      'spec.queues has no effect while spec.enforce is "off", so workloads may use any queue. Set that to "warn" or "deny".',
+      'spec.queues has no effect while spec.enforce is "off", so workloads may use any queue. Set that to "warn" or "deny", or spec.queues to null.',
     );
   }
 }
@@ -161,9 +161,11 @@ export function* checkSpecForOpenShift(spec: Spec): Iterable<Diagnostic> {
   yield* checkPinsComplete(spec);
   for (const name of ["enforce", "exemptServiceAccounts", "queues", "injectDefaults"] as const) {
     if (!spec[name] || spec[name] === "off") continue;
+    // A Team supplies its queues unless they are null.
+    const hint = name === "queues" ? "Workloads may use any queue. Set it to null." : "Remove it.";
     yield warning(
       ["spec", name],
-      `spec.${name} has no effect in controller mode, where the cluster's own admission decides. Remove it.`,
+      `spec.${name} has no effect in controller mode, where the cluster's own admission decides. ${hint}`,
     );
   }
 }
