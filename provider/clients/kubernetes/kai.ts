@@ -1,10 +1,12 @@
 // The names by which the KAI Scheduler ties workloads to queues.
 import type { Kind } from "./objects";
 
-export const QUEUE: Kind = { apiVersion: "scheduling.run.ai/v2", kind: "Queue", plural: "queues", namespaced: false };
+export const KAI_GROUP = "scheduling.run.ai";
+
+export const QUEUE: Kind = { apiVersion: `${KAI_GROUP}/v2`, kind: "Queue", plural: "queues", namespaced: false };
 
 export const POD_GROUP: Kind = {
-  apiVersion: "scheduling.run.ai/v2alpha2",
+  apiVersion: `${KAI_GROUP}/v2alpha2`,
   kind: "PodGroup",
   plural: "podgroups",
   namespaced: true,

@@ -1,4 +1,5 @@
 // The objects that say who may reach a namespace: its members through the API, and other namespaces over the network.
+import { KAI_GROUP, QUEUE } from "../../../clients/kubernetes/kai";
 import { type Kind, type Metadata, type ObjectRef, qualifiedName } from "../../../clients/kubernetes/objects";
 import { type Path, sameJson, valueAt } from "../../../common/json";
 import { quote } from "../../../common/text";
@@ -81,7 +82,7 @@ function buildDebugger(spec: Spec): AccessBody | undefined {
 function buildQueueReader(spec: Spec): AccessBody | undefined {
   if (!buildMembers(spec) || !spec.queues) return undefined;
   const resourceNames = sortedSet([spec.queues.default, ...(spec.queues.allowed ?? [])]);
-  return { rules: [{ apiGroups: ["scheduling.run.ai"], resources: ["queues"], resourceNames, verbs: ["get"] }] };
+  return { rules: [{ apiGroups: [KAI_GROUP], resources: [QUEUE.plural], resourceNames, verbs: ["get"] }] };
 }
 
 /** A NetworkPolicy can only allow, so this one allows the namespace itself, all that are no tenants, and those listed. */

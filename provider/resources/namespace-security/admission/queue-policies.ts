@@ -1,6 +1,6 @@
 // The policies that keep a namespace's work in its queues. KAI schedules a pod in the `spec.queue` of its PodGroup, which
 // it takes from the queue label of the pod's top owner, else of the pod, else from a `project` label or `default-queue`.
-import { POD_GROUP, POD_GROUP_ANNOTATION, QUEUE_LABEL, SCHEDULER_NAME } from "../../../clients/kubernetes/kai";
+import { KAI_GROUP, POD_GROUP, POD_GROUP_ANNOTATION, QUEUE_LABEL, SCHEDULER_NAME } from "../../../clients/kubernetes/kai";
 import { ALLOWED_QUEUES_ANNOTATION, DEFAULT_QUEUE_LABEL, ENFORCE_LABEL } from "../manifest";
 import { listVariables, namespaceAnnotation, namespaceLabel, NEW_PODS, WHERE_KAI_RUNS, withLabels } from "./cel";
 
@@ -13,7 +13,6 @@ export const GPU_ANNOTATIONS = ["gpu-fraction", "gpu-memory"];
 /** KAI takes a pod with this `app` label for one of its own, and does not count its GPUs. */
 export const RESERVATION_APP = "kai-resource-reservation";
 
-const KAI_GROUP = POD_GROUP.apiVersion.split("/")[0];
 const namespaceSelector = withLabels(ENFORCE_LABEL, DEFAULT_QUEUE_LABEL);
 /** In every namespace, as KAI and the garbage collector do. */
 const MANAGES_POD_GROUPS = `authorizer.group('${KAI_GROUP}').resource('${POD_GROUP.plural}').check('update').allowed()`;
