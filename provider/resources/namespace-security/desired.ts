@@ -52,7 +52,7 @@ export function findAdmissionChange(request: TenantRequest): AdmissionChange | u
   if (store !== "cluster" || mode !== "direct" || !object) return undefined;
   const after = restrictionsOf({ metadata: desiredMetadataOf(request) });
   const before = restrictionsOf(object);
-  if (sameJson(before, after) || !(after.level ?? after.policy ?? after.injected)) return undefined;
+  if (sameJson(before, after) || !(after.level ?? after.policy ?? after.injected ?? before.injected)) return undefined;
   const revertsDrift = prior?.unfinished === false && sameJson(after, restrictionsOf(manifest(prior.args, prior)));
   return { before, after, revertsDrift };
 }

@@ -1,6 +1,7 @@
 import { type Diagnostic, error, warning } from "../../framework/diagnostics";
 import { listTargets } from "../../framework/effects";
 import type { GuardInput } from "../../framework/guards";
+import { enforcementOf } from "./manifest";
 import type { NamespaceSecurityTypes } from "./schema";
 
 const WAY_OUT =
@@ -25,11 +26,19 @@ export function* guardDenials({ effects, trigger }: GuardInput<NamespaceSecurity
 }
 
 /** A pod that starts as another user is admitted, and may then fail to read its files or to bind its port. */
-export function* guardInjection({ effects }: GuardInput<NamespaceSecurityTypes>): Iterable<Diagnostic> {
+export function* guardInjection({ effects, args }: GuardInput<NamespaceSecurityTypes>): Iterable<Diagnostic> {
   const altered = effects.filter(({ verb, loss }) => verb === "update" && loss);
   if (altered.length === 0) return;
+  const enforce = enforcementOf(args.spec);
+  const [change, hint] =
+    enforce === "deny"
+      ? ["other IDs or fewer privileges", `Set spec.injectDefaults to true if they can. Otherwise set ${WAY_OUT}`]
+      : [
+          "other IDs, since theirs would no longer be filled in",
+          'Set spec.injectDefaults to false if they can. Otherwise set it to true, with spec.enforce "warn".',
+        ];
   yield error(
     ["spec", "injectDefaults"],
-    `spec.enforce is "deny", and the namespace has workloads that would start again with other IDs or fewer privileges, and may not be able to read their files: ${listTargets(altered)}. Set spec.injectDefaults to true if they can. Otherwise set ${WAY_OUT}`,
+    `spec.enforce is "${enforce}", and the namespace has workloads that would start again with ${change}, and may not be able to read their files: ${listTargets(altered)}. ${hint}`,
   );
 }

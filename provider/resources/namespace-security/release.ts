@@ -10,6 +10,7 @@ import {
   ENFORCE_LABEL,
   enforcementLabels,
   EXEMPT_ANNOTATION,
+  INJECT_LABEL,
   OVERWRITTEN_ANNOTATION,
   REVISION_ANNOTATION,
   RULE_LABELS,
@@ -18,7 +19,8 @@ import type { NamespaceSecurityTypes } from "./schema";
 import type { StepContext } from "./steps/context";
 
 export type ReleaseStep =
-  { action: "endEnforcement"; patch: { metadata: object } } | { action: "disownNamespace"; effects: Effect[] };
+  | { action: "endEnforcement"; patch: { metadata: object }; effects: Effect[] }
+  | { action: "disownNamespace"; effects: Effect[] };
 
 export function planRelease(request: DeleteRequest<NamespaceSecurityTypes>): Plan<ReleaseStep> {
   const { args, mode, store, object, privateState } = request;
@@ -37,9 +39,10 @@ export function planRelease(request: DeleteRequest<NamespaceSecurityTypes>): Pla
       OVERWRITTEN_ANNOTATION,
     ]),
   };
-  return {
-    steps: [{ action: "endEnforcement", patch: { metadata } }, disown],
-  };
+  const detail = "new pods get no IDs and no queue filled in, and are held to none";
+  const target = { kind: NAMESPACE.kind, name: args.metadata.name, detail };
+  const effects: Effect[] = object.metadata.labels?.[INJECT_LABEL] ? [{ verb: "update", target }] : [];
+  return { steps: [{ action: "endEnforcement", patch: { metadata }, effects }, disown] };
 }
 
 export async function applyRelease(steps: ReleaseStep[], context: StepContext): Promise<void> {

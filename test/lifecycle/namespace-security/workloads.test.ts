@@ -299,6 +299,12 @@ test("a workload that would start again as another user stops the preview until 
   expect((await borrowing.preview(program({ injectDefaults: false }))).errors).toEqual([
     expect.stringContaining('would then be denied: Deployment "web"'),
   ]);
+  for (const enforce of ["warn", "off"]) {
+    expect((await borrowing.preview(program({ enforce }))).errors).toEqual([
+      expect.stringMatching(/no longer be filled in.*Deployment "web" \(its next start goes without runAsUser/),
+    ]);
+  }
+  succeeded(await borrowing.up(program({ enforce: "off", injectDefaults: false })));
 });
 
 test("a release leaves no queue and no injection behind", async () => {

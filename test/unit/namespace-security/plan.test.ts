@@ -217,6 +217,17 @@ describe("a create or an update", () => {
     });
   });
 
+  test.each<[object, object, string[], string[]]>([
+    [{ enforce: "warn" }, enforced, ["update Deployment web (loss)"], ["error spec.injectDefaults"]],
+    [{ enforce: "off" }, enforced, ["update Deployment web (loss)"], ["error spec.injectDefaults"]],
+    [{ enforce: "off", injectDefaults: false }, enforced, ["update Deployment web"], []],
+    [{ enforce: "warn", injectDefaults: true }, enforced, [], []],
+    [{}, moved, ["update Deployment web"], []],
+  ])("what a workload no longer gets filled in under %j", (spec, members, effects, diagnostics) => {
+    const observed = { workloads: [plain()], hasKai: true };
+    expect(outcome({ ...members, args: args(spec) }, observed)).toMatchObject({ effects, diagnostics });
+  });
+
   test("a cluster that cannot be asked yet may get every policy, which the first namespace says", () => {
     const effectsIn = (program: object) =>
       effectsOf(hooks.deploy.plan(requestOf({ store: "none", program }), undefined));
@@ -377,15 +388,15 @@ describe("a delete", () => {
     expect(hooks.delete!.plan(request, { contents: [] }).steps.at(-1)).toMatchObject({ retirement });
   });
 
-  test.each<[string, object, string]>([
-    ["a namespace", {}, "endEnforcement disownNamespace"],
+  test.each<[string, object, string, string[]?]>([
+    ["a namespace", {}, "endEnforcement disownNamespace", ["update Namespace team"]],
     ["one on OpenShift", { mode: "controller" }, "disownNamespace"],
     ["a file", file, "disownNamespace"],
-  ])("the release of %s", (_, members, steps) => {
+  ])("the release of %s", (_, members, steps, effects = []) => {
     const request = requestWith(members);
     expect(summarize(hooks.release!.plan(request, {}), "delete", request.args)).toEqual({
       steps,
-      effects: [],
+      effects,
       diagnostics: [],
     });
   });

@@ -1,6 +1,6 @@
 // Which workloads a change of enforcement would deny or alter. Nothing here talks to a cluster.
 import type { Condition } from "../../../clients/kubernetes/conditions";
-import { POD_GROUP_ANNOTATION, QUEUE_LABEL } from "../../../clients/kubernetes/kai";
+import { POD_GROUP_ANNOTATION, QUEUE_LABEL, SCHEDULER_NAME } from "../../../clients/kubernetes/kai";
 import { type LiveObject, POD } from "../../../clients/kubernetes/objects";
 import { sameJson } from "../../../common/json";
 import { findOwningWorkload } from "../contents";
@@ -12,6 +12,11 @@ export type Workload = LiveObject<
   { phase?: string; conditions?: Condition[] }
 >;
 
+interface QueueChange {
+  from?: string;
+  to?: string;
+}
+
 /** What becomes of the next pods of a workload whose pods are admitted today. */
 export interface Verdict {
   kind: string;
@@ -20,8 +25,10 @@ export interface Verdict {
   denied: string[];
   /** The fields of their security context that are filled in from now on. */
   filled: string[];
-  /** The queue that they are moved to. */
-  queue?: string;
+  /** The fields that were filled in until now, and that they will lack. */
+  unfilled: string[];
+  /** Set where they change queues. A member is absent for no queue. */
+  queue?: QueueChange;
 }
 
 function hasEnded({ metadata, status }: Workload): boolean {
@@ -54,13 +61,27 @@ function findOwnerViolations(workload: Workload, { policy }: Admission): string[
   });
 }
 
-function findNewQueue(pod: PodTemplate, workload: Workload, before: Admission, after: Admission): string | undefined {
+function findQueueChange(
+  pod: PodTemplate,
+  workload: Workload,
+  before: Admission,
+  after: Admission,
+): QueueChange | undefined {
   const ownerQueue = workload.kind === POD.kind ? undefined : workload.metadata.labels?.[QUEUE_LABEL];
   const [old, next] = [before, after].map((admission) => {
     const { metadata, spec } = fillInDefaults(pod, admission);
     return { queue: ownerQueue ?? metadata?.labels?.[QUEUE_LABEL], scheduler: spec.schedulerName };
   });
-  return sameJson(old, next) ? undefined : next?.queue;
+  if (sameJson(old, next)) return undefined;
+  const leavesKai = old?.scheduler === SCHEDULER_NAME && next?.scheduler !== SCHEDULER_NAME;
+  return { from: old?.queue, to: leavesKai ? undefined : next?.queue };
+}
+
+/** The fields that `filling` completes in a pod, and `other` does not. */
+function listFilledOnlyBy(pod: PodTemplate, filling: Admission, other: Admission): string[] {
+  const rules = filling.injected ?? {};
+  const left = findContextViolations(fillInDefaults(pod, filling), rules);
+  return findContextViolations(fillInDefaults(pod, other), rules).filter((field) => !left.includes(field));
 }
 
 function judge(workload: Workload, pods: PodTemplate[], before: Admission, after: Admission): Verdict {
@@ -71,17 +92,13 @@ function judge(workload: Workload, pods: PodTemplate[], before: Admission, after
   const admitted = judged.filter((pod) => findViolations(pod, before).length === 0);
   const ownerViolations = findOwnerViolations(workload, before).length > 0 ? [] : findOwnerViolations(workload, after);
 
-  const listFilled = (pod: PodTemplate): string[] => {
-    const rules = after.injected ?? {};
-    const left = findContextViolations(fillInDefaults(pod, after), rules);
-    return findContextViolations(fillInDefaults(pod, before), rules).filter((field) => !left.includes(field));
-  };
   return {
     kind: workload.kind,
     name: workload.metadata.name,
     denied: [...new Set([...admitted.flatMap((pod) => findViolations(pod, after)), ...ownerViolations])],
-    filled: [...new Set(admitted.flatMap(listFilled))],
-    queue: admitted.map((pod) => findNewQueue(pod, workload, before, after)).find(Boolean),
+    filled: [...new Set(admitted.flatMap((pod) => listFilledOnlyBy(pod, after, before)))],
+    unfilled: after.injected ? [] : [...new Set(admitted.flatMap((pod) => listFilledOnlyBy(pod, before, after)))],
+    queue: admitted.map((pod) => findQueueChange(pod, workload, before, after)).find(Boolean),
   };
 }
 

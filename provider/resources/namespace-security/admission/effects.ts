@@ -58,15 +58,17 @@ export function listRuleEffects(request: TenantRequest, observed: ObservedAdmiss
   const { metadata, spec } = request.args;
 
   const describe = (verdict: Verdict): Effect[] => {
-    const { kind, name, denied, filled, queue } = verdict;
+    const { kind, name, denied, filled, unfilled, queue } = verdict;
     if (denied.length > 0) {
       const target = { kind, name, detail: `for ${listOf(denied, "and", 5)}` };
       return [{ verb: "deny", target, loss: !change.revertsDrift, cause: findCause(after, verdict) }];
     }
-    const given = [...(queue ? [`queue ${quote(queue)}`] : []), ...filled];
-    const target = { kind, name, detail: `its next start gets ${listOf(given, "and", 5)}` };
-    const loss = filled.length > 0 && !change.revertsDrift && spec.injectDefaults !== true;
-    return given.length > 0 ? [{ verb: "update", target, loss }] : [];
+    const given = [...(queue?.to ? [`queue ${quote(queue.to)}`] : []), ...filled];
+    const taken = [...(queue?.from && !queue.to ? [`queue ${quote(queue.from)}`] : []), ...unfilled];
+    const [verb, fields] = given.length > 0 ? ["gets", given] : ["goes without", taken];
+    const target = { kind, name, detail: `its next start ${verb} ${listOf(fields, "and", 5)}` };
+    const loss = filled.length + unfilled.length > 0 && !change.revertsDrift && spec.injectDefaults === undefined;
+    return fields.length > 0 ? [{ verb: "update", target, loss }] : [];
   };
   const rules = listStricterRules(before, after);
   const target = { kind: "Namespace", name: metadata.name, detail: `new pods are held to ${rules.join("; ")}` };

@@ -68,13 +68,24 @@ async function observeQueues({ request, kube, cache }: Context): Promise<Observe
   return new Map(found.flatMap((entries) => entries ?? []));
 }
 
-async function observeWorkloads({ request, kube, cache }: Context): Promise<ObservedAdmission> {
-  const after = ifKnown(() => findAdmissionChange(request))?.after;
-  if (!after) return {};
+async function observeWorkloads(context: Context): Promise<ObservedAdmission> {
+  const { request, kube, cache } = context;
+  const change = ifKnown(() => findAdmissionChange(request));
+  if (!change) return {};
+  const { before, after } = change;
   const scope = { namespace: request.args.metadata.name };
-  const workloads = await listKinds<Workload>(kube, WORKLOADS, scope);
-  if (!(after.policy ?? after.injected?.policy)?.queues) return { workloads };
+  const observed = {
+    workloads: await listKinds<Workload>(kube, WORKLOADS, scope),
+    // Where enforcement is turned off, nothing else has asked whether pods were filled in.
+    ...(before.injected && { mutatingVersion: (await getPolicySupport(context)).mutatingVersion }),
+  };
+  const queues = (after.policy ?? after.injected?.policy)?.queues;
+  if (!queues && !before.injected?.policy.queues) return observed;
   const findKai = async (): Promise<boolean> => (await kube.get(CRD, { name: crdName(POD_GROUP) })) !== undefined;
   const hasKai = await cache.get(cacheKey<boolean>("has KAI"), findKai);
-  return { workloads, hasKai, podGroups: hasKai ? await kube.list<ObservedPodGroup>(POD_GROUP, scope) : [] };
+  return {
+    ...observed,
+    hasKai,
+    podGroups: hasKai && queues ? await kube.list<ObservedPodGroup>(POD_GROUP, scope) : [],
+  };
 }

@@ -1,6 +1,12 @@
 // The policies that keep a namespace's work in its queues. KAI schedules a pod in the `spec.queue` of its PodGroup, which
 // it takes from the queue label of the pod's top owner, else of the pod, else from a `project` label or `default-queue`.
-import { KAI_GROUP, POD_GROUP, POD_GROUP_ANNOTATION, QUEUE_LABEL, SCHEDULER_NAME } from "../../../clients/kubernetes/kai";
+import {
+  KAI_GROUP,
+  POD_GROUP,
+  POD_GROUP_ANNOTATION,
+  QUEUE_LABEL,
+  SCHEDULER_NAME,
+} from "../../../clients/kubernetes/kai";
 import { ALLOWED_QUEUES_ANNOTATION, DEFAULT_QUEUE_LABEL, ENFORCE_LABEL } from "../manifest";
 import { listVariables, namespaceAnnotation, namespaceLabel, NEW_PODS, WHERE_KAI_RUNS, withLabels } from "./cel";
 
