@@ -40,13 +40,14 @@ export async function connectToGoogle(
   return connectTpuApi(kind.apiOf(args), signIn, stage === "preview" ? deadline.within(PREVIEW_TIMEOUT_MS) : deadline);
 }
 
-/** What is under a node's full name, whoever it belongs to. */
-export async function readNode(api: TpuApi, name: string, knownQueuedName?: string): Promise<ObservedNode> {
+/** What is under a node's full name, whoever it belongs to. A recorded group comes before a node that has its id. */
+export async function readNode(api: TpuApi, name: string, recorded: Pick<TpuPrivateState, "request" | "slices"> = {}): Promise<ObservedNode> {
   const node = await api.getNode(name);
   if (api.version === "v1") return { node };
-  const queuedName = node?.queuedResource || knownQueuedName || queuedResourceName(parseResourceName(name));
+  const single = recorded.slices ? undefined : node;
+  const queuedName = single?.queuedResource || recorded.request || queuedResourceName(parseResourceName(name));
   const queued = await api.getQueuedResource(queuedName);
-  if (node || !queued?.slices) return { node, queued };
+  if (single || !queued?.slices) return { node, queued };
   const named = await Promise.all(sliceNamesOf(name, queued.slices).map((slice) => api.getNode(slice)));
   const slices = named.map((slice) => (slice?.multisliceNode ? slice : undefined));
   return { node: slices.find(Boolean), queued, slices };
@@ -54,7 +55,7 @@ export async function readNode(api: TpuApi, name: string, knownQueuedName?: stri
 
 /** What is under the recorded name and has the recorded identity. */
 export async function readOwnNode(api: TpuApi, recorded: TpuPrivateState): Promise<ObservedNode> {
-  return recorded.node ? filterByIdentity(await readNode(api, recorded.node, recorded.request), recorded) : {};
+  return recorded.node ? filterByIdentity(await readNode(api, recorded.node, recorded), recorded) : {};
 }
 
 /** What a create that was not waited for has failed with, for as long as Google remembers. */

@@ -95,7 +95,7 @@ export async function findNode(search: NodeSearch, except?: string): Promise<Fou
   let other: Omit<FoundNode, "foreign"> | undefined;
   for (const name of new Set([recorded.node ?? [], candidates].flat())) {
     if (name === except) continue;
-    const observed = await readNode(api, name, name === recorded.node ? recorded.request : undefined);
+    const observed = await readNode(api, name, name === recorded.node ? recorded : undefined);
     const own = filterByIdentity(observed, recorded);
     if (recorded.creationId && phaseOf(own) !== "absent") {
       return { ...own, name, creationId: recorded.creationId, foreign: false };

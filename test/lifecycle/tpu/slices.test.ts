@@ -65,6 +65,16 @@ describe("a Multislice group", () => {
     expect(await t.everything()).toEqual([]);
   });
 
+  test("is not hidden by someone else's node that has its id", async () => {
+    const t = vm({ slices: 2 });
+    await t.up();
+    await t.createByHand(...BY_HAND.TPUVirtualMachine);
+    expect(await t.refresh()).toMatchObject({ step: "same", outputs: { status: { conditions: [{ status: "True" }] } } });
+    expect(await t.failure({}, { slices: 3 })).toContain("allowWipe");
+    await t.destroy();
+    expect([await t.held(), await t.requests()]).toEqual([[OLD], []]);
+  });
+
   test.each([0, 1])("reports the loss of slice %i, and gives up the rest only with allowWipe", async (lost) => {
     const t = vm({ slices: 2 });
     await t.up();
