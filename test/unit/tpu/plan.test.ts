@@ -525,3 +525,43 @@ describe("an update with several nodes", () => {
     expect([onNodes, plan.effects, plan.refused]).toEqual([steps, effects, refused]);
   });
 });
+
+describe("what a new node is warned of, or refused for", () => {
+  const sshKeys = [{ user: "ops", publicKey: "ssh-rsa AAAA" }];
+  const osLogin = (value: string) => ({ spec: { metadata: { "enable-oslogin": value } } });
+  const onV2 = (acceleratorType: string, tensorflowVersion: string) => ({
+    api: undefined,
+    spec: { acceleratorType, tensorflowVersion },
+  });
+  type Row = [tpu: Tpu, edit: object, said?: RegExp, refused?: string];
+
+  test.each(
+    (
+      [
+        [VM, { spec: { acceleratorType: "tpu7x-8" } }, /does not support on the Cloud TPU API.*tpu7-ubuntu2404"\.$/],
+        [VM, { ...osLogin("TRUE"), sshKeys }, /^sshKeys has no effect/],
+        [VM, { ...osLogin("true"), sshKeys }, /^sshKeys has no effect/],
+        [VM, { ...osLogin("FALSE"), sshKeys }],
+        [VM, osLogin("TRUE")],
+        [VM, { spec: { resourceID: "6tpu_v3" } }, /^spec.resourceID is "6tpu_v3", which Google may refuse/],
+        [VM, { spec: { resourceID: "tpu-6" } }],
+        ...["v5litepod-8", "v5p-8", "v6e-8"].flatMap((type): Row[] => [
+          [V1, onV2(type, "2.14.1"), /"2.14.1", which does not run on a v.*Use 2.15.0/, "spec.tensorflowVersion"],
+          [V1, onV2(type, "2.15.0")],
+        ]),
+        [V1, onV2("v6e-8", "2.9"), /does not run on a v6e-8/, "spec.tensorflowVersion"],
+        [V1, onV2("v6e-8", "v2-alpha-tpuv6e")],
+        [V1, onV2("v4-8", "2.14.1")],
+      ] as Row[]
+    ).map((row) => [JSON.stringify(row[1]), row] as const),
+  )("%s", (_, [tpu, edit, said, refused = ""]) => {
+    const plan = deploy(tpu, { isNew: true, edit });
+    expect(plan.said.split("\n").slice(1)).toEqual(said ? [expect.stringMatching(said)] : []);
+    expect(plan.refused).toBe(refused);
+  });
+
+  test("a node that exists is not warned of its id", () => {
+    const plan = deploy(VM, { found: nodeOf(VM, "READY"), edit: { spec: { resourceID: "6tpu_v3" } } });
+    expect(plan.said).not.toContain("may refuse");
+  });
+});
