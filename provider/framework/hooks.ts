@@ -169,6 +169,11 @@ export interface Hooks<T extends Types> {
   release?: Action<T, DeleteRequest<T>>;
   /** Only reads. */
   refresh?(context: ReadContext<ResourceRequest<T>>): Promise<Refreshed<T>>;
+  /**
+   * Only reads, and has no cluster. An `up` that has no work to do on a resource that `isUnconfirmed` calls it, and a
+   * preview never does. It logs what has gone wrong since.
+   */
+  confirm?(context: ReadContext<ResourceRequest<T> & { given: JsonObject }>): Promise<void>;
   /** For switches that only this class has. They run beside the common guards, on the effects of every plan. */
   guards?: Guard<T>[];
   credentials?: CredentialHooks<T>;

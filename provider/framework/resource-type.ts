@@ -36,6 +36,8 @@ export interface ResourceType<T extends Types> {
   checks?: Check<T>[];
   /** Corrects the changes that the schema finds, where several fields or the state decide. It contacts nothing. */
   diff?(changes: Change[], args: T["args"], prior: Prior<T>): Change[];
+  /** Pure. Whether the last deployment began something and did not wait for its outcome. See `Hooks.confirm`. */
+  isUnconfirmed?(prior: Prior<T>): boolean;
   /** Pure. The object to emit, if that is not simply `metadata` and `spec`. */
   manifest?(args: T["args"], state: Pick<Prior<T>, "mode" | "privateState">): Manifest;
   /** Labels outside `compute-fleet/` that `manifest` adds by itself, and that an adoption may therefore replace. */

@@ -8,6 +8,7 @@ import { type Change, findChanges, isImmutable } from "../schema/changes";
 import { isUnreachableOrForbidden, WrongCluster } from "../stores/clusters";
 import { ifKnown, throwOnUnknown } from "../unknown";
 import { makeConditional, previewReplacement } from "./delete";
+import { Operation } from "./operation";
 import { refuseWrongCluster } from "./plan-deploy";
 import { previewDeploy } from "./preview-deploy";
 import { showChanges, showCluster } from "./row";
@@ -62,6 +63,7 @@ export async function previewChange(call: Call, prior: State, desired: Desired):
   const difference = compare(call.session, prior, desired);
   const { changes, needsWork, changed } = difference;
   call.session.registrationOf(desired).isUnchanged = !needsWork;
+  if (!needsWork && !call.session.dryRun && desired.type.isUnconfirmed?.(prior)) await confirm(call, prior, desired);
   if (!changed) return [];
   if (!needsWork) call.row.stateOnly = true;
   const refused = changes.filter(({ onChange }) => onChange === "refuse");
@@ -116,6 +118,13 @@ function refuseChange({ path, before, after, unknown, secret, reason }: Change):
     path,
     `${change}, which needs a replacement, but ${reason ?? "that would destroy data. Restore the value."}`,
   );
+}
+
+async function confirm(call: Call, prior: State, desired: Desired): Promise<void> {
+  const operation = new Operation(call, { ...prior, args: desired.args }, "read", prior);
+  const request = { ...operation.request(), given: call.session.registrationOf(desired).given };
+  const hooks = await desired.type.hooks();
+  await hooks.confirm?.(operation.readContext(request, "preview"));
 }
 
 async function checkCredentials({ type, args }: Desired): Promise<Diagnostic[]> {

@@ -41,7 +41,11 @@ export async function connectToGoogle(
 }
 
 /** What is under a node's full name, whoever it belongs to. A recorded group comes before a node that has its id. */
-export async function readNode(api: TpuApi, name: string, recorded: Pick<TpuPrivateState, "request" | "slices"> = {}): Promise<ObservedNode> {
+export async function readNode(
+  api: TpuApi,
+  name: string,
+  recorded: Pick<TpuPrivateState, "request" | "slices"> = {},
+): Promise<ObservedNode> {
   const node = await api.getNode(name);
   if (api.version === "v1") return { node };
   const single = recorded.slices ? undefined : node;

@@ -4,7 +4,7 @@ import { applyDelete, type DeleteObservation, type DeleteStep, observeDelete, pl
 import { withDefaultApi } from "./default-api";
 import { type DeployObservation, observeDeploy } from "./observe";
 import { planDeploy } from "./plan";
-import { refreshTpu } from "./refresh";
+import { confirmCreate, refreshTpu } from "./refresh";
 import type { DeployStep } from "./steps/types";
 import type { TpuKind, TpuTypes } from "./types";
 
@@ -24,5 +24,11 @@ export function createTpuHooks(kind: TpuKind): Hooks<TpuTypes> {
     ...remove,
     plan: (request, observed) => planRelease(kindOf(request), request, observed),
   };
-  return { deploy, delete: remove, release, refresh: (context) => refreshTpu(kindOf(context.request), context) };
+  return {
+    deploy,
+    delete: remove,
+    release,
+    refresh: (context) => refreshTpu(kindOf(context.request), context),
+    confirm: (context) => confirmCreate(kindOf(context.request), context),
+  };
 }

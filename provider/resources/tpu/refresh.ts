@@ -1,4 +1,5 @@
 import { findCondition } from "../../clients/kubernetes/conditions";
+import { FleetError } from "../../common/errors";
 import { listOf } from "../../common/text";
 import type { ReadContext, Refreshed, ResourceRequest } from "../../framework/hooks";
 import { resolveOffline } from "./desired-node";
@@ -33,6 +34,25 @@ export async function refreshTpu(kind: TpuKind, context: ReadContext<Request>): 
     gone: !request.object && phaseOf(observed) === "absent" && phaseOf(successor) === "absent",
     drift: drift && redactor.redactOutput(drift),
   };
+}
+
+/** Warns if a create that was not waited for has left no node. It never stops the deployment. */
+export async function confirmCreate(kind: TpuKind, context: ReadContext<Request>): Promise<void> {
+  const { request, redactor, log } = context;
+  const { privateState } = request;
+  try {
+    const api = await connectToGoogle(kind, context);
+    const observed = await readOwnNode(api, privateState);
+    if (phaseOf(observed) !== "absent" && phaseOf(observed) !== "lost") return;
+    const failure =
+      (await readCreateFailure(api, privateState)) ?? `${privateState.node} is lost: ${describeNode(observed)}.`;
+    log.warn(`${failure} \`pulumi up --refresh\` makes it again.`);
+  } catch (cause) {
+    if (!(cause instanceof FleetError)) throw cause;
+    log.warn(
+      `Its create was not waited for, and Google could not be asked how it ended. ${redactor.redactOutput(cause.message)}`,
+    );
+  }
 }
 
 function describeUnfinished(recorded: TpuPrivateState, observed: ObservedNode, successor: ObservedNode): string {

@@ -21,6 +21,7 @@ export function defineTpuType<T extends TpuTypes>(ownKind: TpuKind<T["args"]>, o
     checks: [...tpuChecks, ...(own.checks ?? [])],
     diff: (changes, args, prior) =>
       diffTpu(withDefaultApi(kind, prior), own.diff?.(changes, args, prior) ?? changes, args, prior),
+    isUnconfirmed: ({ mode, privateState }) => mode === "direct" && privateState.operation !== undefined,
     hooks: async () => (await import("./hooks")).createTpuHooks(kind),
   });
 }

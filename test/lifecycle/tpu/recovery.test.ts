@@ -342,7 +342,7 @@ describe("failures", () => {
     expect(await t.everything()).toEqual([]);
   });
 
-  test("without waiting, a node that was not made shows on refresh", async () => {
+  test("without waiting, a node that was not made shows on up and on refresh, and no preview asks", async () => {
     const t = vm({ wait: false });
     await t.tpu.setZone(t.project, ZONE, "stockout");
     await t.tpu.holdOperations(t.project);
@@ -350,8 +350,20 @@ describe("failures", () => {
       outputs: { status: { conditions: [{ status: "False", reason: "Updating" }] } },
       warnings: containing("not known yet whether Google has room"),
     });
+    expect(await t.up()).toMatchObject({ step: "same", warnings: [] });
     await t.tpu.releaseOperations(t.project);
     await eventually(async () => expect(await t.nodes()).toEqual([]));
+
+    const calls = await t.tpu.calls(t.project);
+    expect(await t.preview()).toMatchObject({ step: "same", warnings: [] });
+    expect(await t.tpu.calls(t.project)).toEqual(calls);
+    expect(await t.up()).toMatchObject({
+      step: "same",
+      warnings: containing("create failed.*out of stock.*up --refresh"),
+    });
+    await t.tpu.setProject(t.project, "forbidden");
+    expect(await t.up()).toMatchObject({ step: "same", warnings: containing("could not be asked how it ended") });
+    await t.tpu.setProject(t.project, "available");
     expect(await t.refresh()).toMatchObject({ step: "update", warnings: containing("create failed.*out of stock") });
 
     await t.tpu.setZone(t.project, ZONE, "available");

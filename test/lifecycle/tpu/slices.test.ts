@@ -69,7 +69,10 @@ describe("a Multislice group", () => {
     const t = vm({ slices: 2 });
     await t.up();
     await t.createByHand(...BY_HAND.TPUVirtualMachine);
-    expect(await t.refresh()).toMatchObject({ step: "same", outputs: { status: { conditions: [{ status: "True" }] } } });
+    expect(await t.refresh()).toMatchObject({
+      step: "same",
+      outputs: { status: { conditions: [{ status: "True" }] } },
+    });
     expect(await t.failure({}, { slices: 3 })).toContain("allowWipe");
     await t.destroy();
     expect([await t.held(), await t.requests()]).toEqual([[OLD], []]);
