@@ -6,7 +6,7 @@ import { bareProject, parseResourceName, queuedResourceName } from "../../client
 import { FleetError } from "../../common/errors";
 import { sameJson } from "../../common/json";
 import type { ReadContext, ResourceRequest } from "../../framework/hooks";
-import { filterByIdentity, type ObservedNode } from "./observed-node";
+import { filterByIdentity, findCreationLabel, type ObservedNode } from "./observed-node";
 import { findSecretParts } from "./secrets";
 import { sliceNamesOf } from "./slices";
 import type { TpuArgs, TpuKind, TpuPrivateState, TpuTypes } from "./types";
@@ -40,17 +40,21 @@ export async function connectToGoogle(
   return connectTpuApi(kind.apiOf(args), signIn, stage === "preview" ? deadline.within(PREVIEW_TIMEOUT_MS) : deadline);
 }
 
-/** What is under a node's full name, whoever it belongs to. A recorded group comes before a node that has its id. */
+/** What is under a node's full name, whoever it belongs to. A recorded group or request comes before a node that has its id. */
 export async function readNode(
   api: TpuApi,
   name: string,
-  recorded: Pick<TpuPrivateState, "request" | "slices"> = {},
+  recorded: Pick<TpuPrivateState, "request" | "slices" | "creationId"> = {},
 ): Promise<ObservedNode> {
   const node = await api.getNode(name);
   if (api.version === "v1") return { node };
   const single = recorded.slices ? undefined : node;
-  const queuedName = single?.queuedResource || recorded.request || queuedResourceName(parseResourceName(name));
-  const queued = await api.getQueuedResource(queuedName);
+  const ownRequest = recorded.request || queuedResourceName(parseResourceName(name));
+  if (recorded.creationId && single?.queuedResource && findCreationLabel({ node }) !== recorded.creationId) {
+    const own = { queued: await api.getQueuedResource(ownRequest) };
+    if (own.queued?.name !== single.queuedResource && findCreationLabel(own) === recorded.creationId) return own;
+  }
+  const queued = await api.getQueuedResource(single?.queuedResource || ownRequest);
   if (single || !queued?.slices) return { node, queued };
   const named = await Promise.all(sliceNamesOf(name, queued.slices).map((slice) => api.getNode(slice)));
   const slices = named.map((slice) => (slice?.multisliceNode ? slice : undefined));

@@ -230,6 +230,27 @@ test("someone's waiting request is adopted without waiting, and its node is ours
   expect(await t.everything()).toEqual([]);
 });
 
+test("a request is deleted although someone's request of another id has made a node of its name", async () => {
+  const t = vm({ wait: false, queued: {} });
+  await t.tpu.setZone(t.project, ZONE, "stockout");
+  await t.up();
+  await t.tpu.setZone(t.project, ZONE, "available");
+  await t.reaches("READY");
+  const google = googleClients(world.sandbox.env.TPU_EMULATOR_HOST!);
+  await (await google.v2.deleteNode({ name: t.nodeName }))[0].promise();
+  const nodeSpec = [{ parent: t.parent, nodeId: t.name, node: BY_HAND.TPUVirtualMachine[1] }];
+  await google.v2.createQueuedResource({
+    parent: t.parent,
+    queuedResourceId: "theirs",
+    queuedResource: { tpu: { nodeSpec } },
+  });
+  await google.close();
+  await t.reaches("READY");
+
+  await t.destroy();
+  expect((await t.everything()).map(({ name }) => name)).toEqual([t.nodeName, `${t.parent}/queuedResources/theirs`]);
+});
+
 describe("failures", () => {
   test.each([
     ["stockout", /us-central1-b is out of stock.*another zone.*no more capacity.*\[EID: 0x/],
