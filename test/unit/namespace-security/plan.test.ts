@@ -64,6 +64,9 @@ describe("a create or an update", () => {
 
   test("of a borrowed namespace that has been deleted is refused in the preview", () => {
     expect(outcome({ ...deployed(borrowing), args: args(borrowing) }).diagnostics).toEqual(["error metadata.name"]);
+    const dependent = { args: args(borrowing), dependent: true };
+    expect(outcome({ ...deployed(), ...dependent }).diagnostics).toEqual(["error metadata.name"]);
+    expect(outcome({ ...deployed(borrowing), ...dependent }).diagnostics).toEqual([]);
   });
 
   test.each<[string, object, string]>([

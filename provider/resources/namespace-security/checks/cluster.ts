@@ -19,7 +19,9 @@ function listOthers({ args }: TenantRequest, { namespaces }: ObservedTenant): Na
 /** In a preview, another resource of the program may yet create the namespace, unless it was there and has been deleted. */
 function* checkBorrowedExists(request: TenantRequest, { stage }: ObservedTenant): Iterable<Diagnostic> {
   const { args, object, dependent, prior, replaces } = request;
-  if (object || args.spec.createNamespace || (stage === "preview" && dependent)) return;
+  // What it depends on may make a borrowed namespace again, but not one that was this resource's own.
+  const mayCome = stage === "preview" && dependent && !(prior?.status && prior.args.spec.createNamespace);
+  if (object || args.spec.createNamespace || mayCome) return;
   yield (stage === "preview" && !replaces && !prior?.status ? warning : error)(
     NAME,
     `metadata.name is ${quote(args.metadata.name)}, but there is no such Namespace, and this resource is told not to create it. Create it first, or let this resource do so.`,
