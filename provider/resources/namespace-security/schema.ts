@@ -54,11 +54,9 @@ const AS_SET = {
 
 const subjectName = z.string().min(1);
 
-const roleName = z
-  .string()
-  .regex(/^(?!\.{1,2}$)[^/%]+$/, {
-    error: 'which is not the name of a ClusterRole. Give the name alone, as in "edit".',
-  });
+const roleName = z.string().regex(/^(?!\.{1,2}$)[^/%]+$/, {
+  error: 'which is not the name of a ClusterRole. Give the name alone, as in "edit".',
+});
 
 const members = z.strictObject({
   groups: field(z.array(subjectName).optional(), "Groups, as the cluster's authentication names them.", AS_SET),

@@ -216,7 +216,7 @@ test.each([
 test.each([429, 503])("HTTP %i from the token server is waited out, also when a token is renewed", async (status) => {
   lifetime = 1;
   const access = { accessToken: "ya29.me", impersonateServiceAccount: `busy-${status}@p` };
-  for (const _ of ["first", "renewed"]) {
+  for (let token = 0; token < 2; token++) {
     failures = Array(4).fill(status);
     expect([await bearer(access), failures]).toEqual([`as-busy-${status}@p`, []]);
   }
