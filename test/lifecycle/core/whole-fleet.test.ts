@@ -104,13 +104,16 @@ describeWithHosts("a stack with every class", () => {
         wait: false,
       },
       TPUNode: { gcp },
-      TPUVirtualMachine: { gcp },
+      TPUVirtualMachine: { gcp: { accessToken: "planted-token" } },
     };
+    // The two TPU classes share these fields, and a resource takes only one of them.
+    const logins = { gcp: { ...gcp, ...secrets.TPUVirtualMachine.gcp } };
     for (const { className, schema } of resourceTypes) {
       for (const path of secretPatterns(schema)) {
         const given = path.reduce((value, key) => (key === "*" ? Object.values(value)[0] : value?.[key]), {
           ...secrets.all,
           ...secrets[className],
+          ...logins,
         });
         expect([className, path, given]).toEqual([className, path, expect.anything()]);
       }

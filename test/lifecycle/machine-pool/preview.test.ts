@@ -172,7 +172,7 @@ describe("pools without hosts to reach", () => {
     succeeded(await driver.up(named("before")));
     expect((await driver.preview(named("after"))).errors.join()).toContain('aliases: [{ name: "before" }]');
     expect((await driver.twin().preview(named("before", { metadata: { name: "twin" } }))).errors.join()).toContain(
-      "of another stack with the same name",
+      "belongs to another stack with the same name",
     );
     expect(
       (
