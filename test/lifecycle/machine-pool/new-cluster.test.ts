@@ -49,8 +49,8 @@ describeWithHosts("examples/new-cluster", () => {
     30 * 60_000,
   );
 
-  test("a second up changes nothing", async () => {
-    expect(await lab.loginsDuring(ALL, () => stack.up("--refresh", "--expect-no-changes"))).toEqual([0, 0, 0, 0, 0]);
+  test("a second up changes nothing, and only its refresh logs in", async () => {
+    expect(await lab.loginsDuring(ALL, () => stack.up("--refresh", "--expect-no-changes"))).toEqual([1, 1, 1, 1, 1]);
   });
 
   test("the control plane is replaced or deleted only with allowDestroy, and nothing in it goes first", async () => {
