@@ -152,6 +152,10 @@ export class ManagedObject implements OwnObject<AnyTypes> {
   private recordObject(object: LiveObject | undefined): void {
     this.current = object as Live<AnyTypes> | undefined;
     const hasStatusOutput = this.store.kind === "cluster" && emitsCustomResource(this.state.type);
-    if (this.current && hasStatusOutput) this.state.status = this.current.status;
+    if (!this.current || !hasStatusOutput) return;
+    // The output keeps the secrets that were taken out of the object's copy.
+    const { status } = this.state;
+    const isCopy = status !== undefined && sameJson(this.current.status, redactForObject(status, this.state));
+    if (!isCopy) this.state.status = this.current.status;
   }
 }

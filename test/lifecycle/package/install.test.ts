@@ -32,7 +32,14 @@ async function expectMainExampleRuns(project: string, ...executable: [string, ..
 test("the tarball holds the compiled package, the roles, the README and the changelog, and nothing else", () => {
   expect(
     files.filter((path) => !/^dist\/(sdk|provider|cli|sandbox|testing)\/.*\.(js|d\.ts)$/.test(path)).sort(),
-  ).toEqual(["CHANGELOG.md", "README.md", "package.json", "rbac/deployer.yaml", "rbac/previewer.yaml"]);
+  ).toEqual([
+    "CHANGELOG.md",
+    "README.md",
+    "package.json",
+    "rbac/deployer.yaml",
+    "rbac/previewer.yaml",
+    "rbac/templates/team.yaml",
+  ]);
 });
 
 test("publint and attw find nothing wrong with the tarball", async () => {
@@ -95,7 +102,7 @@ describe("installed from the tarball", () => {
       "--skip-preview",
     );
     expect(output).toMatch(/uidRange\s*: "1000000000\/10000"/);
-    expect(output).toContain("+ 8 created");
+    expect(output).toContain("+ 9 created");
   });
 
   test("it works from an ES module", async () => {
