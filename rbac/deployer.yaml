@@ -82,7 +82,7 @@ rules:
     verbs: [update]
   - apiGroups: [security.internal.openshift.io]
     resources: [rangeallocations]
-    verbs: [get, create, update]
+    verbs: [get, create, update, patch]
   - apiGroups: [admissionregistration.k8s.io]
     resources:
       - validatingadmissionpolicies

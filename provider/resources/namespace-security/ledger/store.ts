@@ -26,9 +26,10 @@ export async function writeLedger(
   if (current && !isLedgerChanged(ledger, current)) return current;
   const manifest = encodeLedger(ledger, current);
   try {
+    // The server holds a POST for two seconds while its CRD is new, and an apply not at all.
     return await (current
       ? kube.replace(RANGE_ALLOCATION, manifest as unknown as RangeAllocation)
-      : kube.create<RangeAllocation>(RANGE_ALLOCATION, manifest));
+      : kube.applyNew<RangeAllocation>(RANGE_ALLOCATION, manifest));
   } catch (error) {
     if (!hasStatus(error, 404)) throw error;
     if (current) throw new ApiError('The RangeAllocation "scc-uid" was deleted meanwhile. Try again.', 409);
