@@ -39,12 +39,12 @@ export async function readCertificateFaults(reader: StatusReader, { target }: Ku
     ["authority", authority, "Rotate the cluster's certificate authority"],
     ["kubeconfig", client, "Issue a new client certificate"],
   ] as const;
-  return certificates.flatMap(([name, certificate, wayOut]) => {
+  return certificates.flatMap(([name, certificate, hint]) => {
     if (!certificate) return [];
     const [start, end] = [Date.parse(certificate.validFrom), Date.parse(certificate.validTo)];
     const expiry = describeExpiry("it", new Date(end).toISOString(), reader.now);
     if (!expiry || end - reader.now > (end - start) * LAST_PART) return [];
     const detail = certificate.subject?.replaceAll("\n", ", ") ?? "";
-    return [{ kind: "Certificate", name, state: "Expiring", detail, problem: `${expiry}. ${wayOut}` }];
+    return [{ kind: "Certificate", name, state: "Expiring", detail, problem: `${expiry}. ${hint}` }];
   });
 }

@@ -91,7 +91,12 @@ const DESTRUCTIVE: readonly Verb[] = ["drain", "reset", "wipe", "delete"];
 
 /** The destructive effects among `found` that `planned` does not name, not even as possible. */
 export function findUnplanned(found: readonly Effect[], planned: readonly Effect[]): Effect[] {
+  return findUnnamed(found, planned).filter((effect) => DESTRUCTIVE.includes(effect.verb));
+}
+
+/** The effects among `found` whose verb and target are those of none in `named`. */
+export function findUnnamed(found: readonly Effect[], named: readonly Effect[]): Effect[] {
   const keyOf = ({ verb, target }: Effect): string => JSON.stringify([verb, target.kind, target.name]);
-  const named = new Set(planned.map(keyOf));
-  return found.filter((effect) => DESTRUCTIVE.includes(effect.verb) && !named.has(keyOf(effect)));
+  const keys = new Set(named.map(keyOf));
+  return found.filter((effect) => !keys.has(keyOf(effect)));
 }

@@ -165,10 +165,10 @@ export class SshSession {
       channel.on("error", reject).on("close", (code: number | null | undefined) => {
         if (started) return resolve({ code: code ?? -1, stdout, stderr });
         const said = (stderr || stdout).trim().split("\n").at(-1) || "no shell";
-        const wayOut = /\btty\b/.test(said)
+        const hint = /\btty\b/.test(said)
           ? `Unlike ssh -t, this package opens no terminal. Add "Defaults:${username} !requiretty" to sudoers, or use root.`
           : "Use root, or a user with sudo.";
-        reject(new FleetError(`${quote(username)} cannot run commands as root (${said}). ${wayOut}`));
+        reject(new FleetError(`${quote(username)} cannot run commands as root (${said}). ${hint}`));
       });
     });
   }

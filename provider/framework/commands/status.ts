@@ -68,10 +68,10 @@ export function judgeNode(name: string, node: Node | undefined): Omit<RowFacts, 
   const unready = whyNotReady(name, node);
   if (unready) return { state: "NotReady", problem: unready };
   if (!node.spec?.unschedulable) return { state: "Ready" };
-  const wayOut = isCordonedByUs(node)
+  const hint = isCordonedByUs(node)
     ? 'A deployment is under way, or "pulumi up --refresh" finishes it'
     : `"kubectl uncordon ${name}" puts it back in service`;
-  return { state: "Cordoned", problem: `the Node ${name} is cordoned. ${wayOut}` };
+  return { state: "Cordoned", problem: `the Node ${name} is cordoned. ${hint}` };
 }
 
 const DAY_MS = 24 * 60 * 60_000;

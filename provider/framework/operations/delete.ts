@@ -3,7 +3,7 @@ import type { Kube } from "../../clients/kubernetes/client";
 import { toJson } from "../../common/json";
 import { type NotYet, notYet, waitFor } from "../../common/wait";
 import { type Diagnostic, info, isError, throwErrors, warning } from "../diagnostics";
-import { type Effect, listTargets } from "../effects";
+import { type Effect, findUnnamed, listTargets } from "../effects";
 import { type DeleteRequest, effectsOf } from "../hooks";
 import { type Desired, directoryOf, type State } from "../resource";
 import { isUnreachableOrForbidden, rethrowUnlessDeleteUnreachable } from "../stores/clusters";
@@ -137,11 +137,9 @@ export async function previewForcedReplacement(
   if (containsUnknown(successor.args)) return [];
   const operation = startDelete(call, state);
   Object.assign(operation.object, { store: object.store, current: object.current });
-  const keyOf = ({ verb, target }: Effect): string => [verb, target.kind, target.name].join();
-  const known = new Set(announced.map(keyOf));
   try {
     const { plan, diagnostics } = await observeAndPlanDelete(operation, "preview", { successor, forced: true });
-    const effects = effectsOf(plan).filter((effect) => !known.has(keyOf(effect)));
+    const effects = findUnnamed(effectsOf(plan), announced);
     const refusals = [...checkReplaceable(state, successor, true), ...diagnostics.filter(isError)];
     // `compute-fleet review` has the state, and plans this delete itself.
     return describePlan(call, effects, refusals).map((line) => ({ ...makeConditional(line), notChecked: false }));

@@ -3,6 +3,7 @@ import { succeeded } from "../../support/driver";
 import { FaultyProxy } from "../../support/proxy";
 import { kubeconfigWithRole } from "../../support/roles";
 import { eventually, useSandbox } from "../../support/world";
+import { podGroupCrd } from "../queue/support";
 import { block, deployment, inside, MCS, namespace, pod, tenant, UIDS, witness } from "./tenants";
 
 const world = useSandbox({ kubernetesVersion: "1.34.3" });
@@ -210,18 +211,7 @@ describe("once KAI is installed, with no further up", () => {
     const schedulerOf = async (object: any) =>
       JSON.parse((await see.admit(object, ["-o=json"])).stdout).spec.schedulerName;
     expect(await schedulerOf(plain({ containers: [gpus()] }))).toBe("default-scheduler");
-    const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-    await world.apply({
-      apiVersion: "apiextensions.k8s.io/v1",
-      kind: "CustomResourceDefinition",
-      metadata: { name: "podgroups.scheduling.run.ai" },
-      spec: {
-        group: "scheduling.run.ai",
-        scope: "Namespaced",
-        names: { kind: "PodGroup", plural: "podgroups" },
-        versions: [{ name: "v2alpha2", served: true, storage: true, schema }],
-      },
-    });
+    await world.apply(podGroupCrd);
     hasKai = true;
     await eventually(async () => expect(await schedulerOf(plain({ containers: [gpus()] }))).toBe("kai-scheduler"));
     expect(await schedulerOf(plain({}, {}, "other"))).toBe("default-scheduler");
