@@ -9,7 +9,9 @@ const WORKLOADS = JSON.stringify(join(__dirname, "workloads.js"));
 
 export const pagesOf = (root: string) => [
   "README.md",
-  ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`),
+  ...readdirSync(join(root, "docs"), { recursive: true, encoding: "utf8" })
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
 ];
 
 /** The TypeScript blocks of the pages and the examples, under names such as `docs/queue.md.2` and `examples/tpu`. */
