@@ -6,7 +6,7 @@ import { ignoring } from "../../provider/clients/kubernetes/errors";
 import { type ObjectRef, SECRET, type Secret, secretText } from "../../provider/clients/kubernetes/objects";
 import { Kubelet } from "./kubelet";
 import { mirror } from "./operator";
-import { identityIn, parsePlan, type Plan, stepsOf, survivesReboot, userDataOf } from "./plan";
+import { identityIn, outputOf, parsePlan, type Plan, stepsOf, survivesReboot, userDataOf } from "./plan";
 import { withResult } from "./result";
 
 /** `install`: `elemental upgrade` fails. `plan`: every instruction fails. `join`: the host boots, and no Node appears. */
@@ -44,6 +44,8 @@ export interface World {
 }
 
 const RETRY_MS = 30_000;
+/** At a longer line the agent stops reading, so the command blocks and the plan never ends. */
+const LONGEST_LINE_BYTES = 64 * 1024;
 const KUBELET_CREDENTIALS = "/etc/kubernetes/kubelet.conf";
 const SEED = "/var/lib/cloud/seed/nocloud/user-data";
 /** The agent keeps a copy of each plan here, with the files in it. */
@@ -55,10 +57,12 @@ export class Host {
   kubelet?: Kubelet;
   fault?: { at: Fault; output: string };
   installMs = 0;
+  installOutput?: string;
   rebootMs = 0;
 
   private poweredOn = true;
   private agentJustStarted = true;
+  private agentHangs = false;
   private firstBoot = false;
   private readonly dueReboots = new Set<PlanRun>();
   private lastFailure = 0;
@@ -115,11 +119,12 @@ export class Host {
       .update(Buffer.from(secret.data?.plan ?? "", "base64"))
       .digest("hex");
     const cause = this.causeToRun(secret, checksum);
-    if (!this.poweredOn || !plan || !cause) return;
+    if (!this.poweredOn || this.agentHangs || !plan || !cause) return;
 
     const run: PlanRun = { checksum, cause, succeeded: false, plan, startedAt: Date.now() };
     this.report.runs.push(run);
     const printed = await this.execute(run);
+    if (!printed) return;
     const result = { checksum, succeeded: run.succeeded, afterStart: this.agentJustStarted, printed };
     const written = await kube.replace(SECRET, withResult(secret, result)).catch(ignoring(404, 409));
     // An agent whose write-back conflicts exits, and systemd starts it again.
@@ -151,16 +156,19 @@ export class Host {
     this.report.files = this.report.files.filter((path) => path !== target && !path.startsWith(folder));
   }
 
-  /** Returns what the instructions printed, by name. */
-  private async execute(run: PlanRun): Promise<Record<string, string>> {
+  /** Returns what the instructions printed, by name, or `undefined` if the agent hangs. */
+  private async execute(run: PlanRun): Promise<Record<string, string> | undefined> {
     const printed: Record<string, string> = {};
     this.write(`${APPLIED_PLANS}/${run.checksum}`);
     for (const { path } of run.plan.files ?? []) this.write(path);
     for (const step of stepsOf(run.plan)) {
       const isSkipped = step.unless !== undefined && this.has(step.unless);
       const failure = isSkipped ? undefined : this.failureOf(step.installs);
-      if (step.name && step.saveOutput)
-        printed[step.name] = failure ?? (step.installs && !isSkipped ? `Installed ${step.installs}\n` : "");
+      const success = step.installs && !isSkipped ? (this.installOutput ?? `Installed ${step.installs}\n`) : "";
+      const output = outputOf(step, failure ?? success, failure !== undefined);
+      this.agentHangs = output.split("\n").some((line) => Buffer.byteLength(line) >= LONGEST_LINE_BYTES);
+      if (this.agentHangs) return undefined;
+      if (step.name && step.saveOutput) printed[step.name] = output;
       if (isSkipped) continue;
       if (failure !== undefined) {
         this.lastFailure = Date.now();
@@ -202,6 +210,7 @@ export class Host {
     const { firstBoot } = this;
     this.firstBoot = false;
     this.poweredOn = this.agentJustStarted = true;
+    this.agentHangs = false;
     this.dueReboots.clear();
     this.report.boots++;
     this.report.files = this.report.files.filter(survivesReboot);

@@ -25,6 +25,8 @@ export interface InventoryOptions {
   spec?: object;
   /** How long installing an image takes. Default: no time. */
   installMs?: number;
+  /** What `elemental upgrade` prints when it succeeds. Default: one short line. */
+  installOutput?: string;
   /** How long after its plan a host reboots. A real one takes a minute. Default: 150. */
   rebootMs?: number;
 }
@@ -115,7 +117,8 @@ function controlsOf(world: World, hosts: Map<string, Host>, catalog: Record<stri
     return await use(host);
   };
   return {
-    async addInventory(name, { namespace = "default", planSecretName, spec, installMs = 0, rebootMs = 150 } = {}) {
+    async addInventory(name, options = {}) {
+      const { namespace = "default", planSecretName, spec, installMs = 0, installOutput, rebootMs = 150 } = options;
       if (hosts.has(name)) throw new FleetError(`The simulated host ${quote(name)} exists. Choose another name.`);
       const number = hosts.size + 1;
       const secret = { namespace, name: planSecretName ?? (number % 2 === 0 ? `global-bm-plan-${name}` : name) };
@@ -123,6 +126,7 @@ function controlsOf(world: World, hosts: Map<string, Host>, catalog: Record<stri
       const address = `198.18.${Math.floor(number / 250)}.${(number % 250) + 1}`;
       const host = new Host(world, { namespace, name }, secret, address);
       host.installMs = installMs;
+      host.installOutput = installOutput;
       host.rebootMs = rebootMs;
       hosts.set(name, host);
       const observedNetwork = { interfaces: [{ name: "eth0", addresses: [`${address}/15`] }] };

@@ -18,6 +18,10 @@ export interface Step {
   stopsKubelet: boolean;
   cancelsReboot: boolean;
   reboots: boolean;
+  /** Only this many bytes at the end of its output are printed. */
+  tailBytes?: number;
+  /** What a trap prints when it fails with the code 1. */
+  onFailure?: string;
 }
 
 /** What cloud-init would make of the user data. */
@@ -50,11 +54,19 @@ export function stepsOf(plan: Plan): Step[] {
       touches: wordAfter(/\btouch /),
       installs: wordAfter(/\belemental upgrade .*--system[ =]/),
       removes: [...text.matchAll(/\brm -\w+ (.*)/g)].flatMap(([, targets = ""]) => targets.split(" ")),
+      tailBytes: Number(wordAfter(/\btail -c /)) || undefined,
+      onFailure: /\btrap .* EXIT\b/.test(text) ? /\|\| echo "(.*)"/.exec(text)?.[1]?.replace("$1", "1") : undefined,
       cancelsReboot: /\bshutdown -c\b/.test(text),
       stopsKubelet: /\bstop\b.*\bkubelet\b/.test(text),
       reboots: /\bshutdown -r\b|(^|[\s/])reboot(\s|$)/.test(text),
     };
   });
+}
+
+/** What reaches the agent of the output of a step's commands. */
+export function outputOf({ tailBytes, onFailure }: Step, printed: string, failed: boolean): string {
+  const kept = tailBytes ? `${Buffer.from(printed).subarray(-tailBytes).toString().replace(/\n+$/, "")}\n` : printed;
+  return failed && onFailure ? `${kept}${onFailure}\n` : kept;
 }
 
 export function userDataOf(plan: Plan): string | undefined {

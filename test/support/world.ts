@@ -120,7 +120,8 @@ export function useSandbox(options: SandboxOptions = {}) {
   const world = new World();
   beforeAll(async () => {
     // Hosts run the version that the tests' programs name, whatever the environment asks for.
-    world.sandbox = await built.startSandbox({ ...(options.hosts && { kubernetesVersion: "1.34.3" }), ...options });
+    const hasHosts = Boolean(options.hosts) || options.inventories !== undefined;
+    world.sandbox = await built.startSandbox({ ...(hasHosts && { kubernetesVersion: "1.34.3" }), ...options });
     world.reader = new Reader(world.sandbox);
     // One test checks the types of all the examples, and those of installed projects are checked as they run.
     world.sandbox.env.PULUMI_NODEJS_TRANSPILE_ONLY = "true";

@@ -89,7 +89,7 @@ export function volumesOf(inventory: Inventory): InventoryVolume[] {
   return inventory.status?.storage?.appliedVolumes ?? [];
 }
 
-export function findHolder(inventory: Inventory): { kind: string; name: string } | undefined {
+function findHolder(inventory: Inventory): { kind: string; name: string } | undefined {
   const { machine, clusterApiMachine, cluster } = allocationOf(inventory);
   const selector = inventory.metadata.ownerReferences?.find(({ kind }) => kind === "MachineInventorySelector");
   if (machine) return { kind: "BaremetalMachine", name: machine };
@@ -102,6 +102,11 @@ export function findHolder(inventory: Inventory): { kind: string; name: string }
 export function holderOf(inventory: Inventory): string | undefined {
   const holder = findHolder(inventory);
   return holder && `${holder.kind} ${quote(holder.name)}`;
+}
+
+/** Whether a BaremetalMachine has the host. Any other holder is a stranger, which needs no pool and cannot keep one. */
+export function isHeldByMachine(inventory: Inventory): boolean {
+  return allocationOf(inventory).machine !== undefined;
 }
 
 const STATES = ["available", "allocated", "reprovisioning", "preparing", "unavailable"] as const;

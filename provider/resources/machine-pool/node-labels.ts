@@ -1,11 +1,12 @@
 // The labels and taints that mark a Node as a pool's. The SDK imports this file, so it stays light.
 import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
-import type { Node, Taint } from "../../clients/kubernetes/nodes/node";
+import { isMasterNode, MASTER_ROLE, type Node, type Taint } from "../../clients/kubernetes/nodes/node";
 import type { ObjectRef } from "../../clients/kubernetes/objects";
 
 const POOL_LABEL = `${KEY_PREFIX}pool`;
 const NAMESPACE_LABEL = `${KEY_PREFIX}pool-namespace`;
-export const MASTER_ROLE = "node-role.kubernetes.io/control-plane";
+
+export { isMasterNode, MASTER_ROLE };
 
 export function poolLabels({ name, namespace = "default" }: ObjectRef): Record<string, string> {
   return { [POOL_LABEL]: name, [NAMESPACE_LABEL]: namespace };
@@ -14,10 +15,6 @@ export function poolLabels({ name, namespace = "default" }: ObjectRef): Record<s
 /** `namespace/name` of the pool that a Node is labelled with. */
 export function poolOf({ metadata: { labels } }: Node): string | undefined {
   return labels?.[POOL_LABEL] && labels[NAMESPACE_LABEL] && `${labels[NAMESPACE_LABEL]}/${labels[POOL_LABEL]}`;
-}
-
-export function isMasterNode(node: Node): boolean {
-  return node.metadata.labels?.[MASTER_ROLE] !== undefined;
 }
 
 export function taintsOf(role: string | undefined, host: { taints?: Taint[] }): Taint[] {

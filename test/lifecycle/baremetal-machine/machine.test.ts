@@ -156,6 +156,14 @@ describe("the life of a machine", () => {
     expect((await rack.stack("next").up(rack.args())).outputs.status.machineInventoryRef.name).toBe(rack.hosts[0]);
   });
 
+  test("a step's endless line does not hang the agent, and a silent failure names the step and its code", async () => {
+    const rack = await Rack.pooled(world, 1, { installOutput: "#".repeat(200_000) });
+    const machine = rack.stack();
+    await machine.up(rack.args({ customTimeouts: { create: "1m" } }));
+    await world.sandbox.elemental.fail(rack.hosts[0]!, "plan", "");
+    expect((await machine.tryDestroy()).errors.join()).toContain("It printed:\n[stop-node] Exited with code 1.\n");
+  });
+
   test("a refresh notices a deleted object or Node, and neither leads to a wipe that was not allowed", async () => {
     const rack = await Rack.pooled(world, 2);
     const machine = rack.stack();
@@ -184,7 +192,7 @@ describe("before a host is claimed", () => {
     const typo = rack.args({ version: "v1.34.9" });
     expect((await machine.preview(typo)).errors.join()).toMatch(/version is "v1.34.9", .* has only v1.34.4.* v1.34.3/);
 
-    const elsewhere = rack.args({ version: "1.35.0-2", imageCatalog: { namespace: "default", name: rack.name } });
+    const elsewhere = rack.args({ version: "1.34.0-2", imageCatalog: { namespace: "default", name: rack.name } });
     expect((await machine.tryUp(elsewhere)).errors.join()).toContain(`default/${rack.name} does not exist`);
     expect(conditionsOf(await machine.object()).ImageResolved).toBe("False ImageCatalogMiss");
     expect((await machine.object()).status.phase).toBe("Failed");
@@ -194,10 +202,24 @@ describe("before a host is claimed", () => {
       apiVersion: "v1",
       kind: "ConfigMap",
       metadata: { name: rack.name },
-      data: { "v1.35.0-2": "own/image\n" },
+      data: { "v1.34.0-2": "own/image\n" },
     });
     await machine.up(elsewhere);
     expect(await rack.installs(0)).toEqual(["own/image"]);
+  });
+
+  test("a version that does not suit the control plane is refused, and a running host keeps its own", async () => {
+    const rack = await Rack.pooled(world, 1);
+    const machine = rack.stack();
+    const data = { "v1.33.7": "old", "v1.34.3": "now", "v1.35.0": "new" };
+    await world.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: rack.name }, data });
+    const at = (version: string) =>
+      rack.args({ version, allowWipe: true, imageCatalog: { namespace: "default", name: rack.name } });
+    expect((await machine.preview(at("v1.33.7"))).errors.join()).toContain("whose kubeadm is too old");
+    await machine.up(at("v1.34.3"));
+    expect((await machine.tryUp(at("v1.35.0"))).errors.join()).toContain("newer than the control plane at 1.34.3");
+    expect(await rack.installs(0)).toEqual(["now"]);
+    expect((await world.get("node", rack.hosts[0]!)).spec.unschedulable).toBeUndefined();
   });
 
   test("a missing pool or bootstrap Secret leaves the machine Pending, and broken user data fails it", async () => {

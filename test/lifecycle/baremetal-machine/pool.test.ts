@@ -1,6 +1,6 @@
 import { FaultyProxy } from "../../support/proxy";
 import { eventually, useSandbox } from "../../support/world";
-import { conditionsOf, IMAGE, mostDownAtOnce, NEXT_IMAGE, Rack, runPod } from "./rack";
+import { conditionsOf, decoded, IMAGE, mostDownAtOnce, NEXT_IMAGE, Rack, runPod } from "./rack";
 
 const world = useSandbox({ inventories: 0 });
 const upgrade = { version: "v1.34.4", allowWipe: true };
@@ -66,6 +66,19 @@ describe("a pool", () => {
     expect(outcome.warnings.join()).toMatch(/Cleaning up failed too.*injected 422/);
   });
 
+  test("warns of a host that a stranger uses, and lets go of it when it leaves the list or the pool ends", async () => {
+    const rack = await Rack.of(world, 2);
+    const owner = { apiVersion: "example.test/v1", kind: "MachineInventorySelector", name: "theirs", uid: "1" };
+    for (const host of rack.hosts)
+      await world.patch("machineinventory", host, { metadata: { ownerReferences: [owner] } });
+    expect((await rack.poolStack.up([rack.pool()])).warnings.join()).toContain('MachineInventorySelector "theirs"');
+    expect((await rack.poolStack.up([rack.pool({ members: [rack.hosts[1]] })])).errors).toEqual([]);
+    expect([await rack.annotations(0), await rack.annotations(1)]).toEqual([{}, { pool: rack.name }]);
+    expect((await rack.poolStack.destroy()).errors).toEqual([]);
+    expect(await rack.annotations(1)).toEqual({});
+    for (const index of [0, 1]) expect(decoded((await rack.planSecret(index)).data.plan)).toBe("{}");
+  });
+
   test("keeps a host that is in use: it is not removed, and the pool is neither renamed nor deleted", async () => {
     const rack = await Rack.pooled(world, 2);
     const machine = rack.stack();
@@ -102,6 +115,29 @@ describe("two pools whose hosts have one hostname", () => {
     await a.poolStack.up([sharing(a, a.name)]);
     expect((await b.poolStack.up([sharing(b, a.name)])).errors.join()).toContain(refusal);
     expect(await world.get("mip", b.name)).toBeUndefined();
+  });
+
+  test("share the Leases of a MachinePool's joins, and hold one only while a host has no Node", async () => {
+    const rack = await Rack.pooled(world, 1);
+    const [machine, name] = [rack.stack(), `compute-fleet.node.${rack.hosts[0]}`];
+    const lease = () => world.kubectl(["get", "lease", name, "-n", "kube-system", "--ignore-not-found", "-o", "name"]);
+    await world.apply({
+      apiVersion: "coordination.k8s.io/v1",
+      kind: "Lease",
+      metadata: { name, namespace: "kube-system" },
+      spec: { holderIdentity: "the pool default/workers" },
+    });
+    expect((await machine.tryUp(rack.args())).errors.join()).toContain("claimed by the pool default/workers");
+    expect([await rack.installs(0), await rack.counts()]).toEqual([[], { total: 1, available: 1 }]);
+
+    await world.kubectl(["delete", "lease", name, "-n", "kube-system"]);
+    await world.sandbox.elemental.silence(rack.hosts[0]!);
+    await machine.up(rack.args({ wait: false }));
+    expect(await lease()).toContain(name);
+    await world.sandbox.elemental.recover(rack.hosts[0]!);
+    await machine.refresh();
+    await machine.up(rack.args());
+    expect(await lease()).toBe("");
   });
 
   test("install only one of them if they exist already, also before its Node has registered", async () => {

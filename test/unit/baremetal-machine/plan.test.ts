@@ -32,7 +32,7 @@ function expectPlan(plan: any, guardInput: { trigger: string; args: object }, { 
 }
 
 const ALAUDA = "baremetal.alauda.io/";
-const program = { all: () => [], find: () => undefined, isUnchanged: () => false };
+const program = { all: () => [], anywhere: () => [], find: () => undefined, isUnchanged: () => false };
 const metadata = { name: "m", namespace: "default" };
 const deployed = { metadata, spec: { machineInventoryPoolRef: { name: "rack" } }, version: "v1.34.3", wait: true };
 const recipe = { image: "os:3", version: "v1.34.3" };
@@ -80,6 +80,16 @@ describe("a machine's create or update", () => {
     replacement: { freesHost: false, ahead: [], ...replacement },
   });
 
+  const serverAt = (server: string, more = {}) => ({ controlPlane: { server, nodes: [], ...more } });
+  const oldMaster = {
+    metadata: { labels: { "node-role.kubernetes.io/control-plane": "" } },
+    status: { nodeInfo: { kubeletVersion: "v1.33.7" } },
+  };
+  const withMastersAt = (version: string) => ({
+    ...fresh,
+    program: { ...program, anywhere: () => [{ spec: { role: "master", version } }] },
+  });
+
   test.each<[string, { args?: object; request?: any; observed?: object | null }, Expected]>([
     [
       "a new one",
@@ -91,6 +101,43 @@ describe("a machine's create or update", () => {
       { args: { wait: false }, request: fresh, observed: { hosts: [] } },
       { steps: ["writeObject", "claimAndInstall"] },
     ],
+    ["a newer patch than the control plane's", { request: fresh, observed: { hosts: [], ...serverAt("v1.34.0") } }, {}],
+    [
+      "a version ahead of the control plane",
+      { request: fresh, observed: { hosts: [], ...serverAt("v1.33.7") } },
+      { says: ["error version: newer than the control plane at 1.33.7. Use 1.33"] },
+    ],
+    [
+      "a version ahead of one master",
+      { request: fresh, observed: { hosts: [], ...serverAt("v1.34.3", { nodes: [oldMaster] }) } },
+      { says: ["error version: newer than the control plane at 1.33.7"] },
+    ],
+    [
+      "a version that the program's masters are going to",
+      { request: withMastersAt("1.34.1"), observed: { hosts: [], ...serverAt("v1.33.7") } },
+      { says: ["warning version: unless it depends on the pool"] },
+    ],
+    [
+      "a version that they have not reached by the time of a replacement's delete",
+      { request: withMastersAt("1.34.1"), observed: { ...beforeDelete(), ...serverAt("v1.33.7") } },
+      { says: ["error version: newer than"] },
+    ],
+    [
+      "a version ahead of the program's masters",
+      { request: withMastersAt("1.33.7"), observed: { hosts: [], ...serverAt("v1.33.7") } },
+      { says: ["error version: newer than"] },
+    ],
+    [
+      "a reinstallation with an old kubeadm",
+      { args: { ...upgrade, allowWipe: true }, observed: { catalog, ...serverAt("v1.35.1") } },
+      { says: ["error version: whose kubeadm is too old to join a host to the control plane at 1.35.1. Use 1.35."] },
+    ],
+    [
+      "a version that is far behind",
+      { request: fresh, observed: { hosts: [], ...serverAt("v1.38.0") } },
+      { says: ["error version: more than 3 minor versions behind the control plane at 1.38.0. Use 1.38."] },
+    ],
+    ["a host that stays as it is, however far behind", { observed: serverAt("v1.38.0") }, { effects: [] }],
     ["a change that spares the host", {}, { steps: ["writeObject", "keep", "awaitNode"], effects: [] }],
     [
       "a new version",
@@ -328,6 +375,9 @@ describe("a pool", () => {
   const member = (name: string, machine?: string) => ({
     metadata: { name, annotations: { [`${ALAUDA}pool`]: "rack", [`${ALAUDA}owner-baremetalmachine`]: machine } },
   });
+  const selected = (name: string) => ({
+    metadata: { ...member(name).metadata, ownerReferences: [{ kind: "MachineInventorySelector", name: "theirs" }] },
+  });
   const poolOf = (name: string, machineInventories: object[]) => ({
     metadata: { name, namespace: "default" },
     spec: { clusterName: "prod", machineInventories },
@@ -349,6 +399,16 @@ describe("a pool", () => {
         effects: ['Orphans MachineInventory "b" (held by BaremetalMachine "m").'],
         says: ['error spec.machineInventories: b is held by BaremetalMachine "m"'],
       },
+    ],
+    [
+      "with a stranger's host",
+      { inventories: [selected("a")] },
+      { says: ['warning spec.machineInventories: a is held by MachineInventorySelector "theirs"'] },
+    ],
+    [
+      "without a stranger's host",
+      { inventories: [member("a"), selected("b")] },
+      { effects: ['Releases MachineInventory "b".'] },
     ],
     [
       "with a host that has not registered",

@@ -30,6 +30,12 @@ export type Node = LiveObject<
 /** Set with our own cordon, so that one left by a killed run is lifted, and an administrator's is not. */
 const CORDONED_ANNOTATION = `${KEY_PREFIX}cordoned`;
 
+export const MASTER_ROLE = "node-role.kubernetes.io/control-plane";
+
+export function isMasterNode(node: Node): boolean {
+  return node.metadata.labels?.[MASTER_ROLE] !== undefined;
+}
+
 export function isReady(node: Node): boolean {
   return findCondition(node.status?.conditions, "Ready")?.status === "True";
 }

@@ -76,12 +76,25 @@ mkdir -p ${MARKERS}
 touch "$DONE"
 sync "$DONE"`;
 
+/** How much of a step's output reaches the agent, which stops reading at a line of 64 KiB and then never reports. */
+export const OUTPUT_TAIL_BYTES = 32_768;
+
+/** Prints the end of the step's output, and the exit code of a failure. The agent keeps only the standard output. */
+const REPORT_AT_EXIT = `exec 2>&1
+log=$(mktemp)
+report() {
+  printf '%s\\n' "$(tail -c ${OUTPUT_TAIL_BYTES} "$log")"
+  [ "$1" = 0 ] || echo "Exited with code $1."
+  rm -f "$log"
+}
+exec 3>&1 >"$log" 2>&1
+trap 'report $? >&3' EXIT`;
+
 function instruction(name: string, script: string, env: Record<string, string>, args: string[] = []): Instruction {
   return {
     name,
     command: "/bin/sh",
-    // The agent keeps only the standard output.
-    args: ["-euc", `exec 2>&1${script}`, name, ...args],
+    args: ["-euc", REPORT_AT_EXIT + script, name, ...args],
     env: Object.entries(env).map(([key, value]) => `${key}=${value}`),
     saveOutput: true,
   };

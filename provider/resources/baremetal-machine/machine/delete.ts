@@ -25,6 +25,7 @@ import { type HeldSlot, readHeldSlots } from "./rollout";
 import { type MachineTypes, POOL_NAME_PATH, poolRefOf } from "./schema";
 import { isServing } from "./status";
 import { giveBackHost } from "./steps/give-back";
+import { releaseHostname } from "./steps/hostname";
 import { releaseSlots, resumeSlots, runSteps, takeSlot } from "./steps/slots";
 
 type Request = DeleteRequest<MachineTypes>;
@@ -173,6 +174,7 @@ export function applyDelete(
   const giveBackHosts = async (): Promise<void> => {
     for (const host of hosts) await giveBackHost(operation, host, forgetsHost(context.request));
     await revokeTokens(context.kube, operation.tokenHolder);
+    await releaseHostname(operation);
     await updateCounts(context, operation.pool);
   };
   return runSteps(operation, steps, ({ action }) => {

@@ -1,7 +1,9 @@
 // What a machine's create or update is planned from.
 import { ignoring } from "../../../clients/kubernetes/errors";
+import { readControlPlaneVersions } from "../../../clients/kubernetes/nodes/control-plane";
 import { discover } from "../../../clients/kubernetes/nodes/discovery";
 import { isReady } from "../../../clients/kubernetes/nodes/node";
+import type { ControlPlaneVersions } from "../../../clients/kubernetes/nodes/skew";
 import { type ObservedPods, observePods } from "../../../clients/kubernetes/nodes/workloads";
 import { CONFIG_MAP, type ConfigMap, qualifiedName } from "../../../clients/kubernetes/objects";
 import { cacheKey } from "../../../framework/cache";
@@ -13,10 +15,11 @@ import { type LivePool, POOL } from "../pool/schema";
 import { type InventorySnapshot, readInventorySnapshot, readInventorySnapshotWithSecrets } from "../snapshot";
 import { awaitBootstrapSecret } from "./bootstrap-secret";
 import { catalogOf, imageIn } from "./catalog";
-import { type Host, isRetired, readHosts, readHostsWithoutSecrets } from "./host";
+import { type Host, isInstalled, isRetired, readHosts, readHostsWithoutSecrets } from "./host";
 import { findImageChange, findRecipeChanges } from "./recipe";
 import { type HeldSlot, readHeldSlots } from "./rollout";
 import { type MachineTypes, poolRefOf } from "./schema";
+import { isServing } from "./status";
 
 export type MachineDeployRequest = DeployRequest<MachineTypes>;
 type Context = ReadContext<MachineDeployRequest>;
@@ -32,6 +35,8 @@ export interface ObservedMachine {
   slots: HeldSlot[];
   /** Read if `version` has to be looked up. `configMap` is absent if the catalog does not exist. */
   catalog?: { configMap?: ConfigMap };
+  /** Read if a host may be installed with `version`. */
+  controlPlane?: ControlPlaneVersions;
   /** For the forecast of a free host. The deployment does not read it, since its claim finds out. */
   capacity?: { pool?: LivePool; snapshot: InventorySnapshot };
   /** Read before a replacement's delete. */
@@ -60,6 +65,7 @@ export async function observeDeploy(context: Context): Promise<ObservedMachine> 
     pods: await observePodsAtRisk(context, hosts),
     slots: stage === "deployment" ? await readHeldSlots(context) : [],
     catalog: await observeCatalog(context, hosts),
+    controlPlane: await observeControlPlane(context, hosts),
     capacity,
     replacement: stage === "beforeDelete" ? await observeReplacement(context, capacity?.pool) : undefined,
   };
@@ -105,12 +111,24 @@ export function observePodsOn(
 async function observeCatalog({ kube, cache, request }: Context, hosts: Host[]): Promise<ObservedMachine["catalog"]> {
   const { args } = request;
   const [version, ref] = ifKnown(() => [args.version, catalogOf(args)] as const) ?? [];
-  const isInstalled = hosts.some(({ claim: { recipe } }) => recipe && ifKnown(() => !findImageChange(args, recipe)));
-  if (version === undefined || !ref || isInstalled) return undefined;
+  const hasImage = hosts.some(({ claim: { recipe } }) => recipe && ifKnown(() => !findImageChange(args, recipe)));
+  if (version === undefined || !ref || hasImage) return undefined;
   const read = (): Promise<ConfigMap | undefined> => kube.get<ConfigMap>(CONFIG_MAP, ref);
   const shared = await cache.get(cacheKey<ConfigMap | undefined>(`image catalog ${qualifiedName(ref)}`), read);
   // The deployment may have changed the catalog since the shared read.
   return { configMap: imageIn(shared, version) ? shared : await read() };
+}
+
+const CONTROL_PLANE = cacheKey<ControlPlaneVersions>("control plane versions");
+
+async function observeControlPlane(context: Context, hosts: Host[]): Promise<ControlPlaneVersions | undefined> {
+  const { kube, cache, request, stage } = context;
+  const isKept = (host: Host): boolean =>
+    isServing(host) && isInstalled(host) && findRecipeChanges(request.args, host.claim.recipe).length === 0;
+  if (ifKnown(() => request.args.version) === undefined || hosts.some(isKept)) return undefined;
+  // A deployment may have upgraded the masters since another machine looked.
+  const read = (): Promise<ControlPlaneVersions> => readControlPlaneVersions(kube);
+  return stage === "preview" ? cache.get(CONTROL_PLANE, read) : read();
 }
 
 async function observeCapacity(context: Context): Promise<ObservedMachine["capacity"]> {

@@ -33,7 +33,7 @@ export class MachineOperation {
     return this.context.kube;
   }
 
-  /** Names the machine on its bootstrap tokens. */
+  /** Names the machine on its bootstrap tokens, and on the Lease of its hostname. */
   get tokenHolder(): string {
     return `${MACHINE.kind} ${qualifiedName(this.machine)}`;
   }

@@ -2,6 +2,7 @@
 import { gunzipSync } from "node:zlib";
 import { type Secret, secretText } from "../../../clients/kubernetes/objects";
 import { Redactor } from "../../../framework/redactor";
+import { OUTPUT_TAIL_BYTES } from "./agent-plans";
 import { BOOTSTRAP_TOKEN, sha256 } from "./recipe";
 
 export type PlanType = "reprovision" | "clean";
@@ -63,13 +64,18 @@ export function redactUserData(text: string, userData: string): string {
   return redactor.redactOutput(text);
 }
 
+/** The host's cut may have split a secret, whose rest would not be recognised. */
+function withoutCutLine(output: Buffer): string {
+  return output.length < OUTPUT_TAIL_BYTES ? output.toString() : output.toString().replace(/^.{0,8192}/, "…");
+}
+
 /** The end of what each instruction of a failed plan printed. It is redacted first, since a cut could split a secret. */
 export function readFailureOutput(secret: Secret, redact: (text: string) => string): string {
   try {
     const unpacked = gunzipSync(bytesOf(secret, "failed-output"), { maxOutputLength: MAX_UNPACKED_BYTES });
     const outputs = Object.entries(JSON.parse(unpacked.toString()) as Record<string, string | null>).flatMap(
       ([name, encoded]) => {
-        const text = redact(Buffer.from(encoded ?? "", "base64").toString())
+        const text = redact(withoutCutLine(Buffer.from(encoded ?? "", "base64")))
           .replace(BOOTSTRAP_TOKEN, "[token]")
           .trim();
         const end = text.length > MAX_OUTPUT_CHARACTERS ? `…${text.slice(-MAX_OUTPUT_CHARACTERS)}` : text;

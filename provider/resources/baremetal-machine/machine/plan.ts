@@ -14,6 +14,7 @@ import { checkRolloutReadable, isClaimWithoutObject, observedChecks } from "./pl
 import type { MachineDeployRequest, ObservedMachine } from "./observe";
 import { findBootstrapChange, findRecipeChanges, type Recipe, type RecipeChange, sameText } from "./recipe";
 import type { Args } from "./schema";
+import { checkVersionSkew } from "./skew";
 import { isServing } from "./status";
 
 export type DeployStep = { effects?: Effect[] } & (
@@ -60,6 +61,9 @@ export function planDeploy(request: MachineDeployRequest, observed: ObservedMach
   }
 
   steps.push(...planHosts(request, observed));
+  if (steps.some(({ action }) => action === "claimAndInstall" || action === "reinstall")) {
+    diagnostics.push(...runChecks([checkVersionSkew], request, observed));
+  }
   if (steps.some((step) => step.action === "reinstall" && step.takesSlot)) {
     diagnostics.push(...checkRolloutReadable(observed));
   }

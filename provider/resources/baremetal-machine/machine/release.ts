@@ -9,6 +9,7 @@ import { type Host, readHostsWithoutSecrets } from "./host";
 import { MachineOperation } from "./operation";
 import { type HeldSlot, readHeldSlots } from "./rollout";
 import type { MachineTypes } from "./schema";
+import { releaseHostname } from "./steps/hostname";
 import { releaseSlots } from "./steps/slots";
 
 type Request = DeleteRequest<MachineTypes>;
@@ -37,7 +38,7 @@ export function planRelease(_: Request, observed: ObservedRelease | undefined): 
   const steps = hosts.map(({ name, node }): ReleaseStep => {
     return { action: "leaveHost", host: name, node: node?.metadata.name, effects: [hostEffect("release", name)] };
   });
-  // A host that has yet to join still needs its token.
+  // A host that has yet to join still needs its token and its name.
   if (hosts.every(({ node }) => node)) steps.push({ action: "revokeTokens" });
   if (slots.length > 0) steps.push({ action: "releaseSlots", slots });
   return { steps: [...steps, { action: "disownObject" }] };
@@ -53,6 +54,7 @@ export async function applyRelease(steps: ReleaseStep[], context: ApplyContext<M
         break;
       case "revokeTokens":
         await revokeTokens(context.kube, operation.tokenHolder);
+        await releaseHostname(operation);
         break;
       case "releaseSlots":
         operation.slots = step.slots;

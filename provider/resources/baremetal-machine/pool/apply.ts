@@ -5,7 +5,7 @@ import { FleetError } from "../../../common/errors";
 import { withRollback } from "../../../common/rollback";
 import { quote } from "../../../common/text";
 import type { ApplyContext, ResourceRequest } from "../../../framework/hooks";
-import { allocationOf, holderOf, INVENTORY, type Inventory, withAllocation } from "../inventory";
+import { allocationOf, INVENTORY, type Inventory, isHeldByMachine, withAllocation } from "../inventory";
 import { listInventoryMetadata } from "../snapshot";
 import { updateCounts } from "./counts";
 import { membersOf } from "./manifest";
@@ -60,7 +60,7 @@ async function addMember(kube: Kube, pool: string, host: Inventory): Promise<voi
     const { pool: rival } = allocationOf(current);
     if (rival === pool) return undefined;
     const other = rival === undefined ? undefined : await kube.get<LivePool>(POOL, { name: rival, namespace });
-    if (other && (holderOf(current) || membersOf(other).some((member) => member.name === name))) {
+    if (other && (isHeldByMachine(current) || membersOf(other).some((member) => member.name === name))) {
       throw new FleetError(
         `spec.machineInventories has ${quote(name)}, which is a member of the pool ${quote(rival)}. Remove it from one of the two.`,
       );
@@ -72,7 +72,7 @@ async function addMember(kube: Kube, pool: string, host: Inventory): Promise<voi
 /** A host that was claimed at the last moment keeps its annotation, so that no other pool can list it. */
 async function removeMember(kube: Kube, pool: string, host: Inventory): Promise<void> {
   await kube.update<Inventory>(INVENTORY, host.metadata, (current) =>
-    allocationOf(current).pool === pool && !holderOf(current)
+    allocationOf(current).pool === pool && !isHeldByMachine(current)
       ? withAllocation(current, { pool: undefined })
       : undefined,
   );

@@ -1,6 +1,6 @@
 import type { Effect } from "../../../framework/effects";
 import type { DeleteRequest, Plan, ReadContext } from "../../../framework/hooks";
-import { allocationOf, findHolder, type Inventory } from "../inventory";
+import { allocationOf, type Inventory } from "../inventory";
 import { listInventoryMetadata } from "../snapshot";
 import type { PoolStep } from "./plan";
 import type { InventoryPoolTypes } from "./schema";
@@ -18,8 +18,10 @@ export async function observeDelete(context: ReadContext<PoolDeleteRequest>): Pr
 /** A machine goes on running without its pool, but could never get a host again. */
 export function planDelete({ mode, store }: PoolDeleteRequest, members: Inventory[] = []): Plan<PoolStep> {
   const effects = members.flatMap((member): Effect[] => {
-    const holder = findHolder(member);
-    return holder ? [{ verb: "deny", target: { ...holder, detail: `on ${member.metadata.name}` }, loss: true }] : [];
+    const { machine } = allocationOf(member);
+    if (!machine) return [];
+    const target = { kind: "BaremetalMachine", name: machine, detail: `on ${member.metadata.name}` };
+    return [{ verb: "deny", target, loss: true }];
   });
   const steps: PoolStep[] = mode === "direct" && store === "cluster" ? [{ action: "unannotateMembers" }] : [];
   return { steps: [...steps, { action: "deleteObject", effects }] };

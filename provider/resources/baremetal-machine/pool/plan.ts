@@ -7,7 +7,7 @@ import type { Effect } from "../../../framework/effects";
 import type { Plan } from "../../../framework/hooks";
 import { ifKnown } from "../../../framework/unknown";
 import { suggestAlias } from "../../../framework/urn";
-import { allocationOf, holderOf, hostnameOf, INVENTORY, type Inventory } from "../inventory";
+import { allocationOf, holderOf, hostnameOf, INVENTORY, type Inventory, isHeldByMachine } from "../inventory";
 import { memberError, MEMBERS_PATH, readKnownMembers, type WithMembers } from "./checks";
 import { maxUnavailableOf, membersOf } from "./manifest";
 import type { ObservedPools, PoolDeployRequest } from "./observe";
@@ -26,9 +26,9 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPools |
   const diagnostics = runChecks([checkDeclaredPools], request);
   if (observed) diagnostics.push(...runChecks(OBSERVED_CHECKS, request, observed));
   const removed = ifKnown(() => findRemovedHosts(request.args, observed?.inventories ?? [])) ?? [];
-  const steps: PoolStep[] = [{ action: "writeObject", effects: removed.filter(holderOf).map(describeRemoval) }];
+  const steps: PoolStep[] = [{ action: "writeObject", effects: removed.filter(isHeldByMachine).map(describeRemoval) }];
   if (request.mode === "direct") {
-    const effects = removed.filter((host) => !holderOf(host)).map(describeRemoval);
+    const effects = removed.filter((host) => !isHeldByMachine(host)).map(describeRemoval);
     steps.push({ action: "annotateMembers", members: memberNamesOf(request.args), effects });
   }
   return { steps, diagnostics };
@@ -36,9 +36,8 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPools |
 
 function describeRemoval(host: Inventory): Effect {
   const target = { kind: INVENTORY.kind, name: host.metadata.name };
-  const holder = holderOf(host);
-  if (!holder) return { verb: "release", target };
-  return { verb: "orphan", target: { ...target, detail: `held by ${holder}` }, loss: true };
+  if (!isHeldByMachine(host)) return { verb: "release", target };
+  return { verb: "orphan", target: { ...target, detail: `held by ${holderOf(host)}` }, loss: true };
 }
 
 function memberNamesOf(args: WithMembers): string[] {
@@ -131,6 +130,19 @@ function* checkMembersExist({ args }: PoolDeployRequest, { inventories }: Observ
   );
 }
 
+function* warnOfStrangers({ args }: PoolDeployRequest, { inventories }: ObservedPools): Iterable<Diagnostic> {
+  const members = new Set(memberNamesOf(args));
+  const taken = inventories
+    .filter((host) => members.has(host.metadata.name) && holderOf(host) && !isHeldByMachine(host))
+    .map((host) => `${host.metadata.name} is held by ${holderOf(host)}`);
+  if (taken.length === 0) return;
+  yield warning(
+    MEMBERS_PATH,
+    `spec.machineInventories has hosts that something else uses: ${listOf(taken)}. A machine will take and wipe ` +
+      "such a host once it is let go. Take it off the list if that is not meant.",
+  );
+}
+
 /** The object keeps this value in an annotation, which the framework's check of an adopted spec does not see. */
 function* checkAdoptedMaxUnavailable({ args, adopting, object }: PoolDeployRequest): Iterable<Diagnostic> {
   if (!adopting || !object || args.maxUnavailable !== 1 || maxUnavailableOf(object) === 1) return;
@@ -148,6 +160,7 @@ const OBSERVED_CHECKS = [
   checkLivePools,
   checkSharedHostnames,
   checkMembersExist,
+  warnOfStrangers,
   checkAdoptedMaxUnavailable,
   checkClusterName,
 ];

@@ -1,17 +1,12 @@
-import { parse } from "yaml";
 import { FleetError } from "../../../common/errors";
-import { isPlainObject, type JsonObject } from "../../../common/json";
+import type { JsonObject } from "../../../common/json";
 import type { Kube } from "../../../clients/kubernetes/client";
-import { CONFIG_MAP, type ConfigMap, SECRET, type Secret, secretText } from "../../../clients/kubernetes/objects";
+import { findClusterConfiguration, readServerVersion } from "../../../clients/kubernetes/nodes/control-plane";
+import { SECRET, type Secret, secretText } from "../../../clients/kubernetes/objects";
 
 export const KUBE_SYSTEM = "kube-system";
 
-/** Absent in a cluster that kubeadm did not make. */
-export async function findClusterConfiguration(kube: Kube): Promise<JsonObject | undefined> {
-  const stored = await kube.get<ConfigMap>(CONFIG_MAP, { namespace: KUBE_SYSTEM, name: "kubeadm-config" });
-  const configuration: unknown = parse(stored?.data?.ClusterConfiguration ?? "");
-  return isPlainObject(configuration) ? configuration : undefined;
-}
+export { findClusterConfiguration, readServerVersion };
 
 export async function readClusterConfiguration(kube: Kube): Promise<JsonObject> {
   const configuration = await findClusterConfiguration(kube);
@@ -34,8 +29,4 @@ export async function revokeTokensDescribedAs(kube: Kube, description: string): 
   });
   const matching = tokens.filter((token) => secretText(token, "description") === description);
   await Promise.all(matching.map((token) => kube.delete(SECRET, token.metadata)));
-}
-
-export async function readServerVersion(kube: Kube): Promise<string> {
-  return (await kube.request<{ gitVersion: string }>({ method: "GET", path: "/version" })).gitVersion;
 }

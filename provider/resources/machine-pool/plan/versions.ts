@@ -1,19 +1,13 @@
 // Kubernetes' version skew policy.
 import { LAST_MINOR_WITH_POLICY_GATE } from "../../../clients/kubernetes/feature-gates";
 import type { Node } from "../../../clients/kubernetes/nodes/node";
+import { findWorkerSkew, oldestKubeletUnder, type Skew } from "../../../clients/kubernetes/nodes/skew";
 import { compareVersions, isAtLeast, parseVersion, plainVersion } from "../../../clients/kubernetes/nodes/versions";
 import { type JsonObject, valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
 import { isMaster } from "../hosts";
-import { isMasterNode } from "../node-labels";
 import type { PoolArgs } from "../schema";
-
-/** How many minor versions a kubelet of this one may be behind the control plane. */
-const skewOf = (minor: number): number => (minor < 25 ? 2 : 3);
-
-/** The oldest minor version that a kubelet may have under a control plane of this one. */
-const oldestKubeletUnder = (minor: number): number => minor - skewOf(minor - 3);
 
 /** From containerd's table of releases, the newest first: the least that each Kubernetes supports, and was tested with. */
 const CONTAINERD_NEEDS = [
@@ -65,47 +59,16 @@ export function checkVersionSkew(
       `but a master joins at the control plane's version, ${running}. Add it at ${running}, and change the version in another deployment.`,
     );
   }
-  // In an upgrade the API servers differ, and whichever of them answered speaks only for itself.
-  const masters = [...nodes]
-    .filter(isMasterNode)
-    .flatMap(({ status }) => parseVersion(status?.nodeInfo?.kubeletVersion) ?? []);
-  const versions = [server, ...masters]
-    .sort(compareVersions)
-    .map(({ major, minor, patch }) => `${major}.${minor}.${patch}`);
-  const [oldest = "", newest = ""] = [versions[0], versions.at(-1)];
-  const problems = checkWorkerSkew(args, oldest, newest);
-  if (problems.length > 0 || !joining) return problems;
-  const recorded = configuration?.kubernetesVersion;
-  return checkKubeadmSkew(args, typeof recorded === "string" ? recorded : newest);
+  const skew = findWorkerSkew(args.spec.version, { server: serverVersion, nodes, configuration }, joining);
+  return skew ? refuseVersion(args, `${skew.cause}. ${describeWayOut(skew)}`) : [];
 }
 
-/** A host joins with the pool's kubeadm, which has to be of the minor version that created or last upgraded the cluster. */
-function checkKubeadmSkew(args: PoolArgs, clusterVersion: string): Diagnostic[] {
-  const [own = 0, needed = 0] = [args.spec.version, clusterVersion].map((text) => parseVersion(text)?.minor);
-  if (own >= needed) return [];
-  return refuseVersion(
-    args,
-    `whose kubeadm is too old to join a host to the control plane at ${plainVersion(clusterVersion)}. Upgrade the pool to 1.${needed}, or put the host in a new pool at that version.`,
-  );
-}
-
-function checkWorkerSkew(args: PoolArgs, oldest: string, newest: string): Diagnostic[] {
-  const [own = 0, lowest = 0, highest = 0] = [args.spec.version, oldest, newest].map(
-    (text) => parseVersion(text)?.minor,
-  );
-  if (own > lowest) {
-    return refuseVersion(
-      args,
-      `newer than the control plane at ${oldest}. Upgrade the control plane first; if this program does, make this pool depend on it.`,
-    );
-  }
-  if (own < oldestKubeletUnder(highest)) {
-    return refuseVersion(
-      args,
-      `more than ${skewOf(own)} minor versions behind the control plane at ${newest}. Use 1.${oldestKubeletUnder(highest)} or later.`,
-    );
-  }
-  return [];
+function describeWayOut({ kind, allowed }: Skew): string {
+  return {
+    kubeletAhead: "Upgrade the control plane first; if this program does, make this pool depend on it.",
+    kubeletBehind: `Use ${allowed} or later.`,
+    kubeadmBehind: `Upgrade the pool to ${allowed}, or put the host in a new pool at that version.`,
+  }[kind];
 }
 
 /** Whether the pool's containerd goes with its Kubernetes. */

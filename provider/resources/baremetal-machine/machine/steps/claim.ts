@@ -7,19 +7,17 @@ import { qualifiedName } from "../../../../clients/kubernetes/objects";
 import { findClusterNameProblem } from "../../cluster-name";
 import {
   describeInventoryStates,
-  holderOf,
   hostnameOf,
   INVENTORY,
   type Inventory,
   allocationOf,
-  UNCLAIMED,
   inventoryStateOf,
   withAllocation,
 } from "../../inventory";
 import { membersOf } from "../../pool/manifest";
 import { type LivePool, POOL } from "../../pool/schema";
-import { listEverywhere, inventoryStatesOf, readInventorySnapshotWithSecrets } from "../../snapshot";
-import { type HostClaim, type Host, inspectHost, annotateHost, recordedClaim } from "../host";
+import { inventoryStatesOf, readInventorySnapshotWithSecrets } from "../../snapshot";
+import { type HostClaim, type Host, inspectHost } from "../host";
 import type { MachineOperation } from "../operation";
 import { ConditionError } from "../condition-error";
 
@@ -70,24 +68,4 @@ export async function claimHost(operation: MachineOperation): Promise<Host> {
   const host = await inspectHost(kube, await inTurn(claimFirstFree, operation, pool));
   await operation.reportHost(host);
   return host;
-}
-
-/** Every machine claims and then looks, so of two whose hosts have one hostname, at least one sees the other and yields. */
-export async function assertHostnameIsFree(operation: MachineOperation, host: Host): Promise<void> {
-  const { kube, machine } = operation;
-  const { hostname } = host.claim;
-  const inventories = await listEverywhere<Inventory>(kube, INVENTORY, machine.namespace, { metadataOnly: true });
-  const rival = inventories.find(
-    (other) =>
-      other.metadata.uid !== host.inventory.metadata.uid &&
-      holderOf(other) &&
-      recordedClaim(other)?.hostname === hostname,
-  );
-  if (!rival) return;
-  await annotateHost(kube, machine, host, { ...UNCLAIMED, state: "Available" });
-  operation.host = undefined;
-  throw new ConditionError(
-    "HostnameTaken",
-    `The host ${quote(host.name)} has the hostname ${quote(hostname)}, as the claimed host ${qualifiedName(rival.metadata)} has, so both would be one Node. Give it another hostname in the pool ${quote(operation.pool.name)}.`,
-  );
 }

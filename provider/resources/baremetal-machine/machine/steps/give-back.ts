@@ -11,6 +11,7 @@ import { cleanPlan } from "../agent-plans";
 import { sha256 } from "../recipe";
 import { ConditionError } from "../condition-error";
 import { awaitAgent, describePlanFailure, describeHowToPutBack, letPlanFinish } from "./agent";
+import { releaseHostname } from "./hostname";
 import { deleteNode, drainHost } from "./node";
 
 const FORGET_HINT = "If the host is dead, set forgetHost to true, run pulumi up, and delete the machine again.";
@@ -34,6 +35,7 @@ export async function setHostAside(operation: MachineOperation, host: Host, faul
     await deliverPlan(kube, machine, host, "clean", cleanPlan(randomUUID(), host.inventory));
   }
   await deleteNode(operation, host);
+  await releaseHostname(operation);
   await annotateHost(kube, machine, host, { ...UNCLAIMED, state: "Unavailable", fault });
   operation.host = undefined;
 }

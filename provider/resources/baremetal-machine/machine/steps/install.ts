@@ -5,15 +5,7 @@ import { isCordonedByUs, uncordon, whyNotReady } from "../../../../clients/kuber
 import { revokeTokens } from "../../../../clients/kubernetes/nodes/tokens";
 import { listEvictions } from "../../../../clients/kubernetes/nodes/workloads";
 import { providerIdOf, volumesOf } from "../../inventory";
-import {
-  type HostClaim,
-  deliverPlan,
-  type Host,
-  isInstalled,
-  lacksClaimRecord,
-  planSecretMissingError,
-  recordClaim,
-} from "../host";
+import { type HostClaim, deliverPlan, type Host, isInstalled, planSecretMissingError, recordClaim } from "../host";
 import { observePodsOn } from "../observe";
 import type { MachineOperation } from "../operation";
 import { planChecksumOf } from "../plan-secret";
@@ -23,7 +15,8 @@ import { ConditionError } from "../condition-error";
 import { isServing } from "../status";
 import { normaliseUserData } from "../user-data";
 import { awaitAgent, describePlanFailure, describeHowToPutBack, letPlanFinish } from "./agent";
-import { assertHostnameIsFree, claimHost } from "./claim";
+import { claimHost } from "./claim";
+import { claimHostname, releaseHostname } from "./hostname";
 import { deleteNode, drainHost } from "./node";
 import { setHostAside } from "./give-back";
 import { renewToken, resolveInstallation, type Installation } from "./resolve";
@@ -85,7 +78,7 @@ async function recordRecipe(operation: MachineOperation, host: Host, recipe: Rec
 
 async function reprovision(operation: MachineOperation, claimed: Host, wanted: Installation): Promise<Host> {
   const { kube, machine } = operation;
-  if (!claimed.claim.plan && !lacksClaimRecord(claimed)) await assertHostnameIsFree(operation, claimed);
+  await claimHostname(operation, claimed);
   const settled = await letPlanFinish(operation, claimed, operation.deadline.remainingMs / 2);
   if (!settled.secret) throw planSecretMissingError(settled);
   await drainHost(operation, settled);
@@ -144,6 +137,7 @@ export async function awaitNode(operation: MachineOperation): Promise<void> {
   );
   if (host.node && isCordonedByUs(host.node)) await uncordon(kube, host.claim.hostname);
   await revokeTokens(kube, operation.tokenHolder);
+  await releaseHostname(operation);
   await operation.reportHost(await recordClaim(kube, machine, host, "Allocated", { ...host.claim, joined: true }));
   await releaseSlots(operation);
 }

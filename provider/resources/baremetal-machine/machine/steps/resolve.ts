@@ -1,4 +1,5 @@
 import { CONFIG_MAP, type ConfigMap, SECRET } from "../../../../clients/kubernetes/objects";
+import { readServerVersion } from "../../../../clients/kubernetes/nodes/control-plane";
 import { discover } from "../../../../clients/kubernetes/nodes/discovery";
 import { joinConfiguration } from "../../../../clients/kubernetes/nodes/join-configuration";
 import { createToken, revokeTokens, tokenSecret } from "../../../../clients/kubernetes/nodes/tokens";
@@ -48,9 +49,7 @@ async function resolveBootstrapSecret(operation: MachineOperation, name: string)
 async function resolveDefaultJoin(operation: MachineOperation): Promise<Installation["userData"]> {
   const { kube } = operation;
   const discovery = await discover(kube);
-  const version =
-    operation.args.version ??
-    (await kube.request<{ gitVersion: string }>({ method: "GET", path: "/version" })).gitVersion;
+  const version = operation.args.version ?? (await readServerVersion(kube));
   return async () => {
     await revokeTokens(kube, operation.tokenHolder);
     const { token } = await createToken(kube, operation.tokenHolder, tokenLifetimeMs(operation));
