@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
 import { isPlainObject, type JsonObject, type Path } from "../../provider/common/json";
 import { readSources, type Source } from "./sources";
-import { type ParsedDocument, parseYaml } from "./yaml";
+import { type ParsedDocument, parseYaml } from "../../provider/common/parse-yaml";
 
 export { UnreadableSource } from "./sources";
 

@@ -14,8 +14,8 @@ import {
   visit,
   type YAMLError,
 } from "yaml";
-import { messageOf } from "../../provider/common/errors";
-import { type Path, toJson } from "../../provider/common/json";
+import { messageOf } from "./errors";
+import { type Path, toJson } from "./json";
 
 export interface YamlProblem {
   line: number;
