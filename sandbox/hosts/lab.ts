@@ -66,7 +66,8 @@ export async function buildLab(workspace: Workspace, plan: Plan): Promise<Lab> {
   async function layersOf({ system, software, containerd, kubeProxy }: HostPlan): Promise<string[]> {
     const shared = kubeProxy ? [...images, await layers.kubeProxy(kubernetesVersion)] : images;
     if (software === "none") return [...shared, await debian.root(SYSTEMS[system])];
-    return [...shared, await layers.kubernetes(software), await debian.prepared(system, containerd)];
+    const keepalived = etcd && system === DEFAULT_SYSTEM ? [await layers.keepalived()] : [];
+    return [...shared, ...keepalived, await layers.kubernetes(software), await debian.prepared(system, containerd)];
   }
 
   async function buildHost(kind: HostPlan, number: number): Promise<SandboxHost> {

@@ -34,6 +34,19 @@ chroot "$debian" sh -c 'tar -ch $(ldd /usr/bin/true | grep -o "/[^ ]*")' | tar -
 tar -cf ../layer.tar .
 `;
 
+/** With what the Debian 12 hosts lack of its dependencies. */
+export const KEEPALIVED_PACKAGES = [
+  ...["keepalived", "libglib2.0-0", "libnl-3-200", "libnl-genl-3-200", "libpci3", "pci.ids"],
+  ...["libsensors-config", "libsensors5", "libsnmp-base", "libsnmp40"],
+];
+
+/** A folder /lib would hide the link of that name in the layers below. */
+const UNPACK = `
+umask 022
+for deb; do dpkg-deb -x "$deb" root; done
+cp -a root/lib root/usr/
+rm -rf root/lib root/usr/share`;
+
 const inBothRegistries = (image: string): string[] => [`${IMAGE_REPOSITORY}/${image}`, `registry.k8s.io/${image}`];
 
 /** Cached overlay layers, which any number of hosts share at no cost. */
@@ -60,6 +73,12 @@ export class Layers {
   async kubeProxy(version: string): Promise<string> {
     const tree = filesIn(PROGRAMS, await install(this.workspace, kubeProxy(version)));
     return cached(this.workspace, `layer-proxy-${version}-${fingerprint(tree)}`, (folder) => writeTree(folder, tree));
+  }
+
+  /** For a Debian 12 host. Its dpkg does not know of these files. */
+  async keepalived(): Promise<string> {
+    const packages = await this.debian.download("bookworm", KEEPALIVED_PACKAGES);
+    return join(await this.debian.build("unpack keepalived", UNPACK, Object.values(packages)), "root");
   }
 
   baseImages(version: string): Promise<string> {
