@@ -13,6 +13,8 @@ export interface NodeChanges {
   leaving: Map<Node, Row>;
   /** How many hosts join that are no Node yet, and so have reported no GPUs. */
   joining: number;
+  /** The Nodes that go out of service or come back, and whether each is cordoned afterwards. */
+  cordons: Map<Node, boolean>;
 }
 
 export function changesHosts({ reviewer, op }: Row): boolean {
@@ -36,7 +38,13 @@ export function findNodeChanges({ rows }: Cluster, nodes: readonly Node[]): Node
     if (possible || (desired && readArgs(desired, (args) => reviewer.hasHost?.(args, target)))) return false;
     return verb === "reset" || verb === "forget" || (verb === "wipe" && (op === "delete" || op === "replace"));
   });
+  const cordons = (["uncordon", "cordon"] as const).flatMap((wanted) =>
+    hostsWhere(({ verb }) => verb === wanted).flatMap(({ node }) =>
+      node ? [[node, wanted === "cordon"] as const] : [],
+    ),
+  );
   return {
+    cordons: new Map(cordons),
     leaving: new Map(departing.flatMap(({ node, row }) => (node && !staying.has(node) ? [[node, row] as const] : []))),
     joining: arriving.filter(({ node }) => !node).length,
   };

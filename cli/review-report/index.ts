@@ -123,6 +123,8 @@ async function reviewCluster(cluster: Cluster): Promise<ClusterSections> {
   const movesShares = rows.some((row) => changesHosts(row) || (isQueue(row) && row.op !== "same"));
   const nodes = movesShares ? await tryRead("the Nodes", (kube) => kube.list<Node>(NODE)) : undefined;
   const nodeChanges = findNodeChanges(cluster, nodes ?? []);
+  for (const [{ metadata, spec }, unschedulable] of nodeChanges.cordons)
+    timeline.recordWrite(NODE.kind, { metadata, spec: { ...spec, unschedulable } });
   for (const node of nodeChanges.leaving.keys()) timeline.recordDelete(NODE.kind, node.metadata, 0);
   const afterwards = (now: Kube): Kube => new ClusterView(now, timeline, AFTER_DELETES);
   const live = movesShares ? await tryRead("the queues", (now) => readQueueChanges(now, afterwards(now))) : [];

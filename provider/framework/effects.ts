@@ -19,6 +19,8 @@ export type Verb =
   | "join"
   | "update"
   | "restart"
+  | "cordon"
+  | "uncordon"
   | "drain"
   | "evict"
   | "deny"

@@ -347,7 +347,7 @@ export interface MachinePoolStatus {
   machines?: string[];
   /** Conditions in Cluster API's form. */
   conditions?: {
-    /** `Ready`, `HostsProvisioned`, `NodesHealthy` or `ClusterChosen`. */
+    /** `Ready`, `HostsProvisioned`, `NodesHealthy`, `Maintenance` or `ClusterChosen`. */
     type: string;
     /** `True`, `False` or `Unknown`. */
     status: string;

@@ -8,7 +8,7 @@ import { type Check, checkDirectModeHasCluster } from "../../framework/resource-
 import { ifKnown } from "../../framework/unknown";
 import { parseVersion } from "../../clients/kubernetes/nodes/versions";
 import { addressesOf, addressOf, canonicalAddress, isListed } from "./addresses";
-import { initializesCluster, hostsOf, isMaster } from "./hosts";
+import { initializesCluster, hostsOf, isMaster, listMaintenance } from "./hosts";
 import { taintId } from "./node-metadata";
 import type { PoolArgs, PoolTypes } from "./schema";
 import type { Host } from "./spec";
@@ -155,6 +155,20 @@ function* checkSkipOrForget({ skipHosts, forgetHosts }: PoolArgs): Iterable<Diag
   }
 }
 
+/** A mistyped address would leave the host in service, and one that leaves the pool has to be reset. */
+function* checkMaintenanceHosts(args: PoolArgs): Iterable<Diagnostic> {
+  const listed = listMaintenance(args);
+  if (listed.length === 0) return;
+  const declared = hostsOf(args).map(addressOf);
+  for (const address of listed.filter((address) => !declared.includes(address))) {
+    yield error(
+      ["maintenance"],
+      `maintenance has ${address}, which is the address of no host in spec.pool. Give the host's ip. To remove a host, ` +
+        "take it off maintenance too, and add it to forgetHosts if it is gone for good.",
+    );
+  }
+}
+
 function* checkControlPlane(args: PoolArgs): Iterable<Diagnostic> {
   if (args.controlPlane && !isMaster(args)) {
     yield error(
@@ -239,6 +253,7 @@ export const checks: Check<PoolTypes>[] = [
   checkOneInstallSource,
   checkMirrorKeys,
   checkSkipOrForget,
+  checkMaintenanceHosts,
   checkControlPlane,
   checkStackedEtcd,
   checkSeparateSubnets,

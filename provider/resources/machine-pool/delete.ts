@@ -14,7 +14,7 @@ import { rethrowUnlessDeleteUnreachable } from "../../framework/stores/clusters"
 import { ifKnown } from "../../framework/unknown";
 import { addressOf, isListed } from "./addresses";
 import { withdrawKubeconfig } from "./control-plane/kubeconfig-secret";
-import { hostsOf, initializesCluster, isMaster, isSelfHosted, kubeconfigSecretOf } from "./hosts";
+import { hostsOf, initializesCluster, isMaster, isSelfHosted, kubeconfigSecretOf, listMaintenance } from "./hosts";
 import { findHostsCluster, findHostsClusterUnlessGone, KubeconfigInSecret, listNodes } from "./hosts-cluster";
 import { findNodeByAddress, nodeOf, type Nodes } from "./members";
 import { readMembership, saveMembership } from "./membership";
@@ -114,12 +114,17 @@ async function findOperatorsCluster(context: ReadContext<Request>): Promise<Kube
 }
 
 function* checkNoneSkipped({ args, successor = args }: Request, { hosts }: PoolMembership): Iterable<Diagnostic> {
-  const skipped = Object.keys(hosts).filter((address) => isListed(successor.skipHosts, address));
-  if (skipped.length === 0) return;
-  yield error(
-    ["skipHosts"],
-    `skipHosts has ${listOf(skipped)}, which a delete would have to reset. Take it off that list, or move it to forgetHosts, and run "pulumi up".`,
-  );
+  const lists = { skipHosts: successor.skipHosts, maintenance: listMaintenance(successor) };
+  for (const [name, list] of Object.entries(lists)) {
+    const spared = Object.keys(hosts).filter(
+      (address) => isListed(list, address) && !isListed(successor.forgetHosts, address),
+    );
+    if (spared.length === 0) continue;
+    yield error(
+      [name],
+      `${name} has ${listOf(spared)}, which a delete would have to reset. Take it off that list, or move it to forgetHosts, and run "pulumi up".`,
+    );
+  }
 }
 
 function listControlPlaneEffects(
@@ -175,7 +180,12 @@ function applyDelete(
   return withPoolOperation(context, observed.membership, async (given) => {
     const operation = {
       ...given,
-      args: { ...args, forgetHosts: successor.forgetHosts, allowPodLoss: allowsPodLoss(context.request) },
+      args: {
+        ...args,
+        forgetHosts: successor.forgetHosts,
+        maintenance: successor.maintenance,
+        allowPodLoss: allowsPodLoss(context.request),
+      },
     };
     for (const step of steps) {
       switch (step.action) {

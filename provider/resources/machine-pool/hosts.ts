@@ -1,5 +1,5 @@
 // What the arguments say about the hosts and their cluster.
-import { addressOf, isListed } from "./addresses";
+import { addressOf, canonicalAddress, isListed } from "./addresses";
 import type { PoolArgs, SshRoute } from "./schema";
 import type { Host } from "./spec";
 
@@ -11,9 +11,23 @@ export function routeTo(host: Host): SshRoute {
   return { dial: host.publicIp ?? addressOf(host), port: host.port, credential: host.credentialRef.name };
 }
 
+/** The addresses in `maintenance`. It reads no reason, which a preview may not know. */
+export function listMaintenance({ maintenance = {} }: PoolArgs): string[] {
+  return Object.keys(maintenance).map(canonicalAddress);
+}
+
+export function isInMaintenance(args: PoolArgs, address: string): boolean {
+  return listMaintenance(args).includes(address);
+}
+
+export function maintenanceReasonOf({ maintenance = {} }: PoolArgs, address: string): string | undefined {
+  const key = Object.keys(maintenance).find((spelling) => canonicalAddress(spelling) === address);
+  return key && maintenance[key];
+}
+
 /** Whether a host must not be contacted. One in `forgetHosts` that the spec still names counts as skipped. */
-export function isLeftAlone({ skipHosts, forgetHosts }: PoolArgs, address: string): boolean {
-  return isListed(skipHosts, address) || isListed(forgetHosts, address);
+export function isLeftAlone(args: PoolArgs, address: string): boolean {
+  return isListed(args.skipHosts, address) || isListed(args.forgetHosts, address) || isInMaintenance(args, address);
 }
 
 export function isMaster({ spec }: PoolArgs): boolean {
@@ -36,7 +50,7 @@ export function kubeconfigSecretOf({ spec }: PoolArgs): string | undefined {
   return spec.clusterName && `${spec.clusterName}-kubeconfig`;
 }
 
-/** The hosts of the spec that are neither skipped nor forgotten. */
+/** The hosts of the spec that are not skipped, forgotten or in maintenance. */
 export function activeHosts(args: PoolArgs): Host[] {
   return hostsOf(args).filter((host) => !isLeftAlone(args, addressOf(host)));
 }

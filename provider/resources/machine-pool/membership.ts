@@ -11,6 +11,7 @@ import { addressOf } from "./addresses";
 import type { PoolApplyContext, PoolRequest } from "./context";
 import { hostsOf, routeTo } from "./hosts";
 import { nodeOf, type Nodes, runningOn } from "./members";
+import { maintenanceOf } from "./node-metadata";
 import { MACHINE_POOL, type PoolArgs, type PoolMembership } from "./schema";
 
 const essentials = z.object({ claim: z.string(), hosts: z.record(z.string(), z.object({ node: z.string() })) });
@@ -75,7 +76,9 @@ export async function saveMembership(context: PoolApplyContext, membership: Pool
 /** Copies what the Nodes run into the membership, for a preview that cannot reach them. */
 export function recordRunningSoftware(args: PoolArgs, membership: PoolMembership, nodes: Nodes): void {
   for (const member of Object.values(membership.hosts)) {
-    const running = runningOn(nodeOf(args, member, nodes));
+    const node = nodeOf(args, member, nodes);
+    const running = runningOn(node);
+    member.inMaintenance = maintenanceOf(node) === undefined ? undefined : true;
     member.software = running && { version: running.version, cri: running.cri, settings: running.settings };
   }
 }

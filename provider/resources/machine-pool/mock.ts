@@ -20,7 +20,7 @@ function mockKubeconfig({ spec, metadata }: PoolArgs): string {
 export const mockMachinePool: Mock<PoolTypes> = () => (args) => ({
   status: {
     phase: "Running",
-    machines: activeHosts(args)
+    machines: activeHosts({ ...args, maintenance: undefined })
       .map((host) => `host-${addressOf(host).replace(/[.:]+/g, "-")}`)
       .sort(),
     conditions: [mockReady("Ready")],

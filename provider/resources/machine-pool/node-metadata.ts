@@ -27,6 +27,9 @@ const SOFTWARE = jsonAnnotation<HostSoftware & { criFromNode?: boolean }>(
   }),
 );
 
+/** The reason for a host's maintenance, once it is drained. */
+const MAINTENANCE = `${KEY_PREFIX}maintenance`;
+
 export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
 const satisfies = (taint: Taint, wish: Taint): boolean =>
@@ -60,6 +63,18 @@ export function withSoftware(node: Node, software: HostSoftware | undefined): No
   const annotations = software
     ? { ...others, [SOFTWARE.key]: JSON.stringify({ ...software, criFromNode: true }) }
     : others;
+  return { ...node, metadata: { ...node.metadata, annotations } };
+}
+
+export function maintenanceOf(node: Node | undefined): string | undefined {
+  return node?.metadata.annotations?.[MAINTENANCE];
+}
+
+/** The Node with this reason or with none, or `undefined` if it is so already. */
+export function withMaintenance(node: Node, reason: string | undefined): Node | undefined {
+  const { [MAINTENANCE]: present, ...others } = node.metadata.annotations ?? {};
+  if (present === reason) return undefined;
+  const annotations = reason === undefined ? others : { ...others, [MAINTENANCE]: reason };
   return { ...node, metadata: { ...node.metadata, annotations } };
 }
 

@@ -1,7 +1,7 @@
 // The plan of a create or an update.
 import { runChecks } from "../../framework/diagnostics";
 import type { Effect } from "../../framework/effects";
-import type { Plan } from "../../framework/hooks";
+import { effectsOf, type Plan } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
 import { addressOf } from "./addresses";
 import { activeHosts, initializesCluster, isLeftAlone, isSelfHosted, kubeconfigSecretOf } from "./hosts";
@@ -17,6 +17,7 @@ import {
   type PoolDeployRequest,
 } from "./plan/input";
 import { checkLoginKeys } from "./plan/logins";
+import { checkQuorumHolds, maintenanceChecks } from "./plan/maintenance";
 
 export type DeployStep = { effects?: Effect[] } & (
   | { action: "createCluster"; selfHosted: boolean }
@@ -41,10 +42,15 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
   const selfHosted = privateState.selfHosted ?? startsSelfHosted;
   const input = { request, args, membership, observed: observed ?? {}, changes, selfHosted };
 
+  const steps = planSteps(input);
   // Two checks of a version can find the same fault.
-  const faults = [...runChecks(planChecks, input), ...runChecks([checkLoginKeys], args)];
+  const faults = [
+    ...runChecks([...planChecks, ...maintenanceChecks], input),
+    ...runChecks([checkQuorumHolds], input, effectsOf({ steps })),
+    ...runChecks([checkLoginKeys], args),
+  ];
   const diagnostics = new Map(faults.map((diagnostic) => [diagnostic.message, diagnostic]));
-  return { steps: planSteps(input), diagnostics: [...diagnostics.values()], notChecked: listNotChecked(input) };
+  return { steps, diagnostics: [...diagnostics.values()], notChecked: listNotChecked(input) };
 }
 
 function planSteps(input: PlanInput): DeployStep[] {

@@ -40,7 +40,7 @@ export async function refresh(context: PoolReadContext): Promise<Refreshed<PoolT
     ...(await recordEditedFlags(context, membership, nodes)),
   ];
   for (const reason of needsPerson) context.log.warn(reason);
-  const { join, relabel, taint, upgrade } = compareWithNodes(args, membership.hosts, nodes);
+  const { maintain, resume, join, relabel, taint, upgrade } = compareWithNodes(args, membership.hosts, nodes);
   const describe = (what: string, hosts: ChangedHost[]): string | undefined =>
     hosts.length > 0 ? `The cluster ${what} ${listOf(hosts.map(({ address }) => address))}.` : undefined;
   const secret = { name: kubeconfigSecretOf(args) ?? "", namespace: args.metadata.namespace };
@@ -49,6 +49,7 @@ export async function refresh(context: PoolReadContext): Promise<Refreshed<PoolT
     describe("has no complete Node for", join),
     describe("has edited labels, annotations or taints on", [...relabel, ...taint]),
     describe("has other software or kubelet flags on", upgrade),
+    describe("differs from maintenance on", [...maintain, ...resume]),
     lacksSecret ? `The Secret ${secret.name} is gone.` : undefined,
     unfinished,
     ...needsPerson,
@@ -80,7 +81,7 @@ function findUnmanaged({ request: { args } }: PoolReadContext, membership: PoolM
   );
   return [
     ...(silent.length > 0
-      ? [`The kubelet has stopped reporting on ${listOf(silent)}. Start it, or use skipHosts.`]
+      ? [`The kubelet has stopped reporting on ${listOf(silent)}. Start it, or list it in maintenance or skipHosts.`]
       : []),
     ...strays.map((node) => `${describeStray(node).replace(/^t/, "T")}.`),
   ];

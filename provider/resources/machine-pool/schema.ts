@@ -49,6 +49,8 @@ export interface PoolMember extends SshRoute {
   software?: HostSoftware;
   /** The kubelet flags of the program that a refresh found edited on the host. */
   editedFlags?: string[];
+  /** Its Node has been drained for `maintenance`. */
+  inMaintenance?: boolean;
 }
 
 /** Which hosts belong to the pool. It is kept on the CR as well as in the state, since a killed run saves no state. */

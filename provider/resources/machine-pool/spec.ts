@@ -117,7 +117,7 @@ export const spec = z.strictObject({
 });
 
 const condition = z.strictObject({
-  type: field(z.string(), "`Ready`, `HostsProvisioned`, `NodesHealthy` or `ClusterChosen`."),
+  type: field(z.string(), "`Ready`, `HostsProvisioned`, `NodesHealthy`, `Maintenance` or `ClusterChosen`."),
   status: field(z.string(), "`True`, `False` or `Unknown`."),
   severity: field(z.string().optional(), "`Error`, `Warning` or `Info`, when `status` is `False`."),
   reason: field(z.string().optional(), "The cause, in one word."),

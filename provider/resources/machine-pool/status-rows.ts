@@ -21,7 +21,7 @@ import { countOf } from "../../common/text";
 import type { Live } from "../../framework/types";
 import { membershipOn } from "./membership";
 import { poolOf } from "./node-labels";
-import { recordedSoftwareOf } from "./node-metadata";
+import { maintenanceOf, recordedSoftwareOf } from "./node-metadata";
 import { MACHINE_POOL, type PoolMembership, type PoolTypes } from "./schema";
 import { describeStray, isMemberNode } from "./strays";
 
@@ -66,7 +66,7 @@ function describePool(pool: LivePool, cluster: Cluster): StatusSection {
     // An operator names its machines as it likes, and they may be in another cluster.
     const node = nodes?.get(name);
     const version = node?.status?.nodeInfo?.kubeletVersion;
-    const detail = [`in ${metadata.name}`, version].filter(Boolean).join(", ");
+    const detail = [`in ${metadata.name}`, version, maintenanceOf(node)].filter(Boolean).join(", ");
     const facts =
       node || seesNodes ? judgeMember(name, node, seesNodes ? spec?.version : undefined) : { state: "Unknown" };
     return { kind: "Node", name, stack: stackOf(pool), detail, ...facts };
@@ -76,9 +76,11 @@ function describePool(pool: LivePool, cluster: Cluster): StatusSection {
   );
 
   const expiry = describeExpiry("its certificates", membership?.certificateExpiry, cluster.now);
+  const joined = `${members.length} of ${countOf(spec?.pool?.length ?? 0, "host")} joined`;
+  const maintenance = findCondition(status?.conditions, "Maintenance")?.message;
   const row = statusRow("MachinePool", pool, {
     state: status?.phase ?? "Unknown",
-    detail: `${spec?.role ?? "node"} ${spec?.version}, ${members.length} of ${countOf(spec?.pool?.length ?? 0, "host")} joined`,
+    detail: `${spec?.role ?? "node"} ${spec?.version}, ${joined}${maintenance ? `. ${maintenance}` : ""}`,
     problem:
       damage ??
       (expiry && `${expiry}. "pulumi up" renews them within controlPlane.renewBefore of that`) ??
@@ -108,6 +110,10 @@ function whyUnprovisioned({ status }: LivePool, seesNodes: boolean): string | un
 }
 
 function judgeMember(name: string, node: Node | undefined, wanted: string | undefined): Omit<RowFacts, "detail"> {
+  if (node && maintenanceOf(node) !== undefined) {
+    const problem = `the Node ${name} is in maintenance, but someone has uncordoned it. Run "pulumi up --refresh"`;
+    return { state: "Maintenance", ...(!node.spec?.unschedulable && { problem }) };
+  }
   const facts = judgeNode(name, node);
   const running = node?.status?.nodeInfo?.kubeletVersion;
   if (facts.problem || !wanted || !running || plainVersion(running) === plainVersion(wanted)) return facts;

@@ -2,8 +2,9 @@ import { countOf, listOf } from "../../common/text";
 import { withTransitionTimes } from "../../clients/kubernetes/conditions";
 import { isReady, lacksOnlyNetwork } from "../../clients/kubernetes/nodes/node";
 import { addressOf } from "./addresses";
-import { hostsOf, isLeftAlone } from "./hosts";
+import { hostsOf, isInMaintenance, isLeftAlone, listMaintenance, maintenanceReasonOf } from "./hosts";
 import { nodeOf, type Nodes, runningOn } from "./members";
+import { maintenanceOf } from "./node-metadata";
 import { compareWithNodes } from "./plan/changes";
 import type { PoolArgs, PoolMembership } from "./schema";
 import type { Status } from "./spec";
@@ -36,13 +37,16 @@ export function poolStatusOf(
   const own = Object.values(membership.hosts).flatMap((member) => nodeOf(args, member, nodes) ?? []);
   const missing = hostsOf(args)
     .map(addressOf)
-    .filter((address) => !runningOn(nodeOf(args, membership.hosts[address], nodes)));
+    .filter((address) => !isInMaintenance(args, address) && !runningOn(nodeOf(args, membership.hosts[address], nodes)));
   // A host that is skipped still has its work ahead of it.
   const unskipped = { ...args, skipHosts: undefined, forgetHosts: undefined };
-  const { upgrade, remove, relabel, taint } = compareWithNodes(unskipped, membership.hosts, nodes);
+  const { maintain, upgrade, remove, relabel, taint } = compareWithNodes(unskipped, membership.hosts, nodes);
   const unlabelled = [...relabel, ...taint].filter(({ address }) => isLeftAlone(args, address));
-  const pending = [...new Set([...missing, ...[...upgrade, ...remove, ...unlabelled].map(({ address }) => address)])];
-  const unready = own.filter((node) => !isReady(node));
+  const pending = [
+    ...new Set([...missing, ...[...maintain, ...upgrade, ...remove, ...unlabelled].map(({ address }) => address)]),
+  ];
+  const unready = own.filter((node) => !isReady(node) && maintenanceOf(node) === undefined);
+  const reasons = listMaintenance(args).map((address) => `${address} (${maintenanceReasonOf(args, address)})`);
 
   const unprovisioned: FalseCondition | undefined =
     phase === "Running" && pending.length === 0
@@ -61,6 +65,16 @@ export function poolStatusOf(
     condition("Ready", "Ready", unprovisioned ?? unhealthy),
     condition("HostsProvisioned", "Provisioned", unprovisioned),
     condition("NodesHealthy", "Ready", unhealthy),
+    ...(reasons.length > 0
+      ? [
+          {
+            type: "Maintenance",
+            status: "True",
+            reason: "HostsListed",
+            message: `In maintenance: ${reasons.join(", ")}.`,
+          },
+        ]
+      : []),
     ...(membership.cluster
       ? [
           {

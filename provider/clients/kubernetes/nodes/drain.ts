@@ -66,12 +66,14 @@ export interface DrainOptions extends WaitOptions {
   taints?: Taint[];
   /** The Node was out of service before, so it stays cordoned if the drain fails. */
   keepCordoned?: boolean;
+  /** On a Node that has stopped reporting, pods that cannot be evicted are left with a warning, and not waited for. */
+  leavesHeldIfSilent?: boolean;
 }
 
 /** Drains a Node, and puts it back in service if that fails. */
 export function drainNode(kube: Kube, name: string, options: DrainOptions): Promise<void> {
   const restore = (): Promise<void> => (options.keepCordoned ? Promise.resolve() : uncordon(kube, name));
-  return withRollback(() => evictAll(kube, name, options, options.taints), restore, options.log);
+  return withRollback(() => evictAll(kube, name, options), restore, options.log);
 }
 
 /** Why an eviction was refused, and the time before which the server does not want it again. */
@@ -84,7 +86,8 @@ interface Refusal {
  * Cordons a Node, evicts the pods that it has then, and waits until they are gone. On expiry the error names each pod
  * that is left and the PodDisruptionBudget that holds it; the Node is then still cordoned. An absent Node is drained.
  */
-async function evictAll(kube: Kube, name: string, options: WaitOptions, taints?: Taint[]): Promise<void> {
+async function evictAll(kube: Kube, name: string, options: DrainOptions): Promise<void> {
+  const { taints, leavesHeldIfSilent, log } = options;
   await cordon(kube, name);
   // As for kubectl, later pods do not count: one that tolerates the cordon would come back for ever.
   let uids: Set<string | undefined> | undefined;
@@ -103,6 +106,11 @@ async function evictAll(kube: Kube, name: string, options: WaitOptions, taints?:
     const left = isSilent(node) ? pods.filter((pod) => !pod.metadata.deletionTimestamp) : pods;
     if (left.length === 0) return;
     const held = (await Promise.all(left.map(evictWhenDue))).filter((reason) => reason !== undefined);
+    if (leavesHeldIfSilent && isSilent(node) && held.length === left.length) {
+      return log.warn(
+        `The Node ${name} has stopped reporting, so it is not waited for, although ${listOf(held, "and", 4)}.`,
+      );
+    }
     const ending = left.map((pod) => `the pod ${qualifiedName(pod.metadata)} is still ending`);
     return notYet(listOf(held.length > 0 ? held : ending, "and", 4));
   };

@@ -4,10 +4,20 @@ import { FleetError } from "../../../common/errors";
 import { Deadline } from "../../../common/wait";
 import { timestamp } from "../../../clients/kubernetes/conditions";
 import { canonicalAddress } from "../addresses";
+import { isInMaintenance } from "../hosts";
+import { listNodes } from "../hosts-cluster";
+import { maintenanceOf } from "../node-metadata";
 import type { ClusterOperation } from "../operation";
 import { BACKUPS, type RemoteHost, type HostScript } from "../remote-host";
 import { NoRunningMaster, onRunningMaster } from "./masters";
-import { type EtcdMember, checkEtcdHealth, hostOfMember, checkEtcdRemoval } from "./quorum";
+import {
+  type EtcdMember,
+  checkEtcdHealth,
+  hostOfMember,
+  checkEtcdRemoval,
+  checkEtcdRestart,
+  checkQuorumWithout,
+} from "./quorum";
 
 const PKI = "/etc/kubernetes/pki/etcd";
 const CURL = `curl -gfsS --noproxy '*' --cacert ${PKI}/ca.crt --cert ${PKI}/healthcheck-client.crt --key ${PKI}/healthcheck-client.key`;
@@ -58,6 +68,21 @@ async function listEtcdMembers({ membership }: ClusterOperation, remote: RemoteH
   return Promise.all((JSON.parse(reply) as { members: Listed[] }).members.map(describe));
 }
 
+/** The program tells of the pool's own masters, and their Nodes of those of other pools. */
+async function markMaintenance(
+  { args, membership, kube }: ClusterOperation,
+  members: EtcdMember[],
+): Promise<EtcdMember[]> {
+  const isOwn = ({ address }: EtcdMember): boolean => address in membership.hosts;
+  const nodes = members.every(isOwn) ? undefined : await listNodes(kube);
+  return members.map((member) => ({
+    ...member,
+    inMaintenance: isOwn(member)
+      ? isInMaintenance(args, member.address)
+      : maintenanceOf(nodes?.get(member.name)) !== undefined,
+  }));
+}
+
 /** Looks again until `attempt` has no objection, and throws the last one if etcd does not settle. */
 async function retryUntilEtcdSettles(
   operation: ClusterOperation,
@@ -75,12 +100,28 @@ async function retryUntilEtcdSettles(
   }
 }
 
+/** For before and after a master's restart. */
 export function awaitHealthyEtcd(operation: ClusterOperation): Promise<void> {
+  return retryUntilEtcdSettles(operation, async (members) =>
+    checkEtcdRestart(await markMaintenance(operation, members)),
+  );
+}
+
+/** For before and after a master's join, in which kubeadm asks every member, also one in maintenance. */
+export function awaitWholeEtcd(operation: ClusterOperation): Promise<void> {
   return retryUntilEtcdSettles(operation, checkEtcdHealth);
 }
 
+export function assertQuorumWithoutMaintenance(operation: ClusterOperation): Promise<void> {
+  return retryUntilEtcdSettles(operation, async (members) =>
+    checkQuorumWithout(await markMaintenance(operation, members)),
+  );
+}
+
 export function assertRemovable(operation: ClusterOperation, addresses: string[]): Promise<void> {
-  return retryUntilEtcdSettles(operation, (members) => checkEtcdRemoval(members, addresses));
+  return retryUntilEtcdSettles(operation, async (members) =>
+    checkEtcdRemoval(await markMaintenance(operation, members), addresses),
+  );
 }
 
 export async function etcdMemberAt(operation: ClusterOperation, address: string): Promise<EtcdMember | undefined> {
@@ -119,7 +160,7 @@ export function leaveEtcd(operation: ClusterOperation, address: string): Promise
 export async function prepareEtcdForJoin(operation: ClusterOperation, address: string): Promise<void> {
   try {
     await leaveEtcd(operation, address);
-    await awaitHealthyEtcd(operation);
+    await awaitWholeEtcd(operation);
   } catch (error) {
     // With no master of ours to ask, kubeadm's own check of etcd has to do.
     if (!(error instanceof NoRunningMaster && operation.args.kubeadm?.certificateKey)) throw error;

@@ -41,7 +41,7 @@ async function* listMasters({ membership, context, args }: ClusterOperation): As
     const theirs = membershipOn(pool);
     const isOtherMasterPool = pool.metadata.name !== args.metadata.name && pool.spec?.role === "master";
     if (isOtherMasterPool && theirs && theirs.cluster?.id === membership.cluster?.id)
-      yield* Object.entries(theirs.hosts);
+      yield* Object.entries(theirs.hosts).filter(([, { inMaintenance }]) => !inMaintenance);
   }
 }
 

@@ -27,9 +27,14 @@ const rollout = z.strictObject({
   ),
 });
 
-const addresses = z
-  .array(z.string().refine((text) => isIP(text) !== 0, { error: "which is not an IP address. Give the host's ip." }))
-  .optional();
+const address = z
+  .string()
+  .refine((text) => isIP(text) !== 0, { error: "which is not an IP address. Give the host's ip." });
+const addresses = z.array(address).optional();
+
+const reason = z
+  .string()
+  .regex(/^(?=.*\S)\P{Cc}{1,200}$/u, 'but a reason is one line of 1 to 200 characters, such as "RMA 4411".');
 
 const state = { onChange: "state" } as const;
 
@@ -48,6 +53,10 @@ export const options = {
   setup: field(setup.optional(), "Scripts, flags and variables for the hosts."),
   rollout: field(rollout.optional(), "The pace of upgrades and removals.", state),
   allowPodLoss,
+  maintenance: field(
+    z.record(address, reason).optional(),
+    "The reason for each host that is out of service, by its address. It is cordoned, drained and then left alone, even if it is off. Taken off this list, it catches up and is uncordoned.",
+  ),
   skipHosts: field(addresses, "Hosts to leave alone for now. They catch up when taken off this list.", state),
   forgetHosts: field(
     addresses,

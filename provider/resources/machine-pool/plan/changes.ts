@@ -3,10 +3,10 @@ import { isCordonedByUs, type Node, type Taint } from "../../../clients/kubernet
 import { sameJson } from "../../../common/json";
 import { ifKnown } from "../../../framework/unknown";
 import { addressOf, isListed } from "../addresses";
-import { activeHosts, hostsOf, isLeftAlone } from "../hosts";
+import { activeHosts, hostsOf, isInMaintenance, isLeftAlone, maintenanceReasonOf } from "../hosts";
 import { nodeOf, type Nodes, runningOn } from "../members";
 import { taintsOf } from "../node-labels";
-import { findEvictingTaints, taintId, withHostMetadata } from "../node-metadata";
+import { findEvictingTaints, maintenanceOf, taintId, withHostMetadata } from "../node-metadata";
 import type { HostSoftware, PoolArgs, PoolMember } from "../schema";
 import { sameSoftware, wantedSoftware } from "../software";
 import type { Host } from "../spec";
@@ -38,6 +38,10 @@ export interface HostChanges {
   upgrade: JoinedHost[];
   remove: ChangedHost[];
   forget: ChangedHost[];
+  /** Hosts whose maintenance begins. With `isDrained`, only its reason is new. */
+  maintain: (ChangedHost & { isDrained: boolean })[];
+  /** Hosts whose maintenance ends. With `staysCordoned`, the cordon is someone else's. */
+  resume: (DeclaredHost & { staysCordoned: boolean })[];
 }
 
 /** What is known of a host that the pool has. `running` is absent until it has joined. */
@@ -48,12 +52,23 @@ interface KnownHost {
   editedFlags?: string[];
   /** An earlier run took it out of service. */
   isCordoned?: boolean;
+  /** Set once it has been drained for maintenance. Only its Node has the reason, and tells if it was uncordoned since. */
+  maintenance?: { reason?: string; isSchedulable?: boolean };
   hasOtherMetadata(host: Host): boolean;
 }
 
 /** A host with an unknown value is left out, so that a preview still shows what happens to the others. */
 function compare(args: PoolArgs, known: Map<string, KnownHost>, wantedOn: (host: Host) => HostSoftware): HostChanges {
-  const changes: HostChanges = { join: [], relabel: [], taint: [], upgrade: [], remove: [], forget: [] };
+  const changes: HostChanges = {
+    join: [],
+    relabel: [],
+    taint: [],
+    upgrade: [],
+    remove: [],
+    forget: [],
+    maintain: [],
+    resume: [],
+  };
   const compareHost = (host: Host): void => {
     const address = addressOf(host);
     const present = known.get(address);
@@ -62,6 +77,10 @@ function compare(args: PoolArgs, known: Map<string, KnownHost>, wantedOn: (host:
       return;
     }
     const { node, running, isCordoned, editedFlags } = present;
+    if (present.maintenance) {
+      const staysCordoned = isCordoned === false && !present.maintenance.isSchedulable;
+      changes.resume.push({ address, host, node, staysCordoned });
+    }
     const newTaints = findEvictingTaints(host.taints, present.taints);
     const joined = { address, host, node, running, wanted: wantedOn(host), newTaints, editedFlags };
     const isCurrent = sameSoftware(running, joined.wanted) && !editedFlags;
@@ -71,6 +90,14 @@ function compare(args: PoolArgs, known: Map<string, KnownHost>, wantedOn: (host:
     else if (present.hasOtherMetadata(host) || (isCurrent && isCordoned)) changes.relabel.push(joined);
   };
   for (const host of ifKnown(() => activeHosts(args)) ?? []) ifKnown(() => compareHost(host));
+
+  for (const [address, { node, maintenance }] of known) {
+    if (!node || !ifKnown(() => isInMaintenance(args, address))) continue;
+    const isDrained = maintenance !== undefined && !maintenance.isSchedulable;
+    const hasOtherReason =
+      maintenance?.reason && maintenance.reason !== ifKnown(() => maintenanceReasonOf(args, address));
+    if (!isDrained || hasOtherReason) changes.maintain.push({ address, node, isDrained });
+  }
 
   ifKnown(() => {
     const declared = new Set(hostsOf(args).map(addressOf));
@@ -89,6 +116,9 @@ export function compareWithNodes(args: PoolArgs, members: Record<string, PoolMem
     running: runningOn(node),
     taints: node?.spec?.taints,
     isCordoned: node && isCordonedByUs(node),
+    maintenance: maintenanceOf(node)
+      ? { reason: maintenanceOf(node), isSchedulable: !node?.spec?.unschedulable }
+      : undefined,
     hasOtherMetadata: (host) => node !== undefined && withHostMetadata(node, args, host) !== undefined,
   });
   const known = Object.entries(members).map(
@@ -101,7 +131,7 @@ export function compareWithNodes(args: PoolArgs, members: Record<string, PoolMem
 export interface PoolRecord {
   /** The hosts of the spec that was last applied. */
   declared: Host[];
-  members: Record<string, Pick<Partial<PoolMember>, "node" | "software" | "editedFlags">>;
+  members: Record<string, Pick<Partial<PoolMember>, "node" | "software" | "editedFlags" | "inMaintenance">>;
   /** The `setup` that the hosts are to have. */
   setup: PoolArgs["setup"];
 }
@@ -114,19 +144,24 @@ export function compareWithRecord(args: PoolArgs, record: PoolRecord): HostChang
     return [host.labels, host.annotations, Object.fromEntries(taints)];
   };
   const known = Object.entries(record.members).map(
-    ([address, { node, software, editedFlags }]): [string, KnownHost] => {
+    ([address, { inMaintenance, node, software, editedFlags }]): [string, KnownHost] => {
       const before = declared.get(address);
       const hasOtherMetadata = (host: Host): boolean => !sameJson(metadataOf(host), metadataOf(before ?? host));
-      return [address, { node, running: software, taints: before?.taints, editedFlags, hasOtherMetadata }];
+      const maintenance = inMaintenance ? {} : undefined;
+      return [address, { maintenance, node, running: software, taints: before?.taints, editedFlags, hasOtherMetadata }];
     },
   );
   return compare(args, new Map(known), (host) => wantedSoftware({ spec: args.spec, setup: record.setup }, host));
 }
 
 /** The Nodes from which pods are evicted, and among them those that leave the cluster. */
-export function listDrainedNodes({ taint, upgrade, remove }: HostChanges): { drained: string[]; leaving: string[] } {
+export function listDrainedNodes({ maintain, taint, upgrade, remove }: HostChanges): {
+  drained: string[];
+  leaving: string[];
+} {
   const namesOf = (hosts: ChangedHost[]): string[] => [...new Set(hosts.flatMap(({ node }) => node ?? []))];
-  return { drained: namesOf([...taint, ...upgrade, ...remove]), leaving: namesOf(remove) };
+  const entering = maintain.filter(({ isDrained }) => !isDrained);
+  return { drained: namesOf([...entering, ...taint, ...upgrade, ...remove]), leaving: namesOf(remove) };
 }
 
 export function changesSoftware({ join, upgrade }: HostChanges): boolean {

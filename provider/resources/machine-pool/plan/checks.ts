@@ -6,7 +6,16 @@ import { valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, info, warning } from "../../../framework/diagnostics";
 import { addressOf, isListed, splitEndpoint } from "../addresses";
-import { activeHosts, hostsOf, initializesCluster, isLeftAlone, isMaster, isSelfHosted, routeTo } from "../hosts";
+import {
+  activeHosts,
+  hostsOf,
+  initializesCluster,
+  isInMaintenance,
+  isLeftAlone,
+  isMaster,
+  isSelfHosted,
+  routeTo,
+} from "../hosts";
 import { findNodeByAddress } from "../members";
 import { checkAdoptedNode, checkKeepsNodeMetadata, softwareOfAdoptedNode } from "./adoption";
 import { changesSoftware } from "./changes";
@@ -142,11 +151,13 @@ export function* checkUpgrade({
   yield* checkPolicyGate(args, observed.cluster?.configuration);
 }
 
-/** A skipped host has to catch up later, in one step. */
+/** A host that is skipped or in maintenance has to catch up later, in one step. */
 function checkSkippedHostsCanFollow(input: PlanInput): Diagnostic[] {
   if (mayBeForcedReplacement(input)) return [];
   const { args, membership } = input;
-  const skipped = Object.entries(membership.hosts).filter(([address]) => isListed(args.skipHosts, address));
+  const skipped = Object.entries(membership.hosts).filter(
+    ([address]) => isListed(args.skipHosts, address) || isInMaintenance(args, address),
+  );
   return skipped.flatMap(([, { software }]) => checkVersionStep(args, software?.version ?? ""));
 }
 
@@ -196,7 +207,9 @@ function* checkPreflightPassed({ observed }: PlanInput): Iterable<Diagnostic> {
 function* noteSkippedHosts({ args, membership, changes }: PlanInput): Iterable<Diagnostic> {
   const forgotten = changes.forget.map(({ address }) => address);
   const all = new Set([...hostsOf(args).map(addressOf), ...Object.keys(membership.hosts)]);
-  const skipped = [...all].filter((address) => isLeftAlone(args, address) && !forgotten.includes(address));
+  const skipped = [...all].filter(
+    (address) => isLeftAlone(args, address) && !isInMaintenance(args, address) && !forgotten.includes(address),
+  );
   if (skipped.length > 0) yield info(["skipHosts"], `Skips ${listOf(skipped)}.`);
 }
 

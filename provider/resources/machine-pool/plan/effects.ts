@@ -81,9 +81,10 @@ export function forgetEffect({ address, node }: ChangedHost): Effect {
 export function listEvictionsByStep(
   changes: HostChanges,
   { pods, jobs }: ObservedPods,
-): Record<"taint" | "upgrade" | "remove", Effect[]> {
-  type Drain = { action: "taint" | "upgrade" | "remove"; taints?: Taint[] };
+): Record<"maintain" | "taint" | "upgrade" | "remove", Effect[]> {
+  type Drain = { action: "maintain" | "taint" | "upgrade" | "remove"; taints?: Taint[] };
   const drains = new Map<string | undefined, Drain>([
+    ...changes.maintain.filter((host) => !host.isDrained).map(({ node }) => [node, { action: "maintain" }] as const),
     ...changes.taint.map(({ node, newTaints }) => [node, { action: "taint", taints: newTaints }] as const),
     ...changes.upgrade.map(({ node }) => [node, { action: "upgrade" }] as const),
     ...changes.remove.map(({ node }) => [node, { action: "remove" }] as const),
@@ -101,6 +102,7 @@ export function listEvictionsByStep(
       .map((effect) => ({ ...effect, cause }));
   };
   return {
+    maintain: causedBy("maintain", "maintenance has"),
     taint: causedBy("taint", "spec.pool adds a NoExecute taint to"),
     upgrade: causedBy("upgrade", "An upgrade drains"),
     remove: causedBy("remove", "spec.pool drops"),

@@ -18,8 +18,11 @@ import {
   upgradeDrain,
 } from "./effects";
 import type { ObservedCluster, PoolDeployRequest } from "./input";
+import { maintenanceEffects, resumeEffect } from "./maintenance";
 
 export type HostStep =
+  | { action: "maintain"; hosts: HostChanges["maintain"]; effects: Effect[] }
+  | { action: "resume"; hosts: DeclaredHost[]; effects: Effect[] }
   | { action: "forget" | "remove"; hosts: ChangedHost[]; effects: Effect[] }
   | { action: "relabel" | "join" | "taint" | "upgrade"; hosts: DeclaredHost[]; effects: Effect[] };
 
@@ -56,11 +59,17 @@ export function planHostSteps(request: PoolDeployRequest, changes: HostChanges, 
   const restarts = upgrade.map(({ address, node }) => hostEffect("restart", address, node));
   const steps: HostStep[] = [
     { action: "forget", hosts: forget, effects: forget.map(forgetEffect) },
+    { action: "resume", hosts: changes.resume, effects: changes.resume.map(resumeEffect) },
     { action: "relabel", hosts: relabel, effects: relabel.map(relabelEffect) },
     {
       action: "join",
       hosts: join,
       effects: join.flatMap((host) => ifKnown(() => listJoinEffects(request, host, cluster)) ?? []),
+    },
+    {
+      action: "maintain",
+      hosts: changes.maintain,
+      effects: [...changes.maintain.flatMap(maintenanceEffects), ...evictions.maintain],
     },
     {
       action: "taint",

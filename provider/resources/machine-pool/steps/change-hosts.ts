@@ -24,6 +24,7 @@ import { type InspectedHost, preflight } from "../preflight";
 import { sameSoftware, wantedSoftware } from "../software";
 import { type PoolPhase, poolStatusOf } from "../status";
 import { addMembers, joinHosts, needsKubeadm, tokenHolder } from "./join";
+import { beginMaintenance, endMaintenance } from "./maintenance";
 import { claimNames, releaseNames } from "./names";
 import { deleteNode, relabelNode } from "./nodes";
 import { forgetHosts, removeHosts } from "./remove";
@@ -50,6 +51,12 @@ export async function changeHosts(operation: ClusterOperation, steps: HostStep[]
     switch (step.action) {
       case "forget":
         await forgetHosts(operation, addressesIn(step.hosts));
+        break;
+      case "resume":
+        await endMaintenance(operation, step.hosts, nodes);
+        break;
+      case "maintain":
+        await beginMaintenance(operation, step.hosts);
         break;
       case "relabel":
         await relabelHosts(operation, step.hosts, nodes, { atOnce: HOSTS_AT_ONCE });

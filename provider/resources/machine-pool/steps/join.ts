@@ -3,7 +3,7 @@ import { awaitTokenSigned, type Discovery } from "../../../clients/kubernetes/no
 import { uncordon } from "../../../clients/kubernetes/nodes/node";
 import { createToken } from "../../../clients/kubernetes/nodes/tokens";
 import { withCertificates } from "../control-plane/certificates";
-import { awaitHealthyEtcd, etcdMemberAt, isWorkingMember, prepareEtcdForJoin } from "../control-plane/etcd";
+import { awaitWholeEtcd, etcdMemberAt, isWorkingMember, prepareEtcdForJoin } from "../control-plane/etcd";
 import { awaitApiServer } from "../control-plane/masters";
 import { isMaster, routeTo } from "../hosts";
 import { HOSTS_AT_ONCE, type PoolOperation, type ClusterOperation, onEachHost } from "../operation";
@@ -147,5 +147,5 @@ async function runKubeadm(
   };
   if (!isMaster(operation.args)) return join();
   await withCertificates(operation, address, join);
-  await awaitHealthyEtcd(operation);
+  await awaitWholeEtcd(operation);
 }

@@ -94,7 +94,7 @@ export async function recordSoftware(
 export async function drainHost(
   { kube, args, context }: ClusterOperation,
   name: string,
-  { restore, taints }: { restore: boolean; taints?: Taint[] },
+  { restore, taints, leavesHeldIfSilent }: { restore: boolean; taints?: Taint[]; leavesHeldIfSilent?: boolean },
 ): Promise<void> {
   if (!args.allowPodLoss) {
     // A pod may have come since the plan was made.
@@ -109,6 +109,7 @@ export async function drainHost(
     log: context.log,
     taints,
     keepCordoned: !restore,
+    leavesHeldIfSilent,
   });
 }
 
