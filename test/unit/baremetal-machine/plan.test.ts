@@ -130,12 +130,12 @@ describe("a machine's create or update", () => {
     [
       "a reinstallation with an old kubeadm",
       { args: { ...upgrade, allowWipe: true }, observed: { catalog, ...serverAt("v1.35.1") } },
-      { says: ["error version: whose kubeadm is too old to join a host to the control plane at 1.35.1. Use 1.35."] },
+      { says: ["error version: whose kubeadm is too old to join a host to the control plane at 1.35.1."] },
     ],
     [
       "a version that is far behind",
       { request: fresh, observed: { hosts: [], ...serverAt("v1.38.0") } },
-      { says: ["error version: more than 3 minor versions behind the control plane at 1.38.0. Use 1.38."] },
+      { says: ["error version: more than 3 minor versions behind the control plane at 1.38.0."] },
     ],
     ["a host that stays as it is, however far behind", { observed: serverAt("v1.38.0") }, { effects: [] }],
     ["a change that spares the host", {}, { steps: ["writeObject", "keep", "awaitNode"], effects: [] }],

@@ -16,7 +16,7 @@ export interface Skew {
   kind: "kubeletAhead" | "kubeletBehind" | "kubeadmBehind";
   /** A clause that follows the version. */
   cause: string;
-  /** The nearest minor version that would do, such as `1.34`. */
+  /** The nearest minor version that this rule allows, such as `1.34`. */
   allowed: string;
 }
 
@@ -62,7 +62,7 @@ export function findWorkerSkew(
   const kubeadm = typeof recorded === "string" ? recorded : newest;
   if (own < least) {
     const cause = `more than ${skewOf(own)} minor versions behind the control plane at ${newest}`;
-    return { kind: "kubeletBehind", cause, allowed: `1.${joining ? Math.max(least, minorOf(kubeadm)) : least}` };
+    return { kind: "kubeletBehind", cause, allowed: `1.${least}` };
   }
   if (!joining || own >= minorOf(kubeadm)) return undefined;
   const cause = `whose kubeadm is too old to join a host to the control plane at ${plainVersion(kubeadm)}`;

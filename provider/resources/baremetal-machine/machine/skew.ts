@@ -21,7 +21,7 @@ function declaresSuitableMasters({ program }: MachineDeployRequest, version: str
 function describeWayOut({ kind, allowed }: Skew): string {
   return kind === "kubeletAhead"
     ? `Use ${allowed}, or upgrade the control plane first; if this program does, make this machine depend on its pool.`
-    : `Use ${allowed}.`;
+    : "Use the control plane's minor version.";
 }
 
 /** For a machine that installs a host. An `image` does not tell its version, so it passes. */
