@@ -9,6 +9,7 @@ import { painterFor, printable, type Style } from "./terminal";
 interface Options extends Connection {
   fromCluster?: boolean;
   adopt?: boolean;
+  namespaces?: boolean;
 }
 
 interface Input extends ConvertOptions {
@@ -24,6 +25,7 @@ export function define(command: Command): void {
     .argument("[path...]", "YAML or JSON files, folders of them, or - for standard input")
     .option("--from-cluster", "read the live objects instead, which implies --adopt")
     .option("--adopt", "take over objects that exist, and protect those that hold data or hardware")
+    .option("--namespaces", 'also take namespaces that have no UID block, with enforce: "warn"')
     .action((paths: string[], options: Options) => run(command, paths, options));
   withExamples(
     withClusterOptions(command),
@@ -47,7 +49,7 @@ async function run(command: Command, paths: string[], options: Options): Promise
 
   const { convert } = await import("./conversion/convert");
   const { printProgram } = await import("./conversion/program");
-  const { drafts, messages } = await convert(sources, { ...input, adopt });
+  const { drafts, messages } = await convert(sources, { ...input, adopt, namespaces: options.namespaces });
   const cluster = {
     kubeconfig: options.kubeconfig && resolve(options.kubeconfig),
     context: options.context,
@@ -74,7 +76,7 @@ async function readFromCluster(connection: Connection): Promise<Input> {
 }
 
 async function readFromFiles(command: Command, paths: string[]): Promise<Input> {
-  const { readManifests, UnreadableSource } = await import("./manifests");
+  const { readManifests, toSourceObject, UnreadableSource } = await import("./manifests");
   const { entries, problems, skipped } = await readManifests(paths.length > 0 ? paths : ["-"]).catch(
     (error: unknown) => {
       if (error instanceof UnreadableSource) command.error(`error: ${error.message}`);
@@ -89,10 +91,5 @@ async function readFromFiles(command: Command, paths: string[]): Promise<Input> 
   ).flatMap(([severity, list]) =>
     list.map(({ file, line, message }) => ({ severity, place: `${file}:${line}`, message })),
   );
-  const sources = entries.map(({ object, file, lineOf, textOf }): SourceObject => ({
-    object,
-    textOf,
-    placeOf: (path) => `${file}:${lineOf(path)}`,
-  }));
-  return { sources, messages };
+  return { sources: entries.map(toSourceObject), messages };
 }

@@ -1,27 +1,28 @@
 // Turns Kubernetes objects into the resources of a program. Nothing here reads a file or a cluster.
-import { distance } from "fastest-levenshtein";
 import { ownerOf } from "../../provider/clients/kubernetes/annotations";
 import { type Metadata, qualifiedName } from "../../provider/clients/kubernetes/objects";
-import { formatPath, isPlainObject, type JsonObject, valueAt, withValueAt } from "../../provider/common/json";
+import { groupBy } from "../../provider/common/group";
+import { isPlainObject, type JsonObject, valueAt, withValueAt } from "../../provider/common/json";
 import { quote } from "../../provider/common/text";
 import {
   type ConversionContext,
   type ConversionSeverity,
   type Draft,
   type KubernetesObject,
-  omitKeys,
+  type ObjectSummary,
+  type Report,
   type SourceObject,
 } from "../../provider/framework/commands/convert";
 import type { Diagnostic } from "../../provider/framework/diagnostics";
 import { previewOffline } from "../../provider/framework/operations/preview-offline";
 import { Registrations } from "../../provider/framework/operations/program";
 import type { Args } from "../../provider/framework/resource";
-import { type AnyResourceType, emitsCustomResource } from "../../provider/framework/resource-type";
-import { memberOf } from "../../provider/framework/schema/fields";
+import type { AnyResourceType } from "../../provider/framework/resource-type";
 import { ifKnown, UNKNOWN } from "../../provider/framework/unknown";
 import { resourceTypes } from "../../provider/resources";
 import { converterOf, converters } from "./converters";
-import { findKeysWithoutValue, normalizeValue, withoutServerFields } from "./normalize";
+import { isMeantAs, listUnwritableMetadata, readDraft } from "./drafts";
+import { normalizeValue } from "./normalize";
 import { assignSecretKeys } from "./placeholders";
 
 export interface ConversionMessage {
@@ -34,6 +35,8 @@ export interface ConversionMessage {
 export interface ConvertOptions {
   /** The objects exist, so the program takes them over. */
   adopt?: boolean;
+  /** Namespaces that have no UID block become tenants too. */
+  namespaces?: boolean;
   /** Objects that are looked at but not converted. */
   related?: readonly KubernetesObject[];
   /** For live objects: the classes whose CRD in the cluster is this package's. */
@@ -47,18 +50,16 @@ export async function convert(
   const messages: ConversionMessage[] = [];
   const drafts = new Map<string, Draft>();
   const configKeys = new Set<string>();
-  const byKind = new Map<string, KubernetesObject[]>();
-  for (const object of [...sources.map(({ object }) => object), ...(options.related ?? [])]) {
-    if (!byKind.has(object.kind)) byKind.set(object.kind, []);
-    if (isPlainObject(object.metadata)) byKind.get(object.kind)?.push(object);
-  }
-  const objectsOf = (kind: string): KubernetesObject[] => byKind.get(kind) ?? [];
+  const objects = [...sources.map(({ object }) => object), ...(options.related ?? [])];
+  const summarize = summarizerOf(objects.filter(({ metadata }) => isPlainObject(metadata)));
+  const { ownCrds, namespaces } = options;
 
   for (const source of sources) {
     const report = reporterFor(source, messages);
-    const type = findType(source, report);
-    const hasOwnCrd = type && options.ownCrds?.has(type.className);
-    const draft = type && makeDraft(type, source, { objectsOf, hasOwnCrd, report }, options);
+    const type = resourceTypes.find((type) => isMeantAs(type, source.object));
+    if (!type) report("skipped", [], `this package has no resource for that kind of ${source.object.apiVersion}.`);
+    const hasOwnCrd = type && ownCrds?.has(type.className);
+    const draft = type && makeDraft(type, source, { summarize, hasOwnCrd, namespaces, report }, options);
     if (!draft) continue;
     assignSecretKeys(draft, configKeys, report);
 
@@ -67,8 +68,20 @@ export async function convert(
     if (first) report("error", [], `It is also defined at ${first.source.placeOf([])}. Remove one of them.`);
     else drafts.set(key, draft);
   }
-  messages.push(...(await previewDrafts([...drafts.values()])));
-  return { drafts: [...drafts.values()], messages };
+  return { drafts: [...drafts.values()], messages: messages.concat(await previewDrafts([...drafts.values()])) };
+}
+
+function summarizerOf(objects: KubernetesObject[]): ConversionContext["summarize"] {
+  const byKind = groupBy(objects, ({ kind }) => kind);
+  const summaries = new Map<ObjectSummary<unknown>, unknown>();
+  return <Value>(summary: ObjectSummary<Value>): Value => {
+    if (!summaries.has(summary))
+      summaries.set(
+        summary,
+        summary((kind) => byKind.get(kind) ?? []),
+      );
+    return summaries.get(summary) as Value;
+  };
 }
 
 /** Tells a resource from all others of the program. */
@@ -76,40 +89,11 @@ export function resourceKey(className: string, metadata: Pick<Metadata, "name" |
   return `${className} ${qualifiedName(metadata)}`;
 }
 
-function reporterFor({ object, placeOf }: SourceObject, messages: ConversionMessage[]): ConversionContext["report"] {
+function reporterFor({ object, placeOf }: SourceObject, messages: ConversionMessage[]): Report {
   const name = valueAt(object, ["metadata", "name"]);
   const title = typeof name === "string" ? `${object.kind} ${quote(name)}` : object.kind;
   return (severity, path, message) =>
     void messages.push({ severity, place: placeOf(path), message: `${title}: ${message}` });
-}
-
-/** Reports an object that no class emits, and one whose kind or apiVersion is nearly that of a class. */
-function findType({ object }: SourceObject, report: ConversionContext["report"]): AnyResourceType | undefined {
-  const groupOf = (apiVersion: string): string => apiVersion.replace(/[^/]*$/, "");
-  const type = resourceTypes.find(
-    ({ kind }) => kind.kind === object.kind && groupOf(kind.apiVersion) === groupOf(object.apiVersion),
-  );
-  const misspelt = resourceTypes.find(
-    ({ kind }) =>
-      distance(kind.kind.toLowerCase(), object.kind.normalize("NFKC").trim().toLowerCase()) <= 1 &&
-      distance(groupOf(kind.apiVersion), groupOf(object.apiVersion)) <= 2,
-  )?.kind;
-  if (!type && misspelt) {
-    report(
-      "error",
-      [misspelt.kind === object.kind ? "apiVersion" : "kind"],
-      `there is no such kind of ${object.apiVersion}. Write apiVersion: ${misspelt.apiVersion} and kind: ${misspelt.kind}.`,
-    );
-  } else if (!type) {
-    report("skipped", [], `this package has no resource for that kind of ${object.apiVersion}.`);
-  } else if (type.kind.apiVersion !== object.apiVersion) {
-    report(
-      "error",
-      ["apiVersion"],
-      `apiVersion is ${quote(object.apiVersion)}, but only ${type.kind.apiVersion} is known. Correct it.`,
-    );
-  }
-  return type;
 }
 
 function makeDraft(
@@ -118,39 +102,23 @@ function makeDraft(
   context: ConversionContext,
   { adopt, ownCrds }: ConvertOptions,
 ): Draft | undefined {
-  const { apiVersion, kind, status, metadata, spec, ...unknown } = source.object;
   const { report } = context;
-  if (!isPlainObject(metadata) || ["", null, undefined].includes(metadata.name as string)) {
-    return void report("error", ["metadata"], "metadata.name is missing. Set it.");
-  }
-  if (metadata.deletionTimestamp) return void report("skipped", [], "it is being deleted.");
-
-  // What the class cannot write stays on a live object, but a new object would lack it.
-  const metadataSchema = memberOf(type.schema, "metadata");
-  const unwritable = ["finalizers", "ownerReferences", "namespace"].filter(
-    (key) => metadataSchema && !memberOf(metadataSchema, key),
-  );
-  const given = {
-    metadata: omitKeys(withoutServerFields(metadata), (key) => unwritable.includes(key)),
-    spec: emitsCustomResource(type) ? spec : undefined,
-  };
-  const normalize = (args: JsonObject): Draft["args"] => normalizeValue(type.schema, args, source) as Draft["args"];
-  const draft: Draft = { type, source, args: normalize(given) };
-  if (typeof draft.args.metadata.name !== "string")
-    return void report("error", ["metadata", "name"], "metadata.name is not text. Correct it.");
+  const draft = readDraft(type, source, report);
+  if (!draft) return undefined;
 
   // A part that is no object is refused by the preview, and would be taken apart by a converter.
-  const parts = [metadata.labels, metadata.annotations, given.spec];
-  const isWellFormed = parts.every((part) => isPlainObject(part || {}));
+  const metadata = source.object.metadata as JsonObject;
+  const isWellFormed = [metadata.labels, metadata.annotations, draft.args.spec].every((part) =>
+    isPlainObject(part || {}),
+  );
   const skipped = isWellFormed && converterOf(type)?.complete(draft, context);
   if (skipped) return void report("skipped", [], skipped);
-  draft.args = normalize(draft.args);
+  draft.args = normalizeValue(type.schema, draft.args, source) as Draft["args"];
 
-  for (const { path, problem } of findKeysWithoutValue(type.schema, given))
-    report("error", path, `${formatPath(path)} ${problem}`);
-  for (const key of Object.keys(unknown))
-    report("error", [key], `${key} is not a field of a ${kind}. Correct or remove it.`);
-  for (const key of unwritable.filter((key) => key !== "namespace" && metadata[key] && !ownCrds && !adopt)) {
+  // What the class cannot write stays on a live object, but a new object would lack it.
+  for (const key of listUnwritableMetadata(type).filter(
+    (key) => key !== "namespace" && metadata[key] && !ownCrds && !adopt,
+  )) {
     report("warning", ["metadata", key], `metadata.${key} is left out, since a ${type.className} does not take it.`);
   }
   const owner = ownerOf({ metadata: metadata as unknown as Metadata });

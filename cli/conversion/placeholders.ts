@@ -1,6 +1,6 @@
 // Direct mode keeps a secret out of its object. A program that copied the placeholder would deploy it as the value.
 import { formatPath, leafPaths, valueAt } from "../../provider/common/json";
-import type { ConversionContext, Draft } from "../../provider/framework/commands/convert";
+import type { Draft, Report } from "../../provider/framework/commands/convert";
 import { SECRET_PLACEHOLDER } from "../../provider/framework/schema/secrets";
 import { converterOf } from "./converters";
 
@@ -10,7 +10,7 @@ function isPlaceholder({ type }: Draft, value: unknown): boolean {
 }
 
 /** Gives each placeholder of a draft a key of the stack's config, one that `taken` does not hold yet. */
-export function assignSecretKeys(draft: Draft, taken: Set<string>, report: ConversionContext["report"]): void {
+export function assignSecretKeys(draft: Draft, taken: Set<string>, report: Report): void {
   const paths = leafPaths(draft.args, []).filter(
     (path) => path[0] !== "metadata" && isPlaceholder(draft, valueAt(draft.args, path)),
   );

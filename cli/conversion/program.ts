@@ -66,9 +66,12 @@ function sortByReference(drafts: readonly Draft[], targetOf: (draft: Draft) => D
 /** Returns a function that hands out each name once in a scope: `wanted`, then `fallback`, then that with a number. */
 function createNamer(separator: string): (scope: string, wanted: string, fallback?: string) => string {
   const taken = new Set<string>();
+  const lastCounts = new Map<string, number>();
   return (scope, wanted, fallback = wanted) => {
     let name = taken.has(`${scope} ${wanted}`) ? fallback : wanted;
-    for (let count = 2; taken.has(`${scope} ${name}`); count++) name = `${fallback}${separator}${count}`;
+    let count = lastCounts.get(`${scope} ${fallback}`) ?? 1;
+    while (taken.has(`${scope} ${name}`)) name = `${fallback}${separator}${++count}`;
+    lastCounts.set(`${scope} ${fallback}`, count);
     taken.add(`${scope} ${name}`);
     return name;
   };

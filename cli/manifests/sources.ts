@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import type { Readable } from "node:stream";
 import { codeOf, FleetError, messageOf } from "../../provider/common/errors";
 import { decodeText, expandHome } from "../../provider/common/text";
@@ -33,8 +33,15 @@ const CAUSES: Record<string, string> = {
   EISDIR: "it is a folder",
 };
 
-/** The text of each file, of each YAML and JSON file at any depth of each folder, and of standard input for `-`. */
-export async function* readSources(paths: readonly string[], stdin?: Readable): AsyncIterable<Source> {
+/**
+ * The text of each file, of each YAML and JSON file at any depth of each folder, and of standard input for `-`. `skip` is
+ * told of a file in a folder that is left out although it may be meant, such as `queue.yaml.txt`.
+ */
+export async function* readSources(
+  paths: readonly string[],
+  skip: (file: string) => void,
+  stdin?: Readable,
+): AsyncIterable<Source> {
   const seen = new Set<string>();
 
   async function* read(file: string, inFolder: boolean): AsyncIterable<Source> {
@@ -52,6 +59,8 @@ export async function* readSources(paths: readonly string[], stdin?: Readable): 
     } else if (wanted && (!inFolder || stats.isFile())) {
       seen.add(identity);
       yield { file, text: await readText(file, createReadStream(file)), inFolder };
+    } else if (!wanted && /\.(ya?ml|json)|\.ndjson$/i.test(basename(file))) {
+      skip(file);
     }
   }
 

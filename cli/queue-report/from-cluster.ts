@@ -12,16 +12,15 @@ import {
   sumUsage,
   UsageReader,
 } from "../../provider/resources/queue/cli";
-import type { FileMessage } from "../manifests";
 import type { ReportedDiagnostic } from "./report";
 import { type ScenarioQueue, toScenarioQueue } from "./scenario";
 
 export interface QueueListing {
   queues: ScenarioQueue[];
-  /** Mistakes in the files. If there are any, `queues` is empty. */
-  problems: FileMessage[];
-  /** PodGroups whose queue does not exist. Absent where PodGroups may not be listed. */
-  orphanedWork?: ReportedDiagnostic[];
+  /** PodGroups whose queue does not exist, and mistakes in the files. An error in a file leaves `queues` empty. */
+  findings: ReportedDiagnostic[];
+  /** What was left out. */
+  notes: string[];
 }
 
 /** Each queue with its allocation, and as its demand the larger of what its own work holds and requests. */
@@ -59,5 +58,6 @@ export async function findOrphanedWork(reader: UsageReader): Promise<ReportedDia
 export async function readQueuesFromCluster(kube: Kube): Promise<QueueListing> {
   const reader = await UsageReader.ofCluster(kube);
   const orphanedWork = await findOrphanedWork(reader).catch(ignoring(403));
-  return { queues: await listQueuesWithUsage(reader, toScenarioQueue), problems: [], orphanedWork };
+  const notes = orphanedWork ? [] : ["Work whose queue is missing is not shown, since PodGroups may not be listed."];
+  return { queues: await listQueuesWithUsage(reader, toScenarioQueue), findings: orphanedWork ?? [], notes };
 }

@@ -38,19 +38,15 @@ export async function reportQueues(
   let connecting: Promise<Kube> | undefined;
   const cluster = (): Promise<Kube> => (connecting ??= connect(options));
   const listing = options.file ? await readQueuesFromFiles(options.file) : await readQueuesFromCluster(await cluster());
-  const { queues: all, problems, orphanedWork = [] } = listing;
+  const { queues: all, notes } = listing;
   if (all.length === 0) {
-    const empty =
-      options.file && problems.length === 0 ? [{ message: `There is no Queue in ${listOf(options.file)}.` }] : [];
-    const errors = [...problems, ...empty].map((problem) => ({ severity: "error" as const, ...problem }));
-    const findings = [...errors, ...orphanedWork];
-    const notes = options.file ? [] : ["The cluster has no queues."];
+    const isExplained = listing.findings.some(({ file }) => file !== undefined);
+    const empty = options.file && !isExplained ? [`There is no Queue in ${listOf(options.file)}.`] : [];
+    const findings = [...empty.map((message) => ({ severity: "error" as const, message })), ...listing.findings];
+    if (!options.file) notes.unshift("The cluster has no queues.");
     return { report: { capacity: givenCapacity, assume: "current", queues: [], findings, notes }, resources: [] };
   }
 
-  const notes = listing.orphanedWork
-    ? []
-    : ["Work whose queue is missing is not shown, since PodGroups may not be listed."];
   const nodePool = chooseNodePool(all, options.nodePool, notes);
   const queues = all.filter((queue) => nodePoolOf(queue) === nodePool);
   const edits = parseEdits(
@@ -81,7 +77,7 @@ export async function reportQueues(
       severity: "warning" as const,
       message,
     })),
-    ...orphanedWork,
+    ...listing.findings,
   ];
 
   const mentioned = [...Object.keys(givenCapacity), ...edits.map((edit) => edit.resource)];

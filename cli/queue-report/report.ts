@@ -84,7 +84,8 @@ export function checkQueues(queues: readonly ScenarioQueue[]): ReportedDiagnosti
   for (const { metadata, spec, entry } of queues) {
     // A number in an object is always in the Queue's units, so an unlikely one is a warning and not an error.
     const { diagnostics } = validate(queueType, withUnits({ metadata, spec }), metadata.name);
-    diagnostics.push(...findUnitMistakes({ spec }).map(({ path, reading }) => warning(path, reading)));
+    const unlikely = findUnitMistakes({ spec }).filter(({ path }) => typeof valueAt(entry?.object, path) !== "string");
+    diagnostics.push(...unlikely.map(({ path, reading }) => warning(path, reading)));
     // A newer KAI may store fields that the schema lacks, so an unknown field is a mistake only in a file.
     const relevant = diagnostics.filter(({ path }) => entry ?? !isUnknownField(queueType.schema, path));
     found.push(...relevant.map((diagnostic) => ({ ...diagnostic, queue: metadata.name })));

@@ -1,21 +1,7 @@
 // Parses YAML as kubectl does, and keeps the line of every field.
-import {
-  type Document,
-  isAlias,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  LineCounter,
-  type Node,
-  parseAllDocuments,
-  type Scalar,
-  type ScalarTag,
-  visit,
-  type YAMLError,
-} from "yaml";
-import { messageOf } from "./errors";
-import { type Path, toJson } from "./json";
+import { type Document, LineCounter, parseAllDocuments, type Scalar, type ScalarTag, type YAMLError } from "yaml";
+import type { Path } from "./json";
+import { InvalidValue, locate, ValueReader } from "./yaml-values";
 
 export interface YamlProblem {
   line: number;
@@ -23,7 +9,7 @@ export interface YamlProblem {
 }
 
 export interface ParsedDocument {
-  /** Plain JSON, with anchors and merge keys resolved. */
+  /** Plain JSON, with anchors and merge keys resolved. An alias is the same object as its anchor, so change none. */
   value: unknown;
   /** The line of a field, or of the nearest one around it that exists. */
   lineOf(path: Path): number;
@@ -31,9 +17,7 @@ export interface ParsedDocument {
   textOf(path: Path): string | undefined;
 }
 
-/** Enough for an anchor that every queue of a large file uses, and too few for aliases that multiply each other. */
-const MAX_ALIAS_USES = 50_000;
-const HELM_ACTION = /\{\{[^}]*(?:\.(?:Values|Release|Chart|Capabilities)\b|\b(?:include|tpl|toYaml) )/;
+const HELM_ACTION = /\{\{[^}]{0,200}(?:\.(?:Values|Release|Chart|Capabilities)\b|\b(?:include|tpl|toYaml) )/;
 const TEMPLATE_MESSAGE =
   "this is a template, not a manifest. Render it first, as in `helm template CHART`, and pass the result.";
 
@@ -44,23 +28,21 @@ const scalarTag = (type: string, test: RegExp, resolve: (text: string) => unknow
   resolve,
 });
 
+const readNumber = (text: string): number => (text.startsWith("-") ? -1 : 1) * Number(text.replace(/[-+_]/g, ""));
+
 /** What kubectl keeps of YAML 1.1. It leaves dates and numbers such as `1:30` as text. */
 const KUBECTL_TAGS = [
   scalarTag("bool", /^(?:y|Y|yes|Yes|YES|on|On|ON)$/, () => true),
   scalarTag("bool", /^(?:n|N|no|No|NO|off|Off|OFF)$/, () => false),
-  scalarTag("int", /^[-+]?0[0-7]+$/, (text) => parseInt(text, 8)),
-  scalarTag("int", /^[-+]?[1-9]\d*(?:_\d+)+$/, (text) => Number(text.replaceAll("_", ""))),
+  scalarTag("int", /^[-+]?0[0-7_]+$/, (text) => parseInt(text.replaceAll("_", ""), 8)),
+  scalarTag("int", /^[-+]?0(?:b[01][01_]*|o[0-7][0-7_]*|x[\da-f][\da-f_]*)$/i, readNumber),
+  scalarTag("float", /^(?=.*_)[-+]?\d[\d_]*(?:\.[\d_]*)?$/, readNumber),
 ];
 
 const CAUSES: Partial<Record<YAMLError["code"], string>> = {
-  DUPLICATE_KEY: "this key appears twice. Remove one, or put a line of `---` between two objects.",
   TAB_AS_INDENT: "a tab indents this line. YAML takes spaces only.",
 };
 
-const NO_ANCHOR_MESSAGE = "this alias has no anchor before it in its own document. If it is text, put it in quotes.";
-const LONE_KEY_MESSAGE =
-  "something between these braces is read as a key with no value. A comma ends a value there, so write numbers as in " +
-  "0.5 and 1000, and quote text that has a comma. A colon needs a space after it.";
 const SLASH_COMMENT_MESSAGE = "JSON has no comments, and those of YAML begin with #. Remove this one.";
 const NO_BREAK_SPACE_MESSAGE = "a no-break space stands where YAML needs an ordinary one. Type it again.";
 
@@ -87,7 +69,8 @@ export function parseYaml(source: string): (ParsedDocument | YamlProblem)[] {
     schema: "core",
     customTags: (tags) => [...KUBECTL_TAGS, ...tags],
     resolveKnownTags: false,
-    merge: true,
+    // `ValueReader` finds repeated keys, for which the library compares each key with all before it.
+    uniqueKeys: false,
     stringKeys: true,
     lineCounter: lines,
     // A pretty error quotes the source, which may be a Secret's.
@@ -95,20 +78,19 @@ export function parseYaml(source: string): (ParsedDocument | YamlProblem)[] {
     logLevel: "silent",
   });
 
+  const reader = new ValueReader(findScalarProblem);
   return documents.flatMap((document): (ParsedDocument | YamlProblem)[] => {
-    const [offset, message] = findSyntaxProblem(document, text) ?? findValueProblem(document) ?? [];
+    const [offset, message] = findSyntaxProblem(document, text) ?? [];
     if (message !== undefined) return [{ line: lineAt(offset), message }];
     try {
-      const value = toJson<unknown>(document.toJS({ maxAliasCount: MAX_ALIAS_USES }));
-      const lineOf = (path: Path): number => lineAt(locate(document, path).offset);
-      const textOf = (path: Path): string | undefined => {
-        const { node } = locate(document, path);
-        return isScalar(node) && node.value !== null ? node.source : undefined;
-      };
+      const root = reader.readDocument(document.contents);
+      const value = root.located?.value;
+      const lineOf = (path: Path): number => lineAt(locate(root, path).offset);
+      const textOf = (path: Path): string | undefined => locate(root, path).located?.text;
       return value === null ? [] : [{ value, lineOf, textOf }];
     } catch (error) {
-      const cause = messageOf(error).split("\n")[0];
-      return [{ line: lineAt(document.contents?.range[0]), message: `its anchors cannot be resolved: ${cause}.` }];
+      if (!(error instanceof InvalidValue)) throw error;
+      return [{ line: lineAt(error.offset), message: error.message }];
     }
   });
 }
@@ -130,29 +112,6 @@ function findSyntaxProblem(document: Document.Parsed, text: string): ProblemAt |
   return [error.pos[0], CAUSES[error.code] ?? `this is not valid YAML or JSON: ${message}.`];
 }
 
-function findValueProblem(document: Document): ProblemAt | undefined {
-  let problem: ProblemAt | undefined;
-  const anchors = new Set<string | undefined>();
-  visit(document, {
-    Pair(_, { key, value }, ancestors) {
-      const map = ancestors.at(-1);
-      if (value === null && isMap(map) && map.flow)
-        problem = [isNode(key) ? key.range?.[0] : undefined, LONE_KEY_MESSAGE];
-      return problem && visit.BREAK;
-    },
-    Node(_, node) {
-      if (isAlias(node) && !anchors.has(node.source)) {
-        problem = [node.range?.[0], NO_ANCHOR_MESSAGE];
-      }
-      if (!isAlias(node)) anchors.add(node.anchor);
-      const message = isScalar(node) && findScalarProblem(node);
-      if (message) problem = [node.range?.[0], message];
-      return problem && visit.BREAK;
-    },
-  });
-  return problem;
-}
-
 function findScalarProblem({ value, source, type }: Scalar): string | undefined {
   if (typeof value === "number" && !Number.isFinite(value)) return `${source} is no number that Kubernetes can store.`;
   if (typeof value !== "string") return undefined;
@@ -162,36 +121,4 @@ function findScalarProblem({ value, source, type }: Scalar): string | undefined 
   if (type === "PLAIN" && /^\/[/*].*"$/s.test(value)) return SLASH_COMMENT_MESSAGE;
   // A block of text, such as a ConfigMap's, may well hold a template for some other program.
   return !type?.startsWith("BLOCK") && HELM_ACTION.test(value) ? TEMPLATE_MESSAGE : undefined;
-}
-
-interface Place {
-  node?: Node;
-  offset?: number;
-}
-
-/** The node at `path`, through aliases and merge keys. If it is absent, the offset is that of its nearest ancestor. */
-function locate(document: Document, path: Path): Place {
-  const resolve = (node: unknown): Node | undefined => {
-    return isAlias(node) ? node.resolve(document) : isNode(node) ? node : undefined;
-  };
-
-  function member(container: Node | undefined, key: string | number): Place | undefined {
-    if (isSeq(container)) {
-      const item = container.items[Number(key)];
-      return isNode(item) ? { node: resolve(item), offset: item.range?.[0] } : undefined;
-    }
-    if (!isMap(container)) return undefined;
-    const named = (name: string): typeof container.items => {
-      return container.items.filter((pair) => isScalar(pair.key) && pair.key.source === name);
-    };
-    const [own] = named(String(key));
-    if (own) return { node: resolve(own.value), offset: resolve(own.key)?.range?.[0] };
-    const merged = named("<<").map((pair) => resolve(pair.value));
-    const sources = merged.flatMap((node) => (isSeq(node) ? node.items.map(resolve) : [node]));
-    return sources.map((source) => member(source, key)).find((place) => place !== undefined);
-  }
-
-  let place: Place = { node: resolve(document.contents), offset: document.contents?.range?.[0] };
-  for (const key of path) place = member(place.node, key) ?? { offset: place.offset };
-  return place;
 }

@@ -1,5 +1,5 @@
 // What a resource class gives to `compute-fleet convert`, which turns Kubernetes objects into a program.
-import type { Kind, Metadata } from "../../clients/kubernetes/objects";
+import { type Kind, type Metadata, type ObjectRef, qualifiedName } from "../../clients/kubernetes/objects";
 import { type JsonObject, type Path, valueAt } from "../../common/json";
 import type { Diagnostic } from "../diagnostics";
 import type { Args } from "../resource";
@@ -31,13 +31,34 @@ export interface Draft {
 
 export type ConversionSeverity = "error" | "warning" | "skipped";
 
+/** Tells the user something about the field at `path` of the object. */
+export type Report = (severity: ConversionSeverity, path: Path, message: string) => void;
+
+/** Works something out from all objects that were read, converted or not, such as an index of them. */
+export type ObjectSummary<Value> = (objectsOf: (kind: string) => KubernetesObject[]) => Value;
+
 export interface ConversionContext {
-  /** All objects of a kind that were read, converted or not. */
-  objectsOf: (kind: string) => KubernetesObject[];
+  /** Each summary is worked out once for all objects, so that no converter searches them. */
+  summarize: <Value>(summary: ObjectSummary<Value>) => Value;
   /** Whether the cluster's CRD of the kind is this package's. Unknown for files. */
   hasOwnCrd?: boolean;
-  /** Tells the user something about the field at `path` of the object. */
-  report: (severity: ConversionSeverity, path: Path, message: string) => void;
+  /** `--namespaces`: those that have no UID block become tenants too. */
+  namespaces?: boolean;
+  report: Report;
+}
+
+/** The objects of a kind by `namespace/name`, or by name alone if they are in none. */
+export function indexByName(kind: string): ObjectSummary<Map<string, KubernetesObject>> {
+  return (objectsOf) => new Map(objectsOf(kind).map((object) => [qualifiedName(refOfObject(object)), object]));
+}
+
+/** A file may have a number, or anything else, for a name. */
+export function refOfObject(object: JsonObject): ObjectRef {
+  const [name = "", namespace] = ["name", "namespace"].map((key) => {
+    const value = valueAt(object, ["metadata", key]);
+    return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
+  });
+  return { name, namespace };
 }
 
 /** What a class needs beyond a copy of `metadata` and `spec`, so that the program means what the object meant. */

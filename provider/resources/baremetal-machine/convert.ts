@@ -1,14 +1,34 @@
 // Completes the arguments that `compute-fleet convert` copies from a BaremetalMachine or a MachineInventoryPool.
 import { MODE_ANNOTATION } from "../../clients/kubernetes/annotations";
-import { type LiveObject, type Metadata, NODE, qualifiedName } from "../../clients/kubernetes/objects";
+import { type Metadata, NODE, qualifiedName } from "../../clients/kubernetes/objects";
 import { type JsonObject, valueAt } from "../../common/json";
 import { quote } from "../../common/text";
-import { addReference, type ConversionContext, type Converter, type Draft } from "../../framework/commands/convert";
+import {
+  addReference,
+  type ConversionContext,
+  type Converter,
+  type Draft,
+  type ObjectSummary,
+  refOfObject,
+} from "../../framework/commands/convert";
 import { allocationOf, CLAIM_KEY, INVENTORY, type Inventory } from "./inventory";
 import { recordedClaim } from "./machine/host";
 import { isSecretDigest } from "./machine/recipe";
 import { maxUnavailableOf } from "./pool/manifest";
 import type { LivePool } from "./pool/schema";
+
+/** By the namespace and name of the machine that holds each. */
+const hostsByMachine: ObjectSummary<Map<string, Inventory>> = (objectsOf) =>
+  new Map(
+    objectsOf(INVENTORY.kind).flatMap((object) => {
+      const host = object as unknown as Inventory;
+      const { machine } = allocationOf(host);
+      return typeof machine === "string" ? [[qualifiedName({ ...refOfObject(object), name: machine }), host]] : [];
+    }),
+  );
+
+const nodesByProviderId: ObjectSummary<Map<unknown, JsonObject>> = (objectsOf) =>
+  new Map(objectsOf(NODE.kind).map((node) => [valueAt(node, ["spec", "providerID"]), node]));
 
 function completeInventoryPool(draft: Draft): void {
   const maxUnavailable = maxUnavailableOf(draft.source.object as unknown as LivePool);
@@ -37,13 +57,11 @@ function completeMachine(draft: Draft, context: ConversionContext): void {
 
 /** The arguments that describe what a machine's host runs now, so that adopting it wipes nothing. */
 function findInstalledArgs(
-  { args }: Draft,
+  { source }: Draft,
   providerID: unknown,
-  { objectsOf, report }: ConversionContext,
+  { summarize, report }: ConversionContext,
 ): JsonObject | undefined {
-  const { name, namespace } = args.metadata;
-  const hosts = objectsOf("MachineInventory") as unknown as Inventory[];
-  const host = hosts.find((host) => host.metadata.namespace === namespace && allocationOf(host).machine === name);
+  const host = summarize(hostsByMachine).get(qualifiedName(refOfObject(source.object)));
   const claim = host && recordedClaim(host);
   if (host && !claim && allocationOf(host).claim !== undefined) {
     report(
@@ -65,9 +83,7 @@ function findInstalledArgs(
       );
     return { ...(version ? { version } : { image }), bootstrap: secretName && { secretName } };
   }
-  const node = (objectsOf("Node") as unknown as LiveObject[]).find(
-    ({ spec }) => providerID && valueAt(spec, ["providerID"]) === providerID,
-  );
+  const node = providerID ? summarize(nodesByProviderId).get(providerID) : undefined;
   const version = valueAt(node, ["status", "nodeInfo", "kubeletVersion"]);
   return version ? { version } : undefined;
 }

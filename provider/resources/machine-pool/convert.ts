@@ -4,7 +4,7 @@ import { DamagedAnnotation } from "../../clients/kubernetes/json-annotation";
 import type { Node } from "../../clients/kubernetes/nodes/node";
 import { type LiveObject, NODE } from "../../clients/kubernetes/objects";
 import { listOf } from "../../common/text";
-import type { ConversionContext, Converter, Draft } from "../../framework/commands/convert";
+import { type ConversionContext, type Converter, type Draft, indexByName } from "../../framework/commands/convert";
 import { parse } from "../../framework/schema/parse";
 import { addressOf } from "./addresses";
 import { hostsOf } from "./hosts";
@@ -13,8 +13,10 @@ import { recordedSoftwareOf } from "./node-metadata";
 import { type PoolMembership, schema } from "./schema";
 import { settingsOf } from "./software";
 
+const NODES = indexByName(NODE.kind);
+
 /** The object holds no `setup`, but its record of the hosts shows whether they were given any. */
-function completePool(draft: Draft, { objectsOf, report }: ConversionContext): void {
+function completePool(draft: Draft, { summarize, report }: ConversionContext): void {
   draft.protect = true;
   const { value: args, problems } = parse(schema, draft.args);
   if (problems.length > 0) return;
@@ -23,10 +25,9 @@ function completePool(draft: Draft, { objectsOf, report }: ConversionContext): v
     const cause = `The annotation ${KEY_PREFIX}hosts cannot be read, so it is not known whether the hosts have a setup.`;
     return report("error", ["metadata", "annotations"], `${cause} Copy setup from the old program, if it has one.`);
   }
-  const nodes = objectsOf("Node") as unknown as Node[];
   const hostsWithSetup = hostsOf(args).flatMap((host) => {
     const member = members[addressOf(host)];
-    const node = nodes.find(({ metadata }) => metadata.name === member?.node);
+    const node = member && (summarize(NODES).get(member.node) as Node | undefined);
     const software = (node && recordedSoftwareOf(node)) ?? member?.software;
     const hasNoSetup = !software || software.settings === settingsOf(host, undefined).settings;
     return hasNoSetup ? [] : [{ address: addressOf(host), flags: software.flags ?? [] }];

@@ -143,6 +143,27 @@ describe("convert --from-cluster", () => {
     const owners = (await world.list(KINDS)).map(({ metadata }) => metadata.annotations["compute-fleet/owner"]);
     expect(owners).toEqual(Array(7).fill(expect.stringContaining(`urn:pulumi:${stack.name}::cluster::`)));
   });
+
+  test("with --namespaces, an ordinary namespace gets a block, keeps its level and still admits its pods", async () => {
+    const level = "pod-security.kubernetes.io/enforce";
+    const spec = { containers: [{ name: "main", image: "none", securityContext: { runAsUser: 1000 } }] };
+    const pod = (name: string) => ({ apiVersion: "v1", kind: "Pod", metadata: { name, namespace: "web" }, spec });
+    await world.apply(
+      { apiVersion: "v1", kind: "Namespace", metadata: { name: "web", labels: { [level]: "baseline" } } },
+      { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "default", namespace: "web" } },
+      pod("before"),
+    );
+    const { code, stdout } = await world.cli(["convert", "--from-cluster", "--namespaces"]);
+    const statement = stdout.split("\n\n").find((text) => text.includes('"web"'));
+    expect([code, statement]).toEqual([0, expect.stringContaining('enforce: "warn"')]);
+
+    await world.stack(`const cluster = { installCrds: true };\n${statement}`).up();
+    expect((await world.get("namespaces", "web")).metadata).toMatchObject({
+      labels: { [level]: "baseline", "compute-fleet/enforce": "warn" },
+      annotations: { "openshift.io/sa.scc.uid-range": expect.stringMatching(/\/10000$/) },
+    });
+    await world.apply(pod("after"));
+  });
 });
 
 test.each([

@@ -260,6 +260,39 @@ test("a namespace whose labels OpenShift keeps in step keeps its Pod Security le
   ]);
 });
 
+test.each<[string, (namespace: any) => object]>([
+  ["a Project", (namespace) => ({ ...namespace, apiVersion: "project.openshift.io/v1", kind: "Project" })],
+  ["a Project of OpenShift 3", (namespace) => ({ ...namespace, kind: "Project" })],
+  [
+    "a ProjectList",
+    ({ metadata }) => ({ apiVersion: "project.openshift.io/v1", kind: "ProjectList", items: [{ metadata }] }),
+  ],
+])("%s is read as its Namespace", async (_, disguise) => {
+  const namespace = tenant({ tier: "a" }, {}, { spec: { finalizers: ["kubernetes"] } });
+  expect(await argsOf([disguise(namespace)])).toEqual(await argsOf([namespace]));
+});
+
+test("--namespaces takes an ordinary namespace, which is only warned about and keeps its enforced level", async () => {
+  const labels = { "pod-security.kubernetes.io/enforce": "baseline" };
+  const namespaces = ["web", "default", "kube-system"].map((name) => tenant({}, {}, { metadata: { name, labels } }));
+  expect((await converted(namespaces)).remarks[0]).toMatch(/skipped: .*Add --namespaces/);
+  const { program, remarks } = await converted(namespaces, { namespaces: true, adopt: true });
+  expect(run(program)).toEqual([
+    {
+      className: "NamespaceSecurity",
+      name: "web",
+      args: { cluster: { installCrds: true }, metadata: { labels }, spec: { enforce: "warn" }, adopt: true },
+      options: { protect: true },
+    },
+  ]);
+  expect(remarks.join()).not.toContain("error");
+});
+
+test("a tenant whose NetworkPolicy and RoleBinding are not in the file is told what it lacks", async () => {
+  const { remarks } = await converted([tenant({ "compute-fleet/tenant": "isolated" })]);
+  expect(remarks.join()).toMatch(/warning: .*has no allowFrom.*warning: .*has no members/);
+});
+
 test.each(["{quota: 0,5, limit: 16}", "{quota: 1,000}", "{quota:8}"])(
   "the braces %s are an error at their line",
   async (gpu) => {
@@ -280,6 +313,8 @@ test.each([
   ["a kind in lower case", [{ ...queue("q"), kind: "queue" }], "kind: Queue"],
   ["a kind in the plural", [{ ...queue("q"), kind: "Queues" }], "kind: Queue"],
   ["a misspelt group", [{ ...queue("q"), apiVersion: "scheduling.runai/v2" }], "apiVersion: scheduling.run.ai/v2"],
+  ["a group that is left out", [{ ...queue("q"), apiVersion: "v2" }], "apiVersion: scheduling.run.ai/v2"],
+  ["a group in capitals", [{ ...queue("q"), apiVersion: "SCHEDULING.RUN.AI/v2" }], "apiVersion: scheduling.run.ai/v2"],
   ["a damaged claim", machineWith("{not json"), 'MachineInventory "a/host" cannot be read'],
   ["a claim that says nothing of the host", machineWith('{"hostname":"h"}'), "does not say what its host runs"],
   [

@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, truncateSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { Readable } from "node:stream";
+import { Alias } from "yaml";
 import { readManifests, UnreadableSource } from "../../../cli/manifests";
 import { MAX_FILE_BYTES } from "../../../cli/manifests/sources";
 
@@ -60,6 +61,24 @@ test("plain words and numbers mean what they mean to kubectl", async () => {
   });
 });
 
+test("numbers and merges have the values that kubectl 1.34 printed for them", async () => {
+  const numbers = "[0b11, 0x1F, 0o17, 1e3, 1_0.5, 089, +1, .5, 5., 0X1F, -0x1]";
+  const { entries } = await read(`${HEAD}spec: {a: ${numbers}, b: {<<: [{q: 1}, {q: 3}]}, c: {<<: {q: 1}, q: 2}}`);
+  expect(entries[0].object.spec).toEqual({
+    a: [3, 31, 15, 1000, 10.5, 89, 1, 0.5, 5, 31, -1],
+    b: { q: 1 },
+    c: { q: 2 },
+  });
+});
+
+test("an alias is never searched for, however many there are and whatever is asked of them", async () => {
+  const search = jest.spyOn(Alias.prototype, "resolve");
+  const items = Array(1000).fill("- {apiVersion: v1, kind: Thing, spec: *s}");
+  const { entries } = await read(`kind: List\nbase: &s {size: 2.10}\nitems:\n${items.join("\n")}`);
+  expect(entries.map((entry) => entry.textOf(["spec", "size"]))).toEqual(Array(1000).fill("2.10"));
+  expect(search).not.toHaveBeenCalled();
+});
+
 test("a field has its line and its text as written, also through a list, an alias and a merge", async () => {
   const lines = [
     "kind: List",
@@ -101,8 +120,27 @@ test.each<[string, string | Buffer, RegExp]>([
   ["a comment in JSON", `{\n  // about\n  "kind": "Thing"\n}`, /:2: .*JSON has no comments/],
   ["JSON cut short", '{\n"kind": "Thing",\n"spec": {', /:3: this is not valid YAML or JSON/],
   ["an anchor of another document", `${HEAD}spec: *other\n`, /:3: this alias has no anchor/],
-  ["an anchor inside itself", `${HEAD}spec: &s {again: *s}\n`, /:1: its anchors cannot be resolved/],
-  ["aliases that multiply", `${HEAD}l0: &l0 x\n${laughs.join("\n")}`, /:1: its anchors cannot be resolved/],
+  ["an anchor inside itself", `${HEAD}spec: &s {again: *s}\n`, /:3: this alias is inside its own anchor/],
+  ["aliases that multiply", `${HEAD}l0: &l0 x\n${laughs.join("\n")}`, /:1\d: written out, the aliases .* over 32 MiB/],
+  [
+    "a merge below a key that it also has",
+    `${HEAD}a: &a {size: 1}\nspec:\n  size: 2\n  <<: *a\n`,
+    /:5: .*kubectl would take/,
+  ],
+  ["two merges that disagree", `${HEAD}spec:\n  <<: {size: 1}\n  <<: {size: 2}\n`, /:4: .*kubectl would take/],
+  ["a merge of text", `${HEAD}spec:\n  <<: base\n`, /:4: `<<` takes an object/],
+  ["endless nesting", `${HEAD}spec: ${"[".repeat(300)}${"]".repeat(300)}`, /:3: .*more than 200 levels/],
+  [
+    "a List whose items are misspelt",
+    `apiVersion: v1\nkind: List\nitem: [${JSON.stringify(a)}]`,
+    /:1: .*no list under `items`/,
+  ],
+  [
+    "a List whose kind is misspelt",
+    `apiVersion: v1\nkind: list\nitems: [${JSON.stringify(a)}]`,
+    /:1: .*its kind is not "List"/,
+  ],
+  ["an OpenShift template", "apiVersion: template.openshift.io/v1\nkind: Template\nobjects: []", /:1: .*oc process/],
   ["an unknown tag", `${HEAD}spec: !Ref other\n`, /:3: .*!Ref/],
   ["infinity", `${HEAD}spec:\n  size: .inf\n`, /:4: .inf is no number/],
   ["Latin-1", Buffer.from(yaml("a"), "latin1"), /:6: .*Save the file as UTF-8/],
@@ -142,6 +180,7 @@ describe("on disk", () => {
     write("Chart.yaml", "apiVersion: v2\nname: chart\n");
     write("values.yaml", "service:\n  kind: ClusterIP\n");
     for (const ignored of ["notes.txt", ".git/x.yaml", "node_modules/x.yaml"]) write(ignored, yaml("ignored"));
+    write("c.yaml.txt", yaml("c"));
     symlinkSync(root, join(root, "a", "loop"));
 
     const { entries, problems, skipped } = await readManifests([root, join(root, "b.YML")]);
@@ -149,9 +188,14 @@ describe("on disk", () => {
     expect([problems, files(entries), files(skipped)]).toEqual([
       [],
       ["a/deep/a.json", "b.YML"],
-      ["Chart.yaml", "values.yaml"],
+      ["Chart.yaml", "c.yaml.txt", "values.yaml"],
     ]);
     expect((await readManifests([join(root, "notes.txt")])).entries).toHaveLength(1);
+  });
+
+  test("a manifest in a folder that has lost its kind is a problem, and no other data", async () => {
+    write("q.yaml", "apiVersion: scheduling.run.ai/v2\nKind: Queue\n");
+    expect((await readManifests([root])).problems).toMatchObject([{ message: expect.stringContaining("has no kind") }]);
   });
 
   test("a path that is missing or too large is refused", async () => {

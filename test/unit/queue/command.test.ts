@@ -114,6 +114,19 @@ test("a number that looks like cores is read as the scheduler reads it, with a w
   ]);
 });
 
+test("amounts with units and unquoted names are read as convert reads them, and what is skipped is named", async () => {
+  const sized = queue("a", 0, undefined, { metadata: { name: 7 } });
+  Object.assign(sized.spec.resources, { memory: { ...open(), quota: "160Gi" }, cpu: { ...open(), quota: "64m" } });
+  const { report } = await run([sized, { apiVersion: "v1", kind: "ConfigMap" }]);
+  expect(report.queues).toMatchObject([
+    { name: "7", resources: { memory: { quota: 171798.69184 }, cpu: { quota: 64 } } },
+  ]);
+  expect(report.findings).toMatchObject(
+    ["write 64.", "write 171798.69184."].map((end) => ({ severity: "warning", message: expect.stringContaining(end) })),
+  );
+  expect(report.notes).toContain("Skipped 1 other object: ConfigMap of v1.");
+});
+
 test("work whose queue is missing is an error, with what it holds", async () => {
   const group = (name: string, resourcesStatus: object) => ({
     apiVersion: "scheduling.run.ai/v2alpha2",
@@ -139,13 +152,12 @@ test("orphans and cycles are drawn apart and reported, and names cannot reach th
 });
 
 test.each([
-  [
-    [{ ...queue("a", 0), spec: { resources: { memory: { quota: "1Gi" } } } }],
-    /:8: .*must be a number. Write 1073.741824\./,
-  ],
+  [[{ ...queue("a", 0), spec: { resources: { memory: { quota: "1 gig" } } } }], /:8: .*which is not an amount/],
+  [[{ ...queue("a", 0), sepc: {} }], /:19: sepc is not a field/],
+  [[queue("a", 0, undefined, { spec: { priorty: null } })], /:6: spec.priorty is not a known field/],
+  [[queue("a", 0), { ...queue("b", 0), apiVersion: "scheduling.runai/v2" }], /Write apiVersion: scheduling.run.ai.v2/],
   [[queue("a", 0), queue("a", 1)], /:23: the queue "a" is in queues.yaml:1 too/],
-  [[{ ...queue("a", 0), metadata: { name: 7 } }], /:4: metadata.name is 7, .*Put it in quotes/],
-  [[queue("a", 0), { ...queue("b", 0), kind: "queue" }], /kind is "queue". Write "Queue"/],
+  [[queue("a", 0), { ...queue("b", 0), kind: "queue" }], /and kind: Queue/],
   [[{ apiVersion: "scheduling.volcano.sh/v1beta1", kind: "Queue" }], /There is no Queue in/],
 ])("manifests that leave nothing true to draw give only their errors: %#", async (objects, error) => {
   const { report, text } = await run(objects);

@@ -4,7 +4,8 @@ import { type Diagnostic, warning } from "../../../framework/diagnostics";
 import type { Summary } from "../../../framework/types";
 import type { TenantRequest } from "../desired";
 import { buildAllocation, pinsOf, readAllocation } from "../ids/allocation";
-import { makeOverlapCheck, type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
+import { makeOverlapCheck, parseNamespaceIds } from "../ids/namespace-ids";
+import { NamespaceIndex } from "../ids/namespace-index";
 import { checkSettingsAgree, parseSettings, type AllocatorSettings } from "../ids/settings";
 import { pinnedValues } from "../manifest";
 import type { ObservedTenant } from "../observe";
@@ -17,12 +18,12 @@ const firstNamespace: Summary<Args, { first?: { name: string; settings: Allocato
   },
 };
 
-export const pinnedNamespaces: Summary<Args, Map<string, NamespaceIds>> = {
-  create: () => new Map(),
+export const pinnedNamespaces: Summary<Args, NamespaceIndex> = {
+  create: () => new NamespaceIndex(),
   add(pinned, { metadata: { name }, spec }) {
     const values = pinnedValues(spec);
     if (Object.keys(values).length > 0 || spec.sharedGroups)
-      pinned.set(name, parseNamespaceIds(name, values, spec.sharedGroups));
+      pinned.add(parseNamespaceIds(name, values, spec.sharedGroups));
   },
 };
 
@@ -46,7 +47,9 @@ function checkPinsDiffer(request: TenantRequest, observed: ObservedTenant | unde
   ];
   const added = buildAllocation((part) => (present[part] === undefined ? pinned[part] : undefined));
   const findOverlap = makeOverlapCheck(pins, added, spec.sharedGroups);
-  const others = [...program.summarize(CLASS_NAME, pinnedNamespaces).values()];
+  const others = program
+    .summarize(CLASS_NAME, pinnedNamespaces)
+    .findRivals(parseNamespaceIds("", added, spec.sharedGroups));
   const overlaps = others.flatMap((other) => (other.name === metadata.name ? [] : (findOverlap(other) ?? [])));
   const mayHaveThem = !observed && store !== "directory" && !prior && (Boolean(args.adopt) || !spec.createNamespace);
   return mayHaveThem ? overlaps.map(({ path, message }) => warning(path, message)) : overlaps;

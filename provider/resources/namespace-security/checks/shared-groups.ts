@@ -37,11 +37,11 @@ function* checkNoTenantsOwn(request: TenantRequest, observed: ObservedTenant | u
   const { args, object, program } = request;
   if (!args.spec.sharedGroups) return;
   const held = object ? parseNamespaceIds("", readAllocation(object), readSharedGroups(object)).blocks : [];
-  const others = new Map([...(observed?.namespaces ?? []), ...program.summarize(CLASS_NAME, pinnedNamespaces)]);
-  others.delete(args.metadata.name);
+  const pinned = program.summarize(CLASS_NAME, pinnedNamespaces);
+  const unpinned = [...(observed?.namespaces?.values() ?? [])].filter(({ name }) => !pinned.has(name));
   for (const id of args.spec.sharedGroups.filter((id) => !held.some((block) => contains(block, id)))) {
-    for (const other of others.values()) {
-      const block = findOwnBlock(other, id);
+    for (const other of [...unpinned, ...pinned.findOwners(id)]) {
+      const block = other.name === args.metadata.name ? undefined : findOwnBlock(other, id);
       if (!block) continue;
       yield error(
         PATH,

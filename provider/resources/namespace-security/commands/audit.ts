@@ -1,4 +1,5 @@
 // Compares the ledger with the namespaces, and works out the ledger that would be right. Nothing here talks to a cluster.
+import { groupBy } from "../../../common/group";
 import { listOf, quote } from "../../../common/text";
 import { ALLOCATION_ANNOTATIONS, FORMAT_HINTS, ALLOCATION_PARTS, isWellFormed } from "../ids/allocation";
 import { type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
@@ -117,26 +118,22 @@ function namesByIndex(namespaceIds: NamespaceIds[], { uids }: AllocatorSettings)
   );
 }
 
-function groupBy<T>(
+/** The namespaces that have each value. Values are the same if `format` spells them alike. */
+function listHolders<T>(
   namespaceIds: NamespaceIds[],
-  keysOf: (ids: NamespaceIds) => [string, T][],
+  valuesOf: (ids: NamespaceIds) => readonly T[],
+  format: (value: T) => string = String,
 ): { key: T; names: string[] }[] {
-  const groups = new Map<string, { key: T; names: string[] }>();
-  for (const one of namespaceIds) {
-    for (const [text, key] of new Map(keysOf(one))) {
-      const group = groups.get(text) ?? { key, names: [] };
-      groups.set(text, group);
-      group.names.push(one.name);
-    }
-  }
-  return [...groups.values()];
+  const held = namespaceIds.flatMap((ids) => valuesOf(ids).map((key) => ({ key, name: ids.name })));
+  return [...groupBy(held, ({ key }) => format(key)).values()].map((group) => ({
+    key: group[0].key,
+    names: [...new Set(group.map(({ name }) => name))],
+  }));
 }
 
 /** One sweep in order of the first ID, in which each block is compared with the one that reaches furthest so far. */
 function* findSharedIds(namespaceIds: NamespaceIds[]): Iterable<RepairFinding> {
-  const groups = groupBy(namespaceIds, ({ unshared }) =>
-    unshared.map((block): [string, Block] => [formatBlock(block), block]),
-  );
+  const groups = listHolders(namespaceIds, ({ unshared }) => unshared, formatBlock);
   let furthest: (typeof groups)[number] | undefined;
   for (const group of groups.sort((a, b) => a.key.start - b.key.start)) {
     const value = formatBlock(group.key);
@@ -159,7 +156,7 @@ function* findSharedIds(namespaceIds: NamespaceIds[]): Iterable<RepairFinding> {
 
 /** A group is shared on purpose only if every namespace that holds it says so. */
 function* findUndeclaredHolders(namespaceIds: NamespaceIds[]): Iterable<RepairFinding> {
-  const shared = groupBy(namespaceIds, ({ sharedGroups }) => sharedGroups.map((id): [string, number] => [`${id}`, id]));
+  const shared = listHolders(namespaceIds, ({ sharedGroups }) => sharedGroups);
   for (const { key: id, names } of shared) {
     const group = { start: id, end: id };
     const holders = namespaceIds
@@ -174,7 +171,7 @@ function* findUndeclaredHolders(namespaceIds: NamespaceIds[]): Iterable<RepairFi
 }
 
 function findSharedLabels(namespaceIds: NamespaceIds[]): RepairFinding[] {
-  return groupBy(namespaceIds, ({ label }): [string, string][] => (label && parseLabel(label) ? [[label, label]] : []))
+  return listHolders(namespaceIds, ({ label }) => (label && parseLabel(label) ? [label] : []))
     .filter(({ names }) => names.length > 1)
     .map(({ key, names }) =>
       makeFinding("label-collision", key, names, `${nameNamespaces(names)} have the same label, ${key}.`),
