@@ -19,7 +19,7 @@ interface Dependency {
   cycle?: Hints["cycle"];
 }
 
-const declarationOf = new WeakMap<pulumi.Resource, Declaration>();
+export const declarationOf = new WeakMap<pulumi.Resource, Declaration>();
 
 /** Components of this package that pass all that they wait for on to their children. */
 export const transparentParents = new WeakSet<pulumi.Resource>();
@@ -62,6 +62,11 @@ export class Declaration {
   /** Whether it waits for none of this package's resources. It is final once `isDependent` has settled. */
   get standsAlone(): boolean {
     return this.dependencies.length === 0;
+  }
+
+  /** Whether it is `other`, or depends on it through this package's resources. */
+  waitsFor(other: Declaration): boolean {
+    return this.findChainTo(other) !== undefined;
   }
 
   /** Whether it waits for something that is not this package's, such as the chart that installs a CRD. */

@@ -4,6 +4,7 @@ import { isPlainObject } from "../provider/common/json";
 import { checkLimits, nodeSelectorOf, tolerationsOf } from "../provider/resources/machine-pool/sdk";
 import { programError } from "./errors";
 import { holdsPending } from "./inputs";
+import { watchPool } from "./pool-outline";
 import { FleetResource } from "./resource";
 import {
   type MachinePoolArgs,
@@ -36,7 +37,8 @@ function needsProtection({ spec, controlPlane, onDelete }: Partial<MachinePoolAr
 
 /**
  * Hosts that are reached over SSH and joined to a cluster with kubeadm, as workers or as its control plane. A change
- * touches only the hosts that it concerns. A host that leaves the pool is drained and reset.
+ * touches only the hosts that it concerns. A host that leaves the pool is drained and reset, unless another pool of
+ * the program lists it.
  *
  * @example
  * const gpu = new fleet.MachinePool("gpu", {
@@ -66,11 +68,14 @@ export class MachinePool extends FleetResource<MachinePoolSpec, MachinePoolStatu
     if (excess) throw programError(`MachinePool ${JSON.stringify(name)}: ${excess.message}`);
     const withProtection = needsProtection(args) ? { ...options, protect: true } : options;
     // Until the pool that creates a cluster has written its Secret, `clusterName` leads nowhere.
-    super(resourceClass, name, { ...args, secrets: undefined }, withProtection, {
+    const founder = {
       className: "MachinePool",
       path: ["spec", "clusterName"],
       providedBy: ["controlPlane", "endpoint"],
-    });
+    };
+    super(resourceClass, name, { ...args, secrets: undefined }, withProtection, founder, (declaration) =>
+      watchPool(name, { ...args }, options ?? {}, declaration),
+    );
     this.nodes = this.status.apply((status: MachinePoolStatus | undefined) => status?.machines ?? []);
     this.nodeSelector = pulumi
       .all([this.mode, this.metadata, this.spec])

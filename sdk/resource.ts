@@ -32,13 +32,14 @@ export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resourc
   /** Who does the work: this package (`direct`) or an operator (`controller`). */
   declare readonly mode: pulumi.Output<"direct" | "controller">;
 
-  /** @internal `reference` orders this resource behind the one that an argument names. */
+  /** @internal `reference` orders this resource behind the one that an argument names. `watch` makes the `outline`. */
   constructor(
     { className, secrets }: ResourceClass,
     name: string,
     given: object | undefined,
     options: pulumi.CustomResourceOptions = {},
     reference?: Reference,
+    watch?: (declaration: Declaration) => () => Promise<string>,
   ) {
     assertUsable(className, name, options);
     const { ambientPaths, ...args }: JsonObject = { ...given };
@@ -48,6 +49,7 @@ export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resourc
     );
     const declaration = new Declaration(className, name, args, options);
     const order = reference && declaration.follow(reference);
+    const makeOutline = watch?.(declaration);
 
     const hasSeveralClusters = noteCluster(declaration.clusterKey);
     const stackId = getStackId();
@@ -60,6 +62,7 @@ export abstract class FleetResource<Spec, Status> extends pulumi.dynamic.Resourc
       replaceOption: replaceOptionOf(options),
       functionPaths: await functionPathsIn(args),
       cycle: (await order)?.cycle,
+      outline: await makeOutline?.(),
       dependent: await declaration.isDependent(),
       standsAlone: declaration.standsAlone,
       dryRun: pulumi.runtime.isDryRun(),

@@ -106,6 +106,8 @@ async function openDelete(session: Session, row: DeletedRow): Promise<Delete | u
     "delete",
     prior,
   );
+  if (row.op === "delete")
+    operation.earlierEffects = row.cluster?.rows.flatMap(({ op, plan }) => (op === "delete" ? [] : plan.effects));
   let isObserved = false;
   if (readArgs(prior, (args) => refOf({ args })) === undefined)
     row.plan.notChecked.push(warnNotCheckedInUse(MASKED).message);

@@ -5,6 +5,7 @@ import { addS, capitalize, countOf, listOf, quote } from "../common/text";
 import { parseUrn } from "./urn";
 
 /**
+ * - `move`: it passes from one resource to another, and goes on working.
  * - `restart`: what runs there stops and starts again.
  * - `deny`: a workload that runs now could not start again.
  * - `orphan`: it goes on running, but what it belongs to is gone.
@@ -17,6 +18,7 @@ export type Verb =
   | "create"
   | "adopt"
   | "join"
+  | "move"
   | "update"
   | "restart"
   | "cordon"

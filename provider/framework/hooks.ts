@@ -33,6 +33,8 @@ export interface ResourceRequest<T extends Types> {
   object?: Live<T>;
   status?: T["status"];
   privateState: Readonly<Partial<T["privateState"]>>;
+  /** What its constructor says of the whole program. A refresh and a plain delete have none. */
+  outline?: string;
 }
 
 export interface DeployRequest<T extends Types> extends ResourceRequest<T> {
@@ -56,6 +58,8 @@ export interface DeleteRequest<T extends Types> extends ResourceRequest<T> {
   successor?: T["args"];
   /** The replacement was asked for by name, as with `up --replace`. */
   forced: boolean;
+  /** In a review, what the plan's creates and updates will have done to the cluster by then. */
+  earlierEffects?: readonly Effect[];
 }
 
 /**

@@ -35,7 +35,7 @@ export interface ResourceType<T extends Types> {
   checkLimits?(this: void, given: JsonObject): Iterable<Diagnostic>;
   checks?: Check<T>[];
   /** Corrects the changes that the schema finds, where several fields or the state decide. It contacts nothing. */
-  diff?(changes: Change[], args: T["args"], prior: Prior<T>): Change[];
+  diff?(changes: Change[], args: T["args"], prior: Prior<T>, outline?: string): Change[];
   /** Pure. Whether the last deployment began something and did not wait for its outcome. See `Hooks.confirm`. */
   isUnconfirmed?(prior: Prior<T>): boolean;
   /** Pure. The object to emit, if that is not simply `metadata` and `spec`. */

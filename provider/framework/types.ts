@@ -50,6 +50,8 @@ export interface Program {
   all<Args extends CommonArgs>(className: string): Args[];
   /** Those in any cluster. */
   anywhere<Args extends CommonArgs>(className: string): Args[];
+  /** The `outline` of each, in any cluster. */
+  outlines(className: string): string[];
   find<Args extends CommonArgs>(className: string, ref: ObjectRef): Args | undefined;
   /** Whether the program declares it and this run does not write its object, so that a missing one stays missing. */
   isUnchanged(className: string, ref: ObjectRef): boolean;

@@ -17,6 +17,7 @@ const MAX_PROBLEMS = 30;
 const NO_PROGRAM: Program = {
   all: () => [],
   anywhere: () => [],
+  outlines: () => [],
   find: () => undefined,
   isUnchanged: () => false,
   findReplaced: () => undefined,

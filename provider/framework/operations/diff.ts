@@ -35,8 +35,9 @@ export function compare(session: Session, prior: State, desired: Desired): Diffe
     .map((change): Change =>
       isAt(change, "mode") && change.after === undefined ? { ...change, onChange: "state" } : change,
     );
-  const changes = (ifKnown(() => type.diff?.(found, throwOnUnknown(args), prior)) ?? found).map((change): Change =>
-    entersOrLeavesDirectory(change) ? { ...change, onChange: "replace" } : change,
+  const { outline } = session.registrationOf(desired).hints;
+  const changes = (ifKnown(() => type.diff?.(found, throwOnUnknown(args), prior, outline)) ?? found).map(
+    (change): Change => (entersOrLeavesDirectory(change) ? { ...change, onChange: "replace" } : change),
   );
 
   const isBehind = prior.unfinished || prior.drift !== undefined || prior.edits !== undefined;

@@ -40,6 +40,8 @@ export function checkPlanned(found: readonly Effect[], planned: readonly Effect[
 export class Operation {
   readonly deadline: Deadline;
   readonly object: ManagedObject;
+  /** See `DeleteRequest`. */
+  earlierEffects?: readonly Effect[];
 
   /** `recorded` is what the state says was written as the object's owner. */
   constructor(
@@ -89,6 +91,7 @@ export class Operation {
       object: current,
       status,
       privateState,
+      outline: this.call.session.registrationOf(this.state).hints.outline,
     };
   }
 

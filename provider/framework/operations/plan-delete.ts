@@ -66,6 +66,7 @@ export async function observeAndPlanDelete(
     ...operation.request(),
     successor: replacement && throwOnUnknown(switches),
     forced: replacement?.forced === true,
+    earlierEffects: operation.earlierEffects,
   };
   const observed = stage && (await action.observe(operation.readContext(request, stage)));
   const plan = ifKnown(() => action.plan(request, observed)) ?? { steps: [] };

@@ -35,6 +35,8 @@ export interface Hints {
   replaceOption?: string;
   /** Why the ambient cluster may not be used, if the program names no other. A clause that follows "but". */
   ambientRuledOut?: string;
+  /** Text in which the constructor describes others of its class, which the engine may not have checked yet. */
+  outline?: string;
   /** Names that refer to each other in a ring, through the argument at `path`. */
   cycle?: { path: Path; names: string[] };
 }
@@ -130,6 +132,10 @@ export class Registrations {
       all: (className) => argsOf(group(className).byName.values()),
       anywhere: (className) =>
         argsOf([...this.clusters.values()].flatMap((groups) => [...(groups.get(className)?.byName.values() ?? [])])),
+      outlines: (className) =>
+        [...this.byUrn.values()].flatMap(({ desired, hints }) =>
+          desired.type.className === className ? (hints.outline ?? []) : [],
+        ),
       find: <A extends CommonArgs>(className: string, ref: ObjectRef) =>
         argsOf<A>([group(className).byName.get(qualifiedName(ref))])[0],
       isUnchanged: (className, ref) =>

@@ -6,7 +6,7 @@ import { revokeTokens } from "../../clients/kubernetes/nodes/tokens";
 import { listEvictions, listLostVolumes, type Workloads } from "../../clients/kubernetes/nodes/workloads";
 import { FleetError } from "../../common/errors";
 import { withRollback } from "../../common/rollback";
-import { listOf } from "../../common/text";
+import { listOf, quote } from "../../common/text";
 import { type Diagnostic, error, runChecks } from "../../framework/diagnostics";
 import type { Effect } from "../../framework/effects";
 import type { Action, ApplyContext, DeleteRequest, Plan, ReadContext } from "../../framework/hooks";
@@ -17,11 +17,22 @@ import { withdrawKubeconfig } from "./control-plane/kubeconfig-secret";
 import { hostsOf, initializesCluster, isMaster, isSelfHosted, kubeconfigSecretOf, listMaintenance } from "./hosts";
 import { findHostsCluster, findHostsClusterUnlessGone, KubeconfigInSecret, listNodes } from "./hosts-cluster";
 import { findNodeByAddress, nodeOf, type Nodes } from "./members";
-import { readMembership, saveMembership } from "./membership";
+import { readMembership, saveMembership, withLeavingHosts } from "./membership";
 import { observeWorkloadsOn } from "./observe";
 import { HOSTS_AT_ONCE, type PoolOperation, withPoolOperation } from "./operation";
+import { explainReset, readOutline } from "./outline";
 import type { ChangedHost } from "./plan/changes";
-import { CLUSTER, ETCD_MEMBER, forgetEffect, hostEffect, removalEffects } from "./plan/effects";
+import { settleMoves } from "./plan/departures";
+import {
+  CLUSTER,
+  ETCD_MEMBER,
+  forgetEffect,
+  HOST,
+  hostEffect,
+  moveEffect,
+  POOL_PATH,
+  removalEffects,
+} from "./plan/effects";
 import { preflight } from "./preflight";
 import type { PoolMembership, PoolTypes } from "./schema";
 import { writePoolStatus } from "./steps/change-hosts";
@@ -47,6 +58,12 @@ export type DeleteStep = { effects?: Effect[] } & (
   | { action: "deleteObject" }
 );
 
+/** In a review, the addresses that other pools will have taken by the time of the delete. */
+function listTakenHosts({ earlierEffects = [], mode }: Request): Set<string> {
+  const arrivals = earlierEffects.filter(({ verb, target }) => target.kind === HOST && ["move", "join"].includes(verb));
+  return new Set(mode === "direct" ? arrivals.map(({ target }) => target.name) : []);
+}
+
 /** The pool's hosts, and among them those that `forgetHosts` spares. */
 function listHosts(
   request: Request,
@@ -55,11 +72,15 @@ function listHosts(
 ): Record<"forget" | "remove", ChangedHost[]> {
   const { args, mode, successor = args } = request;
   const addresses = mode === "direct" ? Object.keys(membership.hosts) : hostsOf(args).map(addressOf);
-  const hosts = addresses.map((address) => {
-    const node =
-      nodes && (mode === "direct" ? nodeOf(args, membership.hosts[address], nodes) : findNodeByAddress(address, nodes));
-    return { address, node: node?.metadata.name };
-  });
+  const taken = listTakenHosts(request);
+  const hosts = addresses
+    .filter((address) => !taken.has(address))
+    .map((address) => {
+      const node =
+        nodes &&
+        (mode === "direct" ? nodeOf(args, membership.hosts[address], nodes) : findNodeByAddress(address, nodes));
+      return { address, node: node?.metadata.name };
+    });
   const isForgotten = ({ address }: ChangedHost): boolean =>
     ifKnown(() => isListed(successor.forgetHosts, address)) === true;
   return { forget: hosts.filter(isForgotten), remove: hosts.filter((host) => !isForgotten(host)) };
@@ -73,7 +94,8 @@ function allowsPodLoss({ args, successor = args }: Request): boolean {
 async function observeDelete(context: ReadContext<Request>): Promise<ObservedDelete> {
   const { request } = context;
   const membership = readMembership(request);
-  const { forget, remove } = listHosts(request, membership);
+  const candidates = withLeavingHosts(membership);
+  const { forget, remove } = listHosts(request, candidates);
   const needsCluster = remove.length > 0 || (request.mode === "direct" && forget.length > 0);
   if (request.store !== "cluster" || initializesCluster(request.args) || !needsCluster) return { membership };
 
@@ -81,11 +103,12 @@ async function observeDelete(context: ReadContext<Request>): Promise<ObservedDel
   try {
     const kube =
       request.mode === "direct"
-        ? (await findHostsClusterUnlessGone(context, membership))?.kube
+        ? (await findHostsClusterUnlessGone(context, candidates))?.kube
         : await findOperatorsCluster(context);
     if (!kube) return observed;
     observed.nodes = await listNodes(kube);
-    const names = listHosts(request, membership, observed.nodes).remove.flatMap(({ node }) => node ?? []);
+    observed.membership = settleMoves(request.args, membership, [], observed.nodes);
+    const names = listHosts(request, observed.membership, observed.nodes).remove.flatMap(({ node }) => node ?? []);
     observed.workloads = await observeWorkloadsOn(kube, { drained: names, leaving: names }, allowsPodLoss(request));
   } catch (cause) {
     if (!hasStatus(cause, 403)) throw cause;
@@ -127,6 +150,23 @@ function* checkNoneSkipped({ args, successor = args }: Request, { hosts }: PoolM
   }
 }
 
+/** A replacement deletes at once, perhaps before the pool that is to take a host has been deployed. */
+function* checkNoneMoving({ outline }: Request, { hosts }: PoolMembership): Iterable<Diagnostic> {
+  const program = readOutline(outline);
+  if (!program) return;
+  for (const other of program.others) {
+    const moving = other.addresses.filter(
+      (address) => hosts[address]?.software && !explainReset(program.own, other, address),
+    );
+    if (moving.length === 0) continue;
+    yield error(
+      POOL_PATH,
+      `Replacing the pool would reset ${listOf(moving)}, which the pool ${quote(other.name)} is to take as it is. ` +
+        "Move hosts in one deployment, and replace the pool in the next.",
+    );
+  }
+}
+
 function listControlPlaneEffects(
   { args, privateState }: Request,
   membership: PoolMembership,
@@ -150,7 +190,9 @@ export function planDelete(request: Request, observed: ObservedDelete | undefine
   const drains =
     mode === "controller" ||
     (!initializesCluster(args) && (!observed || observed.nodes !== undefined || notChecked !== undefined));
+  const moved = [...listTakenHosts(request)].filter((address) => address in membership.hosts);
   const effects = [
+    ...moved.map((address) => moveEffect(address, "to another pool")),
     ...forget.map(forgetEffect),
     ...(drains ? remove.flatMap(removalEffects) : remove.map(({ address }) => hostEffect("reset", address))),
     ...(workloads ? [...listEvictions(workloads), ...listLostVolumes(workloads)] : []),
@@ -168,7 +210,7 @@ export function planDelete(request: Request, observed: ObservedDelete | undefine
   if (initializesCluster(args) && store === "cluster" && !privateState.selfHosted)
     steps.push({ action: "withdrawKubeconfig" });
   steps.push({ action: "deleteObject" });
-  return { steps, diagnostics: runChecks([checkNoneSkipped], request, membership), ...unchecked };
+  return { steps, diagnostics: runChecks([checkNoneSkipped, checkNoneMoving], request, membership), ...unchecked };
 }
 
 function applyDelete(

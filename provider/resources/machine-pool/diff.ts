@@ -1,11 +1,13 @@
 // The changes for which several fields, or the state, decide what they do.
 import { durationInMs } from "../../common/duration";
 import { formatPath } from "../../common/json";
+import { listOf } from "../../common/text";
 import { type Change, isImmutable } from "../../framework/schema/changes";
 import type { Prior } from "../../framework/types";
 import { ifKnown } from "../../framework/unknown";
 import { addressOf, canonicalAddress, isListed } from "./addresses";
 import { hostsOf, initializesCluster, isLeftAlone, isMaster, kubeconfigSecretOf } from "./hosts";
+import { readOutline, sharesCluster } from "./outline";
 import type { PoolArgs, PoolTypes } from "./schema";
 
 const RENEW_BEFORE = "2160h";
@@ -71,8 +73,17 @@ function needsHostCatchUp(args: PoolArgs, prior: Prior<PoolTypes>): boolean {
   );
 }
 
+/** The hosts that were left for another pool to take, and that no pool wants any more. */
+function listStrandedHosts({ privateState, mode }: Prior<PoolTypes>, outline: string | undefined): string[] {
+  const leaving = mode === "direct" ? Object.keys(privateState.ledger?.leaving ?? {}) : [];
+  const program = leaving.length > 0 ? readOutline(outline) : undefined;
+  const pools = program ? [program.own, ...program.others.filter((other) => sharesCluster(program.own, other))] : [];
+  if (!program || pools.some(({ missing }) => missing)) return [];
+  return leaving.filter((address) => !pools.some(({ addresses }) => addresses.includes(address)));
+}
+
 /** Work that no argument causes. */
-function findPendingWork(args: PoolArgs, prior: Prior<PoolTypes>): Change[] {
+function findPendingWork(args: PoolArgs, prior: Prior<PoolTypes>, outline: string | undefined): Change[] {
   const { kubeconfigExpiry, selfHosted, secretWithdrawn } = prior.privateState;
   const pending: Change[] = [];
   if (ifKnown(() => isDueForRenewal(args, kubeconfigExpiry))) {
@@ -84,10 +95,15 @@ function findPendingWork(args: PoolArgs, prior: Prior<PoolTypes>): Change[] {
     const reason = `The Secret ${secret}, which holds the admin kubeconfig, is removed. Use the kubeconfig output.`;
     pending.push({ path: [], onChange: "update", reason });
   }
+  const stranded = listStrandedHosts(prior, outline);
+  if (stranded.length > 0) {
+    const reason = `No pool lists ${listOf(stranded)} now, so this one looks whether the move to another took place.`;
+    pending.push({ path: [], onChange: "update", reason });
+  }
   return pending;
 }
 
-export function diff(changes: Change[], args: PoolArgs, prior: Prior<PoolTypes>): Change[] {
+export function diff(changes: Change[], args: PoolArgs, prior: Prior<PoolTypes>, outline?: string): Change[] {
   const revise = (change: Change): Change => {
     if (isImmutable(change) && holdsControlPlane(prior)) {
       return { ...change, onChange: "refuse", reason: "that would take down a control plane. Restore the value." };
@@ -96,5 +112,8 @@ export function diff(changes: Change[], args: PoolArgs, prior: Prior<PoolTypes>)
     const updates = change.onChange === "refuse" || (isList && (ifKnown(() => needsHostCatchUp(args, prior)) ?? true));
     return updates ? { ...change, onChange: "update" } : explainNoEffect(change, prior);
   };
-  return [...changes.filter((change) => !writesOutDefault(change)).map(revise), ...findPendingWork(args, prior)];
+  return [
+    ...changes.filter((change) => !writesOutDefault(change)).map(revise),
+    ...findPendingWork(args, prior, outline),
+  ];
 }

@@ -13,7 +13,8 @@ export type Nodes = ReadonlyMap<string, Node>;
 /** A Node of the same name may be another machine's, or have passed to another pool. */
 export function isNodeOf(args: PoolArgs, member: PoolMember, node: Node): boolean {
   const pool = qualifiedName(args.metadata);
-  return node.status?.nodeInfo?.machineID === member.machineId && (poolOf(node) ?? pool) === pool;
+  const isLabelledSo = [pool, member.from?.pool].includes(poolOf(node) ?? pool);
+  return node.status?.nodeInfo?.machineID === member.machineId && isLabelledSo;
 }
 
 export function nodeOf(args: PoolArgs, member: PoolMember | undefined, nodes: Nodes): Node | undefined {

@@ -26,6 +26,11 @@ export function membershipOn(object: LiveObject | undefined): PoolMembership | u
   return annotation.read(object);
 }
 
+/** The members, and those that may still be, since another pool has yet to take them. */
+export function withLeavingHosts(membership: PoolMembership): PoolMembership {
+  return { ...membership, hosts: { ...membership.leaving, ...membership.hosts } };
+}
+
 /** What a pool writes on its hosts. A URN alone would not tell it from a pool of the same name in another backend. */
 function formatClaim(urn: string, stackId: string | undefined): string {
   return stackId ? `${urn} (stack ${stackId})` : urn;

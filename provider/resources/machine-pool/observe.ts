@@ -8,11 +8,9 @@ import { qualifiedName } from "../../clients/kubernetes/objects";
 import { FleetError } from "../../common/errors";
 import type { JsonObject } from "../../common/json";
 import { expandHome } from "../../common/text";
-import { cacheKey } from "../../framework/cache";
 import { throwErrors } from "../../framework/diagnostics";
 import type { ReadContext } from "../../framework/hooks";
 import { isUnreachableOrForbidden } from "../../framework/stores/clusters";
-import type { Live } from "../../framework/types";
 import { ifKnown, isUnknownValue } from "../../framework/unknown";
 import { addressOf } from "./addresses";
 import { readClusterSettings } from "./cluster-settings";
@@ -23,21 +21,20 @@ import { findHostsCluster, listNodes, mayHaveKubeconfigSecret, UnknownClusterNam
 import type { Nodes } from "./members";
 import { readMembership } from "./membership";
 import { poolOf } from "./node-labels";
+import { listOtherPools, observeMoves } from "./observe-moves";
 import { withPoolOperation } from "./operation";
 import { listDrainedNodes } from "./plan/changes";
 import { findHostChanges, type ObservedCluster, type ObservedPool, type PoolDeployRequest } from "./plan/input";
 import { checkVersionSkew } from "./plan/versions";
 import { preflight } from "./preflight";
-import { MACHINE_POOL, type PoolMembership, type PoolTypes } from "./schema";
+import type { PoolMembership } from "./schema";
 import { keepLogins } from "./ssh-connections";
 
 type Context = ReadContext<PoolDeployRequest>;
 type ClusterObservation = Pick<
   ObservedPool,
-  "cluster" | "unknownClusterName" | "nodesNotChecked" | "workloadsNotChecked"
+  "cluster" | "moves" | "unknownClusterName" | "nodesNotChecked" | "workloadsNotChecked"
 >;
-
-const POOLS = cacheKey<Live<PoolTypes>[]>("machine pools");
 
 export async function observeDeploy(context: Context): Promise<ObservedPool> {
   const { request, stage } = context;
@@ -62,11 +59,10 @@ export async function observeDeploy(context: Context): Promise<ObservedPool> {
     Object.assign(observed, await observing.catch((error: unknown) => explainUnobserved(error, context, isDue)));
     // The other pools are needed to check an added host, and for the control plane's version without the Nodes.
     const addsHost = ifKnown(() => hostsOf(args).some((host) => !(addressOf(host) in membership.hosts)));
-    if (addsHost || observed.nodesNotChecked) {
-      const pools = await context.cache.get(POOLS, () => context.kube.list<Live<PoolTypes>>(MACHINE_POOL));
-      observed.otherPools = pools.filter((pool) => !request.isOwn(pool));
-    }
+    if (addsHost || observed.nodesNotChecked) observed.otherPools = await listOtherPools(context);
   }
+  observed.moves ??= await observeMoves(context, membership);
+  observed.membership = observed.moves.membership;
   if (stage === "beforeDelete" && mode === "direct") observed.preflightFailure = await tryOutHosts(context, observed);
   return observed;
 }
@@ -105,7 +101,8 @@ export async function observeHostsCluster(
   const { request, stage } = context;
   const { args } = request;
   const nodes = withoutReplacedPool(context, await listNodes(kube));
-  const changes = findHostChanges(request, membership, nodes);
+  const moves = await observeMoves(context, membership, { nodes, clusterId: await kube.clusterId() });
+  const changes = findHostChanges(request, moves.membership, nodes);
   let configuration: JsonObject | undefined;
   if (isMaster(args)) configuration = await findClusterConfiguration(kube);
   else if (request.mode === "direct" && ifKnown(() => changes.join.length > 0))
@@ -115,10 +112,10 @@ export async function observeHostsCluster(
   const names = listDrainedNodes(changes);
   try {
     const workloads = await observeWorkloadsOn(kube, names, ifKnown(() => args.allowPodLoss) === true);
-    return { cluster: { nodes, version, configuration, workloads } };
+    return { moves, cluster: { nodes, version, configuration, workloads } };
   } catch (error) {
     if (stage !== "preview" || !hasStatus(error, 403)) throw error;
-    return { cluster: { nodes, version, configuration }, workloadsNotChecked: error.message };
+    return { moves, cluster: { nodes, version, configuration }, workloadsNotChecked: error.message };
   }
 }
 
@@ -153,7 +150,9 @@ async function tryOutHosts(context: Context, { membership, cluster }: ObservedPo
   const former = replaced?.mode === "direct" ? replaced.privateState.ledger : undefined;
   // What an operator leaves on a host cannot be known.
   const operators = replaced?.mode === "controller" ? hostsOf(replaced.args).map(addressOf) : [];
-  const join = activeHosts(args).filter((host) => !operators.includes(addressOf(host)));
+  const join = activeHosts(args).filter(
+    (host) => !operators.includes(addressOf(host)) && !membership.hosts[addressOf(host)]?.from,
+  );
   if (activeHosts(args).length === 0) return undefined;
   try {
     const kube = cluster && (await findHostsCluster(context, membership)).kube;

@@ -17,6 +17,7 @@ import {
   type PoolDeployRequest,
 } from "./plan/input";
 import { checkLoginKeys } from "./plan/logins";
+import { planMoves } from "./plan/moves";
 import { checkQuorumHolds, maintenanceChecks } from "./plan/maintenance";
 
 export type DeployStep = { effects?: Effect[] } & (
@@ -31,7 +32,8 @@ export type DeployStep = { effects?: Effect[] } & (
 
 export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | undefined): Plan<DeployStep> {
   const { args, prior, privateState, store } = request;
-  const membership = observed?.membership ?? readMembership(request);
+  const moves = observed?.moves ?? planMoves(request, observed?.membership ?? readMembership(request), { pools: [] });
+  const { membership } = moves;
   const found = findHostChanges(request, membership, observed?.cluster?.nodes);
   // A replacement edits no host in place, and the rest of a killed create is judged in the deployment.
   const changes = mayBeForcedReplacement({ request, membership, observed: observed ?? {} })
@@ -40,11 +42,12 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
   // Only a self-hosted pool is observed with no store.
   const startsSelfHosted = observed ? store === "none" : !prior && ifKnown(() => isSelfHosted(args)) === true;
   const selfHosted = privateState.selfHosted ?? startsSelfHosted;
-  const input = { request, args, membership, observed: observed ?? {}, changes, selfHosted };
+  const input = { request, args, membership, observed: observed ?? {}, changes, moves, selfHosted };
 
   const steps = planSteps(input);
   // Two checks of a version can find the same fault.
   const faults = [
+    ...moves.diagnostics,
     ...runChecks([...planChecks, ...maintenanceChecks], input),
     ...runChecks([checkQuorumHolds], input, effectsOf({ steps })),
     ...runChecks([checkLoginKeys], args),
@@ -56,7 +59,7 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
 function planSteps(input: PlanInput): DeployStep[] {
   const { request, args, changes, observed, selfHosted } = input;
   const steps = planHostSteps(request, changes, observed.cluster);
-  const effects = [...listReplacementEffects(input), ...steps.flatMap((step) => step.effects)];
+  const effects = [...input.moves.effects, ...listReplacementEffects(input), ...steps.flatMap((step) => step.effects)];
   if (request.mode === "controller") {
     // Writing the object is what makes the operator change the hosts.
     const waits = request.store === "cluster" && ifKnown(() => args.wait);
@@ -79,7 +82,7 @@ function planSteps(input: PlanInput): DeployStep[] {
 function listReplacementEffects(input: PlanInput): Effect[] {
   if (!mayBeForcedReplacement(input)) return [];
   return Object.keys(input.membership.hosts)
-    .filter((address) => !ifKnown(() => isLeftAlone(input.args, address)))
+    .filter((address) => !input.membership.hosts[address]?.from && !ifKnown(() => isLeftAlone(input.args, address)))
     .flatMap((address) => [hostEffect("drain", address), hostEffect("reset", address)])
     .map(possibly);
 }

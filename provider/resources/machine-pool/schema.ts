@@ -4,7 +4,7 @@ import { commonFields, metadataField } from "../../framework/schema/arguments";
 import type { CrdSource } from "../../framework/schema/crd";
 import { field } from "../../framework/schema/fields";
 import { options } from "./options";
-import { spec, type Status, statusSchema } from "./spec";
+import { type Host, spec, type Status, statusSchema } from "./spec";
 
 export const MACHINE_POOL: Kind = {
   apiVersion: "infrastructure.cluster.x-k8s.io/v1beta1",
@@ -49,6 +49,8 @@ export interface PoolMember extends SshRoute {
   software?: HostSoftware;
   /** The kubelet flags of the program that a refresh found edited on the host. */
   editedFlags?: string[];
+  /** The pool that it is coming from, until it has this one's label and claim. `taints` stand in for an unread Node's. */
+  from?: { pool: string; taints?: Host["taints"] };
   /** Its Node has been drained for `maintenance`. */
   inMaintenance?: boolean;
 }
@@ -59,6 +61,10 @@ export interface PoolMembership {
   claim: string;
   /** By address. */
   hosts: Record<string, PoolMember>;
+  /** The hosts that another pool is to take. Each is still this pool's for as long as its Node has the pool's label. */
+  leaving?: Record<string, PoolMember>;
+  /** The claims that the hosts which come from other pools may still have. */
+  formerClaims?: string[];
   bastionKeys?: Record<string, string>;
   /** When the certificates of the cluster that the pool created expire, for those who cannot read the state. */
   certificateExpiry?: string;

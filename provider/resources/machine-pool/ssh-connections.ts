@@ -52,10 +52,10 @@ function keptLogins({ secrets, request }: LoginSources): SshLogins {
 }
 
 /** A host and its login usually leave the program together, and the login is needed until the host has really gone. */
-export function keepLogins(context: LoginSources, { hosts }: PoolMembership): void {
+export function keepLogins(context: LoginSources, { hosts, leaving }: PoolMembership): void {
   const isNeeded = (name: string): boolean =>
     !loginIn(context.request.args.credentials, name) &&
-    Object.values(hosts).some((member) => member.credential === name);
+    Object.values({ ...leaving, ...hosts }).some((member) => member.credential === name);
   const needed = Object.entries(keptLogins(context) ?? {}).filter(([name]) => isNeeded(name));
   if (needed.length > 0) context.secrets.logins = JSON.stringify(Object.fromEntries(needed));
   else delete context.secrets.logins;

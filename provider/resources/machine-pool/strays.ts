@@ -2,8 +2,8 @@
 import type { Node } from "../../clients/kubernetes/nodes/node";
 import type { PoolMembership } from "./schema";
 
-export function isMemberNode({ hosts }: PoolMembership, { metadata, status }: Node): boolean {
-  return Object.values(hosts).some(
+export function isMemberNode({ hosts, leaving }: PoolMembership, { metadata, status }: Node): boolean {
+  return Object.values({ ...leaving, ...hosts }).some(
     ({ node, machineId }) => node === metadata.name && machineId === status?.nodeInfo?.machineID,
   );
 }

@@ -131,7 +131,7 @@ export function compareWithNodes(args: PoolArgs, members: Record<string, PoolMem
 export interface PoolRecord {
   /** The hosts of the spec that was last applied. */
   declared: Host[];
-  members: Record<string, Pick<Partial<PoolMember>, "node" | "software" | "editedFlags" | "inMaintenance">>;
+  members: Record<string, Pick<Partial<PoolMember>, "node" | "software" | "editedFlags" | "from" | "inMaintenance">>;
   /** The `setup` that the hosts are to have. */
   setup: PoolArgs["setup"];
 }
@@ -144,11 +144,14 @@ export function compareWithRecord(args: PoolArgs, record: PoolRecord): HostChang
     return [host.labels, host.annotations, Object.fromEntries(taints)];
   };
   const known = Object.entries(record.members).map(
-    ([address, { inMaintenance, node, software, editedFlags }]): [string, KnownHost] => {
+    ([address, { from, inMaintenance, node, software, editedFlags }]): [string, KnownHost] => {
       const before = declared.get(address);
       const hasOtherMetadata = (host: Host): boolean => !sameJson(metadataOf(host), metadataOf(before ?? host));
       const maintenance = inMaintenance ? {} : undefined;
-      return [address, { maintenance, node, running: software, taints: before?.taints, editedFlags, hasOtherMetadata }];
+      return [
+        address,
+        { maintenance, node, running: software, taints: (from ?? before)?.taints, editedFlags, hasOtherMetadata },
+      ];
     },
   );
   return compare(args, new Map(known), (host) => wantedSoftware({ spec: args.spec, setup: record.setup }, host));

@@ -23,6 +23,10 @@ export function hostEffect(verb: Verb, address: string, detail?: string): Effect
 
 export const possibly = (effect: Effect): Effect => ({ ...effect, possible: true });
 
+export function moveEffect(address: string, direction: string): Effect {
+  return hostEffect("move", address, direction);
+}
+
 export function relabelEffect({ address, node }: ChangedHost): Effect {
   return { verb: "update", target: { kind: "Node", name: node ?? address, detail: node && address } };
 }

@@ -1,10 +1,13 @@
 // What the plan of a create or an update is made from.
 import type { Workloads } from "../../../clients/kubernetes/nodes/workloads";
 import type { JsonObject } from "../../../common/json";
+import type { Diagnostic } from "../../../framework/diagnostics";
+import type { Effect } from "../../../framework/effects";
 import type { DeployRequest, Stage } from "../../../framework/hooks";
 import type { Live } from "../../../framework/types";
 import { addressOf } from "../addresses";
 import { findNodeByAddress, type Nodes } from "../members";
+import type { DeclaredPool, ProgramPools } from "../outline";
 import type { PoolArgs, PoolMembership, PoolTypes } from "../schema";
 import { wantedSoftware } from "../software";
 import { compareWithNodes, compareWithRecord, type HostChanges, type PoolRecord } from "./changes";
@@ -22,9 +25,37 @@ export interface ObservedCluster {
   workloads?: Workloads;
 }
 
+export interface ObservedMoves {
+  stage?: Stage;
+  nodes?: Nodes;
+  /** The id of the cluster that this pool's hosts join. */
+  clusterId?: string;
+  /** The other pools' objects. */
+  pools: Live<PoolTypes>[];
+}
+
+export interface MoveInput extends ObservedMoves {
+  request: PoolDeployRequest;
+  program: ProgramPools;
+  stored: PoolMembership;
+}
+
+export interface Moves {
+  /** With the hosts that arrive among its `hosts`, and without those that leave. */
+  membership: PoolMembership;
+  effects: Effect[];
+  diagnostics: Diagnostic[];
+  /** The addresses that may not arrive. */
+  refused: string[];
+  /** The pools whose missing addresses would change this plan. */
+  awaited: DeclaredPool[];
+}
+
 export interface ObservedPool {
   stage: Stage;
+  /** As the moves leave it. */
   membership: PoolMembership;
+  moves?: Moves;
   /** Absent where it cannot be asked, or is yet to be created. */
   cluster?: ObservedCluster;
   /** The pools in the cluster that holds the object, but for this one. Empty where no check needs them. */
@@ -47,6 +78,7 @@ export interface PlanInput {
   membership: PoolMembership;
   observed: Partial<ObservedPool>;
   changes: HostChanges;
+  moves: Moves;
   /** The object is, or will be, in the cluster that the pool creates. */
   selfHosted: boolean;
 }
@@ -58,7 +90,7 @@ export function mayBeForcedReplacement({
   membership,
 }: Pick<PlanInput, "request" | "observed" | "membership">): boolean {
   const { prior, replaces, adopting, mode } = request;
-  const hasHosts = mode === "direct" && Object.keys(membership.hosts).length > 0;
+  const hasHosts = mode === "direct" && Object.values(membership.hosts).some(({ from }) => !from);
   return observed.stage === "preview" && !prior && !replaces && !adopting && hasHosts;
 }
 

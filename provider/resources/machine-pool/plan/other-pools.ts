@@ -64,7 +64,7 @@ export function* checkHostsDeclaredOnce(input: PlanInput): Iterable<Diagnostic> 
   const own = new Set(hostsOf(input.args).flatMap(addressesOf));
   for (const other of listRelatedPools(input)) {
     for (const address of ifKnown(() => hostsOf(other).flatMap(addressesOf)) ?? []) {
-      if (!own.has(address)) continue;
+      if (!own.has(address) || input.moves.refused.includes(address)) continue;
       const pool = ifKnown(() => qualifiedName(other.metadata)) ?? other.metadata.name;
       yield error(
         POOL_PATH,
@@ -75,10 +75,10 @@ export function* checkHostsDeclaredOnce(input: PlanInput): Iterable<Diagnostic> 
 }
 
 export function* checkHostsNotTaken(input: PlanInput): Iterable<Diagnostic> {
-  const { args, membership, request } = input;
+  const { args, membership, moves, request } = input;
   const added = new Set(
     hostsOf(args)
-      .filter((host) => !(addressOf(host) in membership.hosts))
+      .filter((host) => !(addressOf(host) in membership.hosts) && !moves.refused.includes(addressOf(host)))
       .flatMap(addressesOf),
   );
   if (added.size === 0) return;
@@ -91,7 +91,8 @@ export function* checkHostsNotTaken(input: PlanInput): Iterable<Diagnostic> {
 /** The ways out that keep the hosts working come first. */
 function describeTakenHosts(addresses: string[], pool: Live<PoolTypes>, urn: string): string {
   const taken = `spec.pool has ${listOf(addresses)}, which ${addresses.length > 1 ? "are hosts" : "is a host"} of the pool ${qualifiedName(pool.metadata)}`;
-  const orMove = "To move a host, remove it there first, which drains and resets it.";
+  const orMove =
+    "A host moves in place only between pools that one program declares. Otherwise remove it there first, which drains and resets it.";
   const owner = ownerOf(pool);
   const alias = owner && suggestAlias(urn, owner);
   if (alias) return `${taken}. ${alias} ${orMove}`;

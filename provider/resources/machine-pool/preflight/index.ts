@@ -7,7 +7,7 @@ import { HostKeyChanged, HostUnreachable } from "../../../clients/ssh/dial";
 import type { PoolReadContext } from "../context";
 import { addressOf, isListed } from "../addresses";
 import { type ClusterSettings, declaredClusterSettings } from "../cluster-settings";
-import { routeTo } from "../hosts";
+import { isLeftAlone, routeTo } from "../hosts";
 import { HOSTS_AT_ONCE, type PoolOperation } from "../operation";
 import { checkAdoptedNode, softwareOfAdoptedNode } from "../plan/adoption";
 import { mayAdoptNodes } from "../plan/checks";
@@ -48,6 +48,8 @@ export interface PreflightHosts {
   upgrade?: Host[];
   /** Addresses. */
   remove?: string[];
+  /** The addresses of members that come from another pool. */
+  move?: string[];
 }
 
 type Row = PreflightProblem & { address: string };
@@ -66,7 +68,7 @@ function describeAccessFailure(error: unknown, isMember: boolean): PreflightProb
 /** Throws one table of everything that is wrong. Returns the hosts to join or upgrade, by address. */
 export async function preflight(
   operation: PoolOperation<PoolReadContext>,
-  { join = [], upgrade = [], remove = [] }: PreflightHosts,
+  { join = [], upgrade = [], remove = [], move = [] }: PreflightHosts,
   cluster: Pick<PreflightInput, "nodes" | "discovery"> & { settings?: ClusterSettings },
 ): Promise<Map<string, InspectedHost>> {
   const { args, membership, context } = operation;
@@ -135,13 +137,23 @@ export async function preflight(
     });
   };
 
-  const count = join.length + upgrade.length + remove.length;
+  const inspectedAnyway = new Set([...join, ...upgrade].map(addressOf));
+  const arriving = Object.entries(membership.hosts).filter(
+    ([address]) => move.includes(address) && !inspectedAnyway.has(address) && !isLeftAlone(args, address),
+  );
+  const identify = async (remote: RemoteHost): Promise<void> => {
+    const verdict = checkStillMember(operation, remote.address, await gatherFacts(remote));
+    if (typeof verdict !== "string") report(remote.address, [verdict]);
+  };
+
+  const count = arriving.length + join.length + upgrade.length + remove.length;
   if (count > 0) context.log.progress(`Checking ${countOf(count, "host")}`);
   const leaving = Object.entries(membership.hosts).filter(([address]) => remove.includes(address));
   await Promise.all([
     ...[...join, ...upgrade].map((host) =>
       limit(logIn, addressOf(host), routeTo(host), (remote) => inspect(host, remote.withEnv(env))),
     ),
+    ...arriving.map(([address, member]) => limit(logIn, address, member, identify)),
     ...leaving.map(([address, member]) => limit(logIn, address, member, (remote) => remote.read("true"))),
   ]);
 
@@ -184,7 +196,7 @@ function checkStillMember(
 ): JoinState | PreflightProblem {
   const member = membership.hosts[address];
   if (
-    facts.claim === membership.claim &&
+    (facts.claim === membership.claim || (member?.from && membership.formerClaims?.includes(facts.claim))) &&
     facts.machineId === member?.machineId &&
     !joinedAnotherCluster(facts.caCertHashes, membership)
   )

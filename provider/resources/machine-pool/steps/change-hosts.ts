@@ -25,6 +25,7 @@ import { sameSoftware, wantedSoftware } from "../software";
 import { type PoolPhase, poolStatusOf } from "../status";
 import { addMembers, joinHosts, needsKubeadm, tokenHolder } from "./join";
 import { beginMaintenance, endMaintenance } from "./maintenance";
+import { listArrivingHosts, moveHosts } from "./move";
 import { claimNames, releaseNames } from "./names";
 import { deleteNode, relabelNode } from "./nodes";
 import { forgetHosts, removeHosts } from "./remove";
@@ -45,6 +46,7 @@ export async function changeHosts(operation: ClusterOperation, steps: HostStep[]
   await deleteFormerNodes(operation, joining);
   addMembers(operation, inspected.values());
   await saveMembership(operation.context, operation.membership);
+  await moveHosts(operation);
 
   const inTurn = { atOnce: maxUnavailable(args), stopOnFailure: true };
   for (const step of steps) {
@@ -88,6 +90,7 @@ async function inspectHosts(
     steps.flatMap((step) => (step.action === action ? step.hosts.map(({ host }) => host) : []));
   const [join, upgrade] = [declaredIn("join"), declaredIn("upgrade")];
   const remove = addressesIn(steps.find(({ action }) => action === "remove")?.hosts ?? []);
+  const move = listArrivingHosts(operation).map(({ address }) => address);
 
   let discovery: Discovery | undefined;
   let settings: ClusterSettings | undefined;
@@ -101,7 +104,7 @@ async function inspectHosts(
     if (cluster) cluster.authorities = [...new Set([...(cluster.authorities ?? []), ...discovery.caCertHashes])];
   }
   return {
-    inspected: await preflight(operation, { join, upgrade, remove }, { nodes, discovery, settings }),
+    inspected: await preflight(operation, { join, move, upgrade, remove }, { nodes, discovery, settings }),
     discovery,
   };
 }

@@ -7,6 +7,7 @@ import { HOSTS_AT_ONCE, type PoolOperation, type ClusterOperation, onEachHost } 
 import { joinedAnotherCluster } from "../preflight/checks";
 import { readCaCertHashes } from "../preflight/facts";
 import type { PoolMember } from "../schema";
+import { takeClaim } from "./move";
 import { deleteNode, drainHost, readOwnNode, recordSoftware } from "./nodes";
 import { RELEASE } from "./scripts";
 
@@ -21,11 +22,10 @@ function findLeavingHosts({ membership }: PoolOperation, addresses: string[]): L
   );
 }
 
-async function reset(
-  { ssh, args, membership, context }: PoolOperation,
-  { address, member }: LeavingHost,
-): Promise<void> {
+async function reset(operation: PoolOperation, { address, member }: LeavingHost): Promise<void> {
+  const { ssh, args, membership, context } = operation;
   const remote = await ssh.open(address, member);
+  if (member.from) await takeClaim(operation, remote);
   const keep = joinedAnotherCluster(await readCaCertHashes(remote), membership);
   await remote.change(RELEASE, { claim: membership.claim, master: isMaster(args), keep });
   if (keep) context.log.warn(`${address} has joined another cluster since, so it leaves the pool without a reset.`);
