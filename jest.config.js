@@ -1,5 +1,4 @@
 const { availableParallelism, totalmem } = require("node:os");
-const { KUBERNETES_CLIENT, lazyImports } = require("./test/support/lazy-imports");
 const { QUICK, pathOf } = require("./test/support/suites");
 
 const MINUTE = 60_000;
@@ -11,15 +10,8 @@ const project = (name, more) => ({
   roots: [`<rootDir>/test/${name}`],
   testMatch: ["**/*.test.ts"],
   setupFiles: ["<rootDir>/test/support/environment.ts"],
-  transform: {
-    [KUBERNETES_CLIENT.source]: ["@swc/jest", lazyImports],
-    "\\.[jt]s$": ["@swc/jest", { jsc: { target: "es2022" } }],
-  },
-  // Jest cannot require ES modules, which the Kubernetes client and three of its dependencies are.
-  transformIgnorePatterns: [
-    "/node_modules/(?!@kubernetes/client-node|openid-client|oauth4webapi|jose)",
-    "<rootDir>/dist/",
-  ],
+  transform: { "\\.[jt]s$": ["@swc/jest", { jsc: { target: "es2022" } }] },
+  transformIgnorePatterns: ["/node_modules/", "<rootDir>/dist/"],
   ...more,
 });
 

@@ -1,7 +1,7 @@
 // The certificates on which this connection to the cluster depends.
 import { X509Certificate } from "node:crypto";
 import type { Kube } from "../provider/clients/kubernetes/connect";
-import { readCredentialFile } from "../provider/clients/kubernetes/kubeconfig";
+import { readPem } from "../provider/clients/kubernetes/kubeconfig";
 import type { JsonObject } from "../provider/common/json";
 import { describeExpiry, type StatusReader, type StatusRow } from "../provider/framework/commands/status";
 
@@ -10,14 +10,7 @@ const PEM = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 const LAST_PART = 0.1;
 
 function readCertificates(entry: JsonObject, field: string): X509Certificate[] {
-  const [data, file] = [entry[`${field}-data`], entry[field]];
-  const text =
-    typeof data === "string" && data
-      ? Buffer.from(data, "base64").toString()
-      : typeof file === "string" && file
-        ? readCredentialFile(file)
-        : "";
-  return (text.match(PEM) ?? []).map((pem) => new X509Certificate(pem));
+  return (readPem(entry, field)?.match(PEM) ?? []).map((pem) => new X509Certificate(pem));
 }
 
 async function fetchServerCertificate(kube: Kube): Promise<X509Certificate | undefined> {
@@ -26,7 +19,6 @@ async function fetchServerCertificate(kube: Kube): Promise<X509Certificate | und
   return served;
 }
 
-/** It has to make the first request, since a resumed TLS session shows no certificate. */
 export async function readCertificateFaults(reader: StatusReader, { target }: Kube): Promise<StatusRow[]> {
   const served = await reader.tryRead(fetchServerCertificate);
   // While an authority is rotated, the bundle holds the old one beside the new.

@@ -16,14 +16,14 @@ export async function watch<T extends LiveObject>(
   signal: AbortSignal,
   changed: (object: T) => void,
 ): Promise<void> {
-  const credentials = new Credentials(kube.target);
+  const credentials = Credentials.of(kube.target);
   // Any other starting point needs a cache that is up to date with etcd, which etcd before 3.4.31 cannot confirm.
   const url = `${kube.target.server}${pathOf(kind, {})}?watch=true&resourceVersion=0&fieldSelector=${encodeURIComponent(fieldSelector)}`;
   while (!signal.aborted) {
     try {
-      const access = await credentials.get();
+      const { tls, headers } = await credentials.get();
       const stream = await new Promise<IncomingMessage>((resolve, reject) => {
-        get(url, { ...access, signal }, resolve).on("error", reject);
+        get(url, { ...tls, headers, signal }, resolve).on("error", reject);
       });
       for await (const line of createInterface({ input: stream })) {
         const event = JSON.parse(line) as { type?: string; object: T };

@@ -7,7 +7,6 @@ const Module = require("node:module");
 const { join, resolve, sep } = require("node:path");
 const { cachedDataVersionTag } = require("node:v8");
 const { Script } = require("node:vm");
-const { KUBERNETES_CLIENT, lazyImports } = require("./lazy-imports");
 
 const CACHE = process.env.TEST_MODULE_CACHE;
 /** The checkout's dependencies, and those of the earlier releases that are kept beside this cache. */
@@ -26,6 +25,13 @@ const DEFERRED = [
   // Nothing reads its exports, so it never runs. It would map a stack trace for every Output.
   "/source-map-support/register.js",
 ];
+/** The hand-written files of release 1's Kubernetes client, which are ES modules. */
+const KUBERNETES_CLIENT = /@kubernetes\/client-node\/dist\/\w+\.js$/;
+/** swc's options for them. They import the whole generated API, which takes a second to load and is never called. */
+const lazyImports = {
+  jsc: { target: "es2022" },
+  module: { type: "commonjs", lazy: { patterns: ["^[^.]", "/gen/"] } },
+};
 
 const pathOf = (...key) => join(CACHE, key.reduce((hash, part) => hash.update(part), createHash("sha1")).digest("hex"));
 

@@ -1,78 +1,116 @@
-import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import type { Agent, OutgoingHttpHeaders } from "node:http";
-import type { RequestOptions } from "node:https";
+import type { OutgoingHttpHeaders } from "node:http";
 import { messageOf } from "../../common/errors";
-import { withTimeout } from "../../common/wait";
+import { basicAuth } from "./proxy";
+import type { TlsSettings } from "./endpoint";
 import { Unreachable } from "./errors";
-import { readCredentialFile, type KubeTarget } from "./kubeconfig";
+import { runExecPlugin } from "./exec-plugin";
+import { type KubeTarget, readCredentialFile, readPem } from "./kubeconfig";
+import type { UserEntry } from "./kubeconfig-entries";
+import { obtainIdToken } from "./oidc";
 
-/** What an HTTP request needs in order to authenticate. */
+/** What a request needs in order to trust the server and to authenticate. */
 export interface RequestAuth {
-  agent: Agent;
+  tls: TlsSettings;
   headers: OutgoingHttpHeaders;
-  auth?: string | null;
+  /** In milliseconds since 1970. */
+  expiresAt: number;
 }
 
-const REUSE_MS = 60_000;
-const PLUGIN_TIMEOUT_MS = 120_000;
-const MAX_SOCKETS = 32;
+/** How long a file is taken to be unchanged, as in client-go. */
+const FILE_REUSE_MS = 60_000;
 
-/** A target's credentials and pooled sockets, renewed every minute so that rotated files and expiring tokens work. */
+const shared = new WeakMap<KubeTarget, Credentials>();
+
+/** A target's credentials, renewed when they expire and when the server refuses them. */
 export class Credentials {
-  private current?: { access: Promise<RequestAuth>; since: number };
-  private config?: KubeConfig;
+  private current?: RequestAuth;
+  private pending?: Promise<RequestAuth>;
 
-  constructor(private readonly target: KubeTarget) {}
+  private constructor(private readonly target: KubeTarget) {}
+
+  /** All clients of one target share a login, which may have needed a person. */
+  static of(target: KubeTarget): Credentials {
+    const credentials = shared.get(target) ?? new Credentials(target);
+    shared.set(target, credentials);
+    return credentials;
+  }
 
   /** A failure reaches those who were waiting for it, and the next caller tries again. */
-  get(): Promise<RequestAuth> {
-    if (!this.current || performance.now() - this.current.since > REUSE_MS) {
-      const access = this.obtain();
-      this.current = { access, since: performance.now() };
-      access.catch(() => this.current?.access === access && this.forget());
-    }
-    return this.current.access;
+  async get(): Promise<RequestAuth> {
+    if (this.current && Date.now() < this.current.expiresAt) return this.current;
+    this.pending ??= obtain(this.target)
+      .then(
+        (auth) => (this.current = auth),
+        (error: unknown) => {
+          throw new Unreachable(`Cannot get credentials for ${this.target.server}. ${messageOf(error)}`);
+        },
+      )
+      .finally(() => (this.pending = undefined));
+    return this.pending;
   }
 
-  /** Makes the next `get` start afresh. After a 401, a plugin's token may have been revoked before its expiry. */
-  forget(): void {
-    this.current = undefined;
-    this.config = undefined;
+  /** Many requests may report the same refusal, and only the first leads to a new login. */
+  forget(refused: RequestAuth): void {
+    if (this.current === refused) this.current = undefined;
   }
+}
 
-  private async obtain(): Promise<RequestAuth> {
-    const { user, server } = this.target;
-    const options: RequestOptions = { headers: {} };
-    try {
-      this.config ??= this.load();
-      const tooSlow = (): Error => new Error("the credential plugin did not finish");
-      await withTimeout(this.config.applyToHTTPSOptions(options), PLUGIN_TIMEOUT_MS, tooSlow);
-    } catch (error) {
-      throw new Unreachable(
-        `Cannot get credentials for ${server}: ${messageOf(error).trim()}. Check the kubeconfig's user.`,
-      );
-    }
-    const headers = options.headers as OutgoingHttpHeaders;
-    if (typeof user.tokenFile === "string" && user.tokenFile) {
-      headers.Authorization = `Bearer ${readCredentialFile(user.tokenFile).trim()}`;
-    }
-    const agent = Object.assign(options.agent as Agent, { keepAlive: true, maxSockets: MAX_SOCKETS });
-    return { agent, headers, auth: options.auth };
-  }
+async function obtain(target: KubeTarget): Promise<RequestAuth> {
+  const { cluster, user } = target;
+  const cert = readPem(user, "client-certificate");
+  const tls: TlsSettings = {
+    ca: target.server.toLowerCase().startsWith("https:") ? readPem(cluster, "certificate-authority") : undefined,
+    cert,
+    key: cert && readPem(user, "client-key"),
+    servername: cluster["tls-server-name"],
+    rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
+  };
+  const headers = impersonationHeaders(user);
+  const expiresAt = Date.now() + FILE_REUSE_MS;
 
-  private load(): KubeConfig {
-    const { cluster, user, server } = this.target;
-    // The library wants this flag before it speaks plain HTTP, as to `kubectl proxy`.
-    const plainHttp = server.startsWith("http:") ? { "insecure-skip-tls-verify": true } : {};
-    const config = new KubeConfig();
-    config.loadFromString(
-      JSON.stringify({
-        clusters: [{ name: "only", cluster: { ...cluster, ...plainHttp } }],
-        users: [{ name: "only", user }],
-        contexts: [{ name: "only", context: { cluster: "only", user: "only" } }],
-        "current-context": "only",
-      }),
-    );
-    return config;
+  // As in kubectl, credentials that the kubeconfig holds leave its plugin unused.
+  const authorization = readAuthorization(user);
+  if (authorization) return { tls, headers: { ...headers, Authorization: authorization }, expiresAt };
+  if (user["auth-provider"]) {
+    const { token, expiresAt } = await obtainIdToken(user["auth-provider"].config, target.tokenStore);
+    return { tls, headers: { ...headers, Authorization: `Bearer ${token}` }, expiresAt };
   }
+  if (!user.exec || cert) return { tls, headers, expiresAt };
+
+  const status = await runExecPlugin(user.exec, target, tls.ca);
+  return {
+    tls: { ...tls, cert: status.clientCertificateData || undefined, key: status.clientKeyData || undefined },
+    headers: status.token ? { ...headers, Authorization: `Bearer ${status.token}` } : headers,
+    expiresAt: status.expirationTimestamp ? Date.parse(status.expirationTimestamp) : Infinity,
+  };
+}
+
+function readAuthorization({ username, password, token, tokenFile }: UserEntry): string | undefined {
+  if (username) return basicAuth(username, password ?? "");
+  if (!tokenFile) return token && `Bearer ${token}`;
+  try {
+    const stored = readCredentialFile(tokenFile).trim();
+    if (stored) return `Bearer ${stored}`;
+    throw new Error(`The tokenFile "${tokenFile}" is empty. Put a token there.`);
+  } catch (error) {
+    if (!token) throw error;
+    return `Bearer ${token}`;
+  }
+}
+
+function impersonationHeaders(user: UserEntry): OutgoingHttpHeaders {
+  // Node writes each character of a header as one byte.
+  const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
+  const escape = (key: string): string => encodeURIComponent(key).replaceAll("(", "%28").replaceAll(")", "%29");
+  const headers: [string, string[]][] = [
+    ["User", user.as ? [user.as] : []],
+    ["Uid", user["as-uid"] ? [user["as-uid"]] : []],
+    ["Group", user["as-groups"] ?? []],
+  ];
+  for (const [key, values] of Object.entries(user["as-user-extra"] ?? {})) {
+    headers.push([`Extra-${escape(key)}`, values ?? []]);
+  }
+  return Object.fromEntries(
+    headers.filter(([, values]) => values.length > 0).map(([name, values]) => [`Impersonate-${name}`, values.map(asBytes)]),
+  );
 }

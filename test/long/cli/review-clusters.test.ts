@@ -1,6 +1,6 @@
 // One program with two clusters, which hold objects of the same names.
 import { readFileSync, writeFileSync } from "node:fs";
-import https from "node:https";
+import http from "node:http";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { connect } from "../../../provider/clients/kubernetes/connect";
@@ -86,7 +86,7 @@ test("a write that meets a webhook whose Service is gone is sent only a few time
     expect(east.kubectl(["create", "configmap", "a", "--dry-run=server"])).rejects.toThrow("gone"),
   );
 
-  const requests = jest.spyOn(https, "request");
+  const requests = jest.spyOn(http, "request");
   const body = { metadata: { name: "a" } };
   const write = (await connect()).request({ method: "POST", path: "/api/v1/namespaces/default/configmaps", body });
   await expect(write).rejects.toThrow('service "gone" not found');

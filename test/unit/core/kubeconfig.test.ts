@@ -61,3 +61,35 @@ test("only what is clearly a path is kept in plain text", () => {
   expect(["~/.kube/config", "kubeconfig.yaml", "C:\\kube\\config"].every(isKubeconfigPath)).toBe(true);
   expect([clean, '{"apiVersion":"v1"}', Buffer.from(clean).toString("base64")].some(isKubeconfigPath)).toBe(false);
 });
+
+describe("in a pod", () => {
+  const account = "/var/run/secrets/kubernetes.io/serviceaccount";
+  const env = { KUBERNETES_SERVICE_HOST: "2001:db8::1", KUBERNETES_SERVICE_PORT: "6443" };
+  beforeEach(() => {
+    const [fs, os] = [require("node:fs"), require("node:os")];
+    const inside = (path: unknown) => String(path).replace(account, directory);
+    const { existsSync, readFileSync } = fs;
+    jest.spyOn(fs, "existsSync").mockImplementation((path) => existsSync(inside(path)));
+    jest.spyOn(fs, "readFileSync").mockImplementation((path, options) => readFileSync(inside(path), options));
+    jest.spyOn(os, "homedir").mockReturnValue(directory);
+    for (const name of ["token", "ca.crt", "namespace"]) file(name, "runners\n");
+  });
+  afterEach(() => jest.restoreAllMocks());
+
+  test("the service account is used where there is no kubeconfig, or an empty one", () => {
+    expect(resolveTarget({}, env)).toMatchObject({
+      server: "https://[2001:db8::1]:6443",
+      namespace: "runners",
+      cluster: { "certificate-authority": `${account}/ca.crt` },
+      user: { tokenFile: `${account}/token` },
+    });
+    expect(resolveTarget({}, { ...env, KUBECONFIG: file("blank", ""), POD_NAMESPACE: "b" }).namespace).toBe("b");
+  });
+
+  test("it never stands in for a cluster that was named", () => {
+    expect(() => resolveTarget({ context: "prod" }, env)).toThrow('No kubeconfig with the context "prod"');
+    expect(() => resolveTarget({}, { ...env, KUBECONFIG: join(directory, "typo") })).toThrow("does not exist");
+    const KUBECONFIG = file("unset", clean.replace("current-context: a", ""));
+    expect(() => resolveTarget({}, { ...env, KUBECONFIG })).toThrow("has no current context");
+  });
+});

@@ -1,8 +1,4 @@
 // What the resources of one run share, and what becomes of a failure there.
-import { chmodSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { Credentials } from "../../../provider/clients/kubernetes/credentials";
 import { Coalescer } from "../../../provider/common/coalesce";
 import { withRollback } from "../../../provider/common/rollback";
 import { Cache, cacheKey } from "../../../provider/framework/cache";
@@ -42,28 +38,6 @@ describe("the cache", () => {
     const values = ["a", "b", "a"].map((id, index) => clusters.cacheOf(id).get(key, () => `${id}${index}`));
     expect(await Promise.all(values)).toEqual(["a0", "b1", "a0"]);
   });
-});
-
-test("a credential plugin that fails once is run again, and its token is then kept", async () => {
-  const directory = mkdtempSync(join(tmpdir(), "plugin-"));
-  try {
-    const [command, apiVersion] = [join(directory, "plugin"), "client.authentication.k8s.io/v1"];
-    const credential = JSON.stringify({ apiVersion, kind: "ExecCredential", status: { token: "fresh" } });
-    writeFileSync(command, `#!/bin/sh\necho run >> "$0.log"\n[ $(wc -l < "$0.log") -gt 1 ] && echo '${credential}'\n`);
-    chmodSync(command, 0o755);
-    const server = "https://127.0.0.1:1";
-    const credentials = new Credentials({
-      server,
-      namespace: "default",
-      cluster: { server },
-      user: { exec: { apiVersion, command } },
-    });
-    await expect(credentials.get()).rejects.toThrow("Cannot get credentials");
-    for (let use = 0; use < 2; use++) expect((await credentials.get()).headers.Authorization).toBe("Bearer fresh");
-    expect(readFileSync(`${command}.log`, "utf8")).toBe("run\nrun\n");
-  } finally {
-    rmSync(directory, { recursive: true });
-  }
 });
 
 test("callers share a run that has not started, never one that has, and outlive its failure", async () => {

@@ -17,7 +17,7 @@ const LOCAL_ACCESS_FIELDS = [
 export async function connectEmbedded(kubeconfig: string, origin: string): Promise<Kube> {
   if (isKubeconfigPath(kubeconfig)) throw new FleetError(`${origin} does not hold a kubeconfig. Put one there.`);
   const kube = await connect({ kubeconfig });
-  const field = LOCAL_ACCESS_FIELDS.find((name) => kube.target.user[name] ?? kube.target.cluster[name]);
+  const field = LOCAL_ACCESS_FIELDS.find((name) => name in kube.target.user || name in kube.target.cluster);
   if (!field) return kube;
   throw new FleetError(
     `The kubeconfig in ${origin} has "${field}", which would run a program or read a file here. Embed its certificates or token.`,
