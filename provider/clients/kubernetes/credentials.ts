@@ -111,6 +111,8 @@ function impersonationHeaders(user: UserEntry): OutgoingHttpHeaders {
     headers.push([`Extra-${escape(key)}`, values ?? []]);
   }
   return Object.fromEntries(
-    headers.filter(([, values]) => values.length > 0).map(([name, values]) => [`Impersonate-${name}`, values.map(asBytes)]),
+    headers
+      .filter(([, values]) => values.length > 0)
+      .map(([name, values]) => [`Impersonate-${name}`, values.map(asBytes)]),
   );
 }

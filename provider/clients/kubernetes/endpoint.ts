@@ -66,7 +66,11 @@ export class Endpoint {
     this.secureContext = this.url.protocol === "https:" ? createSecureContext(settings) : undefined;
     this.isForwarded = !this.secureContext && proxy !== undefined && !isSocks(proxy);
     this.pathPrefix = (this.isForwarded ? this.url.href : this.url.pathname).replace(/\/$/, "");
-    this.headers = { Host: this.url.host, "User-Agent": "pulumi-compute-fleet", ...(proxy && this.isForwarded && proxyHeaders(proxy)) };
+    this.headers = {
+      Host: this.url.host,
+      "User-Agent": "pulumi-compute-fleet",
+      ...(proxy && this.isForwarded && proxyHeaders(proxy)),
+    };
     const createConnection = (_: unknown, done: (error: unknown, socket?: Socket) => void): void =>
       void this.connect().then((socket) => done(null, socket), done);
     Object.assign(this.agent, { createConnection });
@@ -100,7 +104,9 @@ export class Endpoint {
     const socket = proxy ? await this.connectThrough(proxy) : undefined;
     if (!secureContext) return (socket ?? net.connect(address)).setNoDelay();
     const { servername = address.host, rejectUnauthorized } = settings;
-    return tls.connect({ ...address, ...expectName(servername), socket, secureContext, rejectUnauthorized }).setNoDelay();
+    return tls
+      .connect({ ...address, ...expectName(servername), socket, secureContext, rejectUnauthorized })
+      .setNoDelay();
   }
 
   private async connectThrough(proxy: Proxy): Promise<Socket> {
@@ -119,9 +125,13 @@ export class Endpoint {
       socket.destroy();
       const Failure = error instanceof NoAnswerBehindProxy ? NoAnswerBehindProxy : ProxyFailed;
       const { protocol, host } = proxy.url;
-      const hint = /_proxy$/i.test(proxy.source) ? `. To go around it, add ${addressOf(this.url).host} to NO_PROXY` : "";
+      const hint = /_proxy$/i.test(proxy.source)
+        ? `. To go around it, add ${addressOf(this.url).host} to NO_PROXY`
+        : "";
       const cause = messageOf(error) || String(codeOf(error));
-      throw new Failure(`the proxy ${protocol}//${host}, from ${proxy.source}, does not connect to it: ${cause}${hint}`);
+      throw new Failure(
+        `the proxy ${protocol}//${host}, from ${proxy.source}, does not connect to it: ${cause}${hint}`,
+      );
     }
   }
 
@@ -131,7 +141,12 @@ export class Endpoint {
     const trusted = (): string[] => [...readSystemRoots(), ...(ca ? [ca] : [])];
     this.proxyContext ??= tls.createSecureContext({ ca: trusted(), cert, key, allowPartialTrustChain: true });
     const address = addressOf(url);
-    return tls.connect({ ...address, ...expectName(address.host), secureContext: this.proxyContext, rejectUnauthorized });
+    return tls.connect({
+      ...address,
+      ...expectName(address.host),
+      secureContext: this.proxyContext,
+      rejectUnauthorized,
+    });
   }
 }
 
@@ -149,7 +164,12 @@ function createSecureContext({ ca, cert, key, rejectUnauthorized }: TlsSettings)
   }
   try {
     // Go ends a chain at any certificate that it was given, also at one that is no root.
-    return tls.createSecureContext({ ca: ca ?? (rejectUnauthorized ? readSystemRoots() : []), cert, key, allowPartialTrustChain: true });
+    return tls.createSecureContext({
+      ca: ca ?? (rejectUnauthorized ? readSystemRoots() : []),
+      cert,
+      key,
+      allowPartialTrustChain: true,
+    });
   } catch (error) {
     throw new Unreachable(
       `The kubeconfig's client-certificate and client-key cannot be used (${String(codeOf(error))}). ` +

@@ -46,7 +46,8 @@ export async function runExecPlugin(exec: ExecConfig, target: KubeTarget, author
     stdio: [interactive ? "inherit" : "ignore", "pipe", "inherit"],
   });
   const ended = once(child, "exit").catch((error: unknown) => {
-    const hint = exec.installHint?.trim().replace(/[^\n]+/g, printable) ?? "Install it, or correct the kubeconfig's command.";
+    const hint =
+      exec.installHint?.trim().replace(/[^\n]+/g, printable) ?? "Install it, or correct the kubeconfig's command.";
     throw new Error(`${plugin} cannot be started (${String(codeOf(error))}). ${hint}`);
   });
   const [output] = await withTimeout(Promise.all([text(child.stdout), ended]), TIMEOUT_MS, () => {
@@ -84,7 +85,8 @@ function parseStatus(output: string, apiVersion: string): Status | string {
     return "no valid ExecCredential with a status";
   }
   const { status } = credential;
-  if (credential.apiVersion !== apiVersion) return `the apiVersion ${quote(credential.apiVersion)}, not ${quote(apiVersion)}`;
+  if (credential.apiVersion !== apiVersion)
+    return `the apiVersion ${quote(credential.apiVersion)}, not ${quote(apiVersion)}`;
   if (!status.clientCertificateData !== !status.clientKeyData) return "only one of a certificate and its key";
   return status.token || status.clientCertificateData ? status : "neither a token nor a certificate";
 }

@@ -105,10 +105,15 @@ function* checkUser(user: UserEntry): Iterable<string> {
     ["tokenFile", "username"],
     ["exec", "auth-provider"],
   ]);
-  if ((user["client-certificate"] ?? user["client-certificate-data"]) && !(user["client-key"] ?? user["client-key-data"])) {
+  if (
+    (user["client-certificate"] ?? user["client-certificate-data"]) &&
+    !(user["client-key"] ?? user["client-key-data"])
+  ) {
     yield 'It has a client certificate and no key. Add "client-key" or "client-key-data"';
   }
-  const details = (["as-uid", "as-groups", "as-user-extra"] as const).filter((field) => Object.keys(user[field] ?? {}).length > 0);
+  const details = (["as-uid", "as-groups", "as-user-extra"] as const).filter(
+    (field) => Object.keys(user[field] ?? {}).length > 0,
+  );
   if (details.length > 0 && !user.as) yield `It has ${listOf(details.map(quote))} and no "as". Name the user to act as`;
 }
 
@@ -126,7 +131,10 @@ function parseEntry<Entry>(
   check: (entry: Entry) => Iterable<string>,
 ): Entry {
   const { data, error } = schema.safeParse(entry ?? {});
-  const problems = error ? error.issues.map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": ")) : [...check(data)];
-  if (error || problems.length > 0) throw new Unreachable(`The kubeconfig's ${title} cannot be used. ${problems.join(". ")}.`);
+  const problems = error
+    ? error.issues.map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "))
+    : [...check(data)];
+  if (error || problems.length > 0)
+    throw new Unreachable(`The kubeconfig's ${title} cannot be used. ${problems.join(". ")}.`);
   return data;
 }

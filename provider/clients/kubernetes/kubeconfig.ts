@@ -101,7 +101,9 @@ function isInPod(env: NodeJS.ProcessEnv): boolean {
 function readServiceAccount(env: NodeJS.ProcessEnv): KubeTarget {
   const { KUBERNETES_SERVICE_HOST: host = "", KUBERNETES_SERVICE_PORT: port } = env;
   const server = `https://${host.includes(":") ? `[${host}]` : host}:${port || 443}`;
-  const [namespace, authority] = ["namespace", "ca.crt"].map((name) => `${SERVICE_ACCOUNT}/${name}`).map((path) => (existsSync(path) ? path : undefined));
+  const [namespace, authority] = ["namespace", "ca.crt"]
+    .map((name) => `${SERVICE_ACCOUNT}/${name}`)
+    .map((path) => (existsSync(path) ? path : undefined));
   return {
     server,
     namespace: env.POD_NAMESPACE || (namespace && readCredentialFile(namespace).trim()) || "default",
@@ -143,7 +145,9 @@ function parseKubeconfig(text: string, origin: string): JsonObject {
   try {
     config = document?.toJS() ?? {};
   } catch {
-    throw new Unreachable(`The kubeconfig ${origin} has a YAML alias that cannot be resolved. Quote a value that begins with *.`);
+    throw new Unreachable(
+      `The kubeconfig ${origin} has a YAML alias that cannot be resolved. Quote a value that begins with *.`,
+    );
   }
   if (isPlainObject(config)) return config;
   throw new Unreachable(`The kubeconfig ${origin} has no clusters or contexts. If it is in base64, decode it first.`);
@@ -155,7 +159,11 @@ function listEntries({ config }: KubeconfigFile, section: Section): JsonObject[]
 }
 
 /** The first file that has the name gives the whole entry, even an empty one. */
-function findEntry(files: KubeconfigFile[], section: Section, name: unknown): { fields: JsonObject; path?: string } | undefined {
+function findEntry(
+  files: KubeconfigFile[],
+  section: Section,
+  name: unknown,
+): { fields: JsonObject; path?: string } | undefined {
   for (const file of files) {
     const [entry, twin] = listEntries(file, section).filter((item) => (item.name ?? "") === name);
     if (twin) throw new Unreachable(`The kubeconfig has two ${section}s named ${quote(name)} in one file. Remove one.`);

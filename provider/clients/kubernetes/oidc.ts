@@ -24,7 +24,10 @@ const oneAtATime = pLimit(1);
  * An issuer may take each refresh token only once. So, as kubectl does, this keeps the new tokens in the kubeconfig's
  * file, and it starts from those that are there now. With no file they last as long as `config`.
  */
-export async function obtainIdToken(config: OidcConfig, store?: TokenStore): Promise<{ token: string; expiresAt: number }> {
+export async function obtainIdToken(
+  config: OidcConfig,
+  store?: TokenStore,
+): Promise<{ token: string; expiresAt: number }> {
   const hasExpired = (): boolean => Date.now() >= expiryOf(config["id-token"]);
   await oneAtATime(async () => {
     if (store && hasExpired()) Object.assign(config, loadTokens(store));
@@ -58,20 +61,31 @@ async function refreshTokens(config: OidcConfig): Promise<Tokens> {
   const ca = readPem(config, "idp-certificate-authority");
 
   const { token_endpoint: url } = await ask(`${issuer}/.well-known/openid-configuration`, ca);
-  if (typeof url !== "string" || !URL.canParse(url)) throw new Error(`${issuer} names no token endpoint. Check the idp-issuer-url.`);
+  if (typeof url !== "string" || !URL.canParse(url))
+    throw new Error(`${issuer} names no token endpoint. Check the idp-issuer-url.`);
   const grant = { grant_type: "refresh_token", refresh_token: refreshToken };
   // An issuer takes the client's login either in a header or in the form, and Go's client tries them in this order.
-  let answer = await ask(url, ca, grant, { Authorization: basicAuth(encodeURIComponent(id), encodeURIComponent(secret)) });
-  if (!answer.access_token) answer = await ask(url, ca, { ...grant, client_id: id, ...(secret && { client_secret: secret }) });
+  let answer = await ask(url, ca, grant, {
+    Authorization: basicAuth(encodeURIComponent(id), encodeURIComponent(secret)),
+  });
+  if (!answer.access_token)
+    answer = await ask(url, ca, { ...grant, client_id: id, ...(secret && { client_secret: secret }) });
 
   const { id_token: idToken, refresh_token: next, error } = answer;
   if (typeof idToken !== "string") {
-    throw new Error(`${issuer} gives no id-token for the refresh-token${error ? ` (${quote(error)})` : ""}. Log in again.`);
+    throw new Error(
+      `${issuer} gives no id-token for the refresh-token${error ? ` (${quote(error)})` : ""}. Log in again.`,
+    );
   }
   return { "id-token": idToken, "refresh-token": typeof next === "string" && next ? next : refreshToken };
 }
 
-async function ask(address: string, ca?: string, form?: Record<string, string>, headers?: OutgoingHttpHeaders): Promise<JsonObject> {
+async function ask(
+  address: string,
+  ca?: string,
+  form?: Record<string, string>,
+  headers?: OutgoingHttpHeaders,
+): Promise<JsonObject> {
   const url = new URL(address);
   try {
     const endpoint = new Endpoint(url.origin, { ca, rejectUnauthorized: true }, findProxy(url.origin));
@@ -94,7 +108,9 @@ function openStore({ path, user }: TokenStore): { documents: Document[]; config:
   const entry = isSeq(users) ? users.items.find((item) => isMap(item) && item.get("name") === user) : undefined;
   const config = isMap(entry) ? entry.getIn(["user", "auth-provider", "config"]) : undefined;
   if (isMap(config)) return { documents, config };
-  throw new Error(`"${path}" has no auth-provider under the user ${quote(user)} to keep new tokens in. Run kubectl once.`);
+  throw new Error(
+    `"${path}" has no auth-provider under the user ${quote(user)} to keep new tokens in. Run kubectl once.`,
+  );
 }
 
 function loadTokens(store: TokenStore): Tokens {
@@ -109,7 +125,10 @@ function assertWritable(path: string): void {
     withLock(path, () => undefined);
   } catch (error) {
     const hint = codeOf(error) === "EEXIST" ? `Remove "${path}.lock"` : "Make it and its folder writable";
-    throw new Error(`The id-token has expired, and "${path}" cannot take a new one (${String(codeOf(error))}). ${hint}.`, { cause: error });
+    throw new Error(
+      `The id-token has expired, and "${path}" cannot take a new one (${String(codeOf(error))}). ${hint}.`,
+      { cause: error },
+    );
   }
 }
 

@@ -43,7 +43,9 @@ export function findProxy(server: string, proxyUrl?: string, env: NodeJS.Process
 function parseProxy(address: string, source: string): Proxy {
   const url = URL.parse(address);
   if (url?.hostname && url.protocol in DEFAULT_PORTS) return { url, source };
-  throw new Unreachable(`The proxy in ${source} is not a URL that begins with http://, https:// or socks5://. Correct it.`);
+  throw new Unreachable(
+    `The proxy in ${source} is not a URL that begins with http://, https:// or socks5://. Correct it.`,
+  );
 }
 
 function matchesNoProxy(entry: string, host: string, port: number): boolean {

@@ -18,7 +18,9 @@ export function readSystemRoots(env: NodeJS.ProcessEnv = process.env): string[] 
     ...folders.flatMap((folder) => unlessUnreadable(() => readdirSync(folder).map((name) => join(folder, name)))),
     ...(env.NODE_EXTRA_CA_CERTS ? [env.NODE_EXTRA_CA_CERTS] : []),
   ];
-  return [...new Set([...rootCertificates, ...files.flatMap((file) => unlessUnreadable(() => [readFileSync(file, "utf8")]))])];
+  return [
+    ...new Set([...rootCertificates, ...files.flatMap((file) => unlessUnreadable(() => [readFileSync(file, "utf8")]))]),
+  ];
 }
 
 function unlessUnreadable(read: () => string[]): string[] {

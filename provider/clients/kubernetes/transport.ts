@@ -60,7 +60,10 @@ export class Transport {
       started ??= performance.now();
       const reply = await this.endpointFor(auth.tls)
         .exchange(this.toHttp(request, auth))
-        .then((answer) => this.note(request, answer), (error: unknown) => ({ error }));
+        .then(
+          (answer) => this.note(request, answer),
+          (error: unknown) => ({ error }),
+        );
       const waited = performance.now() - started;
       let pause = backOffMs(attempt, 100, 4000);
 

@@ -43,7 +43,10 @@ const CA = "certificate-authority-data";
 const bearer = (token: string) => ({ authorization: `Bearer ${token}` });
 const api = (host: string) => `https://${host}:${servers.ports.api}`;
 const at = (server: keyof typeof servers.ports, scheme = "http://") => `${scheme}127.0.0.1:${servers.ports[server]}`;
-const clientOf = ({ cert, key }: typeof pki.alice) => ({ "client-certificate-data": btoa(cert), "client-key-data": btoa(key) });
+const clientOf = ({ cert, key }: typeof pki.alice) => ({
+  "client-certificate-data": btoa(cert),
+  "client-key-data": btoa(key),
+});
 const sandboxConfig = () => parse(readFileSync(world.sandbox.env.KUBECONFIG!, "utf8"));
 const named = (more: Case): Case => ({ ...more, cluster: { server: api(NAME), ...more.cluster } });
 
@@ -188,7 +191,10 @@ const CASES: Record<string, () => Case> = {
 
 async function run([command, ...args]: string[], { cluster, user, edit = JSON.stringify, files, env, leaves }: Case) {
   const cwd = mkdtempSync(join(world.sandbox.directory, "case-"));
-  const config = kubeconfigOf({ server: api("127.0.0.1"), [CA]: btoa(pki.root.cert), ...cluster }, { token: "planted", ...user });
+  const config = kubeconfigOf(
+    { server: api("127.0.0.1"), [CA]: btoa(pki.root.cert), ...cluster },
+    { token: "planted", ...user },
+  );
   for (const [path, content] of Object.entries({ "kube/config": edit(JSON.parse(config)), ...files })) {
     mkdirSync(dirname(join(cwd, path)), { recursive: true });
     writeFileSync(join(cwd, path), content, { mode: 0o700 });
@@ -222,7 +228,8 @@ test.concurrent.each(Object.keys(CASES))("%s", async (title) => {
 
 test("under Pulumi, a plugin's login code is shown while the plugin waits", async () => {
   const { clusters, users } = sandboxConfig();
-  const waits = 'echo "Enter the code 1234" >&2\nfor i in $(seq 300); do [ -e "$0.done" ] || sleep 0.1; done\n[ -e "$0.done" ] || exit 1';
+  const waits =
+    'echo "Enter the code 1234" >&2\nfor i in $(seq 300); do [ -e "$0.done" ] || sleep 0.1; done\n[ -e "$0.done" ] || exit 1';
   const { user, files } = plugin(`${waits}\n${credential({ token: users[0].user.token })}`);
   const stack = world.stack('new fleet.Queue("a", { cluster: { installCrds: true, kubeconfig: "config" } });');
   stack.writeFile("config", kubeconfigOf(clusters[0].cluster, user!));
@@ -230,9 +237,15 @@ test("under Pulumi, a plugin's login code is shown while the plugin waits", asyn
   writeFileSync(join(stack.directory, "bin/login"), files!["kube/bin/login"]!, { mode: 0o700 });
   await stack.init();
 
-  const pulumi = world.sandbox.spawn("pulumi", ["preview", "--non-interactive"], { cwd: stack.directory, stdio: "pipe" });
+  const pulumi = world.sandbox.spawn("pulumi", ["preview", "--non-interactive"], {
+    cwd: stack.directory,
+    stdio: "pipe",
+  });
   let output = "";
-  pulumi.stdout!.on("data", (chunk) => (output += chunk).includes("the code 1234") && stack.writeFile("bin/login.done", ""));
+  pulumi.stdout!.on(
+    "data",
+    (chunk) => (output += chunk).includes("the code 1234") && stack.writeFile("bin/login.done", ""),
+  );
   const [code] = await once(pulumi, "close");
   expect({ code, output }).toEqual({ code: 0, output: expect.stringContaining("Enter the code 1234") });
   expect(output).not.toContain("Not checked");

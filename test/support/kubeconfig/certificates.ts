@@ -25,7 +25,11 @@ export function makeCertificates() {
       root: issue("root", authority),
       stranger: issue("stranger", authority),
       intermediate: issue("intermediate", authority, "root"),
-      server: issue("server", "subjectAltName=IP:127.0.0.1,IP:0.0.0.0,IP:127.0.0.9,DNS:api.cluster.invalid", "intermediate"),
+      server: issue(
+        "server",
+        "subjectAltName=IP:127.0.0.1,IP:0.0.0.0,IP:127.0.0.9,DNS:api.cluster.invalid",
+        "intermediate",
+      ),
       alice: issue("alice", "extendedKeyUsage=clientAuth", "root"),
       bob: issue("bob", "extendedKeyUsage=clientAuth", "root"),
     };

@@ -54,7 +54,13 @@ export async function startServers(pki: ReturnType<typeof makeCertificates>) {
   }
 
   /** Whatever the name, a tunnel ends on loopback. */
-  function tunnel(client: net.Socket, kind: string, host: string, port: number, reply: (ok: boolean) => Buffer | string) {
+  function tunnel(
+    client: net.Socket,
+    kind: string,
+    host: string,
+    port: number,
+    reply: (ok: boolean) => Buffer | string,
+  ) {
     const upstream = net.connect(port, "127.0.0.1", () => {
       const { localPort } = upstream;
       tunnels.set(localPort, `${kind} to ${host}`);
@@ -114,7 +120,10 @@ export async function startServers(pki: ReturnType<typeof makeCertificates>) {
     answer(200, { access_token: "a", token_type: "Bearer", id_token: FRESH_ID_TOKEN, refresh_token: "planted-second" });
   }
 
-  const api = https.createServer({ ...identity, ca: pki.root.cert, requestCert: true, rejectUnauthorized: false }, tell);
+  const api = https.createServer(
+    { ...identity, ca: pki.root.cert, requestCert: true, rejectUnauthorized: false },
+    tell,
+  );
   const ports = {
     api: await listen(api.on("connection", () => counts.connections++)),
     plainApi: await listen(http.createServer(tell)),

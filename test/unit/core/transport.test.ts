@@ -27,8 +27,12 @@ afterAll(() => {
 });
 
 const configOf = (user: object, cluster: object = {}) =>
-  kubeconfigOf({ server: `https://127.0.0.1:${servers.ports.api}`, "certificate-authority-data": btoa(pki.root.cert), ...cluster }, user);
-const whoami = async (kube: Kube) => JSON.parse((await kube.request<any>({ method: "GET", path: "/apis/" })).status.userInfo.username);
+  kubeconfigOf(
+    { server: `https://127.0.0.1:${servers.ports.api}`, "certificate-authority-data": btoa(pki.root.cert), ...cluster },
+    user,
+  );
+const whoami = async (kube: Kube) =>
+  JSON.parse((await kube.request<any>({ method: "GET", path: "/apis/" })).status.userInfo.username);
 const many = (count: number, kube: Kube) => Promise.all(Array.from({ length: count }, () => whoami(kube)));
 const skip = (ms: number) => jest.spyOn(Date, "now").mockReturnValue(Date.now() + ms);
 
@@ -39,7 +43,9 @@ function file(name: string, text: string) {
 
 /** A plugin that gives these in turn, and fails for `undefined`. */
 function plugin(name: string, ...statuses: (object | undefined)[]) {
-  const lines = statuses.map((status) => (status ? JSON.stringify({ apiVersion: V1, kind: "ExecCredential", status }) : ""));
+  const lines = statuses.map((status) =>
+    status ? JSON.stringify({ apiVersion: V1, kind: "ExecCredential", status }) : "",
+  );
   const [answers, log] = [file(name, lines.join("\n")), file(`${name}.log`, "")];
   const args = ["-c", 'echo >> "$1"; sed -n "$(grep -c "" "$1")p" "$0" | grep .', answers, log];
   return { user: { exec: { apiVersion: V1, command: "sh", args } }, runs: () => readFileSync(log, "utf8").length };
@@ -63,30 +69,47 @@ describe("an exec plugin", () => {
 
   test("is run again at the expiry, and its new certificate gets new connections", async () => {
     const expirationTimestamp = new Date(Date.now() + 600_000).toISOString();
-    const [first, second] = [pki.alice, pki.bob].map(({ cert, key }) => ({ clientCertificateData: cert, clientKeyData: key }));
-    const kube = await connect({ kubeconfig: configOf(plugin("expiring", { ...first, expirationTimestamp }, second).user) });
-    expect([await whoami(kube), await whoami(kube)]).toMatchObject([{ certificate: "alice" }, { certificate: "alice" }]);
+    const [first, second] = [pki.alice, pki.bob].map(({ cert, key }) => ({
+      clientCertificateData: cert,
+      clientKeyData: key,
+    }));
+    const kube = await connect({
+      kubeconfig: configOf(plugin("expiring", { ...first, expirationTimestamp }, second).user),
+    });
+    expect([await whoami(kube), await whoami(kube)]).toMatchObject([
+      { certificate: "alice" },
+      { certificate: "alice" },
+    ]);
     skip(601_000);
     expect((await whoami(kube)).certificate).toBe("bob");
   });
 });
 
-test.each([undefined, "proxy", "socks"] as const)("connections are few, and outlast a new token (proxy: %s)", async (proxy) => {
-  const tokenFile = file("token", "old");
-  const cluster = proxy && { "proxy-url": `${proxy === "socks" ? "socks5" : "http"}://127.0.0.1:${servers.ports[proxy]}` };
-  const kube = await connect({ kubeconfig: configOf({ tokenFile }, cluster) });
-  const before = servers.counts.connections;
-  await many(100, kube);
-  file("token", "new");
-  skip(61_000);
-  expect((await many(100, kube))[0].authorization).toBe("Bearer new");
-  expect(servers.counts.connections - before).toBeLessThanOrEqual(32);
-});
+test.each([undefined, "proxy", "socks"] as const)(
+  "connections are few, and outlast a new token (proxy: %s)",
+  async (proxy) => {
+    const tokenFile = file("token", "old");
+    const cluster = proxy && {
+      "proxy-url": `${proxy === "socks" ? "socks5" : "http"}://127.0.0.1:${servers.ports[proxy]}`,
+    };
+    const kube = await connect({ kubeconfig: configOf({ tokenFile }, cluster) });
+    const before = servers.counts.connections;
+    await many(100, kube);
+    file("token", "new");
+    skip(61_000);
+    expect((await many(100, kube))[0].authorization).toBe("Bearer new");
+    expect(servers.counts.connections - before).toBeLessThanOrEqual(32);
+  },
+);
 
 test("a compressed reply is read", async () => {
-  const server = http.createServer((_, response) => response.writeHead(200, { "Content-Encoding": "gzip" }).end(gzipSync('["é"]')));
+  const server = http.createServer((_, response) =>
+    response.writeHead(200, { "Content-Encoding": "gzip" }).end(gzipSync('["é"]')),
+  );
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const kube = await connect({ kubeconfig: kubeconfigOf({ server: `127.0.0.1:${(server.address() as AddressInfo).port}` }, {}) });
+  const kube = await connect({
+    kubeconfig: kubeconfigOf({ server: `127.0.0.1:${(server.address() as AddressInfo).port}` }, {}),
+  });
   expect(await kube.request({ method: "GET", path: "/" }).finally(() => server.close())).toEqual(["é"]);
 });
 
@@ -170,5 +193,7 @@ test.each([
   ["", "[::1]", false],
   ["", "localhost", false],
 ])("with NO_PROXY=%s, is %s proxied? %s", (NO_PROXY, host, isProxied) => {
-  expect(findProxy(`https://${host}`, undefined, { HTTPS_PROXY: "proxy.test", NO_PROXY }) !== undefined).toBe(isProxied);
+  expect(findProxy(`https://${host}`, undefined, { HTTPS_PROXY: "proxy.test", NO_PROXY }) !== undefined).toBe(
+    isProxied,
+  );
 });
