@@ -94,7 +94,23 @@ RestartSec=2
 `,
 };
 
-const SHARED_KERNEL: Tree = { "etc/systemd/system/systemd-modules-load.service": { link: "/dev/null" } };
+/** A host cannot reboot the kernel, so its systemd just ends. This file tells the sandbox to start it again. */
+export const REBOOT_REQUEST = "opt/sandbox/reboot";
+
+const SHARED_KERNEL: Tree = {
+  "etc/systemd/system/systemd-modules-load.service": { link: "/dev/null" },
+  [`${DROP_INS}/reboot.target.d/sandbox.conf`]: "[Unit]\nWants=sandbox-reboot.service\n",
+  [`${DROP_INS}/sandbox-reboot.service`]: `[Unit]
+DefaultDependencies=no
+Before=systemd-reboot.service
+
+[Service]
+Type=oneshot
+ExecStart=touch /${REBOOT_REQUEST}
+`,
+  // An API server whose etcd has gone first would use all of the usual 90 seconds.
+  [`${DROP_INS}/cri-containerd-.scope.d/sandbox.conf`]: "[Scope]\nTimeoutStopSec=5s\n",
+};
 
 /** A virtual machine has neither udev nor a network manager. */
 const ownKernel = (ip: string): Tree => ({

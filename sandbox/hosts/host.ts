@@ -1,15 +1,19 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { FleetError } from "../../provider/common/errors";
+import { FleetError, messageOf } from "../../provider/common/errors";
 import { notYet } from "../../provider/common/wait";
 import { Argv, RunOptions, RunResult, must } from "../processes";
 import { Workspace } from "../workspace";
 import { createCgroups } from "./cgroups";
+import { REBOOT_REQUEST } from "./configuration";
 import { MOUNT_ROOT } from "./files";
 import { BRIDGE_ADDRESS, macAddressOf } from "./network";
 import { SYSTEM_PATH, contained, script } from "./requirements";
 
-/** A machine with its own systemd, sshd, filesystem and address. Unless it is virtual, it shares the real one's kernel. */
+/**
+ * A machine with its own systemd, sshd, filesystem and address. Unless it is virtual, it shares the real one's kernel.
+ * `systemctl reboot` in it boots it again, with a new boot id.
+ */
 export interface SandboxHost {
   /** Its hostname, `host-1` and so on. */
   readonly name: string;
@@ -63,6 +67,7 @@ pretend sys/kernel/panic 10
 pretend sys/kernel/panic_on_oops 1
 pretend sys/kernel/keys/root_maxkeys 1000000
 pretend sys/kernel/keys/root_maxbytes 25000000
+pretend sys/kernel/random/boot_id "$(cat /proc/sys/kernel/random/uuid)"
 pretend swaps 'Filename Type Size Used Priority'
 pretend sysrq-trigger ''
 
@@ -158,7 +163,13 @@ export class Host implements SandboxHost {
     writeFileSync(join(folder, "cgroups"), createCgroups(workspace, `${basename(workspace.directory)}-${this.link}`));
     const mac = macAddressOf(this.ip);
     const start: Argv = script(CONNECT, folder, String(this.labPid), this.link, this.ip, mac, ...script(BOOT));
-    workspace.startServer(name, contained(start, "--net", "--uts", "--ipc"));
+    const request = join(folder, "upper", REBOOT_REQUEST);
+    rmSync(request, { force: true });
+    workspace.startServer(name, contained(start, "--net", "--uts", "--ipc")).on("exit", () => {
+      // A power cut has cleared `pid`.
+      if (!this.pid || workspace.signal.aborted || !existsSync(request)) return;
+      this.powerOn().catch((error: unknown) => workspace.progress(`${name}: ${messageOf(error)}`));
+    });
 
     await workspace.waitFor(`${name} to boot`, () => {
       this.pid = existsSync(pidFile) ? readFileSync(pidFile, "utf8").trim() : undefined;
