@@ -7,6 +7,7 @@ import { parseUrn } from "./urn";
 /**
  * - `move`: it passes from one resource to another, and goes on working.
  * - `restart`: what runs there stops and starts again.
+ * - `revert`: a file is again what its host had at that path, or nothing.
  * - `deny`: a workload that runs now could not start again.
  * - `orphan`: it goes on running, but what it belongs to is gone.
  * - `reset`: `kubeadm reset`, after which a host has no cluster and keeps its disks.
@@ -20,7 +21,12 @@ export type Verb =
   | "join"
   | "move"
   | "update"
+  | "configure"
+  | "write"
+  | "revert"
+  | "run"
   | "restart"
+  | "reboot"
   | "cordon"
   | "uncordon"
   | "drain"

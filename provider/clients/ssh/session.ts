@@ -6,7 +6,7 @@ import { formatMs } from "../../common/duration";
 import { FleetError, messageOf } from "../../common/errors";
 import { quote } from "../../common/text";
 import { backOffMs, Deadline, withTimeout, TimedOut } from "../../common/wait";
-import { dial, HostKeyChanged, HostUnreachable, NoAnswerYet, type SshServer } from "./dial";
+import { dial, HostKeyChanged, HostUnreachable, NoAnswerYet, type SshConnection, type SshServer } from "./dial";
 import type { Fingerprint } from "./known-hosts";
 
 export interface SshCommand {
@@ -47,39 +47,65 @@ function payloadOf({ script, env }: SshCommand): string {
   return [...pairs.map((pair) => pair.replaceAll("\\", "\\\\").replaceAll("\n", "\\n")), ".", ""].join("\n");
 }
 
+/** Dials until the server answers or the time is up. A login is tried once. */
+async function connect(
+  server: SshServer,
+  timeoutMs: number,
+  openTunnel: (deadline: Deadline) => Promise<Duplex> | undefined,
+): Promise<SshConnection> {
+  const deadline = new Deadline(timeoutMs);
+  for (let attempt = 0; ; attempt++) {
+    try {
+      return await dial(server, deadline, await openTunnel(deadline));
+    } catch (error) {
+      const pauseMs = backOffMs(attempt, 250, 5000);
+      // A last try with no time left would hide the cause behind a time-out.
+      if (!(error instanceof NoAnswerYet) || pauseMs + 500 > deadline.remainingMs) throw error;
+      await sleep(pauseMs);
+    }
+  }
+}
+
 /** One logged-in connection, on which scripts run as root. */
 export class SshSession {
+  readonly hostKey: Fingerprint;
+  private readonly passwordRefusal: string | undefined;
   private readonly waiting = new Set<(error: Error) => void>();
+  private client: Client;
   private closed = false;
+  private redialling?: Promise<void>;
 
   private constructor(
-    private readonly client: Client,
+    connection: SshConnection,
     private readonly server: SshServer,
-    readonly hostKey: Fingerprint,
-    private readonly passwordRefusal: string | undefined,
+    private readonly bastion: SshSession | undefined,
   ) {
-    const onLoss = (): void => {
-      this.closed = true;
-      for (const reject of this.waiting) reject(this.lost());
-    };
-    client.on("error", onLoss).on("close", onLoss);
+    this.hostKey = connection.hostKey;
+    this.passwordRefusal = connection.passwordRefusal;
+    this.client = this.watch(connection.client);
   }
 
-  /** Dials until the server answers or the time is up. A login is tried once. */
   static async open(server: SshServer, timeoutMs: number, bastion?: SshSession): Promise<SshSession> {
-    const deadline = new Deadline(timeoutMs);
-    for (let attempt = 0; ; attempt++) {
-      try {
-        const tunnel = await bastion?.tunnelTo(server, deadline);
-        const { client, hostKey, passwordRefusal } = await dial(server, deadline, tunnel);
-        return new SshSession(client, server, hostKey, passwordRefusal);
-      } catch (error) {
-        const pauseMs = backOffMs(attempt, 250, 5000);
-        // A last try with no time left would hide the cause behind a time-out.
-        if (!(error instanceof NoAnswerYet) || pauseMs + 500 > deadline.remainingMs) throw error;
-        await sleep(pauseMs);
-      }
-    }
+    const connection = await connect(server, timeoutMs, (deadline) => bastion?.tunnelTo(server, deadline));
+    return new SshSession(connection, server, bastion);
+  }
+
+  get isLost(): boolean {
+    return this.closed;
+  }
+
+  /** Logs in anew, to the same host key. If that fails, the old connection stays. No command may be under way. */
+  redial(timeoutMs: number): Promise<void> {
+    const replace = async (): Promise<void> => {
+      const { bastion, client: old } = this;
+      if (bastion?.isLost) await bastion.redial(timeoutMs);
+      const server = { ...this.server, recorded: this.hostKey };
+      const { client } = await connect(server, timeoutMs, (deadline) => bastion?.tunnelTo(server, deadline));
+      this.client = this.watch(client);
+      this.closed = false;
+      old.end().destroy();
+    };
+    return (this.redialling ??= replace().finally(() => (this.redialling = undefined)));
   }
 
   onLoss(listener: () => void): void {
@@ -110,6 +136,15 @@ export class SshSession {
 
   close(): void {
     this.client.end().destroy();
+  }
+
+  private watch(client: Client): Client {
+    const onLoss = (): void => {
+      if (client !== this.client) return;
+      this.closed = true;
+      for (const reject of this.waiting) reject(this.lost());
+    };
+    return client.on("error", onLoss).on("close", onLoss);
   }
 
   private async tunnelTo({ host, port }: SshServer, deadline: Deadline): Promise<Duplex> {

@@ -11,6 +11,7 @@ import { addressesOf, addressOf, canonicalAddress, isListed } from "./addresses"
 import { initializesCluster, hostsOf, isMaster, listMaintenance } from "./hosts";
 import { taintId } from "./node-metadata";
 import type { PoolArgs, PoolTypes } from "./schema";
+import { setupChecks } from "./setup-checks";
 import type { Host } from "./spec";
 
 const POOL = ["spec", "pool"];
@@ -250,6 +251,7 @@ export const checks: Check<PoolTypes>[] = [
   checkNameFitsLabel,
   checkSupportedSoftware,
   checkManagedFlags,
+  ...setupChecks,
   checkOneInstallSource,
   checkMirrorKeys,
   checkSkipOrForget,

@@ -50,8 +50,8 @@ export function readMembership({ object, privateState, urn, stackId, args, prior
     .filter(([address]) => prior?.mode !== "controller" || routes.has(address))
     .map(([address, member]) => {
       // A refresh writes to the state alone.
-      const editedFlags = privateState.ledger?.hosts[address]?.editedFlags;
-      return [address, { ...member, ...routes.get(address), editedFlags }] as const;
+      const { editedFlags, editedFiles } = privateState.ledger?.hosts[address] ?? {};
+      return [address, { ...member, ...routes.get(address), editedFlags, editedFiles }] as const;
     });
   return { ...stored, hosts: Object.fromEntries(hosts) };
 }
@@ -60,7 +60,7 @@ export function readMembership({ object, privateState, urn, stackId, args, prior
 export async function saveMembership(context: PoolApplyContext, membership: PoolMembership): Promise<void> {
   context.privateState.ledger = membership;
   const uid = context.object.current?.metadata.uid;
-  const text = JSON.stringify(membership);
+  const text = JSON.stringify(membership, (key, value: unknown) => (key === "editedFiles" ? undefined : value));
   await retryOnConflict(async () => {
     const { current } = context.object;
     if (!current || current.metadata.annotations?.[annotation.key] === text) return;

@@ -41,7 +41,7 @@ export function findEvictingTaints(wanted: Taint[] = [], present: Taint[] = []):
 }
 
 /** A damaged annotation counts as missing, so the plan has the step that writes it, with what that may do to the host. */
-function readUnlessDamaged<T>(annotation: JsonAnnotation<T>, node: Node): T | undefined {
+export function readUnlessDamaged<T>(annotation: JsonAnnotation<T>, node: Node): T | undefined {
   try {
     return annotation.read(node);
   } catch (error) {

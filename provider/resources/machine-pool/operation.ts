@@ -46,13 +46,15 @@ export interface Concurrency {
   atOnce: number;
   /** Starts no further host once one has failed. */
   stopOnFailure?: boolean;
+  /** The first host goes alone. */
+  hasCanary?: boolean;
 }
 
 /** Works on each host, lets those under way finish, and then names every failure. `verb` follows "could not". */
 export async function onEachHost<T extends { address: string }>(
   verb: string,
   hosts: readonly T[],
-  { atOnce, stopOnFailure }: Concurrency,
+  { atOnce, stopOnFailure, hasCanary }: Concurrency,
   work: (host: T) => Promise<void>,
 ): Promise<void> {
   const limit = pLimit(atOnce);
@@ -62,7 +64,8 @@ export async function onEachHost<T extends { address: string }>(
     if (stopOnFailure && failures.length > 0) unstarted++;
     else await work(host).catch((error: unknown) => failures.push(`${host.address}: ${messageOf(error)}`));
   };
-  await Promise.all(hosts.map((host) => limit(attempt, host)));
+  for (const group of hasCanary ? [hosts.slice(0, 1), hosts.slice(1)] : [hosts])
+    await Promise.all(group.map((host) => limit(attempt, host)));
   if (failures.length === 0) return;
 
   const stopped = unstarted > 0 ? `, and stopped before ${unstarted} more` : "";

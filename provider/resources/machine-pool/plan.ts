@@ -37,7 +37,7 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
   const found = findHostChanges(request, membership, observed?.cluster?.nodes);
   // A replacement edits no host in place, and the rest of a killed create is judged in the deployment.
   const changes = mayBeForcedReplacement({ request, membership, observed: observed ?? {} })
-    ? { ...found, relabel: [], taint: [], upgrade: [], remove: [] }
+    ? { ...found, relabel: [], taint: [], upgrade: [], configure: [], remove: [] }
     : found;
   // Only a self-hosted pool is observed with no store.
   const startsSelfHosted = observed ? store === "none" : !prior && ifKnown(() => isSelfHosted(args)) === true;

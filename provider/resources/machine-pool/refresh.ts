@@ -5,6 +5,7 @@ import { listOf } from "../../common/text";
 import type { Refreshed } from "../../framework/hooks";
 import { addressOf } from "./addresses";
 import type { PoolReadContext } from "./context";
+import { recordEditedFiles } from "./edited-files";
 import { activeHosts, initializesCluster, kubeconfigSecretOf } from "./hosts";
 import { findHostsClusterUnlessGone, listNodes } from "./hosts-cluster";
 import { readFlagEdits } from "./kubelet-flags";
@@ -39,8 +40,13 @@ export async function refresh(context: PoolReadContext): Promise<Refreshed<PoolT
     ...findUnmanaged(context, membership, nodes),
     ...(await recordEditedFlags(context, membership, nodes)),
   ];
+  await recordEditedFiles(context, membership, nodes);
   for (const reason of needsPerson) context.log.warn(reason);
-  const { maintain, resume, join, relabel, taint, upgrade } = compareWithNodes(args, membership.hosts, nodes);
+  const { maintain, resume, join, relabel, taint, upgrade, configure } = compareWithNodes(
+    args,
+    membership.hosts,
+    nodes,
+  );
   const describe = (what: string, hosts: ChangedHost[]): string | undefined =>
     hosts.length > 0 ? `The cluster ${what} ${listOf(hosts.map(({ address }) => address))}.` : undefined;
   const secret = { name: kubeconfigSecretOf(args) ?? "", namespace: args.metadata.namespace };
@@ -50,6 +56,7 @@ export async function refresh(context: PoolReadContext): Promise<Refreshed<PoolT
     describe("has edited labels, annotations or taints on", [...relabel, ...taint]),
     describe("has other software or kubelet flags on", upgrade),
     describe("differs from maintenance on", [...maintain, ...resume]),
+    describe("is not as setup.files and setup.configure say on", configure),
     lacksSecret ? `The Secret ${secret.name} is gone.` : undefined,
     unfinished,
     ...needsPerson,

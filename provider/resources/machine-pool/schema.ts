@@ -49,6 +49,8 @@ export interface PoolMember extends SshRoute {
   software?: HostSoftware;
   /** The kubelet flags of the program that a refresh found edited on the host. */
   editedFlags?: string[];
+  /** The same for the paths of `setup.files`. The CR has no room for them. */
+  editedFiles?: string[];
   /** The pool that it is coming from, until it has this one's label and claim. `taints` stand in for an unread Node's. */
   from?: { pool: string; taints?: Host["taints"] };
   /** Its Node has been drained for `maintenance`. */

@@ -5,14 +5,13 @@ import type { HostSoftware, PoolArgs } from "./schema";
 import type { Host } from "./spec";
 
 const sorted = (record: Record<string, string> = {}): string => JSON.stringify(Object.entries(record).sort());
-const envDigests = new Map<string, string>();
+const slowDigests = new Map<string, string>();
 
-/** Anyone who reads a Node sees the digest, and the environment may hold a proxy's password. */
-function slowDigest(env: Record<string, string> | undefined): string {
-  if (!env) return "";
-  const text = sorted(env);
-  const digest = envDigests.get(text) ?? scryptSync(text, "compute-fleet", 16).toString("hex");
-  envDigests.set(text, digest);
+/** Anyone who reads a Node sees the digest, and the text may hold a password, so it is hashed as one. */
+export function slowDigest(text: string, salt: string): string {
+  const key = JSON.stringify([salt, text]);
+  const digest = slowDigests.get(key) ?? scryptSync(text, salt, 16).toString("hex");
+  slowDigests.set(key, digest);
   return digest;
 }
 
@@ -21,7 +20,8 @@ export function kubeletFlags(host: Host, setup: PoolArgs["setup"]): Record<strin
 }
 
 export function settingsOf(host: Host, setup: PoolArgs["setup"]): Pick<HostSoftware, "settings" | "flags"> {
-  const digest = createHash("sha256").update(sorted(kubeletFlags(host, setup)) + slowDigest(setup?.env));
+  const env = setup?.env ? slowDigest(sorted(setup.env), "compute-fleet") : "";
+  const digest = createHash("sha256").update(sorted(kubeletFlags(host, setup)) + env);
   return { settings: digest.digest("hex").slice(0, 12), flags: setup?.kubeletArgs && Object.keys(setup.kubeletArgs) };
 }
 

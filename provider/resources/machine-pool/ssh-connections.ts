@@ -84,7 +84,7 @@ export class SshConnections {
     this.pinned = text === undefined ? undefined : new KnownHosts(text);
   }
 
-  async open(address: string, route: SshRoute): Promise<RemoteHost> {
+  async open(address: string, route: SshRoute, timeoutMs: number = this.timeoutMs): Promise<RemoteHost> {
     const { request, deadline, log, redactor } = this.context;
     const { args } = request;
     // ssh.knownHosts lists only the spec's hosts. One that is leaving, or another pool's master, goes by its kept key.
@@ -92,7 +92,7 @@ export class SshConnections {
     const hostKey = mustBePinned ? undefined : route.hostKey;
     const session = await getOrMake(this.sessions, address, async () => {
       const bastion = await (this.bastion ??= this.openBastion());
-      return SshSession.open(await this.resolve({ ...route, hostKey }), this.timeoutMs, bastion);
+      return SshSession.open(await this.resolve({ ...route, hostKey }), timeoutMs, bastion);
     });
     return new RemoteHost(address, session, {
       deadline,
@@ -109,7 +109,8 @@ export class SshConnections {
     await this.share?.release();
   }
 
-  private get timeoutMs(): number {
+  /** How long a login may take. */
+  get timeoutMs(): number {
     const { request, deadline } = this.context;
     return Math.min(durationInMs(request.args.ssh?.connectTimeout ?? CONNECT_TIMEOUT) ?? 0, deadline.remainingMs) || 1;
   }

@@ -40,10 +40,13 @@ export function poolStatusOf(
     .filter((address) => !isInMaintenance(args, address) && !runningOn(nodeOf(args, membership.hosts[address], nodes)));
   // A host that is skipped still has its work ahead of it.
   const unskipped = { ...args, skipHosts: undefined, forgetHosts: undefined };
-  const { maintain, upgrade, remove, relabel, taint } = compareWithNodes(unskipped, membership.hosts, nodes);
+  const { maintain, upgrade, configure, remove, relabel, taint } = compareWithNodes(unskipped, membership.hosts, nodes);
   const unlabelled = [...relabel, ...taint].filter(({ address }) => isLeftAlone(args, address));
   const pending = [
-    ...new Set([...missing, ...[...maintain, ...upgrade, ...remove, ...unlabelled].map(({ address }) => address)]),
+    ...new Set([
+      ...missing,
+      ...[...maintain, ...upgrade, ...configure, ...remove, ...unlabelled].map(({ address }) => address),
+    ]),
   ];
   const unready = own.filter((node) => !isReady(node) && maintenanceOf(node) === undefined);
   const reasons = listMaintenance(args).map((address) => `${address} (${maintenanceReasonOf(args, address)})`);

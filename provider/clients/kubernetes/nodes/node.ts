@@ -23,7 +23,7 @@ export type Node = LiveObject<
   {
     conditions?: Condition[];
     addresses?: { type: string; address: string }[];
-    nodeInfo?: { kubeletVersion?: string; containerRuntimeVersion?: string; machineID?: string };
+    nodeInfo?: { kubeletVersion?: string; containerRuntimeVersion?: string; machineID?: string; bootID?: string };
   }
 >;
 

@@ -100,10 +100,14 @@ async function retryUntilEtcdSettles(
   }
 }
 
-/** For before and after a master's restart. */
-export function awaitHealthyEtcd(operation: ClusterOperation): Promise<void> {
+/** For before and after a master's restart. The member at `except` is about to go down, so it need not be healthy. */
+export function awaitHealthyEtcd(operation: ClusterOperation, except?: string): Promise<void> {
+  const excuse = (member: EtcdMember): EtcdMember => ({
+    ...member,
+    healthy: member.healthy || member.address === except,
+  });
   return retryUntilEtcdSettles(operation, async (members) =>
-    checkEtcdRestart(await markMaintenance(operation, members)),
+    checkEtcdRestart(await markMaintenance(operation, members.map(excuse))),
   );
 }
 

@@ -21,6 +21,9 @@ const rollout = z.strictObject({
   drainTimeout: field(duration.optional(), "How long one Node may take to drain. Defaults to `5m`.", {
     same: sameDuration,
   }),
+  rebootTimeout: field(duration.optional(), "How long a host may take to come back from a reboot. Defaults to `15m`.", {
+    same: sameDuration,
+  }),
   maxRemove: field(
     z.int().min(0).optional(),
     "Lets one change remove this many hosts although they are most of the pool, or all of it, as in a replacement.",
@@ -50,7 +53,7 @@ export const options = {
     "Where containerd, kubeadm and the kubelet come from when a host lacks the right version. The default is apt or dnf.",
     state,
   ),
-  setup: field(setup.optional(), "Scripts, flags and variables for the hosts."),
+  setup: field(setup.optional(), "Files, scripts, flags and variables for the hosts."),
   rollout: field(rollout.optional(), "The pace of upgrades and removals.", state),
   allowPodLoss,
   maintenance: field(

@@ -23,6 +23,46 @@ const env = z.record(
   oneLine,
 );
 
+const MAX_FILES = 64;
+
+const file = z.strictObject({
+  path: field(
+    z
+      .string()
+      .max(255)
+      .regex(
+        /^(\/(?!\.\.?(\/|$))[^/\p{Cc}]+)+$/u,
+        'which is not the full path of a file. Write it like "/etc/modprobe.d/nvidia.conf", with no "." or ".." as a part.',
+      ),
+    "Where it goes. Missing folders are made.",
+  ),
+  content: field(fileText, "Its text, byte for byte, of at most 64 KiB.", secret),
+  mode: field(
+    z
+      .string()
+      .regex(/^[0-7]{3,4}$/, 'which is not an octal mode. Write it like "0644".')
+      .optional(),
+    "Its permissions in octal. Defaults to `0600`, for its owner alone.",
+  ),
+  owner: field(
+    z
+      .string()
+      .regex(/^\w[\w.@-]*(:\w[\w.@-]*)?$/, 'which is not a user. Write it like "ops", "ops:adm" or "1000:1000".')
+      .optional(),
+    "`user` or `user:group`. Defaults to the owner of the file that the host had there, or else to root.",
+  ),
+});
+
+const configure = z.strictObject({
+  script: field(fileText.optional(), "Runs as root after the files are written. It may run again after a failure."),
+  revision: field(oneLine.optional(), "Any text. Change it to run the same script, or only the reboot, once more."),
+  drain: field(z.boolean().optional(), "Whether a host that has joined is drained first. Defaults to true.", {
+    onChange: "state",
+    keepEmpty: true,
+  }),
+  reboot: field(z.boolean().optional(), "Reboots each host after the script.", { onChange: "state" }),
+});
+
 export const setup = z.strictObject({
   preInstall: field(
     fileText.optional(),
@@ -42,6 +82,22 @@ export const setup = z.strictObject({
     {
       onChange: "state",
     },
+  ),
+  files: field(
+    z
+      .array(field(file, "A file.", { typeName: "MachinePoolFile" }))
+      .max(MAX_FILES)
+      .optional(),
+    "Files on every host. A change rolls through the pool. A path that leaves the list gets back what the host had there.",
+  ),
+  configure: field(
+    configure.optional(),
+    "What follows the files, on a host that joins and whenever `files`, `script` or `revision` changes.",
+  ),
+  verify: field(
+    fileText.optional(),
+    "A script that has to succeed before a host joins, or goes back in service after a change or an upgrade.",
+    { onChange: "state" },
   ),
   disableSwap: field(z.boolean().optional(), "Turns swap off for good on a host that joins or is upgraded.", {
     onChange: "state",

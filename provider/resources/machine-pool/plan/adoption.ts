@@ -1,5 +1,5 @@
 // A pool or a Node is adopted as it is: nothing is drained, reset or dropped on the way.
-import type { Node, Taint } from "../../../clients/kubernetes/nodes/node";
+import type { Node } from "../../../clients/kubernetes/nodes/node";
 import { findVersionIn, plainVersion } from "../../../clients/kubernetes/nodes/versions";
 import { formatPath, type JsonObject, valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
@@ -7,6 +7,8 @@ import { type Diagnostic, error } from "../../../framework/diagnostics";
 import type { Effect } from "../../../framework/effects";
 import { guardAdoption } from "../../../framework/guards";
 import { addressOf } from "../addresses";
+import { configurationOn } from "../configuration-record";
+import { findConfigurationChange } from "../host-configuration";
 import { activeHosts } from "../hosts";
 import { endpointOf } from "../kubeadm";
 import { findEvictingTaints, recordedSoftwareOf, taintId } from "../node-metadata";
@@ -14,6 +16,7 @@ import type { HostSoftware, PoolArgs } from "../schema";
 import { sameSoftware, settingsOf, wantedSoftware } from "../software";
 import type { Host } from "../spec";
 import type { HostChanges } from "./changes";
+import { listConfigurationDrains } from "./configuration";
 import { POOL_PATH, removalEffects, taintDrain, upgradeDrain } from "./effects";
 
 const AS_IT_IS = "Adopt it as it is, and edit it afterwards.";
@@ -39,11 +42,13 @@ export function softwareOfAdoptedNode(
 }
 
 /** Refuses a Node that would have to be drained to become what the program declares. */
-export function checkAdoptedNode(args: PoolArgs, host: Host, running: HostSoftware, taints?: Taint[]): Diagnostic[] {
-  const newTaints = findEvictingTaints(host.taints, taints);
+export function checkAdoptedNode(args: PoolArgs, host: Host, running: HostSoftware, node?: Node): Diagnostic[] {
+  const newTaints = findEvictingTaints(host.taints, node?.spec?.taints);
+  const configuration = findConfigurationChange(args.setup, configurationOn(node));
   const joined = { address: addressOf(host), host, running, wanted: wantedSoftware(args, host), newTaints };
   return judgeAsAdoption(args, [
     ...(sameSoftware(running, joined.wanted) ? [] : [upgradeDrain(joined)]),
+    ...listConfigurationDrains([{ ...joined, configuration }]),
     ...(newTaints.length > 0 ? [taintDrain(joined)] : []),
   ]);
 }
@@ -79,8 +84,13 @@ export function checkAdoptedCluster(
   args: PoolArgs,
   live: { spec?: PoolArgs["spec"]; changes: HostChanges; configuration: JsonObject },
 ): Diagnostic[] {
-  const { upgrade, taint, remove } = live.changes;
-  const effects = [...upgrade.map(upgradeDrain), ...taint.map(taintDrain), ...remove.flatMap(removalEffects)];
+  const { upgrade, configure, taint, remove } = live.changes;
+  const effects = [
+    ...upgrade.map(upgradeDrain),
+    ...listConfigurationDrains(configure),
+    ...taint.map(taintDrain),
+    ...remove.flatMap(removalEffects),
+  ];
   const differences = CLUSTER_FIELDS.flatMap(([field, location]) => {
     const declared = field === "endpoint" ? endpointOf(args) : args.controlPlane?.[field];
     const [path, found] = [["controlPlane", field], valueAt(live.configuration, location)];

@@ -3,6 +3,13 @@ import { isCordonedByUs, type Node, type Taint } from "../../../clients/kubernet
 import { sameJson } from "../../../common/json";
 import { ifKnown } from "../../../framework/unknown";
 import { addressOf, isListed } from "../addresses";
+import { configurationOn } from "../configuration-record";
+import {
+  type ConfigurationChange,
+  findConfigurationChange,
+  findDroppedFiles,
+  type HostConfiguration,
+} from "../host-configuration";
 import { activeHosts, hostsOf, isInMaintenance, isLeftAlone, maintenanceReasonOf } from "../hosts";
 import { nodeOf, type Nodes, runningOn } from "../members";
 import { taintsOf } from "../node-labels";
@@ -15,6 +22,8 @@ export interface ChangedHost {
   address: string;
   /** The name of its Node. Absent if it has none, or that is not known. */
   node?: string;
+  /** What it does for `setup.files` and `setup.configure`. One that leaves drops all its files. */
+  configuration?: ConfigurationChange;
 }
 
 export interface DeclaredHost extends ChangedHost {
@@ -36,6 +45,8 @@ export interface HostChanges {
   /** Like `relabel`, but pods have to be evicted first. */
   taint: JoinedHost[];
   upgrade: JoinedHost[];
+  /** Only the `configuration` changes. A host that is upgraded too is not here, so it is drained once. */
+  configure: JoinedHost[];
   remove: ChangedHost[];
   forget: ChangedHost[];
   /** Hosts whose maintenance begins. With `isDrained`, only its reason is new. */
@@ -50,6 +61,8 @@ interface KnownHost {
   running?: HostSoftware;
   taints?: Taint[];
   editedFlags?: string[];
+  configuration?: HostConfiguration;
+  editedFiles?: string[];
   /** An earlier run took it out of service. */
   isCordoned?: boolean;
   /** Set once it has been drained for maintenance. Only its Node has the reason, and tells if it was uncordoned since. */
@@ -58,12 +71,13 @@ interface KnownHost {
 }
 
 /** A host with an unknown value is left out, so that a preview still shows what happens to the others. */
-function compare(args: PoolArgs, known: Map<string, KnownHost>, wantedOn: (host: Host) => HostSoftware): HostChanges {
+function compare(args: PoolArgs, known: Map<string, KnownHost>, target: Pick<PoolArgs, "setup"> = args): HostChanges {
   const changes: HostChanges = {
     join: [],
     relabel: [],
     taint: [],
     upgrade: [],
+    configure: [],
     remove: [],
     forget: [],
     maintain: [],
@@ -73,7 +87,8 @@ function compare(args: PoolArgs, known: Map<string, KnownHost>, wantedOn: (host:
     const address = addressOf(host);
     const present = known.get(address);
     if (!present?.running) {
-      changes.join.push({ address, host, node: present?.node, isMember: present !== undefined });
+      const configuration = ifKnown(() => findConfigurationChange(target.setup));
+      changes.join.push({ address, host, node: present?.node, configuration, isMember: present !== undefined });
       return;
     }
     const { node, running, isCordoned, editedFlags } = present;
@@ -82,10 +97,14 @@ function compare(args: PoolArgs, known: Map<string, KnownHost>, wantedOn: (host:
       changes.resume.push({ address, host, node, staysCordoned });
     }
     const newTaints = findEvictingTaints(host.taints, present.taints);
-    const joined = { address, host, node, running, wanted: wantedOn(host), newTaints, editedFlags };
-    const isCurrent = sameSoftware(running, joined.wanted) && !editedFlags;
+    const wanted = wantedSoftware({ spec: args.spec, setup: target.setup }, host);
+    const configuration = findConfigurationChange(target.setup, present.configuration, present.editedFiles);
+    const joined = { address, host, node, running, wanted, newTaints, editedFlags, configuration };
+    const hasSoftware = sameSoftware(running, wanted) && !editedFlags;
+    const isCurrent = hasSoftware && !configuration;
     // A host that is out of service goes first, so that no further one is taken out beside it.
-    if (!isCurrent) changes.upgrade[isCordoned ? "unshift" : "push"](joined);
+    const rollout = hasSoftware ? changes.configure : changes.upgrade;
+    if (!isCurrent) rollout[isCordoned || configuration?.isResumed ? "unshift" : "push"](joined);
     if (newTaints.length > 0) changes.taint.push(joined);
     else if (present.hasOtherMetadata(host) || (isCurrent && isCordoned)) changes.relabel.push(joined);
   };
@@ -101,10 +120,11 @@ function compare(args: PoolArgs, known: Map<string, KnownHost>, wantedOn: (host:
 
   ifKnown(() => {
     const declared = new Set(hostsOf(args).map(addressOf));
-    for (const [address, { node }] of known) {
+    for (const [address, { node, configuration }] of known) {
       if (declared.has(address)) continue;
       if (isListed(args.forgetHosts, address)) changes.forget.push({ address, node });
-      else if (!isLeftAlone(args, address)) changes.remove.push({ address, node });
+      else if (!isLeftAlone(args, address))
+        changes.remove.push({ address, node, configuration: findDroppedFiles(configuration) });
     }
   });
   return changes;
@@ -115,6 +135,7 @@ export function compareWithNodes(args: PoolArgs, members: Record<string, PoolMem
     node: node?.metadata.name,
     running: runningOn(node),
     taints: node?.spec?.taints,
+    configuration: configurationOn(node),
     isCordoned: node && isCordonedByUs(node),
     maintenance: maintenanceOf(node)
       ? { reason: maintenanceOf(node), isSchedulable: !node?.spec?.unschedulable }
@@ -123,15 +144,23 @@ export function compareWithNodes(args: PoolArgs, members: Record<string, PoolMem
   });
   const known = Object.entries(members).map(
     ([address, member]) =>
-      [address, { ...describe(nodeOf(args, member, nodes)), editedFlags: member.editedFlags }] as const,
+      [
+        address,
+        { ...describe(nodeOf(args, member, nodes)), editedFlags: member.editedFlags, editedFiles: member.editedFiles },
+      ] as const,
   );
-  return compare(args, new Map(known), (host) => wantedSoftware(args, host));
+  return compare(args, new Map(known));
 }
 
 export interface PoolRecord {
   /** The hosts of the spec that was last applied. */
   declared: Host[];
-  members: Record<string, Pick<Partial<PoolMember>, "node" | "software" | "editedFlags" | "from" | "inMaintenance">>;
+  members: Record<
+    string,
+    Pick<Partial<PoolMember>, "node" | "software" | "editedFlags" | "editedFiles" | "from" | "inMaintenance">
+  >;
+  /** What the `setup` that was last applied asks for. */
+  configuration?: HostConfiguration;
   /** The `setup` that the hosts are to have. */
   setup: PoolArgs["setup"];
 }
@@ -144,27 +173,43 @@ export function compareWithRecord(args: PoolArgs, record: PoolRecord): HostChang
     return [host.labels, host.annotations, Object.fromEntries(taints)];
   };
   const known = Object.entries(record.members).map(
-    ([address, { from, inMaintenance, node, software, editedFlags }]): [string, KnownHost] => {
+    ([address, { from, inMaintenance, node, software, editedFlags, editedFiles }]): [string, KnownHost] => {
       const before = declared.get(address);
       const hasOtherMetadata = (host: Host): boolean => !sameJson(metadataOf(host), metadataOf(before ?? host));
       const maintenance = inMaintenance ? {} : undefined;
       return [
         address,
-        { maintenance, node, running: software, taints: (from ?? before)?.taints, editedFlags, hasOtherMetadata },
+        {
+          maintenance,
+          node,
+          running: software,
+          taints: (from ?? before)?.taints,
+          editedFlags,
+          configuration: record.configuration,
+          editedFiles,
+          hasOtherMetadata,
+        },
       ];
     },
   );
-  return compare(args, new Map(known), (host) => wantedSoftware({ spec: args.spec, setup: record.setup }, host));
+  return compare(args, new Map(known), record);
+}
+
+export function isDrainedToConfigure({ configuration }: ChangedHost): boolean {
+  return configuration?.drains === true && !configuration.isUncertain;
 }
 
 /** The Nodes from which pods are evicted, and among them those that leave the cluster. */
-export function listDrainedNodes({ maintain, taint, upgrade, remove }: HostChanges): {
+export function listDrainedNodes({ maintain, taint, upgrade, configure, remove }: HostChanges): {
   drained: string[];
   leaving: string[];
 } {
   const namesOf = (hosts: ChangedHost[]): string[] => [...new Set(hosts.flatMap(({ node }) => node ?? []))];
   const entering = maintain.filter(({ isDrained }) => !isDrained);
-  return { drained: namesOf([...entering, ...taint, ...upgrade, ...remove]), leaving: namesOf(remove) };
+  return {
+    drained: namesOf([...entering, ...taint, ...upgrade, ...configure.filter(isDrainedToConfigure), ...remove]),
+    leaving: namesOf(remove),
+  };
 }
 
 export function changesSoftware({ join, upgrade }: HostChanges): boolean {

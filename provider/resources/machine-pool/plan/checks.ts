@@ -134,7 +134,7 @@ function* checkAdoptedNodes({ args, request, observed, changes }: PlanInput): It
   if (request.mode !== "direct" || !observed.cluster || !mayAdoptNodes(request)) return;
   for (const { address, host } of changes.join.filter(({ isMember }) => !isMember)) {
     const node = findNodeByAddress(address, observed.cluster.nodes);
-    if (node) yield* checkAdoptedNode(args, host, softwareOfAdoptedNode(host, node), node.spec?.taints);
+    if (node) yield* checkAdoptedNode(args, host, softwareOfAdoptedNode(host, node), node);
   }
 }
 

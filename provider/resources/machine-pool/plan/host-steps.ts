@@ -7,6 +7,7 @@ import { isMaster } from "../hosts";
 import { findNodeByAddress } from "../members";
 import type { ChangedHost, DeclaredHost, HostChanges } from "./changes";
 import { mayAdoptNodes } from "./checks";
+import { listConfigurationDrains, listConfigurationEffects, listRevertedFiles } from "./configuration";
 import {
   forgetEffect,
   hostEffect,
@@ -24,7 +25,7 @@ export type HostStep =
   | { action: "maintain"; hosts: HostChanges["maintain"]; effects: Effect[] }
   | { action: "resume"; hosts: DeclaredHost[]; effects: Effect[] }
   | { action: "forget" | "remove"; hosts: ChangedHost[]; effects: Effect[] }
-  | { action: "relabel" | "join" | "taint" | "upgrade"; hosts: DeclaredHost[]; effects: Effect[] };
+  | { action: "relabel" | "join" | "taint" | "configure" | "upgrade"; hosts: DeclaredHost[]; effects: Effect[] };
 
 /** Only SSH shows what a host holds, so this names the most that the preflight may find to be needed. */
 function listJoinEffects(
@@ -52,11 +53,39 @@ function listJoinEffects(
   return [...resets, findNodeByAddress(address, cluster.nodes) ? adopt : join];
 }
 
+/** An operator runs no `setup`. A host may have run it in a join that was cut short, or for the pool that had it before. */
+function asConfiguredAtJoin(
+  request: PoolDeployRequest,
+  { address, configuration, isMember }: HostChanges["join"][number],
+  cluster: ObservedCluster | undefined,
+): ChangedHost[] {
+  if (!configuration || request.mode === "controller") return [];
+  const mayBeAdopted = mayAdoptNodes(request) && (!cluster || findNodeByAddress(address, cluster.nodes) !== undefined);
+  return [
+    {
+      address,
+      configuration: { ...configuration, isUncertain: isMember || mayBeAdopted || configuration.isUncertain },
+    },
+  ];
+}
+
 export function planHostSteps(request: PoolDeployRequest, changes: HostChanges, cluster?: ObservedCluster): HostStep[] {
-  const { forget, relabel, join, taint, upgrade, remove } = changes;
+  const { forget, relabel, join, taint, configure, upgrade, remove } = changes;
   const evictions = listEvictionsByStep(changes, cluster?.workloads ?? { pods: [], jobs: [] });
   const volumes = cluster?.workloads ? listLostVolumes(cluster.workloads) : [];
   const restarts = upgrade.map(({ address, node }) => hostEffect("restart", address, node));
+  const rollouts: HostStep[] = [
+    {
+      action: "upgrade",
+      hosts: upgrade,
+      effects: [...upgrade.map(upgradeDrain), ...evictions.upgrade, ...restarts, ...listConfigurationEffects(upgrade)],
+    },
+    {
+      action: "configure",
+      hosts: configure,
+      effects: [...listConfigurationDrains(configure), ...evictions.configure, ...listConfigurationEffects(configure)],
+    },
+  ];
   const steps: HostStep[] = [
     { action: "forget", hosts: forget, effects: forget.map(forgetEffect) },
     { action: "resume", hosts: changes.resume, effects: changes.resume.map(resumeEffect) },
@@ -64,7 +93,12 @@ export function planHostSteps(request: PoolDeployRequest, changes: HostChanges, 
     {
       action: "join",
       hosts: join,
-      effects: join.flatMap((host) => ifKnown(() => listJoinEffects(request, host, cluster)) ?? []),
+      effects: [
+        ...listConfigurationEffects(
+          join.flatMap((host) => ifKnown(() => asConfiguredAtJoin(request, host, cluster)) ?? []),
+        ),
+        ...join.flatMap((host) => ifKnown(() => listJoinEffects(request, host, cluster)) ?? []),
+      ],
     },
     {
       action: "maintain",
@@ -76,8 +110,13 @@ export function planHostSteps(request: PoolDeployRequest, changes: HostChanges, 
       hosts: taint,
       effects: [...taint.map(taintDrain), ...evictions.taint, ...taint.map(relabelEffect)],
     },
-    { action: "upgrade", hosts: upgrade, effects: [...upgrade.map(upgradeDrain), ...evictions.upgrade, ...restarts] },
-    { action: "remove", hosts: remove, effects: [...remove.flatMap(removalEffects), ...evictions.remove, ...volumes] },
+    // A host that an earlier run has left out of service goes first.
+    ...(configure[0]?.configuration?.isResumed ? rollouts.toReversed() : rollouts),
+    {
+      action: "remove",
+      hosts: remove,
+      effects: [...remove.flatMap(removalEffects), ...evictions.remove, ...volumes, ...listRevertedFiles(remove)],
+    },
   ];
   return steps.filter(({ hosts }) => hosts.length > 0);
 }

@@ -6,6 +6,7 @@ import type { Effect } from "../../../framework/effects";
 import type { DeployRequest, Stage } from "../../../framework/hooks";
 import type { Live } from "../../../framework/types";
 import { addressOf } from "../addresses";
+import { wantedConfiguration } from "../host-configuration";
 import { findNodeByAddress, type Nodes } from "../members";
 import type { DeclaredPool, ProgramPools } from "../outline";
 import type { PoolArgs, PoolMembership, PoolTypes } from "../schema";
@@ -113,6 +114,7 @@ export function findHostChanges(request: PoolDeployRequest, { hosts }: PoolMembe
     return compareWithRecord(args, {
       declared,
       members: hosts,
+      configuration: prior && wantedConfiguration(prior.args.setup),
       get setup() {
         return args.setup;
       },
@@ -121,5 +123,10 @@ export function findHostChanges(request: PoolDeployRequest, { hosts }: PoolMembe
   // An operator is told of no `setup`, so no change of it reaches the hosts.
   const setup = prior?.args.setup;
   const members = prior?.mode === "direct" ? hosts : spec && listOperatorsHosts({ spec, setup }, nodes);
-  return compareWithRecord(args, { declared, members: members ?? {}, setup });
+  return compareWithRecord(args, {
+    declared,
+    members: members ?? {},
+    setup,
+    configuration: wantedConfiguration(setup),
+  });
 }

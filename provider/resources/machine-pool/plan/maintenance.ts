@@ -61,7 +61,7 @@ export function* checkQuorumHolds(input: PlanInput, effects: readonly Effect[]):
   if (!voters?.some(({ inMaintenance }) => inMaintenance)) return;
   const staying = voters.filter((voter) => !remove.some(({ address }) => address === voter.address));
   const restarted = effects.find(
-    ({ verb, target, possible }) => verb === "restart" && target.kind === HOST && !possible,
+    ({ verb, target, possible }) => ["restart", "configure"].includes(verb) && target.kind === HOST && !possible,
   )?.target.name;
   const takesOut = remove.length > 0 || maintain.some(({ isDrained }) => !isDrained);
   const problem =

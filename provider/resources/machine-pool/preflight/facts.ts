@@ -224,7 +224,7 @@ export async function readSoftware(remote: RemoteHost): Promise<SoftwareFacts> {
 }
 
 /** A record that cannot be read counts as missing, so the step that writes it is run again. */
-function parseJsonOrAbsent<T>(text: string): T | undefined {
+export function parseJsonOrAbsent<T>(text: string): T | undefined {
   try {
     return (JSON.parse(text) as T | null) ?? undefined;
   } catch {

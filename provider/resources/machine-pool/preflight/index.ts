@@ -46,6 +46,8 @@ export interface InspectedHost extends HostIdentity {
 export interface PreflightHosts {
   join?: Host[];
   upgrade?: Host[];
+  /** Their software stays, so they only have to be the pool's still. */
+  configure?: Host[];
   /** Addresses. */
   remove?: string[];
   /** The addresses of members that come from another pool. */
@@ -65,10 +67,10 @@ function describeAccessFailure(error: unknown, isMember: boolean): PreflightProb
   };
 }
 
-/** Throws one table of everything that is wrong. Returns the hosts to join or upgrade, by address. */
+/** Throws one table of everything that is wrong. Returns the hosts to join, upgrade or configure, by address. */
 export async function preflight(
   operation: PoolOperation<PoolReadContext>,
-  { join = [], upgrade = [], remove = [], move = [] }: PreflightHosts,
+  { join = [], upgrade = [], configure = [], remove = [], move = [] }: PreflightHosts,
   cluster: Pick<PreflightInput, "nodes" | "discovery"> & { settings?: ClusterSettings },
 ): Promise<Map<string, InspectedHost>> {
   const { args, membership, context } = operation;
@@ -109,16 +111,17 @@ export async function preflight(
       : checkStillMember(operation, address, facts);
     const joinState = typeof verdict === "string" ? verdict : undefined;
     if (typeof verdict !== "string") report(address, [verdict]);
-    report(address, checkRequirements(host, facts, joinState, input));
+    const keepsSoftware = configure.includes(host);
+    if (!keepsSoftware) report(address, checkRequirements(host, facts, joinState, input));
     // A replacement must not reset a host in the hope that the script will put it right.
     const awaitsScript =
       args.setup?.preInstall && (input.beforeDelete ? joinState === "fresh" : willRunKubeadm(joinState));
-    if (!awaitsScript)
+    if (!awaitsScript && !keepsSoftware)
       report(address, await findSetupProblems(operation, { host, remote, facts, settings }, joinState));
     const kept = willRunKubeadm(joinState) ? undefined : nodeOfMachine(facts, cluster.nodes, address);
     const node = kept?.metadata.name ?? facts.hostname;
     const adopted = joinState === "adopt" ? softwareOfAdoptedNode(host, kept, facts.versions) : undefined;
-    const refusals = adopted ? checkAdoptedNode(args, host, adopted, kept?.spec?.taints) : [];
+    const refusals = adopted ? checkAdoptedNode(args, host, adopted, kept) : [];
     report(
       address,
       refusals.map(({ message }) => ({ check: "adoption", message })),
@@ -137,7 +140,7 @@ export async function preflight(
     });
   };
 
-  const inspectedAnyway = new Set([...join, ...upgrade].map(addressOf));
+  const inspectedAnyway = new Set([...join, ...upgrade, ...configure].map(addressOf));
   const arriving = Object.entries(membership.hosts).filter(
     ([address]) => move.includes(address) && !inspectedAnyway.has(address) && !isLeftAlone(args, address),
   );
@@ -146,11 +149,11 @@ export async function preflight(
     if (typeof verdict !== "string") report(remote.address, [verdict]);
   };
 
-  const count = arriving.length + join.length + upgrade.length + remove.length;
+  const count = arriving.length + join.length + upgrade.length + configure.length + remove.length;
   if (count > 0) context.log.progress(`Checking ${countOf(count, "host")}`);
   const leaving = Object.entries(membership.hosts).filter(([address]) => remove.includes(address));
   await Promise.all([
-    ...[...join, ...upgrade].map((host) =>
+    ...[...join, ...upgrade, ...configure].map((host) =>
       limit(logIn, addressOf(host), routeTo(host), (remote) => inspect(host, remote.withEnv(env))),
     ),
     ...arriving.map(([address, member]) => limit(logIn, address, member, identify)),

@@ -7,6 +7,7 @@ import { FleetError } from "../../../common/errors";
 import { withRollback } from "../../../common/rollback";
 import { listOf } from "../../../common/text";
 import { throwErrors } from "../../../framework/diagnostics";
+import { addressOf } from "../addresses";
 import { type ClusterSettings, readClusterSettings } from "../cluster-settings";
 import { withdrawCertificates } from "../control-plane/certificates";
 import { findClusterConfiguration, readControlPlaneVersion, readServerVersion } from "../control-plane/configuration";
@@ -16,7 +17,7 @@ import { listNodes } from "../hosts-cluster";
 import { nodeOf, type Nodes, runningOn } from "../members";
 import { recordRunningSoftware, saveMembership } from "../membership";
 import { type ClusterOperation, type Concurrency, HOSTS_AT_ONCE, onEachHost } from "../operation";
-import { type ChangedHost, compareWithNodes, type DeclaredHost } from "../plan/changes";
+import { type ChangedHost, compareWithNodes, type DeclaredHost, isDrainedToConfigure } from "../plan/changes";
 import { hostEffect, possibly } from "../plan/effects";
 import type { HostStep } from "../plan/host-steps";
 import { checkVersionSkew, checkVersionStep } from "../plan/versions";
@@ -28,7 +29,9 @@ import { beginMaintenance, endMaintenance } from "./maintenance";
 import { listArrivingHosts, moveHosts } from "./move";
 import { claimNames, releaseNames } from "./names";
 import { deleteNode, relabelNode } from "./nodes";
+import { awaitEarlierReboots } from "./reboot";
 import { forgetHosts, removeHosts } from "./remove";
+import { configureHosts, type RolledHost } from "./rollout";
 import { upgradeHosts } from "./upgrade";
 
 const addressesIn = (hosts: ChangedHost[]): string[] => hosts.map(({ address }) => address);
@@ -36,10 +39,14 @@ const addressesIn = (hosts: ChangedHost[]): string[] => hosts.map(({ address }) 
 export async function changeHosts(operation: ClusterOperation, steps: HostStep[], nodes: Nodes): Promise<void> {
   const { args } = operation;
   const { inspected, discovery } = await inspectHosts(operation, steps, nodes);
-  const inspectedOf = (hosts: ChangedHost[]): InspectedHost[] =>
-    hosts.flatMap(({ address }) => inspected.get(address) ?? []);
+  const inspectedOf = (hosts: ChangedHost[]): RolledHost[] =>
+    hosts.flatMap(({ address, configuration }) => {
+      const found = inspected.get(address);
+      return found ? { ...found, configuration } : [];
+    });
   const joining = inspectedOf(steps.find(({ action }) => action === "join")?.hosts ?? []);
-  if (discovery) await assertFitsControlPlane(operation, joining, nodes);
+  if (steps.some(({ action }) => action === "join" || action === "upgrade"))
+    await assertFitsControlPlane(operation, joining, nodes);
   assertResetsPlanned(operation, joining);
 
   await claimNames(operation, joining.filter(needsKubeadm), nodes);
@@ -71,6 +78,9 @@ export async function changeHosts(operation: ClusterOperation, steps: HostStep[]
       case "taint":
         await relabelHosts(operation, step.hosts, nodes, inTurn);
         break;
+      case "configure":
+        await configureHosts(operation, inspectedOf(step.hosts));
+        break;
       case "upgrade":
         await upgradeHosts(operation, inspectedOf(step.hosts));
         break;
@@ -80,22 +90,23 @@ export async function changeHosts(operation: ClusterOperation, steps: HostStep[]
   }
 }
 
-/** Runs the preflight. There is a `discovery` if any host joins or is upgraded. */
+/** Runs the preflight. There is a `discovery` if any host joins, is upgraded or is configured. */
 async function inspectHosts(
   operation: ClusterOperation,
   steps: HostStep[],
   nodes: Nodes,
 ): Promise<{ inspected: Map<string, InspectedHost>; discovery?: Discovery }> {
-  const declaredIn = (action: "join" | "upgrade"): DeclaredHost["host"][] =>
+  const declaredIn = (action: "join" | "upgrade" | "configure"): DeclaredHost["host"][] =>
     steps.flatMap((step) => (step.action === action ? step.hosts.map(({ host }) => host) : []));
-  const [join, upgrade] = [declaredIn("join"), declaredIn("upgrade")];
+  const [join, upgrade, configure] = [declaredIn("join"), declaredIn("upgrade"), declaredIn("configure")];
   const remove = addressesIn(steps.find(({ action }) => action === "remove")?.hosts ?? []);
   const move = listArrivingHosts(operation).map(({ address }) => address);
 
   let discovery: Discovery | undefined;
   let settings: ClusterSettings | undefined;
-  if (join.length + upgrade.length > 0) {
-    await writePoolStatus(operation, nodes, upgrade.length > 0 ? "Upgrading" : "Initializing");
+  if (join.length + upgrade.length + configure.length > 0) {
+    await writePoolStatus(operation, nodes, upgrade.length + configure.length > 0 ? "Upgrading" : "Initializing");
+    await awaitEarlierReboots(operation, [...upgrade, ...configure].map(addressOf), nodes);
     [discovery, settings] = await Promise.all([
       discover(operation.kube),
       readClusterSettings(operation.kube, operation.args),
@@ -104,7 +115,7 @@ async function inspectHosts(
     if (cluster) cluster.authorities = [...new Set([...(cluster.authorities ?? []), ...discovery.caCertHashes])];
   }
   return {
-    inspected: await preflight(operation, { join, move, upgrade, remove }, { nodes, discovery, settings }),
+    inspected: await preflight(operation, { join, move, upgrade, configure, remove }, { nodes, discovery, settings }),
     discovery,
   };
 }
@@ -153,14 +164,20 @@ async function deleteFormerNodes(operation: ClusterOperation, joining: Inspected
   }
 }
 
-/** Upgrades hosts that a killed run joined at an older version, which shows only once their join is complete. */
+/** Upgrades hosts that a killed run joined at an older version or `setup`, which shows only once their join is complete. */
 async function upgradeHostsFoundBehind(operation: ClusterOperation, joining: InspectedHost[]): Promise<void> {
   if (joining.every(needsKubeadm)) return;
   const { args, membership, kube, context } = operation;
-  const outdated = addressesIn(compareWithNodes(args, membership.hosts, await listNodes(kube)).upgrade);
-  const behind = joining.filter(({ address }) => outdated.includes(address));
-  context.assertPlanned(behind.map(({ address }) => hostEffect("drain", address)));
-  await upgradeHosts(operation, behind);
+  const changes = compareWithNodes(args, membership.hosts, await listNodes(kube));
+  const amongJoining = (hosts: ChangedHost[]): RolledHost[] =>
+    hosts.flatMap(({ address, configuration }) =>
+      joining.filter((inspected) => inspected.address === address).map((found) => ({ ...found, configuration })),
+    );
+  const [upgrade, configure] = [amongJoining(changes.upgrade), amongJoining(changes.configure)];
+  const drained = [...upgrade, ...configure.filter(isDrainedToConfigure)];
+  context.assertPlanned(drained.map(({ address }) => hostEffect("drain", address)));
+  await upgradeHosts(operation, upgrade);
+  await configureHosts(operation, configure);
 }
 
 function relabelHosts(
@@ -169,11 +186,12 @@ function relabelHosts(
   nodes: Nodes,
   concurrency: Concurrency,
 ): Promise<void> {
-  return onEachHost("relabel", hosts, concurrency, async ({ host, node: name = "" }) => {
+  return onEachHost("relabel", hosts, concurrency, async ({ host, node: name = "", configuration }) => {
     await relabelNode(operation, name, host);
-    // A Node whose upgrade is still to come stays cordoned.
+    // A Node whose upgrade or configuration is still to come stays cordoned.
     const running = runningOn(nodes.get(name));
-    if (running && sameSoftware(running, wantedSoftware(operation.args, host))) await uncordon(operation.kube, name);
+    if (running && !configuration && sameSoftware(running, wantedSoftware(operation.args, host)))
+      await uncordon(operation.kube, name);
   });
 }
 

@@ -2,6 +2,7 @@
 import { FleetError } from "../../../common/errors";
 import { addressesOf } from "../addresses";
 import { type CriSettings, parseEffectiveConfig } from "../containerd";
+import { findConfigurationChange, unixText } from "../host-configuration";
 import { isMaster } from "../hosts";
 import type { PoolOperation } from "../operation";
 import type { JoiningHost } from "../kubeadm";
@@ -10,12 +11,11 @@ import { hasOutdatedCgroups } from "../preflight/checks";
 import { gatherFacts, type JoinRecord, readSoftware, type SoftwareFacts } from "../preflight/facts";
 import { indent } from "../remote-host";
 import { kubeletFlags, settingsOf } from "../software";
+import { applyConfiguration, findBootToEnd, readProgress, runSetup } from "./configuration";
 import { chooseJoinSettings, fitKubelet, restoreSettings, writeConfig } from "./containerd";
+import { rebootHost } from "./reboot";
 import { CLAIM } from "./scripts";
-import { CONFIGURE, DISABLE_SWAP, NO_BRIDGE_FILTER, RELAX_SELINUX, userScript } from "./setup-scripts";
-
-/** A script as Windows saves it would fail at its first line. */
-const unixText = (text: string): string => text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
+import { CONFIGURE, DISABLE_SWAP, NO_BRIDGE_FILTER, RELAX_SELINUX } from "./setup-scripts";
 
 /** systemd's EnvironmentFile format. */
 function environmentFile(env: Record<string, string>): string {
@@ -39,17 +39,12 @@ export async function claimHost(operation: PoolOperation, inspected: InspectedHo
   });
 }
 
-export async function runSetup(
-  { args }: PoolOperation,
-  { remote, address, node }: InspectedHost,
-  name: "preInstall" | "preJoin" | "postJoin",
-): Promise<void> {
-  const text = args.setup?.[name];
-  if (text) await remote.change(userScript(name), { text: unixText(text), address, node, role: args.spec.role });
-}
-
 /** Sets up the kernel and the environment, and starts containerd. Returns false if the kernel lacks br_netfilter. */
-async function configure({ args }: PoolOperation, inspected: InspectedHost, software: SoftwareFacts): Promise<boolean> {
+async function configureSystem(
+  { args }: PoolOperation,
+  inspected: InspectedHost,
+  software: SoftwareFacts,
+): Promise<boolean> {
   const patches = Object.entries(args.kubeadm?.patches ?? {});
   const log = await inspected.remote.change(CONFIGURE, {
     imports: parseEffectiveConfig(software.containerd.dump)?.imports.join(" "),
@@ -71,7 +66,7 @@ export async function finishSetup(
   const { args, context } = operation;
   const { address, remote, host, node, facts } = inspected;
   const software = await restoreSettings(args, remote, found, written);
-  if (!(await configure(operation, inspected, software))) {
+  if (!(await configureSystem(operation, inspected, software))) {
     context.log.warn(
       `${address}: its kernel lacks the module br_netfilter. With a network plugin that uses a bridge, such as Flannel, pods there cannot reach Services.`,
     );
@@ -115,11 +110,19 @@ export async function prepareHost(operation: PoolOperation, found: InspectedHost
   const settings = await chooseJoinSettings(args, inspected, installed);
   let software = await writeConfig(args, remote, installed, settings);
   await installer.loadImages(remote, inspected.facts);
-  if (args.setup?.preJoin) {
-    await configure(operation, inspected, software);
+  const configuration = findConfigurationChange(args.setup);
+  // A host that joins again may have files that have left the program since.
+  const isConfigured = configuration !== undefined || (await readProgress(remote)) !== undefined;
+  if (isConfigured || args.setup?.preJoin) {
+    await configureSystem(operation, inspected, software);
+    if (isConfigured) await applyConfiguration(operation, inspected, settings);
+    const bootId = configuration?.reboots ? await findBootToEnd(remote) : undefined;
+    if (bootId) await rebootHost(operation, remote, bootId);
     await runSetup(operation, inspected, "preJoin");
     // The script may have added a drop-in, as NVIDIA's tools do.
     software = await writeConfig(args, remote, await readSoftware(remote), settings);
   }
-  return finishSetup(operation, inspected, software, settings);
+  const joining = await finishSetup(operation, inspected, software, settings);
+  await runSetup(operation, inspected, "verify");
+  return joining;
 }

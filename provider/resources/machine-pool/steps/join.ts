@@ -13,9 +13,11 @@ import type { InspectedHost } from "../preflight";
 import { willRunKubeadm } from "../preflight/checks";
 import type { HostSoftware, PoolArgs } from "../schema";
 import { wantedSoftware } from "../software";
-import { claimHost, joinRecordOf, prepareHost, runSetup } from "./host";
+import { runSetup } from "./configuration";
+import { claimHost, joinRecordOf, prepareHost } from "./host";
 import { withJournals } from "./journals";
 import { awaitReady, awaitRegistered, deleteLeftoverNode, recordSoftware, relabelNode } from "./nodes";
+import { copyRecordFromHost } from "./rollout";
 import { JOIN, RESTART_KUBELET } from "./scripts";
 
 /** A token is handed out for five minutes, and a join may take ten. */
@@ -89,6 +91,7 @@ async function joinHost(
   const software = await becomeMember(operation, inspected, credentials);
   await withJournals(remote, awaitRegistered(operation, node));
   await relabelNode(operation, node, host);
+  await copyRecordFromHost(operation, inspected);
   const isAdopted = inspected.joinState === "adopt" || (inspected.joinState === "joined" && facts.joined?.adopted);
   if (!isAdopted) await runSetup(operation, inspected, "postJoin");
   if (operation.args.wait) await withJournals(remote, awaitReady(operation, node, { networkOptional: true }));

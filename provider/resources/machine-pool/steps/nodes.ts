@@ -26,7 +26,7 @@ const DRAIN_TIMEOUT = "5m";
 /** How long a Node waits for a network: briefly, unless a pod has come that may be setting one up. */
 const NETWORK_GRACE_MS = { nothingComing: 5000, pluginStarting: 3 * 60_000 };
 
-function nodeWait({ context }: ClusterOperation): Partial<WaitOptions> {
+export function nodeWait({ context }: ClusterOperation): Partial<WaitOptions> {
   return {
     deadline: context.deadline.within(NODE_TIMEOUT_MS, 'See "journalctl -u kubelet" on the host.'),
     maxPauseMs: 500,

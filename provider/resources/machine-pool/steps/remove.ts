@@ -8,6 +8,8 @@ import { joinedAnotherCluster } from "../preflight/checks";
 import { readCaCertHashes } from "../preflight/facts";
 import type { PoolMember } from "../schema";
 import { takeClaim } from "./move";
+import { LIST_STAYING_FILES } from "./file-scripts";
+import { reportKeptFiles } from "./files";
 import { deleteNode, drainHost, readOwnNode, recordSoftware } from "./nodes";
 import { RELEASE } from "./scripts";
 
@@ -27,6 +29,7 @@ async function reset(operation: PoolOperation, { address, member }: LeavingHost)
   const remote = await ssh.open(address, member);
   if (member.from) await takeClaim(operation, remote);
   const keep = joinedAnotherCluster(await readCaCertHashes(remote), membership);
+  if (!keep) reportKeptFiles(operation, remote, await remote.read(LIST_STAYING_FILES));
   await remote.change(RELEASE, { claim: membership.claim, master: isMaster(args), keep });
   if (keep) context.log.warn(`${address} has joined another cluster since, so it leaves the pool without a reset.`);
 }

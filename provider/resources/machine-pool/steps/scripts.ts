@@ -2,6 +2,7 @@
 import { REMOVE_REPOSITORIES } from "../install/repositories";
 import { PATCHES } from "../kubeadm";
 import { BACKUPS, CRI_SOCKET, LOGS, STATE, type HostScript } from "../remote-host";
+import { REVERT_FILES } from "./file-scripts";
 import { RUN_KUBEADM, SHOW_JOURNALS } from "./journals";
 import { UNIT_DROP_INS } from "./setup-scripts";
 
@@ -58,6 +59,7 @@ if [ -n "$in_keep" ]; then rm -rf ${BACKUPS} ${LOGS} ${STATE}/joined ${STATE}/cl
 ${WIPE}
 if [ -e ${STATE}/env ]; then rm -f ${UNIT_DROP_INS}; systemctl daemon-reload; fi
 ${REMOVE_REPOSITORIES}
+${REVERT_FILES}
 rm -rf ${BACKUPS} ${LOGS} ${STATE}`,
 };
 
@@ -96,6 +98,19 @@ if [ -n "$in_apply" ]; then kubeadm upgrade apply "$in_apply" --yes "$@"; else k
 };
 
 /** A Node stays Ready for a while after its kubelet has died, so the kubelet is asked itself: 280A is port 10250. */
+const UNTIL_KUBELET_LISTENS = `tries=0
+until grep -qs ':280A [0:]* 0A ' /proc/net/tcp /proc/net/tcp6; do
+  tries=$((tries + 1))
+  if [ $tries -gt 120 ]; then echo "The kubelet does not start."; show_journals; exit 1; fi
+  sleep 0.5
+done`;
+
+export const AWAIT_KUBELET: HostScript = {
+  name: "kubelet",
+  minutes: 3,
+  script: `${SHOW_JOURNALS}\n${UNTIL_KUBELET_LISTENS}`,
+};
+
 export const RESTART_KUBELET: HostScript = {
   name: "restart",
   minutes: 3,
@@ -103,10 +118,5 @@ export const RESTART_KUBELET: HostScript = {
 if [ -n "$in_flags" ]; then printf %s "$in_flags" >${KUBELET_FLAGS}.new; mv ${KUBELET_FLAGS}.new ${KUBELET_FLAGS}; fi
 systemctl daemon-reload
 systemctl restart kubelet || true
-tries=0
-until grep -qs ':280A [0:]* 0A ' /proc/net/tcp /proc/net/tcp6; do
-  tries=$((tries + 1))
-  if [ $tries -gt 120 ]; then echo "The kubelet does not start."; show_journals; exit 1; fi
-  sleep 0.5
-done`,
+${UNTIL_KUBELET_LISTENS}`,
 };

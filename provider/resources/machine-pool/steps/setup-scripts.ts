@@ -56,6 +56,12 @@ mode=replace
 if [ -n "$changed" ] && systemctl -q is-active containerd; then mode=ignore-requirements; fi
 systemctl $verb --job-mode=$mode containerd || { show_containerd_journal; exit 1; }`;
 
+export const RELOAD_CONTAINERD: HostScript = {
+  name: "containerd",
+  minutes: 5,
+  script: SHOW_JOURNALS + START_CONTAINERD,
+};
+
 /** The last line of `CONFIGURE` on a kernel that cannot filter a bridge's traffic. */
 export const NO_BRIDGE_FILTER = "The module br_netfilter is missing.";
 

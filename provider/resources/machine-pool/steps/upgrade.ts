@@ -4,17 +4,17 @@ import { plainVersion } from "../../../clients/kubernetes/nodes/versions";
 import { readClusterConfiguration } from "../control-plane/configuration";
 import { awaitHealthyEtcd, takeSnapshot } from "../control-plane/etcd";
 import { awaitApiServer } from "../control-plane/masters";
-import { isMaster, maxUnavailable } from "../hosts";
+import { isMaster } from "../hosts";
 import { type ClusterOperation, HOSTS_AT_ONCE, onEachHost } from "../operation";
 import { renderUpgradeFile, withFlags } from "../kubeadm";
 import { runningOn } from "../members";
-import type { InspectedHost } from "../preflight";
 import { readSoftware } from "../preflight/facts";
 import { wantedSoftware } from "../software";
 import { chooseUpgradeSettings, writeConfig } from "./containerd";
 import { finishSetup } from "./host";
 import { withJournals } from "./journals";
 import { awaitReady, drainHost, recordSoftware } from "./nodes";
+import { finishConfiguration, rebootAndVerify, type RolledHost, rollHosts, startConfiguration } from "./rollout";
 import { KUBELET_FLAGS, PODS_WITH_PROXY, RESTART_KUBELET, UPGRADE } from "./scripts";
 import { DISABLE_SWAP } from "./setup-scripts";
 
@@ -25,22 +25,21 @@ const RESTART_WINDOW_SECONDS = 20;
 /** So may a kubelet whose containerd has just restarted, and kubeadm gives up on an API server that is starting. */
 const CONTAINERD_WINDOW_SECONDS = 8;
 
-export async function upgradeHosts(operation: ClusterOperation, inspectedHosts: InspectedHost[]): Promise<void> {
+export async function upgradeHosts(operation: ClusterOperation, inspectedHosts: RolledHost[]): Promise<void> {
   // A version that one host cannot have costs no drain of any.
   await onEachHost("get the new software for", inspectedHosts, { atOnce: HOSTS_AT_ONCE }, ({ remote, facts }) =>
     operation.installer.fetch(remote, facts),
   );
-  const concurrency = { atOnce: maxUnavailable(operation.args), stopOnFailure: true };
-  await onEachHost("upgrade", inspectedHosts, concurrency, (inspected) => upgradeHost(operation, inspected));
+  await rollHosts(operation, "upgrade", inspectedHosts, (inspected) => upgradeHost(operation, inspected));
 }
 
-async function upgradeHost(operation: ClusterOperation, inspected: InspectedHost): Promise<void> {
+async function upgradeHost(operation: ClusterOperation, inspected: RolledHost): Promise<void> {
   const { args, kube, installer } = operation;
   const { node: name, remote, facts } = inspected;
   const node = await kube.get<Node>(NODE, { name });
   const running = runningOn(node);
   const wanted = wantedSoftware(args, inspected.host);
-  const wasInService = running?.settings !== INTERRUPTED;
+  const wasInService = running?.settings !== INTERRUPTED && !inspected.configuration?.isResumed;
   const cluster = isMaster(args) ? await readClusterConfiguration(kube) : undefined;
   const upgradesCluster = cluster !== undefined && plainVersion(String(cluster.kubernetesVersion)) !== wanted.version;
 
@@ -70,6 +69,8 @@ async function upgradeHost(operation: ClusterOperation, inspected: InspectedHost
     await readSoftware(remote),
     settings,
   );
+  // The new flags and manifests may name the files. The reboot comes last, so that it shows that all of it lasts.
+  await startConfiguration(operation, inspected);
   // kubeadm writes the static pods anew, which drops a proxy that an earlier run of it copied from its environment.
   const hasProxy = isMaster(args) && (await remote.read(PODS_WITH_PROXY)) !== "";
   if (upgradesCluster || hasProxy || running?.version !== wanted.version) {
@@ -85,8 +86,10 @@ async function upgradeHost(operation: ClusterOperation, inspected: InspectedHost
   await remote.change(RESTART_KUBELET, { flags: withFlags(present, flags, dropped) });
 
   if (isMaster(args)) await awaitApiServer(remote, RESTART_WINDOW_SECONDS);
+  await rebootAndVerify(operation, inspected);
   await withJournals(remote, awaitReady(operation, name, { ...wanted, networkOptional: !node || !isReady(node) }));
   if (isMaster(args)) await awaitHealthyEtcd(operation);
+  await finishConfiguration(operation, inspected);
   await recordSoftware(operation, name, wanted);
   delete operation.membership.hosts[inspected.address]?.editedFlags;
   await uncordon(kube, name);
