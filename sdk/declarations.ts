@@ -10,8 +10,8 @@ import { perProgram } from "./program";
 export interface Reference {
   className: string;
   path: Path;
-  /** The name is not an object's. It stands for the resource that has it at `path` too, and has a value here. */
-  providedBy?: Path;
+  /** The name is not an object's. It stands for the resource that has it at `path` too, and has a value at one of these. */
+  providedBy?: Path[];
 }
 
 interface Dependency {
@@ -91,7 +91,8 @@ export class Declaration {
     const group = providedBy ? `${className} ${formatPath(path)}` : className;
     if (providedBy) {
       const offer = (name: unknown): void => void declarationsNamed(group, String(name)).push(this);
-      void withInputAt(this.args, providedBy, (value) => (value ? withInputAt(this.args, path, offer) : undefined));
+      for (const field of providedBy)
+        void withInputAt(this.args, field, (value) => (value ? withInputAt(this.args, path, offer) : undefined));
     }
     const name = await settledAt(this.args, path);
     // The rest of the program runs first, so the order of declarations does not matter.

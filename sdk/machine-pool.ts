@@ -71,7 +71,10 @@ export class MachinePool extends FleetResource<MachinePoolSpec, MachinePoolStatu
     const founder = {
       className: "MachinePool",
       path: ["spec", "clusterName"],
-      providedBy: ["controlPlane", "endpoint"],
+      providedBy: [
+        ["controlPlane", "endpoint"],
+        ["controlPlane", "virtualIP"],
+      ],
     };
     super(resourceClass, name, { ...args, secrets: undefined }, withProtection, founder, (declaration) =>
       watchPool(name, { ...args }, options ?? {}, declaration),

@@ -10,6 +10,7 @@ import { publishKubeconfig, withdrawKubeconfig } from "./control-plane/kubeconfi
 import { initializesCluster } from "./hosts";
 import { findHostsCluster } from "./hosts-cluster";
 import { INIT_TOKEN } from "./kubeadm";
+import { applyManifests } from "./manifests/apply";
 import type { Nodes } from "./members";
 import { membershipOn, readMembership } from "./membership";
 import { observeHostsCluster } from "./observe";
@@ -22,6 +23,7 @@ import type { PoolTypes } from "./schema";
 import { keepLogins } from "./ssh-connections";
 import { describeCluster, describeOperatorProgress } from "./status";
 import { changeHosts, withFinalStatus } from "./steps/change-hosts";
+import { syncVirtualIP } from "./virtual-ip/steps";
 
 type Context = ApplyContext<PoolTypes, PoolDeployRequest>;
 
@@ -56,6 +58,12 @@ async function runStep(step: DeployStep, operation: PoolOperation<Context>, obse
       await withdrawKubeconfig(operation);
       context.privateState.secretWithdrawn = true;
       return;
+    case "syncVirtualIP":
+      return syncVirtualIP(operation);
+    case "applyManifests": {
+      const { kube } = await findHostsCluster(context, operation.membership);
+      return applyManifests(context, kube, step.effects, observed.manifests);
+    }
     case "changeHosts":
       return runHostSteps(step.steps, operation, observed.cluster?.nodes);
   }

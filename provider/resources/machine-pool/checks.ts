@@ -8,11 +8,12 @@ import { type Check, checkDirectModeHasCluster } from "../../framework/resource-
 import { ifKnown } from "../../framework/unknown";
 import { parseVersion } from "../../clients/kubernetes/nodes/versions";
 import { addressesOf, addressOf, canonicalAddress, isListed } from "./addresses";
-import { initializesCluster, hostsOf, isMaster, listMaintenance } from "./hosts";
+import { initializesCluster, hostsOf, isMaster, listMaintenance, virtualAddressOf, endpointFieldOf } from "./hosts";
 import { taintId } from "./node-metadata";
 import type { PoolArgs, PoolTypes } from "./schema";
 import { setupChecks } from "./setup-checks";
 import type { Host } from "./spec";
+import { checkVirtualAddress, checkVirtualPort } from "./virtual-ip/checks";
 
 const POOL = ["spec", "pool"];
 const MAX_LABEL_LENGTH = 63;
@@ -181,8 +182,8 @@ function* checkControlPlane(args: PoolArgs): Iterable<Diagnostic> {
       yield error(["spec", "clusterName"], "spec.clusterName is missing. Set it: it names the new cluster.");
     if (isForOperator(args))
       yield error(
-        ["controlPlane", "endpoint"],
-        "controlPlane.endpoint creates a cluster, which only direct mode does. Remove it, or let this package do the work.",
+        ["controlPlane", endpointFieldOf(args)],
+        `controlPlane.${endpointFieldOf(args)} creates a cluster, which only direct mode does. Remove it, or let this package do the work.`,
       );
   } else {
     const settings = [
@@ -196,7 +197,7 @@ function* checkControlPlane(args: PoolArgs): Iterable<Diagnostic> {
     for (const path of settings) {
       yield error(
         path,
-        `${formatPath(path)} is for a new cluster, but controlPlane.endpoint is missing. Set that to create one, or remove this.`,
+        `${formatPath(path)} is for a new cluster, but controlPlane.endpoint is missing. Set that or controlPlane.virtualIP to create one, or remove this.`,
       );
     }
   }
@@ -238,6 +239,12 @@ function* checkSeparateSubnets(args: PoolArgs): Iterable<Diagnostic> {
         ["controlPlane", name],
         `controlPlane.${name} is ${quote(subnets)}, which holds the host ${inside}. Choose a range that no host is in.`,
       );
+    const address = virtualAddressOf(args);
+    if (subnets && address && !inside && holds(subnets, address))
+      yield error(
+        ["controlPlane", name],
+        `controlPlane.${name} is ${quote(subnets)}, which holds the virtual IP ${address}. Move one of them.`,
+      );
   }
 }
 
@@ -259,4 +266,6 @@ export const checks: Check<PoolTypes>[] = [
   checkControlPlane,
   checkStackedEtcd,
   checkSeparateSubnets,
+  checkVirtualAddress,
+  checkVirtualPort,
 ];

@@ -1,12 +1,20 @@
 // The changes for which several fields, or the state, decide what they do.
 import { durationInMs } from "../../common/duration";
-import { formatPath } from "../../common/json";
+import { formatPath, sameJson } from "../../common/json";
 import { listOf } from "../../common/text";
 import { type Change, isImmutable } from "../../framework/schema/changes";
 import type { Prior } from "../../framework/types";
 import { ifKnown } from "../../framework/unknown";
 import { addressOf, canonicalAddress, isListed } from "./addresses";
-import { hostsOf, initializesCluster, isLeftAlone, isMaster, kubeconfigSecretOf } from "./hosts";
+import {
+  hostsOf,
+  initializesCluster,
+  isLeftAlone,
+  isMaster,
+  kubeconfigSecretOf,
+  declaredEndpoint,
+  virtualAddressOf,
+} from "./hosts";
 import { readOutline, sharesCluster } from "./outline";
 import type { PoolArgs, PoolTypes } from "./schema";
 
@@ -64,6 +72,16 @@ function writesOutDefault({ path, before, after }: Change): boolean {
   return usual !== undefined && (before ?? usual) === (after ?? usual);
 }
 
+/** The endpoint is in every kubeconfig, whichever field gives it, and a virtual IP that is the endpoint has to stay. */
+function judgeEndpoint(change: Change, args: PoolArgs, prior: Prior<PoolTypes>): Change[] {
+  const field = formatPath(change.path);
+  if (field === "controlPlane.endpoint")
+    return ifKnown(() => sameJson(declaredEndpoint(args), declaredEndpoint(prior.args))) ? [] : [change];
+  if (field !== "controlPlane.virtualIP.address") return [change];
+  const isEndpoint = virtualAddressOf(prior.args) === declaredEndpoint(prior.args)?.host;
+  return [isEndpoint ? { ...change, onChange: "refuse" } : change];
+}
+
 /** A change of `skipHosts` or `forgetHosts` needs no connection, unless a host has to catch up or be forgotten. */
 function needsHostCatchUp(args: PoolArgs, prior: Prior<PoolTypes>): boolean {
   const members = prior.mode === "direct" ? Object.keys(prior.privateState.ledger?.hosts ?? {}) : [];
@@ -116,7 +134,10 @@ export function diff(changes: Change[], args: PoolArgs, prior: Prior<PoolTypes>,
     return updates ? { ...change, onChange: "update" } : explainNoEffect(change, prior);
   };
   return [
-    ...changes.filter((change) => !writesOutDefault(change)).map(revise),
+    ...changes
+      .filter((change) => !writesOutDefault(change))
+      .flatMap((change) => judgeEndpoint(change, args, prior))
+      .map(revise),
     ...findPendingWork(args, prior, outline),
   ];
 }

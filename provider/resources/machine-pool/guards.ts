@@ -7,6 +7,7 @@ import type { Guard, GuardInput } from "../../framework/guards";
 import { ifKnown } from "../../framework/unknown";
 import { addressOf } from "./addresses";
 import { activeHosts, hostsOf } from "./hosts";
+import { guardManifests, isManifestLoss } from "./manifests/plan";
 import { CLUSTER, ETCD_MEMBER, HOST, POOL_PATH } from "./plan/effects";
 import type { PoolTypes } from "./schema";
 
@@ -69,7 +70,7 @@ function* guardReplacement(input: Input): Iterable<Diagnostic> {
 
 /** No switch lifts it for an edit. A delete meets the same volumes in the framework's guard. */
 function* guardVolumes(input: Input): Iterable<Diagnostic> {
-  const lost = input.effects.filter(({ verb, loss }) => verb === "delete" && loss);
+  const lost = input.effects.filter((effect) => effect.verb === "delete" && effect.loss && !isManifestLoss(effect));
   if (!isEdit(input) || lost.length === 0) return;
   yield error(
     POOL_PATH,
@@ -89,4 +90,10 @@ function* guardControlPlane({ effects, args }: Input): Iterable<Diagnostic> {
   );
 }
 
-export const guards: Guard<PoolTypes>[] = [guardControlPlane, guardMassRemoval, guardReplacement, guardVolumes];
+export const guards: Guard<PoolTypes>[] = [
+  guardControlPlane,
+  guardMassRemoval,
+  guardReplacement,
+  guardVolumes,
+  guardManifests,
+];

@@ -1,5 +1,5 @@
 // What the arguments say about the hosts and their cluster.
-import { addressOf, canonicalAddress, isListed } from "./addresses";
+import { addressOf, canonicalAddress, isListed, splitEndpoint } from "./addresses";
 import type { PoolArgs, SshRoute } from "./schema";
 import type { Host } from "./spec";
 
@@ -36,7 +36,23 @@ export function isMaster({ spec }: PoolArgs): boolean {
 
 /** Whether the pool runs `kubeadm init`, and does not join a cluster that exists. */
 export function initializesCluster({ controlPlane }: PoolArgs): boolean {
-  return controlPlane?.endpoint !== undefined;
+  return controlPlane?.endpoint !== undefined || controlPlane?.virtualIP !== undefined;
+}
+
+/** The field of `controlPlane` that gives the endpoint. */
+export function endpointFieldOf({ controlPlane }: PoolArgs): "endpoint" | "virtualIP" {
+  return controlPlane?.endpoint === undefined ? "virtualIP" : "endpoint";
+}
+
+export function virtualAddressOf({ controlPlane }: PoolArgs): string | undefined {
+  return controlPlane?.virtualIP && canonicalAddress(controlPlane.virtualIP.address);
+}
+
+export function declaredEndpoint(args: PoolArgs): { host: string; port: number } | undefined {
+  const given = args.controlPlane?.endpoint;
+  if (given !== undefined) return splitEndpoint(given);
+  const host = virtualAddressOf(args);
+  return host === undefined ? undefined : { host, port: 6443 };
 }
 
 /** A pool that creates a cluster, has its own logins and names no other cluster keeps its object in the new one. */

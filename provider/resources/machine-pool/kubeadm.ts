@@ -10,7 +10,8 @@ import {
   type NodeRegistration,
 } from "../../clients/kubernetes/nodes/join-configuration";
 import { plainVersion } from "../../clients/kubernetes/nodes/versions";
-import { addressOf, splitEndpoint } from "./addresses";
+import { addressOf } from "./addresses";
+import { declaredEndpoint, virtualAddressOf } from "./hosts";
 import { poolLabels, taintsOf } from "./node-labels";
 import { CRI_SOCKET, STATE } from "./remote-host";
 import type { PoolArgs } from "./schema";
@@ -63,8 +64,8 @@ export function renderJoinFile(
   return file(mergeConfiguration(ours, args.kubeadm?.joinConfiguration));
 }
 
-export function endpointOf({ controlPlane }: PoolArgs): string {
-  const { host = "", port } = splitEndpoint(controlPlane?.endpoint ?? "") ?? {};
+export function endpointOf(args: PoolArgs): string {
+  const { host = "", port } = declaredEndpoint(args) ?? {};
   return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
@@ -76,9 +77,15 @@ function listApiServerArgs({ spec, kubeadm }: PoolArgs): JsonObject[] | undefine
   return Object.entries(MUTATING_POLICY_FLAGS).map(([name, value]) => ({ name, value }));
 }
 
+/** kubeadm adds the endpoint by itself. */
+function listCertSANs(args: PoolArgs): string[] | undefined {
+  const [given, address] = [args.controlPlane?.certSANs, virtualAddressOf(args)];
+  return address && address !== declaredEndpoint(args)?.host ? [...new Set([...(given ?? []), address])] : given;
+}
+
 export function clusterConfigurationOf(args: PoolArgs): unknown {
   const { spec, controlPlane = {}, kubeadm } = args;
-  const { podSubnet, serviceSubnet, dnsDomain, imageRepository, certSANs } = controlPlane;
+  const { podSubnet, serviceSubnet, dnsDomain, imageRepository } = controlPlane;
   const ours = toJson({
     apiVersion: kubeadmApiVersion(spec.version),
     kind: "ClusterConfiguration",
@@ -87,7 +94,7 @@ export function clusterConfigurationOf(args: PoolArgs): unknown {
     controlPlaneEndpoint: endpointOf(args),
     imageRepository,
     networking: { podSubnet, serviceSubnet, dnsDomain },
-    apiServer: { certSANs, extraArgs: listApiServerArgs(args) },
+    apiServer: { certSANs: listCertSANs(args), extraArgs: listApiServerArgs(args) },
   });
   return mergeConfiguration(ours, kubeadm?.clusterConfiguration);
 }

@@ -2,7 +2,7 @@
 import pLimit from "p-limit";
 import { HostKeyChanged, HostUnreachable } from "../../clients/ssh/dial";
 import { FleetError } from "../../common/errors";
-import { sameJson } from "../../common/json";
+import { sameJson, toJson } from "../../common/json";
 import { listOf, quote } from "../../common/text";
 import type { ReadContext } from "../../framework/hooks";
 import type { Prior } from "../../framework/types";
@@ -10,12 +10,37 @@ import { addressOf } from "./addresses";
 import type { PoolReadContext, PoolRequest } from "./context";
 import { activeHosts, hostsOf } from "./hosts";
 import { readMembership } from "./membership";
-import { HOSTS_AT_ONCE, withPoolOperation } from "./operation";
+import { HOSTS_AT_ONCE } from "./operation";
 import type { RemoteHost } from "./remote-host";
 import type { PoolArgs, PoolMembership, PoolTypes } from "./schema";
+import { SshConnections } from "./ssh-connections";
 
 /** `ssh.connectTimeout` may allow for a boot, and a host that is off must not hold up a mere look for that long. */
 const CONNECT_TIMEOUT = "10s";
+
+const sharedConnections = new WeakMap<PoolReadContext, SshConnections>();
+
+/** However many probes `work` makes, each host is logged in to once. */
+export async function withSharedLogins<T>(
+  context: PoolReadContext,
+  membership: PoolMembership,
+  work: (ssh: SshConnections) => Promise<T>,
+): Promise<T> {
+  const shared = sharedConnections.get(context);
+  if (shared) return work(shared);
+  const { request } = context;
+  const args = { ...request.args, ssh: { ...request.args.ssh, connectTimeout: CONNECT_TIMEOUT } };
+  // The context has getters that throw, so it cannot be copied.
+  const hasty = Object.create(context, { request: { value: { ...request, args } } }) as PoolReadContext;
+  const ssh = new SshConnections(hasty, toJson(membership));
+  sharedConnections.set(context, ssh);
+  try {
+    return await work(ssh);
+  } finally {
+    sharedConnections.delete(context);
+    await ssh.close();
+  }
+}
 
 /** Runs `probe` on each of these members. The result has, by address, what it returned or why it failed. */
 export async function probeHosts<T>(
@@ -24,13 +49,9 @@ export async function probeHosts<T>(
   addresses: readonly string[],
   probe: (remote: RemoteHost) => Promise<T>,
 ): Promise<Map<string, T | FleetError>> {
-  const { request } = context;
-  const args = { ...request.args, ssh: { ...request.args.ssh, connectTimeout: CONNECT_TIMEOUT } };
-  // The context has getters that throw, so it cannot be copied.
-  const hasty = Object.create(context, { request: { value: { ...request, args } } }) as PoolReadContext;
   const results = new Map<string, T | FleetError>();
   const limit = pLimit(HOSTS_AT_ONCE);
-  await withPoolOperation(hasty, membership, ({ ssh }) => {
+  await withSharedLogins(context, membership, (ssh) => {
     const attempt = async (address: string): Promise<void> => {
       const member = membership.hosts[address];
       try {

@@ -18,6 +18,7 @@ import { readControlPlaneVersion, findClusterConfiguration, readServerVersion } 
 import { isDueForRenewal } from "./diff";
 import { activeHosts, hostsOf, initializesCluster, isMaster } from "./hosts";
 import { findHostsCluster, listNodes, mayHaveKubeconfigSecret, UnknownClusterName } from "./hosts-cluster";
+import { observeManifests } from "./manifests/observe";
 import type { Nodes } from "./members";
 import { readMembership } from "./membership";
 import { poolOf } from "./node-labels";
@@ -33,7 +34,7 @@ import { keepLogins } from "./ssh-connections";
 type Context = ReadContext<PoolDeployRequest>;
 type ClusterObservation = Pick<
   ObservedPool,
-  "cluster" | "moves" | "unknownClusterName" | "nodesNotChecked" | "workloadsNotChecked"
+  "cluster" | "manifests" | "moves" | "unknownClusterName" | "nodesNotChecked" | "workloadsNotChecked"
 >;
 
 export async function observeDeploy(context: Context): Promise<ObservedPool> {
@@ -80,7 +81,10 @@ function explainUnobserved(error: unknown, { stage }: Context, willRenew = false
 async function observeOwnHosts(context: Context, membership: PoolMembership): Promise<ClusterObservation> {
   if (initializesCluster(context.request.args) && !context.secrets.kubeconfig) return {};
   const { kube } = await findHostsCluster(context, membership);
-  return observeHostsCluster(context, kube, membership);
+  const observed = await observeHostsCluster(context, kube, membership);
+  return initializesCluster(context.request.args)
+    ? { ...observed, manifests: await observeManifests(context, kube) }
+    : observed;
 }
 
 /** The operator's cluster is asked only about the pods and volumes that a change puts at stake. */

@@ -5,6 +5,7 @@ import { effectsOf, type Plan } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
 import { addressOf } from "./addresses";
 import { activeHosts, initializesCluster, isLeftAlone, isSelfHosted, kubeconfigSecretOf } from "./hosts";
+import { type ManifestsStep, planManifests } from "./manifests/plan";
 import { readMembership } from "./membership";
 import { findControlPlaneVersion, planChecks } from "./plan/checks";
 import { CLUSTER, hostEffect, possibly } from "./plan/effects";
@@ -19,6 +20,7 @@ import {
 import { checkLoginKeys } from "./plan/logins";
 import { planMoves } from "./plan/moves";
 import { checkQuorumHolds, maintenanceChecks } from "./plan/maintenance";
+import { planVirtualIP, type VirtualIPStep } from "./virtual-ip/plan";
 
 export type DeployStep = { effects?: Effect[] } & (
   | { action: "createCluster"; selfHosted: boolean }
@@ -28,6 +30,8 @@ export type DeployStep = { effects?: Effect[] } & (
   | { action: "publishKubeconfig" }
   | { action: "withdrawKubeconfig" }
   | { action: "changeHosts"; steps: HostStep[] }
+  | VirtualIPStep
+  | ManifestsStep
 );
 
 export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | undefined): Plan<DeployStep> {
@@ -69,13 +73,17 @@ function planSteps(input: PlanInput): DeployStep[] {
   const changeHosts: DeployStep = { action: "changeHosts", steps, effects };
   if (!ifKnown(() => initializesCluster(args))) return [write, changeHosts];
 
-  const reachCluster = ifKnown(() => planKubeconfig(input)) ?? [];
-  if (!selfHosted) return [write, ...reachCluster, { action: "publishKubeconfig" }, changeHosts];
+  const kubeconfig = ifKnown(() => planKubeconfig(input)) ?? [];
+  const renews = kubeconfig.some(({ action }) => action === "renewCertificates");
+  const virtualIP = ifKnown(() => planVirtualIP(input, renews));
+  const reachCluster = [...kubeconfig, ...(virtualIP?.before ?? [])];
+  const inCluster = [...(ifKnown(() => planManifests(input)) ?? []), changeHosts, ...(virtualIP?.after ?? [])];
+  if (!selfHosted) return [write, ...reachCluster, { action: "publishKubeconfig" }, ...inCluster];
   // In the cluster itself, the Secret would make an administrator of anyone who may read it. Release 0.1 wrote one.
   const mayHaveSecret = request.privateState.selfHosted && !request.privateState.secretWithdrawn;
   const name = ifKnown(() => `${args.metadata.namespace}/${kubeconfigSecretOf(args)}`) ?? "";
   const withdrawal: Effect[] = mayHaveSecret ? [{ verb: "delete", target: { kind: "Secret", name } }] : [];
-  return [...reachCluster, write, { action: "withdrawKubeconfig", effects: withdrawal }, changeHosts];
+  return [...reachCluster, write, { action: "withdrawKubeconfig", effects: withdrawal }, ...inCluster];
 }
 
 /** They also cover all that finishing a killed create can destroy, so its deployment finds nothing unannounced. */

@@ -9,6 +9,8 @@ import { recordEditedFiles } from "./edited-files";
 import { activeHosts, initializesCluster, kubeconfigSecretOf } from "./hosts";
 import { findHostsClusterUnlessGone, listNodes } from "./hosts-cluster";
 import { readFlagEdits } from "./kubelet-flags";
+import { withSharedLogins } from "./logins";
+import { refreshManifests } from "./manifests/refresh";
 import { nodeOf, type Nodes, runningOn } from "./members";
 import { readMembership, recordRunningSoftware } from "./membership";
 import { poolOf } from "./node-labels";
@@ -17,11 +19,16 @@ import type { PoolMembership, PoolTypes } from "./schema";
 import { sameSoftware, wantedSoftware } from "./software";
 import { poolStatusOf } from "./status";
 import { describeStray, isMemberNode } from "./strays";
+import { refreshVirtualIP } from "./virtual-ip/refresh";
 
 export async function refresh(context: PoolReadContext): Promise<Refreshed<PoolTypes>> {
-  const { args, mode, store, object, privateState } = context.request;
-  if (mode !== "direct") return {};
+  if (context.request.mode !== "direct") return {};
   const membership = readMembership(context.request);
+  return withSharedLogins(context, membership, () => refreshHosts(context, membership));
+}
+
+async function refreshHosts(context: PoolReadContext, membership: PoolMembership): Promise<Refreshed<PoolTypes>> {
+  const { args, store, object, privateState } = context.request;
   const unfinished = object && object.status?.phase !== "Running" ? "An operation on it did not finish." : undefined;
   if (Object.keys(membership.hosts).length === 0) {
     return { drift: unfinished, privateState: privateState.ledger && { ...privateState, ledger: membership } };
@@ -51,6 +58,15 @@ export async function refresh(context: PoolReadContext): Promise<Refreshed<PoolT
     hosts.length > 0 ? `The cluster ${what} ${listOf(hosts.map(({ address }) => address))}.` : undefined;
   const secret = { name: kubeconfigSecretOf(args) ?? "", namespace: args.metadata.namespace };
   const lacksSecret = initializesCluster(args) && !privateState.selfHosted && !(await context.kube.get(SECRET, secret));
+  const answering = activeHosts(args)
+    .map(addressOf)
+    .filter((address) => {
+      const node = nodeOf(args, membership.hosts[address], nodes);
+      return node && !isSilent(node);
+    });
+  const [virtualIP, applied] = initializesCluster(args)
+    ? await Promise.all([refreshVirtualIP(context, membership, answering), refreshManifests(context, cluster.kube)])
+    : [];
   const reasons = [
     describe("has no complete Node for", join),
     describe("has edited labels, annotations or taints on", [...relabel, ...taint]),
@@ -58,13 +74,20 @@ export async function refresh(context: PoolReadContext): Promise<Refreshed<PoolT
     describe("differs from maintenance on", [...maintain, ...resume]),
     describe("is not as setup.files and setup.configure say on", configure),
     lacksSecret ? `The Secret ${secret.name} is gone.` : undefined,
+    virtualIP?.drift,
+    applied?.drift,
     unfinished,
     ...needsPerson,
   ];
   return {
     gone: false,
     drift: reasons.filter(Boolean).join(" ") || undefined,
-    privateState: { ...privateState, ledger: membership },
+    privateState: {
+      ...privateState,
+      ledger: membership,
+      keepalived: virtualIP?.keepalived,
+      manifests: applied?.manifests,
+    },
     status: poolStatusOf(
       args,
       membership,

@@ -74,6 +74,28 @@ export interface PoolMembership {
   cluster?: { id: string; server: string; secret?: string; authorities?: string[] };
 }
 
+/** What the keepalived of one master was given. */
+export interface KeepalivedSettings {
+  /** The virtual IP, and its interface if the program names one. */
+  address: string;
+  device?: string;
+  /** The master's own address, and those of all masters. */
+  source: string;
+  peers: string[];
+  /** The host may well run something else. */
+  stale?: boolean;
+}
+
+/** An object of `controlPlane.manifests`. */
+export interface ManifestRef {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  namespace?: string;
+  /** A refresh has found it edited. */
+  edited?: boolean;
+}
+
 export interface PoolTypes {
   args: PoolArgs;
   status: Status;
@@ -86,6 +108,10 @@ export interface PoolTypes {
     secretWithdrawn: boolean;
     /** Set once the pool has created its cluster. */
     kubeconfigExpiry: string;
+    /** By the master's address. */
+    keepalived: Readonly<Record<string, KeepalivedSettings | undefined>>;
+    /** The state's copy of the list of the objects that were applied. */
+    manifests: ManifestRef[];
   };
 }
 

@@ -7,9 +7,11 @@ import { throwErrors } from "../../../framework/diagnostics";
 import type { Live } from "../../../framework/types";
 import { namesOwner } from "../../../framework/urn";
 import { addressOf } from "../addresses";
-import { activeHosts, hostsOf, routeTo } from "../hosts";
+import { activeHosts, hostsOf, routeTo, declaredEndpoint, virtualAddressOf } from "../hosts";
 import { listNodes } from "../hosts-cluster";
 import { endpointOf, renderInitFile } from "../kubeadm";
+import { observeManifests } from "../manifests/observe";
+import { checkAdoptedManifests } from "../manifests/plan";
 import { membershipOn, saveMembership } from "../membership";
 import { onEachHost, type PoolOperation } from "../operation";
 import { checkAdoptedCluster } from "../plan/adoption";
@@ -78,6 +80,7 @@ async function adoptCluster(operation: PoolOperation): Promise<boolean> {
     throwErrors(
       checkAdoptedCluster(args, { spec: pool.spec, changes, configuration: await readClusterConfiguration(kube) }),
     );
+    throwErrors(checkAdoptedManifests(await observeManifests(context, kube)));
     isAdoptable = true;
     return true;
   } finally {
@@ -110,7 +113,9 @@ async function chooseFirstMaster(
     return refuse(`there is etcd data on ${listOf(holders)}. If that data can go, run "kubeadm reset" there.`);
   if (membership.cluster)
     return refuse(`this pool has created one before, at ${membership.cluster.server}. List its masters in spec.pool.`);
-  if (!unfinished && (await firstMaster.remote.read(ANSWERS, { endpoint: endpointOf(args) }))) {
+  // The preflight has found the virtual IP free.
+  const isVirtual = declaredEndpoint(args)?.host === virtualAddressOf(args);
+  if (!unfinished && !isVirtual && (await firstMaster.remote.read(ANSWERS, { endpoint: endpointOf(args) }))) {
     return refuse(
       `a server already answers at controlPlane.endpoint, ${endpointOf(args)}. Use another endpoint, or remove controlPlane to join that cluster.`,
     );

@@ -79,6 +79,27 @@ export class Installer {
     );
   }
 
+  /** Why a host cannot be given a further package, which the argument `field` needs. */
+  async findPackageProblems(
+    remote: RemoteHost,
+    facts: HostFacts,
+    name: string,
+    field: string,
+  ): Promise<PreflightProblem[]> {
+    try {
+      await this.sourceOf(remote, facts, name).chooseExtra(name);
+      return [];
+    } catch (error) {
+      if (!(error instanceof NotInstallable)) throw error;
+      return problem(`${field} needs ${name}. ${error.message}`);
+    }
+  }
+
+  async installPackage(remote: RemoteHost, facts: HostFacts, name: string): Promise<void> {
+    const packages = this.sourceOf(remote, facts, name);
+    await packages.installExtra(await packages.chooseExtra(name));
+  }
+
   async loadImages(remote: RemoteHost, { architecture }: HostFacts): Promise<void> {
     const folder = this.args.install?.folder;
     if (folder) await this.uploads(importImages, await this.bundle(folder, architecture), remote);
@@ -108,6 +129,14 @@ export class Installer {
     } catch (error) {
       return problem(messageOf(error));
     }
+  }
+
+  private sourceOf(remote: RemoteHost, facts: HostFacts, name: string): HostPackages {
+    const option = (["skip", "folder"] as const).find((key) => this.args.install?.[key]);
+    const packages = this.packagesOf(remote, facts);
+    if (packages && !option) return packages;
+    const reason = option ? `With install.${option}, no package is installed` : "It has no apt or dnf";
+    throw new NotInstallable(`${reason}. Install ${name} on the host or in setup.preInstall.`);
   }
 
   private packagesOf(remote: RemoteHost, facts: HostFacts): HostPackages | undefined {

@@ -33,9 +33,10 @@ function packagesOf({ install }: PoolArgs, part: Part, { installed }: Listing): 
   return installed.includes("containerd") ? CONTAINERD_PACKAGES.toReversed() : CONTAINERD_PACKAGES;
 }
 
+export const newestFirst = (a: Offer, b: Offer): number => b.version.localeCompare(a.version, "en", { numeric: true });
+
 /** The best first: by package, and then the newest. */
 export function listOffersOf(args: PoolArgs, part: Part, listing: Listing): Offer[] {
-  const newestFirst = (a: Offer, b: Offer): number => b.version.localeCompare(a.version, "en", { numeric: true });
   return packagesOf(args, part, listing).flatMap((name) =>
     listing.offers.filter((offer) => offer.name === name).sort(newestFirst),
   );

@@ -13,6 +13,7 @@ import {
   findOtherSoftware,
   type Listing,
   listOffersOf,
+  newestFirst,
   parseListing,
 } from "./offers";
 import type { PackageManager } from "./package-manager";
@@ -106,6 +107,20 @@ export class HostPackages {
     });
   }
 
+  /** The newest version of a package from the host's own repositories, as a word for `installExtra`. */
+  async chooseExtra(name: string): Promise<string> {
+    const { offers, errors } = await this.list({ refresh: true }, name);
+    const [newest] = offers.sort(newestFirst);
+    if (newest) return this.manager.formatOffer(newest);
+    const unread = errors.length > 0 ? `\n${indent(errors.slice(0, 6).join("\n"))}` : "";
+    throw new NotInstallable(`No repository has ${name}. Install it on the host or in setup.preInstall.${unread}`);
+  }
+
+  /** It removes nothing, and is not held, so the system's own updates cover it. */
+  async installExtra(word: string): Promise<void> {
+    await this.remote.change(this.step("install", this.manager.install), { packages: word });
+  }
+
   async hold(): Promise<void> {
     await this.remote.change(this.step("hold", this.manager.hold), { names: NAMES });
   }
@@ -121,9 +136,9 @@ export class HostPackages {
     await this.remote.change(step, { ...repository, key_urls: keyUrls.join(" ") });
   }
 
-  private async list({ refresh }: { refresh: boolean }): Promise<Listing> {
+  private async list({ refresh }: { refresh: boolean }, names: string = NAMES): Promise<Listing> {
     const step = this.step("list packages", refresh ? AWAIT_CLOUD_INIT : "", this.manager.listOffers);
-    const listing = parseListing(await this.remote.query(step, { refresh, names: NAMES }));
+    const listing = parseListing(await this.remote.query(step, { refresh, names }));
     return { ...listing, errors: listing.errors.map((error) => this.remote.redact(error)) };
   }
 

@@ -6,6 +6,7 @@ import { valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, info, warning } from "../../../framework/diagnostics";
 import { addressOf, isListed, splitEndpoint } from "../addresses";
+import { endpointFieldOf } from "../hosts";
 import {
   activeHosts,
   hostsOf,
@@ -16,7 +17,9 @@ import {
   isSelfHosted,
   routeTo,
 } from "../hosts";
+import { checkManifests, checkManifestsStay } from "../manifests/plan";
 import { findNodeByAddress } from "../members";
+import { checkPeersCanFollow } from "../virtual-ip/plan";
 import { checkAdoptedNode, checkKeepsNodeMetadata, softwareOfAdoptedNode } from "./adoption";
 import { changesSoftware } from "./changes";
 import { POOL_PATH } from "./effects";
@@ -101,8 +104,8 @@ function* checkOperatorCanDoIt({ args, request }: PlanInput): Iterable<Diagnosti
   if (request.mode === "direct" || request.store !== "cluster") return;
   if (initializesCluster(args)) {
     yield error(
-      ["controlPlane", "endpoint"],
-      'controlPlane.endpoint creates a cluster, but an operator runs the pools here. Set mode to "direct", or remove it.',
+      ["controlPlane", endpointFieldOf(args)],
+      `controlPlane.${endpointFieldOf(args)} creates a cluster, but an operator runs the pools here. Set mode to "direct", or remove it.`,
     );
   }
   if (args.skipHosts?.length) {
@@ -230,6 +233,9 @@ export const planChecks: ((input: PlanInput) => Iterable<Diagnostic>)[] = [
   checkJoinsSelfHostedCluster,
   checkSecretNamespace,
   checkEndpointStays,
+  checkPeersCanFollow,
+  checkManifests,
+  checkManifestsStay,
   checkOwnCredentials,
   checkKnownHosts,
   checkOperatorCanDoIt,

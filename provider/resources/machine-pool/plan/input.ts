@@ -7,6 +7,7 @@ import type { DeployRequest, Stage } from "../../../framework/hooks";
 import type { Live } from "../../../framework/types";
 import { addressOf } from "../addresses";
 import { wantedConfiguration } from "../host-configuration";
+import type { ObservedManifests } from "../manifests/observe";
 import { findNodeByAddress, type Nodes } from "../members";
 import type { DeclaredPool, ProgramPools } from "../outline";
 import type { PoolArgs, PoolMembership, PoolTypes } from "../schema";
@@ -63,6 +64,8 @@ export interface ObservedPool {
   otherPools: Live<PoolTypes>[];
   isDueForRenewal?: boolean;
   lacksInstallFolder?: boolean;
+  /** For a pool that has created its cluster, if that answers and the manifests can be read. */
+  manifests?: ObservedManifests;
   /** Why `spec.clusterName` leads to no cluster. */
   unknownClusterName?: string;
   /** Why `cluster` is absent although it may exist. */

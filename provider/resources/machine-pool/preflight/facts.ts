@@ -62,7 +62,7 @@ export interface HostFacts extends SoftwareFacts {
 /** Holds a file for each part whose install has begun and not ended. Its program may well answer already. */
 export const INSTALLING = `${STATE}/installing`;
 
-const SECTION = `say() { printf '\\n@%s\\n' "$1"; shift; "$@" 2>/dev/null || true; }`;
+export const SECTION = `say() { printf '\\n@%s\\n' "$1"; shift; "$@" 2>/dev/null || true; }`;
 
 /** Without a file, containerd 1.x prints no dump, and runs with its defaults. */
 const SOFTWARE = `
@@ -123,7 +123,7 @@ say clock date +%s`;
 const ARCHITECTURES: Record<string, string> = { x86_64: "amd64", aarch64: "arm64" };
 const GATHER_TIMEOUT_MS = 33 * 60_000;
 
-function sectionsOf(output: string): (name: string) => string {
+export function sectionsOf(output: string): (name: string) => string {
   const sections = new Map(
     output.split("\n@").map((section) => [section.split("\n", 1)[0], section.replace(/^.*/, "").trim()]),
   );
@@ -163,6 +163,15 @@ function readableHashes(bundle: string): string[] {
   }
 }
 
+/** The interface that has each address, from `ip -o address`. */
+export function parseAddresses(listing: string): Record<string, string> {
+  return Object.fromEntries(
+    [...listing.matchAll(/(\S+) +inet6? ([\da-f:.]+)/g)].flatMap(([, device = "", address = ""]) =>
+      isIP(address) ? [[canonicalAddress(address), device]] : [],
+    ),
+  );
+}
+
 export function parseFacts(output: string, now: number): HostFacts {
   const section = sectionsOf(output);
   const words = (name: string): string[] => section(name).split(/\s+/).filter(Boolean);
@@ -184,11 +193,7 @@ export function parseFacts(output: string, now: number): HostFacts {
     firewall: { firewalld: section("firewalld"), ufw: section("ufw") },
     clockOffsetMs: Number(section("clock")) * 1000 - now,
     listeningPorts: found("sockets", /^\s*\d+: \w+:(\w{4}) \S+ 0A /gm).map((hex) => parseInt(hex, 16)),
-    addresses: Object.fromEntries(
-      [...section("addresses").matchAll(/(\S+) +inet6? ([\da-f:.]+)/g)].flatMap(([, device = "", address = ""]) =>
-        isIP(address) ? [[canonicalAddress(address), device]] : [],
-      ),
-    ),
+    addresses: parseAddresses(section("addresses")),
     devices: words("devices"),
     reachesApi: section("api") === "" ? undefined : section("api") === "yes",
     claim: section("claim"),

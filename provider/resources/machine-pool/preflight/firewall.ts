@@ -54,7 +54,7 @@ function listedIn(zone: string, key: string): string[] {
 }
 
 /** Traffic is judged by a zone that lists its source, or else by its interface's zone, or else by the default one. */
-function findClosedInFirewalld(listing: string, device: string, wanted: number[]): ClosedPorts | undefined {
+function findZones(listing: string, device: string): { name: string; applying: string[] } | undefined {
   const [defaultZone, ...zones] = listing.split(/\n(?=\S)/);
   const nameOf = (zone: string): string => zone.split(/\s/, 1)[0] ?? "";
   const own =
@@ -62,9 +62,15 @@ function findClosedInFirewalld(listing: string, device: string, wanted: number[]
     zones.find((zone) => nameOf(zone) === defaultZone);
   if (!own) return undefined;
   const applying = [own, ...zones.filter((zone) => listedIn(zone, "sources").some(Boolean))];
-  const ports = wanted.filter((port) => !applying.some((zone) => isOpenInZone(zone, port)));
+  return { name: nameOf(own), applying };
+}
+
+function findClosedInFirewalld(listing: string, device: string, wanted: number[]): ClosedPorts | undefined {
+  const zones = findZones(listing, device);
+  if (!zones) return undefined;
+  const ports = wanted.filter((port) => !zones.applying.some((zone) => isOpenInZone(zone, port)));
   const additions = ports.map((port) => `--add-port=${port}/tcp`).join(" ");
-  const command = `firewall-cmd --permanent --zone=${nameOf(own)} ${additions} && firewall-cmd --reload`;
+  const command = `firewall-cmd --permanent --zone=${zones.name} ${additions} && firewall-cmd --reload`;
   return { firewall: "firewalld", ports, command };
 }
 
@@ -83,4 +89,28 @@ export function findClosedPorts({ firewalld, ufw }: FirewallFacts, device: strin
   return [findClosedInFirewalld(firewalld, device, wanted), findClosedInUfw(ufw, wanted)].flatMap((closed) =>
     closed?.ports.length ? closed : [],
   );
+}
+
+function isVrrpOpenInZone(zone: string): boolean {
+  const opensAll = (rule: string): boolean => !/ (port|service|protocol|icmp-type) /.test(rule);
+  return (
+    listedIn(zone, "target").includes("ACCEPT") ||
+    [...listedIn(zone, "protocols"), ...listedIn(zone, "services")].some((name) =>
+      /vrrp|keepalived|^112$/.test(name),
+    ) ||
+    (zone.match(/^\s*rule .*\baccept\b.*/gm) ?? []).some((rule) => /value="(vrrp|112)"/.test(rule) || opensAll(rule))
+  );
+}
+
+/** VRRP is IP protocol 112, and has no port. In ufw only a rule without one lets it in. */
+export function findClosedVrrp({ firewalld, ufw }: FirewallFacts, device: string): Omit<ClosedPorts, "ports">[] {
+  const zones = findZones(firewalld, device);
+  const closed: Omit<ClosedPorts, "ports">[] = [];
+  if (zones && !zones.applying.some(isVrrpOpenInZone)) {
+    const command = `firewall-cmd --permanent --zone=${zones.name} --add-protocol=vrrp && firewall-cmd --reload`;
+    closed.push({ firewall: "firewalld", command });
+  }
+  if (findClosedInUfw(ufw, [0])?.ports.length)
+    closed.push({ firewall: "ufw", command: "ufw allow from MASTERS_SUBNET" });
+  return closed;
 }

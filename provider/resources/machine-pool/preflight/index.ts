@@ -15,6 +15,7 @@ import { completeProxyVariables } from "../proxy";
 import type { RemoteHost } from "../remote-host";
 import type { HostSoftware, SshRoute } from "../schema";
 import type { Host } from "../spec";
+import { findAddressConflict, findVirtualIPProblems } from "../virtual-ip/preflight";
 import {
   checkRequirements,
   joinedAnotherCluster,
@@ -174,6 +175,15 @@ export async function preflight(
       ),
     );
   }
+  const founders = cluster.discovery || input.beforeDelete ? [] : [...inspectedHosts.values()];
+  if (founders[0] && founders.every(({ joinState }) => joinState !== "joined"))
+    report(
+      founders[0].address,
+      await findAddressConflict(
+        args,
+        founders.map(({ remote }) => remote),
+      ),
+    );
   if (rows.length === 0) return inspectedHosts;
 
   const failed = new Set(rows.map(({ address }) => address)).size;
@@ -189,7 +199,11 @@ export async function findSetupProblems(
   { host, remote, facts, settings }: Pick<InspectedHost, "host" | "remote" | "facts" | "settings">,
   joinState: JoinState | undefined,
 ): Promise<PreflightProblem[]> {
-  return [...checkSetup(host, facts, joinState, { args, settings }), ...(await installer.problems(remote, facts))];
+  return [
+    ...checkSetup(host, facts, joinState, { args, settings }),
+    ...(await installer.problems(remote, facts)),
+    ...(willRunKubeadm(joinState) ? await findVirtualIPProblems({ args, installer }, { host, remote, facts }) : []),
+  ];
 }
 
 function checkStillMember(

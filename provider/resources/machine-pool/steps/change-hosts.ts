@@ -213,9 +213,10 @@ export async function withFinalStatus(operation: ClusterOperation, work: () => P
     .filter(lacksOnlyNetwork)
     .map((node) => node.metadata.name);
   if (names.length === 0 || !args.wait) return;
-  context.log.warn(
-    `Joined but not Ready, because no network plugin (CNI) runs there yet: ${listOf(names)}. Install one, and the Nodes become Ready.`,
-  );
+  const hint = args.controlPlane?.manifests
+    ? "They become Ready once one has started."
+    : "Install one, and the Nodes become Ready.";
+  context.log.warn(`Joined but not Ready, because no network plugin (CNI) runs there yet: ${listOf(names)}. ${hint}`);
 }
 
 async function saveOutcome(operation: ClusterOperation, phase: PoolPhase): Promise<Nodes> {

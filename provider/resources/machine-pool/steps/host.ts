@@ -11,6 +11,7 @@ import { hasOutdatedCgroups } from "../preflight/checks";
 import { gatherFacts, type JoinRecord, readSoftware, type SoftwareFacts } from "../preflight/facts";
 import { indent } from "../remote-host";
 import { kubeletFlags, settingsOf } from "../software";
+import { prepareVirtualIP } from "../virtual-ip/steps";
 import { applyConfiguration, findBootToEnd, readProgress, runSetup } from "./configuration";
 import { chooseJoinSettings, fitKubelet, restoreSettings, writeConfig } from "./containerd";
 import { rebootHost } from "./reboot";
@@ -124,5 +125,6 @@ export async function prepareHost(operation: PoolOperation, found: InspectedHost
   }
   const joining = await finishSetup(operation, inspected, software, settings);
   await runSetup(operation, inspected, "verify");
+  await prepareVirtualIP(operation, remote);
   return joining;
 }

@@ -7,6 +7,7 @@ import { HOSTS_AT_ONCE, type PoolOperation, type ClusterOperation, onEachHost } 
 import { joinedAnotherCluster } from "../preflight/checks";
 import { readCaCertHashes } from "../preflight/facts";
 import type { PoolMember } from "../schema";
+import { handOverVirtualIP } from "../virtual-ip/steps";
 import { takeClaim } from "./move";
 import { LIST_STAYING_FILES } from "./file-scripts";
 import { reportKeptFiles } from "./files";
@@ -69,6 +70,7 @@ export async function removeHosts(operation: ClusterOperation, addresses: string
       await recordSoftware(operation, member.node, undefined);
       intact.delete(member.node);
     }
+    await handOverVirtualIP(operation, address);
     if (isMaster(operation.args)) await leaveEtcd(operation, address);
     await reset(operation, host);
     await deleteNode(operation, member);

@@ -2,6 +2,7 @@
 import { REMOVE_REPOSITORIES } from "../install/repositories";
 import { PATCHES } from "../kubeadm";
 import { BACKUPS, CRI_SOCKET, LOGS, STATE, type HostScript } from "../remote-host";
+import { REMOVE_KEEPALIVED } from "../virtual-ip/scripts";
 import { REVERT_FILES } from "./file-scripts";
 import { RUN_KUBEADM, SHOW_JOURNALS } from "./journals";
 import { UNIT_DROP_INS } from "./setup-scripts";
@@ -18,7 +19,7 @@ unset in_config`;
 const NOTE_JOINED = `printf %s "$in_joined" >${STATE}/joined; sync ${STATE}/joined`;
 
 /** Our own etcd step has removed the member, and without admin.conf kubeadm does not wait for a cluster that may be gone. */
-const WIPE = `
+const WIPE = `${REMOVE_KEEPALIVED}
 etcd_data=$(sed -n 's/.*--data-dir=//p' /etc/kubernetes/manifests/etcd.yaml 2>/dev/null || true)
 [ -z "$in_master" ] || etcd_data=\${etcd_data:-/var/lib/etcd}
 rm -f ${STATE}/joined /etc/kubernetes/admin.conf
@@ -55,7 +56,7 @@ export const RELEASE: HostScript = {
   minutes: 5,
   script: `
 [ "$(cat ${STATE}/claim 2>/dev/null)" = "$in_claim" ] || { echo "Not claimed by this pool."; exit 0; }
-if [ -n "$in_keep" ]; then rm -rf ${BACKUPS} ${LOGS} ${STATE}/joined ${STATE}/claim; exit 0; fi
+if [ -n "$in_keep" ]; then ${REMOVE_KEEPALIVED}; rm -rf ${BACKUPS} ${LOGS} ${STATE}/joined ${STATE}/claim; exit 0; fi
 ${WIPE}
 if [ -e ${STATE}/env ]; then rm -f ${UNIT_DROP_INS}; systemctl daemon-reload; fi
 ${REMOVE_REPOSITORIES}
