@@ -77,6 +77,9 @@ async function planRound(rows: DeletedRow[], round: number): Promise<void> {
       cluster?.kube &&
       new ClusterView(cluster.kube, round === BEFORE_DELETES ? new Timeline() : cluster.timeline, round, rewrite);
     for (const row of members) row.view = view;
+    // A plain delete comes after the whole program has been checked.
+    for (const { desired } of round === BEFORE_DELETES ? [] : (cluster?.rows ?? []))
+      if (desired) session.registrations.add({ desired, given: desired.args, hints: {} });
   }
   const limit = pLimit(DELETES_AT_ONCE);
   const opened = await Promise.all(rows.map((row) => limit(() => openDelete(session, row))));

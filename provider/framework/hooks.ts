@@ -58,6 +58,8 @@ export interface DeleteRequest<T extends Types> extends ResourceRequest<T> {
   successor?: T["args"];
   /** The replacement was asked for by name, as with `up --replace`. */
   forced: boolean;
+  /** Empty in a destroy. */
+  program: Program;
   /** In a review, what the plan's creates and updates will have done to the cluster by then. */
   earlierEffects?: readonly Effect[];
 }

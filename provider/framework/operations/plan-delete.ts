@@ -59,6 +59,7 @@ export async function observeAndPlanDelete(
   replacement?: Replacement,
 ): Promise<Planned<DeleteRequest<AnyTypes>>> {
   const { state, object, cluster } = operation;
+  const { session } = operation.call;
   const hooks = await state.type.hooks();
   const switches = replacement?.successor.args ?? state.args;
   const action = chooseDeleteAction(hooks, switches);
@@ -66,6 +67,7 @@ export async function observeAndPlanDelete(
     ...operation.request(),
     successor: replacement && throwOnUnknown(switches),
     forced: replacement?.forced === true,
+    program: session.registrations.programOf(session.registrationOf(state)),
     earlierEffects: operation.earlierEffects,
   };
   const observed = stage && (await action.observe(operation.readContext(request, stage)));

@@ -6,7 +6,7 @@ import { revokeTokens } from "../../clients/kubernetes/nodes/tokens";
 import { listEvictions, listLostVolumes, type Workloads } from "../../clients/kubernetes/nodes/workloads";
 import { FleetError } from "../../common/errors";
 import { withRollback } from "../../common/rollback";
-import { listOf, quote } from "../../common/text";
+import { listOf } from "../../common/text";
 import { type Diagnostic, error, runChecks } from "../../framework/diagnostics";
 import type { Effect } from "../../framework/effects";
 import type { Action, ApplyContext, DeleteRequest, Plan, ReadContext } from "../../framework/hooks";
@@ -20,19 +20,10 @@ import { findNodeByAddress, nodeOf, type Nodes } from "./members";
 import { readMembership, saveMembership, withLeavingHosts } from "./membership";
 import { observeWorkloadsOn } from "./observe";
 import { HOSTS_AT_ONCE, type PoolOperation, withPoolOperation } from "./operation";
-import { explainReset, readOutline } from "./outline";
 import type { ChangedHost } from "./plan/changes";
+import { checkNoneAwaited, checkNoneMoving, listTakenHosts } from "./plan/delete-moves";
 import { settleMoves } from "./plan/departures";
-import {
-  CLUSTER,
-  ETCD_MEMBER,
-  forgetEffect,
-  HOST,
-  hostEffect,
-  moveEffect,
-  POOL_PATH,
-  removalEffects,
-} from "./plan/effects";
+import { CLUSTER, ETCD_MEMBER, forgetEffect, hostEffect, moveEffect, removalEffects } from "./plan/effects";
 import { preflight } from "./preflight";
 import type { PoolMembership, PoolTypes } from "./schema";
 import { writePoolStatus } from "./steps/change-hosts";
@@ -57,12 +48,6 @@ export type DeleteStep = { effects?: Effect[] } & (
   | { action: "withdrawKubeconfig" }
   | { action: "deleteObject" }
 );
-
-/** In a review, the addresses that other pools will have taken by the time of the delete. */
-function listTakenHosts({ earlierEffects = [], mode }: Request): Set<string> {
-  const arrivals = earlierEffects.filter(({ verb, target }) => target.kind === HOST && ["move", "join"].includes(verb));
-  return new Set(mode === "direct" ? arrivals.map(({ target }) => target.name) : []);
-}
 
 /** The pool's hosts, and among them those that `forgetHosts` spares. */
 function listHosts(
@@ -136,33 +121,14 @@ async function findOperatorsCluster(context: ReadContext<Request>): Promise<Kube
   }
 }
 
-function* checkNoneSkipped({ args, successor = args }: Request, { hosts }: PoolMembership): Iterable<Diagnostic> {
+function* checkNoneSkipped({ args, successor = args }: Request, addresses: string[]): Iterable<Diagnostic> {
   const lists = { skipHosts: successor.skipHosts, maintenance: listMaintenance(successor) };
   for (const [name, list] of Object.entries(lists)) {
-    const spared = Object.keys(hosts).filter(
-      (address) => isListed(list, address) && !isListed(successor.forgetHosts, address),
-    );
+    const spared = addresses.filter((address) => isListed(list, address) && !isListed(successor.forgetHosts, address));
     if (spared.length === 0) continue;
     yield error(
       [name],
       `${name} has ${listOf(spared)}, which a delete would have to reset. Take it off that list, or move it to forgetHosts, and run "pulumi up".`,
-    );
-  }
-}
-
-/** A replacement deletes at once, perhaps before the pool that is to take a host has been deployed. */
-function* checkNoneMoving({ outline }: Request, { hosts }: PoolMembership): Iterable<Diagnostic> {
-  const program = readOutline(outline);
-  if (!program) return;
-  for (const other of program.others) {
-    const moving = other.addresses.filter(
-      (address) => hosts[address]?.software && !explainReset(program.own, other, address),
-    );
-    if (moving.length === 0) continue;
-    yield error(
-      POOL_PATH,
-      `Replacing the pool would reset ${listOf(moving)}, which the pool ${quote(other.name)} is to take as it is. ` +
-        "Move hosts in one deployment, and replace the pool in the next.",
     );
   }
 }
@@ -210,7 +176,14 @@ export function planDelete(request: Request, observed: ObservedDelete | undefine
   if (initializesCluster(args) && store === "cluster" && !privateState.selfHosted)
     steps.push({ action: "withdrawKubeconfig" });
   steps.push({ action: "deleteObject" });
-  return { steps, diagnostics: runChecks([checkNoneSkipped, checkNoneMoving], request, membership), ...unchecked };
+  const leaving = addressesIn([...forget, ...remove]);
+  const joined = addressesIn(remove.filter(({ node }) => node));
+  const diagnostics = [
+    ...runChecks([checkNoneSkipped], request, leaving),
+    ...runChecks([checkNoneMoving], request, membership),
+    ...runChecks([checkNoneAwaited], request, joined),
+  ];
+  return { steps, diagnostics, ...unchecked };
 }
 
 function applyDelete(

@@ -33,7 +33,9 @@ export async function observeMoves(
     const member = stored.hosts[address];
     return !member || member.from !== undefined || (nodes !== undefined && !nodeOf(request.args, member, nodes));
   };
-  const needsPools = request.store === "cluster" && listKnownAddresses(request.args).some(mayArrive);
+  const listed = listKnownAddresses(request.args);
+  const mayLeave = request.outline !== undefined && Object.keys(stored.hosts).length > listed.length;
+  const needsPools = request.store === "cluster" && (mayLeave || listed.some(mayArrive));
   const pools = needsPools ? await listOtherPools(context) : [];
   const plan = (): Moves => planMoves(request, stored, { ...cluster, stage, pools });
   if (stage !== "deployment") return plan();

@@ -63,6 +63,9 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
 function planSteps(input: PlanInput): DeployStep[] {
   const { request, args, changes, observed, selfHosted } = input;
   const steps = planHostSteps(request, changes, observed.cluster);
+  // A host may yet turn out to be listed by another pool.
+  for (const step of steps)
+    if (step.action === "remove" && input.moves.awaited.length > 0) step.effects = step.effects.map(possibly);
   const effects = [...input.moves.effects, ...listReplacementEffects(input), ...steps.flatMap((step) => step.effects)];
   if (request.mode === "controller") {
     // Writing the object is what makes the operator change the hosts.

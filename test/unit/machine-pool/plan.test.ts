@@ -464,7 +464,8 @@ describe("the plan of a delete", () => {
     const action = args.onDelete === "release" ? hooks.release! : hooks.delete!;
     const seen = { membership: prior.privateState.ledger, nodes: byName(...nodesOf(prior.args)), ...observed };
     const trigger = !successor ? "delete" : forced ? "forcedReplacement" : "replacement";
-    return summarize(action.plan({ ...prior, successor, forced, store }, seen), { args, prior, trigger });
+    const program = { all: () => [] };
+    return summarize(action.plan({ ...prior, successor, forced, store, program }, seen), { args, prior, trigger });
   }
   const bare = { workloads: workloads({ pods: [pod("bare", "host-1")] }) };
   const volume = { workloads: workloads(localVolume) };

@@ -1,12 +1,15 @@
 // The part of a move that falls to the pool which a host leaves. It touches nothing, and keeps the host until the other
 // pool has put its own label on the Node.
+import { ownerOf } from "../../../clients/kubernetes/annotations";
 import { qualifiedName } from "../../../clients/kubernetes/objects";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, info, warning } from "../../../framework/diagnostics";
 import { ifKnown } from "../../../framework/unknown";
+import { parseUrn } from "../../../framework/urn";
 import { addressOf, isListed } from "../addresses";
 import { hostsOf, isLeftAlone } from "../hosts";
 import { nodeOf, type Nodes, runningOn } from "../members";
+import { membershipOn } from "../membership";
 import { poolOf } from "../node-labels";
 import { type DeclaredPool, explainReset, type ProgramPools, sharesCluster, sharesStore } from "../outline";
 import type { PoolArgs, PoolMember, PoolMembership } from "../schema";
@@ -54,7 +57,7 @@ export function refuseReset(address: string, from: string, to: string, reason: s
 }
 
 /** The pools that may turn out to list any host. */
-export function listUnsettledPools({ own, others }: ProgramPools): DeclaredPool[] {
+function listUnsettledPools({ own, others }: ProgramPools): DeclaredPool[] {
   return others.filter((other) => other.missing && explainReset(own, other, "") === undefined);
 }
 
@@ -68,8 +71,25 @@ function findDestination({ own, others }: ProgramPools, address: string): Declar
   );
 }
 
+/** The host came from that pool, which has not been deployed since. */
+function isUnawareOfLoss({ name }: DeclaredPool, address: string, { pools }: MoveInput): boolean {
+  return pools.some((pool) => {
+    const member = parseUrn(ownerOf(pool) ?? "").name === name && membershipOn(pool)?.hosts[address];
+    return member && !member.from;
+  });
+}
+
+function warnOfUnchangedPool({ name }: DeclaredPool, address: string): Diagnostic {
+  return warning(
+    POOL_PATH,
+    `The pool ${quote(name)} has not noticed that it lost ${address}, and takes it back only in an update. If it has none, run \`pulumi up --refresh\`.`,
+  );
+}
+
 /** Puts each host that another pool is to take among those that are `leaving`, where no step looks. */
-export function planDepartures({ request: { args }, program, nodes, stage }: MoveInput, moves: Moves): void {
+export function planDepartures(input: MoveInput, moves: Moves): void {
+  const { request, program, nodes, stage } = input;
+  const { args } = request;
   const { membership, effects, diagnostics } = moves;
   const listed = ifKnown(() => new Set(hostsOf(args).map(addressOf)));
   const dropped = listed ? Object.entries(membership.hosts).filter(([address]) => !listed.has(address)) : [];
@@ -86,6 +106,7 @@ export function planDepartures({ request: { args }, program, nodes, stage }: Mov
       delete membership.hosts[address];
       membership.leaving = { ...membership.leaving, [address]: member };
       effects.push(moveEffect(address, `to the pool ${quote(to.name)}`));
+      if (isUnawareOfLoss(to, address, input)) diagnostics.push(warnOfUnchangedPool(to, address));
     } else if (to.order === "after") {
       diagnostics.push(info(POOL_PATH, `${address} joins the pool ${quote(to.name)} anew, since ${reason}.`));
     } else {
