@@ -7,6 +7,9 @@ const PERSONAL =
 
 const LOCAL = "localhost,127.0.0.1,10.77.0.1,10.77.0.0/24";
 
+/** In the environment, so that it also holds where Pulumi has a language host of its own. */
+const PLAIN_ERRORS = `--require ${JSON.stringify(join(__dirname, "plain-errors.js"))}`;
+
 export function cacheDirectory(env: NodeJS.ProcessEnv = process.env): string {
   if (env.COMPUTE_FLEET_CACHE) return resolve(env.COMPUTE_FLEET_CACHE);
   const usual = join(homedir(), process.platform === "darwin" ? "Library/Caches" : ".cache");
@@ -23,6 +26,7 @@ export function sandboxEnvironment(outside: NodeJS.ProcessEnv, directory: string
     ...Object.fromEntries(Object.entries(outside).filter(([name]) => !PERSONAL.test(name))),
     HOME: join(directory, "home"),
     PATH: [join(directory, "bin"), outside.PATH].filter(Boolean).join(delimiter),
+    NODE_OPTIONS: [outside.NODE_OPTIONS, PLAIN_ERRORS].filter(Boolean).join(" "),
     NO_PROXY: noProxy,
     no_proxy: noProxy,
     KUBECONFIG: join(directory, "kubeconfig"),

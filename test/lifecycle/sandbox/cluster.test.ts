@@ -6,6 +6,8 @@ import { Sandbox, startSandbox } from "pulumi-compute-fleet/sandbox";
 import { ROOT } from "../../support/stack";
 import { descendantsOf, folderWith, output, stillRunning, until } from "./support";
 
+const PLAIN_ERRORS = "node_modules/pulumi-compute-fleet/dist/sandbox/plain-errors.js";
+
 let sandbox: Sandbox;
 beforeAll(async () => {
   sandbox = await startSandbox({ inventories: 2 });
@@ -81,11 +83,12 @@ describe("the simulations", () => {
 
 describe("Pulumi", () => {
   /** Only `@pulumi/pulumi` is visible, through a link, as under pnpm. */
-  function project(files: Record<string, string>) {
+  function project(files: Record<string, string>, env: NodeJS.ProcessEnv = {}) {
     const cwd = folderWith(files);
     mkdirSync(join(cwd, "node_modules/@pulumi"), { recursive: true });
     symlinkSync(join(ROOT, "node_modules/@pulumi/pulumi"), join(cwd, "node_modules/@pulumi/pulumi"));
-    return (line: string) => sandbox.run("pulumi", line.split(" "), { cwd });
+    if (env.NODE_OPTIONS === "") symlinkSync(ROOT, join(cwd, "node_modules/pulumi-compute-fleet"));
+    return (line: string) => sandbox.run("pulumi", line.split(" "), { cwd, env });
   }
 
   test("deploys and destroys a TypeScript program named by main, with its config and no warning", async () => {
@@ -113,8 +116,6 @@ describe("Pulumi", () => {
         "name: plain\nruntime: { name: nodejs, options: { typescript: false, nodeargs: --no-warnings } }\n",
       "index.js": `
         import * as pulumi from "@pulumi/pulumi";
-        // Node 20 takes half a minute to colour some of the SDK's stack frames.
-        Error.stackTraceLimit = 0;
         const typescript = process.env.PULUMI_NODEJS_TYPESCRIPT === "true";
         throw new pulumi.RunError(["seen", pulumi.runtime.isDryRun(), typescript, process.execArgv].join(" "));`,
     });
@@ -123,6 +124,24 @@ describe("Pulumi", () => {
     expect(code).not.toBe(0);
     expect(stdout).toContain("seen true false --no-warnings");
     expect(stdout + stderr).not.toContain("exit code");
+  });
+
+  // Colouring the stack would take some 2 GB, so with little memory it ends the program before any message.
+  test.each([
+    ["in the sandbox", "", {}],
+    ["with the option that the docs give", ` --require ./${PLAIN_ERRORS}`, { NODE_OPTIONS: "" }],
+  ])("shows where a program throws, with little memory: %s", async (_, nodeargs, env) => {
+    const pulumi = project(
+      {
+        "package.json": "{}",
+        "Pulumi.yaml": `name: typo${nodeargs.length}\nruntime: { name: nodejs, options: { typescript: false, nodeargs: --max-old-space-size=200${nodeargs} } }\n`,
+        "index.js": 'new (require("@pulumi/pulumi").ComponentResource)("a:b:C", "");',
+      },
+      env,
+    );
+    await output(pulumi("stack init dev"));
+    const { stdout } = await pulumi("preview");
+    expect(stdout).toMatch(/Missing resource name[^]*index\.js:1/);
   });
 });
 
