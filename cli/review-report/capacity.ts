@@ -8,7 +8,7 @@ import { sumOf } from "./amounts";
 import type { Capacity } from "./report";
 import { type Cluster, readArgs, type Row } from "./rows";
 
-export interface NodeChanges {
+interface NodeChanges {
   /** Each with the resource that takes it out. */
   leaving: Map<Node, Row>;
   /** How many hosts join that are no Node yet, and so have reported no GPUs. */

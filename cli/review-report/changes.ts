@@ -4,16 +4,14 @@ import { describeChanges } from "../../provider/framework/field-changes";
 import { directoryOf } from "../../provider/framework/resource";
 import { isFleetUrn, type Preview } from "./preview";
 import type { Change, Review } from "./report";
-import { isRefused, readArgs, type Row, subjectOf } from "./rows";
+import { isRefused, keepsOldObject, type Row, subjectOf } from "./rows";
 
 function describeOperation(row: Row): string {
-  const { op, plan, prior, desired, deletesObject, isOnlyDropped, reviewer } = row;
+  const { op, plan, prior, desired, deletesObject, isOnlyDropped } = row;
   if (isRefused(row)) return "Refused.";
   if (isOnlyDropped) return "Leaves the state, and nothing is done to it.";
   if (op === "create") return plan.adopts ? "Adopted." : "Created.";
-  const isKept =
-    desired?.args.onDelete === "release" || (prior && readArgs(prior, (args) => reviewer.borrowsObject?.(args)));
-  if (op === "replace" && isKept) return "Released, and a new one is created.";
+  if (op === "replace" && keepsOldObject(row)) return "Released, and a new one is created.";
   if (op === "replace") return "Deleted, and then created again.";
   if (op === "update") return plan.changes.length > 0 ? "" : prior?.urn === desired?.urn ? "Updated." : "Renamed.";
   if (prior && directoryOf(prior) && prior.args.onDelete !== "release") return "Its file is deleted.";

@@ -9,7 +9,7 @@ import {
   selects,
 } from "../../provider/clients/kubernetes/nodes/drain";
 import type { Node } from "../../provider/clients/kubernetes/nodes/node";
-import { type LiveObject, POD, qualifiedName } from "../../provider/clients/kubernetes/objects";
+import { type LiveObject, POD, POD_NOT_ENDED, qualifiedName } from "../../provider/clients/kubernetes/objects";
 import { groupBy } from "../../provider/common/group";
 import { requestsOf } from "../../provider/resources/queue/cli";
 import { sumOf } from "./amounts";
@@ -17,7 +17,7 @@ import { findDeletedNamespace } from "./losses";
 import type { BlockingBudget, Evictions } from "./report";
 import { type Cluster, isRefused, type Row } from "./rows";
 
-export type Budget = LiveObject<
+type Budget = LiveObject<
   { selector?: LabelSelector; unhealthyPodEvictionPolicy?: string },
   { disruptionsAllowed?: number; currentHealthy?: number; desiredHealthy?: number }
 >;
@@ -59,8 +59,8 @@ export async function listEvictions(
   );
   if (evicted.length + byNamespace.size + byNode.size === 0) return [];
 
-  const fieldSelector = "status.phase!=Succeeded,status.phase!=Failed";
-  const pods = (await tryRead("the pods that stop", (kube) => kube.list<Pod>(POD, { fieldSelector }))) ?? [];
+  const pods =
+    (await tryRead("the pods that stop", (kube) => kube.list<Pod>(POD, { fieldSelector: POD_NOT_ENDED }))) ?? [];
   const stops = new Map(evicted.map((stop) => [stop.id, stop]));
   for (const pod of pods) {
     const id = qualifiedName(pod.metadata);

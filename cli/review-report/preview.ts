@@ -48,7 +48,6 @@ const digestSchema = z.object({
   changeSummary: z.record(z.string(), z.number()).default({}),
 });
 
-export type StoredResource = z.output<typeof stateSchema>;
 export type Step = z.output<typeof stepSchema> & { op: Change["op"] | "same" };
 
 export interface Preview {

@@ -29,7 +29,7 @@ export interface Loss extends Subject {
   advice?: string;
 }
 
-export interface StoppedPod {
+interface StoppedPod {
   name: string;
   /** The resource whose change stops it. */
   urn: string;

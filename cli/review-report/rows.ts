@@ -1,6 +1,6 @@
 // This package's resources in a preview, each with what the provider has logged about it.
 import type { Kube } from "../../provider/clients/kubernetes/connect";
-import { isPlainObject, type JsonObject, sameJson } from "../../provider/common/json";
+import { isPlainObject, type JsonObject, mapTexts, sameJson } from "../../provider/common/json";
 import { decodeInputs, decodeOutputs, findType } from "../../provider/dynamic/state";
 import type { Reviewer } from "../../provider/framework/commands/review";
 import type { Args, Desired, State } from "../../provider/framework/resource";
@@ -71,6 +71,13 @@ export function readArgs<T>({ args }: Desired, read: (args: Args) => T): T | und
   return ifKnown(() => read(throwOnUnknown(args)));
 }
 
+/** Whether a replacement releases the old object, or only ever borrowed it. */
+export function keepsOldObject({ prior, desired, reviewer }: Row): boolean {
+  return (
+    desired?.args.onDelete === "release" || Boolean(prior && readArgs(prior, (args) => reviewer.borrowsObject?.(args)))
+  );
+}
+
 /** A diagnostic's text, without the severity and the resource's name in front. */
 export function stripPrefix(message: string, urn = ""): string {
   const text = message.trim().replace(/^(error|warning|info): /, "");
@@ -79,10 +86,7 @@ export function stripPrefix(message: string, urn = ""): string {
 }
 
 function markSecretsUnknown<T>(value: T): T {
-  if (value === SECRET_PLACEHOLDER) return UNKNOWN as T;
-  if (Array.isArray(value)) return value.map(markSecretsUnknown) as T;
-  if (!isPlainObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, markSecretsUnknown(member)])) as T;
+  return mapTexts(value, (text) => (text === SECRET_PLACEHOLDER ? UNKNOWN : text));
 }
 
 function readState({ urn, oldState }: Step, stackId: string | undefined): State | undefined {

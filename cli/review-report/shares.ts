@@ -17,12 +17,12 @@ import type { Overcommit, Share } from "./report";
 import type { Row } from "./rows";
 
 /** The queues of one node pool at one moment. `gpus` is what its scheduler divides, if that is known. */
-export interface Side {
+interface Side {
   queues: ScenarioQueue[];
   gpus?: number;
 }
 
-export interface NodePoolChange {
+interface NodePoolChange {
   nodePool?: string;
   before: Side;
   after: Side;

@@ -1,7 +1,14 @@
 // Fills a cluster's timeline with what the engine does apart from deleting this package's resources.
 import { OWNER_ANNOTATION, STACK_ANNOTATION } from "../../provider/clients/kubernetes/annotations";
 import { ignoring } from "../../provider/clients/kubernetes/errors";
-import { type Kind, type ObjectRef, POD } from "../../provider/clients/kubernetes/objects";
+import {
+  DEPLOYMENT,
+  JOB,
+  type ObjectRef,
+  POD,
+  REPLICA_SET,
+  STATEFUL_SET,
+} from "../../provider/clients/kubernetes/objects";
 import { isPlainObject, type JsonObject, valueAt } from "../../provider/common/json";
 import { directoryOf, refOf } from "../../provider/framework/resource";
 import { emitsCustomResource } from "../../provider/framework/resource-type";
@@ -9,15 +16,10 @@ import { containsUnknown } from "../../provider/framework/unknown";
 import { parseUrn } from "../../provider/framework/urn";
 import { BEFORE_DELETES, type Timeline } from "./cluster-view";
 import { isFleetUrn, type Step } from "./preview";
-import { type Cluster, readArgs, type Row } from "./rows";
+import { type Cluster, keepsOldObject, readArgs, type Row } from "./rows";
 
 /** The kinds that stand between a workload and its pods, owners first. */
-const MIDDLE_OWNERS: Kind[] = [
-  { apiVersion: "apps/v1", kind: "Deployment", plural: "deployments", namespaced: true },
-  { apiVersion: "apps/v1", kind: "StatefulSet", plural: "statefulsets", namespaced: true },
-  { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets", namespaced: true },
-  { apiVersion: "batch/v1", kind: "Job", plural: "jobs", namespaced: true },
-];
+const MIDDLE_OWNERS = [DEPLOYMENT, STATEFUL_SET, REPLICA_SET, JOB];
 
 /** The round of each delete, by URN. See `BEFORE_DELETES`. */
 export function scheduleDeletes(steps: readonly Step[]): Map<string, number> {
@@ -92,10 +94,10 @@ export function recordWrites({ rows, timeline }: Cluster, stackId = ""): void {
   const written = rows.filter(
     ({ op, plan }) => op !== "same" && op !== "delete" && !(op === "update" && plan.stateOnly),
   );
-  for (const { op, prior, desired, reviewer } of written) {
-    const isKept =
-      !prior || desired?.args.onDelete === "release" || readArgs(prior, (args) => reviewer.borrowsObject?.(args));
-    if (op === "replace" && !isKept) timeline.recordDelete(prior.type.kind.kind, refOf(prior), BEFORE_DELETES);
+  for (const row of written) {
+    const { op, prior } = row;
+    if (op === "replace" && prior && !keepsOldObject(row))
+      timeline.recordDelete(prior.type.kind.kind, refOf(prior), BEFORE_DELETES);
   }
   for (const row of written) {
     const { desired, urn } = row;

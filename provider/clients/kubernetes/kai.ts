@@ -17,3 +17,5 @@ export const SCHEDULER_NAME = "kai-scheduler";
 export const QUEUE_LABEL = "kai.scheduler/queue";
 /** The annotation that puts a pod in a PodGroup. KAI's pod grouper sets it. */
 export const POD_GROUP_ANNOTATION = "pod-group-name";
+/** KAI takes a pod with this `app` label for one of its own, and does not count its GPUs. */
+export const RESERVATION_APP = "kai-resource-reservation";

@@ -63,24 +63,34 @@ export interface Manifest {
   [field: string]: unknown;
 }
 
-const coreKind = (kind: string, namespaced: boolean): Kind => ({
-  apiVersion: "v1",
+const builtInKind = (apiVersion: string, kind: string, namespaced: boolean): Kind => ({
+  apiVersion,
   kind,
   plural: `${kind.toLowerCase()}s`,
   namespaced,
 });
 
-export const CONFIG_MAP = coreKind("ConfigMap", true);
-export const NAMESPACE = coreKind("Namespace", false);
-export const NODE = coreKind("Node", false);
-export const POD = coreKind("Pod", true);
-export const SECRET = coreKind("Secret", true);
+export const CONFIG_MAP = builtInKind("v1", "ConfigMap", true);
+export const NAMESPACE = builtInKind("v1", "Namespace", false);
+export const NODE = builtInKind("v1", "Node", false);
+export const POD = builtInKind("v1", "Pod", true);
+export const SECRET = builtInKind("v1", "Secret", true);
+export const VOLUME_CLAIM = builtInKind("v1", "PersistentVolumeClaim", true);
+export const DEPLOYMENT = builtInKind("apps/v1", "Deployment", true);
+export const STATEFUL_SET = builtInKind("apps/v1", "StatefulSet", true);
+export const DAEMON_SET = builtInKind("apps/v1", "DaemonSet", true);
+export const REPLICA_SET = builtInKind("apps/v1", "ReplicaSet", true);
+export const CRON_JOB = builtInKind("batch/v1", "CronJob", true);
+export const JOB = builtInKind("batch/v1", "Job", true);
 export const CRD: Kind = {
   apiVersion: "apiextensions.k8s.io/v1",
   kind: "CustomResourceDefinition",
   plural: "customresourcedefinitions",
   namespaced: false,
 };
+
+/** The field selector for pods that have not ended. */
+export const POD_NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed";
 
 export function crdName({ apiVersion, plural }: Kind): string {
   return `${plural}.${apiVersion.split("/")[0]}`;

@@ -1,9 +1,16 @@
 // What a namespace holds, and which of it a delete would lose.
 import type { Kube } from "../../clients/kubernetes/client";
 import { FIELD_MANAGER } from "../../clients/kubernetes/annotations";
-import { CONFIG_MAP, type Kind, type LiveObject, type OwnerReference, SECRET } from "../../clients/kubernetes/objects";
+import {
+  CONFIG_MAP,
+  type Kind,
+  type LiveObject,
+  type OwnerReference,
+  SECRET,
+  VOLUME_CLAIM,
+} from "../../clients/kubernetes/objects";
 import type { Effect } from "../../framework/effects";
-import { FLEET_KINDS, VOLUME_CLAIM, WORKLOADS } from "./kinds";
+import { FLEET_KINDS, WORKLOADS } from "./kinds";
 
 /** The certificates that Kubernetes, OpenShift and Istio publish in every namespace. */
 const PUBLISHED_CONFIG_MAPS = ["kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert", "istio-ca-crl"];

@@ -16,7 +16,7 @@ import { readQueues } from "./admission/restrictions";
 import { ALLOCATION_ANNOTATIONS, readAllocation } from "./ids/allocation";
 import { formatSettings, OPENSHIFT_DEFAULTS, parseSettings } from "./ids/settings";
 import { readSharedGroups } from "./ids/shared-groups";
-import { type Block, blocksMentioned, overlap } from "./ids/uids";
+import { type Block, blocksMentioned, containsId } from "./ids/uids";
 import { RANGE_ALLOCATION } from "./kinds";
 import { type RangeAllocation, salvageLedger } from "./ledger/format";
 import { ENFORCE_LABEL, EXEMPT_ANNOTATION, INJECT_LABEL, POD_SECURITY, REVISION_ANNOTATION } from "./manifest";
@@ -69,9 +69,7 @@ function findSharedGroups(draft: Draft, { summarize, report }: ConversionContext
   const declared = readSharedGroups({ metadata: readMetadata(draft) });
   const found = listExtraGroups(draft.source.object).filter(
     (id) =>
-      !declared.includes(id) &&
-      !overlap({ start: id, end: id }, range) &&
-      (summarize(holdersOfExtraGroups).get(id)?.length ?? 0) > 1,
+      !declared.includes(id) && !containsId(range, id) && (summarize(holdersOfExtraGroups).get(id)?.length ?? 0) > 1,
   );
   if (found.length > 0) {
     report(

@@ -20,7 +20,7 @@ import { syncPolicyFiles } from "./steps/policies";
 
 type Request = DeleteRequest<NamespaceSecurityTypes>;
 
-export interface ObservedContents {
+interface ObservedContents {
   contents: LiveObject[];
   notChecked?: string[];
 }

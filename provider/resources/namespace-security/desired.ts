@@ -10,7 +10,7 @@ import type { NamespaceSecurityTypes } from "./schema";
 
 export type TenantRequest = DeployRequest<NamespaceSecurityTypes>;
 
-export interface AdmissionChange {
+interface AdmissionChange {
   before: Restrictions;
   after: Restrictions;
   /** The program is as it was, and the namespace was edited outside Pulumi. */

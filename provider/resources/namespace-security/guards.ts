@@ -4,7 +4,7 @@ import type { GuardInput } from "../../framework/guards";
 import { enforcementOf } from "./manifest";
 import type { NamespaceSecurityTypes } from "./schema";
 
-const WAY_OUT =
+const WARN_FIRST_HINT =
   'spec.enforce to "warn", and change it once the workloads use the outputs podSecurityContext and containerSecurityContext.';
 
 /** No switch lifts this one: a workload that is denied runs on until its next restart, and fails then. */
@@ -15,7 +15,7 @@ export function* guardDenials({ effects, trigger }: GuardInput<NamespaceSecurity
   const hint =
     cause.path.at(-1) === "queues"
       ? 'Correct the workloads, or add their queues to spec.queues.allowed. With spec.enforce "warn", nothing is denied.'
-      : `Set ${WAY_OUT}`;
+      : `Set ${WARN_FIRST_HINT}`;
   // The framework's guard refuses an adoption, but cannot know the way out.
   yield trigger === "adoption"
     ? warning(cause.path, hint)
@@ -32,7 +32,10 @@ export function* guardInjection({ effects, args }: GuardInput<NamespaceSecurityT
   const enforce = enforcementOf(args.spec);
   const [change, hint] =
     enforce === "deny"
-      ? ["other IDs or fewer privileges", `Set spec.injectDefaults to true if they can. Otherwise set ${WAY_OUT}`]
+      ? [
+          "other IDs or fewer privileges",
+          `Set spec.injectDefaults to true if they can. Otherwise set ${WARN_FIRST_HINT}`,
+        ]
       : [
           "other IDs, since theirs would no longer be filled in",
           'Set spec.injectDefaults to false if they can. Otherwise set it to true, with spec.enforce "warn".',

@@ -1,4 +1,13 @@
-import type { Kind } from "../../clients/kubernetes/objects";
+import {
+  CRON_JOB,
+  DAEMON_SET,
+  DEPLOYMENT,
+  JOB,
+  type Kind,
+  POD,
+  REPLICA_SET,
+  STATEFUL_SET,
+} from "../../clients/kubernetes/objects";
 
 const namespaced = (apiVersion: string, kind: string, plural = `${kind.toLowerCase()}s`): Kind => ({
   apiVersion,
@@ -14,13 +23,16 @@ export const RANGE_ALLOCATION: Kind = {
   namespaced: false,
 };
 
-export const VOLUME_CLAIM = namespaced("v1", "PersistentVolumeClaim");
-
 /** Pods, and the built-in kinds that make them. */
-export const WORKLOADS: Kind[] = [
-  ...["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"].map((kind) => namespaced("apps/v1", kind)),
-  ...["CronJob", "Job"].map((kind) => namespaced("batch/v1", kind)),
-  ...["ReplicationController", "Pod"].map((kind) => namespaced("v1", kind)),
+export const WORKLOADS = [
+  DEPLOYMENT,
+  STATEFUL_SET,
+  DAEMON_SET,
+  REPLICA_SET,
+  CRON_JOB,
+  JOB,
+  namespaced("v1", "ReplicationController"),
+  POD,
 ];
 
 /** The namespaced objects that stand for hosts and TPUs. Deleting their namespace would pass over their own guards. */

@@ -18,7 +18,7 @@ import {
 import type { NamespaceSecurityTypes } from "./schema";
 import type { StepContext } from "./steps/context";
 
-export type ReleaseStep =
+type ReleaseStep =
   | { action: "endEnforcement"; patch: { metadata: object }; effects: Effect[] }
   | { action: "disownNamespace"; effects: Effect[] };
 

@@ -13,6 +13,8 @@ export interface Allowance {
   overQuotaWeight: number;
 }
 
+export const ALLOWANCE_KEYS = ["quota", "limit", "overQuotaWeight"] as const;
+
 /** What this package writes for a value that the arguments leave out, but see `defaultQuota`. */
 export const DEFAULT_ALLOWANCE: Allowance = { quota: 0, limit: UNLIMITED, overQuotaWeight: 1 };
 /** What the scheduler reads for a value that an object leaves out. */

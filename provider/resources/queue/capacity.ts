@@ -2,8 +2,8 @@
 import type { Kube } from "../../clients/kubernetes/client";
 import type { Condition } from "../../clients/kubernetes/conditions";
 import { ignoring } from "../../clients/kubernetes/errors";
-import { SCHEDULER_NAME } from "../../clients/kubernetes/kai";
-import { type Kind, type LiveObject, NODE, POD } from "../../clients/kubernetes/objects";
+import { RESERVATION_APP, SCHEDULER_NAME } from "../../clients/kubernetes/kai";
+import { type Kind, type LiveObject, NODE, POD, POD_NOT_ENDED } from "../../clients/kubernetes/objects";
 import { type ResourceList, sumResourceLists } from "../../clients/kubernetes/quantity";
 import { type Amounts, amountsOf, perResource } from "./amounts";
 import { NODE_POOL_LABEL } from "./hierarchy";
@@ -46,7 +46,7 @@ const HEALTHY = new Map([
   ["NetworkUnavailable", "False"],
 ]);
 /** The `app` labels of KAI's own pods, which hold GPUs on behalf of work that is in a queue. */
-const PLACEHOLDER_APPS = ["kai-resource-reservation", "scaling-pod"];
+const PLACEHOLDER_APPS = [RESERVATION_APP, "scaling-pod"];
 const GPU_MEMORY_LABEL = "nvidia.com/gpu.memory";
 const MEBI = 2 ** 20;
 
@@ -102,7 +102,7 @@ export async function readCapacity(kube: Kube, nodePool?: string): Promise<Capac
   const labelSelector = nodePool === undefined ? `!${NODE_POOL_LABEL}` : `${NODE_POOL_LABEL}=${nodePool}`;
   const nodes = await kube.list<Node>(NODE, { labelSelector });
   if (!nodes.some(isUsable)) return undefined;
-  const fieldSelector = `spec.schedulerName!=${SCHEDULER_NAME},status.phase!=Succeeded,status.phase!=Failed`;
+  const fieldSelector = `spec.schedulerName!=${SCHEDULER_NAME},${POD_NOT_ENDED}`;
   const [pods, slices = []] = await Promise.all([
     kube.list<Pod>(POD, { fieldSelector }),
     kube.list<ResourceSlice>(RESOURCE_SLICE).catch(ignoring(403)),

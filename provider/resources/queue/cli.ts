@@ -16,7 +16,7 @@ export { converters } from "./convert";
 export { findUnitMistakes, withUnits } from "./defaults";
 export { fairShare, type FairShares } from "./fair-share";
 export { type ForestNode, listDepthFirst, buildForest } from "./forest";
-export { allowanceOf, NODE_POOL_LABEL, nodePoolOf, parentOf, type QueueLike } from "./hierarchy";
+export { allowanceOf, nodePoolOf, parentOf, type QueueLike } from "./hierarchy";
 export { queueType } from "./index";
 export { findOvercommits, type Overcommit } from "./overcommit";
 export { reportsPods } from "./pods";

@@ -2,18 +2,18 @@
 import { isPlainObject, valueAt, withValueAt } from "../../common/json";
 import { listOf } from "../../common/text";
 import { addReference, type ConversionContext, type Converter, type Draft } from "../../framework/commands/convert";
-import { ABSENT_ALLOWANCE, DEFAULT_ALLOWANCE, RESOURCES } from "./amounts";
+import { ABSENT_ALLOWANCE, ALLOWANCE_KEYS, DEFAULT_ALLOWANCE, RESOURCES } from "./amounts";
 import { auditHierarchy } from "./audit";
 import { findUnitMistakes, withUnits } from "./defaults";
-import type { QueueLike } from "./hierarchy";
+import { allowancePath, type QueueLike } from "./hierarchy";
 
 /** Writes out each absent value as the 0 that the scheduler reads, since a `Queue` has other defaults. */
 function completeQueue(draft: Draft, { report }: ConversionContext): void {
   addReference(draft, "Queue", ["spec", "parentQueue"]);
   const written: string[] = [];
   for (const resource of RESOURCES) {
-    for (const key of ["quota", "limit", "overQuotaWeight"] as const) {
-      const path = ["spec", "resources", resource, key];
+    for (const key of ALLOWANCE_KEYS) {
+      const path = allowancePath(resource, key);
       const isSettable = path.every((_, depth) => isPlainObject(valueAt(draft.args, path.slice(0, depth)) ?? {}));
       if (!isSettable || valueAt(draft.args, path) !== undefined) continue;
       draft.args = withValueAt(draft.args, path, ABSENT_ALLOWANCE[key]);

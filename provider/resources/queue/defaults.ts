@@ -5,6 +5,7 @@ import { type Diagnostic, error } from "../../framework/diagnostics";
 import { ifKnown, UNKNOWN } from "../../framework/unknown";
 import {
   type Allowance,
+  ALLOWANCE_KEYS,
   defaultQuota,
   describeUnitMistake,
   exceeds,
@@ -17,12 +18,11 @@ import {
 import { allowancePath, allowanceOf, type QueueLike } from "./hierarchy";
 import type { Args } from "./schema";
 
-const KEYS = ["quota", "limit", "overQuotaWeight"] as const;
 const CPU_AND_MEMORY = ["cpu", "memory"] as const;
 
 type Field = readonly [resource: ResourceName, key: keyof Allowance];
 
-const FIELDS = RESOURCES.flatMap((resource) => KEYS.map((key): Field => [resource, key]));
+const FIELDS = RESOURCES.flatMap((resource) => ALLOWANCE_KEYS.map((key): Field => [resource, key]));
 const pathOf = (field: Field): string[] => allowancePath(...field);
 
 /** False also where the value is not known yet. `given` is the arguments as written. */
@@ -100,7 +100,7 @@ export function* checkAdoptedDefaults(args: Args, given: JsonObject, object: Que
   );
 }
 
-export interface UnitMistake {
+interface UnitMistake {
   path: string[];
   /** The same amount with its unit. */
   text: number | string;

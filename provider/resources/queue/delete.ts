@@ -11,7 +11,7 @@ import { removeConditions, statusWriterOf } from "./status-writer";
 
 type Request = DeleteRequest<QueueTypes>;
 
-export interface ObservedUse {
+interface ObservedUse {
   /** Those that this run has not begun to delete. */
   children: LiveQueue[];
   /** In the queue and below it, since children that follow a replacement are orphans until it is made. */

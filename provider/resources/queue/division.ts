@@ -1,5 +1,6 @@
 // KAI's division of one resource among siblings. `Math.floor` is sensitive to the last bit, so the arithmetic keeps
 // the scheduler's order of operations.
+import { groupBy } from "../../common/group";
 import { UNLIMITED } from "./amounts";
 
 /** What one queue asks for, and is entitled to. Amounts are in the unit that the scheduler rounds to: GPUs, millicores or bytes. */
@@ -47,12 +48,7 @@ export function divide(total: number, requests: readonly ShareRequest[], k: numb
 }
 
 function byPriority(allocations: readonly Share[]): Share[][] {
-  const tiers = new Map<number, Share[]>();
-  for (const allocation of allocations) {
-    const tier = tiers.get(allocation.request.priority) ?? [];
-    tiers.set(allocation.request.priority, tier);
-    tier.push(allocation);
-  }
+  const tiers = groupBy(allocations, ({ request }) => request.priority);
   return [...tiers].sort(([a], [b]) => b - a).map(([, tier]) => tier);
 }
 

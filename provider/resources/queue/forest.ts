@@ -6,7 +6,7 @@ export interface ForestNode<T> {
   depth: number;
 }
 
-export interface Forest<T> {
+interface Forest<T> {
   /** In the order given. */
   all: ForestNode<T>[];
   roots: ForestNode<T>[];

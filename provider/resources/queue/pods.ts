@@ -3,7 +3,19 @@ import { POD_GROUP, POD_GROUP_ANNOTATION, QUEUE_LABEL } from "../../clients/kube
 import { isEmpty } from "../../common/json";
 import type { Kube } from "../../clients/kubernetes/client";
 import { ignoring } from "../../clients/kubernetes/errors";
-import { type Kind, type LiveObject, type OwnerReference, POD, qualifiedName } from "../../clients/kubernetes/objects";
+import {
+  CRON_JOB,
+  DAEMON_SET,
+  DEPLOYMENT,
+  JOB,
+  type LiveObject,
+  type OwnerReference,
+  POD,
+  POD_NOT_ENDED,
+  qualifiedName,
+  REPLICA_SET,
+  STATEFUL_SET,
+} from "../../clients/kubernetes/objects";
 import { cacheKey } from "../../framework/cache";
 import type { Effect, Target } from "../../framework/effects";
 import type { ReadContext } from "../../framework/hooks";
@@ -12,20 +24,12 @@ import type { PodGroup } from "./status";
 /** How long one list of all pods serves the queues of a run. */
 const LIST_LIFETIME_MS = 1000;
 
-const OWNER_KINDS: Kind[] = [
-  POD,
-  { apiVersion: "batch/v1", kind: "CronJob", plural: "cronjobs", namespaced: true },
-  { apiVersion: "batch/v1", kind: "Job", plural: "jobs", namespaced: true },
-  { apiVersion: "apps/v1", kind: "DaemonSet", plural: "daemonsets", namespaced: true },
-  { apiVersion: "apps/v1", kind: "Deployment", plural: "deployments", namespaced: true },
-  { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets", namespaced: true },
-  { apiVersion: "apps/v1", kind: "StatefulSet", plural: "statefulsets", namespaced: true },
-];
+const OWNER_KINDS = [POD, CRON_JOB, JOB, DAEMON_SET, DEPLOYMENT, REPLICA_SET, STATEFUL_SET];
 
 type ObjectMeta = Pick<LiveObject, "kind" | "metadata">;
 
 /** By UID, with `undefined` for one that is gone. An owner that could not be asked for has no entry. */
-export type Owners = ReadonlyMap<string, ObjectMeta | undefined>;
+type Owners = ReadonlyMap<string, ObjectMeta | undefined>;
 
 export function reportsPods({ status }: PodGroup): boolean {
   const { requested, allocated } = status?.resourcesStatus ?? {};
@@ -60,7 +64,7 @@ export function groupPodsByQueue(
 /** The pods that have not ended. */
 export async function listPodsByQueue(kube: Kube): Promise<Map<string, ObjectMeta[]>> {
   const [pods, podGroups] = await Promise.all([
-    kube.list(POD, { fieldSelector: "status.phase!=Succeeded,status.phase!=Failed", metadataOnly: true }),
+    kube.list(POD, { fieldSelector: POD_NOT_ENDED, metadataOnly: true }),
     kube.list<PodGroup>(POD_GROUP),
   ]);
   return groupPodsByQueue(pods, podGroups);

@@ -21,7 +21,7 @@ import { auditHierarchy } from "./audit";
 import { checkDefaultQuotas } from "./defaults";
 import { fairShare, type ResourceAmounts } from "./fair-share";
 import { buildForest } from "./forest";
-import { parentOf } from "./hierarchy";
+import { nameOf, parentOf } from "./hierarchy";
 import { findOvercommits } from "./overcommit";
 import type { Args } from "./schema";
 
@@ -175,29 +175,29 @@ function* checkCapacity(capacity: unknown): Iterable<string> {
   }
 }
 
-/** A sentence for each resource of which the tree promises more than `capacity`. Its top has all of that. */
-export function describeOvercommits(queues: readonly Args[], capacity: ResourceAmounts): string[] {
-  const names = new Set<string | undefined>(queues.map(({ metadata }) => metadata.name));
-  const rooted = queues.map((queue) =>
+/** A queue whose parent is not in the tree counts as one at the top. */
+function withoutOutsideParents(queues: readonly Args[]): Args[] {
+  const names = new Set<string | undefined>(queues.map(nameOf));
+  return queues.map((queue) =>
     names.has(parentOf(queue)) ? queue : { ...queue, spec: { ...queue.spec, parentQueue: undefined } },
   );
+}
+
+/** A sentence for each resource of which the tree promises more than `capacity`. Its top has all of that. */
+export function describeOvercommits(queues: readonly Args[], capacity: ResourceAmounts): string[] {
   const given = RESOURCES.filter((resource) => !isAbsent(capacity[resource]));
   const amounts = given.map((resource) => [resource, readAmount(resource, capacity[resource]) as number] as const);
-  return findOvercommits(rooted, Object.fromEntries(amounts)).map(({ message }) => message);
+  return findOvercommits(withoutOutsideParents(queues), Object.fromEntries(amounts)).map(({ message }) => message);
 }
 
 /** A table of each queue's guarantee, and its share when all are busy. The top of the tree has all of `capacity`. */
 export function describeShares(queues: readonly Args[], capacity: ResourceAmounts): string {
-  const names = new Set(queues.map(({ metadata }) => metadata.name));
-  const { rooted } = buildForest(queues, (queue) => {
-    const parent = parentOf(queue);
-    return [queue.metadata.name, parent !== undefined && names.has(parent) ? parent : undefined];
-  });
+  const { rooted } = buildForest(withoutOutsideParents(queues), (queue) => [nameOf(queue), parentOf(queue)]);
   const shares = fairShare({
     capacity,
-    queues: rooted.map(({ name, queue, parent, children }) => ({
+    queues: rooted.map(({ name, queue, children }) => ({
       name,
-      spec: { ...queue.spec, parentQueue: parent?.name },
+      spec: queue.spec,
       demand: children.length > 0 ? {} : { gpu: UNLIMITED, cpu: UNLIMITED, memory: UNLIMITED },
     })),
   });

@@ -1,6 +1,7 @@
 import type { Kube } from "../../clients/kubernetes/client";
 import { POD_GROUP } from "../../clients/kubernetes/kai";
 import { parseQuantity } from "../../clients/kubernetes/quantity";
+import { groupBy } from "../../common/group";
 import { Cache, cacheKey } from "../../framework/cache";
 import { type Amounts, amountsOf, exceeds, perResource } from "./amounts";
 import { nameOf } from "./hierarchy";
@@ -38,15 +39,7 @@ export class UsageReader {
   }
 
   podGroupsByQueue(): Promise<PodGroupsByQueue> {
-    return this.cache.get(POD_GROUPS, async () => {
-      const byQueue = new Map<string | undefined, PodGroup[]>();
-      for (const group of await this.listPodGroups()) {
-        const others = byQueue.get(group.spec?.queue) ?? [];
-        byQueue.set(group.spec?.queue, others);
-        others.push(group);
-      }
-      return byQueue;
-    });
+    return this.cache.get(POD_GROUPS, async () => groupBy(await this.listPodGroups(), ({ spec }) => spec?.queue));
   }
 
   async podGroupsOf(name: string): Promise<PodGroup[]> {

@@ -9,12 +9,11 @@ import type { Program } from "../../framework/types";
 import { ifKnown } from "../../framework/unknown";
 import { nodeIdOf, nodeIdPath, possibleIdsOf, PROJECT_PATH, projectOf, zoneOf } from "./desired-node";
 import { CLOUD_NAME, CLOUD_NAME_RULE } from "./fields";
-import { CONNECTOR_LABEL, CREATION_LABEL, DELETION_POLICY } from "./manifest";
+import { CONNECTOR_LABEL, CREATION_LABEL, DELETION_POLICY, TPU_CLASSES } from "./manifest";
 import type { Reference, TpuArgs, TpuTypes } from "./types";
 
 /** Google takes 64, and this package may add two. */
 const MAX_LABELS = 62;
-const CLASSES = ["TPUNode", "TPUVirtualMachine"];
 
 export function* checkReference(path: Path, reference: Reference | undefined, args: TpuArgs): Iterable<Diagnostic> {
   if (!isPlainObject(reference)) return;
@@ -107,7 +106,7 @@ const zonesOf = (args: TpuArgs): string[] => [zoneOf(args), ...(args.fallbackZon
 /** The program's other TPUs in the same project for which `clashes` is known to hold. */
 function findConflictingTpus(args: TpuArgs, program: Program, clashes: (other: TpuArgs) => boolean): string[] {
   const own = projectOf(args);
-  return CLASSES.flatMap((className) =>
+  return TPU_CLASSES.flatMap((className) =>
     program
       .all<TpuArgs>(className)
       .flatMap(

@@ -8,7 +8,7 @@ import {
   metadataText,
   omitKeys,
 } from "../../framework/commands/convert";
-import { hasAbandonPolicy, CREATION_LABEL, DELETION_POLICY, SLICES_ANNOTATION } from "./manifest";
+import { CREATION_LABEL, DELETION_POLICY, hasAbandonPolicy, SLICES_ANNOTATION, TPU_CLASSES } from "./manifest";
 
 /** Keeps out of the program what direct mode writes on the object by itself. */
 function completeTpu(draft: Draft, { hasOwnCrd, report }: ConversionContext): void {
@@ -28,7 +28,7 @@ function completeTpu(draft: Draft, { hasOwnCrd, report }: ConversionContext): vo
   }
 }
 
-export const converters: Converter[] = ["TPUNode", "TPUVirtualMachine"].map((className) => ({
+export const converters: Converter[] = TPU_CLASSES.map((className) => ({
   className,
   complete: completeTpu,
 }));

@@ -7,7 +7,7 @@ import { CREATION_LABEL } from "./manifest";
 import { nodesOf, type ObservedNode } from "./observed-node";
 import type { DesiredNode, OwnKeys } from "./types";
 
-export interface NodeEdit {
+interface NodeEdit {
   /** As the API's field mask names them. */
   paths: string[];
   settings: NodeSettings;

@@ -23,6 +23,8 @@ export const CONNECTOR_LABEL = "managed-by-cnrm";
 export const DELETION_POLICY = "cnrm.cloud.google.com/deletion-policy";
 const RECONCILE_INTERVAL = "cnrm.cloud.google.com/reconcile-interval-in-seconds";
 
+export const TPU_CLASSES = ["TPUNode", "TPUVirtualMachine"];
+
 export const hasAbandonPolicy = ({ annotations }: Metadata): boolean => annotations?.[DELETION_POLICY] === "abandon";
 
 /** The labels that reach the node. Like Config Connector, it leaves out keys with a prefix. */

@@ -21,14 +21,14 @@ export const nodesOf = ({ node, slices = [node] }: ObservedNode): CloudNode[] =>
   slices.filter((one) => one !== undefined);
 
 /** What tells a resource's node from any other of its name. */
-export type TpuIdentity = Pick<TpuPrivateState, "creationId" | "adoptedId" | "createdAt">;
+type TpuIdentity = Pick<TpuPrivateState, "creationId" | "adoptedId" | "createdAt">;
 
 /**
  * - `lost`: it holds its name and quota, and will never run again.
  * - `changing`: on its way to another state.
  * - `unusable`: stopped, hidden or under repair. It may come back, so it is kept.
  */
-export type NodePhase = "absent" | "lost" | "changing" | "unusable" | "ready";
+type NodePhase = "absent" | "lost" | "changing" | "unusable" | "ready";
 
 const LOST = ["PREEMPTED", "TERMINATED", "FAILED", "SUSPENDED"];
 const CHANGING = ["CREATING", "RESTARTING", "REIMAGING", "STOPPING", "STARTING", "DELETING"];

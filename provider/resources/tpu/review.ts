@@ -1,8 +1,9 @@
 import type { Reviewer } from "../../framework/commands/review";
 import { sizeOf } from "./accelerators";
+import { TPU_CLASSES } from "./manifest";
 import type { TpuArgs } from "./types";
 
-export const reviewers: Reviewer[] = ["TPUNode", "TPUVirtualMachine"].map((className) => ({
+export const reviewers: Reviewer[] = TPU_CLASSES.map((className) => ({
   className,
   countTpuChips(args): number | undefined {
     const { spec, slices = 1 } = args as TpuArgs;

@@ -4,7 +4,7 @@ import type { Endpoint, TpuPrivateState } from "./types";
 /** The port on which the slices of a group meet. Any that is free on the workers would do. */
 const MEGASCALE_PORT = 8081;
 
-export interface Slice {
+interface Slice {
   name: string;
   endpoints: Endpoint[];
   env: Record<string, string>;

@@ -8,9 +8,8 @@ import {
   statusRow,
   whyConditionNotReady,
 } from "../../framework/commands/status";
+import { TPU_KINDS } from "./inventory";
 import { SLICES_ANNOTATION } from "./manifest";
-import { TPU_NODE } from "./node/schema";
-import { TPU_VIRTUAL_MACHINE } from "./virtual-machine/schema";
 
 /** An object of either kind. */
 type LiveTpu = LiveObject<
@@ -19,9 +18,7 @@ type LiveTpu = LiveObject<
 >;
 
 export async function readTpuRows(reader: StatusReader): Promise<StatusRow[]> {
-  const rows = [TPU_NODE, TPU_VIRTUAL_MACHINE].map(async (kind) =>
-    (await reader.list<LiveTpu>(kind)).map((tpu) => tpuRow(kind.kind, tpu)),
-  );
+  const rows = TPU_KINDS.map(async (kind) => (await reader.list<LiveTpu>(kind)).map((tpu) => tpuRow(kind.kind, tpu)));
   return (await Promise.all(rows)).flat();
 }
 

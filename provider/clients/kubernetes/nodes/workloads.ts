@@ -1,7 +1,16 @@
 // What is lost when Nodes are drained, or leave their cluster.
 import { listOf, quote } from "../../../common/text";
 import type { Kube } from "../client";
-import { type Kind, type LiveObject, NODE, type OwnerReference, POD, qualifiedName } from "../objects";
+import {
+  JOB,
+  type Kind,
+  type LiveObject,
+  NODE,
+  type OwnerReference,
+  POD,
+  qualifiedName,
+  VOLUME_CLAIM,
+} from "../objects";
 import { needsEviction, type Pod } from "./drain";
 import type { Node } from "./node";
 import { findTiedNodes, type Volume } from "./volumes";
@@ -43,14 +52,7 @@ export interface WorkloadEffect {
   loss: boolean;
 }
 
-const JOB: Kind = { apiVersion: "batch/v1", kind: "Job", plural: "jobs", namespaced: true };
 const VOLUME: Kind = { apiVersion: "v1", kind: "PersistentVolume", plural: "persistentvolumes", namespaced: false };
-const CLAIM: Kind = {
-  apiVersion: "v1",
-  kind: "PersistentVolumeClaim",
-  plural: "persistentvolumeclaims",
-  namespaced: true,
-};
 const INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count";
 /** How a container ends on SIGKILL and on SIGTERM. */
 const EVICTION_EXIT_CODES = [137, 143];
@@ -90,7 +92,7 @@ export async function observeVolumes(kube: Kube, nodeNames: string[]): Promise<O
   const tied = volumes.filter((volume) => findTiedNodes(volume, nodeNames, nodes).length > 0);
   const namespaces = new Set(tied.flatMap(({ spec }) => spec?.claimRef?.namespace ?? []));
   const claims = await Promise.all(
-    [...namespaces].map((namespace) => kube.list(CLAIM, { namespace, metadataOnly: true })),
+    [...namespaces].map((namespace) => kube.list(VOLUME_CLAIM, { namespace, metadataOnly: true })),
   );
   return { nodeNames, nodes, volumes: tied, claims: claims.flat() };
 }

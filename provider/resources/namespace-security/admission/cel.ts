@@ -4,7 +4,7 @@ import { POD_GROUP } from "../../../clients/kubernetes/kai";
 import { ALLOCATION_ANNOTATIONS } from "../ids/allocation";
 import { ENFORCE_LABEL, EXEMPT_ANNOTATION, POD_SECURITY } from "../manifest";
 
-export const BLOCK = "[0-9]{1,18}[/-][0-9]{1,18}";
+const BLOCK = "[0-9]{1,18}[/-][0-9]{1,18}";
 export const BLOCKS = `${BLOCK}(,${BLOCK})*`;
 
 export const namespaceLabel = (key: string): string => `namespaceObject.metadata.?labels[?'${key}'].orValue('')`;

@@ -2,6 +2,7 @@
 import type { Condition } from "../../../clients/kubernetes/conditions";
 import { POD_GROUP_ANNOTATION, QUEUE_LABEL, SCHEDULER_NAME } from "../../../clients/kubernetes/kai";
 import { type LiveObject, POD } from "../../../clients/kubernetes/objects";
+import { groupBy } from "../../../common/group";
 import { sameJson } from "../../../common/json";
 import { findOwningWorkload } from "../contents";
 import { type Admission, fillInDefaults, findContextViolations, findViolations } from "./pod-rules";
@@ -105,11 +106,7 @@ function judge(workload: Workload, pods: PodTemplate[], before: Admission, after
 /** One verdict for each workload that is at work and that no other one owns. */
 export function judgeWorkloads(workloads: Workload[], before: Admission, after: Admission): Verdict[] {
   const live = workloads.filter((workload) => !hasEnded(workload));
-  const owned = new Map<string | undefined, Workload[]>();
-  for (const workload of live) {
-    const owner = findOwningWorkload(workload)?.uid;
-    owned.set(owner, [...(owned.get(owner) ?? []), workload]);
-  }
+  const owned = groupBy(live, (workload) => findOwningWorkload(workload)?.uid);
   const podsOf = (workload: Workload): PodTemplate[] =>
     workload.kind === POD.kind ? [workload as PodTemplate] : (owned.get(workload.metadata.uid) ?? []).flatMap(podsOf);
   return (owned.get(undefined) ?? []).map((workload) => judge(workload, podsOf(workload), before, after));

@@ -13,8 +13,8 @@ import { nameOf } from "./catalog";
 import type { Workload } from "./denials";
 import { findStalePolicies, getPolicySupport, type PolicySupport, type StalePolicy } from "./install";
 
-export type ObservedQueue = LiveObject<unknown, { childQueues?: string[] }>;
-export type ObservedPodGroup = LiveObject<{ queue?: string }>;
+type ObservedQueue = LiveObject<unknown, { childQueues?: string[] }>;
+type ObservedPodGroup = LiveObject<{ queue?: string }>;
 
 export interface ObservedAdmission extends PolicySupport {
   /** Those that this resource is the first of the run to need, so that a preview names each once. */

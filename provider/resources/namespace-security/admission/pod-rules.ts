@@ -1,7 +1,7 @@
 // What the policies do to a pod, for judging workloads in a preview, which may not try one.
-import { QUEUE_LABEL, SCHEDULER_NAME } from "../../../clients/kubernetes/kai";
+import { QUEUE_LABEL, RESERVATION_APP, SCHEDULER_NAME } from "../../../clients/kubernetes/kai";
 import { isSameValue } from "../ids/allocation";
-import { type Block, parseBlock, parseBlocks } from "../ids/uids";
+import { type Block, containsId, parseBlock, parseBlocks } from "../ids/uids";
 import {
   type Container,
   containersOf,
@@ -13,7 +13,7 @@ import {
   type PodTemplate,
   type SecurityContext,
 } from "./pod-security";
-import { GPU_ANNOTATIONS, GPU_RESOURCES, RESERVATION_APP } from "./queue-policies";
+import { GPU_ANNOTATIONS, GPU_RESOURCES } from "./queue-policies";
 import type { Restrictions, Rules } from "./restrictions";
 
 /** A namespace's restrictions, in a cluster that has KAI or not. */
@@ -31,15 +31,14 @@ function readBlocks({ values }: Rules): { users?: Block; groups?: Block[] } {
 function findIdViolations(pod: PodTemplate, rules: Rules, level: string | undefined): string[] {
   const { values, exempt, revision, sharedGroups } = rules;
   const { users, groups } = readBlocks(rules);
-  const isIn = (id: number, { start, end }: Block): boolean => id >= start && id <= end;
   const isOwnGroup = (id: number): boolean =>
-    !groups || sharedGroups.includes(id) || groups.some((block) => isIn(id, block));
+    !groups || sharedGroups.includes(id) || groups.some((block) => containsId(block, id));
   const isOwnLevel = (text = ""): boolean => !values.mcs || isSameValue("mcs", text, values.mcs);
   const { fsGroup = -1, supplementalGroups = [] } = pod.spec.securityContext ?? {};
   const [effective, contexts] = [effectiveContextsOf(pod), contextsOf(pod)];
 
   const ids = listViolated({
-    runAsUser: users && effective.some(({ runAsUser = -1 }) => !isIn(runAsUser, users)),
+    runAsUser: users && effective.some(({ runAsUser = -1 }) => !containsId(users, runAsUser)),
     runAsGroup: effective.some(({ runAsGroup = 0 }) => runAsGroup !== 0 && !isOwnGroup(runAsGroup)),
     fsGroup: groups && fsGroup !== groups[0]?.start,
     supplementalGroups: !supplementalGroups.every(isOwnGroup),

@@ -1,5 +1,5 @@
 // Kubernetes' Pod Security Standards, for judging workloads in a preview, which may not try a pod.
-export interface SeLinuxOptions {
+interface SeLinuxOptions {
   user?: string;
   role?: string;
   type?: string;

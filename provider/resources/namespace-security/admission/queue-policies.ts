@@ -5,6 +5,7 @@ import {
   POD_GROUP,
   POD_GROUP_ANNOTATION,
   QUEUE_LABEL,
+  RESERVATION_APP,
   SCHEDULER_NAME,
 } from "../../../clients/kubernetes/kai";
 import { ALLOWED_QUEUES_ANNOTATION, DEFAULT_QUEUE_LABEL, ENFORCE_LABEL } from "../manifest";
@@ -16,8 +17,6 @@ export const GPU_POLICY = "compute-fleet-tenant-gpus";
 /** Whole GPUs and MIG slices, and any device class, since a pod does not say which of those are GPUs. */
 export const GPU_RESOURCES = "^(nvidia[.]com/(gpu|mig-)|amd[.]com/gpu|deviceclass[.]resource[.]kubernetes[.]io/)";
 export const GPU_ANNOTATIONS = ["gpu-fraction", "gpu-memory"];
-/** KAI takes a pod with this `app` label for one of its own, and does not count its GPUs. */
-export const RESERVATION_APP = "kai-resource-reservation";
 
 const namespaceSelector = withLabels(ENFORCE_LABEL, DEFAULT_QUEUE_LABEL);
 /** In every namespace, as KAI and the garbage collector do. */

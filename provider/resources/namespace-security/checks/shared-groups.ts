@@ -6,19 +6,17 @@ import { readAllocation } from "../ids/allocation";
 import { type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
 import { parseSettings } from "../ids/settings";
 import { readSharedGroups } from "../ids/shared-groups";
-import { type Block, blocksMentioned, formatBlock } from "../ids/uids";
+import { type Block, blocksMentioned, containsId, formatBlock } from "../ids/uids";
 import type { ObservedTenant } from "../observe";
 import { CLASS_NAME } from "../schema";
 import { pinnedNamespaces } from "./program";
 
 const PATH = ["spec", "sharedGroups"];
 
-const contains = ({ start, end }: Block, id: number): boolean => start <= id && id <= end;
-
 function* checkOutsideRange({ args: { spec } }: TenantRequest): Iterable<Diagnostic> {
   if (!spec.sharedGroups) return;
   const { uids } = parseSettings(spec.allocator);
-  const inside = spec.sharedGroups.filter((id) => contains(uids, id));
+  const inside = spec.sharedGroups.filter((id) => containsId(uids, id));
   if (inside.length === 0) return;
   yield error(
     PATH,
@@ -30,7 +28,7 @@ function* checkOutsideRange({ args: { spec } }: TenantRequest): Iterable<Diagnos
 function findOwnBlock({ values, sharedGroups }: NamespaceIds, id: number): Block | undefined {
   const [groups] = blocksMentioned(values.supplementalGroups);
   const own = [...blocksMentioned(values.uidRange), ...(groups ? [groups] : [])];
-  return sharedGroups.includes(id) ? undefined : own.find((block) => contains(block, id));
+  return sharedGroups.includes(id) ? undefined : own.find((block) => containsId(block, id));
 }
 
 function* checkNoTenantsOwn(request: TenantRequest, observed: ObservedTenant | undefined): Iterable<Diagnostic> {
@@ -39,7 +37,7 @@ function* checkNoTenantsOwn(request: TenantRequest, observed: ObservedTenant | u
   const held = object ? parseNamespaceIds("", readAllocation(object), readSharedGroups(object)).blocks : [];
   const pinned = program.summarize(CLASS_NAME, pinnedNamespaces);
   const unpinned = [...(observed?.namespaces?.values() ?? [])].filter(({ name }) => !pinned.has(name));
-  for (const id of args.spec.sharedGroups.filter((id) => !held.some((block) => contains(block, id)))) {
+  for (const id of args.spec.sharedGroups.filter((id) => !held.some((block) => containsId(block, id)))) {
     for (const other of [...unpinned, ...pinned.findOwners(id)]) {
       const block = other.name === args.metadata.name ? undefined : findOwnBlock(other, id);
       if (!block) continue;

@@ -6,7 +6,7 @@ export interface McsRange {
   categories: number;
 }
 
-export interface Label {
+interface Label {
   /** Up to and including the last colon. */
   prefix: string;
   /** Highest first. */

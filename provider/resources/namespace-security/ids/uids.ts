@@ -53,6 +53,10 @@ export function formatBlock(block: Block): string {
   return `${block.start}/${sizeOf(block)}`;
 }
 
+export function containsId({ start, end }: Block, id: number): boolean {
+  return start <= id && id <= end;
+}
+
 export function overlap(a: Block, b: Block): boolean {
   return a.start <= b.end && b.start <= a.end;
 }
