@@ -3,10 +3,10 @@ import { FleetError } from "../../common/errors";
 import { notYet } from "../../common/wait";
 import { runChecks, throwErrors } from "../../framework/diagnostics";
 import type { ApplyContext } from "../../framework/hooks";
-import { renewCertificates } from "./control-plane/certificates";
 import { revokeTokensDescribedAs } from "./control-plane/configuration";
 import { createCluster } from "./control-plane/create";
 import { publishKubeconfig, withdrawKubeconfig } from "./control-plane/kubeconfig-secret";
+import { renewCertificates, updateExpiries } from "./control-plane/renewal";
 import { initializesCluster } from "./hosts";
 import { findHostsCluster } from "./hosts-cluster";
 import { INIT_TOKEN } from "./kubeadm";
@@ -19,6 +19,7 @@ import type { DeployStep } from "./plan";
 import { checkUpgrade } from "./plan/checks";
 import { type HostStep, planHostSteps } from "./plan/host-steps";
 import { findHostChanges, type ObservedPool, type PoolDeployRequest } from "./plan/input";
+import { checkReconfiguration } from "./plan/reconfigure";
 import type { PoolTypes } from "./schema";
 import { keepLogins } from "./ssh-connections";
 import { describeCluster, describeOperatorProgress } from "./status";
@@ -47,7 +48,7 @@ async function runStep(step: DeployStep, operation: PoolOperation<Context>, obse
       if (!context.request.prior) context.privateState.secretWithdrawn = true;
       return;
     case "renewCertificates":
-      return renewCertificates(operation);
+      return renewCertificates(operation, step.masters);
     case "writeObject":
       return context.object.write();
     case "awaitOperator":
@@ -97,6 +98,10 @@ async function runHostSteps(steps: HostStep[], given: PoolOperation<Context>, no
   await withFinalStatus(operation, async () => {
     const planned = nodes ? { steps, nodes } : await planFromNodes(operation, context);
     await changeHosts(operation, planned.steps, planned.nodes);
+    const issued = planned.steps.flatMap(({ action, hosts }) =>
+      action === "join" || action === "upgrade" ? hosts.map(({ address }) => address) : [],
+    );
+    await updateExpiries(operation, issued);
   });
 }
 
@@ -106,9 +111,12 @@ async function planFromNodes(
   context: Context,
 ): Promise<{ steps: HostStep[]; nodes: Nodes }> {
   const { cluster } = await observeHostsCluster(context, kube, membership);
-  const changes = findHostChanges(context.request, membership, cluster.nodes);
+  const changes = findHostChanges(context.request, membership, cluster);
   const steps = planHostSteps(context.request, changes, cluster);
-  throwErrors(runChecks([checkUpgrade], { args, changes, observed: { cluster } }));
+  const input = { request: context.request, args, changes, observed: { cluster } };
+  const diagnostics = runChecks<[typeof input]>([checkUpgrade, checkReconfiguration], input);
+  throwErrors(diagnostics);
+  for (const { message } of diagnostics) context.log.warn(message);
   // What is only possible is asserted by the step that finds it to be needed.
   context.assertPlanned(steps.flatMap(({ effects }) => effects).filter(({ possible }) => !possible));
   return { steps, nodes: cluster.nodes };

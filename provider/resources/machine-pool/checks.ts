@@ -8,6 +8,7 @@ import { type Check, checkDirectModeHasCluster } from "../../framework/resource-
 import { ifKnown } from "../../framework/unknown";
 import { parseVersion } from "../../clients/kubernetes/nodes/versions";
 import { addressesOf, addressOf, canonicalAddress, isListed } from "./addresses";
+import { checkComponentLists } from "./control-plane/changeable";
 import { initializesCluster, hostsOf, isMaster, listMaintenance, virtualAddressOf, endpointFieldOf } from "./hosts";
 import { taintId } from "./node-metadata";
 import type { PoolArgs, PoolTypes } from "./schema";
@@ -188,7 +189,7 @@ function* checkControlPlane(args: PoolArgs): Iterable<Diagnostic> {
   } else {
     const settings = [
       ...Object.keys(args.controlPlane ?? {})
-        .filter((key) => key !== "allowDestroy")
+        .filter((key) => key !== "allowDestroy" && key !== "renewBefore")
         .map((key) => ["controlPlane", key]),
       ...Object.keys(args.kubeadm ?? {})
         .filter((key) => /^(cluster|init|kubelet|kubeProxy)C/.test(key))
@@ -265,6 +266,7 @@ export const checks: Check<PoolTypes>[] = [
   checkMaintenanceHosts,
   checkControlPlane,
   checkStackedEtcd,
+  checkComponentLists,
   checkSeparateSubnets,
   checkVirtualAddress,
   checkVirtualPort,

@@ -1,11 +1,12 @@
 // The changes for which several fields, or the state, decide what they do.
-import { durationInMs } from "../../common/duration";
 import { formatPath, sameJson } from "../../common/json";
 import { listOf } from "../../common/text";
 import { type Change, isImmutable } from "../../framework/schema/changes";
 import type { Prior } from "../../framework/types";
 import { ifKnown } from "../../framework/unknown";
 import { addressOf, canonicalAddress, isListed } from "./addresses";
+import { findFixedFields } from "./control-plane/changeable";
+import { isDueForRenewal, listActiveMasters, listMastersDue } from "./control-plane/expiry";
 import {
   hostsOf,
   initializesCluster,
@@ -17,8 +18,6 @@ import {
 } from "./hosts";
 import { readOutline, sharesCluster } from "./outline";
 import type { PoolArgs, PoolTypes } from "./schema";
-
-const RENEW_BEFORE = "2160h";
 
 const KUBEADM_DEFAULTS: Record<string, string> = {
   "controlPlane.serviceSubnet": "10.96.0.0/12",
@@ -52,11 +51,6 @@ function explainNoEffect(change: Change, { privateState }: Prior<PoolTypes>): Ch
   return field && hasJoined && change.onChange === "state"
     ? { ...change, reason: `${field} ${USED_LATER[field]}.` }
     : change;
-}
-
-export function isDueForRenewal(args: PoolArgs, expiry: string | undefined): boolean {
-  const margin = durationInMs(args.controlPlane?.renewBefore ?? RENEW_BEFORE) ?? 0;
-  return expiry !== undefined && Date.parse(expiry) - Date.now() < margin;
 }
 
 /** Until a master pool has a host or a cluster, it has nothing to lose, and a mistake in it can be corrected. */
@@ -103,14 +97,26 @@ function listStrandedHosts({ privateState, mode }: Prior<PoolTypes>, outline: st
   return leaving.filter((address) => !pools.some(({ addresses }) => addresses.includes(address)));
 }
 
+/** The first look at a master's certificates waits for a run with no other change, which may have to do without the hosts. */
+function findCertificateWork(args: PoolArgs, { mode, privateState }: Prior<PoolTypes>, isUnchanged: boolean): Change[] {
+  if (mode !== "direct") return [];
+  const { ledger, kubeconfigExpiry } = privateState;
+  const expiryOf = (address: string): string | undefined => ledger?.hosts[address]?.certificateExpiry;
+  const due = listMastersDue(args, ledger, kubeconfigExpiry);
+  const [first] = due.map((address) => expiryOf(address) ?? kubeconfigExpiry).sort();
+  const unread = listActiveMasters(args, ledger).filter((address) => !expiryOf(address) && !due.includes(address));
+  const reasons = [
+    due.length > 0 && `Renews the certificates on ${listOf(due)}, which expire from ${first}.`,
+    isDueForRenewal(args, kubeconfigExpiry) && `Renews the kubeconfig, which expires at ${kubeconfigExpiry}.`,
+    isUnchanged && unread.length > 0 && `Reads when the certificates on ${listOf(unread)} expire.`,
+  ];
+  return reasons.flatMap((reason) => (reason ? { path: [], onChange: "update", reason } : []));
+}
+
 /** Work that no argument causes. */
 function findPendingWork(args: PoolArgs, prior: Prior<PoolTypes>, outline: string | undefined): Change[] {
-  const { kubeconfigExpiry, selfHosted, secretWithdrawn } = prior.privateState;
+  const { selfHosted, secretWithdrawn } = prior.privateState;
   const pending: Change[] = [];
-  if (ifKnown(() => isDueForRenewal(args, kubeconfigExpiry))) {
-    const reason = `Renews the certificates and kubeconfig, which expire at ${kubeconfigExpiry}.`;
-    pending.push({ path: [], onChange: "update", reason });
-  }
   if (selfHosted && !secretWithdrawn) {
     const secret = `${prior.args.metadata.namespace}/${kubeconfigSecretOf(prior.args)}`;
     const reason = `The Secret ${secret}, which holds the admin kubeconfig, is removed. Use the kubeconfig output.`;
@@ -122,6 +128,12 @@ function findPendingWork(args: PoolArgs, prior: Prior<PoolTypes>, outline: strin
     pending.push({ path: [], onChange: "update", reason });
   }
   return pending;
+}
+
+/** A change to kubeadm's configuration is refused at each field that cannot follow it. */
+function withFixedFields(change: Change): Change[] {
+  const fixed = findFixedFields(change);
+  return fixed.length > 0 ? fixed : [change];
 }
 
 export function diff(changes: Change[], args: PoolArgs, prior: Prior<PoolTypes>, outline?: string): Change[] {
@@ -137,7 +149,9 @@ export function diff(changes: Change[], args: PoolArgs, prior: Prior<PoolTypes>,
     ...changes
       .filter((change) => !writesOutDefault(change))
       .flatMap((change) => judgeEndpoint(change, args, prior))
+      .flatMap(withFixedFields)
       .map(revise),
+    ...(ifKnown(() => findCertificateWork(args, prior, changes.length === 0)) ?? []),
     ...findPendingWork(args, prior, outline),
   ];
 }

@@ -20,11 +20,23 @@ import type { Host } from "./spec";
 export const PATCHES = `${STATE}/patches`;
 export const INIT_TOKEN = "Made by kubeadm init for pulumi-compute-fleet, and never used";
 
+const KUBELET_CONFIGURATION = { apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration" };
+
 export interface JoiningHost {
   host: Host;
   node: string;
   flags: Record<string, string>;
   ignorePreflightErrors?: string[];
+}
+
+/** A host that has joined, as kubeadm has to know it to write one of its files again. */
+export interface KubeadmHost {
+  node: string;
+  address: string;
+  /** Its API server's. */
+  port?: number;
+  version: string;
+  hasPatches?: boolean;
 }
 
 /** Maps are merged and lists are joined, so that the user's entries add to ours. */
@@ -69,16 +81,22 @@ export function endpointOf(args: PoolArgs): string {
   return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
-/** The API server adds up repeated flags. These two work only together, so a program that speaks of one decides both. */
+/** The two flags for MutatingAdmissionPolicy work only together, so API server flags that speak of one decide both. */
+export function decidesPolicyGate(flags: unknown): boolean {
+  return /MutatingAdmissionPolicy=|admissionregistration\.k8s\.io\/v1beta1|emulated-version/.test(
+    JSON.stringify(flags),
+  );
+}
+
+/** The API server adds up repeated flags. */
 function listApiServerArgs({ spec, kubeadm }: PoolArgs): JsonObject[] | undefined {
-  const given = JSON.stringify(valueAt(kubeadm, ["clusterConfiguration", "apiServer", "extraArgs"]) ?? []);
-  const isDecided = /MutatingAdmissionPolicy=|admissionregistration\.k8s\.io\/v1beta1|emulated-version/.test(given);
-  if (isDecided || !hasMutatingPolicyGate(spec.version)) return undefined;
+  const given = valueAt(kubeadm, ["clusterConfiguration", "apiServer", "extraArgs"]) ?? [];
+  if (decidesPolicyGate(given) || !hasMutatingPolicyGate(spec.version)) return undefined;
   return Object.entries(MUTATING_POLICY_FLAGS).map(([name, value]) => ({ name, value }));
 }
 
 /** kubeadm adds the endpoint by itself. */
-function listCertSANs(args: PoolArgs): string[] | undefined {
+export function listCertSANs(args: PoolArgs): string[] | undefined {
   const [given, address] = [args.controlPlane?.certSANs, virtualAddressOf(args)];
   return address && address !== declaredEndpoint(args)?.host ? [...new Set([...(given ?? []), address])] : given;
 }
@@ -115,7 +133,7 @@ export function renderInitFile(args: PoolArgs, joining: JoiningHost): string {
   return file(
     mergeConfiguration(init, kubeadm.initConfiguration),
     clusterConfigurationOf(args),
-    ...component("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", kubeadm.kubeletConfiguration),
+    ...component(KUBELET_CONFIGURATION.apiVersion, KUBELET_CONFIGURATION.kind, kubeadm.kubeletConfiguration),
     ...component("kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration", kubeadm.kubeProxyConfiguration),
   );
 }
@@ -144,6 +162,24 @@ export function renderUploadFile(cluster: JsonObject, address: string, certifica
     nodeRegistration: { criSocket: CRI_SOCKET },
   };
   return file(init, cluster);
+}
+
+/** For one phase of `kubeadm init`, on a host that has joined. */
+export function renderPhaseFile(host: KubeadmHost, cluster: JsonObject, ...components: JsonObject[]): string {
+  const init = {
+    apiVersion: cluster.apiVersion,
+    kind: "InitConfiguration",
+    localAPIEndpoint: { advertiseAddress: host.address, bindPort: host.port },
+    nodeRegistration: { name: host.node, criSocket: CRI_SOCKET },
+    patches: host.hasPatches ? { directory: PATCHES } : undefined,
+  };
+  return file(init, { ...cluster, kubernetesVersion: `v${host.version}` }, ...components);
+}
+
+/** A worker's kubeadm may be too old to read the cluster's configuration, of which the kubelet needs only the network. */
+export function renderKubeletFile(host: KubeadmHost, { networking }: JsonObject, kubelet: JsonObject): string {
+  const cluster = { apiVersion: kubeadmApiVersion(host.version), kind: "ClusterConfiguration", networking };
+  return renderPhaseFile(host, cluster, { ...kubelet, ...KUBELET_CONFIGURATION });
 }
 
 /** `kubeadm-flags.env` without the `dropped` flags, and with `flags` in the place of their earlier values. */

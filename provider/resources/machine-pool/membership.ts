@@ -50,8 +50,12 @@ export function readMembership({ object, privateState, urn, stackId, args, prior
     .filter(([address]) => prior?.mode !== "controller" || routes.has(address))
     .map(([address, member]) => {
       // A refresh writes to the state alone.
-      const { editedFlags, editedFiles } = privateState.ledger?.hosts[address] ?? {};
-      return [address, { ...member, ...routes.get(address), editedFlags, editedFiles }] as const;
+      const {
+        editedFlags,
+        editedFiles,
+        certificateExpiry = member.certificateExpiry,
+      } = privateState.ledger?.hosts[address] ?? {};
+      return [address, { ...member, ...routes.get(address), editedFlags, editedFiles, certificateExpiry }] as const;
     });
   return { ...stored, hosts: Object.fromEntries(hosts) };
 }

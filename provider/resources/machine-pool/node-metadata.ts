@@ -5,6 +5,7 @@ import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import { DamagedAnnotation, type JsonAnnotation, jsonAnnotation } from "../../clients/kubernetes/json-annotation";
 import type { Node, Taint } from "../../clients/kubernetes/nodes/node";
 import { findVersionIn } from "../../clients/kubernetes/nodes/versions";
+import type { LiveObject } from "../../clients/kubernetes/objects";
 import { MASTER_ROLE, poolLabels, taintsOf } from "./node-labels";
 import type { HostSoftware, PoolArgs } from "./schema";
 import type { Host } from "./spec";
@@ -41,9 +42,9 @@ export function findEvictingTaints(wanted: Taint[] = [], present: Taint[] = []):
 }
 
 /** A damaged annotation counts as missing, so the plan has the step that writes it, with what that may do to the host. */
-export function readUnlessDamaged<T>(annotation: JsonAnnotation<T>, node: Node): T | undefined {
+export function readUnlessDamaged<T>(annotation: JsonAnnotation<T>, object: LiveObject): T | undefined {
   try {
-    return annotation.read(node);
+    return annotation.read(object);
   } catch (error) {
     if (error instanceof DamagedAnnotation) return undefined;
     throw error;

@@ -6,7 +6,6 @@ import { discover } from "../../clients/kubernetes/nodes/discovery";
 import { observePods, observeVolumes, type Workloads } from "../../clients/kubernetes/nodes/workloads";
 import { qualifiedName } from "../../clients/kubernetes/objects";
 import { FleetError } from "../../common/errors";
-import type { JsonObject } from "../../common/json";
 import { expandHome } from "../../common/text";
 import { throwErrors } from "../../framework/diagnostics";
 import type { ReadContext } from "../../framework/hooks";
@@ -15,7 +14,8 @@ import { ifKnown, isUnknownValue } from "../../framework/unknown";
 import { addressOf } from "./addresses";
 import { readClusterSettings } from "./cluster-settings";
 import { readControlPlaneVersion, findClusterConfiguration, readServerVersion } from "./control-plane/configuration";
-import { isDueForRenewal } from "./diff";
+import { isDueForRenewal, listMastersDue } from "./control-plane/expiry";
+import { keepAppliedSettings, observeConfiguration } from "./control-plane/stored-configuration";
 import { activeHosts, hostsOf, initializesCluster, isMaster } from "./hosts";
 import { findHostsCluster, listNodes, mayHaveKubeconfigSecret, UnknownClusterName } from "./hosts-cluster";
 import { observeManifests } from "./manifests/observe";
@@ -45,13 +45,15 @@ export async function observeDeploy(context: Context): Promise<ObservedPool> {
   const membership = readMembership(isOldObject ? { ...request, object: undefined } : request);
   // The state of a deployment that is refused has the new `credentials` beside the old hosts.
   if (stage === "deployment" && mode === "direct") keepLogins(context, membership);
-  const isDue = ifKnown(() => isDueForRenewal(args, privateState.kubeconfigExpiry));
+  if (stage === "deployment") keepAppliedSettings(context);
+  const mastersDue = ifKnown(() => listMastersDue(args, membership, privateState.kubeconfigExpiry)) ?? [];
+  const isDue = mastersDue.length > 0 || ifKnown(() => isDueForRenewal(args, privateState.kubeconfigExpiry));
   const folder = ifKnown(() => args.install?.folder);
   const observed: ObservedPool = {
     stage,
     membership,
     otherPools: [],
-    isDueForRenewal: isDue,
+    renewal: isDue && mode === "direct" ? { masters: mastersDue } : undefined,
     lacksInstallFolder: mode === "direct" && folder !== undefined && !existsSync(expandHome(folder)),
   };
   if (store === "cluster") {
@@ -106,20 +108,18 @@ export async function observeHostsCluster(
   const { args } = request;
   const nodes = withoutReplacedPool(context, await listNodes(kube));
   const moves = await observeMoves(context, membership, { nodes, clusterId: await kube.clusterId() });
-  const changes = findHostChanges(request, moves.membership, nodes);
-  let configuration: JsonObject | undefined;
-  if (isMaster(args)) configuration = await findClusterConfiguration(kube);
-  else if (request.mode === "direct" && ifKnown(() => changes.join.length > 0))
-    configuration = await findClusterConfiguration(kube).catch(ignoring(403));
+  const stored = request.mode === "direct" ? await observeConfiguration(context, kube) : undefined;
+  const changes = findHostChanges(request, moves.membership, { nodes, stored });
+  const configuration = stored?.cluster ?? (isMaster(args) ? await findClusterConfiguration(kube) : undefined);
   const configured = isMaster(args) ? configuration?.kubernetesVersion : undefined;
   const version = typeof configured === "string" ? configured : await readServerVersion(kube);
   const names = listDrainedNodes(changes);
   try {
     const workloads = await observeWorkloadsOn(kube, names, ifKnown(() => args.allowPodLoss) === true);
-    return { moves, cluster: { nodes, version, configuration, workloads } };
+    return { moves, cluster: { nodes, version, configuration, stored, workloads } };
   } catch (error) {
     if (stage !== "preview" || !hasStatus(error, 403)) throw error;
-    return { moves, cluster: { nodes, version, configuration }, workloadsNotChecked: error.message };
+    return { moves, cluster: { nodes, version, configuration, stored }, workloadsNotChecked: error.message };
   }
 }
 

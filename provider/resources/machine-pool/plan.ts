@@ -24,7 +24,7 @@ import { planVirtualIP, type VirtualIPStep } from "./virtual-ip/plan";
 
 export type DeployStep = { effects?: Effect[] } & (
   | { action: "createCluster"; selfHosted: boolean }
-  | { action: "renewCertificates" }
+  | { action: "renewCertificates"; masters: string[] }
   | { action: "writeObject" }
   | { action: "awaitOperator" }
   | { action: "publishKubeconfig" }
@@ -38,10 +38,10 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
   const { args, prior, privateState, store } = request;
   const moves = observed?.moves ?? planMoves(request, observed?.membership ?? readMembership(request), { pools: [] });
   const { membership } = moves;
-  const found = findHostChanges(request, membership, observed?.cluster?.nodes);
+  const found = findHostChanges(request, membership, observed?.cluster);
   // A replacement edits no host in place, and the rest of a killed create is judged in the deployment.
   const changes = mayBeForcedReplacement({ request, membership, observed: observed ?? {} })
-    ? { ...found, relabel: [], taint: [], upgrade: [], configure: [], remove: [] }
+    ? { ...found, relabel: [], taint: [], upgrade: [], configure: [], reconfigure: [], remove: [] }
     : found;
   // Only a self-hosted pool is observed with no store.
   const startsSelfHosted = observed ? store === "none" : !prior && ifKnown(() => isSelfHosted(args)) === true;
@@ -74,10 +74,10 @@ function planSteps(input: PlanInput): DeployStep[] {
   }
   const write: DeployStep = { action: "writeObject" };
   const changeHosts: DeployStep = { action: "changeHosts", steps, effects };
-  if (!ifKnown(() => initializesCluster(args))) return [write, changeHosts];
+  if (!ifKnown(() => initializesCluster(args))) return [write, ...planRenewal(observed), changeHosts];
 
   const kubeconfig = ifKnown(() => planKubeconfig(input)) ?? [];
-  const renews = kubeconfig.some(({ action }) => action === "renewCertificates");
+  const renews = kubeconfig.some((step) => step.action === "renewCertificates" && step.masters.length > 0);
   const virtualIP = ifKnown(() => planVirtualIP(input, renews));
   const reachCluster = [...kubeconfig, ...(virtualIP?.before ?? [])];
   const inCluster = [...(ifKnown(() => planManifests(input)) ?? []), changeHosts, ...(virtualIP?.after ?? [])];
@@ -106,12 +106,18 @@ function planKubeconfig({ request, args, membership, observed, selfHosted }: Pla
     const effects: Effect[] = membership.cluster ? [] : [{ verb: "create", target, possible: Boolean(args.adopt) }];
     return [{ action: "createCluster", selfHosted, effects }];
   }
-  if (!observed.isDueForRenewal) return [];
-  const masters = activeHosts(args)
-    .map(addressOf)
-    .filter((address) => membership.hosts[address]?.software);
-  const effects = masters.map((name): Effect => ({ verb: "restart", target: { kind: "API server", name } }));
-  return [{ action: "renewCertificates", effects }];
+  return planRenewal(observed);
+}
+
+function planRenewal({ renewal }: PlanInput["observed"]): DeployStep[] {
+  if (!renewal) return [];
+  const effects = renewal.masters.flatMap((name) =>
+    ["API server", "controller manager", "scheduler"].map((kind): Effect => ({
+      verb: "restart",
+      target: { kind, name },
+    })),
+  );
+  return [{ action: "renewCertificates", masters: renewal.masters, effects }];
 }
 
 function listNotChecked(input: PlanInput): string[] {

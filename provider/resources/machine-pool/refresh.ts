@@ -1,3 +1,4 @@
+import type { Kube } from "../../clients/kubernetes/client";
 import { isSilent } from "../../clients/kubernetes/nodes/node";
 import { qualifiedName, SECRET } from "../../clients/kubernetes/objects";
 import { FleetError } from "../../common/errors";
@@ -5,14 +6,17 @@ import { listOf } from "../../common/text";
 import type { Refreshed } from "../../framework/hooks";
 import { addressOf } from "./addresses";
 import type { PoolReadContext } from "./context";
+import { listActiveMasters } from "./control-plane/expiry";
+import { recordExpiries } from "./control-plane/renewal";
+import { listPartsBehind, readRevisions, revisionsOn } from "./control-plane/stored-configuration";
 import { recordEditedFiles } from "./edited-files";
-import { activeHosts, initializesCluster, kubeconfigSecretOf } from "./hosts";
+import { activeHosts, initializesCluster, isMaster, kubeconfigSecretOf } from "./hosts";
 import { findHostsClusterUnlessGone, listNodes } from "./hosts-cluster";
 import { readFlagEdits } from "./kubelet-flags";
 import { withSharedLogins } from "./logins";
 import { refreshManifests } from "./manifests/refresh";
 import { nodeOf, type Nodes, runningOn } from "./members";
-import { readMembership, recordRunningSoftware } from "./membership";
+import { membershipOn, readMembership, recordRunningSoftware } from "./membership";
 import { poolOf } from "./node-labels";
 import { type ChangedHost, compareWithNodes } from "./plan/changes";
 import type { PoolMembership, PoolTypes } from "./schema";
@@ -73,6 +77,11 @@ async function refreshHosts(context: PoolReadContext, membership: PoolMembership
     describe("has other software or kubelet flags on", upgrade),
     describe("differs from maintenance on", [...maintain, ...resume]),
     describe("is not as setup.files and setup.configure say on", configure),
+    describe(
+      "has another kubeadm or kubelet configuration than",
+      await findHostsBehind(context, cluster.kube, membership, nodes),
+    ),
+    describe("has no record of the present certificates on", await findUnrecordedCertificates(context, membership)),
     lacksSecret ? `The Secret ${secret.name} is gone.` : undefined,
     virtualIP?.drift,
     applied?.drift,
@@ -96,6 +105,35 @@ async function refreshHosts(context: PoolReadContext, membership: PoolMembership
       object?.status,
     ),
   };
+}
+
+async function findHostsBehind(
+  { request: { args } }: PoolReadContext,
+  kube: Kube,
+  membership: PoolMembership,
+  nodes: Nodes,
+): Promise<ChangedHost[]> {
+  const revisions = await readRevisions(kube);
+  return activeHosts(args)
+    .map((host) => ({ address: addressOf(host) }))
+    .filter(({ address }) => {
+      const node = nodeOf(args, membership.hosts[address], nodes);
+      return node && revisions && listPartsBehind(revisionsOn(node), revisions, isMaster(args)).length > 0;
+    });
+}
+
+/** Reads the masters' certificates. `compute-fleet status` goes by the pool's object, which only a deployment writes. */
+async function findUnrecordedCertificates(
+  context: PoolReadContext,
+  membership: PoolMembership,
+): Promise<ChangedHost[]> {
+  const { args, object } = context.request;
+  const masters = listActiveMasters(args, membership);
+  await recordExpiries(context, membership, masters);
+  const recorded = membershipOn(object)?.hosts;
+  return masters
+    .filter((address) => recorded?.[address]?.certificateExpiry !== membership.hosts[address]?.certificateExpiry)
+    .map((address) => ({ address }));
 }
 
 /** Hosts that are off, and Nodes that are no host's. No deployment puts these right. */

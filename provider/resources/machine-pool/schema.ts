@@ -49,6 +49,8 @@ export interface PoolMember extends SshRoute {
   software?: HostSoftware;
   /** The kubelet flags of the program that a refresh found edited on the host. */
   editedFlags?: string[];
+  /** When the first of a master's certificates expires. Absent until they have been read. */
+  certificateExpiry?: string;
   /** The same for the paths of `setup.files`. The CR has no room for them. */
   editedFiles?: string[];
   /** The pool that it is coming from, until it has this one's label and claim. `taints` stand in for an unread Node's. */
@@ -68,7 +70,7 @@ export interface PoolMembership {
   /** The claims that the hosts which come from other pools may still have. */
   formerClaims?: string[];
   bastionKeys?: Record<string, string>;
-  /** When the certificates of the cluster that the pool created expire, for those who cannot read the state. */
+  /** When the kubeconfig of the cluster that the pool created expires, for those who cannot read the state. */
   certificateExpiry?: string;
   /** The cluster that the hosts join, the Secret with its kubeconfig unless it holds the CR, and the pins of its CAs. */
   cluster?: { id: string; server: string; secret?: string; authorities?: string[] };

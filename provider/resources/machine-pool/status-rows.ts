@@ -19,10 +19,11 @@ import {
 } from "../../framework/commands/status";
 import { countOf } from "../../common/text";
 import type { Live } from "../../framework/types";
+import { listPartsBehind, readRevisions, type Revisions, revisionsOn } from "./control-plane/stored-configuration";
 import { membershipOn } from "./membership";
-import { poolOf } from "./node-labels";
+import { isMasterNode, poolOf } from "./node-labels";
 import { maintenanceOf, recordedSoftwareOf } from "./node-metadata";
-import { MACHINE_POOL, type PoolMembership, type PoolTypes } from "./schema";
+import { MACHINE_POOL, type PoolMember, type PoolMembership, type PoolTypes } from "./schema";
 import { describeStray, isMemberNode } from "./strays";
 
 type LivePool = Live<PoolTypes>;
@@ -31,6 +32,8 @@ interface Cluster {
   id?: string;
   /** By name. Absent where they may not be listed. */
   nodes?: ReadonlyMap<string, Node>;
+  /** Of kubeadm's configuration. */
+  revisions?: Revisions;
   now: number;
 }
 
@@ -41,7 +44,13 @@ export async function readMachinePoolStatus(reader: StatusReader): Promise<Statu
     reader.tryRead((kube) => kube.clusterId()),
   ]);
   if (!pools) return { rows: [] };
-  const cluster = { id, nodes: nodes && new Map(nodes.map((node) => [node.metadata.name, node])), now: reader.now };
+  const revisions = pools.length > 0 ? await reader.tryRead(readRevisions) : undefined;
+  const cluster = {
+    id,
+    revisions,
+    nodes: nodes && new Map(nodes.map((node) => [node.metadata.name, node])),
+    now: reader.now,
+  };
   const sections = pools.map((pool) => describePool(pool, cluster));
   // The pool of a Node that has finished its join may be kept in another cluster, or have released it.
   const names = new Set<string | undefined>(pools.map(({ metadata }) => qualifiedName(metadata)));
@@ -69,7 +78,9 @@ function describePool(pool: LivePool, cluster: Cluster): StatusSection {
     const detail = [`in ${metadata.name}`, version, maintenanceOf(node)].filter(Boolean).join(", ");
     const facts =
       node || seesNodes ? judgeMember(name, node, seesNodes ? spec?.version : undefined) : { state: "Unknown" };
-    return { kind: "Node", name, stack: stackOf(pool), detail, ...facts };
+    const member = Object.values(membership?.hosts ?? {}).find((one) => one.node === name);
+    const lag = member && !("problem" in facts && facts.problem) ? findLag(member, node, cluster) : undefined;
+    return { kind: "Node", name, stack: stackOf(pool), detail, ...facts, ...lag };
   });
   const strays = [...(seesNodes ? nodes.values() : [])].filter(
     (node) => poolOf(node) === qualifiedName(metadata) && membership && !isMemberNode(membership, node),
@@ -121,6 +132,19 @@ function judgeMember(name: string, node: Node | undefined, wanted: string | unde
     state: "Behind",
     problem: `its kubelet is ${running}, and its pool asks for ${wanted}. Take it off skipHosts, and run "pulumi up --refresh"`,
   };
+}
+
+/** What the pool's next deployment would bring up to date on a host. */
+function findLag(member: PoolMember, node: Node | undefined, cluster: Cluster): Omit<RowFacts, "detail"> | undefined {
+  const expiry = describeExpiry("its certificates", member.certificateExpiry, cluster.now);
+  if (expiry) {
+    const hint = '"pulumi up" renews them within controlPlane.renewBefore of that, unless the host is left alone';
+    return { state: "Expiring", problem: `${expiry}. ${hint}` };
+  }
+  if (!node || !cluster.revisions || maintenanceOf(node)) return undefined;
+  if (listPartsBehind(revisionsOn(node), cluster.revisions, isMasterNode(node)).length === 0) return undefined;
+  const hint = 'Take it off skipHosts if it is there, and run "pulumi up --refresh"';
+  return { state: "Behind", problem: `it has another kubeadm or kubelet configuration than the cluster. ${hint}` };
 }
 
 function strayRow(node: Node, pool?: LivePool): StatusRow {

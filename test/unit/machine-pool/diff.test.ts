@@ -72,7 +72,7 @@ describe("a change", () => {
   test("is planned when the kubeconfig has under 90 days left", () => {
     expect([91, 89].map((days) => pendingWork(initialized(argsOf([1], newCluster()), days)))).toEqual([
       [],
-      [expect.stringMatching(/^update Renews the certificates and kubeconfig/)],
+      [expect.stringMatching(/^update Renews the kubeconfig/)],
     ]);
   });
 });

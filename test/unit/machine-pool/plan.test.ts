@@ -345,17 +345,16 @@ describe("a version", () => {
   });
 
   test.each([
-    ["1.34.3", "1.35.0", "MutatingAdmissionPolicy=true", /^$/, false],
-    ["1.35.0", "1.36.0", "MutatingAdmissionPolicy=true", /^$/, true],
-    ["1.36.0", "1.37.0", "Other=true,MutatingAdmissionPolicy=true", /^$/, true],
-    ["1.37.0", "1.38.0", "MutatingAdmissionPolicy=true", /edit configmap kubeadm-config/, false],
-    ["1.37.0", "1.38.0", "Other=true", /^$/, false],
-  ])("of a control plane from %s to %s, with the gates %s", (from, to, value, refusal, warns) => {
+    ["1.34.3", "1.35.0", "MutatingAdmissionPolicy=true", /^$/],
+    ["1.35.0", "1.36.0", "MutatingAdmissionPolicy=true", /^$/],
+    ["1.36.0", "1.37.0", "Other=true,MutatingAdmissionPolicy=true", /^$/],
+    ["1.37.0", "1.38.0", "MutatingAdmissionPolicy=true", /edit configmap kubeadm-config/],
+    ["1.37.0", "1.38.0", "Other=true", /^$/],
+  ])("of a control plane from %s to %s, with the gates %s", (from, to, value, refusal) => {
     const at = (version) => argsOf([9], master({ spec: { version, cri: { type: "containerd", version: "2.3" } } }));
     const cluster = { version: from, configuration: { apiServer: { extraArgs: [{ name: "feature-gates", value }] } } };
-    const { refused, notes } = plan(deployed(at(from)), at(to), { nodes: nodesOf(at(from)), cluster });
+    const { refused } = plan(deployed(at(from)), at(to), { nodes: nodesOf(at(from)), cluster });
     expect(refused).toMatch(refusal);
-    expect(notes.join().includes("An upgrade past 1.37 will be refused")).toBe(warns);
   });
 
   test("of a control plane leaves no kubelet more than three minor versions behind", () => {
@@ -383,9 +382,9 @@ describe("a pool that creates its cluster", () => {
     const args = argsOf([1], newCluster({}, { credentials }));
     const prior = initialized(args, -1);
     Object.assign(prior.privateState, { selfHosted: true, secretWithdrawn: true });
-    expect(plan(prior, args, { store: "none", observed: { isDueForRenewal: true } })).toMatchObject({
+    expect(plan(prior, args, { store: "none", observed: { renewal: { masters: [ip(1)] } } })).toMatchObject({
       steps: ["renewCertificates", "writeObject", "withdrawKubeconfig"],
-      lines: ['Restarts API server "192.0.2.1".'],
+      lines: ["API server", "controller manager", "scheduler"].map((kind) => `Restarts ${kind} "192.0.2.1".`),
     });
   });
 

@@ -22,9 +22,13 @@ export const machineId = (n: number) => String(n).padStart(32, "0");
 
 /** The membership of a pool whose hosts have all joined. */
 export function membershipOf(args: any): any {
+  const certificates = args.spec.role === "master" && { certificateExpiry: "2999-01-01T00:00:00Z" };
   const member = (entry) => {
     const n = Number(entry.ip.split(".").at(-1));
-    return [entry.ip, { node: `host-${n}`, machineId: machineId(n), software: wantedSoftware(args, entry) }];
+    return [
+      entry.ip,
+      { node: `host-${n}`, machineId: machineId(n), software: wantedSoftware(args, entry), ...certificates },
+    ];
   };
   return { claim: "urn:ours", hosts: Object.fromEntries((args.spec.pool ?? []).map(member)) };
 }

@@ -16,6 +16,7 @@ import { membershipOn, saveMembership } from "../membership";
 import { onEachHost, type PoolOperation } from "../operation";
 import { checkAdoptedCluster } from "../plan/adoption";
 import { compareWithNodes } from "../plan/changes";
+import { checkAdoptedConfiguration } from "../plan/reconfigure";
 import { type InspectedHost, preflight } from "../preflight";
 import { gatherFacts } from "../preflight/facts";
 import { MACHINE_POOL, type PoolTypes } from "../schema";
@@ -25,6 +26,7 @@ import { INIT } from "../steps/scripts";
 import { fetchKubeconfig } from "./certificates";
 import { readClusterConfiguration } from "./configuration";
 import { readOwnSecret } from "./kubeconfig-secret";
+import { observeConfiguration } from "./stored-configuration";
 
 /** A load balancer with no backend accepts connections, but completes no TLS handshake. */
 const ANSWERS = `! curl -gsk -m 10 -o /dev/null --noproxy '*' "https://$in_endpoint/version" || echo yes`;
@@ -81,6 +83,7 @@ async function adoptCluster(operation: PoolOperation): Promise<boolean> {
       checkAdoptedCluster(args, { spec: pool.spec, changes, configuration: await readClusterConfiguration(kube) }),
     );
     throwErrors(checkAdoptedManifests(await observeManifests(context, kube)));
+    throwErrors([...checkAdoptedConfiguration(args, await observeConfiguration(context, kube))]);
     isAdoptable = true;
     return true;
   } finally {

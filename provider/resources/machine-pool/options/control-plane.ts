@@ -71,12 +71,11 @@ export const controlPlane = z.strictObject({
   dnsDomain: field(objectName.optional(), "The cluster's DNS domain. kubeadm's default is `cluster.local`.", fixed),
   imageRepository: field(imageName.optional(), "Takes the place of `registry.k8s.io`.", fixed),
   certSANs: field(z.array(z.string()).optional(), "Further names and addresses for the API servers' certificates.", {
-    ...fixed,
     same: (before, after) => before.toSorted().join() === after.toSorted().join(),
   }),
   renewBefore: field(
     duration.optional(),
-    "A deployment renews the certificates and `kubeconfig` when they have less than this left. Defaults to `2160h`, 90 days.",
+    "A deployment renews each master's certificates, and `kubeconfig`, when they have less than this left. Defaults to `2160h`, 90 days.",
     {
       onChange: "state",
     },

@@ -5,6 +5,8 @@ import { fileText, secret } from "./formats";
 
 const fixed = { onChange: "refuse" } as const;
 
+const inPlace = { onChange: "update" } as const;
+
 const document = z.record(z.string(), z.unknown()).optional();
 
 const patches = z.record(
@@ -15,8 +17,16 @@ const patches = z.record(
 );
 
 export const kubeadm = z.strictObject({
-  clusterConfiguration: field(document, "Merged into the ClusterConfiguration of a new cluster.", fixed),
-  kubeletConfiguration: field(document, "The KubeletConfiguration of a new cluster.", fixed),
+  clusterConfiguration: field(
+    document,
+    "Merged into the ClusterConfiguration. Once the cluster exists, only `apiServer.certSANs` and the `extraArgs`, `extraEnvs` and `extraVolumes` of `apiServer`, `controllerManager` and `scheduler` can change.",
+    inPlace,
+  ),
+  kubeletConfiguration: field(
+    document,
+    "The KubeletConfiguration of every Node of the cluster. A change restarts each kubelet in turn.",
+    inPlace,
+  ),
   kubeProxyConfiguration: field(document, "The KubeProxyConfiguration of a new cluster.", fixed),
   initConfiguration: field(document, "Merged into the InitConfiguration of a new cluster."),
   joinConfiguration: field(document, "Merged into the JoinConfiguration of each host that joins."),

@@ -4,6 +4,7 @@ import { sameJson } from "../../../common/json";
 import { ifKnown } from "../../../framework/unknown";
 import { addressOf, isListed } from "../addresses";
 import { configurationOn } from "../configuration-record";
+import type { Part } from "../control-plane/settings";
 import {
   type ConfigurationChange,
   findConfigurationChange,
@@ -38,6 +39,12 @@ export interface JoinedHost extends DeclaredHost {
   editedFlags?: string[];
 }
 
+export interface ReconfiguredHost extends DeclaredHost {
+  parts: Part[];
+  /** Those of `parts` that the host may turn out to have already. */
+  uncertain: Part[];
+}
+
 export interface HostChanges {
   /** `isMember` is set for a host on which the pool has begun to work before. */
   join: (DeclaredHost & { isMember: boolean })[];
@@ -47,6 +54,8 @@ export interface HostChanges {
   upgrade: JoinedHost[];
   /** Only the `configuration` changes. A host that is upgraded too is not here, so it is drained once. */
   configure: JoinedHost[];
+  /** Hosts that lack a change of kubeadm's configuration. Only `findHostChanges` finds them. */
+  reconfigure: ReconfiguredHost[];
   remove: ChangedHost[];
   forget: ChangedHost[];
   /** Hosts whose maintenance begins. With `isDrained`, only its reason is new. */
@@ -78,6 +87,7 @@ function compare(args: PoolArgs, known: Map<string, KnownHost>, target: Pick<Poo
     taint: [],
     upgrade: [],
     configure: [],
+    reconfigure: [],
     remove: [],
     forget: [],
     maintain: [],
@@ -199,15 +209,26 @@ export function isDrainedToConfigure({ configuration }: ChangedHost): boolean {
   return configuration?.drains === true && !configuration.isUncertain;
 }
 
+export function isDrainedToReconfigure({ parts, uncertain }: ReconfiguredHost): boolean {
+  return parts.includes("kubeletResources") && !uncertain.includes("kubeletResources");
+}
+
 /** The Nodes from which pods are evicted, and among them those that leave the cluster. */
-export function listDrainedNodes({ maintain, taint, upgrade, configure, remove }: HostChanges): {
+export function listDrainedNodes({ maintain, taint, upgrade, configure, reconfigure, remove }: HostChanges): {
   drained: string[];
   leaving: string[];
 } {
   const namesOf = (hosts: ChangedHost[]): string[] => [...new Set(hosts.flatMap(({ node }) => node ?? []))];
   const entering = maintain.filter(({ isDrained }) => !isDrained);
   return {
-    drained: namesOf([...entering, ...taint, ...upgrade, ...configure.filter(isDrainedToConfigure), ...remove]),
+    drained: namesOf([
+      ...entering,
+      ...taint,
+      ...upgrade,
+      ...configure.filter(isDrainedToConfigure),
+      ...reconfigure.filter(isDrainedToReconfigure),
+      ...remove,
+    ]),
     leaving: namesOf(remove),
   };
 }

@@ -32,6 +32,7 @@ import {
   findDeclaredControlPlaneVersion,
   findMasterPoolVersion,
 } from "./other-pools";
+import { checkReconfiguration, findConfigurationAtUpgrade } from "./reconfigure";
 import {
   checkContainerdVersion,
   checkKubeletSkew,
@@ -151,7 +152,7 @@ export function* checkUpgrade({
     yield* checkVersionStep(args, version);
   if (!isMaster(args) || changes.upgrade.length === 0) return;
   yield* checkKubeletSkew(args, [...(observed.cluster?.nodes.values() ?? [])]);
-  yield* checkPolicyGate(args, observed.cluster?.configuration);
+  yield* checkPolicyGate(args, findConfigurationAtUpgrade(args, changes, observed.cluster));
 }
 
 /** A host that is skipped or in maintenance has to catch up later, in one step. */
@@ -243,6 +244,7 @@ export const planChecks: ((input: PlanInput) => Iterable<Diagnostic>)[] = [
   checkAdoptedPool,
   checkAdoptedNodes,
   checkUpgrade,
+  checkReconfiguration,
   checkSkippedHostsCanFollow,
   checkControlPlaneVersion,
   checkRuntimeVersion,

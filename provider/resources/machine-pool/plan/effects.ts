@@ -8,7 +8,13 @@ import { listOf, quote } from "../../../common/text";
 import type { Effect, Verb } from "../../../framework/effects";
 import { taintId } from "../node-metadata";
 import { settingsOf } from "../software";
-import { type ChangedHost, type HostChanges, isDrainedToConfigure, type JoinedHost } from "./changes";
+import {
+  type ChangedHost,
+  type HostChanges,
+  isDrainedToConfigure,
+  isDrainedToReconfigure,
+  type JoinedHost,
+} from "./changes";
 
 /** The kinds of target that the guards look for. */
 export const HOST = "host";
@@ -85,12 +91,13 @@ export function forgetEffect({ address, node }: ChangedHost): Effect {
 export function listEvictionsByStep(
   changes: HostChanges,
   { pods, jobs }: ObservedPods,
-): Record<"maintain" | "taint" | "upgrade" | "configure" | "remove", Effect[]> {
-  type Drain = { action: "maintain" | "taint" | "upgrade" | "configure" | "remove"; taints?: Taint[] };
+): Record<"maintain" | "taint" | "upgrade" | "configure" | "reconfigure" | "remove", Effect[]> {
+  type Drain = { action: "maintain" | "taint" | "upgrade" | "configure" | "reconfigure" | "remove"; taints?: Taint[] };
   const drains = new Map<string | undefined, Drain>([
     ...changes.maintain.filter((host) => !host.isDrained).map(({ node }) => [node, { action: "maintain" }] as const),
     ...changes.taint.map(({ node, newTaints }) => [node, { action: "taint", taints: newTaints }] as const),
     ...changes.configure.filter(isDrainedToConfigure).map(({ node }) => [node, { action: "configure" }] as const),
+    ...changes.reconfigure.filter(isDrainedToReconfigure).map(({ node }) => [node, { action: "reconfigure" }] as const),
     ...changes.upgrade.map(({ node }) => [node, { action: "upgrade" }] as const),
     ...changes.remove.map(({ node }) => [node, { action: "remove" }] as const),
   ]);
@@ -111,6 +118,7 @@ export function listEvictionsByStep(
     taint: causedBy("taint", "spec.pool adds a NoExecute taint to"),
     upgrade: causedBy("upgrade", "An upgrade drains"),
     configure: causedBy("configure", "A change of setup.files or setup.configure drains"),
+    reconfigure: causedBy("reconfigure", "A change of the kubelet's configuration drains"),
     remove: causedBy("remove", "spec.pool drops"),
   };
 }

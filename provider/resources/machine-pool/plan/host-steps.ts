@@ -20,11 +20,12 @@ import {
 } from "./effects";
 import type { ObservedCluster, PoolDeployRequest } from "./input";
 import { maintenanceEffects, resumeEffect } from "./maintenance";
+import { planReconfiguration } from "./reconfigure";
 
 export type HostStep =
   | { action: "maintain"; hosts: HostChanges["maintain"]; effects: Effect[] }
   | { action: "resume"; hosts: DeclaredHost[]; effects: Effect[] }
-  | { action: "forget" | "remove"; hosts: ChangedHost[]; effects: Effect[] }
+  | { action: "forget" | "reconfigure" | "remove"; hosts: ChangedHost[]; effects: Effect[] }
   | { action: "relabel" | "join" | "taint" | "configure" | "upgrade"; hosts: DeclaredHost[]; effects: Effect[] };
 
 /** Only SSH shows what a host holds, so this names the most that the preflight may find to be needed. */
@@ -86,10 +87,22 @@ export function planHostSteps(request: PoolDeployRequest, changes: HostChanges, 
       effects: [...listConfigurationDrains(configure), ...evictions.configure, ...listConfigurationEffects(configure)],
     },
   ];
+  const reconfiguration = planReconfiguration(request, changes, cluster?.stored);
+  const reconfigure = (isEarly: boolean): HostStep[] =>
+    reconfiguration?.isEarly === isEarly
+      ? [
+          {
+            action: "reconfigure",
+            hosts: reconfiguration.hosts,
+            effects: [...reconfiguration.effects, ...evictions.reconfigure],
+          },
+        ]
+      : [];
   const steps: HostStep[] = [
     { action: "forget", hosts: forget, effects: forget.map(forgetEffect) },
     { action: "resume", hosts: changes.resume, effects: changes.resume.map(resumeEffect) },
     { action: "relabel", hosts: relabel, effects: relabel.map(relabelEffect) },
+    ...reconfigure(true),
     {
       action: "join",
       hosts: join,
@@ -112,11 +125,12 @@ export function planHostSteps(request: PoolDeployRequest, changes: HostChanges, 
     },
     // A host that an earlier run has left out of service goes first.
     ...(configure[0]?.configuration?.isResumed ? rollouts.toReversed() : rollouts),
+    ...reconfigure(false),
     {
       action: "remove",
       hosts: remove,
       effects: [...remove.flatMap(removalEffects), ...evictions.remove, ...volumes, ...listRevertedFiles(remove)],
     },
   ];
-  return steps.filter(({ hosts }) => hosts.length > 0);
+  return steps.filter(({ action, hosts }) => hosts.length > 0 || action === "reconfigure");
 }

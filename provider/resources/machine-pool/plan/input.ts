@@ -6,6 +6,7 @@ import type { Effect } from "../../../framework/effects";
 import type { DeployRequest, Stage } from "../../../framework/hooks";
 import type { Live } from "../../../framework/types";
 import { addressOf } from "../addresses";
+import type { StoredConfiguration } from "../control-plane/stored-configuration";
 import { wantedConfiguration } from "../host-configuration";
 import type { ObservedManifests } from "../manifests/observe";
 import { findNodeByAddress, type Nodes } from "../members";
@@ -13,6 +14,7 @@ import type { DeclaredPool, ProgramPools } from "../outline";
 import type { PoolArgs, PoolMembership, PoolTypes } from "../schema";
 import { wantedSoftware } from "../software";
 import { compareWithNodes, compareWithRecord, type HostChanges, type PoolRecord } from "./changes";
+import { findReconfiguredHosts } from "./hosts-behind";
 
 export type PoolDeployRequest = DeployRequest<PoolTypes>;
 
@@ -21,8 +23,10 @@ export interface ObservedCluster {
   nodes: Nodes;
   /** The control plane's. */
   version?: string;
-  /** kubeadm's ClusterConfiguration. It is read for masters, and for workers that join. */
+  /** kubeadm's ClusterConfiguration. */
   configuration?: JsonObject;
+  /** Read in direct mode. */
+  stored?: StoredConfiguration;
   /** What is on the Nodes that the change drains. */
   workloads?: Workloads;
 }
@@ -62,7 +66,8 @@ export interface ObservedPool {
   cluster?: ObservedCluster;
   /** The pools in the cluster that holds the object, but for this one. Empty where no check needs them. */
   otherPools: Live<PoolTypes>[];
-  isDueForRenewal?: boolean;
+  /** Set if the kubeconfig is due for renewal, or the certificates of any `masters`. */
+  renewal?: { masters: string[] };
   lacksInstallFolder?: boolean;
   /** For a pool that has created its cluster, if that answers and the manifests can be read. */
   manifests?: ObservedManifests;
@@ -108,7 +113,7 @@ function listOperatorsHosts(applied: Pick<PoolArgs, "spec" | "setup">, nodes?: N
 }
 
 /** Goes by the Nodes where they are known and this package's to change, and otherwise by what was last applied. */
-export function findHostChanges(request: PoolDeployRequest, { hosts }: PoolMembership, nodes?: Nodes): HostChanges {
+function compareHosts(request: PoolDeployRequest, { hosts }: PoolMembership, nodes?: Nodes): HostChanges {
   const { args, mode, prior, adopting, object } = request;
   if (mode === "direct" && nodes) return compareWithNodes(args, hosts, nodes);
   const spec = adopting ? object?.spec : prior?.args.spec;
@@ -132,4 +137,13 @@ export function findHostChanges(request: PoolDeployRequest, { hosts }: PoolMembe
     setup,
     configuration: wantedConfiguration(setup),
   });
+}
+
+export function findHostChanges(
+  request: PoolDeployRequest,
+  membership: PoolMembership,
+  cluster?: Pick<ObservedCluster, "nodes" | "stored">,
+): HostChanges {
+  const reconfigure = findReconfiguredHosts(request, membership, cluster);
+  return { ...compareHosts(request, membership, cluster?.nodes), reconfigure };
 }

@@ -107,18 +107,16 @@ export function checkKubeletSkew(args: PoolArgs, nodes: Node[]): Diagnostic[] {
 
 /**
  * kubeadm carries the API server's flags over every upgrade, and an API server does not start with a feature gate that
- * it no longer has. A pool sets this one when it creates a cluster on 1.34 or 1.35.
+ * it no longer has. The pool that created the cluster drops the one that it set, before it leaves 1.36 or later.
  */
 export function checkPolicyGate(args: PoolArgs, configuration: JsonObject | undefined): Diagnostic[] {
   const minor = parseVersion(args.spec.version)?.minor ?? 0;
   const flags = JSON.stringify(valueAt(configuration, ["apiServer", "extraArgs"]) ?? []);
-  if (minor < 36 || !flags.includes("MutatingAdmissionPolicy=true")) return [];
-  const found = "the API servers have the feature gate MutatingAdmissionPolicy, which is not needed from 1.36";
-  const remedy =
-    'run "kubectl -n kube-system edit configmap kubeadm-config", and take the gate and the runtime-config ' +
-    "admissionregistration.k8s.io/v1beta1 out of apiServer.extraArgs.";
-  if (minor > LAST_MINOR_WITH_POLICY_GATE)
-    return refuseVersion(args, `but ${found} and may keep that version from starting. First ${remedy}`);
-  const message = `An upgrade past 1.${LAST_MINOR_WITH_POLICY_GATE} will be refused while ${found}. After this one, ${remedy}`;
-  return [warning(["spec", "version"], message)];
+  if (minor <= LAST_MINOR_WITH_POLICY_GATE || !flags.includes("MutatingAdmissionPolicy=true")) return [];
+  return refuseVersion(
+    args,
+    "but the API servers have the feature gate MutatingAdmissionPolicy, which may keep that version from starting. First " +
+      "upgrade the pool that created the cluster, with no change to its setup.files or setup.configure. If you set the " +
+      'gate yourself, take it out of apiServer.extraArgs, in the program or with "kubectl -n kube-system edit configmap kubeadm-config".',
+  );
 }

@@ -30,6 +30,7 @@ import { listArrivingHosts, moveHosts } from "./move";
 import { claimNames, releaseNames } from "./names";
 import { deleteNode, relabelNode } from "./nodes";
 import { awaitEarlierReboots } from "./reboot";
+import { reconfigureHosts, withRevisionsRecorded } from "./reconfigure";
 import { forgetHosts, removeHosts } from "./remove";
 import { configureHosts, type RolledHost } from "./rollout";
 import { upgradeHosts } from "./upgrade";
@@ -71,7 +72,10 @@ export async function changeHosts(operation: ClusterOperation, steps: HostStep[]
         await relabelHosts(operation, step.hosts, nodes, { atOnce: HOSTS_AT_ONCE });
         break;
       case "join":
-        if (discovery) await joinHosts(operation, joining, discovery);
+        if (discovery)
+          await withRevisionsRecorded(operation, joining.filter(needsKubeadm), () =>
+            joinHosts(operation, joining, discovery),
+          );
         await upgradeHostsFoundBehind(operation, joining);
         if (isMaster(args) && !args.kubeadm?.certificateKey) await withdrawCertificates(operation);
         break;
@@ -83,6 +87,9 @@ export async function changeHosts(operation: ClusterOperation, steps: HostStep[]
         break;
       case "upgrade":
         await upgradeHosts(operation, inspectedOf(step.hosts));
+        break;
+      case "reconfigure":
+        await reconfigureHosts(operation, step.hosts);
         break;
       case "remove":
         await removeHosts(operation, addressesIn(step.hosts), inTurn.atOnce);

@@ -10,7 +10,7 @@ import { UNIT_DROP_INS } from "./setup-scripts";
 export const KUBELET_FLAGS = "/var/lib/kubelet/kubeadm-flags.env";
 
 /** The file holds a token or a key, so it lives in memory, for root alone, and only while kubeadm runs. */
-const WITH_CONFIG = `
+export const WITH_CONFIG = `
 config=/run/compute-fleet.yaml
 trap 'rm -f $config' EXIT
 (umask 077; printf %s "$in_config" >$config)

@@ -1,0 +1,166 @@
+// The step that changes kubeadm's configuration: what it does to hosts, when it runs, and what is said of it.
+import { qualifiedName } from "../../../clients/kubernetes/objects";
+import type { JsonObject } from "../../../common/json";
+import { listOf } from "../../../common/text";
+import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
+import type { Effect } from "../../../framework/effects";
+import { ifKnown } from "../../../framework/unknown";
+import { type ConfigurationChange, findConfigurationChange } from "../control-plane/edits";
+import { isKubeletPart, nameOf, type Part, partOf } from "../control-plane/settings";
+import { listPartsBehind, type StoredConfiguration } from "../control-plane/stored-configuration";
+import { activeHosts, initializesCluster, isMaster } from "../hosts";
+import { isMasterNode, poolOf } from "../node-labels";
+import type { PoolArgs } from "../schema";
+import type { DeclaredHost, HostChanges, ReconfiguredHost } from "./changes";
+import { hostEffect } from "./effects";
+import type { ObservedCluster, PlanInput, PoolDeployRequest } from "./input";
+
+type Input = Pick<PlanInput, "args" | "request" | "observed">;
+
+const TARGETS: Record<Part, string> = {
+  certSANs: "API server certificate",
+  apiServer: "API server",
+  controllerManager: "controller manager",
+  scheduler: "scheduler",
+  kubelet: "kubelet",
+  kubeletResources: "kubelet",
+};
+
+const KUBELET_PATH = ["kubeadm", "kubeletConfiguration"];
+const DRAIN_CAUSE = { path: KUBELET_PATH, message: "the kubelet's configuration changes which pods fit" };
+
+function listEffects({ address, node, parts, uncertain }: ReconfiguredHost): Effect[] {
+  return parts.flatMap((part): Effect[] => {
+    const possible = uncertain.includes(part) || undefined;
+    const target = { kind: TARGETS[part], name: address };
+    const drain = { ...hostEffect("drain", address, node), possible, cause: DRAIN_CAUSE };
+    return [
+      ...(part === "kubeletResources" ? [drain] : []),
+      { verb: part === "certSANs" ? "update" : "restart", target, possible },
+    ];
+  });
+}
+
+export interface Reconfiguration {
+  hosts: DeclaredHost[];
+  effects: Effect[];
+  /** It comes before joins and upgrades, which then start from the new configuration. */
+  isEarly: boolean;
+}
+
+/** An edit waits for the other steps if they bring a master to try it on, or files that it may name. */
+function comesEarly({ reconfigure, join, upgrade, configure }: HostChanges, { edits }: ConfigurationChange): boolean {
+  const bringsFiles = [...upgrade, ...configure].some(({ configuration }) => configuration);
+  return edits.length > 0 && reconfigure.length > 0 && !bringsFiles && !join.some(({ isMember }) => isMember);
+}
+
+/** The ClusterConfiguration that an upgrade will start from. */
+export function findConfigurationAtUpgrade(
+  args: PoolArgs,
+  changes: HostChanges,
+  cluster: ObservedCluster | undefined,
+): JsonObject | undefined {
+  const change = cluster?.stored && findConfigurationChange(args, cluster.stored);
+  return change && comesEarly(changes, change) ? change.wanted.cluster : cluster?.configuration;
+}
+
+/** kubeadm gives the stored configuration to the hosts that it joins or upgrades before the step. */
+function listLateHosts(
+  { reconfigure, join, upgrade }: HostChanges,
+  lacking: Part[],
+  hasEdits: boolean,
+): ReconfiguredHost[] {
+  const isAmong = (hosts: DeclaredHost[], { address }: DeclaredHost): boolean =>
+    hosts.some((host) => host.address === address);
+  const upgraded = upgrade.filter(({ running, wanted }) => running.version !== wanted.version);
+  const further = hasEdits
+    ? [...join, ...upgrade.filter((host) => !isAmong(reconfigure, host))]
+    : join.filter(({ isMember }) => isMember);
+  return [
+    ...reconfigure.map((host) => (!hasEdits && isAmong(upgraded, host) ? { ...host, uncertain: host.parts } : host)),
+    ...(lacking.length > 0 ? further.map((host) => ({ ...host, parts: lacking, uncertain: lacking })) : []),
+  ];
+}
+
+/** The step, if there is one. It has no hosts where only the record in `kubeadm-config` is to be written. */
+export function planReconfiguration(
+  { args, adopting }: PoolDeployRequest,
+  changes: HostChanges,
+  stored: StoredConfiguration | undefined,
+): Reconfiguration | undefined {
+  const change = stored && ifKnown(() => findConfigurationChange(args, stored));
+  const hasEdits = Boolean(change?.edits.length);
+  const isEarly = change !== undefined && comesEarly(changes, change);
+  const lacking = change ? listPartsBehind(hasEdits ? stored.revisions : {}, change.revisions, isMaster(args)) : [];
+  const hosts = isEarly || adopting ? changes.reconfigure : listLateHosts(changes, lacking, hasEdits);
+
+  const needsRecord = change && initializesCluster(args) && (hasEdits || !stored.isRecorded);
+  if (hosts.length === 0 && !needsRecord) return undefined;
+  const configMaps = (change?.effective ?? []).map((part): Effect => {
+    const name = `kube-system/${isKubeletPart(part) ? "kubelet" : "kubeadm"}-config`;
+    return { verb: "update", target: { kind: "ConfigMap", name } };
+  });
+  return { hosts, effects: [...hosts.flatMap(listEffects), ...configMaps], isEarly };
+}
+
+/** Refuses to adopt a cluster whose configuration the program would change. */
+export function* checkAdoptedConfiguration(
+  args: PoolArgs,
+  stored: StoredConfiguration | undefined,
+): Iterable<Diagnostic> {
+  const change = stored && findConfigurationChange(args, stored);
+  const edits = change?.edits.filter((edit) => change.effective.includes(partOf(edit))) ?? [];
+  if (edits.length === 0) return;
+  yield error(
+    ["kubeadm"],
+    `Adopting it would change ${listOf(edits.map(nameOf))} in the cluster. Adopt it as it is, and edit it afterwards.`,
+  );
+}
+
+function* warnOfOtherNodes({ args, observed }: Input, parts: Part[]): Iterable<Diagnostic> {
+  const others = [...(observed.cluster?.nodes.values() ?? [])].filter(
+    (node) =>
+      poolOf(node) !== qualifiedName(args.metadata) && parts.some((part) => isKubeletPart(part) || isMasterNode(node)),
+  );
+  const pools = [...new Set(others.flatMap((node) => poolOf(node) ?? []))].sort();
+  const poolless = others.filter((node) => !poolOf(node)).map(({ metadata }) => metadata.name);
+  if (pools.length > 0) {
+    yield warning(
+      ["kubeadm"],
+      `The hosts of ${listOf(pools)} get the new configuration when their own pool is next deployed. After this deployment, run "pulumi up --refresh" for that.`,
+    );
+  }
+  if (poolless.length > 0) {
+    yield warning(
+      ["kubeadm"],
+      `No pool has ${listOf(poolless)}. Such a Node gets the new configuration when kubeadm next joins or upgrades it.`,
+    );
+  }
+}
+
+export function* checkReconfiguration(input: Input): Iterable<Diagnostic> {
+  const { args, request, observed } = input;
+  const stored = observed.cluster?.stored;
+  if (!stored) return;
+  if (request.adopting) return yield* checkAdoptedConfiguration(args, stored);
+  const { edits, conflicts } = findConfigurationChange(args, stored);
+  const edited = edits.map(nameOf);
+  const replaced = conflicts.map(nameOf).filter((name) => edited.includes(name));
+  const kept = conflicts.map(nameOf).filter((name) => !edited.includes(name));
+  if (replaced.length > 0) {
+    yield warning(["kubeadm"], `This change replaces what someone has set in the cluster for ${listOf(replaced)}.`);
+  }
+  if (kept.length > 0) {
+    yield warning(
+      ["kubeadm"],
+      `Someone has changed ${listOf(kept)} in the cluster, and that stays. Write the same in the program, or change it there to replace it.`,
+    );
+  }
+  if (edits.length > 0 && activeHosts(args).length === 0) {
+    yield error(
+      ["kubeadm"],
+      `The program changes ${listOf(edited)}, but every master is left alone, so none could try that. Bring one back first.`,
+    );
+  }
+  yield* warnOfOtherNodes(input, edits.map(partOf));
+}

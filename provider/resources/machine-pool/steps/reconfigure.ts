@@ -1,0 +1,182 @@
+// Brings hosts to the cluster's configuration. A new one is stored only after every master has run it, so no join or
+// upgrade ever starts from one that does not work.
+import { createHash, X509Certificate } from "node:crypto";
+import { isIPv6 } from "node:net";
+import { parse } from "yaml";
+import { isCordonedByUs, isReady, type Node, uncordon } from "../../../clients/kubernetes/nodes/node";
+import { findVersionIn } from "../../../clients/kubernetes/nodes/versions";
+import { FleetError } from "../../../common/errors";
+import { sameJson, valueAt } from "../../../common/json";
+import { withRollback } from "../../../common/rollback";
+import { listOf } from "../../../common/text";
+import { type ConfigurationChange, findConfigurationChange } from "../control-plane/edits";
+import { findEditsOnHost, HOST_FILES, type HostFile, listFlags } from "../control-plane/host-files";
+import { listDeclaredSettings, listSettings, nameOf, type Part, partOf, PARTS } from "../control-plane/settings";
+import {
+  listPartsBehind,
+  observeConfiguration,
+  readRevisions,
+  recordRevisions,
+  revisionsOn,
+  storeConfiguration,
+  UNFINISHED,
+} from "../control-plane/stored-configuration";
+import { initializesCluster, isMaster, maxUnavailable } from "../hosts";
+import { type KubeadmHost, renderKubeletFile, renderPhaseFile } from "../kubeadm";
+import { type ClusterOperation, HOSTS_AT_ONCE, onEachHost } from "../operation";
+import type { ChangedHost } from "../plan/changes";
+import { hostEffect } from "../plan/effects";
+import type { Inputs, RemoteHost } from "../remote-host";
+import { removeDroppedFiles } from "./files";
+import { withJournals } from "./journals";
+import { awaitReady, drainHost, readOwnNode } from "./nodes";
+import { HAS_PATCHES, NEW_FILES, PREPARE, RENDER, REPLACE, WORK } from "./reconfigure-scripts";
+
+interface Rollout extends ConfigurationChange {
+  /** The settings that account for a difference between a host's file and the new one. */
+  known: Set<string>;
+}
+
+export async function reconfigureHosts(operation: ClusterOperation, hosts: ChangedHost[]): Promise<void> {
+  const { args, kube, context } = operation;
+  const stored = await observeConfiguration(context, kube, { withKubelet: true });
+  if (!stored) throw new FleetError("The ConfigMap kube-system/kubeadm-config cannot be read. Restore it.");
+  const change = findConfigurationChange(args, stored);
+  const changed = [...new Set([...stored.changed, ...change.edits.map(nameOf)])];
+  const isOwner = initializesCluster(args);
+  if (isOwner) {
+    await storeConfiguration(kube, [], { applied: change.applied, revisions: stored.revisions, changed });
+    delete context.secrets.appliedSettings;
+  }
+
+  const rollout = { ...change, known: new Set([...changed, ...listSettings(stored).map(nameOf)]) };
+  const concurrency = { atOnce: maxUnavailable(args), stopOnFailure: true };
+  await onEachHost("reconfigure", hosts, concurrency, ({ address }) => reconfigureHost(operation, address, rollout));
+  if (!isOwner) return;
+  const record = { applied: listDeclaredSettings(args), revisions: change.revisions, changed };
+  await storeConfiguration(kube, change.edits, record);
+}
+
+/** kubeadm gives a host that joins the stored configuration, so its Node is not behind. */
+export async function withRevisionsRecorded(
+  { kube }: ClusterOperation,
+  joining: { address: string; node: string }[],
+  join: () => Promise<void>,
+): Promise<void> {
+  const revisions = joining.length > 0 ? await readRevisions(kube) : undefined;
+  await join();
+  if (!revisions) return;
+  await onEachHost("annotate", joining, { atOnce: HOSTS_AT_ONCE }, ({ node }) =>
+    recordRevisions(kube, node, revisions),
+  );
+}
+
+async function reconfigureHost(operation: ClusterOperation, address: string, rollout: Rollout): Promise<void> {
+  const { args, kube, ssh, membership, context } = operation;
+  const member = membership.hosts[address];
+  const node = member && (await readOwnNode(operation, member));
+  if (!member || !node) throw new FleetError("Someone has deleted its Node.");
+  const recorded = revisionsOn(node);
+  const behind = listPartsBehind(recorded, rollout.revisions, isMaster(args));
+  // An upgrade takes an edit that is not stored yet off a host again, whatever its Node says.
+  const parts = PARTS.filter((part) => behind.includes(part) || rollout.edits.map(partOf).includes(part));
+  if (parts.length === 0) return;
+
+  const remote = await ssh.open(address, member);
+  const host = await inspectHost(operation, remote, node);
+  const files = await renderFiles(remote, host, parts, rollout);
+  const drained = parts.includes("kubeletResources") && files.includes(HOST_FILES.kubelet);
+  // A host that was out of service before stays so, for the step that took it out.
+  const restore = drained && !isCordonedByUs(node);
+  if (files.length > 0) {
+    const unfinished = Object.fromEntries(parts.map((part) => [part, UNFINISHED]));
+    if (drained) context.assertPlanned([hostEffect("drain", address)]);
+    if (drained) await drainHost(operation, host.node, { restore });
+    await recordRevisions(kube, host.node, { ...recorded, ...unfinished });
+    const replace = (): Promise<void> => replaceFiles(remote, host, files, drained);
+    // The host has put its old files back by then.
+    await withRollback(replace, async () => void (restore && (await uncordon(kube, host.node))), context.log);
+  }
+  if (files.includes(HOST_FILES.kubelet))
+    await withJournals(remote, awaitReady(operation, host.node, { networkOptional: !isReady(node) }));
+  await recordRevisions(kube, host.node, rollout.revisions);
+  if (isMaster(args)) await removeDroppedFiles(operation, remote);
+  if (restore) await uncordon(kube, host.node);
+}
+
+const inputsOf = ({ node, address, port }: KubeadmHost): Inputs => ({
+  node,
+  host: isIPv6(address) ? `[${address}]` : address,
+  port: String(port ?? ""),
+});
+
+const readFile = (remote: RemoteHost, path: string): Promise<string> => remote.read('cat "$in_path"', { path });
+
+const newVersionOf = ({ path }: HostFile): string => `${NEW_FILES}/${path.split("/").at(-1)}`;
+
+/** A master keeps the address, port and version that its API server has, also in the middle of an upgrade. */
+async function inspectHost({ args }: ClusterOperation, remote: RemoteHost, node: Node): Promise<KubeadmHost> {
+  const manifest: unknown = isMaster(args) ? parse(await readFile(remote, HOST_FILES.apiServer.path)) : undefined;
+  const flags = new Map(listFlags(manifest).map(({ name, value }) => [name, value]));
+  const tag = /:(v[^:@/]+)(@.*)?$/.exec(String(valueAt(manifest, ["spec", "containers", 0, "image"])))?.[1];
+  const host = {
+    node: node.metadata.name,
+    address: flags.get("advertise-address") ?? remote.address,
+    port: flags.has("secure-port") ? Number(flags.get("secure-port")) : undefined,
+    version: findVersionIn(tag ?? node.status?.nodeInfo?.kubeletVersion) ?? args.spec.version,
+  };
+  const log = await remote.change(PREPARE, inputsOf(host));
+  return { ...host, hasPatches: log.includes(HAS_PATCHES) };
+}
+
+/** The kubelet would not start a pod without them, and say so only after the old one has ended. */
+function listNeededPaths({ wanted }: Rollout, part: Part): string[] {
+  return listSettings(wanted)
+    .filter((setting) => partOf(setting) === part && setting.path[1] === "extraVolumes")
+    .flatMap(({ value }) => value as { hostPath?: string; pathType?: string }[])
+    .flatMap(({ hostPath, pathType }) => (hostPath && pathType && !pathType.endsWith("OrCreate") ? hostPath : []));
+}
+
+/** Writes the new files aside, and returns those that differ from the present ones. */
+async function renderFiles(
+  remote: RemoteHost,
+  host: KubeadmHost,
+  parts: Part[],
+  rollout: Rollout,
+): Promise<HostFile[]> {
+  const { wanted, edits, known } = rollout;
+  const differing: HostFile[] = [];
+  for (const [file, part] of new Map(parts.map((part) => [HOST_FILES[part], part]))) {
+    const cluster = file.key ? { ...wanted.cluster, certificatesDir: WORK } : wanted.cluster;
+    await remote.change(RENDER, {
+      config:
+        file === HOST_FILES.kubelet ? renderKubeletFile(host, cluster, wanted.kubelet) : renderPhaseFile(host, cluster),
+      phase: file.phase,
+      files: [file.key ?? [], file.path].flat().join(" "),
+      needed: listNeededPaths(rollout, part).join("\n"),
+      strict: edits.some((edit) => HOST_FILES[partOf(edit)] === file),
+    });
+    const present = file.parse(await readFile(remote, file.path));
+    const rendered = file.parse(await readFile(remote, newVersionOf(file)));
+    const lost = findEditsOnHost(file, present, rendered, known);
+    if (lost.length > 0) {
+      throw new FleetError(
+        `Someone has set ${listOf(lost)} in ${file.path} alone, and the new file would undo that. Put it in the program, or undo it on the host.`,
+      );
+    }
+    if (!sameJson(present, rendered)) differing.push(file);
+  }
+  return differing;
+}
+
+async function replaceFiles(remote: RemoteHost, host: KubeadmHost, files: HostFile[], drained: boolean): Promise<void> {
+  const { certSANs } = HOST_FILES;
+  const certificate = files.includes(certSANs) && new X509Certificate(await readFile(remote, newVersionOf(certSANs)));
+  const publicKey = certificate && certificate.publicKey.export({ type: "spki", format: "der" });
+  await remote.change(REPLACE, {
+    ...inputsOf(host),
+    files: files.flatMap(({ key, path }) => (key ? [key, path] : path)).join(" "),
+    pin: publicKey && createHash("sha256").update(publicKey).digest("base64"),
+    drained,
+  });
+}
