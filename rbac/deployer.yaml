@@ -100,7 +100,7 @@ rules:
     verbs: [get, list, create, update, patch, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings, clusterroles, clusterrolebindings]
-    verbs: [get, create, update, patch, delete]
+    verbs: [get, list, create, update, patch, delete]
   # RBAC lets it grant only what it holds or may bind.
   - apiGroups: [scheduling.run.ai]
     resources: [queues]

@@ -12,6 +12,7 @@ const MAKERS = {
       check: async (_, inputs) => ({ inputs }),
       diff: async (_, olds, news) => ({ changes: !require("util").isDeepStrictEqual(olds.spec, news.spec) }),
       create: async (inputs) => ({ id: "none", outs: inputs }),
+      read: async (id, props) => ({ id, props }),
       delete: async () => undefined,
     };
     const make = (className, name, args, options) =>
@@ -66,4 +67,10 @@ async function stackOf(sandbox, side, program, { checkpoints = true } = {}) {
   return { write, pulumi, up: (...flags) => pulumi("up", "--yes", "--skip-preview", ...flags) };
 }
 
-module.exports = { inSandbox, stackOf, timed, timedCommand };
+const pair = (name, { floor, ours }, read) => ({
+  [`${name}, floor`]: read(floor),
+  [`${name}, ours`]: read(ours),
+  [`${name}, ratio`]: read(ours) / read(floor),
+});
+
+module.exports = { inSandbox, pair, stackOf, timed, timedCommand };

@@ -1,36 +1,49 @@
 // Each function is one round of one part of the benchmark, and returns its figures by name.
-const { readFileSync, writeFileSync } = require("node:fs");
-const { join } = require("node:path");
-const { inSandbox, stackOf, timed } = require("./harness");
+const { inSandbox, pair, stackOf, timed } = require("./harness");
+const { hosts, pool } = require("./hosts");
 const { repair } = require("./repair");
 const { review } = require("./review");
 
 const SPEC = { resources: { gpu: { quota: 1, limit: 8 }, cpu: { quota: 8000 }, memory: { quota: 64000 } } };
 const UNLIMITED = { resources: { gpu: { quota: -1 }, cpu: { quota: -1 }, memory: { quota: -1 } } };
 
+const PARALLEL = ["--parallel", "32"];
+
+const declareQueues = (count, top = UNLIMITED) => `const parent = make("Queue", "top-${count}", { spec: ${JSON.stringify(top)} });
+  for (let n = 1; n < ${count}; n++) {
+    make("Queue", "q-${count}-" + n, { spec: { parentQueue: "top-${count}", ...${JSON.stringify(SPEC)} } }, { dependsOn: parent });
+  }`;
+
+const declareNamespaces = (count) => `for (let n = 0; n < ${count}; n++) make("NamespaceSecurity", "n-${count}-" + n, {});`;
+
 async function serverSeconds(sandbox) {
   const { stdout } = await timed(sandbox, ["kubectl", "get", "--raw", "/metrics"]);
   return Number(/^process_cpu_seconds_total (.+)$/m.exec(stdout)[1]);
 }
 
-/** Deploys a program on both sides, and previews it unchanged if asked to. */
-async function sideBySide(sandbox, program, { flags = [], checkpoints = false, preview = false } = {}) {
+const COMMANDS = {
+  preview: ["preview", "--expect-no-changes"],
+  export: ["stack", "export"],
+  refresh: ["refresh", "--yes", "--skip-preview"],
+  destroy: ["destroy", "--yes", "--skip-preview"],
+};
+
+/** Deploys a program on both sides, and then runs those of `COMMANDS` that `then` names. */
+async function sideBySide(sandbox, program, { flags = [], checkpoints = false, then = [] } = {}) {
   const result = {};
   for (const side of ["floor", "ours"]) {
     const stack = await stackOf(sandbox, side, program, { checkpoints });
     const before = await serverSeconds(sandbox);
     result[side] = { up: await stack.up(...flags), serverSeconds: (await serverSeconds(sandbox)) - before };
-    if (!preview) continue;
-    result[side].preview = await stack.pulumi("preview", "--expect-no-changes");
-    result[side].bytes = (await stack.pulumi("stack", "export")).stdout.length;
+    for (const name of then) result[side][name] = await stack.pulumi(...COMMANDS[name]);
   }
   return result;
 }
 
-const pair = (name, { floor, ours }, read) => ({
-  [`${name}, floor`]: read(floor),
-  [`${name}, ours`]: read(ours),
-  [`${name}, ratio`]: read(ours) / read(floor),
+const refreshFigures = (className, hundred, thousand) => ({
+  ...pair(`refresh of 1,000 ${className} (s)`, thousand, ({ refresh }) => refresh.seconds),
+  "requests to refresh 100": hundred.ours.refresh.requests,
+  "requests to refresh 1,000": thousand.ours.refresh.requests,
 });
 
 const previewFigures = (name, sides) => ({
@@ -51,28 +64,18 @@ const five = () =>
       make("TPUNode", "trainer", { spec: { projectRef: { external: "my-project" }, zone: "us-central1-b", acceleratorType: "v3-8", tensorflowVersion: "2.13.0" } });
       make("Queue", "research", { spec: ${JSON.stringify(SPEC)} });
       make("NamespaceSecurity", "research", {});`;
-    return previewFigures("preview of 5", await sideBySide(sandbox, program, { checkpoints: true, preview: true }));
+    return previewFigures("preview of 5", await sideBySide(sandbox, program, { checkpoints: true, then: ["preview"] }));
   });
 
 const queues = () =>
   inSandbox({}, async (sandbox) => {
-    const program = (count) => `const parent = make("Queue", "top-${count}", { spec: ${JSON.stringify(UNLIMITED)} });
-      for (let n = 1; n < ${count}; n++) {
-        make("Queue", "q-${count}-" + n, { spec: { parentQueue: "top-${count}", ...${JSON.stringify(SPEC)} } }, { dependsOn: parent });
-      }`;
-    const hundred = await sideBySide(sandbox, program(100));
-    const thousand = await sideBySide(sandbox, program(1000), { preview: true });
+    const hundred = await sideBySide(sandbox, declareQueues(100), { then: ["refresh"] });
+    const then = ["preview", "export", "refresh", "destroy"];
+    const thousand = await sideBySide(sandbox, declareQueues(1000), { then });
 
-    const { items } = JSON.parse((await timed(sandbox, ["kubectl", "get", "queues", "-o", "json"])).stdout);
-    const copies = items
-      .filter(({ metadata }) => metadata.name.includes("-1000"))
-      .map(({ apiVersion, kind, metadata, spec }) => ({
-        apiVersion,
-        kind,
-        metadata: { name: `copy-${metadata.name}` },
-        spec,
-      }));
-    const input = JSON.stringify({ apiVersion: "v1", kind: "List", items: copies });
+    const kind = { apiVersion: "scheduling.run.ai/v2", kind: "Queue" };
+    const items = Array.from({ length: 1000 }, (_, n) => ({ ...kind, metadata: { name: `copy-${n}` }, spec: SPEC }));
+    const input = JSON.stringify({ apiVersion: "v1", kind: "List", items });
     return {
       ...previewFigures("preview of 1,000", thousand),
       ...pair("up of 1,000 queues (s)", thousand, ({ up }) => up.seconds),
@@ -80,9 +83,10 @@ const queues = () =>
       "kubectl apply of 1,000 queues (s)": (
         await timed(sandbox, ["kubectl", "apply", "--server-side", "-f", "-"], { input })
       ).seconds,
-      ...perResource("100 queues", 100, hundred),
+      ...refreshFigures("queues", hundred, thousand),
+      ...pair("destroy of 1,000 queues (s)", thousand, ({ destroy }) => destroy.seconds),
       ...perResource("1,000 queues", 1000, thousand),
-      ...pair("state per queue (bytes)", thousand, ({ bytes }) => bytes / 1000),
+      ...pair("state per queue (bytes)", thousand, (side) => side.export.stdout.length / 1000),
       "provider at 1,000 queues (MB)": thousand.ours.up.megabytes,
     };
   });
@@ -108,14 +112,13 @@ const changes = () =>
 
 const namespaces = () =>
   inSandbox({}, async (sandbox) => {
-    const program = (count) => `for (let n = 0; n < ${count}; n++) make("NamespaceSecurity", "n-${count}-" + n, {});`;
-    const options = { flags: ["--parallel", "32"] };
-    const hundred = await sideBySide(sandbox, program(100), options);
-    const thousand = await sideBySide(sandbox, program(1000), options);
+    const options = { flags: PARALLEL, then: ["refresh"] };
+    const hundred = await sideBySide(sandbox, declareNamespaces(100), options);
+    const thousand = await sideBySide(sandbox, declareNamespaces(1000), options);
     return {
       ...pair("up of 1,000 namespaces (s)", thousand, ({ up }) => up.seconds),
       "ledger writes for 1,000 namespaces": thousand.ours.up.ledgerWrites,
-      ...perResource("100 namespaces", 100, hundred),
+      ...refreshFigures("namespaces", hundred, thousand),
       ...perResource("1,000 namespaces", 1000, thousand),
       "provider at 1,000 namespaces (MB)": thousand.ours.up.megabytes,
     };
@@ -137,7 +140,7 @@ const teams = () =>
           parent.registerOutputs();
         }
       }`;
-    const sides = await sideBySide(sandbox, program, { flags: ["--parallel", "32"] });
+    const sides = await sideBySide(sandbox, program, { flags: PARALLEL });
     return {
       ...pair(`up of ${count} Teams (s)`, sides, ({ up }) => up.seconds),
       "API server's processor time for them (s)": sides.ours.serverSeconds,
@@ -145,39 +148,33 @@ const teams = () =>
     };
   });
 
-const HOSTS = 20;
+/** A finite quota makes each child's check add up its siblings. */
+const SCALED = {
+  queues: (count) => declareQueues(count, { resources: { gpu: { quota: count }, cpu: { quota: -1 }, memory: { quota: -1 } } }),
+  namespaces: declareNamespaces,
+};
 
-/** The least that joins them: a parallel `ssh … kubeadm join` with a token at hand, and a wait for Ready. */
-const bareJoin = () =>
-  inSandbox({ hosts: HOSTS }, async (sandbox) => {
-    const input = readFileSync(sandbox.env.KUBECONFIG, "utf8");
-    const makeToken = "cat > /run/admin; kubeadm token create --print-join-command --kubeconfig /run/admin";
-    const command = (await sandbox.hosts[0].exec(["sh", "-ec", makeToken], { input })).stdout.trim();
-    const key = join(sandbox.directory, "bench-key");
-    writeFileSync(key, sandbox.lab.privateKey, { mode: 0o600 });
-    const ssh = `ssh -F /dev/null -i ${key} -o BatchMode=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null`;
-    const script = `command -v ssh
-      for ip in ${sandbox.hosts.map(({ ip }) => ip).join(" ")}; do ${ssh} "root@$ip" "${command}" > /dev/null & done; wait
-      until [ "$(kubectl get nodes --no-headers | grep -c ' Ready')" = ${HOSTS} ]; do sleep 0.5; done`;
-    return (await timed(sandbox, ["sh", "-ec", script], { timeoutMs: 10 * 60_000 })).seconds;
-  });
-
-async function hosts() {
-  const floor = await bareJoin();
-  return inSandbox({ hosts: HOSTS + 1 }, async (sandbox) => {
-    const program = (
-      count,
-    ) => `make("MachinePool", "gpu", { spec: { version: "1.34.3", cri: { type: "containerd", version: "1.7.24" },
-      pool: JSON.parse(process.env.COMPUTE_FLEET_HOSTS).slice(0, ${count}) } });`;
-    const stack = await stackOf(sandbox, "ours", program(HOSTS));
-    const ours = (await stack.up()).seconds;
-    stack.write(program(HOSTS + 1));
-    const { sshTargets } = await stack.up();
-    return {
-      ...pair("joining 20 hosts (s)", { floor, ours }, (seconds) => seconds),
-      "SSH connections to add 1 host to 20": sshTargets.length,
-    };
-  });
+/** What one resource costs at two sizes, on both sides, since Pulumi's own cost grows too. */
+async function scale() {
+  const figures = {};
+  for (const [className, declare] of Object.entries(SCALED)) {
+    for (const count of [500, 5000]) {
+      const sides = await inSandbox({}, (sandbox) => sideBySide(sandbox, declare(count), { flags: PARALLEL }));
+      const name = `${count} ${className}`;
+      Object.assign(figures, perResource(name, count, sides), {
+        [`${name}: ms each, floor`]: (1000 * sides.floor.up.seconds) / count,
+        [`${name}: provider (MB)`]: sides.ours.up.megabytes,
+      });
+    }
+  }
+  return figures;
 }
 
-module.exports = { five, queues, changes, namespaces, teams, hosts, repair, review };
+/** As users run: the file backend then writes the whole state at every step. */
+const checkpoints = () =>
+  inSandbox({}, async (sandbox) => {
+    const sides = await sideBySide(sandbox, declareQueues(200), { checkpoints: true });
+    return pair("up of 200 queues with checkpoints (s)", sides, ({ up }) => up.seconds);
+  });
+
+module.exports = { five, queues, changes, namespaces, teams, checkpoints, scale, hosts, pool, repair, review };

@@ -10,8 +10,8 @@ const rounded = (value) => Number(value.toPrecision(3));
 async function main(parts) {
   for (const part of parts) {
     if (!rows[part]) throw new Error(`There is no part "${part}". The parts are: ${Object.keys(rows).join(", ")}.`);
-    if (part === "hosts" && whyNoHosts()) {
-      console.log(`hosts: not measured, because ${whyNoHosts()}.`);
+    if (["hosts", "pool"].includes(part) && whyNoHosts()) {
+      console.log(`${part}: not measured, because ${whyNoHosts()}.`);
       continue;
     }
     const rounds = [];

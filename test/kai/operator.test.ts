@@ -112,7 +112,7 @@ test("queues that began without KAI are handed over to it, and taken back", asyn
   await world.apply(pod("work", "a", { [GPU]: 2 }));
   await expectSoon(() => heldBy("top"), "2");
   expect((await stack.up(family(["a", "b"], undefined, 2))).errors).toEqual(only(/someone has replaced the CRD/));
-  expect((await statusOf("a")).conditions).toHaveLength(2);
+  expect((await statusOf("top")).conditions).toHaveLength(2);
 
   succeeded(await stack.up(family(["a", "b", "c"], "controller")));
   await expectSoon(() => childrenOf("top"), ["a", "b", "c"]);

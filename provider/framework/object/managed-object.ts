@@ -2,13 +2,15 @@ import { OWNER_ANNOTATION, STACK_ANNOTATION, stackIdOf } from "../../clients/kub
 import type { Kube } from "../../clients/kubernetes/client";
 import { retryOnConflict } from "../../clients/kubernetes/conflicts";
 import { hasStatus, ignoring } from "../../clients/kubernetes/errors";
-import type { LiveObject, Manifest } from "../../clients/kubernetes/objects";
+import { type LiveObject, type Manifest, qualifiedName } from "../../clients/kubernetes/objects";
 import { type JsonObject, sameJson, toJson } from "../../common/json";
+import type { Cache } from "../cache";
 import { type Diagnostic, throwErrors } from "../diagnostics";
 import type { OwnObject } from "../hooks";
 import type { Redactor } from "../redactor";
 import { manifestOf, refOf, type State } from "../resource";
 import { emitsCustomResource } from "../resource-type";
+import { listIfMany } from "../stores/lists";
 import { noStore, type Store } from "../stores/store";
 import type { AnyTypes, Live } from "../types";
 import { checkAdoption, checkMayAdopt } from "./adoption";
@@ -38,14 +40,12 @@ export class ManagedObject implements OwnObject<AnyTypes> {
     return isOwnedBy(object, this.claimant);
   }
 
-  async read(): Promise<Live<AnyTypes> | undefined> {
-    this.recordObject(await this.store.get(refOf(this.state)));
+  /** `lists` is for work that writes nothing, and lets a list that the run's resources share answer. */
+  async read(lists?: { kube: Kube; cache: Cache }): Promise<Live<AnyTypes> | undefined> {
+    const ref = refOf(this.state);
+    const listed = lists && (await listIfMany(lists, this.state.type.kind, ref, { namespace: ref.namespace }));
+    this.recordObject(listed?.get(qualifiedName(ref)) ?? (await this.store.get(ref)));
     return this.current;
-  }
-
-  /** Takes the object from a list in the place of reading it. */
-  readFrom(listed: ReadonlyMap<string, LiveObject>): void {
-    this.recordObject(listed.get(refOf(this.state).name));
   }
 
   /** Reads the object, after waiting out one that is being deleted. */

@@ -1,7 +1,7 @@
 // What is asked of a store before any resource is planned for it: the CRD, the object, its owner and its namespace.
 import { ownerOf, stackIdOf } from "../../clients/kubernetes/annotations";
 import type { Kube } from "../../clients/kubernetes/client";
-import { crdName, type LiveObject, NAMESPACE } from "../../clients/kubernetes/objects";
+import { crdName, type LiveObject, NAMESPACE, qualifiedName } from "../../clients/kubernetes/objects";
 import { formatPath, type Path } from "../../common/json";
 import { listOf, quote } from "../../common/text";
 import { notYet, waitFor } from "../../common/wait";
@@ -14,11 +14,10 @@ import { emitsCustomResource } from "../resource-type";
 import { isOurCrd, type LiveCrd } from "../schema/crd";
 import { findUndeclaredFields } from "../schema/crd-fields";
 import { describeMissingCrd, ensureCrd, PREREQUISITE_TIMEOUT_MS, readCrd, rereadCrd } from "../stores/crds";
+import { listIfMany } from "../stores/lists";
 import type { Program } from "../types";
 import { containsUnknown, ifKnown, throwOnUnknown } from "../unknown";
 import type { Operation } from "./operation";
-
-const READS_BEFORE_LISTING = 20;
 
 export interface Inspection {
   operation: Operation;
@@ -84,35 +83,18 @@ export async function readObject(inspection: Inspection): Promise<void> {
   const { operation, stage, prior, replaces, borrowsObject } = inspection;
   const { object, state, cluster } = operation;
   if (!ifKnown(() => refOf({ args: throwOnUnknown(state.args) }))) return;
-  // The list may be out of date, which is safe for an object that is to be created: that is a compare-and-swap.
   const isNew = !prior && !replaces && !state.args.adopt;
   if (cluster && isNew && (await isListedAsFree(cluster, state)) && !borrowsObject()) return;
-  // A preview writes nothing, so one list stays as true as any read of it.
-  const listed = cluster && prior && operation.call.session.dryRun && (await listIfMany(cluster, state, false));
-  if (listed) object.readFrom(listed);
-  else await (stage === "deployment" ? object.readSettled() : object.read());
+  if (stage === "deployment") await object.readSettled();
+  else await object.read(prior && operation.call.session.dryRun ? cluster : undefined);
   if (object.current?.metadata.deletionTimestamp) object.current = undefined;
 }
 
+/** The list may be out of date, which is safe for an object that is to be created: that is a compare-and-swap. */
 async function isListedAsFree(cluster: { kube: Kube; cache: Cache }, state: State): Promise<boolean> {
-  return (await listIfMany(cluster, state, true))?.has(refOf(state).name) === false;
-}
-
-/** The engine asks about one resource at a time, so in a large program one list, by name, answers for the rest. */
-async function listIfMany(
-  { kube, cache }: { kube: Kube; cache: Cache },
-  state: State,
-  metadataOnly: boolean,
-): Promise<Map<string, LiveObject> | undefined> {
-  const { kind } = state.type;
-  const { name, namespace } = refOf(state);
-  const scope = `${kind.plural} in ${namespace}${metadataOnly ? ", metadata only" : ""}`;
-  const asked = await cache.get(cacheKey<Set<string>>(`names asked of ${scope}`), () => new Set<string>());
-  if (asked.add(name).size <= READS_BEFORE_LISTING) return undefined;
-  return cache.get(cacheKey<Map<string, LiveObject>>(`list of ${scope}`), async () => {
-    const objects = await kube.list(kind, { namespace, metadataOnly });
-    return new Map(objects.map((object) => [object.metadata.name, object]));
-  });
+  const ref = refOf(state);
+  const listed = await listIfMany(cluster, state.type.kind, ref, { namespace: ref.namespace, metadataOnly: true });
+  return listed?.has(qualifiedName(ref)) === false;
 }
 
 /** `up --replace` checks a resource as if it were new, so an object with no stack id may well be this stack's. */

@@ -34,7 +34,7 @@ async function readState(operation: Operation, prior: State): Promise<State | un
     .open({ reach: () => call.session.clusters.reachRecorded(state.args.cluster, state.clusterId) })
     .catch((error: unknown) => rethrowUnlessDeleteUnreachable(error, state.args, call.log));
 
-  const found = await operation.object.read();
+  const found = await operation.object.read(operation.cluster);
   if (found && !operation.object.isOwn(found)) {
     const owner = describeOwner(state, found);
     if (owner) {

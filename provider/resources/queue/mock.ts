@@ -1,10 +1,6 @@
-import { type Mock, mockReady } from "../../framework/mock";
+import type { Mock } from "../../framework/mock";
 import type { QueueTypes } from "./schema";
-import { statusOf } from "./status";
+import { IDLE_STATUS } from "./status";
 
 /** A queue that is new: it has no children yet, and no work. */
-export const mockQueue: Mock<QueueTypes> = () => (args) => {
-  const { conditions = [] } = statusOf(args, { parentExists: true, children: [], podGroups: [] });
-  const { lastTransitionTime } = mockReady("");
-  return { status: { conditions: conditions.map((condition) => ({ ...condition, lastTransitionTime })) } };
-};
+export const mockQueue: Mock<QueueTypes> = () => () => ({ status: IDLE_STATUS });

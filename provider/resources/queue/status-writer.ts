@@ -10,7 +10,7 @@ import type { ReadContext } from "../../framework/hooks";
 import { nameOf, parentOf } from "./hierarchy";
 import type { LiveQueue, Status } from "./schema";
 import { hasDirectStatus, QueueSnapshot } from "./snapshot";
-import { type PodGroup, statusOf, sumUsage } from "./status";
+import { IDLE_STATUS, isIdle, type PodGroup, statusOf, sumUsage } from "./status";
 import { UsageReader } from "./usage";
 
 /** How long one list of all queues is used. A write that relies on a stale one fails its precondition. */
@@ -68,7 +68,7 @@ export class QueueStatusWriter {
   }
 
   /** Updates the status of a queue that was just written, and those below and above it. Returns its own. */
-  async updateAfterWrite(queue: LiveQueue): Promise<Status | undefined> {
+  async updateAfterWrite(queue: LiveQueue): Promise<Status> {
     const [name, parent] = [nameOf(queue), parentOf(queue)];
     const snapshot = await this.snapshot();
     const isStale = !sameJson(queue.status, snapshot.get(name)?.status) || (parent && !snapshot.get(parent));
@@ -76,7 +76,7 @@ export class QueueStatusWriter {
     await this.updateDescendants(name);
     await this.write(name);
     await this.updateUpFrom(parent);
-    return (await this.snapshot()).get(name)?.status;
+    return (await this.snapshot()).get(name)?.status ?? IDLE_STATUS;
   }
 
   /** Marks the children of a deleted queue as orphans, and takes it out of the status of each parent that it had. */
@@ -129,7 +129,7 @@ export class QueueStatusWriter {
     const podGroups = await reader.podGroupsOf(name);
     const parentExists = snapshot.get(parentOf(queue)) !== undefined;
     const status = statusOf(queue, { parentExists, children: snapshot.childrenOf(name), podGroups });
-    if (sameJson(status, queue.status)) return false;
+    if (queue.status ? sameJson(status, queue.status) : isIdle(status)) return false;
 
     const changed = { ...queue, metadata: { ...queue.metadata, managedFields: undefined }, status };
     try {

@@ -57,3 +57,10 @@ export function statusOf(queue: QueueWithStatus, { parentExists, children, podGr
     ),
   };
 }
+
+/** The `status` output of an idle leaf. Its object needs none, as under KAI, which saves a write for most queues. */
+export const IDLE_STATUS: Status = { conditions: ["Orphan", "OverQuota"].map((type) => ({ type, status: "False" })) };
+
+export function isIdle({ conditions = [], ...rest }: Status): boolean {
+  return isEmpty(rest) && conditions.every(({ status }) => status === "False");
+}

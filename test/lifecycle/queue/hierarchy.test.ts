@@ -327,6 +327,14 @@ describe("the status in direct mode", () => {
     expect(Object.keys(await statusOf("root"))).toEqual(["childQueues", "conditions"]);
   });
 
+  test("is not written for an idle leaf, whose output has the conditions all the same", async () => {
+    const stack = world.driver();
+    succeeded(await stack.up([queue("idle")]));
+    expect(await statusOf("idle")).toBeUndefined();
+    expect(succeeded(await stack.refresh()).steps).toEqual({ idle: "same" });
+    expect(stack.outputs("idle").status.conditions.map(({ status }) => status)).toEqual(["False", "False"]);
+  });
+
   test("loses no child when several stacks add theirs at once", async () => {
     succeeded(await world.driver().up([queue("shared")]));
     const families = ["a", "b", "c"].map((team) => [1, 2, 3, 4].map((index) => `${team}${index}`));
@@ -390,14 +398,14 @@ describe("the status in direct mode", () => {
   });
 
   test("is kept without the right to list PodGroups", async () => {
-    await world.apply(outsider("p"));
+    succeeded(await world.driver().up([queue("p")]));
     const proxy = await FaultyProxy.start(world.sandbox.env.KUBECONFIG!);
     proxy.fault = ({ url }) => (url.includes("/podgroups") ? 403 : undefined);
     try {
       const child = queue("c", { parentQueue: "p" }, { cluster: { kubeconfig: proxy.kubeconfig } });
       const { warnings } = succeeded(await world.driver().up([child]));
       expect(warnings).toContainEqual(expect.stringMatching(/Not checked: the pods that run now/));
-      expect(conditionOf(await world.get("queue", "c"), "Orphan").status).toBe("False");
+      expect((await statusOf("p")).childQueues).toEqual(["c"]);
     } finally {
       await proxy.stop();
     }

@@ -14,9 +14,9 @@ export const queue: Scenario = {
       metadata.name,
       spec.parentQueue,
       status?.childQueues,
-      status?.conditions.length,
+      status?.conditions.some(({ status }) => status === "True") ?? false,
     ]);
-    const parent = (n: number) => [`${id}-${n}`, undefined, n === version ? [`${id}-child`] : undefined, 2];
-    expect(seen).toEqual(version ? [parent(1), parent(2), [`${id}-child`, `${id}-${version}`, undefined, 2]] : []);
+    const parent = (n: number) => [`${id}-${n}`, undefined, n === version ? [`${id}-child`] : undefined, false];
+    expect(seen).toEqual(version ? [parent(1), parent(2), [`${id}-child`, `${id}-${version}`, undefined, false]] : []);
   },
 };

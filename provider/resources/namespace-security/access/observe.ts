@@ -1,8 +1,10 @@
 import { ignoring } from "../../../clients/kubernetes/errors";
+import { qualifiedName } from "../../../clients/kubernetes/objects";
 import { listOf } from "../../../common/text";
 import { cacheKey } from "../../../framework/cache";
 import type { ReadContext, ResourceRequest } from "../../../framework/hooks";
 import { DirectoryStore } from "../../../framework/stores/directory";
+import { listIfMany } from "../../../framework/stores/lists";
 import { ifKnown } from "../../../framework/unknown";
 import type { TenantRequest } from "../desired";
 import type { NamespaceSecurityTypes } from "../schema";
@@ -36,12 +38,17 @@ export function mayHaveAccessObjects({ args, object, privateState }: Request): b
   return isLabelled || privateState.hasAccessObjects === true || ifKnown(() => asksForAccess(args.spec)) !== false;
 }
 
-async function readAccessObjects(context: ReadContext<Request>): Promise<ObservedAccess["stored"]> {
+/** `mayList` is for a refresh, which reads every tenant's and writes nothing. */
+async function readAccessObjects(context: ReadContext<Request>, { mayList = false } = {}): Promise<ObservedAccess["stored"]> {
   const { args, object } = context.request;
   if (!object) return {};
   const directory = args.cluster?.renderYamlToDirectory;
-  const read = ({ kind, ref }: AccessObject): Promise<object | undefined> =>
-    directory ? new DirectoryStore(directory, kind).get(ref) : context.kube.get(kind, ref);
+  const read = async ({ kind, ref, build }: AccessObject): Promise<object | undefined> => {
+    if (directory) return new DirectoryStore(directory, kind).get(ref);
+    const listed = mayList ? await listIfMany(context, kind, ref, {}) : undefined;
+    if (listed && (listed.has(qualifiedName(ref)) || !build(args.spec))) return listed.get(qualifiedName(ref));
+    return context.kube.get(kind, ref);
+  };
   const entries = listAccessObjects(args.metadata.name).map(async (one) => [titleOf(one), await read(one)]);
   return Object.fromEntries(await Promise.all(entries)) as ObservedAccess["stored"];
 }
@@ -78,7 +85,7 @@ async function isRoleMissing({ kube, cache, request }: ReadContext<TenantRequest
 export async function findAccessDrift(context: ReadContext<Request>): Promise<string | undefined> {
   const { metadata, spec } = context.request.args;
   if (!asksForAccess(spec)) return undefined;
-  const stored = await readAccessObjects(context);
+  const stored = await readAccessObjects(context, { mayList: true });
   const changed = listAccessObjects(metadata.name)
     .filter((one) => !isSameAccess(stored[titleOf(one)], one.build(spec)))
     .map(titleOf);
