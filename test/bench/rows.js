@@ -9,12 +9,16 @@ const UNLIMITED = { resources: { gpu: { quota: -1 }, cpu: { quota: -1 }, memory:
 
 const PARALLEL = ["--parallel", "32"];
 
-const declareQueues = (count, top = UNLIMITED) => `const parent = make("Queue", "top-${count}", { spec: ${JSON.stringify(top)} });
+const declareQueues = (
+  count,
+  top = UNLIMITED,
+) => `const parent = make("Queue", "top-${count}", { spec: ${JSON.stringify(top)} });
   for (let n = 1; n < ${count}; n++) {
     make("Queue", "q-${count}-" + n, { spec: { parentQueue: "top-${count}", ...${JSON.stringify(SPEC)} } }, { dependsOn: parent });
   }`;
 
-const declareNamespaces = (count) => `for (let n = 0; n < ${count}; n++) make("NamespaceSecurity", "n-${count}-" + n, {});`;
+const declareNamespaces = (count) =>
+  `for (let n = 0; n < ${count}; n++) make("NamespaceSecurity", "n-${count}-" + n, {});`;
 
 async function serverSeconds(sandbox) {
   const { stdout } = await timed(sandbox, ["kubectl", "get", "--raw", "/metrics"]);
@@ -150,7 +154,8 @@ const teams = () =>
 
 /** A finite quota makes each child's check add up its siblings. */
 const SCALED = {
-  queues: (count) => declareQueues(count, { resources: { gpu: { quota: count }, cpu: { quota: -1 }, memory: { quota: -1 } } }),
+  queues: (count) =>
+    declareQueues(count, { resources: { gpu: { quota: count }, cpu: { quota: -1 }, memory: { quota: -1 } } }),
   namespaces: declareNamespaces,
 };
 

@@ -39,7 +39,10 @@ export function mayHaveAccessObjects({ args, object, privateState }: Request): b
 }
 
 /** `mayList` is for a refresh, which reads every tenant's and writes nothing. */
-async function readAccessObjects(context: ReadContext<Request>, { mayList = false } = {}): Promise<ObservedAccess["stored"]> {
+async function readAccessObjects(
+  context: ReadContext<Request>,
+  { mayList = false } = {},
+): Promise<ObservedAccess["stored"]> {
   const { args, object } = context.request;
   if (!object) return {};
   const directory = args.cluster?.renderYamlToDirectory;
