@@ -71,7 +71,7 @@ export function* guardWipe({ effects, trigger, args, urn }: GuardInput<AnyTypes>
   );
 }
 
-const DISRUPTIVE: readonly Verb[] = ["restart", "drain", "deny", "reset", "wipe"];
+const DISRUPTIVE: readonly Verb[] = ["restart", "drain", "deny", "revert", "reset", "wipe"];
 
 /** No switch lifts this one: adopting first and editing afterwards shows the edit in a preview of its own. */
 export function* guardAdoption({ effects, trigger, urn }: GuardInput<AnyTypes>): Iterable<Diagnostic> {

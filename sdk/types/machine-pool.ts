@@ -73,7 +73,7 @@ export interface MachinePoolArgs {
      */
     pauseImage?: pulumi.Input<string | undefined>;
   }>;
-  /** Scripts, flags and variables for the hosts. */
+  /** Files, scripts, flags and variables for the hosts. */
   setup?: pulumi.Input<{
     /** A script that runs as root on a joining host, before the install. It may run again after a failure. */
     preInstall?: pulumi.Input<string | undefined>;
@@ -81,6 +81,24 @@ export interface MachinePoolArgs {
     preJoin?: pulumi.Input<string | undefined>;
     /** A script that runs as root once the Node exists. It may run again after a failure. */
     postJoin?: pulumi.Input<string | undefined>;
+    /**
+     * Files on every host. A change rolls through the pool. A path that leaves the list gets back what the host
+     * had there.
+     */
+    files?: pulumi.Input<pulumi.Input<MachinePoolFileArgs>[] | undefined>;
+    /** What follows the files, on a host that joins and whenever `files`, `script` or `revision` changes. */
+    configure?: pulumi.Input<{
+      /** Runs as root after the files are written. It may run again after a failure. */
+      script?: pulumi.Input<string | undefined>;
+      /** Any text. Change it to run the same script, or only the reboot, once more. */
+      revision?: pulumi.Input<string | undefined>;
+      /** Whether a host that has joined is drained first. Defaults to true. */
+      drain?: pulumi.Input<boolean | undefined>;
+      /** Reboots each host after the script. */
+      reboot?: pulumi.Input<boolean | undefined>;
+    }>;
+    /** A script that has to succeed before a host joins, or goes back in service after a change or an upgrade. */
+    verify?: pulumi.Input<string | undefined>;
     /** Turns swap off for good on a host that joins or is upgraded. */
     disableSwap?: pulumi.Input<boolean | undefined>;
     /**
@@ -105,6 +123,8 @@ export interface MachinePoolArgs {
     maxUnavailable?: pulumi.Input<number | string | undefined>;
     /** How long one Node may take to drain. Defaults to `5m`. */
     drainTimeout?: pulumi.Input<string | undefined>;
+    /** How long a host may take to come back from a reboot. Defaults to `15m`. */
+    rebootTimeout?: pulumi.Input<string | undefined>;
     /**
      * Lets one change remove this many hosts although they are most of the pool, or all of it, as in a
      * replacement.
@@ -116,6 +136,11 @@ export interface MachinePoolArgs {
    * fail.
    */
   allowPodLoss?: pulumi.Input<boolean | undefined>;
+  /**
+   * The reason for each host that is out of service, by its address. It is cordoned, drained and then left
+   * alone, even if it is off. Taken off this list, it catches up and is uncordoned.
+   */
+  maintenance?: pulumi.Input<Record<string, pulumi.Input<string>> | undefined>;
   /** Hosts to leave alone for now. They catch up when taken off this list. */
   skipHosts?: pulumi.Input<pulumi.Input<string>[] | undefined>;
   /** Hosts that are gone for good. When one leaves the pool, its Node is deleted with no drain and no SSH. */
@@ -128,10 +153,22 @@ export interface MachinePoolArgs {
   /** The cluster that a master pool creates. */
   controlPlane?: pulumi.Input<{
     /**
-     * The load balancer or DNS name in front of the API servers, as `host:port`. Giving it creates a new
-     * cluster. It cannot be changed.
+     * The load balancer or DNS name in front of the API servers, as `host:port`. Giving it, or `virtualIP`,
+     * creates a new cluster. Defaults to port 6443 of the virtual IP. It cannot be changed.
      */
     endpoint?: pulumi.Input<string | undefined>;
+    /** An address that keepalived keeps on a master whose API server is ready. */
+    virtualIP?: pulumi.Input<{
+      /** A free address in the masters' subnet. It cannot change while it is the endpoint. */
+      address: pulumi.Input<string>;
+      /** The interface that gets it. Defaults on each master to the one in that subnet. */
+      interface?: pulumi.Input<string | undefined>;
+    }>;
+    /**
+     * Kubernetes objects as YAML, such as a network plugin. They are applied before any Node has to be Ready,
+     * and kept in step. Stored as a secret.
+     */
+    manifests?: pulumi.Input<string | unknown[] | undefined>;
     /** The addresses of pods. It cannot be changed. */
     podSubnet?: pulumi.Input<string | undefined>;
     /** The addresses of Services. kubeadm's default is `10.96.0.0/12`. It cannot be changed. */
@@ -140,11 +177,11 @@ export interface MachinePoolArgs {
     dnsDomain?: pulumi.Input<string | undefined>;
     /** Takes the place of `registry.k8s.io`. It cannot be changed. */
     imageRepository?: pulumi.Input<string | undefined>;
-    /** Further names and addresses for the API servers' certificates. It cannot be changed. */
+    /** Further names and addresses for the API servers' certificates. */
     certSANs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * A deployment renews the certificates and `kubeconfig` when they have less than this left. Defaults to
-     * `2160h`, 90 days.
+     * A deployment renews each master's certificates, and `kubeconfig`, when they have less than this left.
+     * Defaults to `2160h`, 90 days.
      */
     renewBefore?: pulumi.Input<string | undefined>;
     /**
@@ -155,9 +192,13 @@ export interface MachinePoolArgs {
   }>;
   /** Further kubeadm configuration, in the API version of `spec.version`. */
   kubeadm?: pulumi.Input<{
-    /** Merged into the ClusterConfiguration of a new cluster. It cannot be changed. */
+    /**
+     * Merged into the ClusterConfiguration. Once the cluster exists, only `apiServer.certSANs` and the
+     * `extraArgs`, `extraEnvs` and `extraVolumes` of `apiServer`, `controllerManager` and `scheduler` can
+     * change.
+     */
     clusterConfiguration?: pulumi.Input<Record<string, pulumi.Input<unknown>> | undefined>;
-    /** The KubeletConfiguration of a new cluster. It cannot be changed. */
+    /** The KubeletConfiguration of every Node of the cluster. A change restarts each kubelet in turn. */
     kubeletConfiguration?: pulumi.Input<Record<string, pulumi.Input<unknown>> | undefined>;
     /** The KubeProxyConfiguration of a new cluster. It cannot be changed. */
     kubeProxyConfiguration?: pulumi.Input<Record<string, pulumi.Input<unknown>> | undefined>;
@@ -277,6 +318,18 @@ export interface MachinePoolCredentialArgs {
   sudoPassword?: pulumi.Input<string | undefined>;
 }
 
+/** A file. */
+export interface MachinePoolFileArgs {
+  /** Where it goes. Missing folders are made. */
+  path: pulumi.Input<string>;
+  /** Its text, byte for byte, of at most 64 KiB. Stored as a secret. */
+  content: pulumi.Input<string>;
+  /** Its permissions in octal. Defaults to `0600`, for its owner alone. */
+  mode?: pulumi.Input<string | undefined>;
+  /** `user` or `user:group`. Defaults to the owner of the file that the host had there, or else to root. */
+  owner?: pulumi.Input<string | undefined>;
+}
+
 /** The `spec` output of a `MachinePool`. */
 export interface MachinePoolSpec {
   /**
@@ -370,7 +423,9 @@ export const resourceClass = {
     ["credentials", "*", "privateKey"],
     ["credentials", "*", "passphrase"],
     ["credentials", "*", "sudoPassword"],
+    ["setup", "files", "*", "content"],
     ["setup", "env"],
+    ["controlPlane", "manifests"],
     ["kubeadm", "certificateKey"],
   ],
 };

@@ -7,6 +7,7 @@ import { listOf } from "../../common/text";
 import { type ConversionContext, type Converter, type Draft, indexByName } from "../../framework/commands/convert";
 import { parse } from "../../framework/schema/parse";
 import { addressOf } from "./addresses";
+import { configurationOn } from "./configuration-record";
 import { hostsOf } from "./hosts";
 import { membershipOn } from "./membership";
 import { recordedSoftwareOf } from "./node-metadata";
@@ -24,6 +25,21 @@ function completePool(draft: Draft, { summarize, report }: ConversionContext): v
   if (!members) {
     const cause = `The annotation ${KEY_PREFIX}hosts cannot be read, so it is not known whether the hosts have a setup.`;
     return report("error", ["metadata", "annotations"], `${cause} Copy setup from the old program, if it has one.`);
+  }
+  const records = Object.values(members).map(({ node }) =>
+    configurationOn(summarize(NODES).get(node) as Node | undefined),
+  );
+  const paths = [...new Set(records.flatMap((record) => Object.keys(record?.files ?? {})))];
+  const missing = [
+    ...(paths.length > 0 ? [`setup.files (${listOf(paths)})`] : []),
+    ...(records.some((record) => record?.script) ? ["setup.configure"] : []),
+  ];
+  if (missing.length > 0) {
+    report(
+      "error",
+      ["spec", "pool"],
+      `The object does not hold the ${listOf(missing)} that its hosts have run. Copy setup from the old program.`,
+    );
   }
   const hostsWithSetup = hostsOf(args).flatMap((host) => {
     const member = members[addressOf(host)];

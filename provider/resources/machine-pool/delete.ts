@@ -13,6 +13,8 @@ import type { Action, ApplyContext, DeleteRequest, Plan, ReadContext } from "../
 import { rethrowUnlessDeleteUnreachable } from "../../framework/stores/clusters";
 import { ifKnown } from "../../framework/unknown";
 import { addressOf, isListed } from "./addresses";
+import { configurationOn } from "./configuration-record";
+import { findDroppedFiles } from "./host-configuration";
 import { withdrawKubeconfig } from "./control-plane/kubeconfig-secret";
 import { hostsOf, initializesCluster, isMaster, isSelfHosted, kubeconfigSecretOf, listMaintenance } from "./hosts";
 import { findHostsCluster, findHostsClusterUnlessGone, KubeconfigInSecret, listNodes } from "./hosts-cluster";
@@ -21,6 +23,7 @@ import { readMembership, saveMembership, withLeavingHosts } from "./membership";
 import { observeWorkloadsOn } from "./observe";
 import { HOSTS_AT_ONCE, type PoolOperation, withPoolOperation } from "./operation";
 import type { ChangedHost } from "./plan/changes";
+import { listRevertedFiles } from "./plan/configuration";
 import { checkNoneAwaited, checkNoneMoving, listTakenHosts } from "./plan/delete-moves";
 import { settleMoves } from "./plan/departures";
 import { CLUSTER, ETCD_MEMBER, forgetEffect, hostEffect, moveEffect, removalEffects } from "./plan/effects";
@@ -57,6 +60,8 @@ function listHosts(
 ): Record<"forget" | "remove", ChangedHost[]> {
   const { args, mode, successor = args } = request;
   const addresses = mode === "direct" ? Object.keys(membership.hosts) : hostsOf(args).map(addressOf);
+  const files = mode === "direct" ? ifKnown(() => args.setup?.files?.map(({ path }) => [path, ""] as const)) : [];
+  const declared = { files: Object.fromEntries(files ?? []) };
   const taken = listTakenHosts(request);
   const hosts = addresses
     .filter((address) => !taken.has(address))
@@ -64,7 +69,11 @@ function listHosts(
       const node =
         nodes &&
         (mode === "direct" ? nodeOf(args, membership.hosts[address], nodes) : findNodeByAddress(address, nodes));
-      return { address, node: node?.metadata.name };
+      return {
+        address,
+        node: node?.metadata.name,
+        configuration: findDroppedFiles(node ? configurationOn(node) : declared),
+      };
     });
   const isForgotten = ({ address }: ChangedHost): boolean =>
     ifKnown(() => isListed(successor.forgetHosts, address)) === true;
@@ -161,6 +170,7 @@ export function planDelete(request: Request, observed: ObservedDelete | undefine
     ...moved.map((address) => moveEffect(address, "to another pool")),
     ...forget.map(forgetEffect),
     ...(drains ? remove.flatMap(removalEffects) : remove.map(({ address }) => hostEffect("reset", address))),
+    ...listRevertedFiles(remove),
     ...(workloads ? [...listEvictions(workloads), ...listLostVolumes(workloads)] : []),
     ...listControlPlaneEffects(request, membership, [...forget, ...remove]),
   ];

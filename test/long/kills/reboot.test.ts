@@ -40,7 +40,10 @@ describeWithHosts("a rolling reboot", () => {
   /** Every revision has cost each host one run of the script and one boot. */
   async function audit() {
     const expected = `driver ${revision} ${revision} ${revision}`;
-    expect(await onBoth("echo $(cat /etc/driver) $(wc -l </root/runs) $(wc -l </root/boots)")).toEqual([expected, expected]);
+    expect(await onBoth("echo $(cat /etc/driver) $(wc -l </root/runs) $(wc -l </root/boots)")).toEqual([
+      expected,
+      expected,
+    ]);
     const reported = (await lab.list("nodes")).map(({ status }) => status.nodeInfo.bootID);
     expect(reported).toEqual(await onBoth("cat /proc/sys/kernel/random/boot_id"));
     expect(await lab.inService()).toEqual(["host-1", "host-2"]);
@@ -88,7 +91,9 @@ describeWithHosts("a rolling reboot", () => {
     revision -= 2;
     declareNext();
     // The state still has this program, so only the Nodes tell.
-    expect(await failure(stack.tryPreview("--refresh", "--expect-no-changes"))).toContain(`Drains and configures host "${lab.ip(1)}"`);
+    expect(await failure(stack.tryPreview("--refresh", "--expect-no-changes"))).toContain(
+      `Drains and configures host "${lab.ip(1)}"`,
+    );
     await stack.up("--refresh");
     expect(await onBoth("echo $(cat /etc/driver) $(wc -l </root/boots)")).toEqual(["driver 2 4", "driver 2 2"]);
     expect(await lab.inService()).toEqual(["host-1", "host-2"]);

@@ -30,7 +30,16 @@ function plan(declared, { nodes = [nodeFor(1), nodeFor(2)], pods = [], prior = d
   const args = throwOnUnknown(declared);
   const { privateState } = prior;
   const program = { all: () => [], anywhere: () => [] };
-  const request = { urn: "urn:ours", args, given: args, prior, mode: "direct", store: "cluster", privateState, program };
+  const request = {
+    urn: "urn:ours",
+    args,
+    given: args,
+    prior,
+    mode: "direct",
+    store: "cluster",
+    privateState,
+    program,
+  };
   const workloads = { pods, jobs: [], nodeNames: [], nodes: [], volumes: [], claims: [] };
   const observed = nodes && {
     membership: privateState.ledger,
@@ -42,9 +51,14 @@ function plan(declared, { nodes = [nodeFor(1), nodeFor(2)], pods = [], prior = d
   const trigger = more.adopting ? "adoption" : "edit";
   const diagnostics = [...(planned.diagnostics ?? []), ...bindGuards(hooks as any, { args, prior, trigger })(effects)];
   return {
-    steps: planned.steps.flatMap((step: any) => step.steps ?? []).map(({ action, hosts }) => [action, ...hosts.map(({ address }) => address)]),
+    steps: planned.steps
+      .flatMap((step: any) => step.steps ?? [])
+      .map(({ action, hosts }) => [action, ...hosts.map(({ address }) => address)]),
     lines: describeEffects(effects),
-    refused: diagnostics.filter(isError).map(({ message }) => message).join("\n"),
+    refused: diagnostics
+      .filter(isError)
+      .map(({ message }) => message)
+      .join("\n"),
   };
 }
 const withSetup = (more: object, pool = [1, 2]) => argsOf(pool, { setup: { ...setup, ...more } });
@@ -58,7 +72,11 @@ describe.each([
   ["the state", { nodes: false }],
 ])("the plan, from %s,", (_, source) => {
   test.each<[string, object, string[]]>([
-    ["a new revision", { configure: { ...configure, revision: "2" } }, [`Drains, configures and reboots ${HOSTS}`, RUNS]],
+    [
+      "a new revision",
+      { configure: { ...configure, revision: "2" } },
+      [`Drains, configures and reboots ${HOSTS}`, RUNS],
+    ],
     [
       "a file's content, and a dropped file",
       { files: [{ ...key, content: "hunter3" }] },
@@ -85,10 +103,23 @@ describe.each([
       [`Drains, restarts, configures and reboots ${HOSTS}`, RUNS],
     ],
     ["a kubelet flag alone, with no reboot", { kubeletArgs: { v: "2" } }, [`Drains and restarts ${HOSTS}`]],
-    ["another order and spelling", { files: [{ ...driver, mode: "644" }, { ...key, mode: "0600" }] }, []],
+    [
+      "another order and spelling",
+      {
+        files: [
+          { ...driver, mode: "644" },
+          { ...key, mode: "0600" },
+        ],
+      },
+      [],
+    ],
     ["a script as Windows saves it", { configure: { ...configure, script: "\ufeffinstall\r\n" } }, []],
     ["a script that has left", { configure: undefined }, []],
-    ["drain, reboot and verify alone", { configure: { ...configure, reboot: false, drain: false }, verify: "true" }, []],
+    [
+      "drain, reboot and verify alone",
+      { configure: { ...configure, reboot: false, drain: false }, verify: "true" },
+      [],
+    ],
   ])("of %s", (_, change, lines) => {
     expect(plan(withSetup(change), source)).toMatchObject({ lines, refused: "" });
   });
@@ -120,7 +151,10 @@ test("an unfinished host goes first, also before an upgrade, and may have had it
   expect(plan(withSetup({ files: [key] }), { nodes }).steps).toEqual([["configure", ip(2), ip(1)]]);
   const prior = deployed(before);
   prior.privateState.ledger.hosts[ip(1)].editedFlags = ["v"];
-  expect(plan(before, { nodes, prior }).steps).toEqual([["configure", ip(2)], ["upgrade", ip(1)]]);
+  expect(plan(before, { nodes, prior }).steps).toEqual([
+    ["configure", ip(2)],
+    ["upgrade", ip(1)],
+  ]);
 });
 
 test("a file that a refresh found edited is only written", () => {
@@ -141,7 +175,9 @@ test.each([
 test("an adoption neither drains a host nor takes a file from it", () => {
   const adopt = (change: object, node = nodeFor(1)) => {
     const [args, [entry]] = [withSetup(change), before.spec.pool];
-    return checkAdoptedNode(args, entry, wantedSoftware(args, entry), node).map(({ message }) => message).join();
+    return checkAdoptedNode(args, entry, wantedSoftware(args, entry), node)
+      .map(({ message }) => message)
+      .join();
   };
   expect(adopt({})).toBe("");
   expect(adopt({}, nodeOf(1))).toContain('would drain host "192.0.2.1", since it differs from setup.files in /etc/key');
@@ -188,7 +224,9 @@ test.each<[object, string]>([
   [{ files: [{ ...key, content: "hunter2\r\n" }] }, "with Windows line endings"],
   [{ configure: { reboot: true, drain: false } }, "a reboot would end the host's pods"],
 ])("bad input %# is named, with no content", (given, message) => {
-  const text = checked([1], { setup: given }).diagnostics.map((diagnostic) => diagnostic.message).join("\n");
+  const text = checked([1], { setup: given })
+    .diagnostics.map((diagnostic) => diagnostic.message)
+    .join("\n");
   expect(text).toContain(message);
   expect(text).not.toContain(key.content);
 });

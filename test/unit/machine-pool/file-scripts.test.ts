@@ -39,7 +39,12 @@ import { REVERT_FILES, WRITE_FILE } from "../../../provider/resources/machine-po
   test("are written byte for byte, under any name, and not again while they are right", () => {
     const [path, content] = ["etc/new dir/-$(id) *'\\é", "\ufeff%s \\n `id`\r\n\n"];
     write(path, content, { in_mode: "0640" });
-    expect([text(path), mode(path), mode("etc/new dir"), names("etc/new dir").length]).toEqual([content, "640", "755", 1]);
+    expect([text(path), mode(path), mode("etc/new dir"), names("etc/new dir").length]).toEqual([
+      content,
+      "640",
+      "755",
+      1,
+    ]);
     const { ino } = fs.statSync(at(path));
     write(path, content, { in_mode: "0640" });
     expect(fs.statSync(at(path)).ino).toBe(ino);
@@ -64,7 +69,11 @@ import { REVERT_FILES, WRITE_FILE } from "../../../provider/resources/machine-po
     for (const content of ["1", "2"]) for (const path of ["etc/own", "etc/link"]) write(path, content);
     expect([text("etc/link"), text("etc/target")]).toEqual(["2", "pointed at"]);
     revert();
-    expect([text("etc/own"), mode("etc/own"), fs.readlinkSync(at("etc/link"))]).toEqual(["the host's", "751", "target"]);
+    expect([text("etc/own"), mode("etc/own"), fs.readlinkSync(at("etc/link"))]).toEqual([
+      "the host's",
+      "751",
+      "target",
+    ]);
     expect(names("etc")).toEqual(["link", "own", "target"]);
   });
 
@@ -93,7 +102,12 @@ import { REVERT_FILES, WRITE_FILE } from "../../../provider/resources/machine-po
     fs.symlinkSync("usr/lib", at("lib"));
     write("lib/unit", "ours");
     write("usr/lib/unit", "ours");
-    expect([revert(["usr/lib/unit"]), text("lib/unit"), revert(), text("lib/unit")]).toEqual(["", "ours", "", "the host's"]);
+    expect([revert(["usr/lib/unit"]), text("lib/unit"), revert(), text("lib/unit")]).toEqual([
+      "",
+      "ours",
+      "",
+      "the host's",
+    ]);
     expect(() => write("usr", "ours")).toThrow("is a folder or a device");
   });
 
@@ -111,7 +125,7 @@ import { REVERT_FILES, WRITE_FILE } from "../../../provider/resources/machine-po
       }
     };
     let nth = 0;
-    for (let wasCut = true; wasCut; ) {
+    for (let wasCut = true; wasCut;) {
       put("etc/own", "the host's");
       const prelude = cutAt(++nth);
       wasCut = isCut(() => write("etc/own", "ours", { prelude }));

@@ -24,6 +24,7 @@ const env = z.record(
 );
 
 const MAX_FILES = 64;
+const NOT_A_MODE = 'but it must be octal digits in quotes. Write it like "0644".';
 
 const file = z.strictObject({
   path: field(
@@ -39,8 +40,8 @@ const file = z.strictObject({
   content: field(fileText, "Its text, byte for byte, of at most 64 KiB.", secret),
   mode: field(
     z
-      .string()
-      .regex(/^[0-7]{3,4}$/, 'which is not an octal mode. Write it like "0644".')
+      .string(NOT_A_MODE)
+      .regex(/^[0-7]{3,4}$/, NOT_A_MODE)
       .optional(),
     "Its permissions in octal. Defaults to `0600`, for its owner alone.",
   ),

@@ -16,7 +16,7 @@ import type { HostSoftware, PoolArgs } from "../schema";
 import { sameSoftware, settingsOf, wantedSoftware } from "../software";
 import type { Host } from "../spec";
 import type { HostChanges } from "./changes";
-import { listConfigurationDrains } from "./configuration";
+import { listConfigurationDrains, listRevertedFiles } from "./configuration";
 import { POOL_PATH, removalEffects, taintDrain, upgradeDrain } from "./effects";
 
 const AS_IT_IS = "Adopt it as it is, and edit it afterwards.";
@@ -49,6 +49,7 @@ export function checkAdoptedNode(args: PoolArgs, host: Host, running: HostSoftwa
   return judgeAsAdoption(args, [
     ...(sameSoftware(running, joined.wanted) ? [] : [upgradeDrain(joined)]),
     ...listConfigurationDrains([{ ...joined, configuration }]),
+    ...listRevertedFiles([{ ...joined, configuration }]),
     ...(newTaints.length > 0 ? [taintDrain(joined)] : []),
   ]);
 }
@@ -88,6 +89,7 @@ export function checkAdoptedCluster(
   const effects = [
     ...upgrade.map(upgradeDrain),
     ...listConfigurationDrains(configure),
+    ...listRevertedFiles(configure),
     ...taint.map(taintDrain),
     ...remove.flatMap(removalEffects),
   ];

@@ -77,6 +77,7 @@ for entry in ${FILES}/*; do
   if stays; then
     printf 'stays %s\\n' "$path"
     target=$path${ORIGINAL_SUFFIX}
+    while exists "$target"; do target=$target~; done
   elif ! exists $entry/original; then
     rm -f "$path"
   fi
