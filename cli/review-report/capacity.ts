@@ -35,7 +35,9 @@ export function findNodeChanges({ rows }: Cluster, nodes: readonly Node[]): Node
   const arriving = hostsWhere(({ verb }) => verb === "join");
   const staying = new Set([...arriving, ...hostsWhere(({ verb }) => verb === "adopt")].map(({ node }) => node));
   const departing = hostsWhere(({ verb, target, possible }, { op, desired, reviewer }) => {
-    if (possible || (desired && readArgs(desired, (args) => reviewer.hasHost?.(args, target)))) return false;
+    const isDeclared = desired && readArgs(desired, (args) => reviewer.hasHost?.(args, target));
+    // A host that an update drops may only have a new address, but the capacity has to allow for its loss.
+    if (isDeclared || (possible && !(op === "update" && isDeclared === false))) return false;
     return verb === "reset" || verb === "forget" || (verb === "wipe" && (op === "delete" || op === "replace"));
   });
   const cordons = (["uncordon", "cordon"] as const).flatMap((wanted) =>

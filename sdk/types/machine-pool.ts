@@ -267,9 +267,9 @@ export interface MachinePoolSpecArgs {
 
 /** A host. */
 export interface MachinePoolHostArgs {
-  /** The Node's IPv4 address. It is the host's identity: another address is another host. */
+  /** The Node's IPv4 address. A worker that gets another is known by its machine id, and keeps its Node. */
   ip?: pulumi.Input<string | undefined>;
-  /** The Node's IPv6 address, and the host's identity if it has no `ip`. */
+  /** The Node's IPv6 address. It names a host that has no `ip`. */
   ipv6?: pulumi.Input<string | undefined>;
   /** The address or DNS name that SSH dials instead of `ip`. */
   publicIp?: pulumi.Input<string | undefined>;
@@ -357,9 +357,9 @@ export interface MachinePoolSpec {
 
 /** A host. */
 export interface MachinePoolHost {
-  /** The Node's IPv4 address. It is the host's identity: another address is another host. */
+  /** The Node's IPv4 address. A worker that gets another is known by its machine id, and keeps its Node. */
   ip?: string;
-  /** The Node's IPv6 address, and the host's identity if it has no `ip`. */
+  /** The Node's IPv6 address. It names a host that has no `ip`. */
   ipv6?: string;
   /** The address or DNS name that SSH dials instead of `ip`. */
   publicIp?: string;

@@ -1,7 +1,7 @@
 // The guards that only a pool has. Each judges the effects of a plan, whatever caused them.
 import { formatPath, valueAt } from "../../common/json";
 import { countOf, listOf, quote } from "../../common/text";
-import { type Diagnostic, error } from "../../framework/diagnostics";
+import { type Diagnostic, error, warning } from "../../framework/diagnostics";
 import { type Effect, listTargets, type Verb } from "../../framework/effects";
 import type { Guard, GuardInput } from "../../framework/guards";
 import { ifKnown } from "../../framework/unknown";
@@ -43,11 +43,22 @@ function* guardMassRemoval(input: Input): Iterable<Diagnostic> {
     .map(addressOf)
     .filter((address) => !joining.has(address));
   const { size } = new Set([...leaving, ...staying, ...Object.keys(prior?.privateState.ledger?.hosts ?? {})]);
-  if (declared.size > 0 && (count < 2 || count <= size / 2)) return;
-  yield error(
-    MAX_REMOVE,
-    `spec.pool drops ${count} of its ${countOf(size, "host")} (${listOf(leaving)}). If that is meant, set rollout.maxRemove to ${count}.`,
+  const isTooMany = (lost: number): boolean =>
+    lost > (args.rollout?.maxRemove ?? 0) && (declared.size === 0 || (lost >= 2 && lost > size / 2));
+  if (!isTooMany(count)) return;
+  const drops = `spec.pool drops ${count} of its ${countOf(size, "host")} (${listOf(leaving)}).`;
+  // A preview cannot tell which of them only have a new address.
+  const possible = effects.filter((effect) => effect.possible);
+  const undecided = Math.min(
+    listHosts(possible, "reset").filter((address) => !declared.has(address)).length,
+    listHosts(possible, "restart").filter((address) => joining.has(address)).length,
   );
+  yield isTooMany(count - undecided)
+    ? error(MAX_REMOVE, `${drops} If that is meant, set rollout.maxRemove to ${count}.`)
+    : warning(
+        MAX_REMOVE,
+        `${drops} Unless they only have new addresses, the deployment is refused until rollout.maxRemove is ${count}.`,
+      );
 }
 
 function describeReplacement({ args, prior }: Input): string | undefined {
@@ -72,6 +83,13 @@ function* guardReplacement(input: Input): Iterable<Diagnostic> {
 function* guardVolumes(input: Input): Iterable<Diagnostic> {
   const lost = input.effects.filter((effect) => effect.verb === "delete" && effect.loss && !isManifestLoss(effect));
   if (!isEdit(input) || lost.length === 0) return;
+  if (lost.every(({ possible }) => possible)) {
+    yield warning(
+      POOL_PATH,
+      `spec.pool drops a host that holds data: ${listTargets(lost)}. Unless it only has a new address, the deployment is refused.`,
+    );
+    return;
+  }
   yield error(
     POOL_PATH,
     `spec.pool drops a host that holds data: ${listTargets(lost)}. Move the data and delete the claim first. ` +

@@ -67,6 +67,11 @@ export function withSoftware(node: Node, software: HostSoftware | undefined): No
   return { ...node, metadata: { ...node.metadata, annotations } };
 }
 
+/** The ids of the taints that a pool has set, once it has labelled the Node. */
+export function appliedTaintsOf(node: Node): string[] | undefined {
+  return readUnlessDamaged(APPLIED, node)?.taints;
+}
+
 export function maintenanceOf(node: Node | undefined): string | undefined {
   return node?.metadata.annotations?.[MAINTENANCE];
 }

@@ -22,6 +22,7 @@ import { observeManifests } from "./manifests/observe";
 import type { Nodes } from "./members";
 import { readMembership } from "./membership";
 import { poolOf } from "./node-labels";
+import { followNewAddresses } from "./observe-addresses";
 import { listOtherPools, observeMoves } from "./observe-moves";
 import { withPoolOperation } from "./operation";
 import { listDrainedNodes } from "./plan/changes";
@@ -107,7 +108,8 @@ export async function observeHostsCluster(
   const { request, stage } = context;
   const { args } = request;
   const nodes = withoutReplacedPool(context, await listNodes(kube));
-  const moves = await observeMoves(context, membership, { nodes, clusterId: await kube.clusterId() });
+  const planned = await observeMoves(context, membership, { nodes, clusterId: await kube.clusterId() });
+  const moves = { ...planned, membership: await followNewAddresses(context, planned.membership, nodes) };
   const stored = request.mode === "direct" ? await observeConfiguration(context, kube) : undefined;
   const changes = findHostChanges(request, moves.membership, { nodes, stored });
   const configuration = stored?.cluster ?? (isMaster(args) ? await findClusterConfiguration(kube) : undefined);

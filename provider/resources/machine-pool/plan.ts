@@ -21,6 +21,7 @@ import { checkLoginKeys } from "./plan/logins";
 import { planMoves } from "./plan/moves";
 import { checkQuorumHolds, maintenanceChecks } from "./plan/maintenance";
 import { planVirtualIP, type VirtualIPStep } from "./virtual-ip/plan";
+import { allowForNewAddresses, notePossibleNewAddresses } from "./plan/new-addresses";
 
 export type DeployStep = { effects?: Effect[] } & (
   | { action: "createCluster"; selfHosted: boolean }
@@ -52,7 +53,7 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
   // Two checks of a version can find the same fault.
   const faults = [
     ...moves.diagnostics,
-    ...runChecks([...planChecks, ...maintenanceChecks], input),
+    ...runChecks([...planChecks, ...maintenanceChecks, notePossibleNewAddresses], input),
     ...runChecks([checkQuorumHolds], input, effectsOf({ steps })),
     ...runChecks([checkLoginKeys], args),
   ];
@@ -62,7 +63,7 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
 
 function planSteps(input: PlanInput): DeployStep[] {
   const { request, args, changes, observed, selfHosted } = input;
-  const steps = planHostSteps(request, changes, observed.cluster);
+  const steps = allowForNewAddresses(input, planHostSteps(request, changes, observed.cluster));
   // A host may yet turn out to be listed by another pool.
   for (const step of steps)
     if (step.action === "remove" && input.moves.awaited.length > 0) step.effects = step.effects.map(possibly);

@@ -10,6 +10,7 @@ import { listActiveMasters } from "./control-plane/expiry";
 import { recordExpiries } from "./control-plane/renewal";
 import { listPartsBehind, readRevisions, revisionsOn } from "./control-plane/stored-configuration";
 import { recordEditedFiles } from "./edited-files";
+import { listForeignTaints } from "./foreign-taints";
 import { activeHosts, initializesCluster, isMaster, kubeconfigSecretOf } from "./hosts";
 import { findHostsClusterUnlessGone, listNodes } from "./hosts-cluster";
 import { readFlagEdits } from "./kubelet-flags";
@@ -93,6 +94,7 @@ async function refreshHosts(context: PoolReadContext, membership: PoolMembership
     drift: reasons.filter(Boolean).join(" ") || undefined,
     privateState: {
       ...privateState,
+      foreignTaints: listForeignTaints(args, membership, nodes, privateState.foreignTaints),
       ledger: membership,
       keepalived: virtualIP?.keepalived,
       manifests: applied?.manifests,

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Taint } from "../../clients/kubernetes/nodes/node";
 import type { Kind } from "../../clients/kubernetes/objects";
 import { commonFields, metadataField } from "../../framework/schema/arguments";
 import type { CrdSource } from "../../framework/schema/crd";
@@ -57,6 +58,8 @@ export interface PoolMember extends SshRoute {
   from?: { pool: string; taints?: Host["taints"] };
   /** Its Node has been drained for `maintenance`. */
   inMaintenance?: boolean;
+  /** Its kubelet's `--node-ip`, from when it was found at a new address until the kubelet has that. */
+  formerNodeIp?: string;
 }
 
 /** Which hosts belong to the pool. It is kept on the CR as well as in the state, since a killed run saves no state. */
@@ -104,6 +107,8 @@ export interface PoolTypes {
   privateState: {
     /** The state's copy of the membership. */
     ledger: PoolMembership;
+    /** By address, the cordons and taints of others that were last seen on the Nodes. The membership has no room for them. */
+    foreignTaints: Record<string, Taint[]>;
     /** The CR is in the cluster that the pool created. */
     selfHosted: boolean;
     /** Set once it is certain that its own cluster holds no Secret with the kubeconfig, as release 0.1 wrote one. */

@@ -34,6 +34,18 @@ export function wantedSoftware({ spec, setup }: Pick<PoolArgs, "spec" | "setup">
   return { version: plainVersion(spec.version), cri: wantedContainerd({ spec }), ...settingsOf(host, setup) };
 }
 
+/** What a host runs once its kubelet has the host's addresses in the place of `formerNodeIp`, and nothing else has changed. */
+export function softwareAtNewAddress(
+  running: HostSoftware,
+  formerNodeIp: string,
+  host: Host,
+  setup: PoolArgs["setup"],
+): HostSoftware {
+  const [ip, ipv6] = formerNodeIp.split(",");
+  const wasCurrent = running.settings === settingsOf({ ...host, ip, ipv6 }, setup).settings;
+  return wasCurrent ? { ...running, settings: settingsOf(host, setup).settings } : running;
+}
+
 export function sameSoftware(running: HostSoftware, wanted: HostSoftware): boolean {
   return (
     running.version === wanted.version &&

@@ -56,8 +56,11 @@ const taint = z.strictObject({
 });
 
 const host = z.strictObject({
-  ip: field(ipv4.optional(), "The Node's IPv4 address. It is the host's identity: another address is another host."),
-  ipv6: field(ipv6.optional(), "The Node's IPv6 address, and the host's identity if it has no `ip`."),
+  ip: field(
+    ipv4.optional(),
+    "The Node's IPv4 address. A worker that gets another is known by its machine id, and keeps its Node.",
+  ),
+  ipv6: field(ipv6.optional(), "The Node's IPv6 address. It names a host that has no `ip`."),
   publicIp: field(hostName.optional(), "The address or DNS name that SSH dials instead of `ip`."),
   port: field(port.default(22), "The SSH port."),
   credentialRef: field(

@@ -1,13 +1,10 @@
-import { isError } from "../../../provider/framework/diagnostics";
-import { describeEffects, findUnplanned } from "../../../provider/framework/effects";
-import { effectsOf } from "../../../provider/framework/hooks";
-import { bindGuards } from "../../../provider/framework/operations/operation";
-import { throwOnUnknown, UNKNOWN } from "../../../provider/framework/unknown";
+import { findUnplanned } from "../../../provider/framework/effects";
+import { UNKNOWN } from "../../../provider/framework/unknown";
 import { hooks } from "../../../provider/resources/machine-pool/hooks";
-import { withHostMetadata, withSoftware } from "../../../provider/resources/machine-pool/node-metadata";
+import { withSoftware } from "../../../provider/resources/machine-pool/node-metadata";
 import { checkAdoptedCluster } from "../../../provider/resources/machine-pool/plan/adoption";
 import { compareWithNodes } from "../../../provider/resources/machine-pool/plan/changes";
-import { wantedSoftware } from "../../../provider/resources/machine-pool/software";
+import { localVolume, nodesOf, plan, pod, summarize, workloads } from "./plans";
 import {
   argsOf,
   byName,
@@ -25,79 +22,6 @@ import {
 const noExecute = { key: "bad", value: "disk", effect: "NoExecute" };
 const credentials = { ssh: { password: "x" } };
 
-/** The Nodes that a deployment of `args` leaves. */
-const nodesOf = (args) =>
-  (args.spec.pool ?? []).map((entry) => {
-    const n = Number(entry.ip.split(".").at(-1));
-    const node = nodeOf(n, { version: args.spec.version });
-    node.status.addresses = [{ address: entry.ip }];
-    node.status.nodeInfo.containerRuntimeVersion = "containerd://1.7.27~ds1";
-    return withSoftware(withHostMetadata(node, args, entry)!, wantedSoftware(args, entry));
-  });
-
-const pod = (name, nodeName, spec = {}, metadata = {}) => ({
-  metadata: { name, namespace: "ml", ...metadata },
-  spec: { nodeName, ...spec },
-});
-const workloads = (more) => ({ pods: [], jobs: [], nodeNames: [], nodes: [], volumes: [], claims: [], ...more });
-const localVolume = {
-  nodeNames: ["host-2"],
-  claims: [{ metadata: { uid: "1", name: "data", namespace: "ml" } }],
-  volumes: [
-    {
-      metadata: { name: "disk" },
-      spec: {
-        claimRef: { uid: "1" },
-        nodeAffinity: {
-          required: {
-            nodeSelectorTerms: [{ matchFields: [{ key: "metadata.name", operator: "In", values: ["host-2"] }] }],
-          },
-        },
-      },
-      status: { phase: "Bound" },
-    },
-  ],
-};
-
-function summarize(plan, guardInput) {
-  const effects = effectsOf(plan);
-  const diagnostics = [...(plan.diagnostics ?? []), ...bindGuards(hooks as any, guardInput)(effects)];
-  return {
-    steps: plan.steps.flatMap((step) => step.steps ?? step).map(({ action }) => action),
-    effects,
-    lines: describeEffects(effects),
-    notes: diagnostics.filter((diagnostic) => !isError(diagnostic)).map(({ message }) => message),
-    refused: diagnostics
-      .filter(isError)
-      .map(({ message }) => message)
-      .join("\n"),
-    notChecked: plan.notChecked,
-  };
-}
-
-/** With `nodes`, the hosts' cluster was observed. With none, the plan is made from the state. */
-function plan(prior, declared, { nodes, others = [], cluster, observed, ...more }: any = {}) {
-  const args = throwOnUnknown(declared);
-  const request = {
-    urn: "urn:ours",
-    args,
-    given: args,
-    prior,
-    mode: "direct",
-    store: "cluster",
-    privateState: prior?.privateState ?? {},
-    program: { all: () => others, anywhere: () => others },
-    ...more,
-  };
-  const seen = (nodes || observed) && {
-    membership: prior?.privateState.ledger ?? membershipOf(argsOf([])),
-    otherPools: [],
-    cluster: nodes && { nodes: byName(...nodes), ...cluster },
-    ...observed,
-  };
-  return summarize(hooks.deploy.plan(request, seen), { args, prior, trigger: more.adopting ? "adoption" : "edit" });
-}
-
 describe("the plan of an edit", () => {
   test.each(["the Nodes", "the state"])("names each host's change, from %s", (source) => {
     const before = argsOf([1, 2, 3, 4, 5, 6]);
@@ -109,11 +33,11 @@ describe("the plan of an edit", () => {
         lines: [
           'Forgets host "192.0.2.4" (host-4).',
           'Updates Node "host-1" (192.0.2.1).',
-          'Joins host "192.0.2.7".',
+          'May join and restart host "192.0.2.7".',
           'Drains and restarts host "192.0.2.2" (host-2).',
-          'Drains and resets host "192.0.2.3" (host-3).',
+          'May drain and reset host "192.0.2.3" (host-3).',
         ],
-        notes: ["Skips 192.0.2.5."],
+        notes: ["Skips 192.0.2.5.", expect.stringContaining("whether 192.0.2.7 is 192.0.2.3 at a new address")],
         refused: "",
       },
     );
@@ -212,7 +136,9 @@ describe("the plan of an edit", () => {
     [[1, 2, 3], [], 2, true],
     [[1, 2, 3], [], 3, false],
   ])("from %j to %j with maxRemove %s is refused: %s", (from, to, maxRemove, expected) => {
-    const { refused } = plan(deployed(argsOf(from)), argsOf(to, { rollout: { maxRemove } }));
+    const { refused } = plan(deployed(argsOf(from)), argsOf(to, { rollout: { maxRemove } }), {
+      observed: { stage: "deployment" },
+    });
     expect(refused.includes("rollout.maxRemove")).toBe(expected);
   });
 

@@ -7,8 +7,8 @@ import { holderLabelOf } from "./tokens";
 
 type Lease = LiveObject<{ holderIdentity?: string }>;
 
-const LEASE: Kind = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases", namespaced: true };
-const NAMESPACE = "kube-system";
+export const LEASE: Kind = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases", namespaced: true };
+export const LEASE_NAMESPACE = "kube-system";
 const PREFIX = "compute-fleet.node.";
 const HOLDER_LABEL = `${KEY_PREFIX}lease-for`;
 
@@ -18,17 +18,21 @@ export async function claimNodeName(
   name: string,
   holder: string,
 ): Promise<{ holder: string; lease: string } | undefined> {
-  const metadata = { name: PREFIX + name, namespace: NAMESPACE, labels: { [HOLDER_LABEL]: holderLabelOf(holder) } };
+  const metadata = {
+    name: PREFIX + name,
+    namespace: LEASE_NAMESPACE,
+    labels: { [HOLDER_LABEL]: holderLabelOf(holder) },
+  };
   const create = (): Promise<Lease> => kube.create(LEASE, { metadata, spec: { holderIdentity: holder } });
   const lease = (await create().catch(ignoring(409))) ?? (await kube.get<Lease>(LEASE, metadata)) ?? (await create());
   const found = lease.spec?.holderIdentity ?? "";
-  return found === holder ? undefined : { holder: found, lease: `${NAMESPACE}/${metadata.name}` };
+  return found === holder ? undefined : { holder: found, lease: `${LEASE_NAMESPACE}/${metadata.name}` };
 }
 
 /** Gives up a holder's names, those of a killed run included, but for `kept`. */
 export async function releaseNodeNames(kube: Kube, holder: string, kept: string[] = []): Promise<void> {
   const selection = {
-    namespace: NAMESPACE,
+    namespace: LEASE_NAMESPACE,
     labelSelector: `${HOLDER_LABEL}=${holderLabelOf(holder)}`,
     metadataOnly: true,
   };

@@ -71,6 +71,12 @@ export async function cordon(kube: Kube, name: string): Promise<void> {
   });
 }
 
+/** The Node with a cordon that `uncordon` does not lift. */
+export function withForeignCordon(node: Node): Node {
+  const { [CORDONED_ANNOTATION]: _, ...annotations } = node.metadata.annotations ?? {};
+  return { ...node, metadata: { ...node.metadata, annotations }, spec: { ...node.spec, unschedulable: true } };
+}
+
 /** Undoes `cordon`. A Node that someone else had cordoned stays so. */
 export async function uncordon(kube: Kube, name: string): Promise<void> {
   await kube.update<Node>(NODE, { name }, (node) => {

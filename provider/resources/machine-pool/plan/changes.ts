@@ -16,7 +16,7 @@ import { nodeOf, type Nodes, runningOn } from "../members";
 import { taintsOf } from "../node-labels";
 import { findEvictingTaints, maintenanceOf, taintId, withHostMetadata } from "../node-metadata";
 import type { HostSoftware, PoolArgs, PoolMember } from "../schema";
-import { sameSoftware, wantedSoftware } from "../software";
+import { sameSoftware, softwareAtNewAddress, wantedSoftware } from "../software";
 import type { Host } from "../spec";
 
 export interface ChangedHost {
@@ -58,6 +58,8 @@ export interface HostChanges {
   reconfigure: ReconfiguredHost[];
   remove: ChangedHost[];
   forget: ChangedHost[];
+  /** Hosts that were found at a new address, which their kubelets do not have yet. */
+  readdress: (DeclaredHost & { formerNodeIp: string })[];
   /** Hosts whose maintenance begins. With `isDrained`, only its reason is new. */
   maintain: (ChangedHost & { isDrained: boolean })[];
   /** Hosts whose maintenance ends. With `staysCordoned`, the cordon is someone else's. */
@@ -74,6 +76,7 @@ interface KnownHost {
   editedFiles?: string[];
   /** An earlier run took it out of service. */
   isCordoned?: boolean;
+  formerNodeIp?: string;
   /** Set once it has been drained for maintenance. Only its Node has the reason, and tells if it was uncordoned since. */
   maintenance?: { reason?: string; isSchedulable?: boolean };
   hasOtherMetadata(host: Host): boolean;
@@ -90,6 +93,7 @@ function compare(args: PoolArgs, known: Map<string, KnownHost>, target: Pick<Poo
     reconfigure: [],
     remove: [],
     forget: [],
+    readdress: [],
     maintain: [],
     resume: [],
   };
@@ -101,7 +105,11 @@ function compare(args: PoolArgs, known: Map<string, KnownHost>, target: Pick<Poo
       changes.join.push({ address, host, node: present?.node, configuration, isMember: present !== undefined });
       return;
     }
-    const { node, running, isCordoned, editedFlags } = present;
+    const { node, formerNodeIp, isCordoned, editedFlags } = present;
+    const running = formerNodeIp
+      ? softwareAtNewAddress(present.running, formerNodeIp, host, args.setup)
+      : present.running;
+    if (formerNodeIp) changes.readdress.push({ address, host, node, formerNodeIp });
     if (present.maintenance) {
       const staysCordoned = isCordoned === false && !present.maintenance.isSchedulable;
       changes.resume.push({ address, host, node, staysCordoned });
@@ -156,7 +164,12 @@ export function compareWithNodes(args: PoolArgs, members: Record<string, PoolMem
     ([address, member]) =>
       [
         address,
-        { ...describe(nodeOf(args, member, nodes)), editedFlags: member.editedFlags, editedFiles: member.editedFiles },
+        {
+          ...describe(nodeOf(args, member, nodes)),
+          formerNodeIp: member.formerNodeIp,
+          editedFlags: member.editedFlags,
+          editedFiles: member.editedFiles,
+        },
       ] as const,
   );
   return compare(args, new Map(known));
@@ -167,7 +180,10 @@ export interface PoolRecord {
   declared: Host[];
   members: Record<
     string,
-    Pick<Partial<PoolMember>, "node" | "software" | "editedFlags" | "editedFiles" | "from" | "inMaintenance">
+    Pick<
+      Partial<PoolMember>,
+      "node" | "software" | "editedFlags" | "editedFiles" | "from" | "inMaintenance" | "formerNodeIp"
+    >
   >;
   /** What the `setup` that was last applied asks for. */
   configuration?: HostConfiguration;
@@ -183,7 +199,10 @@ export function compareWithRecord(args: PoolArgs, record: PoolRecord): HostChang
     return [host.labels, host.annotations, Object.fromEntries(taints)];
   };
   const known = Object.entries(record.members).map(
-    ([address, { from, inMaintenance, node, software, editedFlags, editedFiles }]): [string, KnownHost] => {
+    ([address, { from, inMaintenance, formerNodeIp, node, software, editedFlags, editedFiles }]): [
+      string,
+      KnownHost,
+    ] => {
       const before = declared.get(address);
       const hasOtherMetadata = (host: Host): boolean => !sameJson(metadataOf(host), metadataOf(before ?? host));
       const maintenance = inMaintenance ? {} : undefined;
@@ -191,6 +210,7 @@ export function compareWithRecord(args: PoolArgs, record: PoolRecord): HostChang
         address,
         {
           maintenance,
+          formerNodeIp,
           node,
           running: software,
           taints: (from ?? before)?.taints,

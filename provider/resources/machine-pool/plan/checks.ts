@@ -6,6 +6,7 @@ import { valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, info, warning } from "../../../framework/diagnostics";
 import { addressOf, isListed, splitEndpoint } from "../addresses";
+import { describeForeignTaints } from "../foreign-taints";
 import { endpointFieldOf } from "../hosts";
 import {
   activeHosts,
@@ -217,6 +218,14 @@ function* noteSkippedHosts({ args, membership, changes }: PlanInput): Iterable<D
   if (skipped.length > 0) yield info(["skipHosts"], `Skips ${listOf(skipped)}.`);
 }
 
+/** The deployment also finds those of a Node that a pool has deleted, and those that were set since the last refresh. */
+function* noteForeignTaints({ request, changes }: PlanInput): Iterable<Diagnostic> {
+  for (const { address } of changes.join) {
+    const taints = request.privateState.foreignTaints?.[address];
+    if (taints) yield info(POOL_PATH, `${address} keeps ${describeForeignTaints(taints)} that someone gave its Node.`);
+  }
+}
+
 /** The engine previews no delete for `up --replace`, so this is all that can be said of it beforehand. */
 function* warnOfForcedReplacement(input: PlanInput): Iterable<Diagnostic> {
   if (!mayBeForcedReplacement(input)) return;
@@ -250,5 +259,6 @@ export const planChecks: ((input: PlanInput) => Iterable<Diagnostic>)[] = [
   checkRuntimeVersion,
   checkPreflightPassed,
   noteSkippedHosts,
+  noteForeignTaints,
   warnOfForcedReplacement,
 ];

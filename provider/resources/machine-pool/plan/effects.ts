@@ -83,6 +83,10 @@ export function removalEffects({ address, node }: ChangedHost): Effect[] {
   }));
 }
 
+export function readdressEffect({ address, node, formerNodeIp }: HostChanges["readdress"][number]): Effect {
+  return hostEffect("restart", address, `only the kubelet of ${node}, which was at ${formerNodeIp}`);
+}
+
 export function forgetEffect({ address, node }: ChangedHost): Effect {
   return hostEffect("forget", address, node);
 }

@@ -13,6 +13,7 @@ import {
   hostEffect,
   listEvictionsByStep,
   possibly,
+  readdressEffect,
   relabelEffect,
   removalEffects,
   taintDrain,
@@ -24,7 +25,7 @@ import { planReconfiguration } from "./reconfigure";
 
 export type HostStep =
   | { action: "maintain"; hosts: HostChanges["maintain"]; effects: Effect[] }
-  | { action: "resume"; hosts: DeclaredHost[]; effects: Effect[] }
+  | { action: "readdress" | "resume"; hosts: DeclaredHost[]; effects: Effect[] }
   | { action: "forget" | "reconfigure" | "remove"; hosts: ChangedHost[]; effects: Effect[] }
   | { action: "relabel" | "join" | "taint" | "configure" | "upgrade"; hosts: DeclaredHost[]; effects: Effect[] };
 
@@ -99,6 +100,7 @@ export function planHostSteps(request: PoolDeployRequest, changes: HostChanges, 
         ]
       : [];
   const steps: HostStep[] = [
+    { action: "readdress", hosts: changes.readdress, effects: changes.readdress.map(readdressEffect) },
     { action: "forget", hosts: forget, effects: forget.map(forgetEffect) },
     { action: "resume", hosts: changes.resume, effects: changes.resume.map(resumeEffect) },
     { action: "relabel", hosts: relabel, effects: relabel.map(relabelEffect) },

@@ -60,8 +60,10 @@ export function* checkQuorumHolds(input: PlanInput, effects: readonly Effect[]):
   const voters = listVoters(input);
   if (!voters?.some(({ inMaintenance }) => inMaintenance)) return;
   const staying = voters.filter((voter) => !remove.some(({ address }) => address === voter.address));
+  const isJoining = (address: string): boolean => input.changes.join.some((host) => host.address === address);
   const restarted = effects.find(
-    ({ verb, target, possible }) => ["restart", "configure"].includes(verb) && target.kind === HOST && !possible,
+    ({ verb, target, possible }) =>
+      ["restart", "configure"].includes(verb) && target.kind === HOST && !possible && !isJoining(target.name),
   )?.target.name;
   const takesOut = remove.length > 0 || maintain.some(({ isDrained }) => !isDrained);
   const problem =

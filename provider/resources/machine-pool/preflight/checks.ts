@@ -67,6 +67,14 @@ export function joinedAnotherCluster(authorities: string[], { cluster }: PoolMem
   return ours !== undefined && authorities.length > 0 && !authorities.some((hash) => ours.includes(hash));
 }
 
+function describeNewAddress(args: PoolArgs, former: string, address: string): string {
+  return isMaster(args)
+    ? `It is the master ${former} at a new address, but its etcd member and certificates name the old one. Give it that again. Or, if ` +
+        `the other masters have a quorum, add ${former} to forgetHosts and ${address} to resetHosts, and it joins anew.`
+    : `It has the machine id of ${former}. If it is that host at a new address, take ${former} out of spec.pool, skipHosts and ` +
+        `forgetHosts, and it keeps its Node. If it is a copy, give it an /etc/machine-id of its own and add ${address} to resetHosts.`;
+}
+
 export function findJoinState(host: Host, facts: HostFacts, input: PreflightInput): JoinState | PreflightProblem {
   const { args, membership, nodes, discovery, mayAdopt } = input;
   const address = addressOf(host);
@@ -84,13 +92,15 @@ export function findJoinState(host: Host, facts: HostFacts, input: PreflightInpu
       `It is a host of the pool ${pool}. If this is that pool under a new name, give it an alias. To move the host, remove it there first, which resets it.`,
     );
   if (isClaimed && !(discovery && inAnotherCluster)) {
-    const isRenumbered = Object.entries(membership.hosts).some(
-      ([other, member]) => other !== address && member.machineId === facts.machineId,
-    );
-    if (facts.joined && (node || !discovery) && !isRenumbered) return "joined";
+    const [former] =
+      Object.entries(membership.hosts).find(
+        ([other, member]) => other !== address && member.machineId === facts.machineId,
+      ) ?? [];
+    if (facts.joined && (node || !discovery) && !former) return "joined";
     // The plan announces a reset only for a member, or for a host in resetHosts. An unfinished join loses nothing.
     if (!facts.joined || input.beforeDelete || address in membership.hosts || isListed(args.resetHosts, address))
       return "reset";
+    if (former) return refuse(describeNewAddress(args, former, address));
     return refuse(`It has been a Node of this pool before, and was not reset. ${orReset}`);
   }
   const claimant = JSON.stringify(claimantOf(facts.claim));

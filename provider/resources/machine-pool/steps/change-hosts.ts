@@ -24,10 +24,12 @@ import { checkVersionSkew, checkVersionStep } from "../plan/versions";
 import { type InspectedHost, preflight } from "../preflight";
 import { sameSoftware, wantedSoftware } from "../software";
 import { type PoolPhase, poolStatusOf } from "../status";
+import { recordForeignTaints } from "./foreign-taints";
 import { addMembers, joinHosts, needsKubeadm, tokenHolder } from "./join";
 import { beginMaintenance, endMaintenance } from "./maintenance";
 import { listArrivingHosts, moveHosts } from "./move";
 import { claimNames, releaseNames } from "./names";
+import { changeAddresses } from "./new-addresses";
 import { deleteNode, relabelNode } from "./nodes";
 import { awaitEarlierReboots } from "./reboot";
 import { reconfigureHosts, withRevisionsRecorded } from "./reconfigure";
@@ -39,6 +41,7 @@ const addressesIn = (hosts: ChangedHost[]): string[] => hosts.map(({ address }) 
 
 export async function changeHosts(operation: ClusterOperation, steps: HostStep[], nodes: Nodes): Promise<void> {
   const { args } = operation;
+  recordForeignTaints(operation, nodes);
   const { inspected, discovery } = await inspectHosts(operation, steps, nodes);
   const inspectedOf = (hosts: ChangedHost[]): RolledHost[] =>
     hosts.flatMap(({ address, configuration }) => {
@@ -61,6 +64,10 @@ export async function changeHosts(operation: ClusterOperation, steps: HostStep[]
     switch (step.action) {
       case "forget":
         await forgetHosts(operation, addressesIn(step.hosts));
+        break;
+      case "readdress":
+        await changeAddresses(operation, step.hosts, nodes);
+        nodes = await listNodes(operation.kube);
         break;
       case "resume":
         await endMaintenance(operation, step.hosts, nodes);
@@ -167,7 +174,8 @@ function assertResetsPlanned({ context, membership }: ClusterOperation, joining:
 async function deleteFormerNodes(operation: ClusterOperation, joining: InspectedHost[]): Promise<void> {
   for (const { address, node, machineId } of joining) {
     const former = operation.membership.hosts[address];
-    if (former && (former.node !== node || former.machineId !== machineId)) await deleteNode(operation, former);
+    if (former && (former.node !== node || former.machineId !== machineId))
+      await deleteNode(operation, former, { node, machineId });
   }
 }
 
@@ -232,6 +240,7 @@ async function saveOutcome(operation: ClusterOperation, phase: PoolPhase): Promi
   await revokeTokens(kube, tokenHolder(args));
   const nodes = await listNodes(kube);
   recordRunningSoftware(args, membership, nodes);
+  recordForeignTaints(operation, nodes);
   await saveMembership(context, membership);
   await releaseNames(operation, nodes);
   await writePoolStatus(operation, nodes, phase);

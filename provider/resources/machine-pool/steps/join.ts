@@ -7,18 +7,26 @@ import { awaitWholeEtcd, etcdMemberAt, isWorkingMember, prepareEtcdForJoin } fro
 import { awaitApiServer } from "../control-plane/masters";
 import { isMaster, routeTo } from "../hosts";
 import { HOSTS_AT_ONCE, type PoolOperation, type ClusterOperation, onEachHost } from "../operation";
-import { renderJoinFile, type JoiningHost } from "../kubeadm";
+import { renderJoinFile, type JoiningHost, withFlags } from "../kubeadm";
 import { hostEffect } from "../plan/effects";
 import type { InspectedHost } from "../preflight";
 import { willRunKubeadm } from "../preflight/checks";
 import type { HostSoftware, PoolArgs } from "../schema";
 import { wantedSoftware } from "../software";
 import { runSetup } from "./configuration";
+import { holdingFlags, holdJoiningHost, readForeignTaints, restoreForeignTaints } from "./foreign-taints";
 import { claimHost, joinRecordOf, prepareHost } from "./host";
 import { withJournals } from "./journals";
-import { awaitReady, awaitRegistered, deleteLeftoverNode, recordSoftware, relabelNode } from "./nodes";
+import {
+  awaitReady,
+  awaitRegistered,
+  deleteLeftoverNode,
+  recordMaintenance,
+  recordSoftware,
+  relabelNode,
+} from "./nodes";
 import { copyRecordFromHost } from "./rollout";
-import { JOIN, RESTART_KUBELET } from "./scripts";
+import { JOIN, KUBELET_FLAGS, RESTART_KUBELET } from "./scripts";
 
 /** A token is handed out for five minutes, and a join may take ten. */
 const TOKEN_MS = { lifetime: 15 * 60_000, handedOut: 5 * 60_000 };
@@ -88,13 +96,16 @@ async function joinHost(
   if (wasDroppedByEtcd) operation.context.assertPlanned([hostEffect("reset", found.address)]);
   const inspected: InspectedHost = wasDroppedByEtcd ? { ...found, joinState: "reset" } : found;
   const { node, host, facts, remote } = inspected;
+  delete operation.membership.hosts[inspected.address]?.formerNodeIp;
   const software = await becomeMember(operation, inspected, credentials);
   await withJournals(remote, awaitRegistered(operation, node));
+  await restoreForeignTaints(operation, inspected);
   await relabelNode(operation, node, host);
   await copyRecordFromHost(operation, inspected);
   const isAdopted = inspected.joinState === "adopt" || (inspected.joinState === "joined" && facts.joined?.adopted);
   if (!isAdopted) await runSetup(operation, inspected, "postJoin");
   if (operation.args.wait) await withJournals(remote, awaitReady(operation, node, { networkOptional: true }));
+  await recordMaintenance(operation, node, undefined);
   await uncordon(operation.kube, node);
   await recordSoftware(operation, node, software);
 }
@@ -120,14 +131,24 @@ async function becomeMember(
       facts.claim === operation.membership.claim &&
       (await isWorkingMember(operation, inspected.address))
     ) {
-      await remote.change(RESTART_KUBELET);
+      const { taints } = await readForeignTaints(operation, inspected);
+      const flags =
+        taints.length > 0 &&
+        withFlags(await remote.read(`cat ${KUBELET_FLAGS}`), holdingFlags(operation.args, inspected.host), []);
+      await remote.change(RESTART_KUBELET, { flags });
       return asFound();
     }
     await prepareEtcdForJoin(operation, inspected.address);
   }
   const joining = await prepareHost(operation, inspected);
   await deleteLeftoverNode(operation, inspected);
-  await runKubeadm(operation, inspected, joining, credentials);
+  const { taints } = await readForeignTaints(operation, inspected);
+  await runKubeadm(
+    operation,
+    inspected,
+    taints.length > 0 ? holdJoiningHost(operation.args, joining) : joining,
+    credentials,
+  );
   return wantedSoftware(operation.args, inspected.host);
 }
 

@@ -1,14 +1,12 @@
 // Taking hosts out of service for a repair, and ending that.
-import { cordon, isSilent, type Node } from "../../../clients/kubernetes/nodes/node";
-import { NODE } from "../../../clients/kubernetes/objects";
+import { cordon, isSilent } from "../../../clients/kubernetes/nodes/node";
 import { assertQuorumWithoutMaintenance } from "../control-plane/etcd";
 import { isMaster, maintenanceReasonOf, maxUnavailable } from "../hosts";
 import type { Nodes } from "../members";
-import { withMaintenance } from "../node-metadata";
 import { type ClusterOperation, HOSTS_AT_ONCE, onEachHost } from "../operation";
 import type { DeclaredHost, HostChanges } from "../plan/changes";
 import { preflight } from "../preflight";
-import { awaitReady, drainHost } from "./nodes";
+import { awaitReady, drainHost, recordMaintenance } from "./nodes";
 
 /**
  * It does not log in to these hosts, which may be off. All are cordoned first, so that no pod moves from one to another.
@@ -25,7 +23,7 @@ export async function beginMaintenance(operation: ClusterOperation, hosts: HostC
     { atOnce: maxUnavailable(args) },
     async ({ address, node: name = "", isDrained }) => {
       if (!isDrained) await drainHost(operation, name, { restore: false, leavesHeldIfSilent: true });
-      await kube.update<Node>(NODE, { name }, (node) => withMaintenance(node, maintenanceReasonOf(args, address)));
+      await recordMaintenance(operation, name, maintenanceReasonOf(args, address));
     },
   );
 }
@@ -41,6 +39,6 @@ export async function endMaintenance(operation: ClusterOperation, hosts: Declare
   await onEachHost("end the maintenance of", hosts, { atOnce: HOSTS_AT_ONCE }, async (host) => {
     const name = host.node ?? "";
     if (silent.includes(host) && operation.args.wait) await awaitReady(operation, name, { networkOptional: true });
-    await operation.kube.update<Node>(NODE, { name }, (node) => withMaintenance(node, undefined));
+    await recordMaintenance(operation, name, undefined);
   });
 }

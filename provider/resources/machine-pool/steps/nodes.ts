@@ -4,6 +4,7 @@ import { durationInMs } from "../../../common/duration";
 import { notYet, type NotYet, type WaitOptions } from "../../../common/wait";
 import { NODE, POD, qualifiedName } from "../../../clients/kubernetes/objects";
 import { drainNode, isDrained } from "../../../clients/kubernetes/nodes/drain";
+import type { TaintedHost } from "../../../clients/kubernetes/nodes/kept-taints";
 import {
   isCordonedByUs,
   lacksOnlyNetwork,
@@ -16,10 +17,11 @@ import { findVersionIn, matchesVersion } from "../../../clients/kubernetes/nodes
 import { listEvictions, observePods } from "../../../clients/kubernetes/nodes/workloads";
 import type { ClusterOperation } from "../operation";
 import { poolOf } from "../node-labels";
-import { findEvictingTaints, withHostMetadata, withSoftware } from "../node-metadata";
-import { isNodeOf } from "../members";
+import { findEvictingTaints, withHostMetadata, withMaintenance, withSoftware } from "../node-metadata";
+import { findNodeByAddress, isNodeOf } from "../members";
 import type { HostSoftware, PoolMember } from "../schema";
 import type { Host } from "../spec";
+import { deleteKeepingTaints } from "./foreign-taints";
 
 const NODE_TIMEOUT_MS = 5 * 60_000;
 const DRAIN_TIMEOUT = "5m";
@@ -51,7 +53,7 @@ async function networkGraceMs({ kube }: ClusterOperation, name: string): Promise
 export async function awaitReady(
   operation: ClusterOperation,
   name: string,
-  wanted: { version?: string; cri?: string; networkOptional: boolean },
+  wanted: { version?: string; cri?: string; address?: string; networkOptional: boolean },
 ): Promise<void> {
   const started = performance.now();
   const probe = async (): Promise<NotYet | undefined> => {
@@ -60,6 +62,8 @@ export async function awaitReady(
     if (node && wanted.version && findVersionIn(version) !== wanted.version) return notYet(`its kubelet is ${version}`);
     if (wanted.cri && !matchesVersion(findVersionIn(runtime) ?? wanted.cri, wanted.cri))
       return notYet(`its runtime is ${runtime}`);
+    if (node && wanted.address && !findNodeByAddress(wanted.address, new Map([[name, node]])))
+      return notYet(`it does not report the address ${wanted.address}`);
     const waited = performance.now() - started;
     const givesUp = node && wanted.networkOptional && lacksOnlyNetwork(node) && waited > NETWORK_GRACE_MS.nothingComing;
     if (givesUp && waited > (await networkGraceMs(operation, name))) return undefined;
@@ -90,6 +94,14 @@ export async function recordSoftware(
   if (!node && software) throw new FleetError(`Someone has deleted the Node ${name}.`);
 }
 
+export async function recordMaintenance(
+  { kube }: ClusterOperation,
+  name: string,
+  reason: string | undefined,
+): Promise<void> {
+  await kube.update<Node>(NODE, { name }, (node) => withMaintenance(node, reason));
+}
+
 /** With `restore`, a Node whose drain fails is put back in service. With `taints`, pods that tolerate them stay. */
 export async function drainHost(
   { kube, args, context }: ClusterOperation,
@@ -118,20 +130,23 @@ export async function readOwnNode({ kube, args }: ClusterOperation, member: Pool
   return node && isNodeOf(args, member, node) ? node : undefined;
 }
 
-export async function deleteNode(operation: ClusterOperation, member: PoolMember): Promise<void> {
+/** `heir` is the host that gets the Node's cordon and taints when it joins. */
+export async function deleteNode(
+  operation: ClusterOperation,
+  member: PoolMember,
+  heir: TaintedHost = member,
+): Promise<void> {
   const node = await readOwnNode(operation, member);
-  if (node) await operation.kube.delete(NODE, node.metadata);
+  if (node) await deleteKeepingTaints(operation, node, heir);
 }
 
 /** kubeadm refuses the name of a Node that is still Ready, as one from an earlier life of the host may be. */
-export async function deleteLeftoverNode(
-  { kube, args }: ClusterOperation,
-  host: Pick<PoolMember, "node" | "machineId">,
-): Promise<void> {
+export async function deleteLeftoverNode(operation: ClusterOperation, host: TaintedHost): Promise<void> {
+  const { kube, args } = operation;
   const node = await kube.get<Node>(NODE, { name: host.node });
   if (!node) return;
   if (poolOf(node) !== qualifiedName(args.metadata) && node.status?.nodeInfo?.machineID !== host.machineId) {
     throw new FleetError(`Since the preflight, another machine has become the Node ${host.node}. Rename one of them.`);
   }
-  await kube.delete(NODE, node.metadata);
+  await deleteKeepingTaints(operation, node, host);
 }
