@@ -64,8 +64,8 @@ export function readDraft(type: AnyResourceType, source: SourceObject, report: R
   if (typeof args.metadata.name !== "string") {
     return void report("error", ["metadata", "name"], "metadata.name is not text. Correct it.");
   }
-  for (const { path, problem } of findKeysWithoutValue(type.schema, given))
-    report("error", path, `${formatPath(path)} ${problem}`);
+  for (const { severity, path, problem } of findKeysWithoutValue(type.schema, given))
+    report(severity, path, `${formatPath(path)} ${problem}`);
   for (const key of Object.keys(unknown))
     report("error", [key], `${key} is not a field of a ${kind}. Correct or remove it.`);
   return { type, source, args };

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { isEmpty, isPlainObject, type JsonObject, type Path } from "../../provider/common/json";
 import { KEY_PREFIX } from "../../provider/clients/kubernetes/annotations";
-import { omitKeys, type SourceObject } from "../../provider/framework/commands/convert";
+import { type ConversionSeverity, omitKeys, type SourceObject } from "../../provider/framework/commands/convert";
 import { fieldsOf, isRequired, memberOf, traitsOf, unwrap } from "../../provider/framework/schema/fields";
 
 const SERVER_FIELDS = [
@@ -62,20 +62,26 @@ export function normalizeValue(
   return isScalar && schema && unwrap(schema) instanceof z.ZodString ? (source.textOf(path) ?? String(value)) : value;
 }
 
-/** Keys with no value that are a mistake, and that `normalizeValue` and a preview would silently take as absent. */
+/** Keys with no value, which `normalizeValue` and a preview would silently take as absent. */
 export function findKeysWithoutValue(
   schema: z.core.$ZodType | undefined,
   value: unknown,
   outer: Path = [],
-): { path: Path; problem: string }[] {
+): { severity: ConversionSeverity; path: Path; problem: string }[] {
   if (!schema || (!isPlainObject(value) && !Array.isArray(value))) return [];
   return Object.entries(value).flatMap(([name, child]: [string, unknown]) => {
     const key = Array.isArray(value) ? Number(name) : name;
     const [member, path] = [memberOf(schema, key), [...outer, key]];
     if (fieldsOf(schema) && !member && (child === null || child === ""))
-      return [{ path, problem: "is not a known field, and has no value. Correct or remove it." }];
+      return [
+        { severity: "error" as const, path, problem: "is not a known field, and has no value. Correct or remove it." },
+      ];
     if (unwrap(schema) instanceof z.ZodRecord && child === null)
-      return [{ path, problem: 'has no value. Give it one, such as "", or remove it.' }];
+      return [{ severity: "error" as const, path, problem: 'has no value. Give it one, such as "", or remove it.' }];
+    // As a template leaves a value that it was not given. Go writes null for an empty list or object, which says nothing.
+    const isContainer = member && [z.ZodObject, z.ZodRecord, z.ZodArray].some((type) => unwrap(member) instanceof type);
+    if (member && !isContainer && child === null)
+      return [{ severity: "warning" as const, path, problem: "has no value, so it counts as left out." }];
     return findKeysWithoutValue(member, child, path);
   });
 }

@@ -52,6 +52,16 @@ const QUEUE_FILES = {
 const OTHER_FILES = {
   "projects with a group each": (count) => list(times(count, (index) => project(index, 5000 + index))),
   "projects that share a group": (count) => list(times(count, (index) => project(index, 5555))),
+  "inventory pools": (count) =>
+    list(
+      times(count, (index) =>
+        object(
+          infrastructure("MachineInventoryPool"),
+          `name: rack, namespace: n${index}`,
+          `{clusterName: c, machineInventories: [{name: h${index}}]}`,
+        ),
+      ),
+    ),
   "machines and their hosts": (count) => list(times(count, machine).flat()),
 };
 

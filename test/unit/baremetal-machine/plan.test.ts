@@ -32,7 +32,13 @@ function expectPlan(plan: any, guardInput: { trigger: string; args: object }, { 
 }
 
 const ALAUDA = "baremetal.alauda.io/";
-const program = { all: () => [], anywhere: () => [], find: () => undefined, isUnchanged: () => false };
+const program = {
+  all: () => [],
+  anywhere: () => [],
+  summarize: () => new Map(),
+  find: () => undefined,
+  isUnchanged: () => false,
+};
 const metadata = { name: "m", namespace: "default" };
 const deployed = { metadata, spec: { machineInventoryPoolRef: { name: "rack" } }, version: "v1.34.3", wait: true };
 const recipe = { image: "os:3", version: "v1.34.3" };

@@ -250,6 +250,11 @@ test("a queue keeps its absent quotas at 0, and an unlikely number gets its unit
   expect(remarks.join()).not.toContain("error");
 });
 
+test("a quota with no value, as a template leaves it, is not made 0 in silence", async () => {
+  const { remarks } = await converted([queue("q", { resources: { gpu: { ...OPEN, quota: null } } })]);
+  expect(remarks).toContainEqual(expect.stringMatching(/warning: .*gpu.quota has no value, so it counts as left out/));
+});
+
 test("a namespace whose labels OpenShift keeps in step keeps its Pod Security levels", async () => {
   const levels = { "pod-security.kubernetes.io/enforce": "baseline", "pod-security.kubernetes.io/audit": "restricted" };
   const synced = { "security.openshift.io/MinimallySufficientPodSecurityStandard": "baseline" };

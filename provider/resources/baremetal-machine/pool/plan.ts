@@ -1,10 +1,11 @@
 // The plan of a pool's create or update.
 import { MODE_ANNOTATION, ownerOf } from "../../../clients/kubernetes/annotations";
-import { qualifiedName } from "../../../clients/kubernetes/objects";
+import { type ObjectRef, qualifiedName } from "../../../clients/kubernetes/objects";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, runChecks, warning } from "../../../framework/diagnostics";
 import type { Effect } from "../../../framework/effects";
 import type { Plan } from "../../../framework/hooks";
+import type { Summary } from "../../../framework/types";
 import { ifKnown } from "../../../framework/unknown";
 import { suggestAlias } from "../../../framework/urn";
 import { allocationOf, holderOf, hostnameOf, INVENTORY, type Inventory, isHeldByMachine } from "../inventory";
@@ -58,11 +59,33 @@ function* checkSharedMembers(args: Args, pool: string, members: string[], hint =
   }
 }
 
-function* checkDeclaredPools({ args, program }: PoolDeployRequest): Iterable<Diagnostic> {
-  const { namespace } = args.metadata;
-  for (const other of program.all<Args>(POOL.kind)) {
-    const name = ifKnown(() => (other.metadata.namespace === namespace ? other.metadata.name : undefined));
-    if (name !== undefined) yield* checkSharedMembers(args, name, memberNamesOf(other));
+/** For each name and hostname of a member, the program's pools that have it. */
+const poolsByHost: Summary<Args, Map<string, Map<string, ObjectRef>>> = {
+  create: () => new Map(),
+  add(pools, args) {
+    const ref = { name: args.metadata.name, namespace: args.metadata.namespace };
+    for (const host of namesAndHostnamesOf(args)) {
+      pools.set(host, (pools.get(host) ?? new Map<string, ObjectRef>()).set(qualifiedName(ref), ref));
+    }
+  },
+};
+
+function namesAndHostnamesOf(args: Args): string[] {
+  return [...memberNamesOf(args), ...readKnownMembers(args, hostnameOf).map(([, hostname]) => hostname)];
+}
+
+/** The program's other pools that may have a host or a hostname in common with this one. */
+function findDeclaredRivals({ args, program }: PoolDeployRequest): Args[] {
+  const pools = program.summarize(POOL.kind, poolsByHost);
+  const refs = new Map(namesAndHostnamesOf(args).flatMap((host) => [...(pools.get(host) ?? [])]));
+  return [...refs.values()].flatMap((ref) => program.find<Args>(POOL.kind, ref) ?? []);
+}
+
+function* checkDeclaredPools(request: PoolDeployRequest): Iterable<Diagnostic> {
+  const { args } = request;
+  for (const other of findDeclaredRivals(request)) {
+    if (other.metadata.namespace !== args.metadata.namespace) continue;
+    yield* checkSharedMembers(args, other.metadata.name, memberNamesOf(other));
   }
 }
 
@@ -96,12 +119,12 @@ function* checkLivePools(request: PoolDeployRequest, observed: ObservedPools): I
 
 /** Hosts in direct mode all join one cluster, whatever their pool and namespace. */
 function* checkSharedHostnames(request: PoolDeployRequest, observed: ObservedPools): Iterable<Diagnostic> {
-  const { args, mode, program } = request;
+  const { args, mode } = request;
   if (mode !== "direct") return;
   const live = findOtherLivePools(request, observed)
     .filter(({ metadata }) => metadata.annotations?.[MODE_ANNOTATION] !== "controller")
     .map((pool) => ({ metadata: pool.metadata, spec: { machineInventories: membersOf(pool) } }));
-  const declared = program.all<Args>(POOL.kind).filter((other) => ifKnown(() => other.mode !== "controller"));
+  const declared = findDeclaredRivals(request).filter((other) => ifKnown(() => other.mode !== "controller"));
   const indexOf = new Map(readKnownMembers(args, hostnameOf).map(([index, hostname]) => [hostname, index]));
   for (const other of [...live, ...declared]) {
     for (const [theirs, hostname] of readKnownMembers(other, hostnameOf)) {
