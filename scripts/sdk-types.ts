@@ -77,7 +77,7 @@ class TypeWriter {
     const { typeName = this.names.get(schema), description = "" } = traitsOf(schema);
     if (inner instanceof z.ZodArray) return `(${this.type(inner.element, side)})[]`;
     if (inner instanceof z.ZodRecord) return `Record<string, ${this.type(inner.valueType, side)}>`;
-    if (inner instanceof z.ZodUnion && inner.options.some(fieldsOf))
+    if (inner instanceof z.ZodUnion && inner.options.some((option) => fieldsOf(option) ?? option instanceof z.ZodArray))
       return inner.options.map((option) => this.bareType(option, side)).join(" | ");
     if (!fieldsOf(inner)) return leafType(inner, side);
     if (!typeName) return `{\n${this.members(inner, side)}}`;

@@ -1,19 +1,22 @@
-import * as kubernetes from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
+import { readFileSync } from "node:fs";
 import * as fleet from "pulumi-compute-fleet";
 
 const config = new pulumi.Config();
 const hosts = config.requireObject<string[]>("hosts").map((ip) => ({ ip, credentialRef: { name: "root" } }));
 const credentials = { root: { privateKey: config.requireSecret("privateKey") } };
+const cniManifest = config.get("cniManifest");
 const software = { clusterName: "ml", version: "1.34.3", cri: { type: "containerd", version: "1.7" } };
 
 const masters = new fleet.MachinePool("masters", {
   spec: { ...software, role: "master", pool: hosts.slice(0, 3) },
   credentials,
   controlPlane: {
-    // Your load balancer or DNS name in front of port 6443 of the three masters.
-    endpoint: config.require("endpoint"),
+    // A free address in the masters' subnet, which keepalived keeps on one of them.
+    virtualIP: { address: config.require("virtualIP"), interface: config.get("interface") },
     podSubnet: "10.244.0.0/16",
+    // Nodes are not Ready until a network plugin runs.
+    manifests: cniManifest && readFileSync(cniManifest, "utf8"),
     allowDestroy: config.getBoolean("allowDestroy"),
   },
   kubeadm: config.getObject<fleet.MachinePoolArgs["kubeadm"]>("kubeadm"),
@@ -30,14 +33,6 @@ const workers = new fleet.MachinePool("workers", {
 
 const queue = new fleet.Queue("research", { cluster, spec: { resources: { gpu: { quota: 8, limit: 16 } } } });
 const tenant = new fleet.NamespaceSecurity("research", { cluster });
-
-// Nodes are not Ready until a network plugin runs.
-const cniManifest = config.get("cniManifest");
-if (cniManifest) {
-  // The kubeconfig is unknown at each update of the masters. Without clusterIdentifier, that would replace all of this.
-  const provider = new kubernetes.Provider("ml", { kubeconfig: masters.kubeconfig, clusterIdentifier: "ml" });
-  new kubernetes.yaml.v2.ConfigFile("cni", { file: cniManifest }, { provider });
-}
 
 export const { kubeconfig } = masters;
 export const { nodeSelector } = workers;

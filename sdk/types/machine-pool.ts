@@ -168,7 +168,7 @@ export interface MachinePoolArgs {
      * Kubernetes objects as YAML, such as a network plugin. They are applied before any Node has to be Ready,
      * and kept in step. Stored as a secret.
      */
-    manifests?: pulumi.Input<string | unknown[] | undefined>;
+    manifests?: pulumi.Input<string | pulumi.Input<string>[] | undefined>;
     /** The addresses of pods. It cannot be changed. */
     podSubnet?: pulumi.Input<string | undefined>;
     /** The addresses of Services. kubeadm's default is `10.96.0.0/12`. It cannot be changed. */

@@ -16,7 +16,12 @@ const pool = (name, spec = {}) => object("net.test/v1", "Pool", name, { spec });
 /** Like Calico's, it is too large for the annotation that a client-side apply writes. */
 const crd = (fields = {}, metadata = {}) => {
   const properties = { spec: { type: "object", description: "Long. ".repeat(50_000), properties: fields } };
-  const version = { name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object", properties } } };
+  const version = {
+    name: "v1",
+    served: true,
+    storage: true,
+    schema: { openAPIV3Schema: { type: "object", properties } },
+  };
   const spec = { group: "net.test", scope: "Cluster", names: { kind: "Pool", plural: "pools" }, versions: [version] };
   return object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "pools.net.test", { spec, metadata });
 };

@@ -1,6 +1,6 @@
 import { addWorkloads } from "../../support/programs";
 import { describeWithHosts, eventually, useSandbox } from "../../support/world";
-import { etcdVoters, sandboxKubeadm, startBalancer, useKubeconfig } from "./control-plane";
+import { etcdVoters, sandboxKubeadm, useKubeconfig } from "./control-plane";
 import { failure, KIND, Lab } from "./support";
 
 describeWithHosts("examples/new-cluster", () => {
@@ -14,9 +14,11 @@ describeWithHosts("examples/new-cluster", () => {
     stack = addWorkloads(world, world.example("new-cluster"), placement);
     // There is no cluster to begin with.
     stack.env.KUBECONFIG = "/nonexistent";
+    stack.writeFile("cni.yaml", "{ apiVersion: v1, kind: Namespace, metadata: { name: cni } }");
     const settings = {
       hosts: JSON.stringify(ALL.map(lab.ip)),
-      endpoint: startBalancer(lab, [1, 2, 3]),
+      virtualIP: "10.77.0.250",
+      cniManifest: "cni.yaml",
       kubeadm: JSON.stringify(sandboxKubeadm(lab)),
     };
     const plain = Object.entries(settings).flatMap(([key, value]) => ["--plaintext", `${key}=${value}`]);
@@ -30,6 +32,8 @@ describeWithHosts("examples/new-cluster", () => {
 
       const { kubeconfig, podSecurityContext } = await stack.outputs();
       useKubeconfig(lab, kubeconfig);
+      expect(kubeconfig).toContain("server: https://10.77.0.250:6443");
+      expect(await lab.kubectl(["get", "namespace", "cni", "-o", "name"])).toContain("cni");
       expect(await lab.inService()).toEqual(ALL.map((n) => `host-${n}`));
       expect(await etcdVoters(lab, 1)).toEqual(["host-1", "host-2", "host-3"]);
       expect((await lab.list(KIND)).map(({ status }) => status.phase)).toEqual(["Running", "Running"]);

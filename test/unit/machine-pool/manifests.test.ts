@@ -17,7 +17,10 @@ describe("reading manifests", () => {
     ["a list of texts", [A, B]],
     ["files from Windows, put together", `\ufeff${A}---\n\ufeff${B}`.replaceAll("\n", "\r\n")],
     ["a List", JSON.stringify({ apiVersion: "v1", kind: "List", items: [json("a"), json("b")] })],
-    ["a typed list", "apiVersion: v1\nkind: ConfigMapList\nitems: [{ metadata: { name: a } }, { metadata: { name: b } }]"],
+    [
+      "a typed list",
+      "apiVersion: v1\nkind: ConfigMapList\nitems: [{ metadata: { name: a } }, { metadata: { name: b } }]",
+    ],
     ["what kubectl get prints", [`${A}  uid: x\n  resourceVersion: "1"\n  creationTimestamp: null\nstatus: {}`, B]],
   ])("%s", (_, manifests) => {
     expect(parse(manifests)).toEqual({ objects: [json("a"), json("b")], diagnostics: [] });
@@ -37,7 +40,10 @@ describe("reading manifests", () => {
     ["manifests, line 1: this is no Kubernetes object. Give YAML, and not a path", "./calico.yaml"],
     ["manifests[1] is empty", [A, "# nothing\n"]],
     ["line 5: this key appears twice", A + B],
-    ['manifests[1], line 1: ConfigMap "default/a" is at controlPlane.manifests[0], line 1 too', [A, `${A}  namespace: default`]],
+    [
+      'manifests[1], line 1: ConfigMap "default/a" is at controlPlane.manifests[0], line 1 too',
+      [A, `${A}  namespace: default`],
+    ],
     ["line 4: metadata.name is missing or no name", yaml("ConfigMap", "1")],
     ["apiVersion is missing or malformed", yaml("ConfigMap", "a", "", "../v1")],
     ["this is for Kustomize", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization"],
@@ -87,6 +93,9 @@ describe("the plan of manifests, with no cluster to ask", () => {
 
   test("bad YAML is refused, and unknown YAML keeps the rest of the plan", () => {
     expect(plan(pool("a: [")).diagnostics).toEqual([expect.objectContaining({ severity: "error" })]);
-    expect(plan(pool([A, UNKNOWN]))).toMatchObject({ diagnostics: [], steps: expect.arrayContaining(["createCluster"]) });
+    expect(plan(pool([A, UNKNOWN]))).toMatchObject({
+      diagnostics: [],
+      steps: expect.arrayContaining(["createCluster"]),
+    });
   });
 });
