@@ -3,7 +3,7 @@ import { Command, CommanderError } from "commander";
 import { FleetError } from "../provider/common/errors";
 
 /** Each is a file here that exports `define`, and loads what is slow to load only when it runs. */
-const COMMANDS = ["review", "sandbox", "queues", "allocate", "repair", "status", "tpus", "convert", "crds"];
+const COMMANDS = ["review", "sandbox", "queues", "allocate", "repair", "status", "backup", "tpus", "convert", "crds"];
 
 const USAGE_ERROR = 2;
 

@@ -28,7 +28,7 @@ interface Outputs extends Inputs {
   status?: object;
   /** Always encrypted. Beside the hooks' secrets it holds a `status` or `record` that repeats a secret argument. */
   secrets?: Partial<Pick<Outputs, "status" | "record">>;
-  record: Pick<State, "uid" | "stackId" | "clusterId" | "ownCrd" | "drift"> & {
+  record: Pick<State, "uid" | "stackId" | "clusterId" | "restoredAt" | "ownCrd" | "drift"> & {
     /** `State.selfHosted` */
     ownCluster?: boolean;
     /** `State.acceptedWrites` */
@@ -68,12 +68,13 @@ export function withEdits(state: State): State {
 }
 
 export function encodeOutputs(state: State): JsonObject {
-  const { uid, stackId, clusterId, drift, status } = state;
+  const { uid, stackId, clusterId, restoredAt, drift, status } = state;
   const record: Outputs["record"] = {
     format: STATE_FORMAT,
     uid,
     stackId,
     clusterId,
+    restoredAt,
     ownCluster: state.selfHosted || undefined,
     ownCrd: state.ownCrd || undefined,
     modeGiven: state.args.mode !== undefined || undefined,

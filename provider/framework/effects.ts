@@ -6,6 +6,7 @@ import { parseUrn } from "./urn";
 
 /**
  * - `move`: it passes from one resource to another, and goes on working.
+ * - `restore`: a cluster is made again from a backup.
  * - `restart`: what runs there stops and starts again.
  * - `revert`: a file is again what its host had at that path, or nothing.
  * - `deny`: a workload that runs now could not start again.
@@ -17,6 +18,7 @@ import { parseUrn } from "./urn";
  */
 export type Verb =
   | "create"
+  | "restore"
   | "adopt"
   | "join"
   | "move"

@@ -31,6 +31,8 @@ export interface ResourceRequest<T extends Types> {
    * a plan with no `observed`. Until a replacement's delete has run, it may be the old resource's.
    */
   object?: Live<T>;
+  /** The cluster was restored from a backup, and `object` is not yet written again. Its records yield to the state's. */
+  isRestored?: boolean;
   status?: T["status"];
   privateState: Readonly<Partial<T["privateState"]>>;
   /** What its constructor says of the whole program. A refresh and a plain delete have none. */
@@ -133,6 +135,8 @@ export interface Plan<S extends Step = Step> {
   adopts?: boolean;
   /** The steps are safe although an operator writes the object's status too. */
   toleratesOperator?: boolean;
+  /** The id of a cluster that it restores from a backup. The resources in that cluster are then deployed again. */
+  restoresCluster?: string;
 }
 
 export interface Action<T extends Types, Request, Observed = unknown, S extends Step = Step> {

@@ -44,6 +44,8 @@ export interface ResourceType<T extends Types> {
   generatedLabels?: string[];
   /** Whether a new resource creates the cluster that will hold its object. See `SelfHostedStore`. */
   isSelfHosted?(args: T["args"]): boolean;
+  /** Pure. Whether the deployment restores the cluster that it created, which then need not answer a preview. */
+  restoresOwnCluster?(args: T["args"], prior: Prior<T> | undefined): boolean;
   /** Loaded on first use, so that an unchanged preview loads no client. */
   hooks(): Promise<Hooks<T>>;
 }

@@ -29,6 +29,8 @@ export interface State extends Desired, Prior<AnyTypes> {
   secrets: Record<string, string>;
   uid?: string;
   clusterId?: string;
+  /** The time of the cluster's last restore, as of the last write of the object. */
+  restoredAt?: string;
   /** The object is in the cluster that this resource created. */
   selfHosted?: boolean;
   /** The CRD was this package's when the mode was decided. */

@@ -99,7 +99,9 @@ export class Layers {
       'for deb; do dpkg-deb -x "$deb" .; done',
       Object.values(packages),
     );
-    const programs = { etcd: join(folder, "usr/bin/etcd"), etcdctl: join(folder, "usr/bin/etcdctl") };
+    const programs = Object.fromEntries(
+      ["etcd", "etcdctl", "etcdutl"].map((name) => [name, join(folder, "usr/bin", name)]),
+    );
     const tag = String(versionIn(basename(packages["etcd-server"]))?.join("."));
     return { layer: await this.images("etcd", programs, [inBothRegistries(`etcd:${tag}`)]), tag };
   }

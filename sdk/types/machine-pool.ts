@@ -180,6 +180,11 @@ export interface MachinePoolArgs {
     /** Further names and addresses for the API servers' certificates. */
     certSANs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
+     * A file from `compute-fleet backup`. Adding or changing it creates the cluster from that backup, unless
+     * the cluster is alive. Afterwards the file is not read again.
+     */
+    restoreFrom?: pulumi.Input<string | undefined>;
+    /**
      * A deployment renews each master's certificates, and `kubeconfig`, when they have less than this left.
      * Defaults to `2160h`, 90 days.
      */

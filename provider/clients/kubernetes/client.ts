@@ -5,6 +5,7 @@ import { hasStatus, ignoring, NoAnswer } from "./errors";
 import type { KubeTarget } from "./kubeconfig";
 import { FIELD_MANAGER } from "./annotations";
 import { CRD, crdName, type Kind, type LiveObject, type Manifest, NAMESPACE, type ObjectRef, pathOf } from "./objects";
+import { type Restore, restoreOn } from "./restore";
 import { type ApiRequest, Transport } from "./transport";
 
 export interface ListOptions {
@@ -31,7 +32,7 @@ const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.
 /** A thin client for any kind. Objects pass through as plain JSON. */
 export class Kube {
   private readonly transport: Transport;
-  private cachedClusterId?: Promise<string>;
+  private kubeSystem?: Promise<LiveObject>;
 
   constructor(readonly target: KubeTarget) {
     this.transport = new Transport(target);
@@ -42,23 +43,29 @@ export class Kube {
   }
 
   /** What tells this cluster from any other, however it is reached: the UID of `kube-system`. */
-  clusterId(): Promise<string> {
-    this.cachedClusterId ??= this.request<LiveObject>({
+  async clusterId(): Promise<string> {
+    return (await this.readKubeSystem()).metadata.uid;
+  }
+
+  /** Absent if the cluster was never restored from a backup. */
+  async lastRestore(): Promise<Restore | undefined> {
+    return restoreOn(await this.readKubeSystem());
+  }
+
+  private readKubeSystem(): Promise<LiveObject> {
+    this.kubeSystem ??= this.request<LiveObject>({
       method: "GET",
       path: pathOf(NAMESPACE, { name: "kube-system" }),
-    }).then(
-      (namespace) => namespace.metadata.uid,
-      (error: unknown) => {
-        const forget = (): void => (this.cachedClusterId = undefined);
-        // Silence takes seconds to tell, so resources that follow soon share it instead of each waiting for its own.
-        if (error instanceof NoAnswer || hasStatus(error, 502, 503, 504)) setTimeout(forget, 2000).unref();
-        else forget();
-        // Every cluster has this namespace, so these come from a gateway that has lost its cluster.
-        if (!hasStatus(error, 404, 502, 503, 504)) throw error;
-        throw new NoAnswer(`Cannot reach the cluster at ${this.target.server}: its gateway answers ${error.status}.`);
-      },
-    );
-    return this.cachedClusterId;
+    }).catch((error: unknown) => {
+      const forget = (): void => (this.kubeSystem = undefined);
+      // Silence takes seconds to tell, so resources that follow soon share it instead of each waiting for its own.
+      if (error instanceof NoAnswer || hasStatus(error, 502, 503, 504)) setTimeout(forget, 2000).unref();
+      else forget();
+      // Every cluster has this namespace, so these come from a gateway that has lost its cluster.
+      if (!hasStatus(error, 404, 502, 503, 504)) throw error;
+      throw new NoAnswer(`Cannot reach the cluster at ${this.target.server}: its gateway answers ${error.status}.`);
+    });
+    return this.kubeSystem;
   }
 
   get<T = LiveObject>(kind: Kind, ref: ObjectRef): Promise<T | undefined> {

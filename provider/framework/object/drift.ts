@@ -7,6 +7,8 @@ import { emitsCustomResource } from "../resource-type";
 import { type Change, findChanges } from "../schema/changes";
 import { inheritsTrait, memberOf } from "../schema/fields";
 
+export const RESTORED = "A backup is older than the state, so after its cluster's restore it is deployed again.";
+
 /** How an object's spec (`before`) differs from the one wanted (`after`), leaving out what controllers fill in. */
 export function findSpecEdits({ type }: Desired, wanted: unknown, object: LiveObject): Change[] {
   const schema = memberOf(type.schema, "spec");

@@ -3,7 +3,8 @@ import type { Kube } from "../../clients/kubernetes/client";
 import { retryOnConflict } from "../../clients/kubernetes/conflicts";
 import { hasStatus, ignoring } from "../../clients/kubernetes/errors";
 import { type LiveObject, type Manifest, qualifiedName } from "../../clients/kubernetes/objects";
-import { type JsonObject, sameJson, toJson } from "../../common/json";
+import { RESTORED_AT_ANNOTATION } from "../../clients/kubernetes/restore";
+import { type JsonObject, sameJson, toJson, valueAt, withValueAt } from "../../common/json";
 import type { Cache } from "../cache";
 import { type Diagnostic, throwErrors } from "../diagnostics";
 import type { OwnObject } from "../hooks";
@@ -17,6 +18,8 @@ import { checkAdoption, checkMayAdopt } from "./adoption";
 import { checkStoredAsSent } from "./drift";
 import { type Claimant, isOwnedBy, NO_OWNER, withOwner } from "./ownership";
 import { redactForObject, redactMessages, withPlaceholders } from "./placeholders";
+
+const RESTORED_AT_PATH = ["metadata", "annotations", RESTORED_AT_ANNOTATION];
 
 /** A resource's own object during one operation. It keeps the operation's `state` in step with what it sees. */
 export class ManagedObject implements OwnObject<AnyTypes> {
@@ -34,10 +37,22 @@ export class ManagedObject implements OwnObject<AnyTypes> {
     private readonly claimant: Claimant,
     private readonly given: JsonObject,
     private readonly redactor: Redactor,
+    /** The time of a restore of the cluster that the state does not record. */
+    private readonly findNewRestore: () => string | undefined,
   ) {}
 
+  /** See `ResourceRequest.isRestored`. */
+  get isRestored(): boolean {
+    const restoredAt = this.written ? undefined : this.findNewRestore();
+    // A run that was killed may have written the object, and has saved no state.
+    return restoredAt !== undefined && valueAt(this.current, RESTORED_AT_PATH) !== restoredAt;
+  }
+
   isOwn(object: LiveObject): boolean {
-    return isOwnedBy(object, this.claimant);
+    if (isOwnedBy(object, this.claimant)) return true;
+    // A backup from before an alias names the former URN.
+    const stackId = this.claimant.recorded?.stackId;
+    return object === this.current && this.isRestored && stackId !== undefined && stackIdOf(object) === stackId;
   }
 
   /** `lists` is for work that writes nothing, and lets a list that the run's resources share answer. */
@@ -80,8 +95,10 @@ export class ManagedObject implements OwnObject<AnyTypes> {
   write(): Promise<void> {
     return retryOnConflict(async () => {
       const manifest = this.manifest();
+      const restoredAt = (await this.store.kube?.lastRestore())?.at;
+      const marked = restoredAt ? withValueAt(manifest, RESTORED_AT_PATH, restoredAt) : manifest;
       try {
-        this.recordObject(await this.store.put(manifest, this.current));
+        this.recordObject(await this.store.put(marked, this.current));
       } catch (error) {
         if (!hasStatus(error, 409)) throw error;
         await this.readSettled();
@@ -91,6 +108,7 @@ export class ManagedObject implements OwnObject<AnyTypes> {
       this.written = true;
       this.state.uid = this.current?.metadata.uid || undefined;
       this.state.clusterId ??= await this.store.kube?.clusterId();
+      this.state.restoredAt = (await this.store.kube?.lastRestore())?.at;
       const former = await this.formerStore?.get(refOf(this.state));
       if (former && this.isOwn(former)) await this.formerStore?.delete(former);
       if (this.current && this.store.kind === "cluster")
@@ -152,7 +170,7 @@ export class ManagedObject implements OwnObject<AnyTypes> {
   private recordObject(object: LiveObject | undefined): void {
     this.current = object as Live<AnyTypes> | undefined;
     const hasStatusOutput = this.store.kind === "cluster" && emitsCustomResource(this.state.type);
-    if (!this.current || !hasStatusOutput) return;
+    if (!this.current || !hasStatusOutput || this.isRestored) return;
     // The output keeps the secrets that were taken out of the object's copy.
     const { status } = this.state;
     const isCopy = status !== undefined && sameJson(this.current.status, redactForObject(status, this.state));

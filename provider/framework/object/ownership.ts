@@ -17,7 +17,7 @@ export interface Claimant {
   /** The id of the stack that is running. A refresh and a destroy do not know it. */
   stackId?: string;
   /** What the state says was written, which is another URN after an alias or a stack rename. */
-  recorded?: { urn: string; stackId?: string; uid?: string };
+  recorded?: Pick<State, "urn" | "stackId" | "uid" | "clusterId" | "restoredAt">;
 }
 
 export function isOwnedBy(object: LiveObject, { urn, stackId, recorded }: Claimant): boolean {

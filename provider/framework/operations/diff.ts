@@ -2,6 +2,7 @@
 import { formatPath, sameJson } from "../../common/json";
 import { quote } from "../../common/text";
 import { type Diagnostic, error, info, runChecks, warning } from "../diagnostics";
+import { RESTORED } from "../object/drift";
 import { placeholderPaths } from "../object/placeholders";
 import { type Desired, directoryOf, type State } from "../resource";
 import { type Change, findChanges, isImmutable } from "../schema/changes";
@@ -20,6 +21,8 @@ export interface Difference {
   needsWork: boolean;
   /** The resource has another URN, or its stack another id. */
   ownerChanges: boolean;
+  /** Its cluster has been restored from a backup since it was deployed, or is about to be. */
+  isRestored: boolean;
   /** The engine has to call update. */
   changed: boolean;
 }
@@ -40,7 +43,8 @@ export function compare(session: Session, prior: State, desired: Desired): Diffe
     (change): Change => (entersOrLeavesDirectory(change) ? { ...change, onChange: "replace" } : change),
   );
 
-  const isBehind = prior.unfinished || prior.drift !== undefined || prior.edits !== undefined;
+  const isRestored = session.clusters.findRestoreSince(prior) !== undefined;
+  const isBehind = isRestored || prior.unfinished || prior.drift !== undefined || prior.edits !== undefined;
   const hidesOtherValues = !sameJson(placeholderPaths(prior), placeholderPaths({ ...desired, args: prior.args }));
   const needsWork = isBehind || hidesOtherValues || changes.some(({ onChange }) => onChange !== "state");
   // With no change the engine keeps the old outputs, in which a value that has become a secret is not encrypted.
@@ -50,6 +54,7 @@ export function compare(session: Session, prior: State, desired: Desired): Diffe
     changes,
     needsWork,
     ownerChanges,
+    isRestored,
     changed: needsWork || changes.length > 0 || ownerChanges || isReencrypted,
   };
 }
@@ -61,7 +66,10 @@ function entersOrLeavesDirectory(change: Change): boolean {
 
 /** Prints the plan and refuses what must not happen. Returns the changes that replace the resource. */
 export async function previewChange(call: Call, prior: State, desired: Desired): Promise<Change[]> {
-  const difference = compare(call.session, prior, desired);
+  const offline = compare(call.session, prior, desired);
+  // A restore issues a new kubeconfig, so the check of a new connection is where most resources learn of one.
+  const reconnection = offline.needsWork ? undefined : await checkSameCluster(call, prior, desired, offline.changes);
+  const difference = offline.changed ? compare(call.session, prior, desired) : offline;
   const { changes, needsWork, changed } = difference;
   call.session.registrationOf(desired).isUnchanged = !needsWork;
   if (!needsWork && !call.session.dryRun && desired.type.isUnconfirmed?.(prior)) await confirm(call, prior, desired);
@@ -86,7 +94,7 @@ export async function previewChange(call: Call, prior: State, desired: Desired):
       const found = await previewReplacement(call, prior, desired);
       diagnostics.push(...(mayStay ? found.map(makeConditional) : found));
     }
-    diagnostics.push(...(await checkSameCluster(call, prior, desired, changes)));
+    diagnostics.push(...(reconnection ?? (await checkSameCluster(call, prior, desired, changes))));
     if (replacing.length === 0 && changes.length > 0) diagnostics.push(...(await checkCredentials(desired)));
   }
   call.report([...diagnostics, ...explainUpdate(prior, difference), ...refused.map(refuseChange)]);
@@ -94,8 +102,10 @@ export async function previewChange(call: Call, prior: State, desired: Desired):
 }
 
 /** What the changed fields do not tell: the other causes of an update, and that one does less than it seems to. */
-function explainUpdate({ drift, unfinished }: State, { changes, needsWork, ownerChanges }: Difference): Diagnostic[] {
+function explainUpdate({ drift, unfinished }: State, difference: Difference): Diagnostic[] {
+  const { changes, needsWork, ownerChanges, isRestored } = difference;
   const notes = [
+    isRestored && !drift?.includes(RESTORED) && RESTORED,
     drift,
     unfinished && "Its last deployment did not finish, and this one does what is left.",
     !needsWork && (ownerChanges ? "Only its owner and Pulumi's state change." : "Only Pulumi's state changes."),

@@ -57,7 +57,8 @@ export class Operation {
       `Run it again to go on, or raise customTimeouts.${verb}.`,
     );
     const claimant = { urn: state.urn, stackId: session.stackId, recorded };
-    this.object = new ManagedObject(state, claimant, session.registrationOf(state).given, redactor);
+    const findNewRestore = (): string | undefined => recorded && session.clusters.findRestoreSince(recorded);
+    this.object = new ManagedObject(state, claimant, session.registrationOf(state).given, redactor, findNewRestore);
     redactor.watch(state.secrets);
   }
 
@@ -79,7 +80,7 @@ export class Operation {
 
   request(): ResourceRequest<AnyTypes> {
     const { urn, stackId, args, secretPaths = [], mode, status, privateState } = this.state;
-    const { store, current } = this.object;
+    const { store, current, isRestored } = this.object;
     return {
       urn,
       stackId,
@@ -89,6 +90,7 @@ export class Operation {
       mode,
       store: store.kind,
       object: current,
+      isRestored,
       status,
       privateState,
       outline: this.call.session.registrationOf(this.state).hints.outline,

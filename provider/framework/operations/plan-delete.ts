@@ -40,7 +40,8 @@ export function chooseDeleteAction(hooks: Hooks<AnyTypes>, { onDelete }: Args): 
 /** Reads the object. Returns a warning if it has passed to someone else, and the delete has to leave all alone. */
 export async function readOwnObject({ object, state, call }: Operation): Promise<Diagnostic | undefined> {
   const found = await object.read();
-  if (!found || (object.isOwn(found) && (!state.uid || found.metadata.uid === state.uid))) return undefined;
+  const isSameObject = !state.uid || found?.metadata.uid === state.uid || object.isRestored;
+  if (!found || (object.isOwn(found) && isSameObject)) return undefined;
   const owner = describeOwner(state, found);
   const reason =
     owner && !object.isOwn(found) ? `now belongs to ${owner}` : "is not the object that this resource made";
@@ -77,7 +78,8 @@ export async function observeAndPlanDelete(
   const judge = bindGuards(hooks, { trigger, args: throwOnUnknown(switches), prior: state, urn: state.urn });
   const diagnostics = [...(plan.diagnostics ?? []), ...judge(effectsOf(plan))];
   if (cluster && stage && state.mode === "direct" && switches.onDelete !== "release" && !plan.toleratesOperator) {
-    diagnostics.push(...checkSoleDriver(state, await readCrd(cluster, state.type.crd), object.current));
+    const watched = object.isRestored ? undefined : object.current;
+    diagnostics.push(...checkSoleDriver(state, await readCrd(cluster, state.type.crd), watched));
   }
   for (const cause of plan.notChecked ?? []) {
     const unknown = `Whether it is in use cannot be told. ${cause}`;

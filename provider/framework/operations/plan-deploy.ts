@@ -154,7 +154,7 @@ async function inspect(inspection: Inspection): Promise<{ crd?: LiveCrd; obstacl
   const earlier = prior ?? findPredecessor(call.session.registrationOf(state).replaces);
   await operation.open({
     reach: () => call.session.clusters.reach(args.cluster, earlier?.clusterId),
-    changesOwnCluster: stage !== "preview",
+    changesOwnCluster: stage !== "preview" || ifKnown(() => state.type.restoresOwnCluster?.(args, prior)),
   });
 
   const { crd, missing } = await findCrd(inspection, state.args.mode ?? earlier?.mode);
@@ -184,7 +184,7 @@ function recordModeAndCheckOperator(
   prior?: State,
 ): Diagnostic[] {
   const resets = resetsOperatorBaseline(state, prior);
-  if (object.store.kind !== "directory" && (resets || object.adopting)) {
+  if (object.store.kind !== "directory" && (resets || object.adopting || object.isRestored)) {
     const { foreignCrd, statusWrites } = findOperatorEvidence(
       crd,
       emitsCustomResource(state.type) ? object.current : undefined,

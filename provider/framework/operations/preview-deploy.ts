@@ -21,6 +21,7 @@ export async function previewDeploy(
   const { plan, diagnostics, isComplete, request } = await observeAndPlanDeploy(operation, "preview", prior);
   const effects = effectsOf(plan);
   registration.previewed = isComplete ? effects : undefined;
+  if (plan.restoresCluster && call.session.dryRun) call.session.clusters.expectRestore(plan.restoresCluster);
   call.session.changing.add(desired.args.metadata.name);
   recordEffects(call, effects, registration.mayStay);
   if ((prior ?? registration.replaces) && containsUnknown(desired.args)) {

@@ -2,7 +2,7 @@ import { formatMs } from "../../common/duration";
 import { formatPath, toJson, valueAt } from "../../common/json";
 import { capitalize, listOf } from "../../common/text";
 import { withTimeout, TimedOut } from "../../common/wait";
-import { findEdits } from "../object/drift";
+import { findEdits, RESTORED } from "../object/drift";
 import { acceptedWritesAnnotation } from "../object/operator";
 import { describeObject, describeOwner } from "../object/ownership";
 import type { Edit, State } from "../resource";
@@ -35,6 +35,8 @@ async function readState(operation: Operation, prior: State): Promise<State | un
     .catch((error: unknown) => rethrowUnlessDeleteUnreachable(error, state.args, call.log));
 
   const found = await operation.object.read(operation.cluster);
+  // What a backup has brought back, or lacks, says nothing of what the resource has now.
+  if (operation.object.isRestored) return { ...prior, edits: undefined, drift: RESTORED };
   if (found && !operation.object.isOwn(found)) {
     const owner = describeOwner(state, found);
     if (owner) {

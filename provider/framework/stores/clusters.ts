@@ -5,6 +5,7 @@ import { hasStatus, NoAnswer, Unreachable } from "../../clients/kubernetes/error
 import type { Connection } from "../../clients/kubernetes/connection";
 import { FleetError } from "../../common/errors";
 import { Cache, cacheKey } from "../cache";
+import type { State } from "../resource";
 import type { CommonArgs } from "../schema/arguments";
 import type { Log } from "../types";
 
@@ -15,10 +16,14 @@ export function isUnreachableOrForbidden(error: unknown): error is Error {
   return error instanceof Unreachable || hasStatus(error, 403);
 }
 
+/** Stands for the time of a restore that is only previewed. */
+const PLANNED = "planned";
+
 /** The clusters of one run, each with one connection and one cache. */
 export class Clusters {
   private readonly connections = new Cache();
   private readonly caches = new Map<string | undefined, Cache>();
+  private readonly restoreTimes = new Map<string | undefined, string>();
 
   /** Reads the kubeconfig, and sends nothing yet. */
   connect({ kubeconfig, context }: Connection = {}): Promise<Kube> {
@@ -30,6 +35,8 @@ export class Clusters {
   async reach(connection: Connection | undefined, clusterId: string | undefined): Promise<Kube> {
     const kube = await this.connect(connection);
     const found = await kube.clusterId();
+    const restore = await kube.lastRestore();
+    if (restore) this.restoreTimes.set(found, restore.at);
     if (clusterId === undefined || found === clusterId) return kube;
     throw new WrongCluster(
       `The cluster at ${kube.target.server} is a different cluster from the one that holds this resource ` +
@@ -50,6 +57,17 @@ export class Clusters {
       }
       throw error;
     }
+  }
+
+  /** The time of a restore that the state does not record, as far as this run has come to know. It contacts nothing. */
+  findRestoreSince({ clusterId, restoredAt }: Pick<State, "clusterId" | "restoredAt">): string | undefined {
+    const time = this.restoreTimes.get(clusterId);
+    return time === restoredAt ? undefined : time;
+  }
+
+  /** Lets the rest of a preview show what follows from a restore. */
+  expectRestore(clusterId: string): void {
+    this.restoreTimes.set(clusterId, PLANNED);
   }
 
   /** Resources that are in no cluster share one more cache. */

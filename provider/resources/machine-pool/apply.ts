@@ -3,16 +3,17 @@ import { FleetError } from "../../common/errors";
 import { notYet } from "../../common/wait";
 import { runChecks, throwErrors } from "../../framework/diagnostics";
 import type { ApplyContext } from "../../framework/hooks";
+import { catchUpNodes } from "./backup/catch-up";
 import { revokeTokensDescribedAs } from "./control-plane/configuration";
 import { createCluster } from "./control-plane/create";
 import { publishKubeconfig, withdrawKubeconfig } from "./control-plane/kubeconfig-secret";
 import { renewCertificates, updateExpiries } from "./control-plane/renewal";
-import { initializesCluster } from "./hosts";
-import { findHostsCluster } from "./hosts-cluster";
+import { initializesCluster, isMaster } from "./hosts";
+import { findHostsCluster, findNewRestore } from "./hosts-cluster";
 import { INIT_TOKEN } from "./kubeadm";
 import { applyManifests } from "./manifests/apply";
 import type { Nodes } from "./members";
-import { membershipOn, readMembership } from "./membership";
+import { membershipOn, readMembership, saveMembership } from "./membership";
 import { observeHostsCluster } from "./observe";
 import { type ClusterOperation, type PoolOperation, withPoolOperation } from "./operation";
 import type { DeployStep } from "./plan";
@@ -50,6 +51,9 @@ async function runStep(step: DeployStep, operation: PoolOperation<Context>, obse
     case "renewCertificates":
       return renewCertificates(operation, step.masters);
     case "writeObject":
+      // The write ends the state's precedence over a backup, so the object gets the state's hosts first.
+      if (context.request.isRestored && context.request.mode === "direct")
+        await saveMembership(context, operation.membership);
       return context.object.write();
     case "awaitOperator":
       return awaitOperator(context);
@@ -90,7 +94,10 @@ async function runHostSteps(steps: HostStep[], given: PoolOperation<Context>, no
 
   const { kube, record } = await findHostsCluster(context, membership);
   if (record.id !== membership.cluster?.id) context.log.info(describeCluster(record));
-  membership.cluster = record;
+  const restore = await findNewRestore({ kube, record });
+  if (restore && !isMaster(args)) await catchUpNodes({ ...given, kube }, restore);
+  membership.cluster = { ...record, restore: restore ?? record.restore };
+  if (initializesCluster(args)) context.privateState.restore = membership.cluster.restore;
   membership.certificateExpiry = context.privateState.kubeconfigExpiry;
   if (initializesCluster(args)) await revokeTokensDescribedAs(kube, INIT_TOKEN);
 

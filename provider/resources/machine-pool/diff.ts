@@ -141,6 +141,8 @@ export function diff(changes: Change[], args: PoolArgs, prior: Prior<PoolTypes>,
     if (isImmutable(change) && holdsControlPlane(prior)) {
       return { ...change, onChange: "refuse", reason: "that would take down a control plane. Restore the value." };
     }
+    if (formatPath(change.path) === "controlPlane.restoreFrom" && change.after === undefined && !change.unknown)
+      return { ...change, onChange: "state" };
     const isList = change.path[0] === "skipHosts" || change.path[0] === "forgetHosts";
     const updates = change.onChange === "refuse" || (isList && (ifKnown(() => needsHostCatchUp(args, prior)) ?? true));
     return updates ? { ...change, onChange: "update" } : explainNoEffect(change, prior);

@@ -31,8 +31,9 @@ function listHosts(effects: readonly Effect[], ...verbs: Verb[]): string[] {
 
 /** A list of hosts that came back empty or short from an inventory must not empty the cluster. */
 function* guardMassRemoval(input: Input): Iterable<Diagnostic> {
-  if (!isEdit(input)) return;
   const { effects, args, prior } = input;
+  // The masters that a restore leaves behind hold nothing, and it makes sure of that.
+  if (!isEdit(input) || effects.some(({ verb }) => verb === "restore")) return;
   const declared = new Set(hostsOf(args).map(addressOf));
   const leaving = listHosts(effects, "reset", "forget").filter((address) => !declared.has(address));
   const count = leaving.length;

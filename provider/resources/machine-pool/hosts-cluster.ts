@@ -4,6 +4,7 @@ import { ignoring, Unreachable } from "../../clients/kubernetes/errors";
 import { connectBySecret, connectEmbedded } from "../../clients/kubernetes/nodes/cluster-secret";
 import type { Node } from "../../clients/kubernetes/nodes/node";
 import { NODE, qualifiedName, SECRET } from "../../clients/kubernetes/objects";
+import type { Restore } from "../../clients/kubernetes/restore";
 import { FleetError } from "../../common/errors";
 import { quote } from "../../common/text";
 import { rethrowUnlessDeleteUnreachable } from "../../framework/stores/clusters";
@@ -94,7 +95,14 @@ export async function findHostsCluster(context: PoolReadContext, membership: Poo
       `The hosts belong to the cluster that was at ${recorded.server}, but the kubeconfig now leads to another one. Restore it.`,
     );
   }
-  return { kube, record: { id, server: kube.target.server, ...recorded, secret } };
+  const restore = membership.cluster?.id === id ? membership.cluster.restore : await kube.lastRestore();
+  return { kube, record: { id, server: kube.target.server, ...recorded, secret, restore } };
+}
+
+/** A restore that has taken the Nodes back to before the pool's record of them. */
+export async function findNewRestore({ kube, record }: HostsCluster): Promise<Restore | undefined> {
+  const restore = await kube.lastRestore();
+  return restore?.at === record.restore?.at ? undefined : restore;
 }
 
 /** The same, or `undefined` if the cluster does not answer and `deleteUnreachable` gives it up. */

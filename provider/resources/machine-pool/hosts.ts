@@ -1,6 +1,7 @@
 // What the arguments say about the hosts and their cluster.
+import type { Prior } from "../../framework/types";
 import { addressOf, canonicalAddress, isListed, splitEndpoint } from "./addresses";
-import type { PoolArgs, SshRoute } from "./schema";
+import type { PoolArgs, PoolTypes, SshRoute } from "./schema";
 import type { Host } from "./spec";
 
 export function hostsOf({ spec }: PoolArgs): Host[] {
@@ -53,6 +54,13 @@ export function declaredEndpoint(args: PoolArgs): { host: string; port: number }
   if (given !== undefined) return splitEndpoint(given);
   const host = virtualAddressOf(args);
   return host === undefined ? undefined : { host, port: 6443 };
+}
+
+/** Whether the next deployment creates the cluster from a backup. Once one has, `restoreFrom` may stay. */
+export function restoresCluster(args: PoolArgs, prior: Prior<PoolTypes> | undefined): boolean {
+  const file = args.controlPlane?.restoreFrom;
+  if (file === undefined || !initializesCluster(args)) return false;
+  return !prior?.privateState.kubeconfigExpiry || file !== prior.args.controlPlane?.restoreFrom;
 }
 
 /** A pool that creates a cluster, has its own logins and names no other cluster keeps its object in the new one. */

@@ -1,7 +1,7 @@
 import { type AnyResourceType, defineResourceType } from "../../framework/resource-type";
 import { checks } from "./checks";
 import { diff } from "./diff";
-import { isSelfHosted } from "./hosts";
+import { isSelfHosted, restoresCluster } from "./hosts";
 import { checkLimits } from "./limits";
 import { crd, MACHINE_POOL, type PoolTypes, schema } from "./schema";
 import { statusSchema } from "./spec";
@@ -18,6 +18,7 @@ export const types: AnyResourceType[] = [
     checks,
     diff,
     isSelfHosted,
+    restoresOwnCluster: restoresCluster,
     hooks: async () => (await import("./hooks")).hooks,
   }),
 ];

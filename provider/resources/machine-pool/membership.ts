@@ -41,9 +41,12 @@ export function claimantOf(claim: string): string {
   return claim.replace(/ \(stack [\w-]+\)$/, "");
 }
 
-/** Prefers the CR's copy: that is written before any host is touched, so it is never behind the state's. */
-export function readMembership({ object, privateState, urn, stackId, args, prior }: PoolRequest): PoolMembership {
-  const stored = membershipOn(object) ?? privateState.ledger ?? { claim: formatClaim(urn, stackId), hosts: {} };
+/** Prefers the CR's copy: that is written before any host is touched, so only a backup's is behind the state's. */
+export function readMembership(request: PoolRequest): PoolMembership {
+  const { object, privateState, urn, stackId, args, prior, isRestored } = request;
+  const stored = (isRestored ? privateState.ledger : undefined) ??
+    membershipOn(object) ??
+    privateState.ledger ?? { claim: formatClaim(urn, stackId), hosts: {} };
   const routes = new Map(ifKnown(() => hostsOf(args).map((host) => [addressOf(host), routeTo(host)] as const)));
   const hosts = Object.entries(stored.hosts)
     // A host that left the spec in controller mode was the operator's to remove.

@@ -12,12 +12,19 @@ import type { ReadContext } from "../../framework/hooks";
 import { isUnreachableOrForbidden } from "../../framework/stores/clusters";
 import { ifKnown, isUnknownValue } from "../../framework/unknown";
 import { addressOf } from "./addresses";
+import { observeBackup } from "./backup/observe";
 import { readClusterSettings } from "./cluster-settings";
 import { readControlPlaneVersion, findClusterConfiguration, readServerVersion } from "./control-plane/configuration";
 import { isDueForRenewal, listMastersDue } from "./control-plane/expiry";
 import { keepAppliedSettings, observeConfiguration } from "./control-plane/stored-configuration";
-import { activeHosts, hostsOf, initializesCluster, isMaster } from "./hosts";
-import { findHostsCluster, listNodes, mayHaveKubeconfigSecret, UnknownClusterName } from "./hosts-cluster";
+import { activeHosts, hostsOf, initializesCluster, isMaster, restoresCluster } from "./hosts";
+import {
+  findHostsCluster,
+  findNewRestore,
+  listNodes,
+  mayHaveKubeconfigSecret,
+  UnknownClusterName,
+} from "./hosts-cluster";
 import { observeManifests } from "./manifests/observe";
 import type { Nodes } from "./members";
 import { readMembership } from "./membership";
@@ -35,7 +42,13 @@ import { keepLogins } from "./ssh-connections";
 type Context = ReadContext<PoolDeployRequest>;
 type ClusterObservation = Pick<
   ObservedPool,
-  "cluster" | "manifests" | "moves" | "unknownClusterName" | "nodesNotChecked" | "workloadsNotChecked"
+  | "cluster"
+  | "hasRestoredNodes"
+  | "manifests"
+  | "moves"
+  | "unknownClusterName"
+  | "nodesNotChecked"
+  | "workloadsNotChecked"
 >;
 
 export async function observeDeploy(context: Context): Promise<ObservedPool> {
@@ -57,6 +70,9 @@ export async function observeDeploy(context: Context): Promise<ObservedPool> {
     renewal: isDue && mode === "direct" ? { masters: mastersDue } : undefined,
     lacksInstallFolder: mode === "direct" && folder !== undefined && !existsSync(expandHome(folder)),
   };
+  if (mode === "direct" && ifKnown(() => restoresCluster(args, request.prior))) {
+    observed.backup = await observeBackup(context, membership);
+  }
   if (store === "cluster") {
     const observing =
       mode === "direct" ? observeOwnHosts(context, membership) : observeOperatorsHosts(context, membership);
@@ -83,7 +99,10 @@ function explainUnobserved(error: unknown, { stage }: Context, willRenew = false
 
 async function observeOwnHosts(context: Context, membership: PoolMembership): Promise<ClusterObservation> {
   if (initializesCluster(context.request.args) && !context.secrets.kubeconfig) return {};
-  const { kube } = await findHostsCluster(context, membership);
+  if (restoresCluster(context.request.args, context.request.prior)) return {};
+  const cluster = await findHostsCluster(context, membership);
+  const { kube } = cluster;
+  if (!isMaster(context.request.args) && (await findNewRestore(cluster))) return { hasRestoredNodes: true };
   const observed = await observeHostsCluster(context, kube, membership);
   return initializesCluster(context.request.args)
     ? { ...observed, manifests: await observeManifests(context, kube) }

@@ -4,7 +4,15 @@ import type { Effect } from "../../framework/effects";
 import { effectsOf, type Plan } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
 import { addressOf } from "./addresses";
-import { activeHosts, initializesCluster, isLeftAlone, isSelfHosted, kubeconfigSecretOf } from "./hosts";
+import { describeRestore, restoreChecks } from "./backup/plan";
+import {
+  activeHosts,
+  initializesCluster,
+  isLeftAlone,
+  isSelfHosted,
+  kubeconfigSecretOf,
+  restoresCluster,
+} from "./hosts";
 import { type ManifestsStep, planManifests } from "./manifests/plan";
 import { readMembership } from "./membership";
 import { findControlPlaneVersion, planChecks } from "./plan/checks";
@@ -24,7 +32,7 @@ import { planVirtualIP, type VirtualIPStep } from "./virtual-ip/plan";
 import { allowForNewAddresses, notePossibleNewAddresses } from "./plan/new-addresses";
 
 export type DeployStep = { effects?: Effect[] } & (
-  | { action: "createCluster"; selfHosted: boolean }
+  | { action: "createCluster"; selfHosted: boolean; restores: boolean }
   | { action: "renewCertificates"; masters: string[] }
   | { action: "writeObject" }
   | { action: "awaitOperator" }
@@ -39,7 +47,9 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
   const { args, prior, privateState, store } = request;
   const moves = observed?.moves ?? planMoves(request, observed?.membership ?? readMembership(request), { pools: [] });
   const { membership } = moves;
-  const found = findHostChanges(request, membership, observed?.cluster);
+  const restores = request.mode === "direct" && ifKnown(() => restoresCluster(args, prior)) === true;
+  // A restore keeps no master's Node.
+  const found = findHostChanges(request, membership, restores ? { nodes: new Map() } : observed?.cluster);
   // A replacement edits no host in place, and the rest of a killed create is judged in the deployment.
   const changes = mayBeForcedReplacement({ request, membership, observed: observed ?? {} })
     ? { ...found, relabel: [], taint: [], upgrade: [], configure: [], reconfigure: [], remove: [] }
@@ -53,12 +63,17 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
   // Two checks of a version can find the same fault.
   const faults = [
     ...moves.diagnostics,
-    ...runChecks([...planChecks, ...maintenanceChecks, notePossibleNewAddresses], input),
+    ...runChecks([...planChecks, ...maintenanceChecks, ...restoreChecks, notePossibleNewAddresses], input),
     ...runChecks([checkQuorumHolds], input, effectsOf({ steps })),
     ...runChecks([checkLoginKeys], args),
   ];
   const diagnostics = new Map(faults.map((diagnostic) => [diagnostic.message, diagnostic]));
-  return { steps, diagnostics: [...diagnostics.values()], notChecked: listNotChecked(input) };
+  return {
+    steps,
+    diagnostics: [...diagnostics.values()],
+    notChecked: listNotChecked(input),
+    restoresCluster: restores ? membership.cluster?.id : undefined,
+  };
 }
 
 function planSteps(input: PlanInput): DeployStep[] {
@@ -82,7 +97,10 @@ function planSteps(input: PlanInput): DeployStep[] {
   const virtualIP = ifKnown(() => planVirtualIP(input, renews));
   const reachCluster = [...kubeconfig, ...(virtualIP?.before ?? [])];
   const inCluster = [...(ifKnown(() => planManifests(input)) ?? []), changeHosts, ...(virtualIP?.after ?? [])];
-  if (!selfHosted) return [write, ...reachCluster, { action: "publishKubeconfig" }, ...inCluster];
+  // Once the object is written, the state takes `restoreFrom` for done.
+  const writesLast = request.privateState.kubeconfigExpiry && ifKnown(() => restoresCluster(args, request.prior));
+  const opening = writesLast ? [...reachCluster, write] : [write, ...reachCluster];
+  if (!selfHosted) return [...opening, { action: "publishKubeconfig" }, ...inCluster];
   // In the cluster itself, the Secret would make an administrator of anyone who may read it. Release 0.1 wrote one.
   const mayHaveSecret = request.privateState.selfHosted && !request.privateState.secretWithdrawn;
   const name = ifKnown(() => `${args.metadata.namespace}/${kubeconfigSecretOf(args)}`) ?? "";
@@ -100,12 +118,15 @@ function listReplacementEffects(input: PlanInput): Effect[] {
 }
 
 /** The step, if any, after which a pool that runs `kubeadm init` has a working kubeconfig. */
-function planKubeconfig({ request, args, membership, observed, selfHosted }: PlanInput): DeployStep[] {
+function planKubeconfig(input: PlanInput): DeployStep[] {
+  const { request, args, membership, observed, selfHosted } = input;
+  if (restoresCluster(args, request.prior))
+    return [{ action: "createCluster", selfHosted, restores: true, effects: [describeRestore(input)] }];
   if (!request.privateState.kubeconfigExpiry) {
     const [first] = activeHosts(args);
     const target = { kind: CLUSTER, name: args.spec.clusterName ?? "", detail: first && `on ${addressOf(first)}` };
     const effects: Effect[] = membership.cluster ? [] : [{ verb: "create", target, possible: Boolean(args.adopt) }];
-    return [{ action: "createCluster", selfHosted, effects }];
+    return [{ action: "createCluster", selfHosted, restores: false, effects }];
   }
   return planRenewal(observed);
 }

@@ -5,6 +5,7 @@ import { FleetError } from "../../common/errors";
 import { listOf } from "../../common/text";
 import type { Refreshed } from "../../framework/hooks";
 import { addressOf } from "./addresses";
+import { describeRestoredNodes } from "./backup/plan";
 import type { PoolReadContext } from "./context";
 import { listActiveMasters } from "./control-plane/expiry";
 import { recordExpiries } from "./control-plane/renewal";
@@ -12,7 +13,7 @@ import { listPartsBehind, readRevisions, revisionsOn } from "./control-plane/sto
 import { recordEditedFiles } from "./edited-files";
 import { listForeignTaints } from "./foreign-taints";
 import { activeHosts, initializesCluster, isMaster, kubeconfigSecretOf } from "./hosts";
-import { findHostsClusterUnlessGone, listNodes } from "./hosts-cluster";
+import { findHostsClusterUnlessGone, findNewRestore, listNodes } from "./hosts-cluster";
 import { readFlagEdits } from "./kubelet-flags";
 import { withSharedLogins } from "./logins";
 import { refreshManifests } from "./manifests/refresh";
@@ -44,6 +45,7 @@ async function refreshHosts(context: PoolReadContext, membership: PoolMembership
   if (store === "none") return {};
   const cluster = await findHostsClusterUnlessGone(context, membership);
   if (!cluster) return { gone: false };
+  if (await findNewRestore(cluster)) return { gone: false, drift: describeRestoredNodes(args) };
 
   const nodes = await listNodes(cluster.kube);
   membership.cluster = cluster.record;

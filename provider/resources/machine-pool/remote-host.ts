@@ -1,4 +1,5 @@
 import { PassThrough } from "node:stream";
+import { finished } from "node:stream/promises";
 import { formatMs } from "../../common/duration";
 import { FleetError } from "../../common/errors";
 import { type Deadline, TimedOut } from "../../common/wait";
@@ -83,6 +84,13 @@ export class RemoteHost {
       this.run({ ...shared, script: sender, output: stream }),
       to.run({ ...shared, script: receiver, input: stream }),
     ]);
+  }
+
+  /** Runs a script that reads or prints more than would fit in memory. It ends with the connection. */
+  async stream(step: HostScript, inputs: Inputs, streams: Pick<SshCommand, "input" | "output">): Promise<void> {
+    const timeoutMs = this.begin(step.name, step.minutes);
+    const running = this.run({ script: step.script, env: variables(inputs), timeoutMs, ...streams });
+    await Promise.all([running, streams.input && finished(streams.input)]);
   }
 
   /** Runs a step, and returns the end of its log. */

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Taint } from "../../clients/kubernetes/nodes/node";
 import type { Kind } from "../../clients/kubernetes/objects";
+import type { Restore } from "../../clients/kubernetes/restore";
 import { commonFields, metadataField } from "../../framework/schema/arguments";
 import type { CrdSource } from "../../framework/schema/crd";
 import { field } from "../../framework/schema/fields";
@@ -75,8 +76,11 @@ export interface PoolMembership {
   bastionKeys?: Record<string, string>;
   /** When the kubeconfig of the cluster that the pool created expires, for those who cannot read the state. */
   certificateExpiry?: string;
-  /** The cluster that the hosts join, the Secret with its kubeconfig unless it holds the CR, and the pins of its CAs. */
-  cluster?: { id: string; server: string; secret?: string; authorities?: string[] };
+  /**
+   * The cluster that the hosts join, the Secret with its kubeconfig unless it holds the CR, the pins of its CAs, and the
+   * last of its restores that the Nodes have caught up with.
+   */
+  cluster?: { id: string; server: string; secret?: string; authorities?: string[]; restore?: Restore };
 }
 
 /** What the keepalived of one master was given. */
@@ -115,6 +119,8 @@ export interface PoolTypes {
     secretWithdrawn: boolean;
     /** Set once the pool has created its cluster. */
     kubeconfigExpiry: string;
+    /** The last restore of that cluster. Unlike the membership's, it is never that of a killed run. */
+    restore: Restore;
     /** By the master's address. */
     keepalived: Readonly<Record<string, KeepalivedSettings | undefined>>;
     /** The state's copy of the list of the objects that were applied. */

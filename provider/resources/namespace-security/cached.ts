@@ -21,6 +21,11 @@ export function getNamespaceSnapshot({ kube, cache }: Cluster): Promise<Namespac
 export function getAllocationForecast(cluster: Cluster): Promise<AllocationForecast> {
   return cluster.cache.get(
     cacheKey<AllocationForecast>("UID forecast"),
-    async () => new AllocationForecast(await readLedger(cluster.kube), await getNamespaceSnapshot(cluster)),
+    async () =>
+      new AllocationForecast(
+        await readLedger(cluster.kube),
+        await getNamespaceSnapshot(cluster),
+        await cluster.kube.lastRestore(),
+      ),
   );
 }

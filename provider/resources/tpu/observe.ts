@@ -190,7 +190,12 @@ async function predictNodeAfterReplace(
   const { kube, desired } = search;
   const object = await kube?.get<Live<TpuTypes>>(kind.crd.kind, replaced.args.metadata);
   const recorded = recoverPrivateState(
-    { ...replaced, store: request.store, object: object && request.isOwn(object) ? object : undefined },
+    {
+      ...replaced,
+      store: request.store,
+      isRestored: request.isRestored,
+      object: object && request.isOwn(object) ? object : undefined,
+    },
     replaced.args,
   );
   // The new credentials may have no access to the old project.

@@ -26,12 +26,13 @@ import { TPU_VIRTUAL_MACHINE } from "./virtual-machine/schema";
  * those last applied. A rendered file may be an old copy, or that of another stack with the same URNs, so it is ignored.
  */
 export function recoverPrivateState(
-  { privateState, object, store }: Pick<ResourceRequest<TpuTypes>, "privateState" | "object" | "store">,
+  request: Pick<ResourceRequest<TpuTypes>, "privateState" | "object" | "store" | "isRestored">,
   args: TpuArgs,
 ): TpuPrivateState {
+  const { privateState, object, store, isRestored } = request;
   const annotations = object?.metadata.annotations ?? {};
   const { [CREATION_ANNOTATION]: creationId, [NODE_ANNOTATION]: written } = annotations;
-  if (store !== "cluster" || !creationId || !written) return privateState;
+  if (store !== "cluster" || isRestored || !creationId || !written) return privateState;
   const recovered = withIdentity(privateState, creationId, restoreNodeName(written, args));
   const { [SUCCESSOR_CREATION_ANNOTATION]: successorId, [SUCCESSOR_NODE_ANNOTATION]: successorNode = "" } = annotations;
   const successor = !successorId

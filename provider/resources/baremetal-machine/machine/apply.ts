@@ -1,6 +1,7 @@
 import { quote } from "../../../common/text";
 import type { ApplyContext } from "../../../framework/hooks";
 import type { Host } from "./host";
+import { restoreClaim } from "./lost-claim";
 import type { MachineDeployRequest, ObservedMachine } from "./observe";
 import { MachineOperation } from "./operation";
 import type { DeployStep } from "./plan";
@@ -32,6 +33,8 @@ export function applyDeploy(
         return setAsideAndWarn(operation, hostNamed(step.host), step.fault);
       case "claimAndInstall":
         return claimAndInstall(operation);
+      case "restoreClaim":
+        return restoreClaim(operation, step.lost, observed.hosts);
       case "keep":
         return keepHost(operation, hostNamed(step.host));
       case "takeOver":

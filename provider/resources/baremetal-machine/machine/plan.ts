@@ -11,6 +11,7 @@ import { imageIn } from "./catalog";
 import { causeOf, hostEffect, possibleEffects } from "./effects";
 import { type Host, isInstalled, lacksClaimRecord } from "./host";
 import { checkRolloutReadable, isClaimWithoutObject, observedChecks } from "./plan-checks";
+import { checkLostClaim, findLostClaim, type LostClaim } from "./lost-claim";
 import type { MachineDeployRequest, ObservedMachine } from "./observe";
 import { findBootstrapChange, findRecipeChanges, type Recipe, type RecipeChange, sameText } from "./recipe";
 import type { Args } from "./schema";
@@ -24,6 +25,8 @@ export type DeployStep = { effects?: Effect[] } & (
   /** Gives up a host that is unfit, and marks it Unavailable. */
   | { action: "setAside"; host: string; fault: string }
   | { action: "claimAndInstall" }
+  /** It also writes the object. */
+  | { action: "restoreClaim"; lost: LostClaim }
   /** `keep` leaves a host as it is. `takeOver` also records that an operator's host runs what the arguments say. */
   | { action: "keep" | "takeOver"; host: string }
   /** `takesSlot`: the host is in service, so it waits for its turn in the pool's rollout. */
@@ -33,6 +36,9 @@ export type DeployStep = { effects?: Effect[] } & (
 
 export function planDeploy(request: MachineDeployRequest, observed: ObservedMachine | undefined): Plan<DeployStep> {
   const { args } = request;
+  const lost = observed && request.mode === "direct" && findLostClaim(request, observed.hosts);
+  if (lost)
+    return { steps: [{ action: "restoreClaim", lost }], diagnostics: runChecks([checkLostClaim], request, lost) };
   const diagnostics = observed ? runChecks(observedChecks, request, observed) : [];
   if (observed?.stage === "preview" && mayBeForcedReplacement(request)) {
     const host = request.status?.machineInventoryRef?.name ?? "";

@@ -7,6 +7,8 @@ import { throwErrors } from "../../../framework/diagnostics";
 import type { Live } from "../../../framework/types";
 import { namesOwner } from "../../../framework/urn";
 import { addressOf } from "../addresses";
+import { isUnfinishedRestore } from "../backup/plan";
+import { dropFormerMasters, restoreCluster } from "../backup/restore";
 import { activeHosts, hostsOf, routeTo, declaredEndpoint, virtualAddressOf } from "../hosts";
 import { listNodes } from "../hosts-cluster";
 import { endpointOf, renderInitFile } from "../kubeadm";
@@ -32,17 +34,25 @@ import { observeConfiguration } from "./stored-configuration";
 const ANSWERS = `! curl -gsk -m 10 -o /dev/null --noproxy '*' "https://$in_endpoint/version" || echo yes`;
 
 /** Leaves the kubeconfig in `secrets`: that of a new cluster, of a killed run's, or of one that is adopted. */
-export async function createCluster(operation: PoolOperation, { selfHosted }: { selfHosted: boolean }): Promise<void> {
+export async function createCluster(
+  operation: PoolOperation,
+  { selfHosted, restores }: { selfHosted: boolean; restores: boolean },
+): Promise<void> {
   const { args, context } = operation;
   // The Secret's name must be free before a cluster is made that could not be published under it.
   if (!selfHosted) await readOwnSecret(operation);
-  else if (args.adopt && (await adoptCluster(operation))) return;
+  else if (args.adopt && !context.secrets.kubeconfig && (await adoptCluster(operation))) return;
   const join = activeHosts(args);
   const seen = await preflight(operation, { join }, { nodes: new Map() });
   const inspectedHosts = join.flatMap((host) => seen.get(addressOf(host)) ?? []);
 
-  const initialized = inspectedHosts.find(({ joinState }) => joinState === "joined");
-  const firstMaster = initialized ?? (await chooseFirstMaster(operation, inspectedHosts));
+  const initialized = inspectedHosts.find(
+    ({ joinState, facts }) =>
+      joinState === "joined" &&
+      (!restores || isUnfinishedRestore(facts.joined?.restoredAt, context.privateState.restore)),
+  );
+  const firstMaster = initialized ?? (await chooseFirstMaster(operation, inspectedHosts, restores));
+  if (restores) await dropFormerMasters(operation);
   // After a kill the claims on the hosts are all that is left of the membership.
   addMembers(
     operation,
@@ -51,8 +61,12 @@ export async function createCluster(operation: PoolOperation, { selfHosted }: { 
     ),
   );
   await saveMembership(context, operation.membership);
-  if (!initialized)
-    await onEachHost("create the cluster on", [firstMaster], { atOnce: 1 }, (inspected) => init(operation, inspected));
+  if (!initialized) {
+    const others = inspectedHosts.filter((inspected) => inspected !== firstMaster);
+    await onEachHost(`${restores ? "restore" : "create"} the cluster on`, [firstMaster], { atOnce: 1 }, (inspected) =>
+      restores ? restoreCluster(operation, inspected, { others, selfHosted }) : init(operation, inspected),
+    );
+  }
   await fetchKubeconfig(operation, firstMaster.remote);
 }
 
@@ -98,9 +112,10 @@ async function adoptCluster(operation: PoolOperation): Promise<boolean> {
 async function chooseFirstMaster(
   { args, membership }: PoolOperation,
   inspectedHosts: InspectedHost[],
+  restores: boolean,
 ): Promise<InspectedHost> {
   const refuse = (reason: string): never => {
-    throw new FleetError(`No cluster is created, because ${reason}`);
+    throw new FleetError(`No cluster is ${restores ? "restored" : "created"}, because ${reason}`);
   };
   const unfinished = inspectedHosts.find(({ facts }) => facts.initUnfinished);
   const firstMaster = unfinished ?? inspectedHosts[0];
@@ -114,7 +129,7 @@ async function chooseFirstMaster(
   }
   if (holders.length > 0)
     return refuse(`there is etcd data on ${listOf(holders)}. If that data can go, run "kubeadm reset" there.`);
-  if (membership.cluster)
+  if (membership.cluster && !restores)
     return refuse(`this pool has created one before, at ${membership.cluster.server}. List its masters in spec.pool.`);
   // The preflight has found the virtual IP free.
   const isVirtual = declaredEndpoint(args)?.host === virtualAddressOf(args);

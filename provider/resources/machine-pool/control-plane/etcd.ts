@@ -49,6 +49,22 @@ interface Listed {
 }
 
 const LOCAL = "https://localhost:2379";
+const HEALTHY = /"health": *"true"/;
+
+/** It prints the stream as it is. */
+export const STREAM_SNAPSHOT: HostScript = {
+  name: "snapshot",
+  minutes: 60,
+  script: `${CURL} -d '{}' ${LOCAL}/v3/maintenance/snapshot`,
+};
+
+/** Throws if the host's etcd does not answer at all. */
+export async function isLocalEtcdHealthy(remote: RemoteHost): Promise<boolean> {
+  await remote.read(GET, { url: `${LOCAL}/version` }).catch((error: Error) => {
+    throw new FleetError(`Its etcd does not answer (${error.message}).`);
+  });
+  return HEALTHY.test(await remote.read(GET, { url: `${LOCAL}/health` }).catch(() => ""));
+}
 
 async function listEtcdMembers({ membership }: ClusterOperation, remote: RemoteHost): Promise<EtcdMember[]> {
   const reply = await remote.read(POST, { url: `${LOCAL}/v3/cluster/member/list`, body: "{}" });
@@ -62,7 +78,7 @@ async function listEtcdMembers({ membership }: ClusterOperation, remote: RemoteH
       address: hostOfMember(name, peer, membership.hosts),
       clientUrl,
       isLearner,
-      healthy: /"health": *"true"/.test(health),
+      healthy: HEALTHY.test(health),
     };
   };
   return Promise.all((JSON.parse(reply) as { members: Listed[] }).members.map(describe));

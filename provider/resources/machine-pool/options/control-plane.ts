@@ -73,6 +73,10 @@ export const controlPlane = z.strictObject({
   certSANs: field(z.array(z.string()).optional(), "Further names and addresses for the API servers' certificates.", {
     same: (before, after) => before.toSorted().join() === after.toSorted().join(),
   }),
+  restoreFrom: field(
+    z.string().min(1, { error: "which is empty. Name the file of a backup, or remove it." }).optional(),
+    "A file from `compute-fleet backup`. Adding or changing it creates the cluster from that backup, unless the cluster is alive. Afterwards the file is not read again.",
+  ),
   renewBefore: field(
     duration.optional(),
     "A deployment renews each master's certificates, and `kubeconfig`, when they have less than this left. Defaults to `2160h`, 90 days.",

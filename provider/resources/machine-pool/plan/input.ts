@@ -1,5 +1,6 @@
 // What the plan of a create or an update is made from.
 import type { Workloads } from "../../../clients/kubernetes/nodes/workloads";
+import type { Restore } from "../../../clients/kubernetes/restore";
 import type { JsonObject } from "../../../common/json";
 import type { Diagnostic } from "../../../framework/diagnostics";
 import type { Effect } from "../../../framework/effects";
@@ -9,6 +10,7 @@ import { addressOf } from "../addresses";
 import type { StoredConfiguration } from "../control-plane/stored-configuration";
 import { wantedConfiguration } from "../host-configuration";
 import type { ObservedManifests } from "../manifests/observe";
+import type { BackupHeader } from "../backup/archive";
 import { findNodeByAddress, type Nodes } from "../members";
 import type { DeclaredPool, ProgramPools } from "../outline";
 import type { PoolArgs, PoolMembership, PoolTypes } from "../schema";
@@ -57,6 +59,14 @@ export interface Moves {
   awaited: DeclaredPool[];
 }
 
+export interface ObservedBackup {
+  header?: BackupHeader;
+  /** Why there is no `header`, as a clause that follows the file's name. */
+  problem?: string;
+  /** Set if the pool's cluster answers. */
+  alive?: { restore?: Restore };
+}
+
 export interface ObservedPool {
   stage: Stage;
   /** As the moves leave it. */
@@ -66,6 +76,10 @@ export interface ObservedPool {
   cluster?: ObservedCluster;
   /** The pools in the cluster that holds the object, but for this one. Empty where no check needs them. */
   otherPools: Live<PoolTypes>[];
+  /** Set if the deployment is to restore the cluster, which is then not observed. */
+  backup?: ObservedBackup;
+  /** The Nodes are a backup's, so `cluster` is absent until they have caught up. */
+  hasRestoredNodes?: boolean;
   /** Set if the kubeconfig is due for renewal, or the certificates of any `masters`. */
   renewal?: { masters: string[] };
   lacksInstallFolder?: boolean;

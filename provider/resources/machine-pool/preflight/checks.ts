@@ -96,7 +96,9 @@ export function findJoinState(host: Host, facts: HostFacts, input: PreflightInpu
       Object.entries(membership.hosts).find(
         ([other, member]) => other !== address && member.machineId === facts.machineId,
       ) ?? [];
-    if (facts.joined && (node || !discovery) && !former) return "joined";
+    // The record of a join outlives a reset by hand.
+    const isIntact = node || (!discovery && (holdsEtcd || !isMaster(args)));
+    if (facts.joined && isIntact && !former) return "joined";
     // The plan announces a reset only for a member, or for a host in resetHosts. An unfinished join loses nothing.
     if (!facts.joined || input.beforeDelete || address in membership.hosts || isListed(args.resetHosts, address))
       return "reset";

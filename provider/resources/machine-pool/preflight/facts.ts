@@ -12,7 +12,7 @@ export type Part = (typeof PARTS)[number];
 export type Versions = Partial<Record<Part, string>>;
 
 /** What a host notes when its join has succeeded. */
-export type JoinRecord = Pick<HostSoftware, "settings" | "flags"> & { adopted?: boolean };
+export type JoinRecord = Pick<HostSoftware, "settings" | "flags"> & { adopted?: boolean; restoredAt?: string };
 
 /** From `/etc/os-release`. */
 export interface Distribution {

@@ -64,22 +64,35 @@ ${REVERT_FILES}
 rm -rf ${BACKUPS} ${LOGS} ${STATE}`,
 };
 
+/** A backup's files wait here, out of the reach of a reset, under `always/` and `missing/` and then their own paths. */
+export const STAGED_FILES = `${STATE}/restored-files`;
+
+export const PLACE_STAGED_FILES = `
+[ ! -d ${STAGED_FILES} ] || find ${STAGED_FILES} -type f | while IFS= read -r file; do
+  path=/\${file#${STAGED_FILES}/*/}
+  case $file in ${STAGED_FILES}/missing/*) [ ! -e "$path" ] || continue ;; esac
+  install -D -C -b -m 600 "$file" "$path"
+done`;
+
 export const JOIN: HostScript = {
   name: "join",
   minutes: 10,
-  script: `${WITH_CONFIG}${RUN_KUBEADM}\nrun_kubeadm join --config $config\n${NOTE_JOINED}`,
+  script: `${WITH_CONFIG}${RUN_KUBEADM}${PLACE_STAGED_FILES}
+run_kubeadm join --config $config
+${NOTE_JOINED}
+rm -rf ${STAGED_FILES}`,
 };
 
 /** Until `joined` is written, nobody has been given this cluster, so the next attempt may wipe it. */
-export const INIT: HostScript = {
-  name: "init",
-  minutes: 20,
-  script: `${WITH_CONFIG}${RUN_KUBEADM}
-touch ${STATE}/founding; sync ${STATE}
-run_kubeadm init --config $config --skip-token-print
+export function initScript(before = "", after = ""): string {
+  return `${WITH_CONFIG}${RUN_KUBEADM}
+touch ${STATE}/founding; sync ${STATE}${before}
+run_kubeadm init --config $config --skip-token-print${after}
 ${NOTE_JOINED}
-rm ${STATE}/founding`,
-};
+rm -rf ${STATE}/founding ${STAGED_FILES}`;
+}
+
+export const INIT: HostScript = { name: "init", minutes: 20, script: initScript() };
 
 export const UPLOAD_CERTIFICATES: HostScript = {
   name: "upload-certs",

@@ -78,7 +78,9 @@ export async function allocate(kube: Kube, request: AllocateRequest): Promise<Ou
   const lacking = namespaces.filter(lacksBlock);
   if (!request.dryRun) return annotateAll(kube, lacking, settings);
 
-  const table = new AllocationTable({ ...ledger, settings }, await snapshotNamespaces(kube)).pruneReservations();
+  const table = new AllocationTable({ ...ledger, settings }, await snapshotNamespaces(kube))
+    .after(await kube.lastRestore())
+    .pruneReservations();
   return lacking.map((namespace) => {
     const { name } = namespace.metadata;
     try {

@@ -60,7 +60,7 @@ export function auditLedger(
     epoch,
     taken: stillTaken,
   } = new AllocationTable(copy, snapshot, now).pruneReservations().ledger;
-  const rebuilt: UidLedger = { settings, taken: new Set(), reservations, epoch };
+  const rebuilt: UidLedger = { settings, taken: new Set(), reservations, epoch, restores: stored.restores };
   const namespaceIds = [...snapshot.values()];
   const findings: RepairFinding[] = [];
   const held: HeldBlock[] = [];

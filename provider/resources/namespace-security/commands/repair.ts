@@ -35,6 +35,8 @@ export function repair(kube: Kube, request: RepairRequest): Promise<RepairReport
     if (request.apply && request.mode !== "direct") await assertSoleAllocator(kube, current);
     const snapshot = await snapshotNamespaces(kube);
     const result = auditStoredLedger(current, snapshot, request);
+    // That also frees the blocks that the next allocation would have retired for a restore.
+    if (request.freeRetired) result.rebuilt.restores = (await kube.lastRestore())?.count;
 
     const latest = await readLedger(kube);
     const isLedgerUnchanged = latest?.metadata.resourceVersion === current?.metadata.resourceVersion;

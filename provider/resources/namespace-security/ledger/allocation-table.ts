@@ -1,4 +1,5 @@
 // The rules of allocation. Nothing here talks to a cluster.
+import type { Restore } from "../../../clients/kubernetes/restore";
 import { quote } from "../../../common/text";
 import { DiagnosticsError, error, throwErrors } from "../../../framework/diagnostics";
 import {
@@ -40,18 +41,27 @@ export interface Retirement {
 export const RESERVATION_SECONDS = 600;
 /** A replacement whose create fails may be taken up again days later, and still needs the block of its files. */
 const REPLACEMENT_RESERVATION_SECONDS = 30 * 24 * 3600;
+/** More namespaces than a cluster is likely to get between a backup and its restore. */
+const RETIRED_PER_RESTORE = 1000;
 
 /** The ledger together with a snapshot of the namespaces. Its methods change the ledger in memory, or throw and change nothing. */
 export class AllocationTable {
   private inUse?: { blocks: Uint8Array; labels: Set<string> };
   /** No block below this one is free. */
   private lowest = 0;
+  private restores = 0;
 
   constructor(
     readonly ledger: UidLedger,
     private readonly snapshot: NamespaceSnapshot,
     private readonly now: number = Math.floor(Date.now() / 1000),
   ) {}
+
+  /** Notes the cluster's last restore, which has taken the ledger back to a backup. */
+  after(restore: Restore | undefined): this {
+    this.restores = restore?.count ?? 0;
+    return this;
+  }
 
   /** Drops the reservations whose namespace has its values, as after a kill, and cancels those that have lapsed. */
   pruneReservations(): this {
@@ -190,8 +200,24 @@ export class AllocationTable {
     if (!ALLOCATION_PARTS.every((part) => isSameValue(part, implied[part], reservation[part]))) this.ledger.epoch++;
   }
 
+  /**
+   * The blocks that were given out after a backup were the lowest that it shows as free. Their namespaces may be in any
+   * stack, or deleted, so nobody can list them. Those that come back name their blocks, and get them although retired.
+   */
+  private retireBlocksLostInRestores(): void {
+    const { ledger } = this;
+    const { blocks } = this.findInUse();
+    while ((ledger.restores ?? 0) < this.restores) {
+      const free = [...blocks.keys()].filter((index) => !blocks[index] && !ledger.taken.has(index));
+      const count = Math.min(RETIRED_PER_RESTORE, Math.ceil(free.length / 2));
+      for (const index of free.slice(0, count)) ledger.taken.add(index);
+      ledger.restores = count === 0 ? this.restores : (ledger.restores ?? 0) + 1;
+    }
+  }
+
   /** The lowest block that no namespace has had. */
   private findFreeIndex(withLabel: boolean): number {
+    this.retireBlocksLostInRestores();
     const { taken, settings } = this.ledger;
     const { blocks, labels } = this.findInUse();
     const labelIsFree = (index: number): boolean =>

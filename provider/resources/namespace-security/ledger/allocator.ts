@@ -128,7 +128,7 @@ export class Allocator {
     const ledger = decodeLedger(current, settings);
     const cached = await this.getSnapshot(operations, current, ledger);
 
-    const table = new AllocationTable(ledger, cached.snapshot).pruneReservations();
+    const table = new AllocationTable(ledger, cached.snapshot).after(await this.kube.lastRestore()).pruneReservations();
     for (const operation of operations.toSorted(
       (a, b) => Number(a.isUnpinned ?? false) - Number(b.isUnpinned ?? false),
     )) {

@@ -1,4 +1,5 @@
 // A dry run of the allocations of one program, for the preview. Nothing here talks to a cluster.
+import type { Restore } from "../../../clients/kubernetes/restore";
 import { type Diagnostic, DiagnosticsError } from "../../../framework/diagnostics";
 import { isCompleteAllocation } from "../ids/allocation";
 import { makeOverlapCheck, type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
@@ -23,6 +24,7 @@ export class AllocationForecast {
   constructor(
     private readonly stored: RangeAllocation | undefined,
     private readonly namespaces: NamespaceSnapshot,
+    private readonly restore?: Restore,
   ) {}
 
   /** Forecasts one namespace after those added before it. Adding it again uses up no second block. */
@@ -63,7 +65,9 @@ export class AllocationForecast {
     const key = JSON.stringify([scope, settings]);
     const table =
       this.tables.get(key) ??
-      new AllocationTable(decodeLedger(this.stored, settings), new Map(this.namespaces)).pruneReservations();
+      new AllocationTable(decodeLedger(this.stored, settings), new Map(this.namespaces))
+        .after(this.restore)
+        .pruneReservations();
     this.tables.set(key, table);
     return table;
   }

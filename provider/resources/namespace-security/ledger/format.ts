@@ -33,6 +33,8 @@ export interface UidLedger {
   reservations: Map<string, UidReservation>;
   /** Grows with every change that the bitmap alone does not tell, so that other writers list the namespaces again. */
   epoch: number;
+  /** How many of the cluster's restores it has retired blocks for. */
+  restores?: number;
 }
 
 export const LEDGER = { name: "scc-uid" };
@@ -76,11 +78,12 @@ export function salvageLedger(
     return value;
   };
 
-  const { epoch = 0, ...labelSettings } = read(HEADER_ANNOTATION, parseHeader) ?? {};
+  const { epoch = 0, restores, ...labelSettings } = read(HEADER_ANNOTATION, parseHeader) ?? {};
   const uids = parseUidRange(object.range ?? "");
   if (!uids) damage.push(`its range is ${quote(object.range)}`);
   ledger.settings = { ...assumed, ...labelSettings, uids: uids ?? assumed.uids };
   ledger.epoch = epoch;
+  if (restores) ledger.restores = restores;
   ledger.reservations = read(RESERVATIONS_ANNOTATION, parseReservations) ?? ledger.reservations;
 
   if (BASE64.test(object.data ?? "")) ledger.taken = new Set(decodeBitmap(object.data ?? ""));
@@ -89,9 +92,10 @@ export function salvageLedger(
 }
 
 /** The object to write in place of `current`, whose other annotations and version it keeps. */
-export function encodeLedger({ settings, taken, reservations, epoch }: UidLedger, current?: RangeAllocation): Manifest {
+export function encodeLedger(ledger: UidLedger, current?: RangeAllocation): Manifest {
+  const { settings, taken, reservations, epoch, restores } = ledger;
   const { uidRange, ...labelSettings } = formatSettings(settings);
-  const header = { format: FORMAT, ...labelSettings, epoch };
+  const header = { format: FORMAT, ...labelSettings, epoch, restores };
   const annotations = {
     ...current?.metadata.annotations,
     [HEADER_ANNOTATION]: JSON.stringify(header),
@@ -117,8 +121,10 @@ function decodeBitmap(data: string): number[] {
   return indexes;
 }
 
-function parseHeader(text: string): (Omit<AllocatorSettings, "uids"> & { epoch: number }) | undefined {
-  const { format, mcsRange, mcsLabelsPerProject, epoch } = parseObject(text) ?? {};
+function parseHeader(
+  text: string,
+): (Omit<AllocatorSettings, "uids"> & Pick<UidLedger, "epoch" | "restores">) | undefined {
+  const { format, mcsRange, mcsLabelsPerProject, epoch, restores } = parseObject(text) ?? {};
   if (Number(format) > FORMAT) {
     throw new FleetError(
       `The RangeAllocation "scc-uid" has format ${quote(format)}, and this version reads format ${FORMAT}. Upgrade pulumi-compute-fleet.`,
@@ -127,7 +133,7 @@ function parseHeader(text: string): (Omit<AllocatorSettings, "uids"> & { epoch: 
   const labels = parseMcsRange(String(mcsRange));
   const step = Number(mcsLabelsPerProject);
   return labels && Number.isInteger(step) && step > 0
-    ? { labels: asIssued(labels), step, epoch: Number(epoch) || 0 }
+    ? { labels: asIssued(labels), step, epoch: Number(epoch) || 0, restores: Number(restores) || 0 }
     : undefined;
 }
 

@@ -1,0 +1,75 @@
+// A backup may be older than a machine's claim on its host. The state has all that it takes to write that again.
+import { FleetError } from "../../../common/errors";
+import { quote } from "../../../common/text";
+import { type Diagnostic, error, info } from "../../../framework/diagnostics";
+import { INVENTORY, type Inventory, UNCLAIMED, withAllocation } from "../inventory";
+import { type LivePool, POOL } from "../pool/schema";
+import { annotateHost, type Host, type HostClaim, inspectHost } from "./host";
+import type { MachineDeployRequest } from "./observe";
+import type { MachineOperation } from "./operation";
+import { findRecipeChanges } from "./recipe";
+
+export interface LostClaim {
+  host: string;
+  claim: HostClaim;
+}
+
+/** Without it, the machine would take a second host, or install its own again. */
+export function findLostClaim({ isRestored, prior }: MachineDeployRequest, hosts: Host[]): LostClaim | undefined {
+  if (!isRestored || prior?.mode !== "direct" || prior.status?.phase !== "Running") return undefined;
+  const { machineInventoryRef, lastAppliedPlanChecksum: checksum, lastAppliedBootstrapHash, addresses } = prior.status;
+  const host = machineInventoryRef?.name;
+  if (!host || !checksum || hosts.some(({ name, claim }) => name === host && claim.plan?.checksum === checksum))
+    return undefined;
+  const claim: HostClaim = {
+    hostname: addresses?.find(({ type }) => type === "Hostname")?.address ?? host,
+    plan: { type: "reprovision", checksum },
+    recipe: prior.privateState.installed,
+    bootstrapHash: lastAppliedBootstrapHash,
+    joined: true,
+  };
+  return { host, claim };
+}
+
+export function* checkLostClaim({ args }: MachineDeployRequest, { host, claim }: LostClaim): Iterable<Diagnostic> {
+  yield info(
+    [],
+    `The backup is older than its installation of the host ${quote(host)}, which it claims again as it is.`,
+  );
+  for (const { path, message } of findRecipeChanges(args, claim.recipe))
+    yield error(path, `After a restore it has to claim its host again, but ${message}. Deploy it unchanged first.`);
+}
+
+/** `former` are the hosts that the backup has under the machine's name. */
+export async function restoreClaim(
+  operation: MachineOperation,
+  { host, claim }: LostClaim,
+  former: Host[],
+): Promise<void> {
+  const { kube, machine } = operation;
+  const pool = await kube.get<LivePool>(POOL, operation.pool);
+  const allocation = {
+    pool: operation.pool.name,
+    state: "Allocated",
+    cluster: pool?.spec?.clusterName,
+    clusterApiMachine: machine.name,
+    machine: machine.name,
+    claim: JSON.stringify(claim),
+    fault: undefined,
+  };
+  const ref = { name: host, namespace: machine.namespace };
+  const inventory = await kube.update<Inventory>(INVENTORY, ref, (current) => withAllocation(current, allocation));
+  if (!inventory) {
+    throw new FleetError(
+      `The backup has no MachineInventory ${quote(host)}, on which the machine runs. Register that host again, or remove the machine.`,
+    );
+  }
+  for (const other of former.filter(({ name }) => name !== host))
+    await annotateHost(kube, machine, other, { ...UNCLAIMED, state: "Available" });
+  // This write ends the state's precedence over the backup, so it follows the claim.
+  await operation.context.object.write();
+  const restored = await inspectHost(kube, inventory);
+  await operation.reportHost(restored);
+  if (!restored.node)
+    operation.context.log.warn(`The backup has no Node ${quote(claim.hostname)}. Restart the kubelet on that host.`);
+}
