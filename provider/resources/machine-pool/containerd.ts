@@ -132,7 +132,7 @@ export function isReplaceable({ file, isPackaged }: ContainerdFacts, pauseImage:
 /**
  * In containerd 1.x a drop-in takes the place of the whole CRI section, and what it does not set is at its default.
  * Where that has cost the `written` pause image and CNI folder, this returns one file with all that is in effect, those
- * two, and no imports.
+ * two, and no imports. It counts as ours, so it is made anew when the drop-ins change.
  */
 export function mergeDropIns(containerd: string, dump: string, written: CriSettings): string | undefined {
   const effective = parseEffectiveConfig(dump);
@@ -140,10 +140,12 @@ export function mergeDropIns(containerd: string, dump: string, written: CriSetti
   if (effective.pauseImage === written.pauseImage || !effective.pauseImage.startsWith("registry.k8s.io/"))
     return undefined;
   const runc = dump.includes(".runtimes.runc]") ? [] : runcTables(CRI, written.systemdCgroup);
-  return [dump, ...runc]
+  const body = [dump, ...runc]
     .join("\n")
     .replace(/^time=.*\n/gm, "")
     .replace(/^imports = .*/m, `# This file includes what ${DROP_INS} held.\nimports = []`)
     .replace(/^( *sandbox_image = ).*/m, `$1${JSON.stringify(written.pauseImage)}`)
-    .replace(/^( *bin_dir = ).*/m, `$1${JSON.stringify(written.cniFolders[0])}`);
+    .replace(/^( *bin_dir = ).*/m, `$1${JSON.stringify(written.cniFolders[0])}`)
+    .trim();
+  return `${headerFor(body)}\n${body}`;
 }

@@ -21,6 +21,7 @@ const DROP_IN = {
   SystemdCgroup = true
 `,
 };
+const RENAMED = { ...DROP_IN, content: DROP_IN.content.replaceAll("runtimes.gpu", "runtimes.tpu") };
 const script = "test -s '/etc/fleet test/token'\r\necho ran >>/root/runs\r\n";
 const verify = "test ! -e /root/broken";
 
@@ -88,7 +89,7 @@ describeWithHosts("configuring workers", () => {
   test("a canary that fails verify stays cordoned and alone, and is not rebooted again", async () => {
     await lab.sh(1, "touch /root/broken");
     const before = await bootIds();
-    declare([TOKEN, DROP_IN], { revision: "2", reboot: true }, { allowPodLoss: true });
+    declare([TOKEN, RENAMED], { revision: "2", reboot: true }, { allowPodLoss: true });
     const text = await failure(stack.tryUp());
     expect(text).toContain('The step "verify" failed');
     expect(text).toContain("stopped before 1 more");
@@ -101,6 +102,8 @@ describeWithHosts("configuring workers", () => {
     const after = await bootIds();
     expect([after[0] === failed[0], after[1] === before[1], await runs()]).toEqual([true, false, [3, 3]]);
     expect([await reported(), await lab.inService()]).toEqual([after, ["host-1", "host-2"]]);
+    // containerd 1.7 had the first drop-in merged into its main file.
+    expect(await lab.sh(1, "containerd config dump | grep -o 'runtimes.[gt]pu]'")).toBe("runtimes.tpu]");
   });
 
   test("a refresh finds an edited file, which is written again with no drain, script or reboot", async () => {
@@ -120,7 +123,7 @@ describeWithHosts("configuring workers", () => {
     const [, second] = await bootIds();
     const both = (rebootTimeout: string) =>
       declare(
-        [TOKEN, DROP_IN],
+        [TOKEN, RENAMED],
         { revision: "3", reboot: true },
         { setup: { kubeletArgs: { "max-pods": "64" } }, rollout: { rebootTimeout } },
       );

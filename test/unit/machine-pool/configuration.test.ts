@@ -1,18 +1,13 @@
 import { createHash } from "node:crypto";
-import { isError } from "../../../provider/framework/diagnostics";
-import { describeEffects } from "../../../provider/framework/effects";
-import { effectsOf } from "../../../provider/framework/hooks";
-import { bindGuards } from "../../../provider/framework/operations/operation";
 import { findChanges } from "../../../provider/framework/schema/changes";
-import { throwOnUnknown, UNKNOWN } from "../../../provider/framework/unknown";
+import { UNKNOWN } from "../../../provider/framework/unknown";
 import { withConfiguration } from "../../../provider/resources/machine-pool/configuration-record";
-import { hooks } from "../../../provider/resources/machine-pool/hooks";
 import { wantedConfiguration } from "../../../provider/resources/machine-pool/host-configuration";
-import { withHostMetadata, withSoftware } from "../../../provider/resources/machine-pool/node-metadata";
 import { onEachHost } from "../../../provider/resources/machine-pool/operation";
 import { checkAdoptedNode } from "../../../provider/resources/machine-pool/plan/adoption";
 import { wantedSoftware } from "../../../provider/resources/machine-pool/software";
-import { argsOf, byName, checked, deployed, ip, nodeOf, type } from "./support";
+import { nodesOf, plan as planFrom, pod, workloads } from "./plans";
+import { argsOf, checked, deployed, ip, nodeOf, type } from "./support";
 
 const key = { path: "/etc/key", content: "hunter2" };
 const driver = { path: "/etc/driver", content: "options", mode: "0644" };
@@ -20,47 +15,10 @@ const configure = { script: "install\n", revision: "1", reboot: true };
 const setup = { files: [key, driver], configure };
 const before = argsOf([1, 2], { setup });
 
-function nodeFor(n: number, record = {}) {
-  const entry = before.spec.pool[n - 1];
-  const joined = withSoftware(withHostMetadata(nodeOf(n), before, entry)!, wantedSoftware(before, entry));
-  return withConfiguration(joined, { ...wantedConfiguration(before.setup), ...record });
-}
-
-function plan(declared, { nodes = [nodeFor(1), nodeFor(2)], pods = [], prior = deployed(before), ...more }: any = {}) {
-  const args = throwOnUnknown(declared);
-  const { privateState } = prior;
-  const program = { all: () => [], anywhere: () => [] };
-  const request = {
-    urn: "urn:ours",
-    args,
-    given: args,
-    prior,
-    mode: "direct",
-    store: "cluster",
-    privateState,
-    program,
-  };
-  const workloads = { pods, jobs: [], nodeNames: [], nodes: [], volumes: [], claims: [] };
-  const observed = nodes && {
-    membership: privateState.ledger,
-    otherPools: [],
-    cluster: { nodes: byName(...nodes), workloads },
-  };
-  const planned = hooks.deploy.plan({ ...request, secretPaths: [], ...more }, observed || undefined);
-  const effects = effectsOf(planned);
-  const trigger = more.adopting ? "adoption" : "edit";
-  const diagnostics = [...(planned.diagnostics ?? []), ...bindGuards(hooks as any, { args, prior, trigger })(effects)];
-  return {
-    steps: planned.steps
-      .flatMap((step: any) => step.steps ?? [])
-      .map(({ action, hosts }) => [action, ...hosts.map(({ address }) => address)]),
-    lines: describeEffects(effects),
-    refused: diagnostics
-      .filter(isError)
-      .map(({ message }) => message)
-      .join("\n"),
-  };
-}
+const nodeFor = (n: number, record = {}) =>
+  withConfiguration(nodesOf(before)[n - 1], { ...wantedConfiguration(before.setup), ...record });
+const plan = (declared, { prior = deployed(before), pods = [], ...more }: any = {}) =>
+  planFrom(prior, declared, { nodes: [nodeFor(1), nodeFor(2)], cluster: { workloads: workloads({ pods }) }, ...more });
 const withSetup = (more: object, pool = [1, 2]) => argsOf(pool, { setup: { ...setup, ...more } });
 
 const HOSTS = 'hosts "192.0.2.1" (host-1) and "192.0.2.2" (host-2).';
@@ -69,7 +27,7 @@ const RUNS = `Runs script "setup.configure" ${ON_BOTH}.`;
 
 describe.each([
   ["the Nodes", {}],
-  ["the state", { nodes: false }],
+  ["the state", { nodes: undefined }],
 ])("the plan, from %s,", (_, source) => {
   test.each<[string, object, string[]]>([
     [
@@ -136,7 +94,7 @@ test("a host that joins gets all of it with no drain, and one that leaves loses 
 });
 
 test("only a drain puts pods at stake", () => {
-  const pods = [{ metadata: { name: "train", namespace: "ml" }, spec: { nodeName: "host-2" } }];
+  const pods = [pod("train", "host-2")];
   expect(plan(withSetup({ files: [key] }), { pods }).refused).toContain('nothing makes again: Pod "ml/train"');
   expect(plan(withSetup({ files: [key], configure: { drain: false } }), { pods }).refused).toBe("");
 });
@@ -148,13 +106,10 @@ test("an unfinished host goes first, also before an upgrade, and may have had it
     'May reboot host "192.0.2.2" (host-2).',
     'May run script "setup.configure" (on 192.0.2.2).',
   ]);
-  expect(plan(withSetup({ files: [key] }), { nodes }).steps).toEqual([["configure", ip(2), ip(1)]]);
+  expect(plan(withSetup({ files: [key] }), { nodes }).lines[0]).toMatch(/hosts "192.0.2.2".* and "192.0.2.1"/);
   const prior = deployed(before);
   prior.privateState.ledger.hosts[ip(1)].editedFlags = ["v"];
-  expect(plan(before, { nodes, prior }).steps).toEqual([
-    ["configure", ip(2)],
-    ["upgrade", ip(1)],
-  ]);
+  expect(plan(before, { nodes, prior }).steps).toEqual(["writeObject", "configure", "upgrade"]);
 });
 
 test("a file that a refresh found edited is only written", () => {
@@ -189,7 +144,7 @@ test("an adoption neither drains a host nor takes a file from it", () => {
 
 test("an operator is told of no file", () => {
   const prior = { ...deployed(before), mode: "controller" };
-  const { lines } = plan(withSetup({ files: [key] }, [1, 2, 3]), { prior, mode: "controller", nodes: false });
+  const { lines } = plan(withSetup({ files: [key] }, [1, 2, 3]), { prior, mode: "controller", nodes: undefined });
   expect(lines).toEqual(['Joins host "192.0.2.3".']);
 });
 

@@ -103,6 +103,7 @@ describe("containerd's configuration", () => {
   test("gets back what a drop-in has cost it in 1.x, and keeps the drop-in's runtime", () => {
     const merged = mergeDropIns("1.7", DUMP_1, settings)!;
     expect(parseEffectiveConfig(merged)).toMatchObject({ ...settings, systemdCgroup: false, imports: [] });
+    expect(isReplaceable({ file: merged, isPackaged: false } as any, undefined)).toBe(true);
     expect(merged).toMatch(/runtimes\.nvidia\][^]*runtimes\.runc\]/);
     expect([mergeDropIns("1.7", merged, settings), mergeDropIns("2.1", DUMP_1, settings)]).toEqual([
       undefined,

@@ -1,7 +1,8 @@
 // Running `setup.files`, `setup.configure` and `setup.verify` on one host, whether or not it has joined.
+import { posix } from "node:path";
 import { FleetError } from "../../../common/errors";
 import { sameJson, toJson } from "../../../common/json";
-import { type CriSettings, parseEffectiveConfig } from "../containerd";
+import { CONFIG_FILE, type CriSettings, DROP_INS, parseEffectiveConfig } from "../containerd";
 import { type HostConfiguration, unixText, wantedConfiguration } from "../host-configuration";
 import type { PoolOperation } from "../operation";
 import type { InspectedHost } from "../preflight";
@@ -53,10 +54,13 @@ export async function runSetup(
   if (text) await inspected.remote.change(userScript(name), inputsOf(operation, inspected, text));
 }
 
+/** The folder itself is new once a file has left it. */
+const LIST_NEW_DROP_INS = `find ${posix.dirname(DROP_INS)} -cnewer ${CONFIG_FILE} 2>/dev/null || true`;
+
 /** A file or the script may have added a drop-in, as NVIDIA's tools do. `settings` are those that must survive it. */
 async function reloadContainerd({ args }: PoolOperation, remote: RemoteHost, settings?: CriSettings): Promise<void> {
   let software = await readSoftware(remote);
-  if (software.containerd.dropInVersions.length > 0) software = await writeConfig(args, remote, software, settings);
+  if (await remote.read(LIST_NEW_DROP_INS)) software = await writeConfig(args, remote, software, settings);
   software = await restoreSettings(args, remote, software, settings);
   const fault = findConfigFault(software);
   if (fault) throw new FleetError(fault);
