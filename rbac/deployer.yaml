@@ -179,7 +179,7 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, update, delete]
-  # A Node's name is held by a Lease in kube-system while its host joins.
+  # A Node's name is held by a Lease in kube-system while its host joins. Another keeps the taints of a deleted Node.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, create, delete]

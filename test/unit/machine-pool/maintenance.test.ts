@@ -180,6 +180,14 @@ describe("a master", () => {
     expect(refusalOf([same], flags, [drained(a), b])).toContain("restarts the other masters");
   });
 
+  test("gets the kubelet configuration that it has missed before it is uncordoned", () => {
+    const args = (more = {}) => argsOf([1, 2, 3], newCluster({}, more));
+    const [first, ...others] = nodesOf(args());
+    const edited = args({ kubeadm: { kubeletConfiguration: { maxPods: 64 } } });
+    const { steps } = plan(initialized(args()), edited, { nodes: [drained(first), ...others] });
+    expect(steps.slice(steps.indexOf("resume"))).toEqual(["resume", "reconfigure", "relabel"]);
+  });
+
   test("is refused before its cluster exists, and warned of where it is the endpoint", () => {
     const args = (more = {}) => argsOf([1, 2, 3], newCluster({ endpoint: ip(1) }, more));
     expect(plan(undefined, args(listing(1))).refused).toContain("a cluster is created only once");

@@ -99,11 +99,19 @@ export function planHostSteps(request: PoolDeployRequest, changes: HostChanges, 
           },
         ]
       : [];
+  // Relabelling uncordons a host, so one that is back from maintenance catches up first.
+  const isCatchingUp = (host: ChangedHost): boolean =>
+    [changes.resume, changes.reconfigure].every((hosts) => hosts.some(({ address }) => address === host.address));
+  const relabelling = (hosts: DeclaredHost[]): HostStep => ({
+    action: "relabel",
+    hosts,
+    effects: hosts.map(relabelEffect),
+  });
   const steps: HostStep[] = [
     { action: "readdress", hosts: changes.readdress, effects: changes.readdress.map(readdressEffect) },
     { action: "forget", hosts: forget, effects: forget.map(forgetEffect) },
     { action: "resume", hosts: changes.resume, effects: changes.resume.map(resumeEffect) },
-    { action: "relabel", hosts: relabel, effects: relabel.map(relabelEffect) },
+    relabelling(relabel.filter((host) => !isCatchingUp(host))),
     ...reconfigure(true),
     {
       action: "join",
@@ -128,6 +136,7 @@ export function planHostSteps(request: PoolDeployRequest, changes: HostChanges, 
     // A host that an earlier run has left out of service goes first.
     ...(configure[0]?.configuration?.isResumed ? rollouts.toReversed() : rollouts),
     ...reconfigure(false),
+    relabelling(relabel.filter(isCatchingUp)),
     {
       action: "remove",
       hosts: remove,
