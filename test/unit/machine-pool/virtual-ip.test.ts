@@ -104,6 +104,13 @@ describe("the plan of a virtual IP", () => {
     expect(plan(prior, argsOf([1], given())).steps).toEqual(["syncVirtualIP", "changeHosts", "syncVirtualIP"]);
   });
 
+  test("one that a refresh has found under the endpoint has to be declared", () => {
+    const args = argsOf([1], without({ endpoint: VIP }));
+    expect(plan({ ...running(argsOf([1], given())), args }, args).refused).toEqual([
+      expect.stringContaining(`Set controlPlane.virtualIP.address to "${VIP}"`),
+    ]);
+  });
+
   test("no master joins while another could not be told of it", () => {
     expect(plan(three, argsOf([1, 2, 3, 4], given({}, named, { skipHosts: [ip(1)] }))).refused).toContainEqual(
       expect.stringContaining("adds 192.0.2.4 while 192.0.2.1 is left alone"),

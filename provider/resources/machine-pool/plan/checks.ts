@@ -20,7 +20,7 @@ import {
 } from "../hosts";
 import { checkManifests, checkManifestsStay } from "../manifests/plan";
 import { findNodeByAddress } from "../members";
-import { checkPeersCanFollow } from "../virtual-ip/plan";
+import { virtualIPChecks } from "../virtual-ip/plan";
 import { checkAdoptedNode, checkKeepsNodeMetadata, softwareOfAdoptedNode } from "./adoption";
 import { changesSoftware } from "./changes";
 import { POOL_PATH } from "./effects";
@@ -243,7 +243,7 @@ export const planChecks: ((input: PlanInput) => Iterable<Diagnostic>)[] = [
   checkJoinsSelfHostedCluster,
   checkSecretNamespace,
   checkEndpointStays,
-  checkPeersCanFollow,
+  ...virtualIPChecks,
   checkManifests,
   checkManifestsStay,
   checkOwnCredentials,

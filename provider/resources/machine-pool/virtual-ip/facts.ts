@@ -14,6 +14,8 @@ export interface KeepalivedFacts {
   config: string;
   /** The virtual IP that the pool's unit was given here. */
   configured?: string;
+  /** The endpoint of the cluster that it was set up for. */
+  endpoint: string;
   /** The interface that has each address. */
   addresses: Record<string, string>;
   /** The interfaces on whose own network the address that was asked about lies, the narrowest network first. */
@@ -21,7 +23,7 @@ export interface KeepalivedFacts {
   macAddresses: string[];
 }
 
-export const KEEPALIVED_FACTS = `${SECTION}
+const KEEPALIVED_FACTS = `${SECTION}
 installed() { keepalived --version >/dev/null && echo yes; }
 running() { [ -e ${FOLDER} ] && systemctl -q is-active ${UNIT} && systemctl -q is-enabled ${UNIT} && echo yes; }
 say claim cat ${STATE}/claim
@@ -30,6 +32,7 @@ say installed installed
 say running running
 say config cat ${FOLDER}/keepalived.conf
 say configured cut -d / -f 1 ${FOLDER}/address
+say endpoint cat ${FOLDER}/endpoint
 say addresses ip -o address
 [ -z "$in_address" ] || say routes ip "$in_family" -o route show to match "$in_address"
 say macs cat /sys/class/net/*/address`;
@@ -53,6 +56,7 @@ export function parseKeepalivedFacts(output: string): KeepalivedFacts {
     isRunning: section("running") !== "",
     config: section("config"),
     configured: isIP(configured) ? canonicalAddress(configured) : undefined,
+    endpoint: section("endpoint"),
     addresses: parseAddresses(section("addresses")),
     devices: [...new Set(routes.sort((a, b) => Number(b[1]) - Number(a[1])).map(([, , device = ""]) => device))],
     macAddresses: section("macs").split("\n"),

@@ -3,7 +3,7 @@ import { listOf } from "../../../common/text";
 import { type Diagnostic, error } from "../../../framework/diagnostics";
 import type { Effect } from "../../../framework/effects";
 import { addressOf } from "../addresses";
-import { hostsOf, isLeftAlone, virtualAddressOf } from "../hosts";
+import { declaredEndpoint, hostsOf, isLeftAlone, virtualAddressOf } from "../hosts";
 import type { PlanInput } from "../plan/input";
 import { findOutdated, sourceOf } from "./settings";
 
@@ -57,7 +57,7 @@ export function planVirtualIP(
 }
 
 /** A master that is not told of a new one does not advertise to it, and both would hold the address. */
-export function* checkPeersCanFollow(input: PlanInput): Iterable<Diagnostic> {
+function* checkPeersCanFollow(input: PlanInput): Iterable<Diagnostic> {
   const { args, request, changes } = input;
   const address = virtualAddressOf(args);
   if (!address) return;
@@ -73,3 +73,15 @@ export function* checkPeersCanFollow(input: PlanInput): Iterable<Diagnostic> {
     );
   }
 }
+
+/** A refresh may find that the masters of an adopted cluster carry its endpoint. */
+function* checkEndpointIsCarried(input: PlanInput): Iterable<Diagnostic> {
+  const address = declaredEndpoint(input.args)?.host;
+  if (!listEffects(input).some(({ verb, target }) => verb === "delete" && target.name === address)) return;
+  yield error(
+    ["controlPlane", "virtualIP"],
+    `The masters carry the endpoint as a virtual IP, which the program lacks. Set controlPlane.virtualIP.address to "${address}".`,
+  );
+}
+
+export const virtualIPChecks = [checkPeersCanFollow, checkEndpointIsCarried];

@@ -53,7 +53,7 @@ install -d -m 700 ${FOLDER}
 cd ${FOLDER}
 if [ -e address ] && [ "$(cat address)" != "$in_address" ]; then systemctl stop ${UNIT} || true; fi
 put address "$in_address"
-put endpoint "$in_endpoint"
+[ -s endpoint ] || put endpoint "$in_endpoint"
 put check "$(cat <<'END'
 ${CHECK}
 END

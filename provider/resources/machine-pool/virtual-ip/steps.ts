@@ -64,10 +64,12 @@ async function configure(operation: PoolOperation, master: Master, settings: Kee
 
 /** An address is given up only if the endpoint no longer leads to it. */
 async function assertEndpointStays({ args }: PoolOperation, masters: Master[]): Promise<void> {
-  const leaving = masters.find(({ found }) => found.configured && found.configured !== virtualAddressOf(args));
+  const leaving = masters.find(
+    ({ found }) => found.hasJoined && found.configured && found.configured !== virtualAddressOf(args),
+  );
   if (!leaving) return;
   const { remote, found } = leaving;
-  const host = splitEndpoint(endpointOf(args))?.host;
+  const host = splitEndpoint(found.endpoint)?.host;
   if (host !== found.configured && !(await remote.read(RESOLVE, { host })).split("\n").includes(found.configured ?? ""))
     return;
   throw new FleetError(
