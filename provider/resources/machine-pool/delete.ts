@@ -186,13 +186,13 @@ export function planDelete(request: Request, observed: ObservedDelete | undefine
   if (initializesCluster(args) && store === "cluster" && !privateState.selfHosted)
     steps.push({ action: "withdrawKubeconfig" });
   steps.push({ action: "deleteObject" });
-  const leaving = addressesIn([...forget, ...remove]);
-  const joined = addressesIn(remove.filter(({ node }) => node));
-  const diagnostics = [
-    ...runChecks([checkNoneSkipped], request, leaving),
+  // The guards would only add advice on how to delete what must stay.
+  const refusals = [
     ...runChecks([checkNoneMoving], request, membership),
-    ...runChecks([checkNoneAwaited], request, joined),
+    ...runChecks([checkNoneAwaited], request, addressesIn(remove.filter(({ node }) => node))),
   ];
+  if (refusals.length > 0) return { steps: [], diagnostics: refusals };
+  const diagnostics = runChecks([checkNoneSkipped], request, addressesIn([...forget, ...remove]));
   return { steps, diagnostics, ...unchecked };
 }
 

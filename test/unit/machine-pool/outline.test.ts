@@ -32,7 +32,7 @@ test("a pool sees the addresses of one that is declared later and waits for it, 
   const hosts = [
     host(2),
     host(0, { ip: pulumi.secret(ip(3)) }),
-    sleep(50).then(() => host(0, { ip: addressOfMachine(ip(4)) })),
+    Promise.resolve(sleep(50)).then(() => host(0, { ip: addressOfMachine(ip(4)) })),
     { ipv6: "2001:DB8:0::5" },
   ];
   const b = declare(
