@@ -1,17 +1,12 @@
 import { formatPath } from "../../../provider/common/json";
-import { describeEffects } from "../../../provider/framework/effects";
-import { effectsOf } from "../../../provider/framework/hooks";
-import { bindGuards } from "../../../provider/framework/operations/operation";
 import { findChanges } from "../../../provider/framework/schema/changes";
 import { throwOnUnknown, UNKNOWN } from "../../../provider/framework/unknown";
 import { findConfigurationChange } from "../../../provider/resources/machine-pool/control-plane/edits";
 import { findEditsOnHost, HOST_FILES } from "../../../provider/resources/machine-pool/control-plane/host-files";
 import { listDeclaredSettings, nameOf } from "../../../provider/resources/machine-pool/control-plane/settings";
-import { hooks } from "../../../provider/resources/machine-pool/hooks";
 import { clusterConfigurationOf } from "../../../provider/resources/machine-pool/kubeadm";
-import { withHostMetadata, withSoftware } from "../../../provider/resources/machine-pool/node-metadata";
-import { wantedSoftware } from "../../../provider/resources/machine-pool/software";
-import { argsOf, byName, checked, deployed, initialized, ip, master, newCluster, nodeOf, type } from "./support";
+import { nodesOf as deployedNodes, plan as planPool, workloads } from "./plans";
+import { argsOf, checked, deployed, initialized, ip, master, newCluster, nodeOf, type } from "./support";
 
 const flags = (given: object) => Object.entries(given).map(([name, value]) => ({ name, value }));
 const apiServer = (given: object) => ({ clusterConfiguration: { apiServer: { extraArgs: flags(given) } } });
@@ -32,42 +27,26 @@ const storedFrom = (args, more = {}): any => ({
 });
 
 function nodesOf(args, revisions: Record<number, object> = {}) {
-  return args.spec.pool.map((entry) => {
-    const n = Number(entry.ip.split(".").at(-1));
-    const bare = nodeOf(n, { version: args.spec.version });
-    const node = withSoftware(withHostMetadata(bare, args, entry)!, wantedSoftware(args, entry));
-    if (revisions[n]) node.metadata.annotations!["compute-fleet/revisions"] = JSON.stringify(revisions[n]);
+  return deployedNodes(args).map((node) => {
+    const recorded = revisions[node.metadata.name.replace("host-", "")];
+    if (recorded) node.metadata.annotations["compute-fleet/revisions"] = JSON.stringify(recorded);
     return node;
   });
 }
 
-function plan(before, declared, { stored = storedFrom(before), nodes = nodesOf(before), pods, ...more }: any = {}) {
+function plan(
+  before,
+  declared,
+  { stored = storedFrom(before), nodes = nodesOf(before), pods = [], ...more }: any = {},
+) {
   const prior = before.controlPlane ? initialized(before) : deployed(before);
-  const args = throwOnUnknown(declared);
-  const program = { all: () => [], anywhere: () => [] };
-  const { privateState } = prior;
-  const request = {
-    urn: "urn:ours",
-    args,
-    given: args,
-    prior,
-    mode: "direct",
-    store: "cluster",
-    privateState,
-    program,
-  };
-  const workloads = pods && { pods, jobs: [], nodeNames: [], nodes: [], volumes: [], claims: [] };
-  const cluster = stored && { nodes: byName(...nodes), stored, configuration: stored.cluster, workloads };
-  const observed = { membership: privateState.ledger, otherPools: [], cluster };
-  const result: any = hooks.deploy.plan({ ...request, ...more }, observed);
-  const effects = effectsOf(result);
-  const diagnostics = [...result.diagnostics, ...bindGuards(hooks as any, { args, prior, trigger: "edit" })(effects)];
-  const say = (severity) => diagnostics.flatMap((one) => (one.severity === severity ? one.message : [])).join("\n");
+  const cluster = { stored, configuration: stored?.cluster, workloads: workloads({ pods }) };
+  const { steps, lines, notes, refused } = planPool(prior, declared, { ...(stored && { nodes, cluster }), ...more });
   return {
-    steps: result.steps.at(-1).steps.map(({ action }) => action),
-    lines: describeEffects(effects).map((line) => line.replaceAll("192.0.2.", "")),
-    warned: say("warning"),
-    refused: say("error"),
+    steps: steps.filter((step) => !["writeObject", "publishKubeconfig"].includes(step)),
+    lines: lines.map((line) => line.replaceAll("192.0.2.", "")),
+    warned: notes.join("\n"),
+    refused,
   };
 }
 
@@ -218,6 +197,17 @@ describe("the plan", () => {
     const moved = plan(masters(undefined, { hosts: [1] }), after({ hosts: [2], rollout: { maxRemove: 1 } }));
     expect([moved.steps, moved.lines[1]]).toEqual([["join", "reconfigure", "remove"], 'May restart API server "2".']);
     expect(plan(masters(), after({ skipHosts: [1, 2, 3].map(ip) })).refused).toContain("none could try that");
+  });
+
+  test("waits for the files that a flag may name, and looks again at a master that is upgraded meanwhile", () => {
+    const setup = { files: [{ path: "/etc/kubernetes/audit/policy.yaml", content: "{}" }] };
+    expect(plan(masters(), masters(apiServer({ v: "2" }), { setup })).steps).toEqual(["configure", "reconfigure"]);
+    const nodes = nodesOf(masters(), { 1: revisions });
+    const { steps, lines } = plan(masters(), masters(apiServer({ v: "2" }), { setup, ...at("1.35.0") }), { nodes });
+    expect([steps, lines.slice(-3)]).toEqual([
+      ["upgrade", "reconfigure"],
+      ['Restarts API servers "2" and "3".', 'May restart API server "1".', UPDATE],
+    ]);
   });
 
   test("drops the gate for MutatingAdmissionPolicy before an upgrade that would be refused with it", () => {

@@ -333,7 +333,7 @@ test("a login that has left the program is kept until its host has gone", () => 
 test("such a login is kept although the deployment fails before it changes anything", async () => {
   const credentials = { old: { username: "ops", password: "p" } };
   const ledger = { claim: "urn:ours", hosts: { [ip(1)]: { credential: "old" } } };
-  const prior = { args: { credentials }, mode: "direct" };
+  const prior = { args: { credentials }, mode: "direct", privateState: { ledger } };
   const request = { args: argsOf([]), prior, mode: "direct", store: "cluster", privateState: { ledger } };
   const kube = { clusterId: () => Promise.reject(new Error("No answer.")) };
   const secrets: any = {};

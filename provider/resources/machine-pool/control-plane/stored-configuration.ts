@@ -58,9 +58,12 @@ const NODE_REVISIONS = jsonAnnotation<Revisions>(`${KEY_PREFIX}revisions`, revis
 const KUBEADM_CONFIG = { namespace: KUBE_SYSTEM, name: "kubeadm-config" };
 const KUBELET_CONFIG = { namespace: KUBE_SYSTEM, name: "kubelet-config" };
 
+/** kubeadm reads YAML 1.1, where a bare `on` is a boolean. */
+const GO_YAML = { version: "1.1" } as const;
+
 function parseDocument(configMap: ConfigMap | undefined, key: string): JsonObject {
   try {
-    const document: unknown = parse(configMap?.data?.[key] ?? "", { prettyErrors: false });
+    const document: unknown = parse(configMap?.data?.[key] ?? "", { ...GO_YAML, prettyErrors: false });
     return isPlainObject(document) ? document : {};
   } catch (error) {
     const name = `${KUBE_SYSTEM}/${configMap?.metadata.name}`;
@@ -75,7 +78,7 @@ export async function readRevisions(kube: Kube): Promise<Revisions | undefined> 
 }
 
 /** Absent in a cluster that kubeadm did not make, and where the role may not read it. `kubelet` is empty unless asked for. */
-export async function findStoredConfiguration(
+async function findStoredConfiguration(
   kube: Kube,
   { withKubelet }: { withKubelet: boolean },
 ): Promise<StoredConfiguration | undefined> {
@@ -119,8 +122,7 @@ export async function storeConfiguration(kube: Kube, edits: Setting[], record: C
   const edit = (configMap: ConfigMap, key: string, section: keyof Configuration): ConfigMap["data"] => {
     const before = parseDocument(configMap, key);
     const after = withSettings({ cluster: {}, kubelet: {}, [section]: before }, edits)[section];
-    // Go's parser reads YAML 1.1, where a bare `on` is a boolean.
-    const options = { version: "1.1", lineWidth: 0, aliasDuplicateObjects: false } as const;
+    const options = { ...GO_YAML, lineWidth: 0, aliasDuplicateObjects: false };
     return sameJson(before, after) ? configMap.data : { ...configMap.data, [key]: stringify(after, options) };
   };
   const unlessSame = (before: ConfigMap, after: ConfigMap): ConfigMap | undefined =>

@@ -5,7 +5,7 @@ import { ifKnown } from "../../../framework/unknown";
 import { isListed } from "../addresses";
 import { isMaster } from "../hosts";
 import { findNodeByAddress } from "../members";
-import type { ChangedHost, DeclaredHost, HostChanges } from "./changes";
+import type { ChangedHost, DeclaredHost, HostChanges, ReconfiguredHost } from "./changes";
 import { mayAdoptNodes } from "./checks";
 import { listConfigurationDrains, listConfigurationEffects, listRevertedFiles } from "./configuration";
 import {
@@ -26,7 +26,8 @@ import { planReconfiguration } from "./reconfigure";
 export type HostStep =
   | { action: "maintain"; hosts: HostChanges["maintain"]; effects: Effect[] }
   | { action: "readdress" | "resume"; hosts: DeclaredHost[]; effects: Effect[] }
-  | { action: "forget" | "reconfigure" | "remove"; hosts: ChangedHost[]; effects: Effect[] }
+  | { action: "reconfigure"; hosts: ReconfiguredHost[]; effects: Effect[] }
+  | { action: "forget" | "remove"; hosts: ChangedHost[]; effects: Effect[] }
   | { action: "relabel" | "join" | "taint" | "configure" | "upgrade"; hosts: DeclaredHost[]; effects: Effect[] };
 
 /** Only SSH shows what a host holds, so this names the most that the preflight may find to be needed. */

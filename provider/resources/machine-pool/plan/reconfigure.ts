@@ -6,7 +6,7 @@ import { type Diagnostic, error, warning } from "../../../framework/diagnostics"
 import type { Effect } from "../../../framework/effects";
 import { ifKnown } from "../../../framework/unknown";
 import { type ConfigurationChange, findConfigurationChange } from "../control-plane/edits";
-import { isKubeletPart, nameOf, type Part, partOf } from "../control-plane/settings";
+import { isKubeletPart, nameOf, type Part, partOf, PARTS } from "../control-plane/settings";
 import { listPartsBehind, type StoredConfiguration } from "../control-plane/stored-configuration";
 import { activeHosts, initializesCluster, isMaster } from "../hosts";
 import { isMasterNode, poolOf } from "../node-labels";
@@ -42,7 +42,7 @@ function listEffects({ address, node, parts, uncertain }: ReconfiguredHost): Eff
 }
 
 export interface Reconfiguration {
-  hosts: DeclaredHost[];
+  hosts: ReconfiguredHost[];
   effects: Effect[];
   /** It comes before joins and upgrades, which then start from the new configuration. */
   isEarly: boolean;
@@ -64,22 +64,24 @@ export function findConfigurationAtUpgrade(
   return change && comesEarly(changes, change) ? change.wanted.cluster : cluster?.configuration;
 }
 
-/** kubeadm gives the stored configuration to the hosts that it joins or upgrades before the step. */
-function listLateHosts(
-  { reconfigure, join, upgrade }: HostChanges,
-  lacking: Part[],
-  hasEdits: boolean,
-): ReconfiguredHost[] {
-  const isAmong = (hosts: DeclaredHost[], { address }: DeclaredHost): boolean =>
-    hosts.some((host) => host.address === address);
-  const upgraded = upgrade.filter(({ running, wanted }) => running.version !== wanted.version);
-  const further = hasEdits
-    ? [...join, ...upgrade.filter((host) => !isAmong(reconfigure, host))]
-    : join.filter(({ isMember }) => isMember);
-  return [
-    ...reconfigure.map((host) => (!hasEdits && isAmong(upgraded, host) ? { ...host, uncertain: host.parts } : host)),
-    ...(lacking.length > 0 ? further.map((host) => ({ ...host, parts: lacking, uncertain: lacking })) : []),
-  ];
+/**
+ * kubeadm gives the stored configuration to the hosts that it joins or upgrades before the step, so these may lack the
+ * edits and nothing else. A host whose join was cut short may have any earlier configuration.
+ */
+function listLateHosts(args: PoolArgs, changes: HostChanges, change: ConfigurationChange): ReconfiguredHost[] {
+  const edited = change.edits.map(partOf);
+  const revised = listPartsBehind({}, change.revisions, isMaster(args));
+  const hosts = new Map(changes.reconfigure.map((host) => [host.address, host]));
+  const add = (host: DeclaredHost, more: Part[]): void => {
+    const { parts: own = [], uncertain = [] } = hosts.get(host.address) ?? {};
+    const parts = PARTS.filter((part) => own.includes(part) || more.includes(part));
+    const isCertain = (part: Part): boolean => own.includes(part) && !uncertain.includes(part) && edited.includes(part);
+    if (parts.length > 0)
+      hosts.set(host.address, { ...host, parts, uncertain: parts.filter((part) => !isCertain(part)) });
+  };
+  for (const host of changes.upgrade) add(host, edited);
+  for (const host of changes.join) add(host, host.isMember ? revised : edited);
+  return [...hosts.values()];
 }
 
 /** The step, if there is one. It has no hosts where only the record in `kubeadm-config` is to be written. */
@@ -91,8 +93,7 @@ export function planReconfiguration(
   const change = stored && ifKnown(() => findConfigurationChange(args, stored));
   const hasEdits = Boolean(change?.edits.length);
   const isEarly = change !== undefined && comesEarly(changes, change);
-  const lacking = change ? listPartsBehind(hasEdits ? stored.revisions : {}, change.revisions, isMaster(args)) : [];
-  const hosts = isEarly || adopting ? changes.reconfigure : listLateHosts(changes, lacking, hasEdits);
+  const hosts = !change || isEarly || adopting ? changes.reconfigure : listLateHosts(args, changes, change);
 
   const needsRecord = change && initializesCluster(args) && (hasEdits || !stored.isRecorded);
   if (hosts.length === 0 && !needsRecord) return undefined;

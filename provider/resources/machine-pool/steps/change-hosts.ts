@@ -32,7 +32,7 @@ import { claimNames, releaseNames } from "./names";
 import { changeAddresses } from "./new-addresses";
 import { deleteNode, relabelNode } from "./nodes";
 import { awaitEarlierReboots } from "./reboot";
-import { reconfigureHosts, withRevisionsRecorded } from "./reconfigure";
+import { reconfigureHosts } from "./reconfigure";
 import { forgetHosts, removeHosts } from "./remove";
 import { configureHosts, type RolledHost } from "./rollout";
 import { upgradeHosts } from "./upgrade";
@@ -79,10 +79,7 @@ export async function changeHosts(operation: ClusterOperation, steps: HostStep[]
         await relabelHosts(operation, step.hosts, nodes, { atOnce: HOSTS_AT_ONCE });
         break;
       case "join":
-        if (discovery)
-          await withRevisionsRecorded(operation, joining.filter(needsKubeadm), () =>
-            joinHosts(operation, joining, discovery),
-          );
+        if (discovery) await joinHosts(operation, joining, discovery);
         await upgradeHostsFoundBehind(operation, joining);
         if (isMaster(args) && !args.kubeadm?.certificateKey) await withdrawCertificates(operation);
         break;

@@ -5,6 +5,7 @@ import { createToken } from "../../../clients/kubernetes/nodes/tokens";
 import { withCertificates } from "../control-plane/certificates";
 import { awaitWholeEtcd, etcdMemberAt, isWorkingMember, prepareEtcdForJoin } from "../control-plane/etcd";
 import { awaitApiServer } from "../control-plane/masters";
+import { readRevisions, recordRevisions, type Revisions } from "../control-plane/stored-configuration";
 import { isMaster, routeTo } from "../hosts";
 import { HOSTS_AT_ONCE, type PoolOperation, type ClusterOperation, onEachHost } from "../operation";
 import { renderJoinFile, type JoiningHost, withFlags } from "../kubeadm";
@@ -71,7 +72,7 @@ export function addMembers({ membership }: PoolOperation, inspectedHosts: Iterab
 }
 
 /** Workers join side by side, masters one after the other. */
-export function joinHosts(
+export async function joinHosts(
   operation: ClusterOperation,
   inspectedHosts: InspectedHost[],
   discovery: Discovery,
@@ -80,15 +81,18 @@ export function joinHosts(
   const concurrency = isMaster(operation.args) ? { atOnce: 1, stopOnFailure: true } : { atOnce: HOSTS_AT_ONCE };
   // A master that has joined already must be complete before another can join through it.
   const inOrder = inspectedHosts.toSorted((a, b) => Number(needsKubeadm(a)) - Number(needsKubeadm(b)));
-  return onEachHost("join", inOrder, concurrency, (inspected) => joinHost(operation, inspected, credentials));
+  const revisions = await readRevisions(operation.kube);
+  await onEachHost("join", inOrder, concurrency, (inspected) => joinHost(operation, inspected, credentials, revisions));
 }
 
 export const needsKubeadm = ({ joinState }: InspectedHost): boolean => willRunKubeadm(joinState);
 
+/** `revisions` are those of the configuration that kubeadm gives a host. */
 async function joinHost(
   operation: ClusterOperation,
   found: InspectedHost,
   credentials: JoinCredentials,
+  revisions: Revisions | undefined,
 ): Promise<void> {
   // A removal that was cut short leaves a master that looks joined, but that etcd no longer counts.
   const wasDroppedByEtcd =
@@ -102,6 +106,7 @@ async function joinHost(
   await restoreForeignTaints(operation, inspected);
   await relabelNode(operation, node, host);
   await copyRecordFromHost(operation, inspected);
+  if (revisions && needsKubeadm(inspected)) await recordRevisions(operation.kube, node, revisions);
   const isAdopted = inspected.joinState === "adopt" || (inspected.joinState === "joined" && facts.joined?.adopted);
   if (!isAdopted) await runSetup(operation, inspected, "postJoin");
   if (operation.args.wait) await withJournals(remote, awaitReady(operation, node, { networkOptional: true }));

@@ -11,11 +11,9 @@ import { withRollback } from "../../../common/rollback";
 import { listOf } from "../../../common/text";
 import { type ConfigurationChange, findConfigurationChange } from "../control-plane/edits";
 import { findEditsOnHost, HOST_FILES, type HostFile, listFlags } from "../control-plane/host-files";
-import { listDeclaredSettings, listSettings, nameOf, type Part, partOf, PARTS } from "../control-plane/settings";
+import { listDeclaredSettings, listSettings, nameOf, type Part, partOf } from "../control-plane/settings";
 import {
-  listPartsBehind,
   observeConfiguration,
-  readRevisions,
   recordRevisions,
   revisionsOn,
   storeConfiguration,
@@ -23,8 +21,8 @@ import {
 } from "../control-plane/stored-configuration";
 import { initializesCluster, isMaster, maxUnavailable } from "../hosts";
 import { type KubeadmHost, renderKubeletFile, renderPhaseFile } from "../kubeadm";
-import { type ClusterOperation, HOSTS_AT_ONCE, onEachHost } from "../operation";
-import type { ChangedHost } from "../plan/changes";
+import { type ClusterOperation, onEachHost } from "../operation";
+import type { ReconfiguredHost } from "../plan/changes";
 import { hostEffect } from "../plan/effects";
 import type { Inputs, RemoteHost } from "../remote-host";
 import { removeDroppedFiles } from "./files";
@@ -37,7 +35,7 @@ interface Rollout extends ConfigurationChange {
   known: Set<string>;
 }
 
-export async function reconfigureHosts(operation: ClusterOperation, hosts: ChangedHost[]): Promise<void> {
+export async function reconfigureHosts(operation: ClusterOperation, hosts: ReconfiguredHost[]): Promise<void> {
   const { args, kube, context } = operation;
   const stored = await observeConfiguration(context, kube, { withKubelet: true });
   if (!stored) throw new FleetError("The ConfigMap kube-system/kubeadm-config cannot be read. Restore it.");
@@ -50,37 +48,27 @@ export async function reconfigureHosts(operation: ClusterOperation, hosts: Chang
   }
 
   const rollout = { ...change, known: new Set([...changed, ...listSettings(stored).map(nameOf)]) };
-  const concurrency = { atOnce: maxUnavailable(args), stopOnFailure: true };
-  await onEachHost("reconfigure", hosts, concurrency, ({ address }) => reconfigureHost(operation, address, rollout));
+  const concurrency = { atOnce: maxUnavailable(args), stopOnFailure: true, hasCanary: true };
+  await onEachHost("reconfigure", hosts, concurrency, (host) => reconfigureHost(operation, host, rollout));
   if (!isOwner) return;
   const record = { applied: listDeclaredSettings(args), revisions: change.revisions, changed };
   await storeConfiguration(kube, change.edits, record);
 }
 
-/** kubeadm gives a host that joins the stored configuration, so its Node is not behind. */
-export async function withRevisionsRecorded(
-  { kube }: ClusterOperation,
-  joining: { address: string; node: string }[],
-  join: () => Promise<void>,
+async function reconfigureHost(
+  operation: ClusterOperation,
+  { address, parts }: ReconfiguredHost,
+  rollout: Rollout,
 ): Promise<void> {
-  const revisions = joining.length > 0 ? await readRevisions(kube) : undefined;
-  await join();
-  if (!revisions) return;
-  await onEachHost("annotate", joining, { atOnce: HOSTS_AT_ONCE }, ({ node }) =>
-    recordRevisions(kube, node, revisions),
-  );
-}
-
-async function reconfigureHost(operation: ClusterOperation, address: string, rollout: Rollout): Promise<void> {
   const { args, kube, ssh, membership, context } = operation;
   const member = membership.hosts[address];
   const node = member && (await readOwnNode(operation, member));
   if (!member || !node) throw new FleetError("Someone has deleted its Node.");
-  const recorded = revisionsOn(node);
-  const behind = listPartsBehind(recorded, rollout.revisions, isMaster(args));
-  // An upgrade takes an edit that is not stored yet off a host again, whatever its Node says.
-  const parts = PARTS.filter((part) => behind.includes(part) || rollout.edits.map(partOf).includes(part));
-  if (parts.length === 0) return;
+  const record = (revisionOf: (part: Part) => string | undefined): Promise<void> =>
+    recordRevisions(kube, member.node, {
+      ...revisionsOn(node),
+      ...Object.fromEntries(parts.map((part) => [part, revisionOf(part)])),
+    });
 
   const remote = await ssh.open(address, member);
   const host = await inspectHost(operation, remote, node);
@@ -89,17 +77,16 @@ async function reconfigureHost(operation: ClusterOperation, address: string, rol
   // A host that was out of service before stays so, for the step that took it out.
   const restore = drained && !isCordonedByUs(node);
   if (files.length > 0) {
-    const unfinished = Object.fromEntries(parts.map((part) => [part, UNFINISHED]));
     if (drained) context.assertPlanned([hostEffect("drain", address)]);
     if (drained) await drainHost(operation, host.node, { restore });
-    await recordRevisions(kube, host.node, { ...recorded, ...unfinished });
+    await record(() => UNFINISHED);
     const replace = (): Promise<void> => replaceFiles(remote, host, files, drained);
     // The host has put its old files back by then.
     await withRollback(replace, async () => void (restore && (await uncordon(kube, host.node))), context.log);
   }
   if (files.includes(HOST_FILES.kubelet))
     await withJournals(remote, awaitReady(operation, host.node, { networkOptional: !isReady(node) }));
-  await recordRevisions(kube, host.node, rollout.revisions);
+  await record((part) => rollout.revisions[part]);
   if (isMaster(args)) await removeDroppedFiles(operation, remote);
   if (restore) await uncordon(kube, host.node);
 }
