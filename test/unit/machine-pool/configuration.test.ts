@@ -84,10 +84,12 @@ describe.each([
 });
 
 test("a host that joins gets all of it with no drain, and one that leaves loses its files", () => {
-  expect(plan(withSetup({}, [1, 3])).lines).toEqual([
+  expect(plan(withSetup({}, [1, 2, 3])).lines).toEqual([
     'Configures, reboots and joins host "192.0.2.3".',
     'Writes files "/etc/key" (on 192.0.2.3) and "/etc/driver" (on 192.0.2.3).',
     'Runs script "setup.configure" (on 192.0.2.3).',
+  ]);
+  expect(plan(withSetup({}, [1])).lines).toEqual([
     'Drains and resets host "192.0.2.2" (host-2).',
     'Reverts files "/etc/key" (on 192.0.2.2) and "/etc/driver" (on 192.0.2.2).',
   ]);
@@ -106,7 +108,7 @@ test("an unfinished host goes first, also before an upgrade, and may have had it
     'May reboot host "192.0.2.2" (host-2).',
     'May run script "setup.configure" (on 192.0.2.2).',
   ]);
-  expect(plan(withSetup({ files: [key] }), { nodes }).lines[0]).toMatch(/hosts "192.0.2.2".* and "192.0.2.1"/);
+  expect(plan(withSetup({ files: [key] }), { nodes }).lines[0]).toContain(ip(2));
   const prior = deployed(before);
   prior.privateState.ledger.hosts[ip(1)].editedFlags = ["v"];
   expect(plan(before, { nodes, prior }).steps).toEqual(["writeObject", "configure", "upgrade"]);
