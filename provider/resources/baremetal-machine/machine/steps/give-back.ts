@@ -101,6 +101,8 @@ export async function giveBackHost(operation: MachineOperation, host: Host, mayF
     }
     await deleteNode(operation, host);
   }
+  // The next machine may claim the host at once.
+  await releaseHostname(operation);
   await annotateHost(kube, machine, host, { ...UNCLAIMED, state: "Available", fault: undefined });
   operation.host = undefined;
 }
