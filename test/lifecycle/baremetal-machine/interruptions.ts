@@ -52,7 +52,7 @@ export async function interrupt(world: World, operation: string, writes: number,
   }
 }
 
-const NOTHING = { hosts: [], nodes: [], tokens: 0, slots: undefined, available: 2 };
+const NOTHING = { hosts: [], nodes: [], tokens: 0, leases: [], slots: undefined, available: 2 };
 
 const ONE_MACHINE = { ...NOTHING, hosts: ["Allocated"], nodes: ["schedulable"], available: 1 };
 
@@ -67,6 +67,9 @@ async function holdings(world: World, { name }: { name: string }) {
       .filter((state: any) => state && state !== "Available"),
     nodes: own("Node").map(({ spec }: any) => (spec.unschedulable ? "cordoned" : "schedulable")),
     tokens: (await tokensOf(world, name)).length,
+    leases: (await world.list("leases"))
+      .map(({ metadata }) => metadata.name)
+      .filter((lease) => lease.startsWith(`compute-fleet.node.${name}-`)),
     slots: pool?.metadata.annotations["compute-fleet/rollout"],
     available: pool?.status.available,
   };
