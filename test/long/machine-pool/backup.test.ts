@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { etcdVoters, sandboxKubeadm, startBalancer, useKubeconfig } from "../../lifecycle/machine-pool/control-plane";
+import { etcdVoters, sandboxKubeadm, useKubeconfig } from "../../lifecycle/machine-pool/control-plane";
 import { failure, KIND, Lab } from "../../lifecycle/machine-pool/support";
 import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 
@@ -22,7 +22,7 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
   const MASTERS = [1, 2, 3];
   const AT_BACKUP = { workers: [4], tenants: ["early"], accelerator: "v6e-4", quota: 4, setting: "old" };
   const LATER = { workers: [4, 5], tenants: ["early", "late"], accelerator: "v6e-8", quota: 6, setting: "new" };
-  let stack, endpoint, before;
+  let stack, before;
 
   function declare({ workers, tenants, accelerator, quota, setting }, restoreFrom?: string) {
     const credentials = { "sandbox-ssh": { privateKey: world.sandbox.lab!.privateKey } };
@@ -30,13 +30,16 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
     kubeadm.clusterConfiguration.apiServer = {
       extraArgs: [{ name: "encryption-provider-config", value: ENCRYPTION_FILE }],
     };
+    kubeadm.clusterConfiguration.scheduler = {
+      extraArgs: [{ name: "v", value: setting === "new" ? "1" : "0" }],
+    };
     const configMap = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "network" }, data: { setting } };
     const masters = lab.args(MASTERS, {
       cluster: undefined,
       credentials,
       kubeadm,
       spec: { role: "master", clusterName: "ml" },
-      controlPlane: { endpoint, restoreFrom, manifests: [JSON.stringify(configMap)] },
+      controlPlane: { virtualIP: { address: "10.77.0.250" }, restoreFrom, manifests: [JSON.stringify(configMap)] },
     });
     return stack.write(`
       const masters = new fleet.MachinePool("masters", ${JSON.stringify(masters)});
@@ -62,7 +65,6 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
   const kubeletIdentity = (n: number) => lab.sh(n, "sha256sum </var/lib/kubelet/pki/kubelet-client-current.pem");
 
   beforeAll(async () => {
-    endpoint = startBalancer(lab, MASTERS, { checksReadiness: true });
     stack = world.stack();
     stack.env.KUBECONFIG = "/nonexistent";
     // The program does not know this file, so only the backup can bring it back.
@@ -130,7 +132,11 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
     const [secret] = await lab.list("secrets", "-n", "early");
     expect(atob(secret.data.value)).toBe("precious");
     expect(Number(tpu.metadata.resourceVersion)).toBeGreaterThan(1e9);
-    for (const n of MASTERS) expect(await lab.sh(n, "ls /var/lib/compute-fleet")).not.toContain("restore");
+    for (const n of MASTERS) {
+      expect(await lab.sh(n, "grep -e --v= /etc/kubernetes/manifests/kube-scheduler.yaml")).toBe("- --v=1");
+      expect(await lab.sh(n, "systemctl is-active compute-fleet-keepalived")).toBe("active");
+      expect(await lab.sh(n, "ls /var/lib/compute-fleet")).not.toContain("restore");
+    }
   });
 
   test("the workers run pods, and the next preview is clean although the file is gone", async () => {

@@ -210,6 +210,7 @@ describe("the plan of a restore", () => {
     ["another cluster's backup", { header: { ...header, clusterId: "d" } }, "a backup of another cluster"],
     ["another name", { header: { ...header, clusterName: "web" } }, 'a backup of the cluster "web"'],
     ["another subnet", { header: { ...header, podSubnet: "10.1.0.0/16" } }, 'the podSubnet "10.1.0.0/16"'],
+    ["Secrets that the program could not read", { header: { ...header, encryptionFile: "/k" } }, "the keys in /k"],
     ["a backup from before an upgrade", { header: { ...header, version: "1.33.1" } }],
     ["a backup from before two", { header: { ...header, version: "1.32.1" } }, "cannot read"],
     ["a newer backup", { header: { ...header, version: "1.35.0" } }, "cannot read"],

@@ -11,8 +11,9 @@ import { clusterConfigurationOf, endpointOf } from "../kubeadm";
 import { CLUSTER } from "../plan/effects";
 import type { PlanInput } from "../plan/input";
 import type { PoolArgs } from "../schema";
+import { ENCRYPTION_FLAG } from "./static-pods";
 
-export const RESTORE_FROM = ["controlPlane", "restoreFrom"];
+const RESTORE_FROM = ["controlPlane", "restoreFrom"];
 
 export function describeRestoredNodes(args: PoolArgs): string {
   return isMaster(args)
@@ -104,6 +105,16 @@ function* checkVersionCanRead(input: PlanInput): Iterable<Diagnostic> {
   );
 }
 
+/** The masters get the program's configuration, which lacks a flag that someone added by hand. */
+function* checkSecretsCanBeRead(input: PlanInput): Iterable<Diagnostic> {
+  const file = input.observed.backup?.header?.encryptionFile;
+  if (!file || JSON.stringify(input.args.kubeadm ?? {}).includes(ENCRYPTION_FLAG)) return;
+  yield refuse(
+    input,
+    `whose Secrets are encrypted with the keys in ${file}, which the program does not give to the API server. Add ${ENCRYPTION_FLAG} and its volume to kubeadm.clusterConfiguration.apiServer.`,
+  );
+}
+
 function* noteNodesCatchUp({ args, request, observed }: PlanInput): Iterable<Diagnostic> {
   const isBehind = request.isRestored || observed.hasRestoredNodes;
   if (isBehind && request.mode === "direct" && !isMaster(args)) yield info([], describeRestoredNodes(args));
@@ -115,5 +126,6 @@ export const restoreChecks = [
   checkSameCluster,
   checkSameSubnets,
   checkVersionCanRead,
+  checkSecretsCanBeRead,
   noteNodesCatchUp,
 ];

@@ -21,6 +21,7 @@ export type StaticPods = Record<(typeof COMPONENTS)[number], StaticPod>;
 /** kubeadm makes these on each master, from the cluster's keys. */
 const GENERATED =
   /^\/etc\/kubernetes\/((controller-manager|scheduler)\.conf|pki\/(apiserver(-etcd-client|-kubelet-client)?|front-proxy-client)\.(crt|key))$/;
+export const ENCRYPTION_FLAG = "encryption-provider-config";
 const OUTPUT_FLAGS = ["audit-log-path", "log-file"];
 
 function flagsOf({ spec: { containers } }: StaticPod): Map<string, string> {
@@ -56,6 +57,6 @@ export function describeStaticPods(
     version: findVersionIn(/:[^:/@]+(@|$)/.exec(apiServer.spec.containers[0]?.image ?? "")?.[0]) ?? "",
     serviceSubnet: flagsOf(apiServer).get("service-cluster-ip-range"),
     podSubnet: flagsOf(pods["kube-controller-manager"]).get("cluster-cidr"),
-    encryptionFile: hostPathOf(apiServer, flagsOf(apiServer).get("encryption-provider-config")),
+    encryptionFile: hostPathOf(apiServer, flagsOf(apiServer).get(ENCRYPTION_FLAG)),
   };
 }
