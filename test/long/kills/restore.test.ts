@@ -30,7 +30,8 @@ describeWithHosts("a restore on another host", () => {
     });
     return `exports.kubeconfig = new fleet.MachinePool("masters", ${JSON.stringify(args)}).kubeconfig;`;
   };
-  const backup = (args: string[], env = {}) => world.cli(["backup", "masters", "--output", archive, ...args], { env, cwd: world.sandbox.directory });
+  const backup = (args: string[], env = {}) =>
+    world.cli(["backup", "masters", "--output", archive, ...args], { env, cwd: world.sandbox.directory });
   const configMaps = async () => (await lab.list("configmaps")).map(({ metadata }) => metadata.name).sort();
   const wipe = (n: number) => lab.sh(n, "kubeadm reset --force --skip-phases remove-etcd-member");
   const killWhen = (n: number, path: string) =>
