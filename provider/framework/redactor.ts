@@ -9,6 +9,8 @@ const SHORTEST_LINE = 16;
 export class Redactor {
   private readonly secrets: { text: string; field?: Path }[] = [];
   private readonly watched: Record<string, string>[] = [];
+  /** A secret may be megabytes of manifests, and is looked for in every message. */
+  private readonly spellings = new Map<string, string[]>();
 
   /** `field` is given for a secret that our own sentences quote only where they are about that field. */
   add(text: string, field?: Path): void {
@@ -33,10 +35,16 @@ export class Redactor {
     );
   }
 
+  private spell(secret: string): string[] {
+    const spellings = this.spellings.get(secret) ?? [...new Set(spellingsOf(secret))];
+    this.spellings.set(secret, spellings);
+    return spellings;
+  }
+
   private redact(message: string, applies: (text: string, field: Path) => boolean): string {
     const texts = this.secrets.filter(({ text, field }) => !field || applies(text, field)).map(({ text }) => text);
     return [...new Set([...texts, ...this.watched.flatMap((secrets) => Object.values(secrets))])]
-      .flatMap(spellingsOf)
+      .flatMap((secret) => this.spell(secret))
       .filter((spelling) => message.includes(spelling))
       .sort((a, b) => b.length - a.length)
       .reduce((text, spelling) => text.replaceAll(spelling, SECRET_PLACEHOLDER), message);

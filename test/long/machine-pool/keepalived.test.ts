@@ -35,7 +35,8 @@ describeWithHosts("keepalived", () => {
     const find = (n) => lab.sh(n, `ip -o address show to ${address} | awk '{ print "host-${n}", $2 }'`);
     return (await Promise.all([1, 2, 3].map(find))).filter(Boolean);
   }
-  const states = async (n) => (await lab.sh(n, `journalctl --sync; journalctl -u ${UNIT} -o cat`)).match(/(?<=Entering )\w+/g);
+  const states = async (n) =>
+    (await lab.sh(n, `journalctl --sync; journalctl -u ${UNIT} -o cat`)).match(/(?<=Entering )\w+/g);
 
   beforeAll(async () => {
     for (const n of [1, 2, 3]) {
