@@ -88,7 +88,7 @@ describeWithHosts("hosts that change pools", () => {
     await declare({ a: [1], b: [2] }).up();
     await expectSettled({ a: [1], b: [2] });
     expect(await stack.outputs()).toEqual({ a: ["host-1"], b: ["host-2"] });
-    expect(await stack.plan()).toEqual({});
+    await stack.preview("--refresh", "--expect-no-changes");
   });
 
   test("two pools swap their hosts and swap them back, whichever waits for the other", async () => {
@@ -206,7 +206,10 @@ describeWithHosts("hosts that change pools", () => {
   });
 
   test("a host that cannot move in place is reset and joined, if the second pool waits for the first", async () => {
-    await lab.kubectl(["annotate", "node", "host-2", "compute-fleet/software-"]);
+    // A kubelet that registers again names the pool that it has moved to.
+    await lab.kubectl(["delete", "node", "host-2"]);
+    await lab.sh(2, "systemctl restart kubelet");
+    expect(await eventually(() => poolOfHost(2))).toBe("c");
     const { uid } = (await lab.nodes())["host-2"].metadata;
     const more = { args: { c: { rollout: { maxRemove: 1 } } }, options: { a: "{ dependsOn: [c] }" } };
     const { text } = await declare({ c: [], a: [1, 2] }, more).up();

@@ -9,6 +9,7 @@ import { withHostMetadata, withSoftware } from "../../../provider/resources/mach
 import { settleMoves } from "../../../provider/resources/machine-pool/plan/departures";
 import { planMoves } from "../../../provider/resources/machine-pool/plan/moves";
 import { wantedSoftware } from "../../../provider/resources/machine-pool/software";
+import { withRegistration } from "../../../provider/resources/machine-pool/steps/move";
 import { argsOf, byName, checked, host, ip, membershipOf, nodeOf } from "./support";
 
 const urnOf = (name: string) => `urn:pulumi:dev::fleet::pulumi-nodejs:dynamic/compute-fleet:MachinePool::${name}`;
@@ -319,4 +320,16 @@ describe("a delete", () => {
       "Move hosts in one deployment, and replace the pool in the next",
     );
   });
+});
+
+test("the kubelet of a moved host would register in its new pool", () => {
+  const file = (flags: string) => `KUBELET_KUBEADM_ARGS="--max-pods=5 ${flags}"\n`;
+  const labels = (name: string) =>
+    `--node-labels=rack=1,compute-fleet/pool=${name},compute-fleet/pool-namespace=default`;
+  const before = file(`${labels("a")} --register-with-taints=a:NoSchedule`);
+  expect(withRegistration(before, b, host(2) as any)).toBe(file(labels("b")));
+  expect(withRegistration(before, b, host(2, { taints: [noExecute] }) as any)).toBe(
+    file(`${labels("b")} --register-with-taints=gpu:NoExecute`),
+  );
+  expect(withRegistration(file("--node-labels=rack=1"), b, host(2) as any)).toBeUndefined();
 });

@@ -3,14 +3,23 @@ import type { Node } from "../../../clients/kubernetes/nodes/node";
 import { NODE } from "../../../clients/kubernetes/objects";
 import { FleetError } from "../../../common/errors";
 import { addressOf } from "../addresses";
+import { formatTaint } from "../foreign-taints";
 import { hostsOf, isLeftAlone } from "../hosts";
+import { withFlags } from "../kubeadm";
 import { isNodeOf } from "../members";
+import { poolLabels } from "../node-labels";
 import { findEvictingTaints, withHostMetadata } from "../node-metadata";
 import { type ClusterOperation, HOSTS_AT_ONCE, onEachHost, type PoolOperation } from "../operation";
-import { type RemoteHost, STATE } from "../remote-host";
-import type { PoolMember } from "../schema";
+import { type HostScript, type RemoteHost, STATE } from "../remote-host";
+import type { PoolArgs, PoolMember } from "../schema";
 import type { Host } from "../spec";
-import { CLAIM } from "./scripts";
+import { CLAIM, KUBELET_FLAGS } from "./scripts";
+
+const WRITE_FLAGS: HostScript = {
+  name: "flags",
+  minutes: 5,
+  script: `printf %s "$in_flags" >${KUBELET_FLAGS}.new; sync ${KUBELET_FLAGS}.new; mv ${KUBELET_FLAGS}.new ${KUBELET_FLAGS}`,
+};
 
 interface ArrivingHost {
   address: string;
@@ -32,6 +41,23 @@ export async function takeClaim({ membership }: PoolOperation, remote: RemoteHos
   if (membership.formerClaims?.includes(seen)) await remote.change(CLAIM, { claim: membership.claim, seen });
 }
 
+/**
+ * The kubelet's flag file with the pool's labels and taints, which a kubelet uses only if it has to register again.
+ * `undefined` for a host that was adopted, whose flags name no pool.
+ */
+export function withRegistration(text: string, args: PoolArgs, host: Host): string | undefined {
+  const own = poolLabels(args.metadata);
+  const labels = [...text.matchAll(/--node-labels=([^ "]*)/g)].flatMap(([, list = ""]) => list.split(","));
+  const others = labels.filter((label) => !(label.replace(/=.*/, "") in own));
+  if (others.length === labels.length) return undefined;
+  const taints = (host.taints ?? []).map(formatTaint).join();
+  const flags = {
+    "node-labels": [...others, ...Object.entries(own).map((label) => label.join("="))].join(),
+    ...(taints && { "register-with-taints": taints }),
+  };
+  return withFlags(text, flags, ["register-with-taints"]);
+}
+
 /** This one write is the move. A taint that evicts is left to the step that drains first. */
 async function takeNode({ kube, args }: ClusterOperation, { host, member }: ArrivingHost): Promise<void> {
   await kube.update<Node>(NODE, { name: member.node }, (node) => {
@@ -45,10 +71,13 @@ async function takeNode({ kube, args }: ClusterOperation, { host, member }: Arri
 export async function moveHosts(operation: ClusterOperation): Promise<void> {
   const { args, membership, ssh } = operation;
   await onEachHost("move", listArrivingHosts(operation), { atOnce: HOSTS_AT_ONCE }, async (arriving) => {
-    const { address, member } = arriving;
+    const { address, host, member } = arriving;
     await takeNode(operation, arriving);
     if (isLeftAlone(args, address)) return;
-    await takeClaim(operation, await ssh.open(address, member));
+    const remote = await ssh.open(address, member);
+    const flags = withRegistration(await remote.read(`cat ${KUBELET_FLAGS} 2>/dev/null || true`), args, host);
+    if (flags) await remote.change(WRITE_FLAGS, { flags });
+    await takeClaim(operation, remote);
     delete member.from;
   });
   if (!Object.values({ ...membership.leaving, ...membership.hosts }).some(({ from }) => from))
