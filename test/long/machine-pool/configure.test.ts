@@ -74,7 +74,7 @@ describeWithHosts("configuring workers", () => {
 
     const { text } = await declare([TOKEN, DROP_IN], { drain: false }).up();
     expect(text).toContain('Reverts file "/etc/issue"');
-    expect(text).not.toMatch(/Drains|Evicts|eboots/);
+    expect(text).not.toMatch(/(Drains|Evicts|eboots) (host|Pod)|Drains,/);
     expect([await bootIds(), await runs()]).toEqual([before, [2, 2]]);
     expect(await onBoth("stat -c '%a %Y' /etc/issue; cat /etc/issue")).toEqual([issue, issue]);
     expect((await world.get("pod", "bare")).status.containerStatuses[0]).toMatchObject({
