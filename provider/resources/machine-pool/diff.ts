@@ -34,8 +34,8 @@ const USED_LATER: Record<string, string> = {
   "setup.postJoin": "runs only as a host joins, so no host that has joined runs the new one",
   "setup.disableSwap": "is used only when a host joins or is upgraded, so this change alone touches no host",
   "setup.configure":
-    "drains and reboots only when its script, its revision or setup.files changes, so this change alone touches no host",
-  "setup.verify": "runs only when a host joins, is configured or is upgraded, so this change alone touches no host",
+    "starts no rollout for a change of drain or reboot. One of its script, its revision or setup.files does",
+  "setup.verify": "starts no rollout. It runs when a host joins, is configured or is upgraded",
   "setup.selinux": AT_JOIN,
   install: "is used only when a host joins or is upgraded, so this change alone installs nothing",
   "kubeadm.initConfiguration": "is used only as the cluster is created, so this change has no effect",

@@ -37,8 +37,14 @@ export const unixText = (text: string): string => text.replace(/^\ufeff/, "").re
 /** In four digits. */
 export const modeOf = ({ mode = "0600" }: HostFile): string => mode.padStart(4, "0");
 
+/** A plan asks once for each host, and even finding a large text among the known digests takes time. */
+const fileDigests = new WeakMap<HostFile, string>();
+
 function digestFile(file: HostFile): string {
-  return slowDigest(file.content, JSON.stringify([file.path, modeOf(file), file.owner ?? ""]));
+  const digest =
+    fileDigests.get(file) ?? slowDigest(file.content, JSON.stringify([file.path, modeOf(file), file.owner ?? ""]));
+  fileDigests.set(file, digest);
+  return digest;
 }
 
 function digestScript(setup: Setup): string | undefined {

@@ -143,6 +143,14 @@ describeWithHosts("configuring workers", () => {
     expect(await stack.tryPreview("--refresh", "--expect-no-changes")).toMatchObject({ code: 0 });
   });
 
+  test("a change that locks the pool out stops at the first host", async () => {
+    const locking = { script: "mv /root/.ssh/authorized_keys /root/keys", drain: false };
+    const setup = { kubeletArgs: { "max-pods": "64" } };
+    expect(await failure(declare([TOKEN, RENAMED], locking, { setup }).tryUp())).toContain("a new login fails");
+    expect([await lab.has(2, "/root/keys"), await lab.inService()]).toEqual([false, ["host-2"]]);
+    await lab.sh(1, "mv /root/keys /root/.ssh/authorized_keys");
+  });
+
   test("a reset takes the files back, but for one that someone has edited", async () => {
     await lab.sh(2, `echo mine >'${TOKEN.path}'`);
     expect((await stack.destroy()).text).toContain(`${lab.ip(2)} keeps ${TOKEN.path}`);
