@@ -7,7 +7,7 @@ jest.setTimeout(15 * 60_000);
 
 const SECRET = "s3cret 'to$ken' `id` \\n %s\n\n";
 const TOKEN = { path: "/etc/fleet test/token", content: SECRET };
-const ISSUE = { path: "/etc/issue", content: "ours\n", mode: "644" };
+const ISSUE = { path: "/etc/issue", content: "ours\n", mode: "644", owner: "nobody" };
 const DROP_IN = {
   path: "/etc/containerd/conf.d/99-gpu.toml",
   content: `version = 2
@@ -45,7 +45,7 @@ describeWithHosts("configuring workers", () => {
     stack = world.stack();
     // So that the pool writes its own.
     await lab.sh(1, "rm /etc/containerd/config.toml");
-    [issue] = await onBoth("stat -c '%a %Y' /etc/issue; cat /etc/issue");
+    [issue] = await onBoth("stat -c '%a %U %Y' /etc/issue; cat /etc/issue");
     const before = await bootIds();
     const unjoined = { script: `${script}test ! -e /etc/kubernetes/kubelet.conf`, reboot: true };
     const { text } = await declare([TOKEN, ISSUE], unjoined).up();
@@ -56,7 +56,7 @@ describeWithHosts("configuring workers", () => {
     expect(after.filter((id) => before.includes(id))).toEqual([]);
     expect([await reported(), await runs(), await lab.inService()]).toEqual([after, [1, 1], ["host-1", "host-2"]]);
     expect((await lab.host(1).exec(["cat", TOKEN.path])).stdout).toBe(SECRET);
-    expect(await lab.sh(1, `stat -c '%a %U' '${TOKEN.path}' /etc/issue`)).toBe("600 root\n644 root");
+    expect(await lab.sh(1, `stat -c '%a %U' '${TOKEN.path}' /etc/issue`)).toBe("600 root\n644 nobody");
 
     const seen = [text, await stack.export(), JSON.stringify([await lab.nodes(), await world.list(KIND)])].join();
     expect(seen).not.toMatch(new RegExp(`s3cret|${createHash("sha256").update(SECRET).digest("hex").slice(0, 12)}`));
@@ -76,7 +76,7 @@ describeWithHosts("configuring workers", () => {
     expect(text).toContain('Reverts file "/etc/issue"');
     expect(text).not.toMatch(/(Drains|Evicts|eboots) (host|Pod)|Drains,/);
     expect([await bootIds(), await runs()]).toEqual([before, [2, 2]]);
-    expect(await onBoth("stat -c '%a %Y' /etc/issue; cat /etc/issue")).toEqual([issue, issue]);
+    expect(await onBoth("stat -c '%a %U %Y' /etc/issue; cat /etc/issue")).toEqual([issue, issue]);
     expect((await world.get("pod", "bare")).status.containerStatuses[0]).toMatchObject({
       ready: true,
       restartCount: 0,

@@ -222,6 +222,22 @@ describe("login", () => {
     expect(dials).toBeGreaterThan(1);
   });
 
+  it("logs in anew after a reboot, also of the bastion, and only to the key that it saw first", async () => {
+    const user = keyPair();
+    const [login, options] = [{ privateKey: user.private }, { userKey: user.public, methods: ["publickey"] }];
+    const [jump, first] = [await serve(), await serve(options)];
+    const bastion = await open(jump);
+    const session = await open(first, login, {}, bastion);
+    await new Promise<void>((resolve) => (session.onLoss(resolve), jump.dropClients()));
+    await session.redial(timeoutMs);
+    expect((await session.run({ script: "echo hi", timeoutMs })).stdout).toBe("hi\n");
+    expect([session.isLost, jump.seen.connections, first.seen.connections]).toEqual([false, 2, 2]);
+
+    await first.stop();
+    await serve({ ...options, port: first.port });
+    await expect(session.redial(timeoutMs)).rejects.toThrow(HostKeyChanged);
+  });
+
   it("shares a bastion among those who would log in alike, until the last lets go or it is lost", async () => {
     const { host, port, hostKeys, seen, dropClients } = await serve();
     const share = (password = "right", recorded = fingerprint(hostKeys[0])) =>
