@@ -18,7 +18,7 @@ import { observeHostsCluster } from "./observe";
 import { type ClusterOperation, type PoolOperation, withPoolOperation } from "./operation";
 import type { DeployStep } from "./plan";
 import { checkUpgrade } from "./plan/checks";
-import { type HostStep, planHostSteps } from "./plan/host-steps";
+import { type HostStep, listCertainEffects, planHostSteps } from "./plan/host-steps";
 import { findHostChanges, type ObservedPool, type PoolDeployRequest } from "./plan/input";
 import { checkReconfiguration } from "./plan/reconfigure";
 import type { PoolTypes } from "./schema";
@@ -124,7 +124,6 @@ async function planFromNodes(
   const diagnostics = runChecks<[typeof input]>([checkUpgrade, checkReconfiguration], input);
   throwErrors(diagnostics);
   for (const { message } of diagnostics) context.log.warn(message);
-  // What is only possible is asserted by the step that finds it to be needed.
-  context.assertPlanned(steps.flatMap(({ effects }) => effects).filter(({ possible }) => !possible));
+  context.assertPlanned(listCertainEffects(steps));
   return { steps, nodes: cluster.nodes };
 }

@@ -88,6 +88,12 @@ export function findConfigurationChange(
   };
 }
 
+/** For a host that may have run none of it. */
+export function findPossibleChange(setup: Setup): ConfigurationChange | undefined {
+  const change = findConfigurationChange(setup);
+  return change && { ...change, isUncertain: true };
+}
+
 /** What a reset does. */
 export function findDroppedFiles(running: HostConfiguration | undefined): ConfigurationChange | undefined {
   const dropped = Object.keys(running?.files ?? {});

@@ -63,11 +63,16 @@ export function readMembership(request: PoolRequest): PoolMembership {
   return { ...stored, hosts: Object.fromEntries(hosts) };
 }
 
+/** As the annotation has it. */
+export function formatMembership(membership: PoolMembership): string {
+  return JSON.stringify(membership, (key, value: unknown) => (key === "editedFiles" ? undefined : value));
+}
+
 /** A write whose reply was lost is sent again, so each names its `resourceVersion`, and a late copy changes nothing. */
 export async function saveMembership(context: PoolApplyContext, membership: PoolMembership): Promise<void> {
   context.privateState.ledger = membership;
   const uid = context.object.current?.metadata.uid;
-  const text = JSON.stringify(membership, (key, value: unknown) => (key === "editedFiles" ? undefined : value));
+  const text = formatMembership(membership);
   await retryOnConflict(async () => {
     const { current } = context.object;
     if (!current || current.metadata.annotations?.[annotation.key] === text) return;

@@ -1,10 +1,10 @@
 // The plan of a create or an update.
 import { runChecks } from "../../framework/diagnostics";
-import type { Effect } from "../../framework/effects";
+import { type Effect, findUnnamed } from "../../framework/effects";
 import { effectsOf, type Plan } from "../../framework/hooks";
 import { ifKnown } from "../../framework/unknown";
 import { addressOf } from "./addresses";
-import { describeRestore, restoreChecks } from "./backup/plan";
+import { describeRestore, listRestoredDrains, restoreChecks } from "./backup/plan";
 import {
   activeHosts,
   initializesCluster,
@@ -26,7 +26,8 @@ import {
   type PoolDeployRequest,
 } from "./plan/input";
 import { checkLoginKeys } from "./plan/logins";
-import { planMoves } from "./plan/moves";
+import { checkMembershipFits, planMoves } from "./plan/moves";
+import { listComingEffects } from "./plan/reconfigure";
 import { checkQuorumHolds, maintenanceChecks } from "./plan/maintenance";
 import { planVirtualIP, type VirtualIPStep } from "./virtual-ip/plan";
 import { allowForNewAddresses, notePossibleNewAddresses } from "./plan/new-addresses";
@@ -63,7 +64,10 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
   // Two checks of a version can find the same fault.
   const faults = [
     ...moves.diagnostics,
-    ...runChecks([...planChecks, ...maintenanceChecks, ...restoreChecks, notePossibleNewAddresses], input),
+    ...runChecks(
+      [...planChecks, ...maintenanceChecks, ...restoreChecks, notePossibleNewAddresses, checkMembershipFits],
+      input,
+    ),
     ...runChecks([checkQuorumHolds], input, effectsOf({ steps })),
     ...runChecks([checkLoginKeys], args),
   ];
@@ -83,6 +87,8 @@ function planSteps(input: PlanInput): DeployStep[] {
   for (const step of steps)
     if (step.action === "remove" && input.moves.awaited.length > 0) step.effects = step.effects.map(possibly);
   const effects = [...input.moves.effects, ...listReplacementEffects(input), ...steps.flatMap((step) => step.effects)];
+  for (const list of [listRestoredDrains, listComingEffects])
+    effects.push(...findUnnamed(ifKnown(() => list(input)) ?? [], effects));
   if (request.mode === "controller") {
     // Writing the object is what makes the operator change the hosts.
     const waits = request.store === "cluster" && ifKnown(() => args.wait);

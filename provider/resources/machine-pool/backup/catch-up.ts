@@ -15,6 +15,7 @@ import type { HostSoftware, PoolMember } from "../schema";
 import { sameSoftware, wantedSoftware } from "../software";
 import type { Host } from "../spec";
 import { readProgress } from "../steps/configuration";
+import { restoreForeignTaints } from "../steps/foreign-taints";
 import { awaitRegistered, recordSoftware, relabelNode } from "../steps/nodes";
 import { RESTART_KUBELET } from "../steps/scripts";
 
@@ -59,7 +60,11 @@ async function catchUpNode(operation: ClusterOperation, joined: JoinedMember, no
     await kube.update<Node>(NODE, { name: member.node }, (current) => withConfiguration(current, configuration));
 
   const running = runningOn(node);
-  if (!running) await relabelNode(operation, member.node, host);
+  if (!running) {
+    // The kubelet of a host that once joined again still registers with the taint that waits for this.
+    await restoreForeignTaints(operation, { address, ...member });
+    await relabelNode(operation, member.node, host);
+  }
   if (running && sameSoftware(running, software)) return;
   // The membership lacks the names of the flags.
   const wanted = wantedSoftware(args, host);

@@ -7,6 +7,7 @@ import { findHostsCluster } from "../hosts-cluster";
 import type { ObservedBackup } from "../plan/input";
 import type { PoolMembership } from "../schema";
 import { type Backup, readArchive, UnusableArchive } from "./archive";
+import { listWriteKeys } from "./encryption";
 
 export function archivePathOf({ request: { args } }: PoolReadContext): string {
   return expandHome(args.controlPlane?.restoreFrom ?? "");
@@ -21,7 +22,12 @@ export function readBackup(context: PoolReadContext): Promise<Backup> {
 export async function observeBackup(context: PoolReadContext, membership: PoolMembership): Promise<ObservedBackup> {
   const alive = await findLiveCluster(context, membership);
   try {
-    return { alive, header: (await readBackup(context)).header };
+    const { header, files } = await readBackup(context);
+    return {
+      alive,
+      header,
+      writeKeys: listWriteKeys(Buffer.from(files.get(header.encryptionFile ?? "") ?? []).toString()),
+    };
   } catch (error) {
     if (!(error instanceof UnusableArchive)) throw error;
     return { alive, problem: error.message };

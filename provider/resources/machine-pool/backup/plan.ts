@@ -2,13 +2,14 @@
 import type { Restore } from "../../../clients/kubernetes/restore";
 import { parseVersion } from "../../../clients/kubernetes/nodes/versions";
 import { valueAt } from "../../../common/json";
-import { quote } from "../../../common/text";
+import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, info, warning } from "../../../framework/diagnostics";
 import type { Effect } from "../../../framework/effects";
 import { addressOf } from "../addresses";
-import { activeHosts, isMaster } from "../hosts";
+import { activeHosts, hostsOf, isInMaintenance, isLeftAlone, isMaster } from "../hosts";
 import { clusterConfigurationOf, endpointOf } from "../kubeadm";
-import { CLUSTER } from "../plan/effects";
+import { findEvictingTaints } from "../node-metadata";
+import { CLUSTER, hostEffect, possibly } from "../plan/effects";
 import type { PlanInput } from "../plan/input";
 import type { PoolArgs } from "../schema";
 import { ENCRYPTION_FLAG } from "./static-pods";
@@ -115,9 +116,52 @@ function* checkSecretsCanBeRead(input: PlanInput): Iterable<Diagnostic> {
   );
 }
 
-function* noteNodesCatchUp({ args, request, observed }: PlanInput): Iterable<Diagnostic> {
-  const isBehind = request.isRestored || observed.hasRestoredNodes;
-  if (isBehind && request.mode === "direct" && !isMaster(args)) yield info([], describeRestoredNodes(args));
+/** The program's file takes the place of the backup's, and its keys may have been rotated since. */
+function* checkKeyIsDeclared(input: PlanInput): Iterable<Diagnostic> {
+  const { header, writeKeys = [] } = input.observed.backup ?? {};
+  const declared = input.args.setup?.files?.find(({ path }) => path === header?.encryptionFile);
+  const lost = declared ? writeKeys.filter(({ secret }) => !declared.content.includes(secret)) : [];
+  if (lost.length === 0) return;
+  yield refuse(
+    input,
+    `whose Secrets are encrypted with the key ${listOf(lost.map(({ name }) => quote(name)))}, which ${declared?.path} in setup.files lacks. ` +
+      `Copy it there, after the present key, from the archive's files${declared?.path}.`,
+  );
+}
+
+function* checkMastersCanBeAsked(input: PlanInput): Iterable<Diagnostic> {
+  const { args, observed } = input;
+  if (!observed.backup || observed.backup.alive) return;
+  const unasked = hostsOf(args)
+    .map(addressOf)
+    .filter((address) => isLeftAlone(args, address));
+  if (unasked.length === 0) return;
+  yield refuse(
+    input,
+    `but a master that is left alone may still hold the cluster: ${listOf(unasked)}. Bring it back or, if it is gone for good, list it only in forgetHosts.`,
+  );
+}
+
+function hasRestoredWorkers({ args, request, observed }: PlanInput): boolean {
+  return Boolean(request.isRestored || observed.hasRestoredNodes) && request.mode === "direct" && !isMaster(args);
+}
+
+/** A backup may be from before a host's maintenance or its NoExecute taint, and then has its pods again. */
+export function listRestoredDrains(input: PlanInput): Effect[] {
+  const { args, membership } = input;
+  if (!hasRestoredWorkers(input)) return [];
+  return hostsOf(args).flatMap((host) => {
+    const address = addressOf(host);
+    const isTainted = !isLeftAlone(args, address) && findEvictingTaints(host.taints).length > 0;
+    const member = membership.hosts[address];
+    return member && (isTainted || isInMaintenance(args, address))
+      ? possibly(hostEffect("drain", address, member.node))
+      : [];
+  });
+}
+
+function* noteNodesCatchUp(input: PlanInput): Iterable<Diagnostic> {
+  if (hasRestoredWorkers(input)) yield info([], describeRestoredNodes(input.args));
 }
 
 export const restoreChecks = [
@@ -127,5 +171,7 @@ export const restoreChecks = [
   checkSameSubnets,
   checkVersionCanRead,
   checkSecretsCanBeRead,
+  checkKeyIsDeclared,
+  checkMastersCanBeAsked,
   noteNodesCatchUp,
 ];

@@ -9,6 +9,7 @@ import {
   type ConfigurationChange,
   findConfigurationChange,
   findDroppedFiles,
+  findPossibleChange,
   type HostConfiguration,
 } from "../host-configuration";
 import { activeHosts, hostsOf, isInMaintenance, isLeftAlone, maintenanceReasonOf } from "../hosts";
@@ -73,6 +74,7 @@ interface KnownHost {
   taints?: Taint[];
   editedFlags?: string[];
   configuration?: HostConfiguration;
+  mayLackConfiguration?: boolean;
   editedFiles?: string[];
   /** An earlier run took it out of service. */
   isCordoned?: boolean;
@@ -116,7 +118,9 @@ function compare(args: PoolArgs, known: Map<string, KnownHost>, target: Pick<Poo
     }
     const newTaints = findEvictingTaints(host.taints, present.taints);
     const wanted = wantedSoftware({ spec: args.spec, setup: target.setup }, host);
-    const configuration = findConfigurationChange(target.setup, present.configuration, present.editedFiles);
+    const configuration =
+      findConfigurationChange(target.setup, present.configuration, present.editedFiles) ??
+      (present.mayLackConfiguration ? findPossibleChange(target.setup) : undefined);
     const joined = { address, host, node, running, wanted, newTaints, editedFlags, configuration };
     const hasSoftware = sameSoftware(running, wanted) && !editedFlags;
     const isCurrent = hasSoftware && !configuration;
@@ -187,6 +191,8 @@ export interface PoolRecord {
   >;
   /** What the `setup` that was last applied asks for. */
   configuration?: HostConfiguration;
+  /** Whether the last deployment may not have brought that to a host. */
+  mayHaveMissed?(address: string): boolean;
   /** The `setup` that the hosts are to have. */
   setup: PoolArgs["setup"];
 }
@@ -216,6 +222,7 @@ export function compareWithRecord(args: PoolArgs, record: PoolRecord): HostChang
           taints: (from ?? before)?.taints,
           editedFlags,
           configuration: record.configuration,
+          mayLackConfiguration: from !== undefined || record.mayHaveMissed?.(address),
           editedFiles,
           hasOtherMetadata,
         },

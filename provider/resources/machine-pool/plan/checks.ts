@@ -33,7 +33,7 @@ import {
   findDeclaredControlPlaneVersion,
   findMasterPoolVersion,
 } from "./other-pools";
-import { checkReconfiguration, findConfigurationAtUpgrade } from "./reconfigure";
+import { checkJoinHasFiles, checkReconfiguration, findConfigurationAtUpgrade } from "./reconfigure";
 import {
   checkContainerdVersion,
   checkKubeletSkew,
@@ -254,6 +254,7 @@ export const planChecks: ((input: PlanInput) => Iterable<Diagnostic>)[] = [
   checkAdoptedNodes,
   checkUpgrade,
   checkReconfiguration,
+  checkJoinHasFiles,
   checkSkippedHostsCanFollow,
   checkControlPlaneVersion,
   checkRuntimeVersion,

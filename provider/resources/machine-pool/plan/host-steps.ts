@@ -146,3 +146,13 @@ export function planHostSteps(request: PoolDeployRequest, changes: HostChanges, 
   ];
   return steps.filter(({ action, hosts }) => hosts.length > 0 || action === "reconfigure");
 }
+
+/**
+ * Any other effect is asserted by the step that finds it to be needed. A restored Node has a backup's revisions or none,
+ * so only its host's files tell whether `reconfigure` has anything to do.
+ */
+export function listCertainEffects(steps: HostStep[]): Effect[] {
+  return steps.flatMap(({ action, effects }) =>
+    action === "reconfigure" ? [] : effects.filter(({ possible }) => !possible),
+  );
+}

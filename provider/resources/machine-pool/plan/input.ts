@@ -11,6 +11,8 @@ import type { StoredConfiguration } from "../control-plane/stored-configuration"
 import { wantedConfiguration } from "../host-configuration";
 import type { ObservedManifests } from "../manifests/observe";
 import type { BackupHeader } from "../backup/archive";
+import type { EncryptionKey } from "../backup/encryption";
+import { isLeftAlone } from "../hosts";
 import { findNodeByAddress, type Nodes } from "../members";
 import type { DeclaredPool, ProgramPools } from "../outline";
 import type { PoolArgs, PoolMembership, PoolTypes } from "../schema";
@@ -61,6 +63,8 @@ export interface Moves {
 
 export interface ObservedBackup {
   header?: BackupHeader;
+  /** What its Secrets are encrypted with. */
+  writeKeys?: EncryptionKey[];
   /** Why there is no `header`, as a clause that follows the file's name. */
   problem?: string;
   /** Set if the pool's cluster answers. */
@@ -137,6 +141,8 @@ function compareHosts(request: PoolDeployRequest, { hosts }: PoolMembership, nod
       declared,
       members: hosts,
       configuration: prior && wantedConfiguration(prior.args.setup),
+      mayHaveMissed: (address) =>
+        prior !== undefined && (prior.unfinished === true || isLeftAlone(prior.args, address)),
       get setup() {
         return args.setup;
       },

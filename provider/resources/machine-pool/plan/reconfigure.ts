@@ -5,10 +5,12 @@ import { listOf } from "../../../common/text";
 import { type Diagnostic, error, warning } from "../../../framework/diagnostics";
 import type { Effect } from "../../../framework/effects";
 import { ifKnown } from "../../../framework/unknown";
-import { type ConfigurationChange, findConfigurationChange } from "../control-plane/edits";
-import { isKubeletPart, nameOf, type Part, partOf, PARTS } from "../control-plane/settings";
+import { addressOf } from "../addresses";
+import { compareSettings, type ConfigurationChange, findConfigurationChange } from "../control-plane/edits";
+import { isKubeletPart, listDeclaredSettings, nameOf, type Part, partOf, PARTS } from "../control-plane/settings";
 import { listPartsBehind, type StoredConfiguration } from "../control-plane/stored-configuration";
 import { activeHosts, initializesCluster, isMaster } from "../hosts";
+import { endpointOf } from "../kubeadm";
 import { isMasterNode, poolOf } from "../node-labels";
 import type { PoolArgs } from "../schema";
 import type { DeclaredHost, HostChanges, ReconfiguredHost } from "./changes";
@@ -102,6 +104,44 @@ export function planReconfiguration(
     return { verb: "update", target: { kind: "ConfigMap", name } };
   });
   return { hosts, effects: [...hosts.flatMap(listEffects), ...configMaps], isEarly };
+}
+
+/**
+ * What the program's pool of masters is about to change. A preview sees the cluster before that, and this pool's
+ * deployment may come after it.
+ */
+export function listComingEffects({ args, request, observed, membership }: PlanInput): Effect[] {
+  const stored = observed.cluster?.stored;
+  if (observed.stage !== "preview" || !stored?.applied || request.adopting || initializesCluster(args)) return [];
+  const runsCluster = (other: PoolArgs): boolean =>
+    initializesCluster(other) &&
+    other.spec.clusterName === stored.cluster.clusterName &&
+    endpointOf(other) === stored.cluster.controlPlaneEndpoint;
+  const owner = request.program.anywhere<PoolArgs>("MachinePool").find((other) => ifKnown(() => runsCluster(other)));
+  const edited = owner ? compareSettings(stored.applied, listDeclaredSettings(owner)).map(partOf) : [];
+  const parts = PARTS.filter((part) => edited.includes(part) && (isMaster(args) || isKubeletPart(part)));
+  return activeHosts(args).flatMap((host) => {
+    const address = addressOf(host);
+    const member = membership.hosts[address];
+    return member?.software ? listEffects({ address, host, node: member.node, parts, uncertain: parts }) : [];
+  });
+}
+
+/** A new master starts with the stored flags, and is given none of the files that have left the program. */
+export function* checkJoinHasFiles({ args, observed, changes }: PlanInput): Iterable<Diagnostic> {
+  const stored = observed.cluster?.stored;
+  if (!stored || !isMaster(args) || changes.join.length === 0) return;
+  const dropped = new Set(
+    [...changes.configure, ...changes.upgrade].flatMap(({ configuration }) => configuration?.dropped ?? []),
+  );
+  const configured = JSON.stringify(stored.cluster);
+  const needed = [...dropped].filter((path) => configured.includes(JSON.stringify(path)));
+  if (needed.length === 0) return;
+  yield error(
+    ["setup", "files"],
+    `setup.files drops ${listOf(needed)}, which the control plane's present flags name, and ${listOf(changes.join.map(({ address }) => address))} ` +
+      "would join with those flags. Keep the file in this deployment, and drop it in the next.",
+  );
 }
 
 /** Refuses to adopt a cluster whose configuration the program would change. */

@@ -1,8 +1,10 @@
 import { withRollback } from "../../../common/rollback";
-import { cordon, uncordon } from "../../../clients/kubernetes/nodes/node";
+import { cordon, type Node, uncordon } from "../../../clients/kubernetes/nodes/node";
+import { configurationOn } from "../configuration-record";
 import { assertRemovable, leaveEtcd } from "../control-plane/etcd";
 import { copySnapshotsAway } from "../control-plane/snapshots";
 import { isMaster } from "../hosts";
+import { maintenanceOf } from "../node-metadata";
 import { HOSTS_AT_ONCE, type PoolOperation, type ClusterOperation, onEachHost } from "../operation";
 import { joinedAnotherCluster } from "../preflight/checks";
 import { readCaCertHashes } from "../preflight/facts";
@@ -51,7 +53,12 @@ export async function forgetHosts(operation: ClusterOperation, addresses: string
   });
 }
 
-/** All are cordoned first, so that no pod moves to a host that is about to go. Those that stay are put back in service. */
+/** It was in maintenance, or has yet to pass `setup.verify`. */
+function isOutOfService(node: Node): boolean {
+  return maintenanceOf(node) !== undefined || configurationOn(node)?.unfinished === true;
+}
+
+/** All are cordoned first, so that no pod moves to a host that is about to go. Those that stay are put back as they were. */
 export async function removeHosts(operation: ClusterOperation, addresses: string[], atOnce: number): Promise<void> {
   const leaving = findLeavingHosts(operation, addresses);
   if (leaving.length > 0 && isMaster(operation.args)) {
@@ -61,12 +68,13 @@ export async function removeHosts(operation: ClusterOperation, addresses: string
   }
   const nodes = await Promise.all(leaving.map(({ member }) => readOwnNode(operation, member)));
   const intact = new Set(nodes.flatMap((node) => node?.metadata.name ?? []));
+  const unfit = new Set(nodes.flatMap((node) => (node && isOutOfService(node) ? node.metadata.name : [])));
   await Promise.all([...intact].map((name) => cordon(operation.kube, name)));
 
   const remove = async (host: LeavingHost): Promise<void> => {
     const { address, member } = host;
     if (intact.has(member.node)) {
-      await drainHost(operation, member.node, { restore: true });
+      await drainHost(operation, member.node, { restore: !unfit.has(member.node) });
       await recordSoftware(operation, member.node, undefined);
       intact.delete(member.node);
     }
@@ -78,7 +86,7 @@ export async function removeHosts(operation: ClusterOperation, addresses: string
   };
   await withRollback(
     () => onEachHost("remove", leaving, { atOnce, stopOnFailure: true }, remove),
-    () => Promise.all([...intact].map((name) => uncordon(operation.kube, name))),
+    () => Promise.all([...intact].filter((name) => !unfit.has(name)).map((name) => uncordon(operation.kube, name))),
     operation.context.log,
   );
 }
