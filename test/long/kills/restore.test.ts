@@ -33,7 +33,8 @@ describeWithHosts("a restore on another host", () => {
   const backup = (args: string[], env = {}) =>
     world.cli(["backup", "masters", "--output", archive, ...args], { env, cwd: world.sandbox.directory });
   const configMaps = async () => (await lab.list("configmaps")).map(({ metadata }) => metadata.name).sort();
-  const wipe = (n: number) => lab.sh(n, "kubeadm reset --force --skip-phases remove-etcd-member");
+  const wipe = (n: number) =>
+    lab.sh(n, "kubeadm reset --force --skip-phases remove-etcd-member; rm -rf /var/lib/etcd/member");
   const killWhen = (n: number, path: string) =>
     upKilledAt(world, stack, () => eventually(async () => expect(await lab.has(n, path)).toBe(true), WAIT_MS));
 

@@ -93,7 +93,11 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
   });
 
   test("without its masters, a backup keeps the file that it has, and a damaged one is refused with no login", async () => {
-    await Promise.all(MASTERS.map((n) => lab.sh(n, "kubeadm reset --force --skip-phases remove-etcd-member")));
+    await Promise.all(
+      MASTERS.map((n) =>
+        lab.sh(n, "kubeadm reset --force --skip-phases remove-etcd-member; rm -rf /var/lib/etcd/member"),
+      ),
+    );
     const good = readFileSync(archive());
     expect(await backup()).toMatchObject({ code: 1, stderr: expect.stringContaining("No master has a working etcd") });
     expect(readFileSync(archive()).equals(good)).toBe(true);

@@ -3,7 +3,7 @@ import { X509Certificate } from "node:crypto";
 import { timestamp } from "../../../clients/kubernetes/conditions";
 import { FleetError } from "../../../common/errors";
 import type { PoolReadContext } from "../context";
-import { initializesCluster, isLeftAlone } from "../hosts";
+import { initializesCluster, isLeftAlone, isMaster } from "../hosts";
 import { probeHosts } from "../logins";
 import { onEachHost, type PoolOperation } from "../operation";
 import type { HostScript, RemoteHost } from "../remote-host";
@@ -58,7 +58,8 @@ export async function recordExpiries(
 /** After a deployment, for the masters on which kubeadm may have issued certificates, and those that were never read. */
 export async function updateExpiries({ context, args, membership }: PoolOperation, changed: string[]): Promise<void> {
   const isDue = (address: string): boolean => isDueForRenewal(args, membership.hosts[address]?.certificateExpiry);
-  const active = listActiveMasters(args, membership);
+  // The membership does not count a master that has just joined as joined yet.
+  const active = isMaster(args) ? [...new Set([...listActiveMasters(args, membership), ...changed])] : [];
   const unread = active.filter((address) => !membership.hosts[address]?.certificateExpiry);
   const stale = active.filter((address) => changed.includes(address) || isDue(address));
   await recordExpiries(context, membership, [...new Set([...unread, ...stale])]);
