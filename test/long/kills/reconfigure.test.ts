@@ -1,4 +1,5 @@
 import { useKubeconfig } from "../../lifecycle/machine-pool/control-plane";
+import { releaseFolder } from "../../lifecycle/machine-pool/mirror";
 import { Lab } from "../../lifecycle/machine-pool/support";
 import { recover, upKilledAt } from "../../support/kills/trial";
 import { describeWithHosts, eventually, useSandbox } from "../../support/world";
@@ -10,12 +11,12 @@ const MANIFEST = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 const UNPROVEN = "/etc/kubernetes/tmp/compute-fleet/unproven";
 
 describeWithHosts("a flag change on the only master", () => {
-  const world = useSandbox({ hosts: 1, controlPlaneImages: ["1.34.3"] });
+  const world = useSandbox({ hosts: [{ software: "1.33.4" }], controlPlaneImages: ["1.33.4", "1.34.3"] });
   const lab = new Lab(world);
   let stack;
 
-  function declare(ttl: string) {
-    const args = mastersArgs(lab, [1], { cluster: { apiServer: { extraArgs: flags({ "event-ttl": ttl }) } } });
+  function declare(ttl: string, more: object = { spec: { version: "1.33.4" } }) {
+    const args = mastersArgs(lab, [1], { cluster: { apiServer: { extraArgs: flags({ "event-ttl": ttl }) } }, ...more });
     return stack.write(`exports.kubeconfig = new fleet.MachinePool("masters", ${JSON.stringify(args)}).kubeconfig;`);
   }
   const until = (script: string) => eventually(() => lab.sh(1, script), 600_000);
@@ -60,5 +61,16 @@ describeWithHosts("a flag change on the only master", () => {
     await hostIsDone();
     await recover(declare("3h"));
     await expectOnly("3h");
+  });
+
+  test("leaves a configuration from which kubeadm upgrades, in one run with the next change", async () => {
+    await declare("5h", { install: { folder: await releaseFolder(world, "1.34.3") } }).up();
+    await expectOnly("5h");
+    expect(await lab.sh(1, `grep image: ${MANIFEST}`)).toContain(":v1.34.3");
+    expect(await lab.kubectl(["get", "-n", "kube-system", "configmap/kubeadm-config", "-o", "yaml"])).toContain(
+      "compute-fleet/settings",
+    );
+    await stack.refresh();
+    expect(await stack.plan()).toEqual({});
   });
 });

@@ -16,7 +16,7 @@ export function mastersArgs(lab: Lab, hosts: number[], { cluster = {}, kubelet =
       kubeletConfiguration: { ...kubeadm.kubeletConfiguration, ...kubelet },
     },
     ...more,
-    spec: { role: "master", clusterName: "ml" },
+    spec: { role: "master", clusterName: "ml", ...more.spec },
     controlPlane: { endpoint: lab.ip(1), ...more.controlPlane },
   });
 }
