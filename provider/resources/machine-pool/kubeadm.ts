@@ -165,7 +165,7 @@ export function renderUploadFile(cluster: JsonObject, address: string, certifica
 }
 
 /** For one phase of `kubeadm init`, on a host that has joined. */
-export function renderPhaseFile(host: KubeadmHost, cluster: JsonObject, ...components: JsonObject[]): string {
+export function renderPhaseFile(host: KubeadmHost, cluster: JsonObject, ...components: unknown[]): string {
   const init = {
     apiVersion: cluster.apiVersion,
     kind: "InitConfiguration",
@@ -176,10 +176,19 @@ export function renderPhaseFile(host: KubeadmHost, cluster: JsonObject, ...compo
   return file(init, { ...cluster, kubernetesVersion: `v${host.version}` }, ...components);
 }
 
-/** A worker's kubeadm may be too old to read the cluster's configuration, of which the kubelet needs only the network. */
-export function renderKubeletFile(host: KubeadmHost, { networking }: JsonObject, kubelet: JsonObject): string {
-  const cluster = { apiVersion: kubeadmApiVersion(host.version), kind: "ClusterConfiguration", networking };
-  return renderPhaseFile(host, cluster, { ...kubelet, ...KUBELET_CONFIGURATION });
+/**
+ * A worker's kubeadm may be too old to read the cluster's configuration, of which the kubelet needs only the network.
+ * It would also take a worker's `ca.crt`, which has no key, for an incomplete external CA, so it is shown none.
+ */
+export function renderKubeletFile(host: KubeadmHost, cluster: JsonObject, kubelet: JsonObject): string {
+  const { networking, certificatesDir = "/etc/kubernetes/pki" } = cluster;
+  const apiVersion = kubeadmApiVersion(host.version);
+  const usual = { authentication: { x509: { clientCAFile: `${String(certificatesDir)}/ca.crt` } } };
+  return renderPhaseFile(
+    host,
+    { apiVersion, kind: "ClusterConfiguration", networking, certificatesDir: `${STATE}/no-certificates` },
+    mergeConfiguration(usual, { ...kubelet, ...KUBELET_CONFIGURATION }),
+  );
 }
 
 /** `kubeadm-flags.env` without the `dropped` flags, and with `flags` in the place of their earlier values. */
