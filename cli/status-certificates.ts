@@ -2,20 +2,21 @@
 import { X509Certificate } from "node:crypto";
 import type { Kube } from "../provider/clients/kubernetes/connect";
 import { readPem } from "../provider/clients/kubernetes/kubeconfig";
+import { readServerVersion } from "../provider/clients/kubernetes/nodes/control-plane";
+import { PEM_CERTIFICATE } from "../provider/clients/kubernetes/nodes/discovery";
 import type { JsonObject } from "../provider/common/json";
 import { describeExpiry, type StatusReader, type StatusRow } from "../provider/framework/commands/status";
 
-const PEM = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 /** A certificate that is issued for hours or days is meant to be near its end, so only its last part counts. */
 const LAST_PART = 0.1;
 
 function readCertificates(entry: JsonObject, field: string): X509Certificate[] {
-  return (readPem(entry, field)?.match(PEM) ?? []).map((pem) => new X509Certificate(pem));
+  return (readPem(entry, field)?.match(PEM_CERTIFICATE) ?? []).map((pem) => new X509Certificate(pem));
 }
 
 async function fetchServerCertificate(kube: Kube): Promise<X509Certificate | undefined> {
   let served: X509Certificate | undefined;
-  await kube.request({ method: "GET", path: "/version", onCertificate: (certificate) => (served = certificate) });
+  await readServerVersion(kube, (certificate) => (served = certificate));
   return served;
 }
 

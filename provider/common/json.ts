@@ -22,6 +22,16 @@ export function sameJson(a: unknown, b: unknown): boolean {
   return a === b;
 }
 
+/** `undefined` for a text that is not a JSON object. */
+export function parseObject(text: string): JsonObject | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return isPlainObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** True for `undefined`, `[]` and `{}`. */
 export function isEmpty(value: unknown): boolean {
   if (Array.isArray(value)) return value.length === 0;

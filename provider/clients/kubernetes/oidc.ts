@@ -4,7 +4,7 @@ import type { OutgoingHttpHeaders } from "node:http";
 import pLimit from "p-limit";
 import { type Document, isMap, isSeq, parseAllDocuments, type YAMLMap } from "yaml";
 import { codeOf, messageOf } from "../../common/errors";
-import { isPlainObject, type JsonObject } from "../../common/json";
+import { type JsonObject, parseObject } from "../../common/json";
 import { quote } from "../../common/text";
 import { Endpoint } from "./endpoint";
 import { type KubeTarget, readCredentialFile, readPem, YAML_OPTIONS } from "./kubeconfig";
@@ -41,17 +41,8 @@ export async function obtainIdToken(
 }
 
 function expiryOf(token = ""): number {
-  const { exp } = parseObject(Buffer.from(token.split(".")[1] ?? "", "base64url").toString());
+  const { exp } = parseObject(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()) ?? {};
   return typeof exp === "number" ? exp * 1000 - EXPIRY_MARGIN_MS : 0;
-}
-
-function parseObject(text: string): JsonObject {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isPlainObject(value) ? value : {};
-  } catch {
-    return {};
-  }
 }
 
 async function refreshTokens(config: OidcConfig): Promise<Tokens> {
@@ -96,7 +87,7 @@ async function ask(
       body: form && new URLSearchParams(form).toString(),
       timeoutMs: REQUEST_TIMEOUT_MS,
     });
-    return parseObject(text);
+    return parseObject(text) ?? {};
   } catch (error) {
     throw new Error(`Cannot reach the auth-provider's issuer at ${url.origin}: ${messageOf(error)}.`, { cause: error });
   }

@@ -40,6 +40,10 @@ export function sameHosts<H extends Addressed & { taints?: { key: string; effect
   return sameJson(normalise(a), normalise(b));
 }
 
+export function urlHostOf(address: string): string {
+  return isIPv6(address) ? `[${address}]` : address;
+}
+
 export function splitEndpoint(endpoint: string): { host: string; port: number } | undefined {
   const [, bracketed, plain, port = "6443"] = /^(?:\[([\da-f:.]+)\]|([^:[\]]+))(?::(\d+))?$/i.exec(endpoint) ?? [];
   const host = bracketed ?? plain;

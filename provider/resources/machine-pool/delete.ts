@@ -22,7 +22,7 @@ import { findNodeByAddress, nodeOf, type Nodes } from "./members";
 import { readMembership, saveMembership, withLeavingHosts } from "./membership";
 import { observeWorkloadsOn } from "./observe";
 import { HOSTS_AT_ONCE, type PoolOperation, withPoolOperation } from "./operation";
-import type { ChangedHost } from "./plan/changes";
+import { addressesIn, type ChangedHost } from "./plan/changes";
 import { listRevertedFiles } from "./plan/configuration";
 import { checkNoneAwaited, checkNoneMoving, listTakenHosts } from "./plan/delete-moves";
 import { settleMoves } from "./plan/departures";
@@ -177,7 +177,6 @@ export function planDelete(request: Request, observed: ObservedDelete | undefine
   const unchecked = { notChecked: notChecked ? [notChecked] : [] };
   if (mode === "controller") return { steps: [{ action: "deleteObject", effects }], ...unchecked };
 
-  const addressesIn = (hosts: ChangedHost[]): string[] => hosts.map(({ address }) => address);
   const steps: DeleteStep[] = [
     drains
       ? { action: "removeHosts", forget: addressesIn(forget), remove: addressesIn(remove), effects }

@@ -1,5 +1,4 @@
 // The files that kubeadm is given.
-import { isIPv6 } from "node:net";
 import { isPlainObject, type JsonObject, toJson, valueAt } from "../../common/json";
 import { hasMutatingPolicyGate, MUTATING_POLICY_FLAGS } from "../../clients/kubernetes/feature-gates";
 import {
@@ -10,7 +9,7 @@ import {
   type NodeRegistration,
 } from "../../clients/kubernetes/nodes/join-configuration";
 import { plainVersion } from "../../clients/kubernetes/nodes/versions";
-import { addressOf } from "./addresses";
+import { addressOf, urlHostOf } from "./addresses";
 import { declaredEndpoint, virtualAddressOf } from "./hosts";
 import { poolLabels, taintsOf } from "./node-labels";
 import { CRI_SOCKET, STATE } from "./remote-host";
@@ -78,7 +77,7 @@ export function renderJoinFile(
 
 export function endpointOf(args: PoolArgs): string {
   const { host = "", port } = declaredEndpoint(args) ?? {};
-  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  return `${urlHostOf(host)}:${port}`;
 }
 
 /** The two flags for MutatingAdmissionPolicy work only together, so API server flags that speak of one decide both. */

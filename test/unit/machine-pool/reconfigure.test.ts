@@ -1,7 +1,7 @@
 import { formatPath } from "../../../provider/common/json";
 import { findChanges } from "../../../provider/framework/schema/changes";
 import { throwOnUnknown, UNKNOWN } from "../../../provider/framework/unknown";
-import { findConfigurationChange } from "../../../provider/resources/machine-pool/control-plane/edits";
+import { findSettingsChange } from "../../../provider/resources/machine-pool/control-plane/edits";
 import { findEditsOnHost, HOST_FILES } from "../../../provider/resources/machine-pool/control-plane/host-files";
 import { listDeclaredSettings, nameOf } from "../../../provider/resources/machine-pool/control-plane/settings";
 import { clusterConfigurationOf } from "../../../provider/resources/machine-pool/kubeadm";
@@ -99,13 +99,13 @@ describe("the merge", () => {
     ["drops what the program drops", { a: "1" }, { a: "1", b: "2" }, {}, ["b=2"], []],
   ])("%s", (_, applied, live, declared, wanted, conflicts) => {
     const stored = storedFrom(old(applied), { cluster: clusterConfigurationOf(old(live)) });
-    const change = findConfigurationChange(old(declared), stored);
+    const change = findSettingsChange(old(declared), stored);
     expect([flagsOf(change), change.conflicts.map(({ path }) => path[2])]).toEqual([wanted, conflicts]);
   });
 
   test("writes flags in the form that the cluster has", () => {
     const asMap = (v) => masters({ clusterConfiguration: { apiServer: { extraArgs: { v } } } }, at("1.30.3"));
-    const change = (stored) => findConfigurationChange(asMap("2"), stored).wanted.cluster.apiServer;
+    const change = (stored) => findSettingsChange(asMap("2"), stored).wanted.cluster.apiServer;
     expect(change(storedFrom(asMap("1")))).toEqual({ extraArgs: { v: "2" } });
     expect(change(storedFrom(old({ v: "1" })))).toEqual({ extraArgs: flags({ v: "2" }) });
   });
@@ -113,12 +113,12 @@ describe("the merge", () => {
   test("finds nothing to do in a new cluster, however kubeadm has spelt it", () => {
     const args = masters(kubelet({ readOnlyPort: 0, syncFrequency: "1m" }));
     const stored = storedFrom(args, { applied: undefined, kubelet: { syncFrequency: "1m0s", maxPods: 110 } });
-    expect(findConfigurationChange(args, stored)).toMatchObject({ edits: [], conflicts: [], revisions: {} });
+    expect(findSettingsChange(args, stored)).toMatchObject({ edits: [], conflicts: [], revisions: {} });
   });
 
   test("leaves no empty map behind in the kubelet's configuration", () => {
     const stored = storedFrom(masters(kubelet({ evictionHard: { "nodefs.available": "1%" }, maxPods: 5 })));
-    const { edits, wanted } = findConfigurationChange(masters(kubelet({ maxPods: 5 })), stored);
+    const { edits, wanted } = findSettingsChange(masters(kubelet({ maxPods: 5 })), stored);
     expect([edits.map(nameOf), wanted.kubelet]).toEqual([['kubelet.evictionHard["nodefs.available"]'], { maxPods: 5 }]);
   });
 
@@ -132,7 +132,7 @@ describe("the merge", () => {
   ])("from %s to %s with %j leaves the flags %j", (from, to, given, wanted) => {
     const stored = storedFrom(masters());
     stored.cluster.kubernetesVersion = `v${from}`;
-    expect(flagsOf(findConfigurationChange(masters(apiServer(given), at(to)), stored))).toEqual(wanted);
+    expect(flagsOf(findSettingsChange(masters(apiServer(given), at(to)), stored))).toEqual(wanted);
   });
 
   test("finds what only a host's file has", () => {
@@ -146,7 +146,7 @@ describe("the merge", () => {
 
 describe("the plan", () => {
   const changed = masters(apiServer({ v: "2" }));
-  const { revisions } = findConfigurationChange(changed, storedFrom(masters()));
+  const { revisions } = findSettingsChange(changed, storedFrom(masters()));
   const UPDATE = 'Updates ConfigMap "kube-system/kubeadm-config".';
 
   test("names each master and what happens there, with or without the cluster", () => {

@@ -3,6 +3,7 @@ import { isPlainObject, type JsonObject } from "../../../common/json";
 import type { Kube } from "../client";
 import { ignoring } from "../errors";
 import { CONFIG_MAP, type ConfigMap, NODE } from "../objects";
+import type { ApiRequest } from "../transport";
 import { MASTER_ROLE, type Node } from "./node";
 import type { ControlPlaneVersions } from "./skew";
 
@@ -13,8 +14,8 @@ export async function findClusterConfiguration(kube: Kube): Promise<JsonObject |
   return isPlainObject(configuration) ? configuration : undefined;
 }
 
-export async function readServerVersion(kube: Kube): Promise<string> {
-  return (await kube.request<{ gitVersion: string }>({ method: "GET", path: "/version" })).gitVersion;
+export async function readServerVersion(kube: Kube, onCertificate?: ApiRequest["onCertificate"]): Promise<string> {
+  return (await kube.request<{ gitVersion: string }>({ method: "GET", path: "/version", onCertificate })).gitVersion;
 }
 
 /** For credentials that may not read kubeadm's configuration, the API servers' versions stand in for it. */

@@ -14,7 +14,7 @@ export interface Discovery {
 }
 
 const CLUSTER_INFO = { namespace: "kube-public", name: "cluster-info" };
-const PEM_CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
+export const PEM_CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
 /** The `--discovery-token-ca-cert-hash` values of a CA bundle. kubeadm hashes each public key, not the certificate. */
 export function caCertHashes(bundle: string): string[] {

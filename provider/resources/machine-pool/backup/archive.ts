@@ -7,14 +7,14 @@ import { createGunzip, createGzip } from "node:zlib";
 import { extract, pack } from "tar-stream";
 import { z } from "zod";
 import { codeOf, FleetError, messageOf } from "../../../common/errors";
-import { valueAt } from "../../../common/json";
+import { parseObject } from "../../../common/json";
 
 export const FORMAT = 1;
 const [HEADER, FILES, SNAPSHOT] = ["backup.json", "files", "snapshot.db"];
 export const MAX_FILE_BYTES = 512 * 1024;
 const MAX_FILES = 100;
 /** etcd ends a snapshot with the SHA-256 of the rest. */
-const DIGEST_BYTES = 32;
+export const DIGEST_BYTES = 32;
 
 /** The keys from which kubeadm makes every other certificate, and the one that signs ServiceAccount tokens. */
 export const KEYS = ["ca", "front-proxy-ca", "etcd/ca"]
@@ -109,14 +109,8 @@ function isFileName(name: string): boolean {
 }
 
 function parseHeader(bytes: Buffer): BackupHeader {
-  let json: unknown;
-  try {
-    json = JSON.parse(bytes.toString());
-  } catch {
-    // The schema refuses what is missing.
-  }
-  if (Number(valueAt(json, ["format"])) > FORMAT)
-    throw new UnusableArchive("was made by a newer release of pulumi-compute-fleet");
+  const json = parseObject(bytes.toString());
+  if (Number(json?.format) > FORMAT) throw new UnusableArchive("was made by a newer release of pulumi-compute-fleet");
   const { data } = headerSchema.safeParse(json);
   if (!data) throw new UnusableArchive(`is damaged: its ${HEADER} cannot be read`);
   return data;

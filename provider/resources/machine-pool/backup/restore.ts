@@ -1,12 +1,11 @@
 // Creating a cluster from a backup: `kubeadm init` finds the cluster's keys and etcd's data in place, and keeps them.
-import { isIPv6 } from "node:net";
 import { Readable } from "node:stream";
 import { timestamp } from "../../../clients/kubernetes/conditions";
 import { pathOf } from "../../../clients/kubernetes/objects";
 import { FleetError, messageOf } from "../../../common/errors";
 import { valueAt } from "../../../common/json";
 import { quote } from "../../../common/text";
-import { addressOf, isListed } from "../addresses";
+import { addressOf, isListed, urlHostOf } from "../addresses";
 import { hostsOf } from "../hosts";
 import { clusterConfigurationOf, renderInitFile } from "../kubeadm";
 import { HOSTS_AT_ONCE, onEachHost, type PoolOperation } from "../operation";
@@ -79,7 +78,7 @@ export async function restoreCluster(
     joined: JSON.stringify({ ...joinRecordOf(operation, inspected), restoredAt: at }),
     data,
     node,
-    peer: `https://${isIPv6(address) ? `[${address}]` : address}:2380`,
+    peer: `https://${urlHostOf(address)}:2380`,
     at,
     count: String(count),
     bump: String((count - backup.header.restores) * REVISIONS_PER_RESTORE),

@@ -1,5 +1,6 @@
 // What a restore runs on the first master, around `kubeadm init`.
 import { RESTORE_COUNT_ANNOTATION, RESTORED_AT_ANNOTATION } from "../../../clients/kubernetes/restore";
+import { READ_API_PORT } from "../control-plane/paths";
 import { MASTER_ROLE } from "../node-labels";
 import { type HostScript, STATE } from "../remote-host";
 import { initScript, PLACE_STAGED_FILES, STAGED_FILES } from "../steps/scripts";
@@ -47,7 +48,7 @@ api() {
   for part in certificate key; do
     cat /etc/kubernetes/*admin.conf | sed -n "s/.*client-$part-data: //p" | tail -n 1 | base64 -d
   done >${WORK}/client.pem
-  port=$(sed -n 's/.*--secure-port=//p' /etc/kubernetes/manifests/kube-apiserver.yaml)
+  ${READ_API_PORT}
   curl -sk -m 30 -o /dev/null -w '%{http_code}' --noproxy '*' --cert ${WORK}/client.pem -X "$method" "$@" "https://localhost:$port$path"
 }
 mark() {

@@ -1,14 +1,11 @@
 // etcd's gateway sends a snapshot as one JSON object a line, each with a part of it and the number of bytes to come.
 import { FleetError } from "../../../common/errors";
-import type { Snapshot } from "./archive";
+import { DIGEST_BYTES, type Snapshot } from "./archive";
 
 interface Part {
   bytes: Buffer;
   remaining: number;
 }
-
-/** The checksum follows in a last part, which `remaining_bytes` does not count. */
-const DIGEST_BYTES = 32;
 
 async function* readParts(text: AsyncIterable<Buffer | string>): AsyncGenerator<Part> {
   let rest = "";
@@ -29,6 +26,7 @@ export async function decodeSnapshot(text: AsyncIterable<Buffer | string>): Prom
   const first = await parts.next();
   if (first.done) throw new FleetError("etcd sent no snapshot.");
   const { bytes, remaining } = first.value;
+  // The checksum follows in a last part, which `remaining_bytes` does not count.
   const size = bytes.length + remaining + DIGEST_BYTES;
   async function* chunks(): AsyncIterable<Uint8Array> {
     let received = bytes.length;

@@ -1,14 +1,13 @@
 // What a master's static pods say about its cluster, and which of its files they need. All of it is pure.
 import { posix } from "node:path";
 import { findVersionIn } from "../../../clients/kubernetes/nodes/versions";
+import { listFlags } from "../control-plane/host-files";
 import type { BackupHeader } from "./archive";
 
 export interface StaticPod {
   spec: {
     containers: {
       image: string;
-      command?: string[];
-      args?: string[];
       volumeMounts?: { name: string; mountPath: string }[];
     }[];
     volumes?: { name: string; hostPath?: { path: string } }[];
@@ -24,11 +23,8 @@ const GENERATED =
 export const ENCRYPTION_FLAG = "encryption-provider-config";
 const OUTPUT_FLAGS = ["audit-log-path", "log-file"];
 
-function flagsOf({ spec: { containers } }: StaticPod): Map<string, string> {
-  const words = [...(containers[0]?.command ?? []), ...(containers[0]?.args ?? [])];
-  return new Map(
-    words.map((word) => /^--([^=]+)=(.*)$/s.exec(word) ?? []).map(([, name = "", value = ""]) => [name, value]),
-  );
+function flagsOf(pod: StaticPod): Map<string, string> {
+  return new Map(listFlags(pod).map(({ name, value }) => [name, value]));
 }
 
 /** Where the host keeps what the pod sees at `path`. */

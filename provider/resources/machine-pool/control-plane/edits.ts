@@ -21,7 +21,7 @@ import {
 } from "./settings";
 import type { Revisions, StoredConfiguration } from "./stored-configuration";
 
-export interface ConfigurationChange {
+export interface SettingsChange {
   /** What the program is taken to have put in the cluster before. */
   applied: Setting[];
   edits: Setting[];
@@ -67,7 +67,7 @@ function findGateFlags(stored: StoredConfiguration, applied: Setting[]): { flag:
 }
 
 /** Only the pool that created the cluster has edits. For any other, the stored configuration is the wanted one. */
-export function findConfigurationChange(args: PoolArgs, stored: StoredConfiguration): ConfigurationChange {
+export function findSettingsChange(args: PoolArgs, stored: StoredConfiguration): SettingsChange {
   if (!initializesCluster(args))
     return { applied: [], edits: [], effective: [], wanted: stored, revisions: stored.revisions, conflicts: [] };
   const declared = listDeclaredSettings(args);

@@ -3,11 +3,11 @@ import { X509Certificate } from "node:crypto";
 import { parse } from "yaml";
 import { isPlainObject, sameJson, valueAt } from "../../../common/json";
 import { canonicalAddress } from "../addresses";
-import { MANIFESTS, PKI } from "../steps/reconfigure-scripts";
+import { PKI, STATIC_PODS } from "./paths";
 import { compareSettings } from "./edits";
 import { type Component, indexByName, listSettings, nameOf, type Part, type Setting } from "./settings";
 
-export interface HostFile {
+export interface KubeadmFile {
   path: string;
   /** The private key that is replaced with it. */
   key?: string;
@@ -20,21 +20,21 @@ export interface HostFile {
 
 /** The flags of a static pod, as kubeadm's `extraArgs` would give them. */
 export function listFlags(manifest: unknown): { name: string; value: string }[] {
-  const command = valueAt(manifest, ["spec", "containers", 0, "command"]);
-  return (Array.isArray(command) ? command : []).flatMap((word) => {
+  const words = ["command", "args"].flatMap((field) => valueAt(manifest, ["spec", "containers", 0, field]) ?? []);
+  return words.flatMap((word) => {
     const [, name, value = ""] = /^--([^=]+)(?:=(.*))?$/s.exec(String(word)) ?? [];
     return name ? { name, value } : [];
   });
 }
 
-const manifestOf = (component: Component, name: string): HostFile => ({
-  path: `${MANIFESTS}/kube-${name}.yaml`,
+const manifestOf = (component: Component, name: string): KubeadmFile => ({
+  path: `${STATIC_PODS}/kube-${name}.yaml`,
   phase: `control-plane ${name}`,
   parse: (text): unknown => parse(text),
   listSettings: (manifest) => listSettings({ cluster: { [component]: { extraArgs: listFlags(manifest) } } }),
 });
 
-const certificate: HostFile = {
+const certificate: KubeadmFile = {
   path: `${PKI}/apiserver.crt`,
   key: `${PKI}/apiserver.key`,
   phase: "certs apiserver",
@@ -46,14 +46,14 @@ const certificate: HostFile = {
   listSettings: (certSANs) => listSettings({ cluster: { apiServer: { certSANs } } }),
 };
 
-const kubelet: HostFile = {
+const kubelet: KubeadmFile = {
   path: "/var/lib/kubelet/config.yaml",
   phase: "kubelet-start",
   parse: (text): unknown => parse(text),
   listSettings: (content) => listSettings({ kubelet: isPlainObject(content) ? content : {} }),
 };
 
-export const HOST_FILES: Record<Part, HostFile> = {
+export const HOST_FILES: Record<Part, KubeadmFile> = {
   certSANs: certificate,
   apiServer: manifestOf("apiServer", "apiserver"),
   controllerManager: manifestOf("controllerManager", "controller-manager"),
@@ -63,7 +63,7 @@ export const HOST_FILES: Record<Part, HostFile> = {
 };
 
 /** The names of what `present` has and `rendered` would undo, although no setting in `known` accounts for it. */
-export function findEditsOnHost(file: HostFile, present: unknown, rendered: unknown, known: Set<string>): string[] {
+export function findEditsOnHost(file: KubeadmFile, present: unknown, rendered: unknown, known: Set<string>): string[] {
   if (sameJson(present, rendered)) return [];
   const before = file.listSettings(present);
   const had = indexByName(before);

@@ -6,19 +6,18 @@ import type { ClusterOperation } from "../operation";
 import { membershipOn } from "../membership";
 import type { RemoteHost, HostScript } from "../remote-host";
 import { MACHINE_POOL, type PoolMember, type PoolTypes } from "../schema";
+import { CLIENT_CERTIFICATE, READ_API_PORT } from "./paths";
 
 export class NoRunningMaster extends FleetError {}
 
 const RUNS_CONTROL_PLANE = `[ -s /etc/kubernetes/admin.conf ] && [ -d /etc/kubernetes/pki/etcd ] || { echo "It has not joined." >&2; exit 1; }`;
 
-const CLIENT = "/etc/kubernetes/pki/apiserver-kubelet-client";
-
 const SETTLE: HostScript = {
   name: "settle",
   minutes: 10,
   script: `
-port=$(sed -n 's/.*--secure-port=//p' /etc/kubernetes/manifests/kube-apiserver.yaml)
-ready() { curl -fsSk -m 5 -o /dev/null --noproxy '*' --cert ${CLIENT}.crt --key ${CLIENT}.key "https://localhost:$port/readyz"; }
+${READ_API_PORT}
+ready() { curl -fsSk -m 5 -o /dev/null --noproxy '*' ${CLIENT_CERTIFICATE} "https://localhost:$port/readyz"; }
 streak=0
 while [ $streak -lt "$in_streak" ]; do
   sleep 1

@@ -1,5 +1,6 @@
 // Reading and renewing each master's certificates. It needs only SSH, so it also works once they have expired.
 import { X509Certificate } from "node:crypto";
+import { PEM_CERTIFICATE } from "../../../clients/kubernetes/nodes/discovery";
 import { timestamp } from "../../../clients/kubernetes/conditions";
 import { FleetError } from "../../../common/errors";
 import type { PoolReadContext } from "../context";
@@ -11,8 +12,6 @@ import type { PoolMembership } from "../schema";
 import { fetchKubeconfig } from "./certificates";
 import { isDueForRenewal, listActiveMasters } from "./expiry";
 import { awaitApiServer } from "./masters";
-
-const PEM = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
 /** Those that `kubeadm certs renew all` renews, and no key. */
 const READ_CERTIFICATES = `
@@ -36,7 +35,7 @@ done`,
 
 /** When the first of a master's certificates expires. */
 async function readExpiry(remote: RemoteHost): Promise<string> {
-  const certificates = (await remote.read(READ_CERTIFICATES)).match(PEM);
+  const certificates = (await remote.read(READ_CERTIFICATES)).match(PEM_CERTIFICATE);
   if (!certificates) throw new FleetError("It has no certificates in /etc/kubernetes.");
   return timestamp(new Date(Math.min(...certificates.map((pem) => Date.parse(new X509Certificate(pem).validTo)))));
 }

@@ -27,7 +27,7 @@ import {
 export type Revisions = Partial<Record<Part, string>>;
 
 /** Kept on `kubeadm-config`, so that one write changes both, and a backup holds both. kubeadm's upgrades leave it. */
-export interface ConfigurationRecord {
+export interface SettingsRecord {
   /** What the program last put there. Any other difference from the program is someone's edit. */
   applied: Setting[];
   revisions: Revisions;
@@ -35,7 +35,7 @@ export interface ConfigurationRecord {
   changed: string[];
 }
 
-export interface StoredConfiguration extends Configuration, Omit<ConfigurationRecord, "applied"> {
+export interface StoredConfiguration extends Configuration, Omit<SettingsRecord, "applied"> {
   /** Absent where neither the cluster nor the state tells it. */
   applied?: Setting[];
   isRecorded: boolean;
@@ -45,7 +45,7 @@ export interface StoredConfiguration extends Configuration, Omit<ConfigurationRe
 export const UNFINISHED = "half-done";
 
 const revisions = z.record(z.string(), z.string());
-const RECORD = jsonAnnotation<ConfigurationRecord>(
+const RECORD = jsonAnnotation<SettingsRecord>(
   `${KEY_PREFIX}settings`,
   z.object({
     applied: z.array(z.object({ path: z.array(z.string()), value: z.unknown() })),
@@ -118,7 +118,7 @@ export function keepAppliedSettings({ request: { args, prior }, secrets }: PoolR
 }
 
 /** Writes `edits` into the ConfigMaps as they are now, and the record last. */
-export async function storeConfiguration(kube: Kube, edits: Setting[], record: ConfigurationRecord): Promise<void> {
+export async function storeConfiguration(kube: Kube, edits: Setting[], record: SettingsRecord): Promise<void> {
   const edit = (configMap: ConfigMap, key: string, section: keyof Configuration): ConfigMap["data"] => {
     const before = parseDocument(configMap, key);
     const after = withSettings({ cluster: {}, kubelet: {}, [section]: before }, edits)[section];

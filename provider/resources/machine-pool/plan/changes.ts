@@ -232,6 +232,10 @@ export function compareWithRecord(args: PoolArgs, record: PoolRecord): HostChang
   return compare(args, new Map(known), record);
 }
 
+export function addressesIn(hosts: ChangedHost[]): string[] {
+  return hosts.map(({ address }) => address);
+}
+
 export function isDrainedToConfigure({ configuration }: ChangedHost): boolean {
   return configuration?.drains === true && !configuration.isUncertain;
 }

@@ -4,7 +4,7 @@ import { sameJson, valueAt } from "../../../common/json";
 import type { DeployRequest } from "../../../framework/hooks";
 import { ifKnown } from "../../../framework/unknown";
 import { addressOf } from "../addresses";
-import { compareSettings, findConfigurationChange } from "../control-plane/edits";
+import { compareSettings, findSettingsChange } from "../control-plane/edits";
 import { isKubeletPart, listDeclaredSettings, type Part, partOf, PARTS } from "../control-plane/settings";
 import {
   listPartsBehind,
@@ -44,7 +44,7 @@ function compareWithPrior({ args, prior }: DeployRequest<PoolTypes>): Need {
 
 /** Tells what a Node lacks. An edit that someone has made in the cluster first may be on the hosts too. */
 function compareWithStored(args: PoolArgs, stored: StoredConfiguration): (node: Node | undefined) => Need {
-  const { edits, effective, revisions } = findConfigurationChange(args, stored);
+  const { edits, effective, revisions } = findSettingsChange(args, stored);
   const isInCluster = (part: Part): boolean => edits.map(partOf).includes(part) && !effective.includes(part);
   return (node) => {
     const recorded: Revisions = node ? revisionsOn(node) : {};

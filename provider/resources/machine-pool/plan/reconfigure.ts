@@ -6,7 +6,7 @@ import { type Diagnostic, error, warning } from "../../../framework/diagnostics"
 import type { Effect } from "../../../framework/effects";
 import { ifKnown } from "../../../framework/unknown";
 import { addressOf } from "../addresses";
-import { compareSettings, type ConfigurationChange, findConfigurationChange } from "../control-plane/edits";
+import { compareSettings, type SettingsChange, findSettingsChange } from "../control-plane/edits";
 import { isKubeletPart, listDeclaredSettings, nameOf, type Part, partOf, PARTS } from "../control-plane/settings";
 import { listPartsBehind, type StoredConfiguration } from "../control-plane/stored-configuration";
 import { activeHosts, initializesCluster, isMaster } from "../hosts";
@@ -51,7 +51,7 @@ export interface Reconfiguration {
 }
 
 /** An edit waits for the other steps if they bring a master to try it on, or files that it may name. */
-function comesEarly({ reconfigure, join, upgrade, configure }: HostChanges, { edits }: ConfigurationChange): boolean {
+function comesEarly({ reconfigure, join, upgrade, configure }: HostChanges, { edits }: SettingsChange): boolean {
   const bringsFiles = [...upgrade, ...configure].some(({ configuration }) => configuration);
   return edits.length > 0 && reconfigure.length > 0 && !bringsFiles && !join.some(({ isMember }) => isMember);
 }
@@ -62,7 +62,7 @@ export function findConfigurationAtUpgrade(
   changes: HostChanges,
   cluster: ObservedCluster | undefined,
 ): JsonObject | undefined {
-  const change = cluster?.stored && findConfigurationChange(args, cluster.stored);
+  const change = cluster?.stored && findSettingsChange(args, cluster.stored);
   return change && comesEarly(changes, change) ? change.wanted.cluster : cluster?.configuration;
 }
 
@@ -70,7 +70,7 @@ export function findConfigurationAtUpgrade(
  * kubeadm gives the stored configuration to the hosts that it joins or upgrades before the step, so these may lack the
  * edits and nothing else. A host whose join was cut short may have any earlier configuration.
  */
-function listLateHosts(args: PoolArgs, changes: HostChanges, change: ConfigurationChange): ReconfiguredHost[] {
+function listLateHosts(args: PoolArgs, changes: HostChanges, change: SettingsChange): ReconfiguredHost[] {
   const edited = change.edits.map(partOf);
   const revised = listPartsBehind({}, change.revisions, isMaster(args));
   const hosts = new Map(changes.reconfigure.map((host) => [host.address, host]));
@@ -92,7 +92,7 @@ export function planReconfiguration(
   changes: HostChanges,
   stored: StoredConfiguration | undefined,
 ): Reconfiguration | undefined {
-  const change = stored && ifKnown(() => findConfigurationChange(args, stored));
+  const change = stored && ifKnown(() => findSettingsChange(args, stored));
   const hasEdits = Boolean(change?.edits.length);
   const isEarly = change !== undefined && comesEarly(changes, change);
   const hosts = !change || isEarly || adopting ? changes.reconfigure : listLateHosts(args, changes, change);
@@ -149,7 +149,7 @@ export function* checkAdoptedConfiguration(
   args: PoolArgs,
   stored: StoredConfiguration | undefined,
 ): Iterable<Diagnostic> {
-  const change = stored && findConfigurationChange(args, stored);
+  const change = stored && findSettingsChange(args, stored);
   const edits = change?.edits.filter((edit) => change.effective.includes(partOf(edit))) ?? [];
   if (edits.length === 0) return;
   yield error(
@@ -184,7 +184,7 @@ export function* checkReconfiguration(input: Input): Iterable<Diagnostic> {
   const stored = observed.cluster?.stored;
   if (!stored) return;
   if (request.adopting) return yield* checkAdoptedConfiguration(args, stored);
-  const { edits, conflicts } = findConfigurationChange(args, stored);
+  const { edits, conflicts } = findSettingsChange(args, stored);
   const edited = edits.map(nameOf);
   const replaced = conflicts.map(nameOf).filter((name) => edited.includes(name));
   const kept = conflicts.map(nameOf).filter((name) => !edited.includes(name));

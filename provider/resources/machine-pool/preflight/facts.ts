@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { parseObject } from "../../../common/json";
 import { caCertHashes } from "../../../clients/kubernetes/nodes/discovery";
 import { findVersionIn } from "../../../clients/kubernetes/nodes/versions";
 import { canonicalAddress, splitEndpoint } from "../addresses";
@@ -197,7 +198,8 @@ export function parseFacts(output: string, now: number): HostFacts {
     devices: words("devices"),
     reachesApi: section("api") === "" ? undefined : section("api") === "yes",
     claim: section("claim"),
-    joined: parseJsonOrAbsent(section("joined")),
+    // A record that cannot be read counts as missing, so the step that writes it is run again.
+    joined: parseObject(section("joined")) as JoinRecord | undefined,
     initUnfinished: section("founding") !== "",
     clusterFiles: words("traces"),
     hasEtcdData: section("etcd") !== "",
@@ -226,13 +228,4 @@ export async function readCaCertHashes(remote: RemoteHost): Promise<string[]> {
 
 export async function readSoftware(remote: RemoteHost): Promise<SoftwareFacts> {
   return withRedactedError(remote, parseSoftware(sectionsOf(await remote.read(SECTION + SOFTWARE))));
-}
-
-/** A record that cannot be read counts as missing, so the step that writes it is run again. */
-export function parseJsonOrAbsent<T>(text: string): T | undefined {
-  try {
-    return (JSON.parse(text) as T | null) ?? undefined;
-  } catch {
-    return undefined;
-  }
 }

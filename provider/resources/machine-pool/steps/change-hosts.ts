@@ -17,7 +17,13 @@ import { listNodes } from "../hosts-cluster";
 import { nodeOf, type Nodes, runningOn } from "../members";
 import { recordRunningSoftware, saveMembership } from "../membership";
 import { type ClusterOperation, type Concurrency, HOSTS_AT_ONCE, onEachHost } from "../operation";
-import { type ChangedHost, compareWithNodes, type DeclaredHost, isDrainedToConfigure } from "../plan/changes";
+import {
+  addressesIn,
+  type ChangedHost,
+  compareWithNodes,
+  type DeclaredHost,
+  isDrainedToConfigure,
+} from "../plan/changes";
 import { hostEffect, possibly } from "../plan/effects";
 import type { HostStep } from "../plan/host-steps";
 import { checkVersionSkew, checkVersionStep } from "../plan/versions";
@@ -36,8 +42,6 @@ import { reconfigureHosts } from "./reconfigure";
 import { forgetHosts, removeHosts } from "./remove";
 import { configureHosts, type RolledHost } from "./rollout";
 import { upgradeHosts } from "./upgrade";
-
-const addressesIn = (hosts: ChangedHost[]): string[] => hosts.map(({ address }) => address);
 
 export async function changeHosts(operation: ClusterOperation, steps: HostStep[], nodes: Nodes): Promise<void> {
   const { args } = operation;

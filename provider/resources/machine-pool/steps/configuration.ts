@@ -1,12 +1,12 @@
 // Running `setup.files`, `setup.configure` and `setup.verify` on one host, whether or not it has joined.
 import { posix } from "node:path";
 import { FleetError } from "../../../common/errors";
-import { sameJson, toJson } from "../../../common/json";
+import { parseObject, sameJson, toJson } from "../../../common/json";
 import { CONFIG_FILE, type CriSettings, DROP_INS, parseEffectiveConfig } from "../containerd";
 import { type HostConfiguration, unixText, wantedConfiguration } from "../host-configuration";
 import type { PoolOperation } from "../operation";
 import type { InspectedHost } from "../preflight";
-import { parseJsonOrAbsent, readSoftware } from "../preflight/facts";
+import { readSoftware } from "../preflight/facts";
 import { findConfigFault } from "../preflight/setup";
 import { type HostScript, type Inputs, type RemoteHost, STATE } from "../remote-host";
 import { restoreSettings, writeConfig } from "./containerd";
@@ -38,7 +38,7 @@ note "{\\"configuration\\":$in_configuration,\\"bootId\\":\\"$(cat ${BOOT_ID})\\
 
 /** `undefined` on a host that was never given a file or a script. */
 export async function readProgress(remote: RemoteHost): Promise<Progress | undefined> {
-  return parseJsonOrAbsent<Progress>(await remote.read(`cat ${PROGRESS} 2>/dev/null || true`));
+  return parseObject(await remote.read(`cat ${PROGRESS} 2>/dev/null || true`));
 }
 
 function inputsOf({ args }: PoolOperation, { address, node }: InspectedHost, text: string): Inputs {

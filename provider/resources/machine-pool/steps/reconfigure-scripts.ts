@@ -1,12 +1,11 @@
 // Replaces a host's manifests, certificate or kubelet configuration. The host itself puts the old ones back if the
 // new ones do not work, so that depends on neither Pulumi nor an API server.
+import { CLIENT_CERTIFICATE, PKI, STATIC_PODS } from "../control-plane/paths";
 import { PATCHES } from "../kubeadm";
 import type { HostScript } from "../remote-host";
 import { SHOW_JOURNALS } from "./journals";
 import { WITH_CONFIG } from "./scripts";
 
-export const PKI = "/etc/kubernetes/pki";
-export const MANIFESTS = "/etc/kubernetes/manifests";
 /** A reset removes it, with kubeadm's own backups. */
 const FOLDER = "/etc/kubernetes/tmp/compute-fleet";
 export const NEW_FILES = `${FOLDER}/new`;
@@ -23,7 +22,7 @@ const STARTS = 3;
 
 /** The kubelet's verdict on a pod counts, since that is what would keep restarting it. */
 const WAITS = `${SHOW_JOURNALS}
-ask() { curl -gfsk -m 5 --noproxy '*' --cert ${PKI}/apiserver-kubelet-client.crt --key ${PKI}/apiserver-kubelet-client.key "$@"; }
+ask() { curl -gfsk -m 5 --noproxy '*' ${CLIENT_CERTIFICATE} "$@"; }
 list_containers() {
   ctr -n k8s.io containers ls -q "labels.\\"io.kubernetes.pod.name\\"==\\"$1-$in_node\\",labels.\\"io.kubernetes.container.name\\"==$1"
 }
@@ -88,7 +87,7 @@ roll_back() {
   for file in $(cat ${UNPROVEN}); do
     name=\${file##*/}
     cmp -s ${NEW_FILES}/$name $file || continue
-    case $file in ${MANIFESTS}/*) list_containers \${name%.yaml} | except "$(cat ${FOLDER}/$name.containers)" >${FOLDER}/$name.failed;; esac
+    case $file in ${STATIC_PODS}/*) list_containers \${name%.yaml} | except "$(cat ${FOLDER}/$name.containers)" >${FOLDER}/$name.failed;; esac
     put ${OLD_FILES}/$name $file
     [ $name != config.yaml ] || restart_kubelet
     restored="$restored $name"
@@ -143,7 +142,7 @@ export const REPLACE: HostScript = {
 for file in $in_files; do
   name=\${file##*/}
   cp -p $file ${OLD_FILES}/$name
-  case $file in ${MANIFESTS}/*) list_containers \${name%.yaml} >${FOLDER}/$name.containers;; esac
+  case $file in ${STATIC_PODS}/*) list_containers \${name%.yaml} >${FOLDER}/$name.containers;; esac
 done
 echo $in_files >${UNPROVEN}
 sync ${UNPROVEN} ${OLD_FILES}/* ${NEW_FILES}/*
@@ -161,7 +160,7 @@ for file in $in_files; do
     config.yaml)
       restart_kubelet
       await_kubelet || { echo "The kubelet does not start."; show_journals; exit 1; }
-      [ ! -e ${MANIFESTS}/kube-apiserver.yaml ] || await_pod kube-apiserver "" 2 ||
+      [ ! -e ${STATIC_PODS}/kube-apiserver.yaml ] || await_pod kube-apiserver "" 2 ||
         { echo "The kubelet does not report kube-apiserver as ready."; show_journals; exit 1; };;
   esac
 done

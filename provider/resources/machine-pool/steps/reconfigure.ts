@@ -1,7 +1,6 @@
 // Brings hosts to the cluster's configuration. A new one is stored only after every master has run it, so no join or
 // upgrade ever starts from one that does not work.
 import { createHash, X509Certificate } from "node:crypto";
-import { isIPv6 } from "node:net";
 import { parse } from "yaml";
 import { isCordonedByUs, isReady, type Node, uncordon } from "../../../clients/kubernetes/nodes/node";
 import { findVersionIn } from "../../../clients/kubernetes/nodes/versions";
@@ -9,8 +8,9 @@ import { FleetError } from "../../../common/errors";
 import { sameJson, valueAt } from "../../../common/json";
 import { withRollback } from "../../../common/rollback";
 import { listOf } from "../../../common/text";
-import { type ConfigurationChange, findConfigurationChange } from "../control-plane/edits";
-import { findEditsOnHost, HOST_FILES, type HostFile, listFlags } from "../control-plane/host-files";
+import { urlHostOf } from "../addresses";
+import { type SettingsChange, findSettingsChange } from "../control-plane/edits";
+import { findEditsOnHost, HOST_FILES, type KubeadmFile, listFlags } from "../control-plane/host-files";
 import { listDeclaredSettings, listSettings, nameOf, type Part, partOf } from "../control-plane/settings";
 import {
   observeConfiguration,
@@ -30,7 +30,7 @@ import { withJournals } from "./journals";
 import { awaitReady, drainHost, readOwnNode } from "./nodes";
 import { HAS_PATCHES, NEW_FILES, PREPARE, RENDER, REPLACE, WORK } from "./reconfigure-scripts";
 
-interface Rollout extends ConfigurationChange {
+interface Rollout extends SettingsChange {
   /** The settings that account for a difference between a host's file and the new one. */
   known: Set<string>;
 }
@@ -39,7 +39,7 @@ export async function reconfigureHosts(operation: ClusterOperation, hosts: Recon
   const { args, kube, context } = operation;
   const stored = await observeConfiguration(context, kube, { withKubelet: true });
   if (!stored) throw new FleetError("The ConfigMap kube-system/kubeadm-config cannot be read. Restore it.");
-  const change = findConfigurationChange(args, stored);
+  const change = findSettingsChange(args, stored);
   const changed = [...new Set([...stored.changed, ...change.edits.map(nameOf)])];
   const isOwner = initializesCluster(args);
   if (isOwner) {
@@ -93,13 +93,13 @@ async function reconfigureHost(
 
 const inputsOf = ({ node, address, port }: KubeadmHost): Inputs => ({
   node,
-  host: isIPv6(address) ? `[${address}]` : address,
+  host: urlHostOf(address),
   port: String(port ?? ""),
 });
 
 const readFile = (remote: RemoteHost, path: string): Promise<string> => remote.read('cat "$in_path"', { path });
 
-const newVersionOf = ({ path }: HostFile): string => `${NEW_FILES}/${path.split("/").at(-1)}`;
+const newVersionOf = ({ path }: KubeadmFile): string => `${NEW_FILES}/${path.split("/").at(-1)}`;
 
 /** A master keeps the address, port and version that its API server has, also in the middle of an upgrade. */
 async function inspectHost({ args }: ClusterOperation, remote: RemoteHost, node: Node): Promise<KubeadmHost> {
@@ -130,9 +130,9 @@ async function renderFiles(
   host: KubeadmHost,
   parts: Part[],
   rollout: Rollout,
-): Promise<HostFile[]> {
+): Promise<KubeadmFile[]> {
   const { wanted, edits, known } = rollout;
-  const differing: HostFile[] = [];
+  const differing: KubeadmFile[] = [];
   for (const [file, part] of new Map(parts.map((part) => [HOST_FILES[part], part]))) {
     const cluster = file.key ? { ...wanted.cluster, certificatesDir: WORK } : wanted.cluster;
     await remote.change(RENDER, {
@@ -156,7 +156,12 @@ async function renderFiles(
   return differing;
 }
 
-async function replaceFiles(remote: RemoteHost, host: KubeadmHost, files: HostFile[], drained: boolean): Promise<void> {
+async function replaceFiles(
+  remote: RemoteHost,
+  host: KubeadmHost,
+  files: KubeadmFile[],
+  drained: boolean,
+): Promise<void> {
   const { certSANs } = HOST_FILES;
   const certificate = files.includes(certSANs) && new X509Certificate(await readFile(remote, newVersionOf(certSANs)));
   const publicKey = certificate && certificate.publicKey.export({ type: "spki", format: "der" });

@@ -1,6 +1,6 @@
 // What a master shows of its network and its keepalived.
 import { isIP, isIPv6 } from "node:net";
-import { canonicalAddress } from "../addresses";
+import { canonicalAddress, urlHostOf } from "../addresses";
 import { parseAddresses, SECTION, sectionsOf } from "../preflight/facts";
 import { type RemoteHost, STATE } from "../remote-host";
 import { FOLDER, UNIT } from "./scripts";
@@ -42,8 +42,6 @@ const FIND_NEIGHBOUR = `
 ip neighbour flush to "$in_address" || true
 curl -gs -m 1.5 -o /dev/null --noproxy '*' "https://$in_host:6443/" || true
 ip neighbour show to "$in_address" | sed -n 's/.* lladdr \\([^ ]*\\).*/\\1/p'`;
-
-export const urlHostOf = (address: string): string => (isIPv6(address) ? `[${address}]` : address);
 
 export function parseKeepalivedFacts(output: string): KeepalivedFacts {
   const section = sectionsOf(output);

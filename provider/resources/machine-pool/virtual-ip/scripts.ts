@@ -1,19 +1,19 @@
 // keepalived runs under a unit, a configuration and process ids of its own, so one that the user runs is left alone.
+import { CLIENT_CERTIFICATE, PKI, READ_API_PORT } from "../control-plane/paths";
 import { type HostScript, STATE } from "../remote-host";
 
 export const FOLDER = `${STATE}/keepalived`;
 export const UNIT = "compute-fleet-keepalived.service";
 const UNIT_FILE = `/etc/systemd/system/${UNIT}`;
-const PKI = "/etc/kubernetes/pki";
 
 /**
  * kubeadm needs the endpoint as soon as there is an API server, so the check passes while `kubeadm init` runs. The
  * server has to be the endpoint's: a host that was joined to another cluster by hand must not take this one's address.
  */
 const CHECK = `[ ! -e ${STATE}/founding ] || [ ! -e /run/compute-fleet.yaml ] || exit 0
-port=$(sed -n 's/.*--secure-port=//p' /etc/kubernetes/manifests/kube-apiserver.yaml)
+${READ_API_PORT}
 exec curl -gfs -m 5 -o /dev/null --noproxy '*' --connect-to "::localhost:$port" --cacert ${PKI}/ca.crt \\
-  --cert ${PKI}/apiserver-kubelet-client.crt --key ${PKI}/apiserver-kubelet-client.key "https://$(cat ${FOLDER}/endpoint)/readyz"`;
+  ${CLIENT_CERTIFICATE} "https://$(cat ${FOLDER}/endpoint)/readyz"`;
 
 /** `address` holds the words for `ip address del`, which clean up after a keepalived that has crashed. */
 const SERVICE = `[Unit]
@@ -81,7 +81,7 @@ export const HAND_OVER: HostScript = {
   name: "hand-over",
   minutes: 3,
   script: `
-port=$(sed -n 's/.*--secure-port=//p' /etc/kubernetes/manifests/kube-apiserver.yaml)
+${READ_API_PORT}
 systemctl stop ${UNIT}
 end=$(($(date +%s) + 60))
 until curl -gsk -m 3 -o /dev/null --noproxy '*' "https://$in_host:$port/readyz"; do

@@ -1,6 +1,7 @@
 // Installs the admission policies in a cluster.
 import type { Kube } from "../../../clients/kubernetes/client";
 import { ignoring } from "../../../clients/kubernetes/errors";
+import { readServerVersion } from "../../../clients/kubernetes/nodes/control-plane";
 import type { Kind, LiveObject } from "../../../clients/kubernetes/objects";
 import { FleetError } from "../../../common/errors";
 import { formatPath, isPlainObject, type Path, valueAt } from "../../../common/json";
@@ -33,10 +34,7 @@ async function isServed(kube: Kube, { apiVersion, plural }: Kind): Promise<boole
 }
 
 async function findPolicySupport(kube: Kube): Promise<PolicySupport> {
-  if (!(await isServed(kube, POLICY))) {
-    const { gitVersion } = await kube.request<{ gitVersion: string }>({ method: "GET", path: "/version" });
-    return { versionWithoutPolicies: gitVersion };
-  }
+  if (!(await isServed(kube, POLICY))) return { versionWithoutPolicies: await readServerVersion(kube) };
   for (const mutatingVersion of ["v1", "v1beta1"]) {
     if (await isServed(kube, mutatingKinds(mutatingVersion).policy)) return { mutatingVersion };
   }

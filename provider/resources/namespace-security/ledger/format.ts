@@ -1,6 +1,6 @@
 // The `scc-uid` RangeAllocation. What it stores is in users' clusters for good: docs/namespace-security.md has the format.
 import { FleetError } from "../../../common/errors";
-import { isPlainObject, type JsonObject } from "../../../common/json";
+import { isPlainObject, parseObject } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { KEY_PREFIX } from "../../../clients/kubernetes/annotations";
 import type { LiveObject, Manifest } from "../../../clients/kubernetes/objects";
@@ -146,13 +146,4 @@ function parseReservations(text: string): Map<string, UidReservation> | undefine
   return reservations && Object.values(reservations).every(isReservation)
     ? new Map(Object.entries(reservations as Record<string, UidReservation>))
     : undefined;
-}
-
-function parseObject(text: string): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isPlainObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }
