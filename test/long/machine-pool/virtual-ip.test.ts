@@ -161,3 +161,43 @@ describeWithHosts("a virtual IP", () => {
     expect(await lab.sh(4, "journalctl -u keepalived -o cat")).not.toMatch(/invalid|wrong|expect|mismatch/i);
   });
 });
+
+describeWithHosts("a virtual IP on one master", () => {
+  const world = useSandbox({ hosts: 1, controlPlaneImages: ["1.34.3"] });
+  const lab = new Lab(world);
+  const virtualIP = { address: VIP };
+  let stack;
+
+  function declare(controlPlane: object) {
+    const args = lab.args([1], {
+      cluster: undefined,
+      credentials: { "sandbox-ssh": { privateKey: world.sandbox.lab!.privateKey } },
+      kubeadm: sandboxKubeadm(lab),
+      spec: { role: "master", clusterName: "ml" },
+      controlPlane,
+    });
+    return stack.write(`exports.kubeconfig = new fleet.MachinePool("masters", ${JSON.stringify(args)}).kubeconfig;`);
+  }
+
+  test("it takes over the endpoint's address, once whatever had that is off", async () => {
+    stack = world.stack();
+    await lab.sh(1, `ip address add ${VIP}/32 dev eth0`);
+    await declare({ endpoint: VIP }).up();
+    useKubeconfig(lab, (await stack.outputs()).kubeconfig);
+    expect(await failure(declare({ virtualIP }).tryUp())).toContain(`It has ${VIP} on eth0 already`);
+
+    await lab.sh(1, `ip address del ${VIP}/32 dev eth0`);
+    await stack.pulumi("up", "--yes");
+
+    expect(Object.keys(await lab.nodes())).toEqual(["host-1"]);
+  });
+
+  test("a renewal and a new name outlast the address going away with the only API server", async () => {
+    const before = (await stack.outputs()).kubeconfig;
+
+    await declare({ virtualIP, renewBefore: "9000h", certSANs: ["api.test"] }).up();
+
+    expect((await stack.outputs()).kubeconfig).not.toBe(before);
+    expect(await lab.kubectl(["--tls-server-name=api.test", "get", "--raw", "/readyz"])).toBe("ok");
+  });
+});
