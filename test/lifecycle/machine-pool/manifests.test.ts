@@ -15,7 +15,13 @@ const pool = (name, spec = {}) => object("net.test/v1", "Pool", name, { spec });
 
 /** Like Calico's, it is too large for the annotation that a client-side apply writes. */
 const crd = (fields = {}, metadata = {}) => {
-  const properties = { spec: { type: "object", description: "Long. ".repeat(50_000), properties: fields } };
+  const properties = {
+    spec: {
+      type: "object",
+      description: "Long. ".repeat(50_000),
+      properties: { size: { type: "integer" }, ...fields },
+    },
+  };
   const version = {
     name: "v1",
     served: true,

@@ -37,10 +37,13 @@ export async function applyObject(
     metadata: isOwn || object.metadata.annotations ? metadata : { ...metadata, annotations: undefined },
   };
   return kube.apply(kind, manifest as DeclaredObject, { manager: MANAGER, dryRun }).catch((error: unknown) => {
-    if (!isSecret(ref) || !(error instanceof ApiError) || error.missingKind === "namespaces") throw error;
+    if (!(error instanceof ApiError) || error.missingKind === "namespaces") throw error;
+    // The server calls it its own fault when an object does not fit the schema.
+    const status = error.message.includes("failed to create typed patch object") ? 400 : error.status;
+    if (!isSecret(ref)) throw new ApiError(error.message, status);
     const reasons = [...new Set(error.causes.flatMap(({ reason }) => reason ?? []))].join(", ");
-    const message = `The cluster refuses it with status ${error.status}${reasons && ` (${reasons})`}. Its words are left out, since they may quote a value.`;
-    throw new ApiError(message, error.status);
+    const message = `The cluster refuses it with status ${status}${reasons && ` (${reasons})`}. Its words are left out, since they may quote a value.`;
+    throw new ApiError(message, status);
   });
 }
 

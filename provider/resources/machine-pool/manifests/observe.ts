@@ -39,8 +39,7 @@ async function compare(kube: Kube, located: Located, object: DeclaredObject): Pr
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     // Any other refusal is one of admission, which the other objects may lift.
-    const isInvalid =
-      [400, 413, 422].includes(error.status) || error.message.includes("failed to create typed patch object");
+    const isInvalid = [400, 413, 422].includes(error.status);
     return {
       ref,
       state: live ? (isInvalid ? "changed" : "unknown") : "missing",
