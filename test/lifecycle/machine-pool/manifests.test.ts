@@ -111,6 +111,19 @@ describe("controlPlane.manifests", () => {
     expect(await world.get("configmap", "compute-fleet-manifests", { namespace: "kube-system" })).toBeUndefined();
   });
 
+  test("nor does an object go that owns a volume's claim", async () => {
+    await up([configMap("database")]);
+    const { uid } = (await world.get("configmap", "database")).metadata;
+    const metadata = { ownerReferences: [{ apiVersion: "v1", kind: "ConfigMap", name: "database", uid }] };
+    const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+    await world.apply(object("v1", "PersistentVolumeClaim", "data", { metadata, spec }));
+
+    expect((await plan([])).problems).toContain('(which holds PersistentVolumeClaim "default/data")');
+
+    await world.kubectl(["delete", "--wait=false", "pvc", "data"]);
+    expect(await up([])).toEqual(['Deletes ConfigMap "default/database".']);
+  });
+
   test("only what the manifests created, and nobody else declares, is deleted", async () => {
     const names = ["found", "shared", "recreated", "ours"];
     await world.kubectl(["create", "configmap", "found"]);

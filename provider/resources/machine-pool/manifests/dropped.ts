@@ -21,7 +21,12 @@ export const REQUESTS_AT_ONCE = 8;
 /** Kubernetes makes these by itself in any namespace, or they mean nothing once their pods are gone. */
 const INCIDENTAL = /^(Event|Endpoints|Lease)\/|^ServiceAccount\/default$|^ConfigMap\/kube-root-ca\.crt$/;
 
-async function listContents(kube: Kube, served: ServedKinds, ref: ManifestRef): Promise<[Kind, LiveObject][]> {
+async function listContents(
+  kube: Kube,
+  served: ServedKinds,
+  ref: ManifestRef,
+  uid: string,
+): Promise<[Kind, LiveObject][]> {
   const limit = pLimit(REQUESTS_AT_ONCE);
   const list = async (kinds: Kind[], namespace?: string): Promise<[Kind, LiveObject][]> => {
     const listOne = async (kind: Kind): Promise<[Kind, LiveObject][]> =>
@@ -32,7 +37,14 @@ async function listContents(kube: Kube, served: ServedKinds, ref: ManifestRef): 
     const [plural, ...group] = ref.name.split(".");
     return list((await served.list(group.join("."))).filter((kind) => kind.plural === plural));
   }
-  if (!isNamespace(ref)) return [];
+  if (!isNamespace(ref)) {
+    // A StatefulSet or a database's object may own its claims.
+    const claims = await list(
+      (await served.list("")).filter(({ kind }) => kind === "PersistentVolumeClaim"),
+      ref.namespace,
+    );
+    return claims.filter(([, { metadata }]) => metadata.ownerReferences?.some((owner) => owner.uid === uid));
+  }
   const contents = await list(
     (await served.list()).filter(({ namespaced }) => namespaced),
     ref.name,
@@ -67,9 +79,9 @@ export async function findDropped(
   const found = (await Promise.all(candidates.map((ref) => limit(locate, ref)))).flat();
   const deleted = new Set(found.filter(({ live }) => mayDelete(live)).map(({ live }) => live.metadata.uid));
 
-  const describeLoss = async (ref: ManifestRef): Promise<string | undefined> => {
+  const describeLoss = async (ref: ManifestRef, uid: string): Promise<string | undefined> => {
     if (groupOf(ref) === "" && /^PersistentVolume(Claim)?$/.test(ref.kind)) return "a volume's data";
-    const others = (await listContents(kube, served, ref))
+    const others = (await listContents(kube, served, ref, uid))
       .filter(([, { metadata }]) => !deleted.has(metadata.uid) && !metadata.deletionTimestamp)
       .map(([{ apiVersion, kind }, { metadata }]) => describeRef({ apiVersion, kind, ...metadata }));
     return listOf(others.sort(), "and", 5) || undefined;
@@ -79,7 +91,7 @@ export async function findDropped(
     const { uid, annotations, deletionTimestamp } = live.metadata;
     const isDeleted = deleted.has(uid);
     const isGuarded = isDeleted && !deletionTimestamp && annotations?.[ON_DELETE] !== "delete";
-    dropped.set(uid, { kind, ref, uid, isDeleted, holds: isGuarded ? await describeLoss(ref) : undefined });
+    dropped.set(uid, { kind, ref, uid, isDeleted, holds: isGuarded ? await describeLoss(ref, uid) : undefined });
   }
   return [...dropped.values()];
 }
