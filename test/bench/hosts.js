@@ -12,8 +12,8 @@ function declarePool(pool) {
 
 const HOSTS = 20;
 
-/** The least that joins them: a parallel `ssh … kubeadm join` with a token at hand, and a wait for Ready. */
-const bareJoin = () =>
+/** The least that joins them: a parallel `ssh … kubeadm join` with a token at hand, and a wait for Ready. `run` times that script. */
+const joinBy = (run) =>
   inSandbox({ hosts: HOSTS }, async (sandbox) => {
     const input = readFileSync(sandbox.env.KUBECONFIG, "utf8");
     const makeToken = "cat > /run/admin; kubeadm token create --print-join-command --kubeconfig /run/admin";
@@ -24,11 +24,21 @@ const bareJoin = () =>
     const script = `command -v ssh
       for ip in ${sandbox.hosts.map(({ ip }) => ip).join(" ")}; do ${ssh} "root@$ip" "${command}" > /dev/null & done; wait
       until [ "$(kubectl get nodes --no-headers | grep -c ' Ready')" = ${HOSTS} ]; do sleep 0.5; done`;
-    return (await timed(sandbox, ["sh", "-ec", script], { timeoutMs: 10 * 60_000 })).seconds;
+    return (await run(sandbox, script)).seconds;
   });
 
+const inShell = (sandbox, script) => timed(sandbox, ["sh", "-ec", script], { timeoutMs: 10 * 60_000 });
+
+/** As every other floor does, this pays for starting Pulumi, the program and a provider. */
+async function inPulumi(sandbox, script) {
+  const program = `new dynamic.Resource({
+    create: async ({ script }) => (require("child_process").execFileSync("sh", ["-ec", script]), { id: "none" }),
+  }, "join", ${JSON.stringify({ script })});`;
+  return (await stackOf(sandbox, "floor", program)).up();
+}
+
 async function hosts() {
-  const floor = await bareJoin();
+  const [bare, floor] = [await joinBy(inShell), await joinBy(inPulumi)];
   return inSandbox({ hosts: HOSTS + 1 }, async (sandbox) => {
     const program = (count) => declarePool(hostsOf(sandbox).slice(0, count));
     const stack = await stackOf(sandbox, "ours", program(HOSTS));
@@ -37,6 +47,8 @@ async function hosts() {
     const { sshTargets } = await stack.up();
     return {
       ...pair("joining 20 hosts (s)", { floor, ours }, (seconds) => seconds),
+      "the floor with no Pulumi (s)": bare,
+      "ratio to that": ours / bare,
       "SSH connections to add 1 host to 20": sshTargets.length,
     };
   });

@@ -14,11 +14,17 @@ export const pagesOf = (root: string) => [
     .map((name) => `docs/${name}`),
 ];
 
+/** The code blocks of a page that are in one language. */
+export function readBlocks(page: string, language: string, root = ROOT) {
+  const block = new RegExp(`^( *)\`\`\`${language}\\n([^]*?)^\\1\`\`\``, "gm");
+  return [...readFileSync(join(root, page), "utf8").matchAll(block)].map(([, , code = ""]) => code);
+}
+
 /** The TypeScript blocks of the pages and the examples, under names such as `docs/queue.md.2` and `examples/tpu`. */
 export function readPrograms(root: string): Record<string, string> {
   const textOf = (...path: string[]) => readFileSync(join(root, ...path), "utf8");
   const blocks = pagesOf(root).flatMap((page) =>
-    [...textOf(page).matchAll(/^( *)```ts\n([^]*?)^\1```/gm)].map(([, , code = ""], index) => {
+    readBlocks(page, "ts", root).map((code, index) => {
       // A block may take these imports for granted.
       const imports = { fleet: '* as fleet from "pulumi-compute-fleet"', pulumi: '* as pulumi from "@pulumi/pulumi"' };
       const missing = Object.entries(imports).filter(([name]) => !code.includes(`* as ${name} `));

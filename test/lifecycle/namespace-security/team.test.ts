@@ -3,7 +3,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { kubeconfigOf } from "../../support/proxy";
-import { ROOT, type Stack } from "../../support/stack";
+import { readBlocks } from "../../support/programs";
+import type { Stack } from "../../support/stack";
 import { eventually, useSandbox } from "../../support/world";
 import { block, witness } from "./tenants";
 
@@ -52,9 +53,7 @@ test("resources move into a team and keep their objects, and a team that is in u
 });
 
 describe("docs/splitting-stacks.md", () => {
-  const page = readFileSync(join(ROOT, "docs/splitting-stacks.md"), "utf8");
-  const blocksOf = (language: string) =>
-    [...page.matchAll(new RegExp(`^( *)\`\`\`${language}\\n([^]*?)^\\1\`\`\``, "gm"))].map(([, , code = ""]) => code);
+  const blocksOf = (language: string) => readBlocks("docs/splitting-stacks.md", language);
   const [both = "", own = ""] = blocksOf("ts").map((code) =>
     code.replace(/export const (\w+)/, "const $1 = exports.$1"),
   );
