@@ -52,6 +52,8 @@ export interface HostFacts extends SoftwareFacts {
   /** The claim of the pool that has taken the host. */
   claim: string;
   joined?: JoinRecord;
+  /** It has been given `setup.files` or `setup.configure` before. */
+  wasConfigured: boolean;
   /** A `kubeadm init` of ours began here and did not succeed. */
   initUnfinished: boolean;
   /** The files of a cluster's member that the host has. */
@@ -85,6 +87,9 @@ say kubeadm kubeadm version -o short
 say kubelet kubelet --version
 say unfinished ls ${INSTALLING}`;
 
+/** What a host has run of `setup.files` and `setup.configure`. */
+export const PROGRESS = `${STATE}/configured`;
+
 const GATHER_FACTS = `${SECTION}
 [ ! -e ${LOCK} ] || flock -w 1860 ${LOCK} true || { echo "A step of another deployment is still running there. Wait for it." >&2; exit 1; }
 existing() { for path; do [ ! -e "$path" ] || echo "$path"; done; }
@@ -115,6 +120,7 @@ say devices ls /sys/class/net
 ${SOFTWARE}
 say claim cat ${STATE}/claim
 say joined cat ${STATE}/joined
+say configured existing ${PROGRESS}
 say founding existing ${STATE}/founding
 say traces existing /etc/kubernetes/kubelet.conf /etc/kubernetes/bootstrap-kubelet.conf /etc/kubernetes/pki/ca.crt /etc/kubernetes/admin.conf
 say etcd existing /var/lib/etcd/member /etc/kubernetes/manifests/etcd.yaml
@@ -200,6 +206,7 @@ export function parseFacts(output: string, now: number): HostFacts {
     claim: section("claim"),
     // A record that cannot be read counts as missing, so the step that writes it is run again.
     joined: parseObject(section("joined")) as JoinRecord | undefined,
+    wasConfigured: section("configured") !== "",
     initUnfinished: section("founding") !== "",
     clusterFiles: words("traces"),
     hasEtcdData: section("etcd") !== "",

@@ -6,7 +6,7 @@ import { CONFIG_FILE, type CriSettings, DROP_INS, parseEffectiveConfig } from ".
 import { type HostConfiguration, unixText, wantedConfiguration } from "../host-configuration";
 import type { PoolOperation } from "../operation";
 import type { InspectedHost } from "../preflight";
-import { readSoftware } from "../preflight/facts";
+import { PROGRESS, readSoftware } from "../preflight/facts";
 import { findConfigFault } from "../preflight/setup";
 import { type HostScript, type Inputs, type RemoteHost, STATE } from "../remote-host";
 import { restoreSettings, writeConfig } from "./containerd";
@@ -22,7 +22,6 @@ interface Progress {
   bootId?: string;
 }
 
-const PROGRESS = `${STATE}/configured`;
 const NOTE_PROGRESS = `
 note() { (umask 077; printf %s "$1" >${PROGRESS}.new); sync ${PROGRESS}.new; mv ${PROGRESS}.new ${PROGRESS}; sync ${STATE}; }`;
 

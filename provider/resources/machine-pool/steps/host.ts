@@ -113,7 +113,8 @@ export async function prepareHost(operation: PoolOperation, found: InspectedHost
   await installer.loadImages(remote, inspected.facts);
   const configuration = findConfigurationChange(args.setup);
   // A host that joins again may have files that have left the program since.
-  const isConfigured = configuration !== undefined || (await readProgress(remote)) !== undefined;
+  const isConfigured =
+    configuration !== undefined || (inspected.facts.wasConfigured && (await readProgress(remote)) !== undefined);
   if (isConfigured || args.setup?.preJoin) {
     await configureSystem(operation, inspected, software);
     if (isConfigured) await applyConfiguration(operation, inspected, settings);

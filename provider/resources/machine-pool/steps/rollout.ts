@@ -6,7 +6,7 @@ import { withRollback } from "../../../common/rollback";
 import { configurationOn, type ConfigurationRecord, withConfiguration } from "../configuration-record";
 import { awaitHealthyEtcd } from "../control-plane/etcd";
 import { awaitApiServer } from "../control-plane/masters";
-import { type ConfigurationChange, wantedConfiguration } from "../host-configuration";
+import { type ConfigurationChange, findConfigurationChange, wantedConfiguration } from "../host-configuration";
 import { isMaster, maxUnavailable } from "../hosts";
 import { type ClusterOperation, onEachHost } from "../operation";
 import type { InspectedHost } from "../preflight";
@@ -100,7 +100,11 @@ export async function finishConfiguration(operation: ClusterOperation, host: Rol
 }
 
 /** For a Node that has just joined, or that has lost its record. */
-export async function copyRecordFromHost(operation: ClusterOperation, { remote, node }: InspectedHost): Promise<void> {
+export async function copyRecordFromHost(
+  operation: ClusterOperation,
+  { remote, node, facts }: InspectedHost,
+): Promise<void> {
+  if (!facts.wasConfigured && !findConfigurationChange(operation.args.setup)) return;
   const configuration = (await readProgress(remote))?.configuration;
   if (!configuration) return;
   await operation.kube.update<Node>(NODE, { name: node }, (current) =>
