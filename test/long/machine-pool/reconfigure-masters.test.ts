@@ -20,7 +20,7 @@ describeWithHosts("a control plane of two pools", () => {
       spec: { role: spec.role, clusterName: spec.clusterName },
       ...second,
     });
-    return stack.write(`const { kubeconfig } = new fleet.MachinePool("first", ${JSON.stringify(first)});
+    return stack.write(`const { kubeconfig } = new fleet.MachinePool("masters", ${JSON.stringify(first)});
       if (${Boolean(second)}) new fleet.MachinePool("second", { ...${JSON.stringify(joining)}, cluster: { kubeconfig } });
       exports.kubeconfig = kubeconfig;`);
   }

@@ -2,7 +2,7 @@ import { formatPath } from "../../../provider/common/json";
 import { findChanges } from "../../../provider/framework/schema/changes";
 import { throwOnUnknown, UNKNOWN } from "../../../provider/framework/unknown";
 import { findSettingsChange } from "../../../provider/resources/machine-pool/control-plane/edits";
-import { findEditsOnHost, HOST_FILES } from "../../../provider/resources/machine-pool/control-plane/host-files";
+import { compareHostFile, HOST_FILES } from "../../../provider/resources/machine-pool/control-plane/host-files";
 import { listDeclaredSettings, nameOf } from "../../../provider/resources/machine-pool/control-plane/settings";
 import { clusterConfigurationOf } from "../../../provider/resources/machine-pool/kubeadm";
 import { nodesOf as deployedNodes, plan as planPool, workloads } from "./plans";
@@ -134,13 +134,33 @@ describe("the merge", () => {
     stored.cluster.kubernetesVersion = `v${from}`;
     expect(flagsOf(findSettingsChange(masters(apiServer(given), at(to)), stored))).toEqual(wanted);
   });
+});
 
-  test("finds what only a host's file has", () => {
-    const pod = (...command) => ({ spec: { containers: [{ command: ["kube-apiserver", ...command] }] } });
-    const [present, rendered] = [pod("--a=1", "--b=1", "--c=1", "--d"), pod("--a=1", "--b=2", "--e=1")];
-    expect(findEditsOnHost(HOST_FILES.apiServer, present, rendered, new Set(["apiServer.extraArgs.c"])).sort()).toEqual(
-      ["apiServer.extraArgs.b", "apiServer.extraArgs.d"],
+describe("a host's file", () => {
+  const compare = (part, present, rendered, known = {}) =>
+    compareHostFile(
+      HOST_FILES[part],
+      { present: JSON.stringify(present), rendered: JSON.stringify(rendered, null, 1) },
+      { changed: [], stored: [], ...known },
     );
+  const pod = (command, env?, volumes?) => ({ spec: { containers: [{ command: ["run", ...command], env }], volumes } });
+
+  test("that says the same is left alone", () => {
+    expect(compare("apiServer", pod(["--a=1"]), pod(["--a=1"]))).toBeUndefined();
+  });
+
+  test("tells its own settings from those of the program and the cluster", () => {
+    const present = pod(["--a=1", "--b=1", "--c=1", "--d"], flags({ HTTPS_PROXY: "x" }), [{ name: "keys" }]);
+    const known = { changed: ["apiServer.extraArgs.c"], stored: ["apiServer.extraArgs.b"] };
+    expect(compare("apiServer", present, pod(["--a=1", "--b=2", "--e=1"]), known)).toEqual({
+      lost: ["apiServer.extraArgs.d", "apiServer.extraVolumes.keys"],
+      replaced: ["apiServer.extraEnvs.HTTPS_PROXY", "apiServer.extraArgs.b"],
+      resources: [],
+    });
+  });
+
+  test("shows a need for a drain, whoever has caused it", () => {
+    expect(compare("kubelet", {}, { maxPods: 5, containerLogMaxFiles: 9 })?.resources).toEqual(["kubelet.maxPods"]);
   });
 });
 

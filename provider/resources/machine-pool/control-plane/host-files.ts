@@ -5,7 +5,7 @@ import { isPlainObject, sameJson, valueAt } from "../../../common/json";
 import { canonicalAddress } from "../addresses";
 import { PKI, STATIC_PODS } from "./paths";
 import { compareSettings } from "./edits";
-import { type Component, indexByName, listSettings, nameOf, type Part, type Setting } from "./settings";
+import { type Component, indexByName, listSettings, nameOf, type Part, partOf, type Setting } from "./settings";
 
 export interface KubeadmFile {
   path: string;
@@ -31,7 +31,11 @@ const manifestOf = (component: Component, name: string): KubeadmFile => ({
   path: `${STATIC_PODS}/kube-${name}.yaml`,
   phase: `control-plane ${name}`,
   parse: (text): unknown => parse(text),
-  listSettings: (manifest) => listSettings({ cluster: { [component]: { extraArgs: listFlags(manifest) } } }),
+  listSettings(manifest) {
+    const extraEnvs = valueAt(manifest, ["spec", "containers", 0, "env"]);
+    const extraVolumes = valueAt(manifest, ["spec", "volumes"]);
+    return listSettings({ cluster: { [component]: { extraArgs: listFlags(manifest), extraEnvs, extraVolumes } } });
+  },
 });
 
 const certificate: KubeadmFile = {
@@ -62,12 +66,42 @@ export const HOST_FILES: Record<Part, KubeadmFile> = {
   kubeletResources: kubelet,
 };
 
-/** The names of what `present` has and `rendered` would undo, although no setting in `known` accounts for it. */
-export function findEditsOnHost(file: KubeadmFile, present: unknown, rendered: unknown, known: Set<string>): string[] {
-  if (sameJson(present, rendered)) return [];
+/** The names of the settings that account for a difference between a host's file and the new one. */
+export interface KnownSettings {
+  /** Those that the program has ever changed. */
+  changed: string[];
+  /** Those of the ConfigMaps. */
+  stored: string[];
+}
+
+export interface FileChange {
+  /** The host's own settings, which the new file would undo. */
+  lost: string[];
+  /** Those for which the host has another value than the ConfigMaps, through no change of the program. */
+  replaced: string[];
+  /** Those that decide which pods the kubelet admits. */
+  resources: string[];
+}
+
+/** Release 0.1 let kubeadm copy its proxy into the manifests, which an upgrade drops too. */
+const PROXY = /\.extraEnvs\.\w+_proxy$/i;
+
+/** `undefined` if the two versions say the same. */
+export function compareHostFile(
+  file: KubeadmFile,
+  texts: { present: string; rendered: string },
+  { changed, stored }: KnownSettings,
+): FileChange | undefined {
+  const [present, rendered] = [file.parse(texts.present), file.parse(texts.rendered)];
+  if (sameJson(present, rendered)) return undefined;
   const before = file.listSettings(present);
   const had = indexByName(before);
-  return compareSettings(before, file.listSettings(rendered))
-    .map(nameOf)
-    .filter((name) => had.has(name) && !known.has(name));
+  const differences = compareSettings(before, file.listSettings(rendered));
+  const unasked = differences.map(nameOf).filter((name) => had.has(name) && !changed.includes(name));
+  const isExpected = (name: string): boolean => stored.includes(name) || PROXY.test(name);
+  return {
+    lost: unasked.filter((name) => !isExpected(name)),
+    replaced: unasked.filter(isExpected),
+    resources: differences.filter((setting) => partOf(setting) === "kubeletResources").map(nameOf),
+  };
 }

@@ -5,12 +5,19 @@ import { parse } from "yaml";
 import { isCordonedByUs, isReady, type Node, uncordon } from "../../../clients/kubernetes/nodes/node";
 import { findVersionIn } from "../../../clients/kubernetes/nodes/versions";
 import { FleetError } from "../../../common/errors";
-import { sameJson, valueAt } from "../../../common/json";
+import { valueAt } from "../../../common/json";
 import { withRollback } from "../../../common/rollback";
 import { listOf } from "../../../common/text";
 import { urlHostOf } from "../addresses";
 import { type SettingsChange, findSettingsChange } from "../control-plane/edits";
-import { findEditsOnHost, HOST_FILES, type KubeadmFile, listFlags } from "../control-plane/host-files";
+import {
+  compareHostFile,
+  type FileChange,
+  HOST_FILES,
+  type KubeadmFile,
+  type KnownSettings,
+  listFlags,
+} from "../control-plane/host-files";
 import { listDeclaredSettings, listSettings, nameOf, type Part, partOf } from "../control-plane/settings";
 import {
   observeConfiguration,
@@ -31,8 +38,7 @@ import { awaitReady, drainHost, readOwnNode } from "./nodes";
 import { HAS_PATCHES, NEW_FILES, PREPARE, RENDER, REPLACE, WORK } from "./reconfigure-scripts";
 
 interface Rollout extends SettingsChange {
-  /** The settings that account for a difference between a host's file and the new one. */
-  known: Set<string>;
+  known: KnownSettings;
 }
 
 export async function reconfigureHosts(operation: ClusterOperation, hosts: ReconfiguredHost[]): Promise<void> {
@@ -47,7 +53,7 @@ export async function reconfigureHosts(operation: ClusterOperation, hosts: Recon
     delete context.secrets.appliedSettings;
   }
 
-  const rollout = { ...change, known: new Set([...changed, ...listSettings(stored).map(nameOf)]) };
+  const rollout = { ...change, known: { changed, stored: listSettings(stored).map(nameOf) } };
   const concurrency = { atOnce: maxUnavailable(args), stopOnFailure: true, hasCanary: true };
   await onEachHost("reconfigure", hosts, concurrency, (host) => reconfigureHost(operation, host, rollout));
   if (!isOwner) return;
@@ -72,8 +78,14 @@ async function reconfigureHost(
 
   const remote = await ssh.open(address, member);
   const host = await inspectHost(operation, remote, node);
-  const files = await renderFiles(remote, host, parts, rollout);
-  const drained = parts.includes("kubeletResources") && files.includes(HOST_FILES.kubelet);
+  const changes = await renderFiles(remote, host, parts, rollout);
+  assertLosesNothing(changes, parts);
+  const replaced = [...changes.values()].flatMap((change) => change.replaced);
+  if (replaced.length > 0)
+    context.log.warn(`${address} also gets the cluster's configuration for ${listOf(replaced)}, in which it differed.`);
+
+  const files = [...changes.keys()];
+  const drained = [...changes.values()].some(({ resources }) => resources.length > 0);
   // A host that was out of service before stays so, for the step that took it out.
   const restore = drained && !isCordonedByUs(node);
   if (files.length > 0) {
@@ -89,6 +101,21 @@ async function reconfigureHost(
   await record((part) => rollout.revisions[part]);
   if (isMaster(args)) await removeDroppedFiles(operation, remote);
   if (restore) await uncordon(kube, host.node);
+}
+
+function assertLosesNothing(changes: Map<KubeadmFile, FileChange>, planned: Part[]): void {
+  for (const [{ path }, { lost, resources }] of changes) {
+    if (lost.length > 0) {
+      throw new FleetError(
+        `Someone has set ${listOf(lost)} in ${path} alone, and the new file would undo that. Put it in the program, or undo it on the host.`,
+      );
+    }
+    if (resources.length > 0 && !planned.includes("kubeletResources")) {
+      throw new FleetError(
+        `${path} differs from the ConfigMap kubelet-config in ${listOf(resources)}, which only a drain can change safely. Put it in kubeadm.kubeletConfiguration, or make the two agree.`,
+      );
+    }
+  }
 }
 
 const inputsOf = ({ node, address, port }: KubeadmHost): Inputs => ({
@@ -130,9 +157,9 @@ async function renderFiles(
   host: KubeadmHost,
   parts: Part[],
   rollout: Rollout,
-): Promise<KubeadmFile[]> {
+): Promise<Map<KubeadmFile, FileChange>> {
   const { wanted, edits, known } = rollout;
-  const differing: KubeadmFile[] = [];
+  const differing = new Map<KubeadmFile, FileChange>();
   for (const [file, part] of new Map(parts.map((part) => [HOST_FILES[part], part]))) {
     const cluster = file.key ? { ...wanted.cluster, certificatesDir: WORK } : wanted.cluster;
     await remote.change(RENDER, {
@@ -143,15 +170,9 @@ async function renderFiles(
       needed: listNeededPaths(rollout, part).join("\n"),
       strict: edits.some((edit) => HOST_FILES[partOf(edit)] === file),
     });
-    const present = file.parse(await readFile(remote, file.path));
-    const rendered = file.parse(await readFile(remote, newVersionOf(file)));
-    const lost = findEditsOnHost(file, present, rendered, known);
-    if (lost.length > 0) {
-      throw new FleetError(
-        `Someone has set ${listOf(lost)} in ${file.path} alone, and the new file would undo that. Put it in the program, or undo it on the host.`,
-      );
-    }
-    if (!sameJson(present, rendered)) differing.push(file);
+    const texts = { present: await readFile(remote, file.path), rendered: await readFile(remote, newVersionOf(file)) };
+    const change = compareHostFile(file, texts, known);
+    if (change) differing.set(file, change);
   }
   return differing;
 }
