@@ -2,10 +2,10 @@ import type { Command } from "commander";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FleetError } from "../provider/common/errors";
 import { connect } from "../provider/clients/kubernetes/connect";
+import { printable } from "../provider/common/text";
 import { allocateBlocks, type Outcome } from "../provider/resources/namespace-security/cli";
 import { type AllocatorOptions, createStopSignal, withAllocatorOptions } from "./allocator-options";
 import { withExamples } from "./options";
-import { printable } from "./terminal";
 
 interface Options extends AllocatorOptions {
   selector?: string;

@@ -9,7 +9,7 @@ import type { Connection } from "../provider/clients/kubernetes/connection";
 import { qualifiedName } from "../provider/clients/kubernetes/objects";
 import { codeOf, FleetError, messageOf } from "../provider/common/errors";
 import { isPlainObject, type JsonObject, valueAt } from "../provider/common/json";
-import { decodeText, expandHome, listOf, quote } from "../provider/common/text";
+import { decodeText, expandHome, listOf, printable, quote } from "../provider/common/text";
 import { decodeOutputs } from "../provider/dynamic/state";
 import type { ReadContext, ResourceRequest } from "../provider/framework/hooks";
 import { Operation } from "../provider/framework/operations/operation";
@@ -20,7 +20,6 @@ import { isUnreachableOrForbidden } from "../provider/framework/stores/clusters"
 import { parseUrn, titleOf } from "../provider/framework/urn";
 import { resourceTypes } from "../provider/resources";
 import type { PoolTypes } from "../provider/resources/machine-pool/cli";
-import { printable } from "./terminal";
 
 export interface PoolSource extends Connection {
   stack?: string;

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { printable } from "../provider/common/text";
 import type { PoolSource } from "./backup-source";
 import { withClusterOptions, withExamples } from "./options";
-import { printable } from "./terminal";
 
 export function define(command: Command): void {
   command

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import { resolve } from "node:path";
 import type { Connection } from "../provider/clients/kubernetes/connection";
+import { printable } from "../provider/common/text";
 import type { SourceObject } from "../provider/framework/commands/convert";
 import type { ConversionMessage, ConvertOptions } from "./conversion/convert";
 import { withClusterOptions, withExamples } from "./options";
-import { painterFor, printable, type Style } from "./terminal";
+import { painterFor, type Style } from "./terminal";
 
 interface Options extends Connection {
   fromCluster?: boolean;

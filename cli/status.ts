@@ -1,9 +1,11 @@
 import type { Command } from "commander";
 import type { Connection } from "../provider/clients/kubernetes/connection";
+import { table } from "../provider/common/table";
+import { printable } from "../provider/common/text";
 import type { StatusRow } from "../provider/framework/commands/status";
 import { withClusterOptions, withExamples } from "./options";
 import type { FleetStatus } from "./fleet-status";
-import { type Paint, painterFor, printable, table } from "./terminal";
+import { type Paint, painterFor } from "./terminal";
 
 interface Options extends Connection {
   json?: boolean;

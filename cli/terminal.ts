@@ -1,6 +1,3 @@
-export { table } from "../provider/common/table";
-export { printable } from "../provider/common/text";
-
 const CODES = { bold: [1, 22], dim: [2, 22], red: [31, 39], green: [32, 39], yellow: [33, 39], cyan: [36, 39] };
 export type Style = keyof typeof CODES;
 export type Paint = (style: Style, text: string) => string;

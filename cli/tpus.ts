@@ -1,10 +1,11 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { bareProject } from "../provider/clients/gcp/names";
 import type { Connection } from "../provider/clients/kubernetes/connection";
-import { listOf } from "../provider/common/text";
+import { table } from "../provider/common/table";
+import { listOf, printable } from "../provider/common/text";
 import type { TpuRow } from "../provider/resources/tpu/cli";
 import { withClusterOptions, withExamples } from "./options";
-import { type Paint, painterFor, printable, table } from "./terminal";
+import { type Paint, painterFor } from "./terminal";
 import type { TpuReport } from "./tpus-report";
 
 interface Options extends Connection {
@@ -64,7 +65,7 @@ function advise({ id, zone, finding, owner, deleteCommand }: TpuRow): string[] {
   return [printable(`${id} in ${zone}: ${advice}`), printable(`  ${deleteCommand}`)];
 }
 
-export function formatTpus({ project, tpus, unreachable, notChecked }: TpuReport, now: number, paint: Paint): string {
+function formatTpus({ project, tpus, unreachable, notChecked }: TpuReport, now: number, paint: Paint): string {
   const heading = ["KIND", "ZONE", "ID", "STATE", "AGE", "CHIPS", "OWNER"].map((title) => paint("bold", title));
   const cells = tpus.map((row) => [
     ...[row.kind, row.zone, row.id, row.state, formatAge(row.createTime, now), `${row.chips ?? "?"}`].map(printable),

@@ -68,7 +68,7 @@ export class MachinePool extends FleetResource<MachinePoolSpec, MachinePoolStatu
     if (excess) throw programError(`MachinePool ${JSON.stringify(name)}: ${excess.message}`);
     const withProtection = needsProtection(args) ? { ...options, protect: true } : options;
     // Until the pool that creates a cluster has written its Secret, `clusterName` leads nowhere.
-    const founder = {
+    const creatingPool = {
       className: "MachinePool",
       path: ["spec", "clusterName"],
       providedBy: [
@@ -76,7 +76,7 @@ export class MachinePool extends FleetResource<MachinePoolSpec, MachinePoolStatu
         ["controlPlane", "virtualIP"],
       ],
     };
-    super(resourceClass, name, { ...args, secrets: undefined }, withProtection, founder, (declaration) =>
+    super(resourceClass, name, { ...args, secrets: undefined }, withProtection, creatingPool, (declaration) =>
       watchPool(name, { ...args }, options ?? {}, declaration),
     );
     this.nodes = this.status.apply((status: MachinePoolStatus | undefined) => status?.machines ?? []);

@@ -1,3 +1,5 @@
+import { table } from "../../provider/common/table";
+import { printable } from "../../provider/common/text";
 import {
   type ForestNode,
   listDepthFirst,
@@ -6,7 +8,7 @@ import {
   type ResourceName,
   UNLIMITED,
 } from "../../provider/resources/queue/cli";
-import { bar, type Paint, printable, table } from "../terminal";
+import { bar, type Paint } from "../terminal";
 import type { QueueFigures, QueueReport, QueueRow } from "./report";
 
 const TITLES: Record<ResourceName, string> = { gpu: "GPUs", cpu: "CPU", memory: "Memory" };

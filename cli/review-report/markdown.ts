@@ -1,5 +1,5 @@
 // A review in GitHub's Markdown, short enough for a comment on a pull request.
-import { printable } from "../terminal";
+import { printable } from "../../provider/common/text";
 import type { Item, Outline, Section, SectionKey, Table } from "./outline";
 
 /** GitHub takes 65,536 characters. Bytes are counted, which are never fewer, and a workflow may add a line of its own. */

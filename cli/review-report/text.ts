@@ -1,4 +1,6 @@
-import { type Paint, printable, type Style, table } from "../terminal";
+import { table } from "../../provider/common/table";
+import { printable } from "../../provider/common/text";
+import type { Paint, Style } from "../terminal";
 import type { Item, Outline, Section, SectionKey } from "./outline";
 
 const COLOURS: Partial<Record<SectionKey, Style>> = {

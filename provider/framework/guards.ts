@@ -50,7 +50,7 @@ export function* guardInUse({ effects, trigger, args }: GuardInput<AnyTypes>): I
   }
 }
 
-export function* guardPodLoss({ effects, trigger, args }: GuardInput<AnyTypes>): Iterable<Diagnostic> {
+function* guardPodLoss({ effects, trigger, args }: GuardInput<AnyTypes>): Iterable<Diagnostic> {
   const lost = effects.filter(({ verb, loss }) => verb === "evict" && loss);
   if (deletes(trigger) || lost.length === 0 || args.allowPodLoss) return;
   yield error(
@@ -61,7 +61,7 @@ export function* guardPodLoss({ effects, trigger, args }: GuardInput<AnyTypes>):
 }
 
 /** Taking a resource out of the program, or naming it in `up --replace`, says clearly enough that its disks may go. */
-export function* guardWipe({ effects, trigger, args, urn }: GuardInput<AnyTypes>): Iterable<Diagnostic> {
+function* guardWipe({ effects, trigger, args, urn }: GuardInput<AnyTypes>): Iterable<Diagnostic> {
   const wiped = effects.filter(({ verb, loss }) => verb === "wipe" && loss);
   if ((trigger !== "edit" && trigger !== "replacement") || wiped.length === 0 || args.allowWipe) return;
   yield error(

@@ -53,7 +53,7 @@ export function isEmptyRowPlan(plan: RowPlan): boolean {
   return Object.values(plan).every(isEmpty);
 }
 
-export function isRowPlan(message: string): boolean {
+function isRowPlan(message: string): boolean {
   return message.trimStart().startsWith(MARK);
 }
 

@@ -5,7 +5,7 @@ import { THIS_PLATFORM } from "../tools/catalog";
 import { GoTool, compile } from "../tools/go";
 import { Workspace } from "../workspace";
 
-export const KAI_VERSION = "v0.16.9";
+const KAI_VERSION = "v0.16.9";
 export const KAI_PROGRAMS = ["queuecontroller", "podgrouper", "podgroupcontroller", "scheduler", "binder"] as const;
 export type KaiProgram = (typeof KAI_PROGRAMS)[number];
 

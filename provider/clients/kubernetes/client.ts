@@ -4,7 +4,17 @@ import { retryOnConflict } from "./conflicts";
 import { hasStatus, ignoring, NoAnswer } from "./errors";
 import type { KubeTarget } from "./kubeconfig";
 import { FIELD_MANAGER } from "./annotations";
-import { CRD, crdName, type Kind, type LiveObject, type Manifest, NAMESPACE, type ObjectRef, pathOf } from "./objects";
+import {
+  CRD,
+  crdName,
+  type Kind,
+  KUBE_SYSTEM,
+  type LiveObject,
+  type Manifest,
+  NAMESPACE,
+  type ObjectRef,
+  pathOf,
+} from "./objects";
 import { type Restore, restoreOn } from "./restore";
 import { type ApiRequest, Transport } from "./transport";
 
@@ -55,7 +65,7 @@ export class Kube {
   private readKubeSystem(): Promise<LiveObject> {
     this.kubeSystem ??= this.request<LiveObject>({
       method: "GET",
-      path: pathOf(NAMESPACE, { name: "kube-system" }),
+      path: pathOf(NAMESPACE, { name: KUBE_SYSTEM }),
     }).catch((error: unknown) => {
       const forget = (): void => (this.kubeSystem = undefined);
       // Silence takes seconds to tell, so resources that follow soon share it instead of each waiting for its own.

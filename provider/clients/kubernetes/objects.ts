@@ -89,6 +89,8 @@ export const CRD: Kind = {
   namespaced: false,
 };
 
+export const KUBE_SYSTEM = "kube-system";
+
 /** The field selector for pods that have not ended. */
 export const POD_NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed";
 

@@ -3,6 +3,7 @@ import { STATUS_CODES } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { codeOf, messageOf } from "../../common/errors";
+import { parseObject } from "../../common/json";
 import { backOffMs } from "../../common/wait";
 import { type RequestAuth, Credentials } from "./credentials";
 import { Endpoint, type HttpReply, type HttpRequest, ProxyFailed, type TlsSettings } from "./endpoint";
@@ -153,12 +154,9 @@ function retryAfterMs({ headers }: HttpReply): number {
 
 function toApiError({ method, path }: ApiRequest, reply: HttpReply): ApiError {
   const { status, text } = reply;
-  let answer: { message?: string; details?: { kind?: string; causes?: ApiError["causes"] } } = {};
-  try {
-    answer = (JSON.parse(text) as typeof answer | null) ?? {};
-  } catch {
-    // Proxies and unknown URLs answer in plain text or HTML, and the status says enough.
-  }
+  // Proxies and unknown URLs answer in plain text or HTML, and the status says enough.
+  const answer: { message?: string; details?: { kind?: string; causes?: ApiError["causes"] } } =
+    parseObject(text) ?? {};
   const message = answer.message ?? `${STATUS_CODES[status] ?? "Error"} (${status}) for ${method} ${path}`;
   // The two kinds of 403 have the same reason and details, so only the authorizer's wording tells them apart.
   const lacksPermission = status === 403 && /User ".*" cannot /.test(message);

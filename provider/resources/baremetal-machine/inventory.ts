@@ -104,7 +104,7 @@ export function holderOf(inventory: Inventory): string | undefined {
   return holder && `${holder.kind} ${quote(holder.name)}`;
 }
 
-/** Whether a BaremetalMachine has the host. Any other holder is a stranger, which needs no pool and cannot keep one. */
+/** Whether a BaremetalMachine has the host. Any other holder needs no pool and cannot keep one. */
 export function isHeldByMachine(inventory: Inventory): boolean {
   return allocationOf(inventory).machine !== undefined;
 }

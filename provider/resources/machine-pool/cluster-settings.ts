@@ -2,9 +2,9 @@
 import { parse } from "yaml";
 import type { Kube } from "../../clients/kubernetes/client";
 import { ignoring } from "../../clients/kubernetes/errors";
-import { CONFIG_MAP, type ConfigMap } from "../../clients/kubernetes/objects";
+import { findClusterConfiguration } from "../../clients/kubernetes/nodes/control-plane";
+import { CONFIG_MAP, type ConfigMap, KUBE_SYSTEM } from "../../clients/kubernetes/objects";
 import { valueAt } from "../../common/json";
-import { findClusterConfiguration, KUBE_SYSTEM } from "./control-plane/configuration";
 import { clusterConfigurationOf } from "./kubeadm";
 import type { PoolArgs } from "./schema";
 

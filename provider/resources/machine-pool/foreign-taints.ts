@@ -1,10 +1,15 @@
 // The taints and the cordon that others have put on a Node, which its host gets back when it joins again.
 import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
-import { isCordonedByUs, type Node, type Taint, withForeignCordon } from "../../clients/kubernetes/nodes/node";
+import {
+  isCordonedByUs,
+  MASTER_ROLE,
+  type Node,
+  type Taint,
+  withForeignCordon,
+} from "../../clients/kubernetes/nodes/node";
 import { listOf, quote } from "../../common/text";
 import { hostsOf } from "./hosts";
 import { nodeOf, type Nodes } from "./members";
-import { MASTER_ROLE } from "./node-labels";
 import { appliedTaintsOf, taintId } from "./node-metadata";
 import type { PoolArgs, PoolMembership, PoolTypes } from "./schema";
 

@@ -2,6 +2,7 @@
 import type { Kube } from "../../clients/kubernetes/client";
 import { ignoring, Unreachable } from "../../clients/kubernetes/errors";
 import { connectBySecret, connectEmbedded } from "../../clients/kubernetes/nodes/cluster-secret";
+import { findClusterConfiguration } from "../../clients/kubernetes/nodes/control-plane";
 import type { Node } from "../../clients/kubernetes/nodes/node";
 import { NODE, qualifiedName, SECRET } from "../../clients/kubernetes/objects";
 import type { Restore } from "../../clients/kubernetes/restore";
@@ -10,7 +11,6 @@ import { quote } from "../../common/text";
 import { rethrowUnlessDeleteUnreachable } from "../../framework/stores/clusters";
 import type { Live } from "../../framework/types";
 import type { PoolReadContext } from "./context";
-import { findClusterConfiguration } from "./control-plane/configuration";
 import { hostsOf, initializesCluster, kubeconfigSecretOf } from "./hosts";
 import type { Nodes } from "./members";
 import { membershipOn } from "./membership";

@@ -39,7 +39,7 @@ export interface KubeadmHost {
 }
 
 /** Maps are merged and lists are joined, so that the user's entries add to ours. */
-export function mergeConfiguration(ours: unknown, theirs: unknown): unknown {
+function mergeConfiguration(ours: unknown, theirs: unknown): unknown {
   if (Array.isArray(ours) && Array.isArray(theirs)) return [...(ours as unknown[]), ...(theirs as unknown[])];
   if (!isPlainObject(ours) || !isPlainObject(theirs)) return theirs ?? ours;
   return Object.fromEntries(

@@ -1,12 +1,10 @@
 // The labels and taints that mark a Node as a pool's. The SDK imports this file, so it stays light.
 import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
-import { isMasterNode, MASTER_ROLE, type Node, type Taint } from "../../clients/kubernetes/nodes/node";
+import { MASTER_ROLE, type Node, type Taint } from "../../clients/kubernetes/nodes/node";
 import type { ObjectRef } from "../../clients/kubernetes/objects";
 
 const POOL_LABEL = `${KEY_PREFIX}pool`;
 const NAMESPACE_LABEL = `${KEY_PREFIX}pool-namespace`;
-
-export { isMasterNode, MASTER_ROLE };
 
 export function poolLabels({ name, namespace = "default" }: ObjectRef): Record<string, string> {
   return { [POOL_LABEL]: name, [NAMESPACE_LABEL]: namespace };

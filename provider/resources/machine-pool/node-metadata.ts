@@ -3,10 +3,10 @@ import { z } from "zod";
 import { sameJson } from "../../common/json";
 import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import { DamagedAnnotation, type JsonAnnotation, jsonAnnotation } from "../../clients/kubernetes/json-annotation";
-import type { Node, Taint } from "../../clients/kubernetes/nodes/node";
+import { MASTER_ROLE, type Node, type Taint } from "../../clients/kubernetes/nodes/node";
 import { findVersionIn } from "../../clients/kubernetes/nodes/versions";
 import type { LiveObject } from "../../clients/kubernetes/objects";
-import { MASTER_ROLE, poolLabels, taintsOf } from "./node-labels";
+import { poolLabels, taintsOf } from "./node-labels";
 import type { HostSoftware, PoolArgs } from "./schema";
 import type { Host } from "./spec";
 

@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import type { Kube } from "../../clients/kubernetes/client";
 import { hasStatus, ignoring, Unreachable } from "../../clients/kubernetes/errors";
+import { findClusterConfiguration, readServerVersion } from "../../clients/kubernetes/nodes/control-plane";
 import { discover } from "../../clients/kubernetes/nodes/discovery";
 import { observePods, observeVolumes, type Workloads } from "../../clients/kubernetes/nodes/workloads";
 import { qualifiedName } from "../../clients/kubernetes/objects";
@@ -14,7 +15,7 @@ import { ifKnown, isUnknownValue } from "../../framework/unknown";
 import { addressOf } from "./addresses";
 import { observeBackup } from "./backup/observe";
 import { readClusterSettings } from "./cluster-settings";
-import { readControlPlaneVersion, findClusterConfiguration, readServerVersion } from "./control-plane/configuration";
+import { readControlPlaneVersion } from "./control-plane/configuration";
 import { isDueForRenewal, listMastersDue } from "./control-plane/expiry";
 import { keepAppliedSettings, observeConfiguration } from "./control-plane/stored-configuration";
 import { activeHosts, hostsOf, initializesCluster, isMaster, restoresCluster } from "./hosts";

@@ -4,7 +4,7 @@ import { isIP } from "node:net";
 import { z } from "zod";
 import { field } from "../../framework/schema/fields";
 import { annotations, labelKey, labels, labelValue, objectName } from "../../framework/schema/formats";
-import { isMinorVersion, parseVersion } from "../../clients/kubernetes/nodes/versions";
+import { isMinorVersion, parseVersion, sameVersion } from "../../clients/kubernetes/nodes/versions";
 import { sameHosts } from "./addresses";
 
 const UNUSABLE_RANGES = ["unspecified", "broadcast", "multicast", "linkLocal", "loopback", "ipv4Mapped"];
@@ -39,8 +39,6 @@ const version = z.string().refine((text) => parseVersion(text) !== undefined, {
 const runtimeVersion = z.string().refine((text) => isMinorVersion(text) || parseVersion(text) !== undefined, {
   error: 'which is not a version. Write a minor one, as in "2.1", or a full one, as in "2.1.5".',
 });
-
-const sameVersion = (before: string, after: string): boolean => before.replace(/^v/, "") === after.replace(/^v/, "");
 
 const taint = z.strictObject({
   key: field(labelKey, "The taint's key."),

@@ -2,7 +2,7 @@
 import { MODE_ANNOTATION } from "../../clients/kubernetes/annotations";
 import { findCondition } from "../../clients/kubernetes/conditions";
 import { DamagedAnnotation } from "../../clients/kubernetes/json-annotation";
-import type { Node } from "../../clients/kubernetes/nodes/node";
+import { isMasterNode, type Node } from "../../clients/kubernetes/nodes/node";
 import { plainVersion } from "../../clients/kubernetes/nodes/versions";
 import { NODE, qualifiedName } from "../../clients/kubernetes/objects";
 import {
@@ -21,7 +21,7 @@ import { countOf } from "../../common/text";
 import type { Live } from "../../framework/types";
 import { listPartsBehind, readRevisions, type Revisions, revisionsOn } from "./control-plane/stored-configuration";
 import { membershipOn } from "./membership";
-import { isMasterNode, poolOf } from "./node-labels";
+import { poolOf } from "./node-labels";
 import { maintenanceOf, recordedSoftwareOf } from "./node-metadata";
 import { MACHINE_POOL, type PoolMember, type PoolMembership, type PoolTypes } from "./schema";
 import { describeStray, isMemberNode } from "./strays";

@@ -2,14 +2,14 @@ import { parse } from "yaml";
 import { isPlainObject, type JsonObject } from "../../../common/json";
 import type { Kube } from "../client";
 import { ignoring } from "../errors";
-import { CONFIG_MAP, type ConfigMap, NODE } from "../objects";
+import { CONFIG_MAP, type ConfigMap, KUBE_SYSTEM, NODE } from "../objects";
 import type { ApiRequest } from "../transport";
 import { MASTER_ROLE, type Node } from "./node";
 import type { ControlPlaneVersions } from "./skew";
 
 /** Absent in a cluster that kubeadm did not make. */
 export async function findClusterConfiguration(kube: Kube): Promise<JsonObject | undefined> {
-  const stored = await kube.get<ConfigMap>(CONFIG_MAP, { namespace: "kube-system", name: "kubeadm-config" });
+  const stored = await kube.get<ConfigMap>(CONFIG_MAP, { namespace: KUBE_SYSTEM, name: "kubeadm-config" });
   const configuration: unknown = parse(stored?.data?.ClusterConfiguration ?? "");
   return isPlainObject(configuration) ? configuration : undefined;
 }

@@ -4,8 +4,8 @@ import { KEY_PREFIX } from "../annotations";
 import type { Kube } from "../client";
 import { ignoring } from "../errors";
 import { jsonAnnotation } from "../json-annotation";
-import type { LiveObject } from "../objects";
-import { LEASE, LEASE_NAMESPACE } from "./names";
+import { KUBE_SYSTEM, type LiveObject } from "../objects";
+import { LEASE } from "./names";
 import type { Node, Taint } from "./node";
 
 /** A host is known by either. */
@@ -38,7 +38,7 @@ export async function keepTaints(
   taints: Taint[],
 ): Promise<void> {
   if (taints.length === 0) return;
-  const ref = { name: `compute-fleet.taints.${from.metadata.uid}`, namespace: LEASE_NAMESPACE };
+  const ref = { name: `compute-fleet.taints.${from.metadata.uid}`, namespace: KUBE_SYSTEM };
   const annotations = { [KEPT.key]: JSON.stringify({ node, machineId, taints }) };
   // An earlier attempt may have left one. The Node still has all that it held.
   await kube.delete(LEASE, ref);
@@ -46,7 +46,7 @@ export async function keepTaints(
 }
 
 export async function readKeptTaints(kube: Kube, host: TaintedHost): Promise<KeptTaints> {
-  const all = await kube.list(LEASE, { namespace: LEASE_NAMESPACE, labelSelector: LABEL, metadataOnly: true });
+  const all = await kube.list(LEASE, { namespace: KUBE_SYSTEM, labelSelector: LABEL, metadataOnly: true });
   const leases = all.filter((lease) => {
     const kept = KEPT.read(lease);
     return kept?.machineId === host.machineId || kept?.node === host.node;

@@ -2,13 +2,12 @@
 import type { Kube } from "../client";
 import { ignoring } from "../errors";
 import { KEY_PREFIX } from "../annotations";
-import type { Kind, LiveObject } from "../objects";
+import { type Kind, KUBE_SYSTEM, type LiveObject } from "../objects";
 import { holderLabelOf } from "./tokens";
 
 type Lease = LiveObject<{ holderIdentity?: string }>;
 
 export const LEASE: Kind = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases", namespaced: true };
-export const LEASE_NAMESPACE = "kube-system";
 const PREFIX = "compute-fleet.node.";
 const HOLDER_LABEL = `${KEY_PREFIX}lease-for`;
 
@@ -20,19 +19,19 @@ export async function claimNodeName(
 ): Promise<{ holder: string; lease: string } | undefined> {
   const metadata = {
     name: PREFIX + name,
-    namespace: LEASE_NAMESPACE,
+    namespace: KUBE_SYSTEM,
     labels: { [HOLDER_LABEL]: holderLabelOf(holder) },
   };
   const create = (): Promise<Lease> => kube.create(LEASE, { metadata, spec: { holderIdentity: holder } });
   const lease = (await create().catch(ignoring(409))) ?? (await kube.get<Lease>(LEASE, metadata)) ?? (await create());
   const found = lease.spec?.holderIdentity ?? "";
-  return found === holder ? undefined : { holder: found, lease: `${LEASE_NAMESPACE}/${metadata.name}` };
+  return found === holder ? undefined : { holder: found, lease: `${KUBE_SYSTEM}/${metadata.name}` };
 }
 
 /** Gives up a holder's names, those of a killed run included, but for `kept`. */
 export async function releaseNodeNames(kube: Kube, holder: string, kept: string[] = []): Promise<void> {
   const selection = {
-    namespace: LEASE_NAMESPACE,
+    namespace: KUBE_SYSTEM,
     labelSelector: `${HOLDER_LABEL}=${holderLabelOf(holder)}`,
     metadataOnly: true,
   };

@@ -2,7 +2,7 @@ import { createHash, randomInt } from "node:crypto";
 import type { Kube } from "../client";
 import { timestamp } from "../conditions";
 import { KEY_PREFIX } from "../annotations";
-import { type Manifest, SECRET } from "../objects";
+import { KUBE_SYSTEM, type Manifest, SECRET } from "../objects";
 
 export interface BootstrapToken {
   /** The public half, which also names the token's Secret. */
@@ -11,7 +11,6 @@ export interface BootstrapToken {
   token: string;
 }
 
-const NAMESPACE = "kube-system";
 const HOLDER_LABEL = `${KEY_PREFIX}token-for`;
 const ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789";
 
@@ -25,7 +24,7 @@ export function tokenSecret({ id, token }: BootstrapToken, holder: string, expir
   return {
     metadata: {
       name: `bootstrap-token-${id}`,
-      namespace: NAMESPACE,
+      namespace: KUBE_SYSTEM,
       labels: { [HOLDER_LABEL]: holderLabelOf(holder) },
     },
     type: "bootstrap.kubernetes.io/token",
@@ -57,6 +56,6 @@ export async function createToken(kube: Kube, holder: string, lifetimeMs: number
 /** Revokes every token of a holder, those that a killed run left behind included. */
 export async function revokeTokens(kube: Kube, holder: string): Promise<void> {
   const labelSelector = `${HOLDER_LABEL}=${holderLabelOf(holder)}`;
-  const secrets = await kube.list(SECRET, { namespace: NAMESPACE, labelSelector, metadataOnly: true });
+  const secrets = await kube.list(SECRET, { namespace: KUBE_SYSTEM, labelSelector, metadataOnly: true });
   await Promise.all(secrets.map((secret) => kube.delete(SECRET, secret.metadata)));
 }

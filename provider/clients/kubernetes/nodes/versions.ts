@@ -18,6 +18,11 @@ export function plainVersion(text: string): string {
   return version ? `${version.major}.${version.minor}.${version.patch}` : text;
 }
 
+/** The same text, with or without the `v`. */
+export function sameVersion(a: string, b: string): boolean {
+  return a.replace(/^v/, "") === b.replace(/^v/, "");
+}
+
 /** Negative if `a` is the older. */
 export function compareVersions(a: Version, b: Version): number {
   return a.major - b.major || a.minor - b.minor || a.patch - b.patch;

@@ -4,6 +4,7 @@ import type { Kube } from "../client";
 import {
   JOB,
   type Kind,
+  KUBE_SYSTEM,
   type LiveObject,
   NODE,
   type OwnerReference,
@@ -70,7 +71,7 @@ function jobOf(pod: Pod): { name: string; namespace?: string; uid: string } | un
 
 /** `kubeadm upgrade` leaves this Job behind, and has no further use for it. */
 const isKubeadmCheck = (pod: Pod): boolean =>
-  pod.metadata.namespace === "kube-system" && jobOf(pod)?.name.startsWith("upgrade-health-check") === true;
+  pod.metadata.namespace === KUBE_SYSTEM && jobOf(pod)?.name.startsWith("upgrade-health-check") === true;
 
 const isEvictable = (pod: Pod): boolean =>
   needsEviction(pod) && !pod.metadata.deletionTimestamp && !isKubeadmCheck(pod);

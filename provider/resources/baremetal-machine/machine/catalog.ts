@@ -1,7 +1,7 @@
+import { sameVersion } from "../../../clients/kubernetes/nodes/versions";
 import { listOf, quote } from "../../../common/text";
 import type { ConfigMap, ObjectRef } from "../../../clients/kubernetes/objects";
 import { qualifiedName } from "../../../clients/kubernetes/objects";
-import { sameVersion } from "./recipe";
 import type { Args } from "./schema";
 
 export function catalogOf({ imageCatalog }: Args): ObjectRef {

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
+import { sameVersion } from "../../../clients/kubernetes/nodes/versions";
 import type { Path } from "../../../common/json";
 import { quote } from "../../../common/text";
 import { overlaps, SECRET_PLACEHOLDER } from "../../../framework/schema/secrets";
@@ -69,10 +70,6 @@ export function trimUserData(userData: string): string {
 export function userDataDigestOf(userData: string): string {
   const tokenAfterItsName = new RegExp(`(?<=token["'\\\\]*[:= ]\\s*["'\\\\]*)${BOOTSTRAP_TOKEN.source}`, "gi");
   return sha256(trimUserData(userData).trimEnd().replace(tokenAfterItsName, "token"));
-}
-
-export function sameVersion(a: string, b: string): boolean {
-  return a.replace(/^v/, "") === b.replace(/^v/, "");
 }
 
 export function findImageChange({ image, version }: RecipeArgs, installed: Recipe): RecipeChange | undefined {

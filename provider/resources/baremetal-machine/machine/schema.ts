@@ -6,9 +6,9 @@ import { quote } from "../../../common/text";
 import type { CrdSource } from "../../../framework/schema/crd";
 import { field } from "../../../framework/schema/fields";
 import { namespaceName, objectName } from "../../../framework/schema/formats";
-import { parseVersion } from "../../../clients/kubernetes/nodes/versions";
+import { parseVersion, sameVersion } from "../../../clients/kubernetes/nodes/versions";
 import { conditionSchema } from "../conditions";
-import { type Recipe, sameVersion } from "./recipe";
+import type { Recipe } from "./recipe";
 
 export const MACHINE: Kind = {
   apiVersion: "infrastructure.cluster.x-k8s.io/v1beta1",

@@ -153,7 +153,7 @@ function* checkMembersExist({ args }: PoolDeployRequest, { inventories }: Observ
   );
 }
 
-function* warnOfStrangers({ args }: PoolDeployRequest, { inventories }: ObservedPools): Iterable<Diagnostic> {
+function* warnOfOtherHolders({ args }: PoolDeployRequest, { inventories }: ObservedPools): Iterable<Diagnostic> {
   const members = new Set(memberNamesOf(args));
   const taken = inventories
     .filter((host) => members.has(host.metadata.name) && holderOf(host) && !isHeldByMachine(host))
@@ -183,7 +183,7 @@ const OBSERVED_CHECKS = [
   checkLivePools,
   checkSharedHostnames,
   checkMembersExist,
-  warnOfStrangers,
+  warnOfOtherHolders,
   checkAdoptedMaxUnavailable,
   checkClusterName,
 ];

@@ -1,7 +1,7 @@
 // What a restore runs on the first master, around `kubeadm init`.
+import { MASTER_ROLE } from "../../../clients/kubernetes/nodes/node";
 import { RESTORE_COUNT_ANNOTATION, RESTORED_AT_ANNOTATION } from "../../../clients/kubernetes/restore";
 import { READ_API_PORT } from "../control-plane/paths";
-import { MASTER_ROLE } from "../node-labels";
 import { type HostScript, STATE } from "../remote-host";
 import { initScript, PLACE_STAGED_FILES, STAGED_FILES } from "../steps/scripts";
 

@@ -1,13 +1,13 @@
 import { randomBytes, X509Certificate } from "node:crypto";
 import { withRollback } from "../../../common/rollback";
 import { timestamp } from "../../../clients/kubernetes/conditions";
-import { SECRET } from "../../../clients/kubernetes/objects";
+import { KUBE_SYSTEM, SECRET } from "../../../clients/kubernetes/objects";
 import { connectEmbedded } from "../../../clients/kubernetes/nodes/cluster-secret";
 import type { PoolOperation, ClusterOperation } from "../operation";
 import { renderUploadFile } from "../kubeadm";
 import type { RemoteHost } from "../remote-host";
 import { UPLOAD_CERTIFICATES } from "../steps/scripts";
-import { readClusterConfiguration, KUBE_SYSTEM, revokeTokensDescribedAs } from "./configuration";
+import { readClusterConfiguration, revokeTokensDescribedAs } from "./configuration";
 import { NoRunningMaster, onRunningMaster } from "./masters";
 
 const UPLOAD_TOKEN = "Proxy for managing TTL for the kubeadm-certs secret";

@@ -1,12 +1,8 @@
 import { FleetError } from "../../../common/errors";
 import type { JsonObject } from "../../../common/json";
 import type { Kube } from "../../../clients/kubernetes/client";
-import { findClusterConfiguration, readServerVersion } from "../../../clients/kubernetes/nodes/control-plane";
-import { SECRET, type Secret, secretText } from "../../../clients/kubernetes/objects";
-
-export const KUBE_SYSTEM = "kube-system";
-
-export { findClusterConfiguration, readServerVersion };
+import { findClusterConfiguration } from "../../../clients/kubernetes/nodes/control-plane";
+import { KUBE_SYSTEM, type Secret, SECRET, secretText } from "../../../clients/kubernetes/objects";
 
 export async function readClusterConfiguration(kube: Kube): Promise<JsonObject> {
   const configuration = await findClusterConfiguration(kube);

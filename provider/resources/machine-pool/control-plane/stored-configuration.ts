@@ -6,13 +6,12 @@ import type { Kube } from "../../../clients/kubernetes/client";
 import { ignoring } from "../../../clients/kubernetes/errors";
 import { jsonAnnotation } from "../../../clients/kubernetes/json-annotation";
 import type { Node } from "../../../clients/kubernetes/nodes/node";
-import { CONFIG_MAP, type ConfigMap, NODE } from "../../../clients/kubernetes/objects";
+import { CONFIG_MAP, type ConfigMap, KUBE_SYSTEM, NODE } from "../../../clients/kubernetes/objects";
 import { FleetError, messageOf } from "../../../common/errors";
 import { isPlainObject, type JsonObject, sameJson } from "../../../common/json";
 import type { PoolReadContext } from "../context";
 import { initializesCluster } from "../hosts";
 import { readUnlessDamaged } from "../node-metadata";
-import { KUBE_SYSTEM } from "./configuration";
 import {
   type Configuration,
   isKubeletPart,

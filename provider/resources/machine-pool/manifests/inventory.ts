@@ -1,9 +1,8 @@
 // The list of the objects that were applied. It is written before they are, so a killed run leaves none unlisted.
 import { z } from "zod";
 import type { Kube } from "../../../clients/kubernetes/client";
-import { CONFIG_MAP, type ConfigMap } from "../../../clients/kubernetes/objects";
+import { CONFIG_MAP, type ConfigMap, KUBE_SYSTEM } from "../../../clients/kubernetes/objects";
 import { FleetError } from "../../../common/errors";
-import { KUBE_SYSTEM } from "../control-plane/configuration";
 import type { ManifestRef } from "../schema";
 import { keyOf } from "./parse";
 

@@ -77,7 +77,7 @@ export function planManifests(input: PlanInput): ManifestsStep[] {
   return [{ action: "applyManifests", effects }];
 }
 
-export function findDeclaredCrd(objects: DeclaredObject[], ref: ManifestRef): DeclaredObject | undefined {
+function findDeclaredCrd(objects: DeclaredObject[], ref: ManifestRef): DeclaredObject | undefined {
   return objects.find(
     (object) =>
       isCrd(refOf(object)) &&

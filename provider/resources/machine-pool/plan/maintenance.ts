@@ -1,5 +1,5 @@
 // What the plan says about hosts in maintenance, and what it refuses while there are any.
-import { isSilent } from "../../../clients/kubernetes/nodes/node";
+import { isMasterNode, isSilent } from "../../../clients/kubernetes/nodes/node";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, info, warning } from "../../../framework/diagnostics";
 import type { Effect } from "../../../framework/effects";
@@ -7,7 +7,6 @@ import { addressOf, splitEndpoint } from "../addresses";
 import { checkQuorumWithout, type Voter } from "../control-plane/quorum";
 import { hostsOf, initializesCluster, isInMaintenance, isMaster, listMaintenance } from "../hosts";
 import { nodeOf } from "../members";
-import { isMasterNode } from "../node-labels";
 import { maintenanceOf } from "../node-metadata";
 import type { HostChanges } from "./changes";
 import { HOST, hostEffect, relabelEffect } from "./effects";

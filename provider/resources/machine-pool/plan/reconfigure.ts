@@ -1,4 +1,5 @@
 // The step that changes kubeadm's configuration: what it does to hosts, when it runs, and what is said of it.
+import { isMasterNode } from "../../../clients/kubernetes/nodes/node";
 import { qualifiedName } from "../../../clients/kubernetes/objects";
 import type { JsonObject } from "../../../common/json";
 import { listOf } from "../../../common/text";
@@ -11,7 +12,7 @@ import { isKubeletPart, listDeclaredSettings, nameOf, type Part, partOf, PARTS }
 import { listPartsBehind, type StoredConfiguration } from "../control-plane/stored-configuration";
 import { activeHosts, initializesCluster, isMaster } from "../hosts";
 import { endpointOf } from "../kubeadm";
-import { isMasterNode, poolOf } from "../node-labels";
+import { poolOf } from "../node-labels";
 import type { PoolArgs } from "../schema";
 import type { DeclaredHost, HostChanges, ReconfiguredHost } from "./changes";
 import { hostEffect } from "./effects";

@@ -175,13 +175,13 @@ export async function preflight(
       ),
     );
   }
-  const founders = cluster.discovery || input.beforeDelete ? [] : [...inspectedHosts.values()];
-  if (founders[0] && founders.every(({ joinState }) => joinState !== "joined"))
+  const firstMasters = cluster.discovery || input.beforeDelete ? [] : [...inspectedHosts.values()];
+  if (firstMasters[0] && firstMasters.every(({ joinState }) => joinState !== "joined"))
     report(
-      founders[0].address,
+      firstMasters[0].address,
       await findAddressConflict(
         args,
-        founders.map(({ remote }) => remote),
+        firstMasters.map(({ remote }) => remote),
       ),
     );
   if (rows.length === 0) return inspectedHosts;

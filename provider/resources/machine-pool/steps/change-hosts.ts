@@ -1,5 +1,6 @@
 // Runs the steps that change hosts, after one preflight of them all.
 import { ignoring } from "../../../clients/kubernetes/errors";
+import { findClusterConfiguration, readServerVersion } from "../../../clients/kubernetes/nodes/control-plane";
 import { discover, type Discovery } from "../../../clients/kubernetes/nodes/discovery";
 import { lacksOnlyNetwork, uncordon } from "../../../clients/kubernetes/nodes/node";
 import { revokeTokens } from "../../../clients/kubernetes/nodes/tokens";
@@ -10,7 +11,7 @@ import { throwErrors } from "../../../framework/diagnostics";
 import { addressOf } from "../addresses";
 import { type ClusterSettings, readClusterSettings } from "../cluster-settings";
 import { withdrawCertificates } from "../control-plane/certificates";
-import { findClusterConfiguration, readControlPlaneVersion, readServerVersion } from "../control-plane/configuration";
+import { readControlPlaneVersion } from "../control-plane/configuration";
 import { NoRunningMaster, onRunningMaster } from "../control-plane/masters";
 import { isMaster, maxUnavailable } from "../hosts";
 import { listNodes } from "../hosts-cluster";
