@@ -1,7 +1,8 @@
-import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { etcdVoters, sandboxKubeadm, useKubeconfig } from "../../lifecycle/machine-pool/control-plane";
 import { failure, KIND, Lab } from "../../lifecycle/machine-pool/support";
+import { recover, upKilledAt } from "../../support/kills/trial";
 import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 
 jest.setTimeout(30 * 60_000);
@@ -62,6 +63,7 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
         annotations?.[UID_RANGE] ? [[name, annotations[UID_RANGE]]] : [],
       ),
     );
+  const wipeMasters = () => Promise.all(MASTERS.map((n) => lab.sh(n, "kubeadm reset --force --skip-phases remove-etcd-member; rm -rf /var/lib/etcd/member")));
   const kubeletIdentity = (n: number) => lab.sh(n, "sha256sum </var/lib/kubelet/pki/kubelet-client-current.pem");
 
   beforeAll(async () => {
@@ -93,11 +95,7 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
   });
 
   test("without its masters, a backup keeps the file that it has, and a damaged one is refused with no login", async () => {
-    await Promise.all(
-      MASTERS.map((n) =>
-        lab.sh(n, "kubeadm reset --force --skip-phases remove-etcd-member; rm -rf /var/lib/etcd/member"),
-      ),
-    );
+    await wipeMasters();
     const good = readFileSync(archive());
     expect(await backup()).toMatchObject({ code: 1, stderr: expect.stringContaining("No master has a working etcd") });
     expect(readFileSync(archive()).equals(good)).toBe(true);
@@ -145,10 +143,27 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
 
   test("the workers run pods, and the next preview is clean although the file is gone", async () => {
     expect(await lab.runPod({ name: "after" }, { nodeName: "host-4" })).toBe("hello");
-    rmSync(archive());
+    renameSync(archive(), join(stack.directory, "again.tar.gz"));
     await stack.preview("--refresh", "--expect-no-changes");
 
     const remove = () => declare({ ...LATER, tenants: ["new", ...LATER.tenants] }).up();
     expect(await lab.loginsDuring(MASTERS, remove)).toEqual([0, 0, 0]);
+  });
+
+  test("a second restore of that backup is killed as a master joins, and the state wins through a refresh", async () => {
+    const expected = await blocks();
+    await wipeMasters();
+    declare({ ...LATER, tenants: ["newer", "new", ...LATER.tenants] }, "again.tar.gz");
+    const isJoining = async () => expect(await lab.has(2, "/etc/kubernetes/manifests/etcd.yaml")).toBe(true);
+    await upKilledAt(world, stack, () => eventually(isJoining, 10 * 60_000));
+    await recover(stack);
+
+    await eventually(async () => expect(await lab.inService()).toHaveLength(5));
+    expect(await etcdVoters(lab, 1)).toEqual(["host-1", "host-2", "host-3"]);
+    const { newer, ...others } = await blocks();
+    expect(others).toEqual(expected);
+    expect(Object.values(others)).not.toContain(newer);
+    expect([await world.sandbox.tpu.nodes("ml"), await kubeletIdentity(5)]).toEqual([before.tpus, before.kubelet]);
+    await stack.preview("--refresh", "--expect-no-changes");
   });
 });
