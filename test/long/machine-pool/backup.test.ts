@@ -112,7 +112,8 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
     declare({ ...LATER, tenants: ["new", ...LATER.tenants] }, "ml.tar.gz");
     const { text } = await stack.preview();
     expect(text).toMatch(/Restores cluster "ml" \(from the backup of 20\S+, on /);
-    for (const name of ["workers", "late", "research", "trainer"])
+    expect(text).toContain('"workers": After a restore, each host that has no Node in the backup has its kubelet restarted');
+    for (const name of ["late", "research", "trainer"])
       expect(text).toContain(`"${name}": A backup is older than the state`);
     await stack.up();
 
