@@ -63,7 +63,12 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
         annotations?.[UID_RANGE] ? [[name, annotations[UID_RANGE]]] : [],
       ),
     );
-  const wipeMasters = () => Promise.all(MASTERS.map((n) => lab.sh(n, "kubeadm reset --force --skip-phases remove-etcd-member; rm -rf /var/lib/etcd/member")));
+  const wipeMasters = () =>
+    Promise.all(
+      MASTERS.map((n) =>
+        lab.sh(n, "kubeadm reset --force --skip-phases remove-etcd-member; rm -rf /var/lib/etcd/member"),
+      ),
+    );
   const kubeletIdentity = (n: number) => lab.sh(n, "sha256sum </var/lib/kubelet/pki/kubelet-client-current.pem");
 
   beforeAll(async () => {
@@ -112,7 +117,9 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
     declare({ ...LATER, tenants: ["new", ...LATER.tenants] }, "ml.tar.gz");
     const { text } = await stack.preview();
     expect(text).toMatch(/Restores cluster "ml" \(from the backup of 20\S+, on /);
-    expect(text).toContain('"workers": After a restore, each host that has no Node in the backup has its kubelet restarted');
+    expect(text).toContain(
+      '"workers": After a restore, each host that has no Node in the backup has its kubelet restarted',
+    );
     for (const name of ["late", "research", "trainer"])
       expect(text).toContain(`"${name}": A backup is older than the state`);
     await stack.up();
@@ -143,7 +150,7 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
   });
 
   test("the workers run pods, and the next preview is clean although the file is gone", async () => {
-    expect(await lab.runPod({ name: "after" }, { nodeName: "host-4" })).toBe("hello");
+    expect(await lab.runPod({ name: "after" }, { nodeName: "host-5" })).toBe("hello");
     renameSync(archive(), join(stack.directory, "again.tar.gz"));
     await stack.preview("--refresh", "--expect-no-changes");
 
@@ -153,13 +160,16 @@ describeWithHosts("a cluster that is backed up, grows, loses every master and is
 
   test("a second restore of that backup is killed as a master joins, and the state wins through a refresh", async () => {
     const expected = await blocks();
+    // The backup still has the worker that leaves here.
+    await declare({ ...LATER, workers: [5], tenants: ["new", ...LATER.tenants] }).up();
     await wipeMasters();
-    declare({ ...LATER, tenants: ["newer", "new", ...LATER.tenants] }, "again.tar.gz");
+    declare({ ...LATER, workers: [5], tenants: ["newer", "new", ...LATER.tenants] }, "again.tar.gz");
     const isJoining = async () => expect(await lab.has(2, "/etc/kubernetes/manifests/etcd.yaml")).toBe(true);
     await upKilledAt(world, stack, () => eventually(isJoining, 10 * 60_000));
     await recover(stack);
 
-    await eventually(async () => expect(await lab.inService()).toHaveLength(5));
+    const all = [1, 2, 3, 5].map((n) => `host-${n}`);
+    await eventually(async () => expect([await lab.inService(), Object.keys(await lab.nodes())]).toEqual([all, all]));
     expect(await etcdVoters(lab, 1)).toEqual(["host-1", "host-2", "host-3"]);
     const { newer, ...others } = await blocks();
     expect(others).toEqual(expected);
