@@ -1,4 +1,4 @@
-// The `scc-uid` RangeAllocation. What it stores is in users' clusters for good: docs/namespace-security.md has the format.
+// The `scc-uid` RangeAllocation. What it stores is in users' clusters for good: docs/uid-blocks.md has the format.
 import { FleetError } from "../../../common/errors";
 import { isPlainObject, parseObject } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
