@@ -14,9 +14,37 @@ test("every TypeScript block of the docs, and every example, compiles against th
   expect(await compilePrograms(programs, scratch)).toBe("");
 });
 
-test.each(pagesOf(ROOT))("the links of %s lead somewhere", (page) => {
-  const targets = [...textOf(page).matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target = ""]) => target);
-  expect(targets.filter((target) => !existsSync(join(ROOT, dirname(page), target)))).toEqual([]);
+const PAGES = [...pagesOf(ROOT), "CHANGELOG.md"];
+const proseOf = (page: string) => textOf(page).replace(/^( *)```[^]*?^\1```/gm, "");
+
+/** A page's links within the repository, with paths from its root. */
+const linksOf = (page: string) =>
+  [...proseOf(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].map(([, target, anchor]) => ({
+    path: target ? join(dirname(page), target) : page,
+    anchor,
+  }));
+
+/** The anchors that GitHub gives to a page's headings. */
+const anchorsOf = (page: string) =>
+  [...proseOf(page).matchAll(/^#+ (.*)/gm)].map(([, heading = ""]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+
+test.each(PAGES)("the links of %s lead somewhere", (page) => {
+  const dead = linksOf(page).filter(
+    ({ path, anchor }) => !existsSync(join(ROOT, path)) || (anchor !== undefined && !anchorsOf(path).includes(anchor)),
+  );
+  expect(dead).toEqual([]);
+});
+
+test("every page is linked from the README, or from a page that the README links", () => {
+  const linkedFrom = (page: string) => linksOf(page).flatMap(({ path }) => (PAGES.includes(path) ? path : []));
+  const linked = linkedFrom("README.md").filter((page) => page !== "CHANGELOG.md");
+  const reached = new Set(["README.md", "CHANGELOG.md", ...linked, ...linked.flatMap(linkedFrom)]);
+  expect(PAGES.filter((page) => !reached.has(page))).toEqual([]);
 });
 
 test("every public argument has a doc comment", () => {
