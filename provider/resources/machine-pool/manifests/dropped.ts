@@ -1,7 +1,7 @@
 // The objects that were applied and are no longer declared, and what would go with them.
 import pLimit from "p-limit";
 import type { Kube } from "../../../clients/kubernetes/client";
-import type { Kind, LiveObject } from "../../../clients/kubernetes/objects";
+import { type Kind, type LiveObject, VOLUME_CLAIM } from "../../../clients/kubernetes/objects";
 import { listOf } from "../../../common/text";
 import type { ManifestRef } from "../schema";
 import { resolveRef, type ServedKinds } from "./kinds";
@@ -39,10 +39,7 @@ async function listContents(
   }
   if (!isNamespace(ref)) {
     // A StatefulSet or a database's object may own its claims.
-    const claims = await list(
-      (await served.list("")).filter(({ kind }) => kind === "PersistentVolumeClaim"),
-      ref.namespace,
-    );
+    const claims = await list([VOLUME_CLAIM], ref.namespace);
     return claims.filter(([, { metadata }]) => metadata.ownerReferences?.some((owner) => owner.uid === uid));
   }
   const contents = await list(
@@ -52,8 +49,7 @@ async function listContents(
   // What has an owner goes with that, which is judged by itself.
   return contents.filter(
     ([{ kind }, { metadata }]) =>
-      kind === "PersistentVolumeClaim" ||
-      (!metadata.ownerReferences?.length && !INCIDENTAL.test(`${kind}/${metadata.name}`)),
+      kind === VOLUME_CLAIM.kind || (!metadata.ownerReferences?.length && !INCIDENTAL.test(`${kind}/${metadata.name}`)),
   );
 }
 
