@@ -30,9 +30,12 @@ describeWithHosts("a rolling reboot", () => {
     lab.declare(stack, [1, 2], { setup });
   }
 
-  async function killAt(n: number, name: string) {
+  async function killAt(n: number, name: string, first = async (_output: () => string) => {}) {
     await lab.sh(n, `rm -f /root/at-${name}; touch /root/hold-${name}`);
-    await upKilledAt(world, stack, () => eventually(() => lab.sh(n, `test -e /root/at-${name}`), 10 * 60_000));
+    await upKilledAt(world, stack, async (output) => {
+      await first(output);
+      await eventually(() => lab.sh(n, `test -e /root/at-${name}`), 10 * 60_000);
+    });
     await lab.sh(n, `rm /root/hold-${name}`);
     await stack.pulumi("cancel", "--yes");
   }
@@ -72,12 +75,10 @@ describeWithHosts("a rolling reboot", () => {
     const isOff = () => expect(lab.host(1).exec(["true"])).rejects.toThrow("is off");
     await upKilledAt(world, stack, () => eventually(isOff, 10 * 60_000));
     await stack.pulumi("cancel", "--yes");
-    const phase = ["get", "userprovisionedmachinepools", "gpu", "-o", "jsonpath={.status.phase}"];
-    await world.patch("userprovisionedmachinepools", "gpu", { status: { phase: "Failed" } }, { subresource: "status" });
-    const resumed = killAt(2, "verify");
-    await eventually(async () => expect(await lab.kubectl(phase)).toBe("Upgrading"));
-    await lab.host(1).powerOn();
-    await resumed;
+    await killAt(2, "verify", async (output) => {
+      await eventually(async () => expect(output()).toContain(`Waiting for ${lab.ip(1)} to come back from its reboot`));
+      await lab.host(1).powerOn();
+    });
     expect(await lab.inService()).toEqual(["host-1"]);
 
     expect(await lab.loginsDuring([1], () => stack.up())).toEqual([0]);

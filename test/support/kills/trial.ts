@@ -47,14 +47,14 @@ export async function runKilled(world: World, stack: Stack, command: string, nth
 }
 
 /** Runs an `up` that is killed when `moment` resolves. It fails if the `up` ends first. */
-export async function upKilledAt(world: World, stack: Stack, moment: () => Promise<unknown>) {
+export async function upKilledAt(world: World, stack: Stack, moment: (output: () => string) => Promise<unknown>) {
   await stack.init();
   const args = ["up", "--yes", "--skip-preview", "--non-interactive"];
   const cli = world.sandbox.spawn("pulumi", args, { cwd: stack.directory, env: stack.env, stdio: "pipe" });
   let text = "";
   for (const stream of [cli.stdout!, cli.stderr!]) stream.on("data", (chunk) => (text += chunk));
   const ended = once(cli, "exit");
-  await Promise.race([moment(), ended]);
+  await Promise.race([moment(() => text), ended]);
   if (cli.exitCode !== null) throw new Error(`The up ended before it could be killed:\n${text}`);
   killFamily(cli.pid);
   await ended;
