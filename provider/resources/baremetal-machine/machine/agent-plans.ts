@@ -128,6 +128,9 @@ export function reprovisionPlan({ id, inventory, hostname, image, userData }: Re
   });
 }
 
+/** What Elemental gives a host that has just registered. */
+export const EMPTY_PLAN = "{}";
+
 /** Takes a host out of its cluster, and leaves no user data for the next machine to find. */
 export function cleanPlan(id: string, inventory: Inventory): string {
   return JSON.stringify({

@@ -168,6 +168,23 @@ export function annotateHost(
   });
 }
 
+/** The annotations that make a host a machine's. */
+export function allocationFor(
+  machine: ObjectRef,
+  pool: { name: string; cluster?: string },
+  claim: HostClaim,
+): HostAnnotations {
+  return {
+    pool: pool.name,
+    state: "Allocated",
+    cluster: pool.cluster,
+    clusterApiMachine: machine.name,
+    machine: machine.name,
+    claim: JSON.stringify(claim),
+    fault: undefined,
+  };
+}
+
 export async function recordClaim(
   kube: Kube,
   machine: ObjectRef,

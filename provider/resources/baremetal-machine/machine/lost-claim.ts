@@ -1,13 +1,17 @@
 // A backup may be older than a machine's claim on its host. The state has all that it takes to write that again.
+import type { Kube } from "../../../clients/kubernetes/client";
+import { type ObjectRef, type Secret, SECRET } from "../../../clients/kubernetes/objects";
 import { FleetError } from "../../../common/errors";
 import { quote } from "../../../common/text";
 import { type Diagnostic, error, info } from "../../../framework/diagnostics";
-import { INVENTORY, type Inventory, UNCLAIMED, withAllocation } from "../inventory";
+import { type Inventory, INVENTORY, planSecretOf, UNCLAIMED, withAllocation } from "../inventory";
 import { type LivePool, POOL } from "../pool/schema";
-import { annotateHost, type Host, type HostClaim, inspectHost } from "./host";
+import { EMPTY_PLAN } from "./agent-plans";
+import { allocationFor, annotateHost, type Host, type HostClaim, inspectHost } from "./host";
 import type { MachineDeployRequest } from "./observe";
 import type { MachineOperation } from "./operation";
-import { findRecipeChanges } from "./recipe";
+import { planChecksumOf, withPlan } from "./plan-secret";
+import { findRecipeChanges, sha256 } from "./recipe";
 
 export interface LostClaim {
   host: string;
@@ -40,6 +44,18 @@ export function* checkLostClaim({ args }: MachineDeployRequest, { host, claim }:
     yield error(path, `After a restore it has to claim its host again, but ${message}. Deploy it unchanged first.`);
 }
 
+/** The agent runs its plan again at every boot, and the backup's may be one that takes the host out of its cluster. */
+async function withdrawOlderPlan(kube: Kube, host: ObjectRef, { plan }: HostClaim): Promise<void> {
+  const inventory = await kube.get<Inventory>(INVENTORY, host);
+  const ref = inventory && planSecretOf(inventory);
+  if (!ref) return;
+  await kube.update<Secret>(SECRET, ref, (secret) =>
+    [plan?.checksum, sha256(EMPTY_PLAN)].includes(planChecksumOf(secret))
+      ? undefined
+      : withPlan(secret, "reprovision", EMPTY_PLAN),
+  );
+}
+
 /** `former` are the hosts that the backup has under the machine's name. */
 export async function restoreClaim(
   operation: MachineOperation,
@@ -48,16 +64,10 @@ export async function restoreClaim(
 ): Promise<void> {
   const { kube, machine } = operation;
   const pool = await kube.get<LivePool>(POOL, operation.pool);
-  const allocation = {
-    pool: operation.pool.name,
-    state: "Allocated",
-    cluster: pool?.spec?.clusterName,
-    clusterApiMachine: machine.name,
-    machine: machine.name,
-    claim: JSON.stringify(claim),
-    fault: undefined,
-  };
+  const allocation = allocationFor(machine, { name: operation.pool.name, cluster: pool?.spec?.clusterName }, claim);
   const ref = { name: host, namespace: machine.namespace };
+  // Once the claim is written, a run that follows a kill no longer comes here.
+  await withdrawOlderPlan(kube, ref, claim);
   const inventory = await kube.update<Inventory>(INVENTORY, ref, (current) => withAllocation(current, allocation));
   if (!inventory) {
     throw new FleetError(

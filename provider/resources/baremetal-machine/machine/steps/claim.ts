@@ -17,7 +17,7 @@ import {
 import { membersOf } from "../../pool/manifest";
 import { type LivePool, POOL } from "../../pool/schema";
 import { inventoryStatesOf, readInventorySnapshotWithSecrets } from "../../snapshot";
-import { type HostClaim, type Host, inspectHost } from "../host";
+import { allocationFor, type Host, inspectHost } from "../host";
 import type { MachineOperation } from "../operation";
 import { ConditionError } from "../condition-error";
 
@@ -35,16 +35,11 @@ async function claimFirstFree({ kube, machine }: MachineOperation, pool: LivePoo
   for (const [index, member] of states.entries()) {
     if (member.state !== "available") continue;
     const input = { ...snapshot, pool: name };
-    const claim: HostClaim = { hostname: hostnameOf(member) };
-    const allocation = {
-      pool: name,
-      state: "Allocated",
-      cluster: pool.spec?.clusterName,
-      clusterApiMachine: machine.name,
-      machine: machine.name,
-      claim: JSON.stringify(claim),
-      fault: undefined,
-    };
+    const allocation = allocationFor(
+      machine,
+      { name, cluster: pool.spec?.clusterName },
+      { hostname: hostnameOf(member) },
+    );
     const inventory = await kube.update<Inventory>(INVENTORY, { name: member.name, namespace }, (current) =>
       inventoryStateOf(member, current, input).state === "available" ? withAllocation(current, allocation) : undefined,
     );
