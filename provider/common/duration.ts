@@ -1,3 +1,5 @@
+export const DAY_MS = 24 * 60 * 60_000;
+
 const NANOSECONDS: Record<string, bigint> = {
   ns: 1n,
   us: 1_000n,

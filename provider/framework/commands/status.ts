@@ -4,6 +4,7 @@ import { type Condition, findCondition } from "../../clients/kubernetes/conditio
 import type { Kube } from "../../clients/kubernetes/connect";
 import { isCordonedByUs, type Node, whyNotReady } from "../../clients/kubernetes/nodes/node";
 import { type Kind, type LiveObject, qualifiedName } from "../../clients/kubernetes/objects";
+import { DAY_MS } from "../../common/duration";
 import { parseUrn } from "../urn";
 
 export interface StatusRow {
@@ -74,7 +75,6 @@ export function judgeNode(name: string, node: Node | undefined): Omit<RowFacts, 
   return { state: "Cordoned", problem: `the Node ${name} is cordoned. ${hint}` };
 }
 
-const DAY_MS = 24 * 60 * 60_000;
 const EXPIRY_NOTICE_DAYS = 30;
 
 /** A clause, for a time that is near or past. */

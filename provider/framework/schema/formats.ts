@@ -1,6 +1,6 @@
 // Kinds of text that several resources take. A message follows `<field> is <value>, ` and ends with the way out.
 import { z } from "zod";
-import { durationInMs, formatMs, parseDuration } from "../../common/duration";
+import { DAY_MS, durationInMs, formatMs, parseDuration } from "../../common/duration";
 
 const LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const DNS_LABEL = new RegExp(`^(?=.{1,63}$)${LABEL}$`);
@@ -35,8 +35,6 @@ export const annotations = z.record(
   z.string().refine((key) => isQualifiedKey(key.toLowerCase()), { error: BAD_KEY }),
   z.string(),
 );
-
-const DAY_MS = 24 * 60 * 60_000;
 
 function durationProblem(text: string): string | undefined {
   const nanoseconds = parseDuration(text);

@@ -49,3 +49,6 @@ export function splitEndpoint(endpoint: string): { host: string; port: number } 
   const host = bracketed ?? plain;
   return host === undefined ? undefined : { host: canonicalAddress(host), port: Number(port) };
 }
+
+/** kubeadm's. */
+export const DEFAULT_SERVICE_SUBNET = "10.96.0.0/12";

@@ -7,7 +7,7 @@ import { type Diagnostic, error } from "../../framework/diagnostics";
 import { type Check, checkDirectModeHasCluster } from "../../framework/resource-type";
 import { ifKnown } from "../../framework/unknown";
 import { parseVersion } from "../../clients/kubernetes/nodes/versions";
-import { addressesOf, addressOf, canonicalAddress, isListed } from "./addresses";
+import { addressesOf, addressOf, canonicalAddress, DEFAULT_SERVICE_SUBNET, isListed } from "./addresses";
 import { checkComponentLists } from "./control-plane/changeable";
 import { initializesCluster, hostsOf, isMaster, listMaintenance, virtualAddressOf, endpointFieldOf } from "./hosts";
 import { taintId } from "./node-metadata";
@@ -214,7 +214,7 @@ function* checkStackedEtcd({ kubeadm }: PoolArgs): Iterable<Diagnostic> {
 
 function* checkSeparateSubnets(args: PoolArgs): Iterable<Diagnostic> {
   if (!initializesCluster(args)) return;
-  const { podSubnet, serviceSubnet = "10.96.0.0/12" } = args.controlPlane ?? {};
+  const { podSubnet, serviceSubnet = DEFAULT_SERVICE_SUBNET } = args.controlPlane ?? {};
   const holds = (subnets: string, address: string): boolean =>
     subnets.split(",").some((subnet) => {
       const [parsed, range] = [ipaddr.parse(address), ipaddr.parseCIDR(subnet)];

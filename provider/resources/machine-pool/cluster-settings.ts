@@ -5,6 +5,7 @@ import { ignoring } from "../../clients/kubernetes/errors";
 import { findClusterConfiguration } from "../../clients/kubernetes/nodes/control-plane";
 import { CONFIG_MAP, type ConfigMap, KUBE_SYSTEM } from "../../clients/kubernetes/objects";
 import { valueAt } from "../../common/json";
+import { DEFAULT_SERVICE_SUBNET } from "./addresses";
 import { clusterConfigurationOf } from "./kubeadm";
 import type { PoolArgs } from "./schema";
 
@@ -23,7 +24,7 @@ function settingsFrom(configuration: unknown, kubelet: unknown): ClusterSettings
     const value = valueAt(configuration, path);
     return typeof value === "string" && value !== "" ? value : undefined;
   };
-  const subnets = [text("networking", "podSubnet"), text("networking", "serviceSubnet") ?? "10.96.0.0/12"];
+  const subnets = [text("networking", "podSubnet"), text("networking", "serviceSubnet") ?? DEFAULT_SERVICE_SUBNET];
   return {
     endpoint: text("controlPlaneEndpoint"),
     subnets: subnets.flatMap((list) => list?.split(",") ?? []),

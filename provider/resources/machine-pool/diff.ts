@@ -4,7 +4,7 @@ import { listOf } from "../../common/text";
 import { type Change, isImmutable } from "../../framework/schema/changes";
 import type { Prior } from "../../framework/types";
 import { ifKnown } from "../../framework/unknown";
-import { addressOf, canonicalAddress, isListed } from "./addresses";
+import { addressOf, canonicalAddress, DEFAULT_SERVICE_SUBNET, isListed } from "./addresses";
 import { findFixedFields } from "./control-plane/changeable";
 import { isDueForRenewal, listActiveMasters, listMastersDue } from "./control-plane/expiry";
 import {
@@ -20,7 +20,7 @@ import { readOutline, sharesCluster } from "./outline";
 import type { PoolArgs, PoolTypes } from "./schema";
 
 const KUBEADM_DEFAULTS: Record<string, string> = {
-  "controlPlane.serviceSubnet": "10.96.0.0/12",
+  "controlPlane.serviceSubnet": DEFAULT_SERVICE_SUBNET,
   "controlPlane.dnsDomain": "cluster.local",
   "controlPlane.imageRepository": "registry.k8s.io",
 };

@@ -31,8 +31,8 @@ export async function withSharedLogins<T>(
   const { request } = context;
   const args = { ...request.args, ssh: { ...request.args.ssh, connectTimeout: CONNECT_TIMEOUT } };
   // The context has getters that throw, so it cannot be copied.
-  const hasty = Object.create(context, { request: { value: { ...request, args } } }) as PoolReadContext;
-  const ssh = new SshConnections(hasty, toJson(membership));
+  const withShortTimeout = Object.create(context, { request: { value: { ...request, args } } }) as PoolReadContext;
+  const ssh = new SshConnections(withShortTimeout, toJson(membership));
   sharedConnections.set(context, ssh);
   try {
     return await work(ssh);

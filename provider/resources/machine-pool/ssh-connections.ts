@@ -16,12 +16,12 @@ import type { PoolMembership, SshRoute } from "./schema";
 const CONNECT_TIMEOUT = "20s";
 
 /** `echo` and editors end a value with a newline that is no part of it. */
-const oneLine = (text: string | undefined): string | undefined => text?.replace(/^\ufeff|\r?\n$/g, "");
+const trimLineEnd = (text: string | undefined): string | undefined => text?.replace(/^\ufeff|\r?\n$/g, "");
 
 /** Reads Alauda's credential Secret, and the `ssh-auth` and `basic-auth` types. */
 export function loginFromSecret(secret: Secret): SshLogin {
   const value = (...keys: string[]): string | undefined =>
-    keys.map((key) => oneLine(secretText(secret, key))).find(Boolean);
+    keys.map((key) => trimLineEnd(secretText(secret, key))).find(Boolean);
   return {
     username: value("username")?.trim() ?? "root",
     password: value("password"),
@@ -41,9 +41,9 @@ export function loginIn(logins: SshLogins, name: string): SshLogin | undefined {
   const { password, passphrase, sudoPassword } = login;
   return {
     ...login,
-    password: oneLine(password),
-    passphrase: oneLine(passphrase),
-    sudoPassword: oneLine(sudoPassword),
+    password: trimLineEnd(password),
+    passphrase: trimLineEnd(passphrase),
+    sudoPassword: trimLineEnd(sudoPassword),
   };
 }
 

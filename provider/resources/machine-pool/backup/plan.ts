@@ -5,7 +5,7 @@ import { valueAt } from "../../../common/json";
 import { listOf, quote } from "../../../common/text";
 import { type Diagnostic, error, info, warning } from "../../../framework/diagnostics";
 import type { Effect } from "../../../framework/effects";
-import { addressOf } from "../addresses";
+import { addressOf, DEFAULT_SERVICE_SUBNET } from "../addresses";
 import { activeHosts, hostsOf, isInMaintenance, isLeftAlone, isMaster } from "../hosts";
 import { clusterConfigurationOf, endpointOf } from "../kubeadm";
 import { findEvictingTaints } from "../node-metadata";
@@ -82,7 +82,7 @@ function* checkSameCluster(input: PlanInput): Iterable<Diagnostic> {
 function* checkSameSubnets(input: PlanInput): Iterable<Diagnostic> {
   const header = input.observed.backup?.header;
   for (const [field, usual] of [
-    ["serviceSubnet", "10.96.0.0/12"],
+    ["serviceSubnet", DEFAULT_SERVICE_SUBNET],
     ["podSubnet", undefined],
   ] as const) {
     const declared = valueAt(clusterConfigurationOf(input.args), ["networking", field]) ?? usual;

@@ -10,6 +10,7 @@ import { maintenanceOf } from "../node-metadata";
 import type { ClusterOperation } from "../operation";
 import { BACKUPS, type RemoteHost, type HostScript } from "../remote-host";
 import { NoRunningMaster, onRunningMaster } from "./masters";
+import { PKI } from "./paths";
 import {
   type EtcdMember,
   checkEtcdHealth,
@@ -19,8 +20,8 @@ import {
   checkQuorumWithout,
 } from "./quorum";
 
-const PKI = "/etc/kubernetes/pki/etcd";
-const CURL = `curl -gfsS --noproxy '*' --cacert ${PKI}/ca.crt --cert ${PKI}/healthcheck-client.crt --key ${PKI}/healthcheck-client.key`;
+const ETCD_PKI = `${PKI}/etcd`;
+const CURL = `curl -gfsS --noproxy '*' --cacert ${ETCD_PKI}/ca.crt --cert ${ETCD_PKI}/healthcheck-client.crt --key ${ETCD_PKI}/healthcheck-client.key`;
 const GET = `${CURL} -m 5 "$in_url"`;
 const POST = `${CURL} -m 15 -d "$in_body" "$in_url"`;
 /** Long enough for an election or a restart to be over. */

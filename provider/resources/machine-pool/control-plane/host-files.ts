@@ -3,7 +3,7 @@ import { X509Certificate } from "node:crypto";
 import { parse } from "yaml";
 import { isPlainObject, sameJson, valueAt } from "../../../common/json";
 import { canonicalAddress } from "../addresses";
-import { PKI, STATIC_PODS } from "./paths";
+import { KUBELET_CONFIG_FILE, PKI, STATIC_PODS } from "./paths";
 import { compareSettings } from "./edits";
 import { type Component, indexByName, listSettings, nameOf, type Part, partOf, type Setting } from "./settings";
 
@@ -51,7 +51,7 @@ const certificate: KubeadmFile = {
 };
 
 const kubelet: KubeadmFile = {
-  path: "/var/lib/kubelet/config.yaml",
+  path: KUBELET_CONFIG_FILE,
   phase: "kubelet-start",
   parse: (text): unknown => parse(text),
   listSettings: (content) => listSettings({ kubelet: isPlainObject(content) ? content : {} }),

@@ -6,7 +6,7 @@ import { field } from "../../../framework/schema/fields";
 import { duration, objectName } from "../../../framework/schema/formats";
 import { splitEndpoint, canonicalAddress } from "../addresses";
 import { hostName, port } from "../spec";
-import { imageName, secret } from "./formats";
+import { fixed, imageName, secret } from "./formats";
 
 const MANIFESTS_LIMIT = 8 * 2 ** 20;
 const ROUTABLE = /^(?!(unspecified|broadcast|multicast|loopback|linkLocal|ipv4Mapped)$)/;
@@ -24,8 +24,6 @@ const endpoint = z.string().refine(
   },
   { error: 'which is not a host and port. Write it like "api.example.com:6443", with no scheme.' },
 );
-
-const fixed = { onChange: "refuse" } as const;
 
 const virtualIP = z.strictObject({
   address: field(

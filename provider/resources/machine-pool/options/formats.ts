@@ -3,6 +3,7 @@ import { z } from "zod";
 
 const SCRIPT_LIMIT = 64 * 1024;
 export const secret = { secret: true };
+export const fixed = { onChange: "refuse" } as const;
 
 export const oneLine = z
   .string()

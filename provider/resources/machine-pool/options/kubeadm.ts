@@ -1,9 +1,7 @@
 // kubeadm's own configuration.
 import { z } from "zod";
 import { field } from "../../../framework/schema/fields";
-import { fileText, secret } from "./formats";
-
-const fixed = { onChange: "refuse" } as const;
+import { fileText, fixed, secret } from "./formats";
 
 const inPlace = { onChange: "update" } as const;
 

@@ -1,8 +1,7 @@
 // kubeadm can only say that the kubelet is not running. The cause is in the journals.
 import { FleetError, messageOf } from "../../../common/errors";
+import { KUBELET_CONFIG_FILE } from "../control-plane/paths";
 import { indent, type RemoteHost } from "../remote-host";
-
-const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
 
 /**
  * Shell functions that print the last distinct errors of each. Until kubeadm has configured it, a kubelet fails all the
@@ -20,7 +19,7 @@ show_errors() {
 show_containerd_journal() { show_errors containerd 'level=(error|fatal)|failed to load plugin|^containerd: '; }
 show_journals() {
   show_containerd_journal
-  show_errors kubelet '^[EF][0-9]{4} |^Error' --since "@$(stat -c %Y ${KUBELET_CONFIG})"
+  show_errors kubelet '^[EF][0-9]{4} |^Error' --since "@$(stat -c %Y ${KUBELET_CONFIG_FILE})"
 }`;
 
 /**
@@ -28,7 +27,7 @@ show_journals() {
  * failure proves nothing, since a first start may lose a race for its cgroups.
  */
 export const RUN_KUBEADM = `${SHOW_JOURNALS}
-has_started_kubelet() { [ -n "$(find ${KUBELET_CONFIG} -newer $config 2>/dev/null)" ]; }
+has_started_kubelet() { [ -n "$(find ${KUBELET_CONFIG_FILE} -newer $config 2>/dev/null)" ]; }
 await_crash_loop() {
   least= failed=0
   while sleep 2; do

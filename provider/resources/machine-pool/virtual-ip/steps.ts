@@ -37,7 +37,7 @@ function record(operation: PoolOperation, address: string, settings: KeepalivedS
   operation.context.privateState.keepalived = entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-async function visit({ ssh, membership, args }: PoolOperation, addresses: string[]): Promise<Master[]> {
+async function inspectMasters({ ssh, membership, args }: PoolOperation, addresses: string[]): Promise<Master[]> {
   const env = completeProxyVariables(args, declaredClusterSettings(args));
   const members = Object.entries(membership.hosts).filter(([address]) => addresses.includes(address));
   const masters = new Map<string, Master>();
@@ -114,7 +114,7 @@ async function updateMasters(operation: PoolOperation, except?: string): Promise
   for (const address of Object.keys(appliedOf(operation)))
     if (!members.includes(address)) record(operation, address, undefined);
   const outdated = findOutdated(args, members, appliedOf(operation)).filter((address) => address !== except);
-  const masters = (await visit(operation, outdated)).filter(
+  const masters = (await inspectMasters(operation, outdated)).filter(
     ({ found }) => found.claim === membership.claim && (found.hasJoined || found.configured),
   );
   await assertEndpointStays(operation, masters);
@@ -149,7 +149,7 @@ export async function syncVirtualIP(operation: PoolOperation): Promise<void> {
   await context.waitFor(
     `one master to hold ${address}`,
     async () => {
-      const holders = (await visit(operation, asked)).filter(({ found }) => holdsVirtualIP(found));
+      const holders = (await inspectMasters(operation, asked)).filter(({ found }) => holdsVirtualIP(found));
       if (holders.length > 1) return notYet(`${listOf(holders.map((holder) => holder.address))} each hold it`);
       return holders.length > 0 || asked.length < running.length || notYet("no master with a ready API server has it");
     },
@@ -161,7 +161,7 @@ export async function syncVirtualIP(operation: PoolOperation): Promise<void> {
 export async function handOverVirtualIP(operation: PoolOperation, address: string): Promise<void> {
   const settings = appliedOf(operation)[address];
   if (!settings && !virtualAddressOf(operation.args)) return;
-  for (const { remote, found } of await visit(operation, [address])) {
+  for (const { remote, found } of await inspectMasters(operation, [address])) {
     if (!found.configured || found.claim !== operation.membership.claim) return;
     record(operation, address, settings && { ...settings, stale: true });
     if (holdsVirtualIP(found)) await remote.change(HAND_OVER, { host: urlHostOf(found.configured) });
