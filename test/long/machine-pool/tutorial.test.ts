@@ -28,11 +28,15 @@ describeWithHosts(PAGE, () => {
           .replace(/192\.0\.2\.(\d+)/g, (_, n) => (n === "10" ? "10.77.0.250" : lab.ip(Number(n))))
           .replace("controlPlane: {", `kubeadm: ${JSON.stringify(sandboxKubeadm(lab))}, $&`),
       );
-      const script = commands.join("").replace("~/.ssh/id_ed25519", "key").replace("busybox:1.37", workloadImage);
+      const script = commands
+        .join("")
+        .replace("~/.ssh/id_ed25519", "key")
+        .replace("busybox:1.37", workloadImage)
+        .replace(/^pulumi (up|destroy)$/gm, "$& --yes");
 
       const { code, stdout, stderr } = await world.sandbox.run("bash", ["-eo", "pipefail", "-c", script], {
         cwd: project.directory,
-        env: { KUBECONFIG: "/nonexistent", PULUMI_SKIP_CONFIRMATIONS: "true" },
+        env: { KUBECONFIG: "/nonexistent" },
         timeoutMs: 25 * 60_000,
       });
       expect(code === 0 || stdout + stderr).toBe(true);
