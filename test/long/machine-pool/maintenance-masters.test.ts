@@ -61,6 +61,20 @@ describeWithHosts("three masters", () => {
     await eventually(async () => expect(await lab.inService()).toEqual(["host-1", "host-2", "host-3"]));
   });
 
+  test("one whose Node is deleted by hand gets its taint back", async () => {
+    await lab.kubectl(["taint", "node", "host-2", "bad-disk:NoExecute"]);
+    await stack.refresh();
+    await lab.kubectl(["delete", "node", "host-2"]);
+
+    await declare().up("--refresh");
+
+    const { taints } = (await lab.nodes())["host-2"].spec;
+    expect(taints.filter(({ key }) => !/^node\./.test(key))).toMatchObject([
+      { key: "bad-disk", effect: "NoExecute" },
+      { key: "node-role.kubernetes.io/control-plane" },
+    ]);
+  });
+
   test("one at a new address is refused, and joins anew as the message says, with its cordon", async () => {
     await lab.kubectl(["cordon", "host-3"]);
     const gateway = world.sandbox.lab!.address;
