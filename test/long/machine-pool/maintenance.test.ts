@@ -1,5 +1,6 @@
 // A worker's repair, its new address, and what others have put on its Node when it joins again.
 import { failure, Lab } from "../../lifecycle/machine-pool/support";
+import { recover, runKilled, upKilledAt } from "../../support/kills/trial";
 import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 
 const FLAGS = "/var/lib/kubelet/kubeadm-flags.env";
@@ -34,6 +35,14 @@ describeWithHosts("workers", () => {
     address = lab.ip(2);
     stack = world.stack();
     await declare().up();
+  });
+
+  test("a review takes the GPUs of a listed host out of the capacity", async () => {
+    const status = { capacity: { "nvidia.com/gpu": "8" }, allocatable: { "nvidia.com/gpu": "8" } };
+    await lab.kubectl(["patch", "node", "host-2", "--subresource=status", "-p", JSON.stringify({ status })]);
+    const { stdout: input } = await repair().preview("--json", "--show-sames");
+    const { capacity } = JSON.parse((await world.cli(["review", "--json"], { input })).stdout);
+    expect(capacity).toContainEqual(expect.objectContaining({ of: "gpus", before: 8, after: 0 }));
   });
 
   test("maintenance drains a host without a login, and status gives the reason", async () => {
@@ -106,7 +115,7 @@ describeWithHosts("workers", () => {
     await lab.host(3).powerOff();
   });
 
-  test("a host at a new address keeps its Node and a pod that nothing would make again", async () => {
+  test("a host at a new address keeps its Node and a pod that nothing would make again, through kills", async () => {
     await lab.runPod({ name: "train", labels: { app: "train" } }, { nodeName: "host-2" });
     const { uid } = (await node()).metadata;
     const gateway = world.sandbox.lab!.address;
@@ -117,7 +126,13 @@ describeWithHosts("workers", () => {
     address = NEW_ADDRESS;
 
     expect((await declare().preview()).text).toContain("Only the deployment can tell");
-    await declare().up();
+    let kills = 0;
+    while (await runKilled(world, stack, "up", kills + 1)) {
+      kills++;
+      await stack.pulumi("cancel", "--yes");
+      await stack.refresh("--clear-pending-creates");
+    }
+    expect(kills).toBeGreaterThan(1);
 
     expect(await node()).toMatchObject({
       metadata: { uid },
@@ -149,15 +164,36 @@ describeWithHosts("workers", () => {
     expect(await lab.list("leases", "-n", "kube-system", "-l", "compute-fleet/kept-taints")).toEqual([]);
   });
 
-  test("they outlast a Node that is deleted by hand, but for one that was lifted", async () => {
+  test("they outlast a Node that is deleted by hand and a killed join, but for one that was lifted", async () => {
     await lab.kubectl(["uncordon", "host-2"]);
     await stack.refresh();
     await lab.kubectl(["delete", "node", "host-2"]);
-    await declare().up("--refresh");
+    await stack.refresh();
+    const hasBegunToJoin = () => lab.sh(2, "until [ -e /run/compute-fleet.yaml ]; do sleep 0.05; done");
+    await upKilledAt(world, stack, hasBegunToJoin);
+    await eventually(async () => expect(await lab.inService()).toContain("host-2"));
+    expect(await taints()).toEqual(["compute-fleet/joining"]);
+
+    await recover(stack);
 
     expect([await lab.inService(), await taints()]).toEqual([["host-1", "host-2"], ["bad-gpu"]]);
     expect((await pods("eager"))[0].spec.nodeName).toBeUndefined();
     await lab.kubectl(["taint", "node", "host-2", "bad-gpu-"]);
     await eventually(async () => expect((await pods("eager"))[0].spec.nodeName).toBe("host-2"));
+    await lab.kubectl(["delete", "pod", "eager"]);
+  });
+
+  test("a host that comes back from its repair as another machine is named, and joins anew with its taint", async () => {
+    await repair().up();
+    await lab.kubectl(["taint", "node", "host-2", "burn-in:NoSchedule"]);
+    await lab.sh(2, `kubeadm reset --force; rm -r /var/lib/compute-fleet; echo ${"7".repeat(32)} >/etc/machine-id`);
+    await lab.kubectl(["wait", "--for=condition=Ready=Unknown", "--timeout=3m", "node/host-2"]);
+    expect(await failure(declare().tryUp())).toContain("delete the Node host-2 and refresh");
+
+    await lab.kubectl(["delete", "node", "host-2"]);
+    await declare().up("--refresh");
+
+    expect([await lab.inService(), await taints()]).toEqual([["host-1", "host-2"], ["burn-in"]]);
+    await expectNoDrift();
   });
 });
