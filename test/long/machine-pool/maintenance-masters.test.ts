@@ -44,6 +44,8 @@ describeWithHosts("three masters", () => {
     expect(await lab.inService()).toContain("host-3");
     await lab.sh(2, "mv /root/etcd.yaml /etc/kubernetes/manifests");
     await eventually(() => etcdctl(lab, 2, "endpoint health"));
+    // Its kubelet could not report meanwhile.
+    await eventually(async () => expect(await lab.inService()).toHaveLength(3));
   });
 
   test("one may be off, and then no other is taken out or restarted", async () => {
