@@ -5,7 +5,8 @@ import { describeWithHosts, useSandbox } from "../../support/world";
 
 jest.setTimeout(25 * 60_000);
 
-const POLICY = "/etc/kubernetes/audit/policy.yaml";
+const POLICY = "/etc/kubernetes/audit/policy.json";
+const policy = { apiVersion: "audit.k8s.io/v1", kind: "Policy", rules: [{ level: "None" }] };
 /** Notes how many of the members of etcd in /root/members are healthy as a host's turn comes. */
 const script = `
 pki=/etc/kubernetes/pki/etcd
@@ -34,7 +35,7 @@ describeWithHosts("configuring masters", () => {
       kubeadm: { ...kubeadm, clusterConfiguration: { ...kubeadm.clusterConfiguration, apiServer } },
       rollout: { maxUnavailable: 3 },
       setup: {
-        files: [{ path: POLICY, content: "{ apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{ level: None }] }" }],
+        files: [{ path: POLICY, content: JSON.stringify(policy) }],
         configure: { script, revision, reboot: true },
       },
     });
