@@ -4,10 +4,12 @@ import { KEY_PREFIX } from "../../clients/kubernetes/annotations";
 import { retryOnConflict } from "../../clients/kubernetes/conflicts";
 import { hasStatus } from "../../clients/kubernetes/errors";
 import { jsonAnnotation } from "../../clients/kubernetes/json-annotation";
+import { isCordonedByUs } from "../../clients/kubernetes/nodes/node";
 import type { LiveObject } from "../../clients/kubernetes/objects";
 import { FleetError } from "../../common/errors";
 import { ifKnown } from "../../framework/unknown";
 import { addressOf } from "./addresses";
+import { configurationOn } from "./configuration-record";
 import type { PoolApplyContext, PoolRequest } from "./context";
 import { hostsOf, routeTo } from "./hosts";
 import { nodeOf, type Nodes, runningOn } from "./members";
@@ -96,6 +98,7 @@ export function recordRunningSoftware(args: PoolArgs, membership: PoolMembership
     const node = nodeOf(args, member, nodes);
     const running = runningOn(node);
     member.inMaintenance = maintenanceOf(node) === undefined ? undefined : true;
+    member.stopped = node && configurationOn(node)?.unfinished ? { isCordoned: isCordonedByUs(node) } : undefined;
     member.software = running && { version: running.version, cri: running.cri, settings: running.settings };
   }
 }

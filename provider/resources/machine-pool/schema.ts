@@ -59,6 +59,8 @@ export interface PoolMember extends SshRoute {
   from?: { pool: string; taints?: Host["taints"] };
   /** Its Node has been drained for `maintenance`. */
   inMaintenance?: boolean;
+  /** A rollout has stopped on it. Its Node says so too, but would forget it in a restore. */
+  stopped?: { isCordoned: boolean };
   /** Its kubelet's `--node-ip`, from when it was found at a new address until the kubelet has that. */
   formerNodeIp?: string;
 }

@@ -1,5 +1,5 @@
 // A backup's Nodes are older than a pool of workers. This brings them up to the pool's record, and resets no host.
-import type { Node } from "../../../clients/kubernetes/nodes/node";
+import { cordon, type Node } from "../../../clients/kubernetes/nodes/node";
 import { NODE, qualifiedName } from "../../../clients/kubernetes/objects";
 import type { Restore } from "../../../clients/kubernetes/restore";
 import { messageOf } from "../../../common/errors";
@@ -56,8 +56,10 @@ async function catchUpNode(operation: ClusterOperation, joined: JoinedMember, no
     await awaitRegistered(operation, member.node);
   }
   const configuration = remote && (await readProgress(remote))?.configuration;
-  if (configuration)
-    await kube.update<Node>(NODE, { name: member.node }, (current) => withConfiguration(current, configuration));
+  // A host that has failed `setup.verify` has run its script, and so takes itself for done.
+  const record = member.stopped ? { files: {}, ...(configuration ?? configurationOn(node)), unfinished: true } : configuration;
+  if (member.stopped?.isCordoned) await cordon(kube, member.node);
+  if (record) await kube.update<Node>(NODE, { name: member.node }, (current) => withConfiguration(current, record));
 
   const running = runningOn(node);
   if (!running) {

@@ -63,15 +63,15 @@ export async function restoreCluster(
   const { remote, address, node } = inspected;
   const backup = await readBackup(context);
   const joining = await prepareHost(operation, inspected);
-  await stageFiles(operation, remote, backup, [...backup.files.keys()]);
+  const at = timestamp();
+  await stageFiles(operation, remote, { ...backup, at }, [...backup.files.keys()]);
   // A joining master gets the keys from kubeadm, and no other file.
   const beyondKeys = [...backup.files.keys()].filter((path) => !KEYS.includes(path));
-  for (const other of others) await stageFiles(operation, other.remote, backup, beyondKeys);
+  for (const other of others) await stageFiles(operation, other.remote, { ...backup, at }, beyondKeys);
   await sendSnapshot(operation, remote, backup);
 
   const data = String(valueAt(clusterConfigurationOf(args), ["etcd", "local", "dataDir"]) ?? "/var/lib/etcd");
   const ignorePreflightErrors = [...(joining.ignorePreflightErrors ?? []), `DirAvailable-${data.replaceAll("/", "-")}`];
-  const at = timestamp();
   const count = Math.max(backup.header.restores, membership.cluster?.restore?.count ?? 0) + 1;
   await remote.change(RESTORE, {
     config: renderInitFile(args, { ...joining, ignorePreflightErrors }),
@@ -87,12 +87,12 @@ export async function restoreCluster(
 }
 
 /** The snapshot is of no use without its keys. Any other file, and one that the program declares, is the program's. */
-async function stageFiles({ args }: PoolOperation, remote: RemoteHost, backup: Backup, paths: string[]): Promise<void> {
+async function stageFiles({ args }: PoolOperation, remote: RemoteHost, backup: Backup & { at: string }, paths: string[]): Promise<void> {
   const declared = (args.setup?.files ?? []).map(({ path }) => path);
   for (const path of paths.filter((path) => KEYS.includes(path) || !declared.includes(path))) {
     const folder = KEYS.includes(path) || path === backup.header.encryptionFile ? "always" : "missing";
     const input = Readable.from([Buffer.from(backup.files.get(path) ?? []).toString("base64")]);
-    await remote.stream(STAGE_FILE, { path: folder + path }, { input });
+    await remote.stream(STAGE_FILE, { path: `${backup.at}/${folder}${path}` }, { input });
   }
 }
 

@@ -171,7 +171,8 @@ async function runKubeadm(
       token: await credentials.token(),
       controlPlane,
     });
-    await remote.change(JOIN, { config, joined: JSON.stringify(joinRecordOf(operation, inspected)) });
+    const joined = JSON.stringify(joinRecordOf(operation, inspected));
+    await remote.change(JOIN, { config, joined, at: operation.membership.cluster?.restore?.at });
     if (controlPlane) await awaitApiServer(remote, 1);
   };
   if (!isMaster(operation.args)) return join();

@@ -64,13 +64,17 @@ ${REVERT_FILES}
 rm -rf ${BACKUPS} ${LOGS} ${STATE}`,
 };
 
-/** A backup's files wait here, out of the reach of a reset, under `always/` and `missing/` and then their own paths. */
+/**
+ * A backup's files wait here, out of the reach of a reset, as `TIME/always/PATH` or `TIME/missing/PATH`. The time is the
+ * restore's, so what one that failed has left is never used.
+ */
 export const STAGED_FILES = `${STATE}/restored-files`;
 
 export const PLACE_STAGED_FILES = `
-[ ! -d ${STAGED_FILES} ] || find ${STAGED_FILES} -type f | while IFS= read -r file; do
-  path=/\${file#${STAGED_FILES}/*/}
-  case $file in ${STAGED_FILES}/missing/*) [ ! -e "$path" ] || continue ;; esac
+staged=${STAGED_FILES}/\${in_at:-none}
+[ ! -d "$staged" ] || find "$staged" -type f | while IFS= read -r file; do
+  path=/\${file#"$staged"/*/}
+  case $file in "$staged"/missing/*) [ ! -e "$path" ] || continue ;; esac
   install -D -C -b -m 600 "$file" "$path"
 done`;
 
