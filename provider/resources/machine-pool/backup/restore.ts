@@ -50,7 +50,7 @@ export async function dropFormerMasters(operation: PoolOperation): Promise<void>
     reachable.map(({ address }) => address),
   );
   for (const [address] of former) delete membership.hosts[address];
-  for (const member of Object.values(membership.hosts)) member.software = undefined;
+  for (const member of Object.values(membership.hosts)) Object.assign(member, { software: undefined, certificateExpiry: undefined });
 }
 
 /** `others` are the masters that join afterwards. */

@@ -3,8 +3,9 @@ import { X509Certificate } from "node:crypto";
 import { PEM_CERTIFICATE } from "../../../clients/kubernetes/nodes/discovery";
 import { timestamp } from "../../../clients/kubernetes/conditions";
 import { FleetError } from "../../../common/errors";
+import { addressOf } from "../addresses";
 import type { PoolReadContext } from "../context";
-import { initializesCluster, isLeftAlone, isMaster } from "../hosts";
+import { activeHosts, initializesCluster, isLeftAlone, isMaster } from "../hosts";
 import { probeHosts } from "../logins";
 import { onEachHost, type PoolOperation } from "../operation";
 import type { HostScript, RemoteHost } from "../remote-host";
@@ -58,7 +59,7 @@ export async function recordExpiries(
 export async function updateExpiries({ context, args, membership }: PoolOperation, changed: string[]): Promise<void> {
   const isDue = (address: string): boolean => isDueForRenewal(args, membership.hosts[address]?.certificateExpiry);
   // The membership does not count a master that has just joined as joined yet.
-  const active = isMaster(args) ? [...new Set([...listActiveMasters(args, membership), ...changed])] : [];
+  const active = isMaster(args) ? activeHosts(args).map(addressOf) : [];
   const unread = active.filter((address) => !membership.hosts[address]?.certificateExpiry);
   const stale = active.filter((address) => changed.includes(address) || isDue(address));
   await recordExpiries(context, membership, [...new Set([...unread, ...stale])]);
