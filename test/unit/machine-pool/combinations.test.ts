@@ -1,10 +1,12 @@
 // Where two of maintenance, moves, rollouts, the cluster's configuration and restores meet.
+import { cordon } from "../../../provider/clients/kubernetes/nodes/node";
 import { catchUpNodes } from "../../../provider/resources/machine-pool/backup/catch-up";
 import { listWriteKeys } from "../../../provider/resources/machine-pool/backup/encryption";
-import { withConfiguration } from "../../../provider/resources/machine-pool/configuration-record";
+import { configurationOn, withConfiguration } from "../../../provider/resources/machine-pool/configuration-record";
 import { listDeclaredSettings } from "../../../provider/resources/machine-pool/control-plane/settings";
 import { wantedConfiguration } from "../../../provider/resources/machine-pool/host-configuration";
 import { clusterConfigurationOf } from "../../../provider/resources/machine-pool/kubeadm";
+import { recordRunningSoftware } from "../../../provider/resources/machine-pool/membership";
 import { withMaintenance } from "../../../provider/resources/machine-pool/node-metadata";
 import { listCertainEffects, planHostSteps } from "../../../provider/resources/machine-pool/plan/host-steps";
 import { findHostChanges } from "../../../provider/resources/machine-pool/plan/input";
@@ -59,6 +61,24 @@ describe("a restore", () => {
     });
     await catchUpNodes(operation, { at: "now", count: 1 });
     expect(nodes.get("host-4").spec).toEqual({ unschedulable: true, taints: [badGpu] });
+  });
+
+  test("keeps a host on which a rollout has stopped cordoned and unfinished", async () => {
+    const args = argsOf([4]);
+    const { operation, nodes } = operationOn(args, nodesOf(args), () => undefined);
+    const failed = withConfiguration(nodes.get("host-4"), { files: {}, unfinished: true });
+    await cordon(
+      {
+        update: async (_, __, change) => recordRunningSoftware(args, operation.membership, byName(change(failed))),
+      } as any,
+      "host-4",
+    );
+
+    await catchUpNodes(operation, { at: "", count: 1 });
+    expect([nodes.get("host-4").spec.unschedulable, configurationOn(nodes.get("host-4"))?.unfinished]).toEqual([
+      true,
+      true,
+    ]);
   });
 
   test("announces the drains that the backup's Nodes turn out to need", () => {

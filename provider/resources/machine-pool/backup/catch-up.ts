@@ -57,7 +57,9 @@ async function catchUpNode(operation: ClusterOperation, joined: JoinedMember, no
   }
   const configuration = remote && (await readProgress(remote))?.configuration;
   // A host that has failed `setup.verify` has run its script, and so takes itself for done.
-  const record = member.stopped ? { files: {}, ...(configuration ?? configurationOn(node)), unfinished: true } : configuration;
+  const record = member.stopped
+    ? { files: {}, ...(configuration ?? configurationOn(node)), unfinished: true }
+    : configuration;
   if (member.stopped?.isCordoned) await cordon(kube, member.node);
   if (record) await kube.update<Node>(NODE, { name: member.node }, (current) => withConfiguration(current, record));
 

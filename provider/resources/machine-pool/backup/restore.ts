@@ -50,7 +50,8 @@ export async function dropFormerMasters(operation: PoolOperation): Promise<void>
     reachable.map(({ address }) => address),
   );
   for (const [address] of former) delete membership.hosts[address];
-  for (const member of Object.values(membership.hosts)) Object.assign(member, { software: undefined, certificateExpiry: undefined });
+  for (const member of Object.values(membership.hosts))
+    Object.assign(member, { software: undefined, certificateExpiry: undefined });
 }
 
 /** `others` are the masters that join afterwards. */
@@ -87,7 +88,12 @@ export async function restoreCluster(
 }
 
 /** The snapshot is of no use without its keys. Any other file, and one that the program declares, is the program's. */
-async function stageFiles({ args }: PoolOperation, remote: RemoteHost, backup: Backup & { at: string }, paths: string[]): Promise<void> {
+async function stageFiles(
+  { args }: PoolOperation,
+  remote: RemoteHost,
+  backup: Backup & { at: string },
+  paths: string[],
+): Promise<void> {
   const declared = (args.setup?.files ?? []).map(({ path }) => path);
   for (const path of paths.filter((path) => KEYS.includes(path) || !declared.includes(path))) {
     const folder = KEYS.includes(path) || path === backup.header.encryptionFile ? "always" : "missing";
