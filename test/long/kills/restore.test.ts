@@ -32,7 +32,7 @@ describeWithHosts("a restore on another host", () => {
   };
   const backup = (args: string[], env = {}) =>
     world.cli(["backup", "masters", "--output", archive, ...args], { env, cwd: world.sandbox.directory });
-  const configMaps = async () => (await lab.list("configmaps")).map(({ metadata }) => metadata.name).sort();
+  const configMaps = async () => (await lab.list("configmaps", "--field-selector", "metadata.name!=kube-root-ca.crt")).map(({ metadata }) => metadata.name).sort();
   const wipe = (n: number) =>
     lab.sh(n, "kubeadm reset --force --skip-phases remove-etcd-member; rm -rf /var/lib/etcd/member");
   const killWhen = (n: number, path: string) =>
@@ -72,7 +72,7 @@ describeWithHosts("a restore on another host", () => {
     await stack.refresh("--clear-pending-creates");
     await stack.up();
 
-    expect(await configMaps()).toEqual(["kube-root-ca.crt", "meanwhile", "saved"]);
+    expect(await configMaps()).toEqual(["meanwhile", "saved"]);
     expect([Object.keys(await lab.nodes()), await lab.inService(), await etcdVoters(lab, 2)]).toEqual(
       Array(3).fill(["host-2"]),
     );
@@ -88,7 +88,7 @@ describeWithHosts("a restore on another host", () => {
     stack = world.stack(program(2, { restoreFrom: archive, cluster: undefined, credentials, resetHosts: [lab.ip(2)] }));
     await stack.up();
 
-    expect(await configMaps()).toEqual(["kube-root-ca.crt", "saved"]);
+    expect(await configMaps()).toEqual(["saved"]);
     expect(await lab.list(KIND)).toMatchObject([{ status: { phase: "Running", machines: ["host-2"] } }]);
   });
 
