@@ -32,7 +32,10 @@ describeWithHosts("a restore on another host", () => {
   };
   const backup = (args: string[], env = {}) =>
     world.cli(["backup", "masters", "--output", archive, ...args], { env, cwd: world.sandbox.directory });
-  const configMaps = async () => (await lab.list("configmaps", "--field-selector", "metadata.name!=kube-root-ca.crt")).map(({ metadata }) => metadata.name).sort();
+  const configMaps = async () =>
+    (await lab.list("configmaps", "--field-selector", "metadata.name!=kube-root-ca.crt"))
+      .map(({ metadata }) => metadata.name)
+      .sort();
   const wipe = (n: number) =>
     lab.sh(n, "kubeadm reset --force --skip-phases remove-etcd-member; rm -rf /var/lib/etcd/member");
   const killWhen = (n: number, path: string) =>
