@@ -63,7 +63,7 @@ describeWithHosts("keepalived", () => {
 
   test("a keepalived that crashes leaves no address behind", async () => {
     await lab.sh(3, `systemctl kill -s KILL ${UNIT}`);
-    await eventually(async () => expect(await places()).toEqual([expect.not.stringContaining("host-3")]));
+    await eventually(async () => expect(await places()).toEqual([expect.stringMatching(/^host-[12] /)]));
   });
 
   test("an address that the endpoint's name leads to is not given up", async () => {
