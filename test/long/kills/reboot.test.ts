@@ -30,10 +30,10 @@ describeWithHosts("a rolling reboot", () => {
     lab.declare(stack, [1, 2], { setup });
   }
 
-  async function killAt(n: number, name: string, first = async (_output: () => string) => {}) {
+  async function killAt(n: number, name: string, first?: (output: () => string) => Promise<unknown>) {
     await lab.sh(n, `rm -f /root/at-${name}; touch /root/hold-${name}`);
     await upKilledAt(world, stack, async (output) => {
-      await first(output);
+      await first?.(output);
       await eventually(() => lab.sh(n, `test -e /root/at-${name}`), 10 * 60_000);
     });
     await lab.sh(n, `rm /root/hold-${name}`);

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 
-const { satisfies } = require("semver");
+const { satisfies } = jest.requireActual("semver");
 const { packages } = JSON.parse(readFileSync(join(__dirname, "../../../package-lock.json"), "utf8"));
 
 test.each(["20.19.0", "22.13.0", "24.0.0"])("npm ci has no engine to warn of on Node %s", (version) => {

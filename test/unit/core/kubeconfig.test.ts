@@ -66,7 +66,7 @@ describe("in a pod", () => {
   const account = "/var/run/secrets/kubernetes.io/serviceaccount";
   const env = { KUBERNETES_SERVICE_HOST: "2001:db8::1", KUBERNETES_SERVICE_PORT: "6443" };
   beforeEach(() => {
-    const [fs, os] = [require("node:fs"), require("node:os")];
+    const [fs, os] = [jest.requireActual("node:fs"), jest.requireActual("node:os")];
     const inside = (path: unknown) => String(path).replace(account, directory);
     const { existsSync, readFileSync } = fs;
     jest.spyOn(fs, "existsSync").mockImplementation((path) => existsSync(inside(path)));

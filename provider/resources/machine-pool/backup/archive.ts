@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { Readable, type Writable } from "node:stream";
-import { pipeline } from "node:stream/promises";
+import { finished, pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
 import { extract, pack } from "tar-stream";
 import { z } from "zod";
@@ -137,8 +137,8 @@ async function readWhole(entry: Entry): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-async function discard(snapshot: Readable): Promise<void> {
-  for await (const _ of snapshot);
+function discard(snapshot: Readable): Promise<void> {
+  return finished(snapshot.resume());
 }
 
 /** Tells a failure to read from one of whoever uses what was read. */

@@ -71,7 +71,8 @@ export async function restoreCluster(
   for (const other of others) await stageFiles(operation, other.remote, { ...backup, at }, beyondKeys);
   await sendSnapshot(operation, remote, backup);
 
-  const data = String(valueAt(clusterConfigurationOf(args), ["etcd", "local", "dataDir"]) ?? "/var/lib/etcd");
+  const dataDir = valueAt(clusterConfigurationOf(args), ["etcd", "local", "dataDir"]);
+  const data = typeof dataDir === "string" ? dataDir : "/var/lib/etcd";
   const ignorePreflightErrors = [...(joining.ignorePreflightErrors ?? []), `DirAvailable-${data.replaceAll("/", "-")}`];
   const count = Math.max(backup.header.restores, membership.cluster?.restore?.count ?? 0) + 1;
   await remote.change(RESTORE, {

@@ -20,7 +20,9 @@ export interface KubeadmFile {
 
 /** The flags of a static pod, as kubeadm's `extraArgs` would give them. */
 export function listFlags(manifest: unknown): { name: string; value: string }[] {
-  const words = ["command", "args"].flatMap((field) => valueAt(manifest, ["spec", "containers", 0, field]) ?? []);
+  const words = ["command", "args"].flatMap(
+    (field): unknown => valueAt(manifest, ["spec", "containers", 0, field]) ?? [],
+  );
   return words.flatMap((word) => {
     const [, name, value = ""] = /^--([^=]+)(?:=(.*))?$/s.exec(String(word)) ?? [];
     return name ? { name, value } : [];

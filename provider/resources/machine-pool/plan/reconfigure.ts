@@ -184,7 +184,10 @@ export function* checkReconfiguration(input: Input): Iterable<Diagnostic> {
   const { args, request, observed } = input;
   const stored = observed.cluster?.stored;
   if (!stored) return;
-  if (request.adopting) return yield* checkAdoptedConfiguration(args, stored);
+  if (request.adopting) {
+    yield* checkAdoptedConfiguration(args, stored);
+    return;
+  }
   const { edits, conflicts } = findSettingsChange(args, stored);
   const edited = edits.map(nameOf);
   const replaced = conflicts.map(nameOf).filter((name) => edited.includes(name));

@@ -46,10 +46,11 @@ async function readAccessObjects(
   const { args, object } = context.request;
   if (!object) return {};
   const directory = args.cluster?.renderYamlToDirectory;
-  const read = async ({ kind, ref, build }: AccessObject): Promise<object | undefined> => {
+  const read = async (one: AccessObject): Promise<object | undefined> => {
+    const { kind, ref } = one;
     if (directory) return new DirectoryStore(directory, kind).get(ref);
     const listed = mayList ? await listIfMany(context, kind, ref, {}) : undefined;
-    if (listed && (listed.has(qualifiedName(ref)) || !build(args.spec))) return listed.get(qualifiedName(ref));
+    if (listed && (listed.has(qualifiedName(ref)) || !one.build(args.spec))) return listed.get(qualifiedName(ref));
     return context.kube.get(kind, ref);
   };
   const entries = listAccessObjects(args.metadata.name).map(async (one) => [titleOf(one), await read(one)]);

@@ -5,16 +5,7 @@ import { ALLOCATION_ANNOTATIONS, FORMAT_HINTS, ALLOCATION_PARTS, isWellFormed } 
 import { type NamespaceIds, parseNamespaceIds } from "../ids/namespace-ids";
 import { containsLabel, formatMcsRange, parseLabel } from "../ids/mcs";
 import type { AllocatorSettings } from "../ids/settings";
-import {
-  type Block,
-  blockAt,
-  formatBlock,
-  formatUidRange,
-  indexesTouched,
-  indexOf,
-  leadingBlock,
-  overlap,
-} from "../ids/uids";
+import { blockAt, formatBlock, formatUidRange, indexesTouched, indexOf, leadingBlock, overlap } from "../ids/uids";
 import { AllocationTable } from "../ledger/allocation-table";
 import type { NamespaceSnapshot } from "../ledger/snapshot";
 import type { UidLedger } from "../ledger/format";
