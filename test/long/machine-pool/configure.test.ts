@@ -8,6 +8,7 @@ jest.setTimeout(15 * 60_000);
 const SECRET = "s3cret 'to$ken' `id` \\n %s\n\n";
 const TOKEN = { path: "/etc/fleet test/token", content: SECRET };
 const ISSUE = { path: "/etc/issue", content: "ours\n", mode: "644", owner: "nobody" };
+const CERTIFICATE = { path: "/etc/containerd/certs.d/images.test/ca.crt", content: "a certificate\n" };
 const DROP_IN = {
   path: "/etc/containerd/conf.d/99-gpu.toml",
   content: `version = 2
@@ -65,14 +66,14 @@ describeWithHosts("configuring workers", () => {
     );
   });
 
-  test("with drain: false nothing is evicted, a dropped file is the host's own again, and a drop-in takes effect", async () => {
+  test("with drain: false nothing is evicted or restarted, and a dropped file is the host's own again", async () => {
     await lab.runPod({ name: "bare" }, { nodeName: "host-1" });
     const before = await bootIds();
-    expect(await failure(declare([TOKEN, DROP_IN], {}).tryPreview())).toContain(
+    expect(await failure(declare([TOKEN, CERTIFICATE], {}).tryPreview())).toContain(
       'nothing makes again: Pod "default/bare"',
     );
 
-    const { text } = await declare([TOKEN, DROP_IN], { drain: false }).up();
+    const { text } = await declare([TOKEN, CERTIFICATE], { drain: false }).up();
     expect(text).toContain('Reverts file "/etc/issue"');
     expect(text).not.toMatch(/(Drains|Evicts|eboots) (host|Pod)|Drains,/);
     expect([await bootIds(), await runs()]).toEqual([before, [2, 2]]);
@@ -81,15 +82,12 @@ describeWithHosts("configuring workers", () => {
       ready: true,
       restartCount: 0,
     });
-
-    await lab.apply({ apiVersion: "node.k8s.io/v1", kind: "RuntimeClass", metadata: { name: "gpu" }, handler: "gpu" });
-    expect(await lab.runPod({ name: "gpu" }, { nodeName: "host-1", runtimeClassName: "gpu" })).toBe("hello");
   });
 
   test("a canary that fails verify stays cordoned and alone, and is not rebooted again", async () => {
     await lab.sh(1, "touch /root/broken");
     const before = await bootIds();
-    declare([TOKEN, RENAMED], { revision: "2", reboot: true }, { allowPodLoss: true });
+    declare([TOKEN, DROP_IN], { revision: "2", reboot: true }, { allowPodLoss: true });
     const text = await failure(stack.tryUp());
     expect(text).toContain('The step "verify" failed');
     expect(text).toContain("stopped before 1 more");
@@ -102,8 +100,6 @@ describeWithHosts("configuring workers", () => {
     const after = await bootIds();
     expect([after[0] === failed[0], after[1] === before[1], await runs()]).toEqual([true, false, [3, 3]]);
     expect([await reported(), await lab.inService()]).toEqual([after, ["host-1", "host-2"]]);
-    // containerd 1.7 had the first drop-in merged into its main file.
-    expect(await lab.sh(1, "containerd config dump | grep -o 'runtimes.[gt]pu]'")).toBe("runtimes.tpu]");
   });
 
   test("a refresh finds an edited file, which is written again with no drain, script or reboot", async () => {
@@ -140,6 +136,8 @@ describeWithHosts("configuring workers", () => {
     expect([after[0] === first, after[1] === second, await runs()]).toEqual([true, false, [4, 4]]);
     expect((await lab.list("nodes")).map(({ status }) => status.capacity.pods)).toEqual(["64", "64"]);
     expect(await lab.inService()).toEqual(["host-1", "host-2"]);
+    // containerd 1.7 had the first drop-in merged into its main file.
+    expect(await lab.sh(1, "containerd config dump | grep -o 'runtimes.[gt]pu]'")).toBe("runtimes.tpu]");
     expect(await stack.tryPreview("--refresh", "--expect-no-changes")).toMatchObject({ code: 0 });
   });
 

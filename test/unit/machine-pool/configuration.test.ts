@@ -101,6 +101,12 @@ test("only a drain puts pods at stake", () => {
   expect(plan(withSetup({ files: [key], configure: { drain: false } }), { pods }).refused).toBe("");
 });
 
+test("a drop-in for containerd needs a drain, and a registry's certificate does not", () => {
+  const adding = (path: string) => withSetup({ files: [key, driver, { ...key, path }], configure: { drain: false } });
+  expect(plan(adding("/etc/containerd/conf.d/gpu.toml")).refused).toContain("needs a restart of containerd");
+  expect(plan(adding("/etc/containerd/certs.d/registry/ca.crt")).refused).toBe("");
+});
+
 test("an unfinished host goes first, also before an upgrade, and may have had its reboot", () => {
   const nodes = [nodeFor(1), nodeFor(2, { unfinished: true })];
   expect(plan(before, { nodes }).lines).toEqual([

@@ -23,6 +23,7 @@ import { findNodeByAddress } from "../members";
 import { virtualIPChecks } from "../virtual-ip/plan";
 import { checkAdoptedNode, checkKeepsNodeMetadata, softwareOfAdoptedNode } from "./adoption";
 import { changesSoftware } from "./changes";
+import { checkDropInsAreDrained } from "./configuration";
 import { POOL_PATH } from "./effects";
 import { mayBeForcedReplacement, type PlanInput, type PoolDeployRequest } from "./input";
 import {
@@ -253,6 +254,7 @@ export const planChecks: ((input: PlanInput) => Iterable<Diagnostic>)[] = [
   checkAdoptedPool,
   checkAdoptedNodes,
   checkUpgrade,
+  checkDropInsAreDrained,
   checkReconfiguration,
   checkJoinHasFiles,
   checkSkippedHostsCanFollow,

@@ -1,9 +1,10 @@
 // What a change of `setup.files` or `setup.configure` does to hosts.
 import { groupBy } from "../../../common/group";
 import { listOf } from "../../../common/text";
+import { type Diagnostic, error } from "../../../framework/diagnostics";
 import type { Effect, Verb } from "../../../framework/effects";
 import type { ConfigurationChange } from "../host-configuration";
-import type { ChangedHost } from "./changes";
+import type { ChangedHost, HostChanges } from "./changes";
 import { hostEffect, possibly } from "./effects";
 
 function explainChange({ written, dropped }: ConfigurationChange): Effect["cause"] {
@@ -70,4 +71,18 @@ export function listConfigurationEffects(hosts: ChangedHost[]): Effect[] {
 
 export function listRevertedFiles(hosts: ChangedHost[]): Effect[] {
   return listShared(hosts, ["revert", "file"], ({ dropped }) => dropped);
+}
+
+/** containerd reads a drop-in only as it starts, and its restart can restart containers. */
+export function* checkDropInsAreDrained({ changes }: { changes: HostChanges }): Iterable<Diagnostic> {
+  const paths = changes.configure
+    .flatMap(({ configuration }) => configuration ?? [])
+    .filter(({ drains, onlyRepairs, isUncertain }) => !drains && !onlyRepairs && !isUncertain)
+    .flatMap(({ written, dropped }) => [...written, ...dropped])
+    .filter((path) => path.startsWith("/etc/containerd/conf.d/"));
+  if (paths.length === 0) return;
+  yield error(
+    ["setup", "configure", "drain"],
+    `setup.configure.drain is false, but a change of ${listOf([...new Set(paths)])} needs a restart of containerd, which can restart containers. Remove drain for this change.`,
+  );
 }

@@ -8,7 +8,7 @@ import type { PoolOperation } from "../operation";
 import type { InspectedHost } from "../preflight";
 import { PROGRESS, readSoftware } from "../preflight/facts";
 import { findConfigFault } from "../preflight/setup";
-import { type HostScript, type Inputs, type RemoteHost, STATE } from "../remote-host";
+import { CRI_SOCKET, type HostScript, type Inputs, type RemoteHost, STATE } from "../remote-host";
 import { restoreSettings, writeConfig } from "./containerd";
 import { removeDroppedFiles, writeFiles } from "./files";
 import { BOOT_ID } from "./reboot";
@@ -56,23 +56,40 @@ export async function runSetup(
 /** The folder itself is new once a file has left it. */
 const LIST_NEW_DROP_INS = `find ${posix.dirname(DROP_INS)} -cnewer ${CONFIG_FILE} 2>/dev/null || true`;
 
+const LIST_UNREAD_DROP_INS = `find ${posix.dirname(DROP_INS)} -cnewer ${CRI_SOCKET.replace("unix://", "")} 2>/dev/null || true`;
+
+interface ContainerdUse {
+  settings: CriSettings | undefined;
+  /** A restart of containerd can restart the containers of a host that was not drained. */
+  hasPods?: boolean;
+}
+
 /** A file or the script may have added a drop-in, as NVIDIA's tools do. `settings` are those that must survive it. */
-async function reloadContainerd({ args }: PoolOperation, remote: RemoteHost, settings?: CriSettings): Promise<void> {
+async function reloadContainerd(
+  { args, context }: PoolOperation,
+  remote: RemoteHost,
+  { settings, hasPods }: ContainerdUse,
+): Promise<void> {
   let software = await readSoftware(remote);
-  if (await remote.read(LIST_NEW_DROP_INS)) software = await writeConfig(args, remote, software, settings);
+  const hasNewDropIns = (await remote.read(LIST_NEW_DROP_INS)) !== "";
+  if (hasNewDropIns) software = await writeConfig(args, remote, software, settings);
   software = await restoreSettings(args, remote, software, settings);
   const fault = findConfigFault(software);
   if (fault) throw new FleetError(fault);
-  await remote.change(RELOAD_CONTAINERD, {
-    imports: parseEffectiveConfig(software.containerd.dump)?.imports.join(" "),
-  });
+  const imports = parseEffectiveConfig(software.containerd.dump)?.imports.join(" ");
+  if (!hasPods) await remote.change(RELOAD_CONTAINERD, { imports });
+  else if (await remote.read(LIST_UNREAD_DROP_INS)) {
+    context.log.warn(
+      `${remote.address}: containerd has new drop-ins, and is not restarted on a host that was not drained. To apply them, remove setup.configure.drain and change its revision.`,
+    );
+  }
 }
 
 /** Writes the files, and runs the script unless it has succeeded with these files before. */
 export async function applyConfiguration(
   operation: PoolOperation,
   inspected: InspectedHost,
-  settings: CriSettings | undefined,
+  containerd: ContainerdUse,
 ): Promise<void> {
   const { remote } = inspected;
   const { setup } = operation.args;
@@ -83,7 +100,7 @@ export async function applyConfiguration(
   await removeDroppedFiles(operation, remote);
   const inputs = inputsOf(operation, inspected, setup?.configure?.script ?? "");
   if (!hasRun) await remote.change(RUN_SCRIPT, { ...inputs, configuration: JSON.stringify(wanted) });
-  await reloadContainerd(operation, remote, settings);
+  await reloadContainerd(operation, remote, containerd);
 }
 
 /** The id of the present boot, unless the host has rebooted since its script. */

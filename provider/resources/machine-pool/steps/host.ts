@@ -117,7 +117,7 @@ export async function prepareHost(operation: PoolOperation, found: InspectedHost
     configuration !== undefined || (inspected.facts.wasConfigured && (await readProgress(remote)) !== undefined);
   if (isConfigured || args.setup?.preJoin) {
     await configureSystem(operation, inspected, software);
-    if (isConfigured) await applyConfiguration(operation, inspected, settings);
+    if (isConfigured) await applyConfiguration(operation, inspected, { settings });
     const bootId = configuration?.reboots ? await findBootToEnd(remote) : undefined;
     if (bootId) await rebootHost(operation, remote, bootId);
     await runSetup(operation, inspected, "preJoin");

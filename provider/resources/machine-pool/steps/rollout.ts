@@ -56,7 +56,11 @@ async function updateRecord(
 }
 
 /** The files and the script. From here until `finishConfiguration`, the Node says that the host is not done. */
-export async function startConfiguration(operation: ClusterOperation, host: RolledHost): Promise<void> {
+export async function startConfiguration(
+  operation: ClusterOperation,
+  host: RolledHost,
+  hasPods = false,
+): Promise<void> {
   const { remote, node, configuration } = host;
   if (!configuration) return;
   if (configuration.onlyRepairs) return writeFiles(operation, remote);
@@ -69,7 +73,7 @@ export async function startConfiguration(operation: ClusterOperation, host: Roll
     unfinished: true,
     containerd: found && (record.containerd ?? found),
   }));
-  await applyConfiguration(operation, host, containerd);
+  await applyConfiguration(operation, host, { settings: containerd, hasPods });
 }
 
 /** The reboot, if one is due, and `setup.verify`. Returns once the Node's status is of the host's present boot. */
@@ -123,7 +127,7 @@ async function configureHost(operation: ClusterOperation, host: RolledHost): Pro
   const node = await kube.get<Node>(NODE, { name });
   const wasInService = !configuration?.isResumed;
   const change = async (): Promise<void> => {
-    await startConfiguration(operation, host);
+    await startConfiguration(operation, host, !configuration?.drains);
     await rebootAndVerify(operation, host);
     await withJournals(remote, awaitReady(operation, name, { networkOptional: !node || !isReady(node) }));
     if (isMaster(args)) await awaitHealthyEtcd(operation);
