@@ -1,5 +1,6 @@
 // A restore is played by putting earlier objects back and marking kube-system. test/long has real ones.
 import { type Declared, succeeded } from "../../support/driver";
+import { readBlocks } from "../../support/programs";
 import { useSandbox } from "../../support/world";
 import { IMAGE, Rack } from "../baremetal-machine/rack";
 
@@ -16,6 +17,11 @@ const markRestore = () =>
       },
     },
   });
+
+async function finishRestore() {
+  const commands = readBlocks("docs/backup.md", "sh").find((block) => block.includes("restore-finished"))!;
+  expect(await world.sandbox.run("sh", ["-ec", commands])).toMatchObject({ code: 0 });
+}
 
 /** Returns a function that puts the object back as it is now. It gets another UID than any that the state has seen. */
 async function save(kind: string, name: string) {
@@ -133,19 +139,27 @@ test("no block that was given out since the backup goes to another stack's new t
   expect(new Set([await blockOf("early"), late, afterFirstRestore, await blockOf("third")]).size).toBe(4);
 });
 
-test("a machine that claimed its host since the backup claims it again, and installs nothing", async () => {
+test("a machine that claimed its host since the backup claims it again, before any other may", async () => {
   const rack = await Rack.pooled(world, 2);
-  const machine = rack.stack();
+  const [machine, newcomer] = [rack.stack(), rack.stack("newcomer")];
+  await finishRestore();
   await machine.up(rack.args());
   await world.kubectl(["delete", "bmm", machine.name]);
   await rack.annotate(0, { "allocation-state": "Available", "owner-baremetalmachine": null, "owner-machine": null });
   await world.kubectl(["annotate", "machineinventory", rack.hosts[0]!, "compute-fleet/claim-"]);
   await markRestore();
 
+  const refusal = [expect.stringContaining("a host in service may look free")];
+  expect((await newcomer.preview(rack.args())).errors).toEqual(refusal);
+  expect((await newcomer.tryUp(rack.args())).errors).toEqual(refusal);
   await machine.refresh();
   await machine.up(rack.args());
 
   expect(await rack.annotations(0)).toMatchObject({ "owner-baremetalmachine": machine.name });
   expect([await rack.installs(0), await rack.installs(1)]).toEqual([[IMAGE], []]);
   expect((await machine.refresh()).step).toBe("same");
+
+  await finishRestore();
+  await newcomer.up(rack.args());
+  expect([await rack.installs(0), await rack.installs(1)]).toEqual([[IMAGE], [IMAGE]]);
 });

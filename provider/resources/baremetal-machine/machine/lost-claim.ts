@@ -1,6 +1,7 @@
 // A backup may be older than a machine's claim on its host. The state has all that it takes to write that again.
 import type { Kube } from "../../../clients/kubernetes/client";
-import { type ObjectRef, type Secret, SECRET } from "../../../clients/kubernetes/objects";
+import { KUBE_SYSTEM, type ObjectRef, type Secret, SECRET } from "../../../clients/kubernetes/objects";
+import { RESTORE_FINISHED_ANNOTATION } from "../../../clients/kubernetes/restore";
 import { FleetError } from "../../../common/errors";
 import { quote } from "../../../common/text";
 import { type Diagnostic, error, info } from "../../../framework/diagnostics";
@@ -8,10 +9,11 @@ import { type Inventory, INVENTORY, planSecretOf, UNCLAIMED, withAllocation } fr
 import { type LivePool, POOL } from "../pool/schema";
 import { EMPTY_PLAN } from "./agent-plans";
 import { allocationFor, annotateHost, type Host, type HostClaim, inspectHost } from "./host";
-import type { MachineDeployRequest } from "./observe";
+import type { MachineDeployRequest, ObservedMachine } from "./observe";
 import type { MachineOperation } from "./operation";
 import { planChecksumOf, withPlan } from "./plan-secret";
 import { findRecipeChanges, sha256 } from "./recipe";
+import { POOL_NAME_PATH } from "./schema";
 
 export interface LostClaim {
   host: string;
@@ -42,6 +44,17 @@ export function* checkLostClaim({ args }: MachineDeployRequest, { host, claim }:
   );
   for (const { path, message } of findRecipeChanges(args, claim.recipe))
     yield error(path, `After a restore it has to claim its host again, but ${message}. Deploy it unchanged first.`);
+}
+
+/** No stack can tell whether the others have claimed their hosts again, so an administrator says so. */
+export function* checkRestoreFinished({ restore }: ObservedMachine): Iterable<Diagnostic> {
+  if (!restore || restore.isFinished) return;
+  yield error(
+    POOL_NAME_PATH,
+    "It needs a free host, but the cluster was restored from a backup, so a host in service may look free and be wiped. " +
+      "Take this change back, and run `pulumi up --refresh` in every stack that has machines. Then allow new claims: " +
+      `kubectl annotate --overwrite namespace ${KUBE_SYSTEM} ${RESTORE_FINISHED_ANNOTATION}=${restore.at}`,
+  );
 }
 
 /** The agent runs its plan again at every boot, and the backup's may be one that takes the host out of its cluster. */

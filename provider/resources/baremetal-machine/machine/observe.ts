@@ -6,6 +6,7 @@ import { isReady } from "../../../clients/kubernetes/nodes/node";
 import type { ControlPlaneVersions } from "../../../clients/kubernetes/nodes/skew";
 import { type ObservedPods, observePods } from "../../../clients/kubernetes/nodes/workloads";
 import { CONFIG_MAP, type ConfigMap, qualifiedName } from "../../../clients/kubernetes/objects";
+import type { Restore } from "../../../clients/kubernetes/restore";
 import { cacheKey } from "../../../framework/cache";
 import type { DeployRequest, ReadContext, ResourceRequest, Stage } from "../../../framework/hooks";
 import { ifKnown } from "../../../framework/unknown";
@@ -39,6 +40,7 @@ export interface ObservedMachine {
   controlPlane?: ControlPlaneVersions;
   /** For the forecast of a free host. The deployment does not read it, since its claim finds out. */
   capacity?: { pool?: LivePool; snapshot: InventorySnapshot };
+  restore?: Restore;
   /** Read before a replacement's delete. */
   replacement?: ObservedReplacement;
 }
@@ -67,6 +69,7 @@ export async function observeDeploy(context: Context): Promise<ObservedMachine> 
     catalog: await observeCatalog(context, hosts),
     controlPlane: await observeControlPlane(context, hosts),
     capacity,
+    restore: await context.kube.lastRestore(),
     replacement: stage === "beforeDelete" ? await observeReplacement(context, capacity?.pool) : undefined,
   };
 }

@@ -11,7 +11,7 @@ import { imageIn } from "./catalog";
 import { causeOf, hostEffect, possibleEffects } from "./effects";
 import { type Host, isInstalled, lacksClaimRecord } from "./host";
 import { checkRolloutReadable, isClaimWithoutObject, observedChecks } from "./plan-checks";
-import { checkLostClaim, findLostClaim, type LostClaim } from "./lost-claim";
+import { checkLostClaim, checkRestoreFinished, findLostClaim, type LostClaim } from "./lost-claim";
 import type { MachineDeployRequest, ObservedMachine } from "./observe";
 import { findBootstrapChange, findRecipeChanges, type Recipe, type RecipeChange, sameText } from "./recipe";
 import type { Args } from "./schema";
@@ -70,6 +70,7 @@ export function planDeploy(request: MachineDeployRequest, observed: ObservedMach
   if (steps.some(({ action }) => action === "claimAndInstall" || action === "reinstall")) {
     diagnostics.push(...runChecks([checkVersionSkew], request, observed));
   }
+  if (steps.some(({ action }) => action === "claimAndInstall")) diagnostics.push(...checkRestoreFinished(observed));
   if (steps.some((step) => step.action === "reinstall" && step.takesSlot)) {
     diagnostics.push(...checkRolloutReadable(observed));
   }
