@@ -83,9 +83,10 @@ export function planDeploy(request: PoolDeployRequest, observed: ObservedPool | 
 function planSteps(input: PlanInput): DeployStep[] {
   const { request, args, changes, observed, selfHosted } = input;
   const steps = allowForNewAddresses(input, planHostSteps(request, changes, observed.cluster));
-  // A host may yet turn out to be listed by another pool.
+  // A host may yet turn out to be listed by another pool, so only the deployment can refuse a loss.
   for (const step of steps)
-    if (step.action === "remove" && input.moves.awaited.length > 0) step.effects = step.effects.map(possibly);
+    if (step.action === "remove" && input.moves.awaited.length > 0)
+      step.effects = step.effects.map((effect) => possibly({ ...effect, loss: undefined }));
   const effects = [...input.moves.effects, ...listReplacementEffects(input), ...steps.flatMap((step) => step.effects)];
   for (const list of [listRestoredDrains, listComingEffects])
     effects.push(...findUnnamed(ifKnown(() => list(input)) ?? [], effects));

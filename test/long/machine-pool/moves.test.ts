@@ -105,6 +105,8 @@ describeWithHosts("hosts that change pools", () => {
 
     await declare({ b: [2], a: [1] }, { options: { a: "{ dependsOn: [b] }" } }).up();
     await expectSettled({ a: [1], b: [2] });
+    // CLI 3.125 fails a `--target` of a resource on which one that is left out depends in the state.
+    await declare({ a: [1], b: [2] }).up();
   });
 
   test("what cannot move in place is refused before anything happens", async () => {
