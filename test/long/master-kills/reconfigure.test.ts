@@ -3,7 +3,7 @@ import { releaseFolder } from "../../lifecycle/machine-pool/mirror";
 import { Lab } from "../../lifecycle/machine-pool/support";
 import { recover, upKilledAt } from "../../support/kills/trial";
 import { describeWithHosts, eventually, useSandbox } from "../../support/world";
-import { flags, mastersArgs, processOf, storedText } from "../machine-pool/reconfigure";
+import { flags, mastersArgs, processOf, storedText } from "../masters/reconfigure";
 
 jest.setTimeout(20 * 60_000);
 
