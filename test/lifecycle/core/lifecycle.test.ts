@@ -584,7 +584,7 @@ describe("a row", () => {
     try {
       const { warnings, diagnostics } = await stack.preview(program(2));
       expect(warnings).toEqual([
-        expect.stringContaining("it refuses the credentials"),
+        expect.stringContaining("credentials (401)"),
         'Widget "down-b": Not checked against the cluster. See Widget "down-a" for the cause.',
         'Widget "down-c": Not checked against the cluster. See Widget "down-a" for the cause.',
       ]);

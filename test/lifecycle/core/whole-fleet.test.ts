@@ -96,7 +96,11 @@ describeWithHosts("a stack with every class", () => {
       MachinePool: {
         credentials: { "sandbox-ssh": login },
         ssh: { knownHosts: `${host!.ip} ${(await host!.exec(["cat", "/etc/ssh/ssh_host_ed25519_key.pub"])).stdout}` },
-        setup: { env: { TOKEN: "planted-env" }, preJoin: "sleep 1" },
+        setup: {
+          env: { TOKEN: "planted-env" },
+          files: [{ path: "/etc/token", content: "planted-file" }],
+          preJoin: "sleep 1",
+        },
         kubeadm: { certificateKey },
       },
       BaremetalMachine: {
@@ -109,7 +113,8 @@ describeWithHosts("a stack with every class", () => {
     // The two TPU classes share these fields, and a resource takes only one of them.
     const logins = { gcp: { ...gcp, ...secrets.TPUVirtualMachine.gcp } };
     for (const { className, schema } of resourceTypes) {
-      for (const path of secretPatterns(schema)) {
+      // A pool of workers takes no `controlPlane`. The tests of its manifests look for their secrets.
+      for (const path of secretPatterns(schema).filter(([key]) => key !== "controlPlane")) {
         const given = path.reduce((value, key) => (key === "*" ? Object.values(value)[0] : value?.[key]), {
           ...secrets.all,
           ...secrets[className],

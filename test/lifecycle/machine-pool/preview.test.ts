@@ -62,7 +62,7 @@ describe("pools without hosts to reach", () => {
   });
 
   test.each([
-    ["exec", { exec: { command: "true" } }],
+    ["exec", { exec: { apiVersion: "client.authentication.k8s.io/v1beta1", command: "true" } }],
     ["tokenFile", { tokenFile: "token" }],
   ])("a kubeconfig in a Secret may not have %s", async (field, user) => {
     const clusterName = field.toLowerCase();

@@ -1,6 +1,6 @@
 // A worker's repair, its new address, and what others have put on its Node when it joins again.
 import { failure, Lab } from "../../lifecycle/machine-pool/support";
-import { recover, upKilledAt } from "../../support/kills/trial";
+import { recover, runKilled, upKilledAt } from "../../support/kills/trial";
 import { describeWithHosts, eventually, useSandbox } from "../../support/world";
 
 const FLAGS = "/var/lib/kubelet/kubeadm-flags.env";
@@ -115,7 +115,7 @@ describeWithHosts("workers", () => {
     await lab.host(3).powerOff();
   });
 
-  test("a host at a new address keeps its Node and a pod that nothing would make again", async () => {
+  test("a host at a new address keeps its Node and a pod that nothing would make again, through kills", async () => {
     await lab.runPod({ name: "train", labels: { app: "train" } }, { nodeName: "host-2" });
     const { uid } = (await node()).metadata;
     const gateway = world.sandbox.lab!.address;
@@ -126,7 +126,13 @@ describeWithHosts("workers", () => {
     address = NEW_ADDRESS;
 
     expect((await declare().preview()).text).toContain("Only the deployment can tell");
-    await declare().up();
+    let kills = 0;
+    while (kills < 20 && (await runKilled(world, stack, "up", kills + 1))) {
+      kills++;
+      await stack.pulumi("cancel", "--yes");
+      await stack.refresh("--clear-pending-creates");
+    }
+    expect([kills > 1, kills < 20]).toEqual([true, true]);
 
     expect(await node()).toMatchObject({
       metadata: { uid },

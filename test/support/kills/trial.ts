@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Stack } from "../stack";
@@ -33,6 +33,7 @@ let trials = 0;
 /** Runs a command that is killed after its nth write. Returns that write, or `undefined` if there were fewer. */
 export async function runKilled(world: World, stack: Stack, command: string, nth: number) {
   const [report, pidFile] = [join(stack.directory, "killed"), join(stack.directory, "pid")];
+  rmSync(report, { force: true });
   const env = {
     NODE_OPTIONS: `${process.env.NODE_OPTIONS} --require ${join(__dirname, "killer.js")}`,
     KILL_AFTER_WRITE: String(nth),

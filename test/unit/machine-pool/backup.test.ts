@@ -66,7 +66,7 @@ describe("the archive", () => {
     ["another gzip file", () => writeFileSync(path, gzipSync("text")), "was not made by"],
     ["cut short", () => edit((bytes) => bytes.subarray(0, 100_000)), "is damaged"],
     ["without its last byte", () => edit((bytes) => bytes.subarray(0, -1)), "is damaged"],
-    ["changed among its keys", () => edit(flip(400)), "is damaged"],
+    ["changed among its keys", () => edit((bytes) => bytes.fill(0xff, 400, 432)), "is damaged"],
     ["changed in its snapshot", () => edit(flip(200_000)), "is damaged"],
     ["changed in gzip's checksum", () => edit(flip(-6)), "is damaged"],
     ["of a snapshot that etcd did not sign", () => write({}, data), "does not match etcd's checksum"],
