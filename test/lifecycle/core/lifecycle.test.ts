@@ -589,7 +589,7 @@ describe("a row", () => {
         'Widget "down-c": Not checked against the cluster. See Widget "down-a" for the cause.',
       ]);
       expect([...readRowPlans(diagnostics).values()].map(({ notChecked }) => notChecked)).toEqual(
-        Array(3).fill([expect.stringContaining("it refuses the credentials")]),
+        Array(3).fill([expect.stringContaining("credentials (401)")]),
       );
       const { errors } = await stack.destroy({ parallel: true });
       expect(errors).toEqual([

@@ -1,6 +1,4 @@
 // Each host runs a pod with no controller, so a drain would be refused, and would show.
-import { rmSync } from "node:fs";
-import { join } from "node:path";
 import { failure, KIND, Lab } from "../../lifecycle/machine-pool/support";
 import { recover, runKilled } from "../../support/kills/trial";
 import type { Stack } from "../../support/stack";
@@ -181,7 +179,6 @@ describeWithHosts("hosts that change pools", () => {
       await declare(layouts[0]).up();
       const writes: string[] = [];
       for (let nth = Number(process.env.KILL_FROM ?? 1), at = 0; ; nth += Number(process.env.KILL_STEP ?? 1)) {
-        rmSync(join(stack.directory, "killed"), { force: true });
         const write = await runKilled(world, declare(layouts[1 - at]), "up", nth);
         if (!write) break;
         writes.push(write);
