@@ -107,7 +107,8 @@ test("a team with a volume leaves the program: the review refuses what up would,
   const { code, failed, refusals, losses } = await review(plan);
 
   expect({ code, failed, losses }).toEqual({ code: 1, failed: false, losses: [] });
-  expect(refusals).toMatchObject([
+  // Neither depends on the other, so the engine may have them in either order.
+  expect(refusals.toSorted((a, b) => a.resource.localeCompare(b.resource))).toMatchObject([
     {
       urn: expect.stringMatching(/::vision-ns$/),
       resource: 'NamespaceSecurity "vision-ns"',

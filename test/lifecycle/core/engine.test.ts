@@ -38,7 +38,7 @@ test("a preview names the changed fields, and an unchanged one loads no client a
     await stack.up("--expect-no-changes");
     expect(proxy.requests).toEqual([]);
     expect(readFileSync(loads, "utf8")).toContain("zod");
-    expect(readFileSync(loads, "utf8")).not.toMatch(/\.\/transport|ssh2|google-cloud|google-gax/);
+    expect(readFileSync(loads, "utf8")).not.toMatch(/\.\/kubeconfig|ssh2|google-cloud|google-gax/);
 
     delete stack.env.NODE_OPTIONS;
     expect((await stack.write(program(8)).preview("--diff")).text).toMatch(/quota\s*: 1 => 8/);

@@ -16,7 +16,8 @@ describeWithHosts("npm start", () => {
     expect(change).toMatch(/~ 1 to update\s+\+-1 to replace/);
     expect(mistake).toContain('Queue "research": spec.resources.gpu.limit is 4, below its quota of 8.');
     const squeezed = (text: string) => text.replace(/ +/g, " ");
-    const [, excerpt = ""] = /```text\n([^]*?)```/.exec(readFileSync(join(ROOT, "README.md"), "utf8")) ?? [];
+    const [, excerpt = ""] =
+      /\[A preview\].*\s+```text\n([^]*?)```/.exec(readFileSync(join(ROOT, "README.md"), "utf8")) ?? [];
     for (const line of excerpt.trim().split(/\n+/)) expect(squeezed(`${change}${mistake}`)).toContain(squeezed(line));
     expect(destroy).toMatch(/- 9 deleted[^]*No resources found/);
   });
