@@ -594,7 +594,7 @@ describe("a row", () => {
       const { errors } = await stack.destroy({ parallel: true });
       expect(errors).toEqual([
         expect.stringMatching(
-          /credentials \(401\). This used the connection that the state has saved.* plain `pulumi up`/,
+          /credentials \(401\).* This used the connection that the state has saved.* plain `pulumi up`/,
         ),
         ...Array(2).fill(expect.stringMatching(/: Its cluster cannot be reached. See Widget "down-." for the cause.$/)),
       ]);
