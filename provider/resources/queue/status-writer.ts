@@ -15,8 +15,8 @@ import { UsageReader } from "./usage";
 
 /** How long one list of all queues is used. A write that relies on a stale one fails its precondition. */
 const LIST_LIFETIME_MS = 20_000;
-/** The least time between two writes of a parent. Children that change meanwhile share the next. */
-const PARENT_WRITE_INTERVAL_MS = 75;
+/** The time between two writes of a parent, by how many children shared the first. Each write lists all children. */
+const PARENT_WRITE_INTERVAL_MS = { perChild: 25, most: 500 };
 
 const WRITER = cacheKey<QueueStatusWriter>("queue status writer");
 
@@ -44,6 +44,8 @@ export class QueueStatusWriter {
   private readonly visited = new Set<string>();
   private readonly writes = new Coalescer<boolean>();
   private readonly nextWriteAt = new Map<string, number>();
+  /** For each parent whose next write has not begun, the number of children that share it. */
+  private readonly sharing = new Map<string, number>();
 
   constructor(
     private readonly kube: Kube,
@@ -108,10 +110,19 @@ export class QueueStatusWriter {
     for (const name of [...below].slice(1).reverse()) await this.write(name);
   }
 
+  /**
+   * Only the first child waits for the next write, and goes on upwards for all. Its operation is pending until then, so
+   * after a kill or a failure the next run makes up for the write.
+   */
   private async writeParent(name: string): Promise<boolean> {
+    const earlier = this.sharing.get(name) ?? 0;
+    this.sharing.set(name, earlier + 1);
+    if (earlier > 0) return false;
     const pause = (this.nextWriteAt.get(name) ?? 0) - performance.now();
     if (pause > 0) await sleep(pause);
-    this.nextWriteAt.set(name, performance.now() + PARENT_WRITE_INTERVAL_MS);
+    const { perChild, most } = PARENT_WRITE_INTERVAL_MS;
+    this.nextWriteAt.set(name, performance.now() + Math.min(perChild * (this.sharing.get(name) ?? 1), most));
+    this.sharing.delete(name);
     return this.write(name);
   }
 

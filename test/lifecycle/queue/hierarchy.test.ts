@@ -411,6 +411,25 @@ describe("the status in direct mode", () => {
     }
   });
 
+  test("of a parent is made up for by the next run, when the write that its children share has failed", async () => {
+    succeeded(await world.driver().up([queue("p")]));
+    const proxy = await FaultyProxy.start(world.sandbox.env.KUBECONFIG!);
+    const cluster = { kubeconfig: proxy.kubeconfig };
+    const children = Array.from({ length: 30 }, (_, index) => queue(`c${index}`, { parentQueue: "p" }, { cluster }));
+    const stack = world.driver();
+    try {
+      for (const program of [children, children.slice(0, 10)]) {
+        proxy.fault = ({ url }) => (url.includes("/queues/p/status") ? 403 : undefined);
+        expect((await stack.up(program, { parallel: true })).errors).not.toEqual([]);
+        proxy.fault = () => undefined;
+        succeeded(await stack.up(program, { parallel: true }));
+        expect((await statusOf("p")).childQueues).toHaveLength(program.length);
+      }
+    } finally {
+      await proxy.stop();
+    }
+  });
+
   test("takes one list, and few requests a queue, also under one parent", async () => {
     const requests = async () => {
       const lines = (await world.kubectl(["get", "--raw", "/metrics"])).split("\n");
