@@ -67,16 +67,20 @@ export const INSTALLING = `${STATE}/installing`;
 
 export const SECTION = `say() { printf '\\n@%s\\n' "$1"; shift; "$@" 2>/dev/null || true; }`;
 
-/** Without a file, containerd 1.x prints no dump, and runs with its defaults. */
+/**
+ * Without a file, containerd 1.x prints no dump, and runs with its defaults. The Go programs only start and print,
+ * which takes a quarter less with one thread and no garbage collector.
+ */
 const SOFTWARE = `
+export GOGC=off GOMAXPROCS=1
 dump() {
   command -v containerd >/dev/null || return
   if [ -e ${CONFIG_FILE} ]; then containerd config dump 2>&1; else containerd config dump || containerd config default; fi
 }
 packaged() {
   [ -s ${CONFIG_FILE} ] || return
-  { dpkg-query -W -f '\${Conffiles}\\n' containerd containerd.io; rpm -qf --dump ${CONFIG_FILE}; } | grep -F '${CONFIG_FILE} ' |
-    grep -F -e "$(md5sum <${CONFIG_FILE} | cut -c 1-32)" -e "$(sha256sum <${CONFIG_FILE} | cut -c 1-64)"
+  listed=$({ dpkg-query -W -f '\${Conffiles}\\n' containerd containerd.io; rpm -qf --dump ${CONFIG_FILE}; } | grep -F '${CONFIG_FILE} ') &&
+    echo "$listed" | grep -F -e "$(md5sum <${CONFIG_FILE} | cut -c 1-32)" -e "$(sha256sum <${CONFIG_FILE} | cut -c 1-64)"
 }
 say config sed 's/^@/ @/' ${CONFIG_FILE}
 say packaged packaged

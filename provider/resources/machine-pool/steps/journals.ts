@@ -32,9 +32,10 @@ await_crash_loop() {
   least= failed=0
   while sleep 2; do
     has_started_kubelet || continue
-    restarts=$(systemctl show -p NRestarts --value kubelet)
+    unit=$(systemctl show -p NRestarts -p ActiveState kubelet)
+    restarts=\${unit#*NRestarts=}; restarts=\${restarts%%[!0-9]*}
     [ "\${least:-$restarts}" -lt "$restarts" ] || least=$restarts
-    if systemctl -q is-failed kubelet; then failed=$((failed + 1)); else failed=0; fi
+    case $unit in *ActiveState=failed*) failed=$((failed + 1)) ;; *) failed=0 ;; esac
     if [ "$restarts" -ge $((least + 3)) ] || [ $failed -ge 5 ]; then return; fi
   done
 }
