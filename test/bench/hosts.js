@@ -1,6 +1,7 @@
 // The parts of the benchmark that join hosts.
 const { readFileSync, writeFileSync } = require("node:fs");
 const { join } = require("node:path");
+const { settingsOf } = require("../../dist/provider/resources/machine-pool/software");
 const { inSandbox, pair, stackOf, timed } = require("./harness");
 
 const hostsOf = (sandbox) => JSON.parse(sandbox.env.COMPUTE_FLEET_HOSTS);
@@ -54,20 +55,24 @@ async function hosts() {
   });
 }
 
-/** Copies the pool's one Node and its entry in the membership. Returns the copies' hosts, at which nothing listens. */
+/** Copies the pool's one Node and its entry in the membership. Returns the copies' hosts, which are dialled on loopback. */
 async function addStandIns(sandbox, count) {
   const kubectl = async (args, input) => (await timed(sandbox, ["kubectl", ...args], { input })).stdout;
   const getOnly = async (kind) => JSON.parse(await kubectl(["get", kind, "-o", "json"])).items[0];
   const [node, pool, [host]] = [await getOnly("nodes"), await getOnly("upmachinepool"), hostsOf(sandbox)];
   const membership = JSON.parse(pool.metadata.annotations["compute-fleet/hosts"]);
   const standIns = Array.from({ length: count }, (_, n) => ({
-    ip: `127.1.${Math.floor(n / 250)}.${1 + (n % 250)}`,
+    ip: `198.18.${Math.floor(n / 250)}.${1 + (n % 250)}`,
+    publicIp: `127.1.${Math.floor(n / 250)}.${1 + (n % 250)}`,
     name: `stand-in-${n}`,
     machineId: String(n).padStart(32, "0"),
   }));
-  const items = standIns.map(({ ip, name, machineId }) => {
-    membership.hosts[ip] = { ...membership.hosts[host.ip], dial: ip, node: name, machineId };
-    const { labels, annotations } = node.metadata;
+  const items = standIns.map(({ ip, publicIp, name, machineId }) => {
+    const member = membership.hosts[host.ip];
+    const software = { ...member.software, ...settingsOf({ ip }) };
+    membership.hosts[ip] = { ...member, dial: publicIp, node: name, machineId, software };
+    const { labels } = node.metadata;
+    const annotations = { ...node.metadata.annotations, "compute-fleet/software": JSON.stringify(software) };
     const addresses = [{ type: "InternalIP", address: ip }];
     const status = { ...node.status, addresses, nodeInfo: { ...node.status.nodeInfo, machineID: machineId } };
     return { apiVersion: "v1", kind: "Node", metadata: { name, labels, annotations }, status };
@@ -75,7 +80,7 @@ async function addStandIns(sandbox, count) {
   pool.metadata.annotations["compute-fleet/hosts"] = JSON.stringify(membership);
   await kubectl(["create", "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }));
   await kubectl(["replace", "-f", "-"], JSON.stringify(pool));
-  return standIns.map(({ ip }) => ({ ...host, ip }));
+  return standIns.map(({ ip, publicIp }) => ({ ...host, ip, publicIp }));
 }
 
 /** The seconds that a pool takes to grow by one real host to `count`, and to be previewed before that. */
