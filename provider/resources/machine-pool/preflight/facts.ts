@@ -79,7 +79,7 @@ dump() {
 }
 packaged() {
   [ -s ${CONFIG_FILE} ] || return
-  listed=$({ dpkg-query -W -f '\${Conffiles}\\n' containerd containerd.io; rpm -qf --dump ${CONFIG_FILE}; } | grep -F '${CONFIG_FILE} ') &&
+  listed=$({ dpkg-query -W -f '\${Conffiles}\\n' containerd containerd.io || true; rpm -qf --dump ${CONFIG_FILE}; } | grep -F '${CONFIG_FILE} ') &&
     echo "$listed" | grep -F -e "$(md5sum <${CONFIG_FILE} | cut -c 1-32)" -e "$(sha256sum <${CONFIG_FILE} | cut -c 1-64)"
 }
 say config sed 's/^@/ @/' ${CONFIG_FILE}
