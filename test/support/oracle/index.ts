@@ -35,6 +35,10 @@ export interface Tally {
 const count = (counts: Record<string, number>, key: string) => (counts[key] = (counts[key] ?? 0) + 1);
 export const sum = (counts: Record<string, number>) => Object.values(counts).reduce((a, b) => a + b, 0);
 
+/** A claim is a file on the host. Once its pool's object is gone, a preview, which does not log in, cannot know of it. */
+const isAboutClaims = (error: string) =>
+  /no host was changed\.\n +HOST .*(\n +\S+ +membership +It is claimed by .*)+$/.test(error);
+
 export class Oracle {
   readonly tally: Tally = { edits: {}, refused: 0, effects: {}, disagreements: [] };
   private readonly random: Random;
@@ -117,8 +121,13 @@ export class Oracle {
     const { refusals, notChecked, changes } = review;
     const { code, text } = await this.stack.tryUp(...this.writeProgram(edits));
     const diagnostics = text.slice(text.indexOf("Diagnostics:") + 1);
-    const errors = code === 0 ? [] : (diagnostics.match(/error: (?!update failed).*(\n\s+\* .*)*/g) ?? [text]);
-    const unforeseen = errors.filter((error) => !refusals.some(({ resource }) => error.includes(resource!)));
+    const errors =
+      code === 0
+        ? []
+        : (diagnostics.match(/error: (?!update failed).*(\n\s+\* .*(\n[ \t]+(?!error: )\S.*)*)*/g) ?? [text]);
+    const unforeseen = errors.filter(
+      (error) => !refusals.some(({ resource }) => error.includes(resource!)) && !isAboutClaims(error),
+    );
     const found = [
       ...(await this.compare(review, before, code === 0)),
       ...(code === 0 && refusals.length > 0 ? ["up did what the review refused."] : []),
