@@ -75,6 +75,7 @@ describe("installed from the tarball", () => {
     expect(output).toMatch(
       /\+ 6 to create[^]*\+ 6 created[^]*Queue +vision +Active +infra\/dev[^]*~ 1 updated[^]*limit=24[^]*- 6 deleted/,
     );
+    expect(output).not.toContain("entry point");
   });
 
   function programIn(folder: string, program: string, manifest: object = {}) {
