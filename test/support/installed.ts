@@ -15,11 +15,12 @@ export const PEERS = [
 ];
 export const QUIETLY = ["--prefer-offline", "--no-audit", "--no-fund"];
 
-/** Runs a command as a user would, outside any sandbox and without what `npm test` adds to the environment. */
+/** What `npm test` and `test:versions` add to the environment. The examples declare the default Kubernetes version. */
+const ADDED = /^npm_(?!config_(registry|userconfig|cache))|^COMPUTE_FLEET_KUBERNETES_VERSION$/;
+
+/** Runs a command as a user would, outside any sandbox. */
 export function shell(cwd: string, command: string, ...args: string[]): Promise<string> {
-  const env = Object.fromEntries(
-    Object.entries(process.env).filter(([key]) => !/^npm_(?!config_(registry|userconfig|cache))/.test(key)),
-  );
+  const env = Object.fromEntries(Object.entries(process.env).filter(([key]) => !ADDED.test(key)));
   return new Promise((resolve, reject) => {
     execFile(command, args, { cwd, env, maxBuffer: 2 ** 26, timeout: 9 * 60_000 }, (error, stdout, stderr) =>
       error ? reject(new Error(`${command} ${args.join(" ")}:\n${stdout}${stderr}`)) : resolve(stdout + stderr),

@@ -31,7 +31,8 @@ interface Case {
   leaves?: [(read: (path: string) => string) => unknown, object];
 }
 
-const world = useSandbox();
+// Older versions of kubectl match NO_PROXY's domains against addresses too.
+const world = useSandbox({ kubernetesVersion: "1.34.3" });
 const pki = makeCertificates();
 let servers: Awaited<ReturnType<typeof startServers>>;
 beforeAll(async () => void (servers = await startServers(pki)));

@@ -7,7 +7,7 @@ import { describeWithHosts } from "../../support/world";
 describeWithHosts("npm start", () => {
   test("tells the main example's story, from preview to destroy", async () => {
     const [, preview, up, seen, change, mistake, destroy] = (
-      await shell(ROOT, "sh", "-c", "unset COMPUTE_FLEET_KUBERNETES_VERSION; node dist/scripts/demo.js 2>&1")
+      await shell(ROOT, "sh", "-c", "node dist/scripts/demo.js 2>&1")
     ).split("━━");
     expect(preview).toContain("+ 9 to create");
     expect(up).toContain("+ 9 created");
