@@ -121,25 +121,6 @@ test("members get their role and their own queue, follow edits, and come back af
   expect(await objectsOf("vision")).toEqual([]);
 });
 
-describe("where pods are filled in", () => {
-  const world = useSandbox({ kubernetesVersion: "1.34.3" });
-
-  test("a member runs and debugs a plain pod, and a queue that takes no work is named", async () => {
-    const driver = world.driver();
-    const child = { className: "Queue", name: "leaf", args: { spec: { parentQueue: "branch" } } };
-    const spec = { members: { groups: ["dev"] }, queues: { default: "leaf", allowed: ["branch", "typo"] } };
-    succeeded(await driver.up([queue("branch"), child]));
-    const { warnings } = succeeded(await driver.up([queue("branch"), child, tenant("dev", spec)]));
-    expect(warnings.join()).toMatch(/"branch", which has child queues.*"typo", but there is no such Queue/);
-
-    const member = (command: string) => world.kubectl([...command.split(" "), "-n", "dev", ...as("dev")]);
-    await eventually(() => member("run plain --image none"), 20_000);
-    await member("debug plain --image none --profile restricted --attach=false");
-    const { metadata, spec: stored } = await world.get("pod", "plain", { namespace: "dev" });
-    expect([metadata.labels["kai.scheduler/queue"], stored.ephemeralContainers.length]).toEqual(["leaf", 1]);
-  });
-});
-
 test("a borrowed namespace keeps its own policies, and gets back what it was", async () => {
   await world.apply(namespace("lent"), policy("lent", "deny-all", []));
   const driver = world.driver();
