@@ -8,7 +8,8 @@ import type { Stack } from "../../support/stack";
 import { eventually, useSandbox } from "../../support/world";
 import { block, witness } from "./tenants";
 
-const world = useSandbox();
+// An older cluster cannot fill in pods, and every deployment warns of that.
+const world = useSandbox({ kubernetesVersion: "1.34.3" });
 const see = witness(world);
 
 const identities = (name: string) =>
@@ -96,8 +97,7 @@ describe("docs/splitting-stacks.md", () => {
     const edited = own
       .replace('["vision"] },', '["vision", "interns"] }, namespace: { isolateNetwork: { allowFrom: ["speech"] } },')
       .replace("quota: 8", "quota: 8, limit: 12");
-    const { text } = await vision.write(edited).up("--refresh");
-    expect(text).not.toMatch(/warning:(?!.*does not serve MutatingAdmissionPolicy)/);
+    expect((await vision.write(edited).up("--refresh")).text).not.toMatch(/warning:/);
     await eventually(async () => expect(await mayWork("interns", "vision")).toBe(true));
     expect((await world.get("queue", "vision")).spec.resources.gpu.limit).toBe(12);
     expect(await world.get("clusterrolebinding", "compute-fleet-queue-reader-vision")).toBeDefined();
